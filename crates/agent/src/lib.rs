@@ -1,0 +1,1 @@
+//! A streaming agent loop over toolyard's pipeline.

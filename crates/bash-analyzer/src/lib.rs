@@ -1,0 +1,1 @@
+//! Says what a bash command line would do, without running it.

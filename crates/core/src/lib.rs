@@ -1,0 +1,1 @@
+//! The Tool trait and the types that join toolyard's layers.

@@ -1,0 +1,1 @@
+//! Atomic, locked file replacement, the record of files read, and checkpoints.

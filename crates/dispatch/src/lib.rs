@@ -1,0 +1,1 @@
+//! The pipeline and scheduler that turn tool calls into results.

@@ -1,0 +1,1 @@
+//! In-process and command hooks around tool calls.

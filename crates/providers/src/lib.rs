@@ -1,0 +1,1 @@
+//! Streaming clients for Anthropic and OpenAI-style model servers.

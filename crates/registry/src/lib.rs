@@ -1,0 +1,1 @@
+//! Gates, the tool pool, and the dialects of model APIs.

@@ -1,0 +1,1 @@
+//! Confines a child process with bubblewrap, Landlock or Seatbelt.

@@ -1,0 +1,1 @@
+//! A scripted model, a recording prompter and a bench for testing tools.

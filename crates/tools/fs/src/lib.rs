@@ -1,0 +1,1 @@
+//! The Read, Edit, Write and NotebookEdit tools.

@@ -1,0 +1,1 @@
+//! The Grep and Glob tools.

@@ -1,0 +1,1 @@
+//! The Bash and PowerShell tools, and background jobs.

@@ -1,0 +1,1 @@
+//! The tool runtime for LLM agents.

@@ -1,0 +1,1 @@
+//! toolyard's examples.
