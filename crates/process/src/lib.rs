@@ -1,1 +1,59 @@
-//! Runs a child process in its own group, with a deadline and bounded output.
+//! Runs a child process so that it can neither hang its caller nor outlive it.
+//!
+//! A [`Command`] starts in a session of its own, with no terminal, a null stdin and only the
+//! environment it is given. [`Command::run`] waits for it under a deadline and returns its bounded
+//! [`Output`]. [`Command::spawn`] gives a [`Child`], which streams [`Event`]s or hands over its
+//! pipes.
+//!
+//! The child and whatever it starts form its *group*. On a deadline, a request or a drop, the whole
+//! group gets `SIGTERM` and, after a grace period, `SIGKILL`.
+//!
+//! ```
+//! # #[tokio::main(flavor = "current_thread")] async fn main() -> std::io::Result<()> {
+//! # #[cfg(unix)] {
+//! use std::time::Duration;
+//! use toolyard_process::Command;
+//!
+//! let output = Command::new("sh")
+//!     .args(["-c", r#"read name; echo "$GREETING, $name""#])
+//!     .envs([("GREETING", "hello")])
+//!     .stdin("world\n")
+//!     .run(Duration::from_secs(30))
+//!     .await?;
+//! assert!(output.success());
+//! assert_eq!(output.stdout, b"hello, world\n");
+//! # } Ok(()) }
+//! ```
+//!
+//! # What belongs to the group
+//!
+//! | System | Members |
+//! |-|-|
+//! | Linux | Every process in the child's session, so also those under `timeout` or `set -m` |
+//! | Other Unix | The child's process group |
+//! | Windows | The child's process tree, while the child lives. It is ended without a grace period |
+//!
+//! A daemon that calls `setsid` leaves the group; only a PID namespace can hold one.
+//!
+//! The child is reaped when its group is empty and not before. Until then its id cannot be reused,
+//! so no signal ever reaches a stranger.
+//!
+//! Everything here needs a tokio runtime with I/O and time enabled.
+
+mod child;
+mod command;
+mod lookup;
+mod output;
+mod pipe;
+
+#[cfg(unix)]
+#[path = "unix/mod.rs"]
+mod system;
+#[cfg(windows)]
+#[path = "windows.rs"]
+mod system;
+
+pub use child::{Child, Event};
+pub use command::Command;
+pub use lookup::find_program;
+pub use output::Output;
