@@ -1,1 +1,33 @@
-//! Atomic, locked file replacement, the record of files read, and checkpoints.
+//! Changes files without losing data.
+//!
+//! - [`update`] reads, changes and replaces a file under its lock. It suits a program's own files.
+//! - [`LockedFile`] does the same in steps, for a path that permission was given for: it follows no link.
+//! - [`open_regular`] opens such a path for reading, and never blocks on a FIFO or a device.
+//!
+//! Everything here blocks, so async code calls it through `spawn_blocking`.
+//!
+//! ```
+//! # let folder = tempfile::tempdir()?;
+//! # let path = folder.path().join("notes/log.txt");
+//! for line in ["one\n", "two\n"] {
+//!     toolyard_disk::update(&path, |old| {
+//!         Ok::<_, toolyard_disk::Error>([old.unwrap_or_default(), line.as_bytes()].concat())
+//!     })?;
+//! }
+//! assert_eq!(std::fs::read_to_string(&path)?, "one\ntwo\n");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod dir;
+mod error;
+mod locked;
+mod place;
+mod update;
+
+pub use error::{Error, ErrorKind};
+pub use locked::LockedFile;
+pub use place::open_regular;
+pub use update::{update, update_private};
+
+/// The largest file that can be changed, before or after the change: 64 MiB.
+pub const MAX_FILE_BYTES: u64 = 64 * 1024 * 1024;

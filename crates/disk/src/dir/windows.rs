@@ -1,0 +1,91 @@
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use winapi_util::file::information;
+
+use super::{Audience, Entry, temporary_name};
+
+/// Works by path: links are refused when the path is walked, but a later swap is not noticed.
+#[derive(Debug)]
+pub(crate) struct Dir(PathBuf);
+
+impl Dir {
+    pub(crate) fn root(root: &Path) -> io::Result<Self> {
+        fs::metadata(root).map(|_| Self(root.to_owned()))
+    }
+
+    pub(crate) fn child(&self, name: &OsStr) -> io::Result<Self> {
+        match self.entry(name)? {
+            Entry::Directory => Ok(Self(self.0.join(name))),
+            Entry::Missing => Err(io::ErrorKind::NotFound.into()),
+            _ => Err(io::ErrorKind::NotADirectory.into()),
+        }
+    }
+
+    pub(crate) fn entry(&self, name: &OsStr) -> io::Result<Entry> {
+        match fs::symlink_metadata(self.0.join(name)) {
+            Ok(metadata) if metadata.is_symlink() => Ok(Entry::Link),
+            Ok(metadata) if metadata.is_dir() => Ok(Entry::Directory),
+            Ok(metadata) if metadata.is_file() => Ok(Entry::File),
+            Ok(_) => Ok(Entry::Special),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Entry::Missing),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub(crate) fn open(&self, name: &OsStr, writable: bool) -> io::Result<File> {
+        File::options().read(true).write(writable).open(self.0.join(name))
+    }
+
+    pub(crate) fn holds(&self, name: &OsStr, file: &File) -> io::Result<bool> {
+        let identity =
+            |file: &File| information(file).map(|it| (it.volume_serial_number(), it.file_index()));
+        match self.open(name, false) {
+            Ok(named) => Ok(identity(&named)? == identity(file)?),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub(crate) fn create_dir(&self, name: &OsStr, _: Audience) -> io::Result<()> {
+        fs::create_dir(self.0.join(name))
+    }
+
+    pub(crate) fn remove_file(&self, name: &OsStr) -> io::Result<()> {
+        fs::remove_file(self.0.join(name))
+    }
+
+    /// Windows cannot sync a directory.
+    pub(crate) fn sync(&self) {}
+
+    pub(crate) fn stage(
+        &self,
+        bytes: &[u8],
+        _: Option<&File>,
+        _: Audience,
+    ) -> io::Result<OsString> {
+        let name = temporary_name()?;
+        let mut file = File::create_new(self.0.join(&name))?;
+        let written = file.write_all(bytes).and_then(|()| file.sync_all());
+        written.inspect_err(|_| drop(self.remove_file(&name)))?;
+        Ok(name)
+    }
+
+    pub(crate) fn rename_over(&self, from: &OsStr, to: &OsStr) -> io::Result<()> {
+        fs::rename(self.0.join(from), self.0.join(to))
+    }
+
+    pub(crate) fn rename_new(&self, from: &OsStr, to: &OsStr) -> io::Result<()> {
+        match fs::hard_link(self.0.join(from), self.0.join(to)) {
+            Ok(()) => self.remove_file(from),
+            Err(_) if self.entry(to)? == Entry::Missing => self.rename_over(from, to),
+            Err(_) => Err(io::ErrorKind::AlreadyExists.into()),
+        }
+    }
+}
+
+pub(crate) fn has_other_names(file: &File) -> io::Result<bool> {
+    Ok(information(file)?.number_of_links() > 1)
+}

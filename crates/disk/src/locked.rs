@@ -1,0 +1,203 @@
+use std::fs::{File, TryLockError};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, SystemTime};
+use std::{fmt, thread};
+
+use crate::MAX_FILE_BYTES;
+use crate::dir::{Audience, has_other_names};
+use crate::error::{Error, ErrorKind, Fault};
+use crate::place::Place;
+
+/// How long one holder may keep the lock, and how long a queue of holders may.
+const ONE_HOLDER: Duration = Duration::from_secs(10);
+pub(crate) const ALL_HOLDERS: Duration = Duration::from_secs(60);
+
+/// A file that is about to be replaced, with its content as read under the lock.
+///
+/// The lock is the operating system's, on the file itself, so it holds between threads, processes
+/// and hard links, and ends with its holder. A file that does not exist has nothing to lock: of
+/// two writers that create it, the second gets [`ErrorKind::Changed`].
+pub struct LockedFile {
+    path: PathBuf,
+    place: Place,
+    existing: Option<Existing>,
+    pub(crate) audience: Audience,
+}
+
+struct Existing {
+    lock: Lock,
+    content: Vec<u8>,
+    stamp: (u64, Option<SystemTime>),
+}
+
+impl LockedFile {
+    /// Locks and reads a file, which need not exist. The path must be absolute and free of links.
+    ///
+    /// A file with no write permission for anyone is refused even to root.
+    pub fn open(real_path: &Path) -> Result<Self, Error> {
+        let open = || {
+            let place = Place::find(real_path)?;
+            let existing = lock(&place)?.map(Existing::read).transpose()?;
+            Ok(Self { path: real_path.to_owned(), place, existing, audience: Audience::Umask })
+        };
+        open().map_err(|fault: Fault| fault.at(real_path))
+    }
+
+    /// The path that was opened.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The content, or `None` if the file does not exist.
+    pub fn content(&self) -> Option<&[u8]> {
+        self.existing.as_ref().map(|existing| existing.content.as_slice())
+    }
+
+    /// Replaces the content, or creates the file and its parents. A failure leaves the old content.
+    ///
+    /// The new content is synced and then renamed into place, with the old mode, owner and extended
+    /// attributes. Where a rename would split hard links or lose one of those, or cannot be done,
+    /// the file is overwritten in place; a kill in the middle of that can leave a mixture.
+    pub fn replace(mut self, content: &[u8]) -> Result<(), Error> {
+        let outcome = match &self.existing {
+            _ if content.len() as u64 > MAX_FILE_BYTES => Err(ErrorKind::TooLarge.into()),
+            Some(existing) => existing.replace(&self.place, content),
+            None => create(&mut self.place, content, self.audience),
+        };
+        outcome.map_err(|fault| fault.at(&self.path))
+    }
+
+    /// Removes the file, if it exists.
+    pub fn remove(self) -> Result<(), Error> {
+        let Some(existing) = &self.existing else { return Ok(()) };
+        let remove = || {
+            existing.confirm(&self.place)?;
+            self.place.dir.remove_file(&self.place.name)?;
+            self.place.dir.sync();
+            Ok(())
+        };
+        remove().map_err(|fault: Fault| fault.at(&self.path))
+    }
+}
+
+impl fmt::Debug for LockedFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LockedFile").field("path", &self.path).finish_non_exhaustive()
+    }
+}
+
+impl Existing {
+    fn read(lock: Lock) -> Result<Self, Fault> {
+        let metadata = lock.0.metadata()?;
+        if metadata.permissions().readonly() {
+            return Err(ErrorKind::ReadOnly.into());
+        }
+        if metadata.len() > MAX_FILE_BYTES {
+            return Err(ErrorKind::TooLarge.into());
+        }
+        let mut content = Vec::with_capacity(metadata.len() as usize);
+        if (&lock.0).take(MAX_FILE_BYTES + 1).read_to_end(&mut content)? as u64 > MAX_FILE_BYTES {
+            return Err(ErrorKind::TooLarge.into());
+        }
+        Ok(Self { lock, content, stamp: (metadata.len(), metadata.modified().ok()) })
+    }
+
+    /// An editor takes no lock, so look once more just before the change.
+    fn confirm(&self, place: &Place) -> Result<(), Fault> {
+        let now = self.lock.0.metadata()?;
+        let same = (now.len(), now.modified().ok()) == self.stamp
+            && place.dir.holds(&place.name, &self.lock.0)?;
+        if same { Ok(()) } else { Err(ErrorKind::Changed.into()) }
+    }
+
+    fn replace(&self, place: &Place, content: &[u8]) -> Result<(), Fault> {
+        if !has_other_names(&self.lock.0)? {
+            match self.rename_into_place(place, content) {
+                Err(Fault::Io(error)) if rules_out_renaming(&error) => {}
+                outcome => return outcome,
+            }
+        }
+        self.confirm(place)?;
+        Ok(overwrite(&self.lock.0, &self.content, content)?)
+    }
+
+    fn rename_into_place(&self, place: &Place, content: &[u8]) -> Result<(), Fault> {
+        let staged = place.dir.stage(content, Some(&self.lock.0), Audience::Owner)?;
+        self.confirm(place)
+            .and_then(|()| Ok(place.dir.rename_over(&staged, &place.name)?))
+            .inspect_err(|_| drop(place.dir.remove_file(&staged)))?;
+        place.dir.sync();
+        Ok(())
+    }
+}
+
+/// The owner cannot be kept, the folder cannot be written, or the file is a mount point.
+fn rules_out_renaming(error: &io::Error) -> bool {
+    use io::ErrorKind::{CrossesDevices, PermissionDenied, ReadOnlyFilesystem, ResourceBusy};
+    matches!(error.kind(), PermissionDenied | ResourceBusy | CrossesDevices | ReadOnlyFilesystem)
+}
+
+fn create(place: &mut Place, content: &[u8], audience: Audience) -> Result<(), Fault> {
+    place.create_parents(audience)?;
+    let staged = place.dir.stage(content, None, audience)?;
+    if let Err(error) = place.dir.rename_new(&staged, &place.name) {
+        let _ = place.dir.remove_file(&staged);
+        let taken = error.kind() == io::ErrorKind::AlreadyExists;
+        return Err(if taken { ErrorKind::Changed.into() } else { error.into() });
+    }
+    place.dir.sync();
+    Ok(())
+}
+
+/// Grows the file first, so that a full disk is met before any old byte is touched.
+fn overwrite(file: &File, old: &[u8], new: &[u8]) -> io::Result<()> {
+    let write_at = |offset: usize, bytes: &[u8]| {
+        let mut file = file;
+        file.seek(SeekFrom::Start(offset as u64))?;
+        file.write_all(bytes)
+    };
+    let settle = |length: usize| file.set_len(length as u64).and_then(|()| file.sync_all());
+
+    let (head, growth) = new.split_at(old.len().min(new.len()));
+    write_at(old.len(), growth).inspect_err(|_| drop(settle(old.len())))?;
+    write_at(0, head)
+        .and_then(|()| settle(new.len()))
+        .inspect_err(|_| drop(write_at(0, old).and_then(|()| settle(old.len()))))
+}
+
+/// Unlocks explicitly: a child forked meanwhile shares the descriptor, and would keep the lock.
+struct Lock(File);
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
+}
+
+/// The last holder may have renamed a new file into place; then that is the one to lock.
+fn lock(place: &Place) -> Result<Option<Lock>, Fault> {
+    let started = Instant::now();
+    while started.elapsed() < ALL_HOLDERS {
+        let Some(file) = place.open(true)? else { return Ok(None) };
+        let lock = wait_for(file)?;
+        if place.dir.holds(&place.name, &lock.0)? {
+            return Ok(Some(lock));
+        }
+    }
+    Err(ErrorKind::Busy.into())
+}
+
+fn wait_for(file: File) -> Result<Lock, Fault> {
+    let started = Instant::now();
+    loop {
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) if started.elapsed() < ONE_HOLDER => {
+                thread::sleep(Duration::from_millis(2));
+            }
+            Err(TryLockError::WouldBlock) => return Err(ErrorKind::Busy.into()),
+            // On a file system without locks, only the last look before the change is left.
+            Ok(()) | Err(TryLockError::Error(_)) => return Ok(Lock(file)),
+        }
+    }
+}

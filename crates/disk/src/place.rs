@@ -1,0 +1,107 @@
+//! Reaches a resolved path without following any link.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io;
+use std::path::{Component, Path, PathBuf};
+
+use crate::dir::{Audience, Dir, Entry};
+use crate::error::{Error, ErrorKind, Fault};
+
+/// Opens a regular file for reading. The path must be absolute and free of links.
+///
+/// A device, FIFO or socket is refused without being opened, and a link anywhere in the path is an
+/// error, so the file is the one whose path was checked.
+pub fn open_regular(real_path: &Path) -> Result<File, Error> {
+    let open = || Place::find(real_path)?.open(false)?.ok_or(Fault::Kind(ErrorKind::NotFound));
+    open().map_err(|fault| fault.at(real_path))
+}
+
+/// Where a file is or will be: the deepest folder that exists, those that do not, and its name.
+#[derive(Debug)]
+pub(crate) struct Place {
+    pub(crate) dir: Dir,
+    pub(crate) missing: Vec<OsString>,
+    pub(crate) name: OsString,
+}
+
+impl Place {
+    pub(crate) fn find(real_path: &Path) -> Result<Self, Fault> {
+        let unresolved = || io::Error::new(io::ErrorKind::InvalidInput, "the path is not resolved");
+        if !real_path.is_absolute() {
+            return Err(unresolved().into());
+        }
+        let mut root = PathBuf::new();
+        let mut names = Vec::new();
+        for component in real_path.components() {
+            match component {
+                Component::Prefix(_) | Component::RootDir => root.push(component),
+                Component::Normal(name) => names.push(name),
+                Component::CurDir => {}
+                Component::ParentDir => return Err(unresolved().into()),
+            }
+        }
+        let name = names.pop().ok_or(ErrorKind::Directory)?.to_owned();
+        let mut place = Self { dir: Dir::root(&root)?, missing: Vec::new(), name };
+        for folder in names {
+            if !place.missing.is_empty() || !place.descend(folder)? {
+                place.missing.push(folder.to_owned());
+            }
+        }
+        Ok(place)
+    }
+
+    /// Moves into a folder; false if there is none of that name.
+    fn descend(&mut self, folder: &OsStr) -> Result<bool, Fault> {
+        match self.dir.child(folder) {
+            Ok(child) => self.dir = child,
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(false),
+            Err(_) if self.dir.entry(folder)? == Entry::Link => return Err(ErrorKind::Link.into()),
+            Err(error) if error.kind() == io::ErrorKind::NotADirectory => {
+                let text = format!("{} is a file, not a folder. Check the path.", folder.display());
+                return Err(io::Error::new(error.kind(), text).into());
+            }
+            Err(error) => return Err(error.into()),
+        }
+        Ok(true)
+    }
+
+    pub(crate) fn open(&self, writable: bool) -> Result<Option<File>, Fault> {
+        if !self.missing.is_empty() {
+            return Ok(None);
+        }
+        // Merely opening a device can have an effect, so look first.
+        match self.dir.entry(&self.name)? {
+            Entry::File => {}
+            Entry::Missing => return Ok(None),
+            Entry::Directory => return Err(ErrorKind::Directory.into()),
+            Entry::Link => return Err(ErrorKind::Link.into()),
+            Entry::Special => return Err(ErrorKind::Special.into()),
+        }
+        match self.dir.open(&self.name, writable) {
+            Ok(file) if file.metadata()?.is_file() => Ok(Some(file)),
+            Ok(_) => Err(ErrorKind::Special.into()),
+            Err(error) => match error.kind() {
+                io::ErrorKind::NotFound => Ok(None),
+                io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem if writable => {
+                    Err(ErrorKind::ReadOnly.into())
+                }
+                _ => Err(error.into()),
+            },
+        }
+    }
+
+    pub(crate) fn create_parents(&mut self, audience: Audience) -> Result<(), Fault> {
+        for folder in std::mem::take(&mut self.missing) {
+            match self.dir.create_dir(&folder, audience) {
+                Ok(()) => self.dir.sync(),
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+                Err(error) => return Err(error.into()),
+            }
+            if !self.descend(&folder)? {
+                return Err(ErrorKind::Changed.into());
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,47 @@
+//! Tests on real files and processes.
+#![cfg(unix)]
+#![allow(clippy::unwrap_used)]
+
+mod failures;
+mod replacing;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use toolyard_disk::{Error, LockedFile};
+
+/// A temporary folder, known by its real path.
+struct Folder {
+    path: PathBuf,
+    _guard: tempfile::TempDir,
+}
+
+impl Folder {
+    fn new() -> Self {
+        let guard = tempfile::tempdir().unwrap();
+        Self { path: guard.path().canonicalize().unwrap(), _guard: guard }
+    }
+
+    fn file(&self, name: &str, content: &str) -> PathBuf {
+        let path = self.path.join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, content).unwrap();
+        path
+    }
+
+    fn names(&self) -> Vec<String> {
+        let entries = fs::read_dir(&self.path).unwrap();
+        let mut names: Vec<_> =
+            entries.map(|it| it.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+}
+
+fn replace(path: &Path, content: &str) -> Result<(), Error> {
+    LockedFile::open(path)?.replace(content.as_bytes())
+}
+
+fn text(path: &Path) -> String {
+    fs::read_to_string(path).unwrap()
+}
