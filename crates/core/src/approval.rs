@@ -1,0 +1,129 @@
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::BoxError;
+
+/// A call that waits for approval. It serialises, so a web UI can carry it.
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct PermissionRequest {
+    /// The call's id.
+    pub call_id: String,
+    /// The tool's name.
+    pub tool: String,
+    /// The input, normalised and with secrets masked.
+    pub input: Value,
+    /// The call as plain text.
+    pub rendered: String,
+    /// What the model says the call is for.
+    pub description: Option<String>,
+    /// The change as a unified diff.
+    pub diff: Option<String>,
+    /// What the person should know first.
+    pub warnings: Vec<String>,
+    /// The call cannot be undone.
+    pub destructive: bool,
+    /// Why approval is needed.
+    pub reason: String,
+    /// Narrow rules that together would allow the call. Empty when no rule can.
+    pub suggested_rules: Vec<String>,
+    /// No rule, hook or classifier may approve this.
+    pub needs_person: bool,
+    /// The sub-agent that made the call.
+    pub agent: Option<String>,
+}
+
+/// Where an approved rule is kept.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Remember {
+    /// For this conversation.
+    #[default]
+    Conversation,
+    /// In the project's uncommitted settings file.
+    LocalSettings,
+    /// In the project's shared settings file.
+    ProjectSettings,
+    /// In the user's settings file.
+    UserSettings,
+}
+
+/// The answer to a [`PermissionRequest`].
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "behavior", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Answer {
+    /// Run the call.
+    #[non_exhaustive]
+    Allow {
+        /// Run it with this input instead, which is validated and checked again.
+        #[serde(default)]
+        input: Option<Value>,
+        /// Allow rules to add.
+        #[serde(default)]
+        rules: Vec<String>,
+        /// Where to keep them.
+        #[serde(default)]
+        remember: Remember,
+    },
+    /// Refuse the call.
+    #[non_exhaustive]
+    Deny {
+        /// What to tell the model.
+        #[serde(default)]
+        feedback: String,
+        /// End the turn too.
+        #[serde(default)]
+        interrupt: bool,
+    },
+    /// Suspend the turn, so that it can be answered later.
+    Defer,
+}
+
+impl Answer {
+    /// Allow this call only.
+    pub fn allow() -> Self {
+        Self::allow_and_remember(Vec::new(), Remember::Conversation)
+    }
+
+    /// Allow, and add rules: usually the request's `suggested_rules`.
+    pub fn allow_and_remember(rules: Vec<String>, remember: Remember) -> Self {
+        Self::Allow { input: None, rules, remember }
+    }
+
+    /// Refuse, and tell the model why. The feedback may be empty.
+    pub fn deny(feedback: impl Into<String>) -> Self {
+        Self::Deny { feedback: feedback.into(), interrupt: false }
+    }
+
+    /// Refuse and end the turn.
+    pub fn interrupt(feedback: impl Into<String>) -> Self {
+        Self::Deny { feedback: feedback.into(), interrupt: true }
+    }
+
+    /// Changes the input that an allowed call runs with. Other answers stay as they are.
+    #[must_use]
+    pub fn with_input(mut self, changed: Value) -> Self {
+        if let Self::Allow { input, .. } = &mut self {
+            *input = Some(changed);
+        }
+        self
+    }
+}
+
+/// Puts requests to a person, one at a time.
+#[async_trait]
+pub trait Prompter: Send + Sync {
+    /// Asks. An error refuses the call. The future is dropped if the call is cancelled.
+    async fn ask(&self, request: PermissionRequest) -> Result<Answer, BoxError>;
+}
+
+/// Keeps approved rules beyond the conversation.
+#[async_trait]
+pub trait RuleStore: Send + Sync {
+    /// Adds allow rules to the settings file that `remember` names.
+    async fn add_allow_rules(&self, rules: &[String], remember: Remember) -> Result<(), BoxError>;
+}

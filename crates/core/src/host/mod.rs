@@ -1,0 +1,55 @@
+//! What a runtime needs in order to drive tools. Tool authors and users of `toolyard-dispatch`
+//! need nothing from here.
+
+pub(crate) mod erased;
+
+use std::any::Any;
+use std::path::Path;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+pub use erased::{Output, ParsedCall};
+
+use crate::{
+    CallResult, Cancellation, Context, Conversation, Directories, Policy, Prepared, Progress,
+    SessionState, ToolCall, ToolError, TurnValues,
+};
+
+/// The runtime's side of a [`Context`], whose methods say what each of these must do.
+#[async_trait]
+pub trait CallHost: Any + Send + Sync {
+    /// The call.
+    fn call(&self) -> &ToolCall;
+    /// The session.
+    fn session(&self) -> &Arc<SessionState>;
+    /// The working directories.
+    fn directories(&self) -> &Directories;
+    /// The call's signal to stop.
+    fn cancellation(&self) -> &Cancellation;
+    /// The turn's values.
+    fn turn_values(&self) -> &TurnValues;
+    /// The exchange that the call came from.
+    fn conversation(&self) -> Option<&Conversation>;
+    /// The permissions as they are now.
+    fn policy(&self) -> Arc<dyn Policy>;
+    /// Passes on progress.
+    fn progress(&self, progress: Progress);
+    /// Notes that part of the call's result is in this file.
+    fn stored(&self, file: &Path);
+    /// Runs a nested call, under an id of the runtime's choosing.
+    async fn call_tool(&self, call: ToolCall) -> CallResult;
+    /// Decides on further, resolved accesses.
+    async fn ask_permission(&self, more: &Prepared) -> Result<(), ToolError>;
+    /// Waits for the right to prompt, which lasts until the guard is dropped.
+    async fn begin_prompt(&self) -> Box<dyn Send>;
+}
+
+/// The context for a call, with what `prepare` returned once that is known.
+pub fn context(host: Arc<dyn CallHost>, prepared: Option<Arc<Prepared>>) -> Context {
+    Context { host, prepared }
+}
+
+/// The runtime behind a context, if it is a `T`.
+pub fn host_of<T: CallHost>(cx: &Context) -> Option<&T> {
+    (&*cx.host as &dyn Any).downcast_ref()
+}

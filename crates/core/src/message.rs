@@ -1,0 +1,230 @@
+//! Messages. They serialise in the shape of Anthropic's API, the richest of the dialects.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use crate::Failure;
+
+/// Who a message is from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Role {
+    /// The person, and tool results.
+    User,
+    /// The model.
+    Assistant,
+}
+
+/// One message of a conversation.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Message {
+    /// Who it is from.
+    pub role: Role,
+    /// What it holds.
+    #[serde(deserialize_with = "text_or_blocks")]
+    pub content: Vec<Block>,
+}
+
+impl Message {
+    /// A message of any blocks.
+    pub fn new(role: Role, content: Vec<Block>) -> Self {
+        Self { role, content }
+    }
+
+    /// A user's text.
+    pub fn user(text: impl Into<String>) -> Self {
+        Self::new(Role::User, vec![Block::text(text)])
+    }
+
+    /// The text blocks, a line break between each.
+    pub fn text(&self) -> String {
+        Block::join_text(&self.content)
+    }
+
+    /// The tool calls.
+    pub fn calls(&self) -> impl Iterator<Item = &ToolCall> {
+        self.content.iter().filter_map(|block| match block {
+            Block::ToolUse(call) => Some(call),
+            _ => None,
+        })
+    }
+}
+
+/// A model's request to run a tool.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ToolCall {
+    /// The id that the result must carry.
+    pub id: String,
+    /// The tool.
+    pub name: String,
+    /// The arguments. A string is raw argument text, which the pipeline parses.
+    #[serde(default)]
+    pub input: Value,
+    /// Other fields that the provider sent, and wants back.
+    #[serde(flatten)]
+    pub extra: Map<String, Value>,
+}
+
+impl ToolCall {
+    /// A call with JSON arguments, or with raw argument text given as a string.
+    pub fn new(id: impl Into<String>, name: impl Into<String>, input: impl Into<Value>) -> Self {
+        Self { id: id.into(), name: name.into(), input: input.into(), extra: Map::new() }
+    }
+}
+
+/// A call's result as the model gets it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ToolResult {
+    /// The id of the call.
+    #[serde(rename = "tool_use_id")]
+    pub call_id: String,
+    /// Whether the call failed.
+    #[serde(default)]
+    pub is_error: bool,
+    /// What the model reads.
+    #[serde(default, deserialize_with = "text_or_blocks")]
+    pub content: Vec<Block>,
+}
+
+impl ToolResult {
+    /// A result for the call `call_id`.
+    pub fn new(call_id: impl Into<String>, content: Vec<Block>, is_error: bool) -> Self {
+        Self { call_id: call_id.into(), is_error, content }
+    }
+}
+
+/// A piece of a message.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Block {
+    /// Text.
+    #[non_exhaustive]
+    Text {
+        /// The text.
+        text: String,
+        /// Other fields that the provider sent, such as citations.
+        #[serde(flatten)]
+        extra: Map<String, Value>,
+    },
+    /// A call.
+    ToolUse(ToolCall),
+    /// A call's result.
+    ToolResult(ToolResult),
+    /// Anything else, kept untouched: images, documents, thinking, a provider's own blocks.
+    #[serde(untagged)]
+    Other(Value),
+}
+
+impl Block {
+    /// Text.
+    pub fn text(text: impl Into<String>) -> Self {
+        Self::Text { text: text.into(), extra: Map::new() }
+    }
+
+    /// An image, already checked against the APIs' limits: one bad block ruins a conversation.
+    pub fn image(media_type: &str, base64: impl Into<String>) -> Self {
+        Self::media("image", media_type, base64.into())
+    }
+
+    /// A PDF document.
+    pub fn pdf(base64: impl Into<String>) -> Self {
+        Self::media("document", "application/pdf", base64.into())
+    }
+
+    fn media(kind: &str, media_type: &str, base64: String) -> Self {
+        let mut block =
+            json!({"type": kind, "source": {"type": "base64", "media_type": media_type}});
+        block["source"]["data"] = Value::String(base64);
+        Self::Other(block)
+    }
+
+    /// The text of a text block.
+    pub fn as_text(&self) -> Option<&str> {
+        match self {
+            Self::Text { text, .. } => Some(text),
+            _ => None,
+        }
+    }
+
+    /// The media type and base64 data of an image or a document.
+    pub fn as_media(&self) -> Option<(&str, &str)> {
+        let Self::Other(block) = self else { return None };
+        let source = block.get("source").filter(|source| source["type"] == "base64")?;
+        Some((source["media_type"].as_str()?, source["data"].as_str()?))
+    }
+
+    /// The block's `type`, such as `text`, `image` or `thinking`.
+    pub fn kind(&self) -> &str {
+        match self {
+            Self::Text { .. } => "text",
+            Self::ToolUse(_) => "tool_use",
+            Self::ToolResult(_) => "tool_result",
+            Self::Other(block) => block["type"].as_str().unwrap_or_default(),
+        }
+    }
+
+    /// The text blocks among `blocks`, a line break between each.
+    pub fn join_text(blocks: &[Self]) -> String {
+        blocks.iter().filter_map(Self::as_text).collect::<Vec<_>>().join("\n")
+    }
+}
+
+fn text_or_blocks<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Vec<Block>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "`content` must be a string or an array of blocks")]
+    enum Content {
+        Text(String),
+        Blocks(Vec<Block>),
+    }
+    Ok(match Content::deserialize(input)? {
+        Content::Text(text) => vec![Block::text(text)],
+        Content::Blocks(blocks) => blocks,
+    })
+}
+
+/// Everything that a call came to, as the host gets it.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct CallResult {
+    /// The id of the call.
+    pub call_id: String,
+    /// The tool's name, as the model gave it.
+    pub tool: String,
+    /// What the model reads.
+    pub content: Vec<Block>,
+    /// The tool's output as JSON; null after a failure.
+    pub data: Value,
+    /// Why the call failed, if it did.
+    pub failure: Option<Failure>,
+    /// The result as plain text for a UI, where the tool gives one.
+    pub rendered: Option<String>,
+    /// MCP `_meta`.
+    pub meta: Option<Map<String, Value>>,
+    /// How long the tool ran.
+    pub duration: Duration,
+}
+
+impl CallResult {
+    /// Whether the call failed.
+    pub fn is_error(&self) -> bool {
+        self.failure.is_some()
+    }
+
+    /// The text that the model reads.
+    pub fn text(&self) -> String {
+        Block::join_text(&self.content)
+    }
+
+    /// The block that answers the call.
+    pub fn to_block(&self) -> Block {
+        Block::ToolResult(ToolResult::new(&self.call_id, self.content.clone(), self.is_error()))
+    }
+}

@@ -1,0 +1,170 @@
+use std::path::{Component, Path, PathBuf};
+
+/// As many links as Linux follows before it reports a loop.
+const MAX_LINKS: u32 = 40;
+
+/// How much a path stands for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Extent {
+    /// That one entry.
+    File,
+    /// That entry and everything beneath it.
+    Tree,
+    /// The tool cannot tell which path it is.
+    Unknown,
+}
+
+/// A path that a call reads, writes or removes.
+///
+/// Give the path as the model did: absolute, relative or starting with `~`. The pipeline resolves
+/// it after `prepare`; a tool that needs the real path earlier calls
+/// [`Context::resolve`](crate::Context::resolve). Until then all three accessors return the given
+/// path.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct PathAccess {
+    given: PathBuf,
+    located: Option<(PathBuf, PathBuf)>,
+    extent: Extent,
+    filtered: bool,
+    follows_last_link: bool,
+}
+
+impl PathAccess {
+    fn new(given: PathBuf, extent: Extent) -> Self {
+        Self { given, located: None, extent, filtered: false, follows_last_link: true }
+    }
+
+    /// One file, or a folder's own entry or listing.
+    pub fn file(path: impl Into<PathBuf>) -> Self {
+        Self::new(path.into(), Extent::File)
+    }
+
+    /// A path and everything beneath it.
+    pub fn tree(path: impl Into<PathBuf>) -> Self {
+        Self::new(path.into(), Extent::Tree)
+    }
+
+    /// A path that is not known before the call runs. `shown` stands for it in prompts.
+    pub fn unknown(shown: impl Into<PathBuf>) -> Self {
+        Self::new(shown.into(), Extent::Unknown)
+    }
+
+    /// Promises that the tool skips each file of the tree that
+    /// [`Policy::hides`](crate::Policy::hides), so a denied file in it need not hold up the call.
+    #[must_use]
+    pub fn filtered(mut self) -> Self {
+        self.filtered = true;
+        self
+    }
+
+    /// If the path is a symbolic link, the call acts on the link and not its target, as `rm` does.
+    #[must_use]
+    pub fn link_itself(mut self) -> Self {
+        self.follows_last_link = false;
+        self
+    }
+
+    /// The path exactly as it was given.
+    pub fn given(&self) -> &Path {
+        &self.given
+    }
+
+    /// The absolute path without `.` and `..`, with links left as they were typed.
+    pub fn typed(&self) -> &Path {
+        self.located.as_ref().map_or(&self.given, |(typed, _)| typed)
+    }
+
+    /// Where the path really leads, whether or not anything is there yet.
+    pub fn resolved(&self) -> &Path {
+        self.located.as_ref().map_or(&self.given, |(_, resolved)| resolved)
+    }
+
+    /// How much the path stands for.
+    pub fn extent(&self) -> Extent {
+        self.extent
+    }
+
+    /// Whether the tool checks the tree file by file.
+    pub fn is_filtered(&self) -> bool {
+        self.filtered
+    }
+
+    pub(crate) fn is_pending(&self) -> bool {
+        self.located.is_none() && self.extent != Extent::Unknown
+    }
+
+    /// Works out the typed and the resolved path, unless that has been done. Blocks on the file
+    /// system.
+    pub fn resolve(&mut self, cwd: &Path, home: Option<&Path>) {
+        if self.is_pending() {
+            let absolute = absolute(&self.given, cwd, home);
+            let resolved = follow_links(&absolute, self.follows_last_link);
+            self.located = Some((normalize(&absolute), resolved));
+        }
+    }
+}
+
+pub(crate) fn absolute(path: &Path, cwd: &Path, home: Option<&Path>) -> PathBuf {
+    match (path.strip_prefix("~"), home) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => cwd.join(path),
+    }
+}
+
+fn normalize(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir => drop(normal.pop()),
+            other => normal.push(other),
+        }
+    }
+    normal
+}
+
+/// Like `canonicalize`, but it goes on past what does not exist and through dangling links.
+fn follow_links(path: &Path, follow_last: bool) -> PathBuf {
+    // With a trailing slash the system follows the last link whatever the program wants.
+    let text = path.as_os_str().as_encoded_bytes();
+    let follow_last = follow_last || text.ends_with(b"/") || text.ends_with(b"/.");
+    if let (false, Some(parent), Some(name)) = (follow_last, path.parent(), path.file_name()) {
+        return follow_links(parent, true).join(name);
+    }
+    path.canonicalize().unwrap_or_else(|_| {
+        let mut real = PathBuf::new();
+        walk(&mut real, path, &mut { MAX_LINKS });
+        with_real_case(real)
+    })
+}
+
+fn walk(real: &mut PathBuf, rest: &Path, links_left: &mut u32) {
+    for part in rest.components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir => drop(real.pop()),
+            Component::Prefix(_) | Component::RootDir => real.push(part),
+            Component::Normal(name) => {
+                real.push(name);
+                if *links_left > 0
+                    && let Ok(target) = real.read_link()
+                {
+                    *links_left -= 1;
+                    real.pop();
+                    walk(real, &target, links_left);
+                }
+            }
+        }
+    }
+}
+
+/// Spells the part that exists as the file system does, which matters where it ignores case.
+fn with_real_case(path: PathBuf) -> PathBuf {
+    let respelled = path.ancestors().find_map(|ancestor| {
+        let mut real = ancestor.canonicalize().ok()?;
+        real.extend(path.strip_prefix(ancestor).ok()?);
+        Some(real)
+    });
+    respelled.unwrap_or(path)
+}

@@ -1,0 +1,119 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use tokio::time::Instant;
+
+/// What a conversation may spend, sub-agents included. Clones share what has been spent. The
+/// default has no limits.
+#[derive(Debug, Clone, Default)]
+#[must_use]
+pub struct Budget {
+    deadline: Option<Instant>,
+    calls: Meter,
+    tokens: Meter,
+    stored_bytes: Meter,
+}
+
+#[derive(Debug, Clone, Default)]
+struct Meter {
+    limit: Option<u64>,
+    spent: Arc<AtomicU64>,
+}
+
+impl Meter {
+    fn charge(&self, amount: u64, name: BudgetLimit) -> Result<(), BudgetLimit> {
+        let add = |spent: u64| spent.saturating_add(amount);
+        let (Ok(before) | Err(before)) =
+            self.spent.fetch_update(Relaxed, Relaxed, |n| Some(add(n)));
+        if self.limit.is_some_and(|limit| add(before) > limit) { Err(name) } else { Ok(()) }
+    }
+
+    fn is_overdrawn(&self) -> bool {
+        self.limit.is_some_and(|limit| self.spent.load(Relaxed) > limit)
+    }
+}
+
+/// The part of a [`Budget`] that ran out.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum BudgetLimit {
+    /// Time.
+    #[error("the session's deadline has passed")]
+    Deadline,
+    /// Tool calls.
+    #[error("the session's budget of tool calls is spent")]
+    Calls,
+    /// Model tokens.
+    #[error("the session's budget of tokens is spent")]
+    Tokens,
+    /// Bytes in the state folder.
+    #[error("the session's budget of stored output is spent")]
+    StoredBytes,
+}
+
+impl Budget {
+    /// No limits.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Ends the work at this moment.
+    pub fn with_deadline(mut self, deadline: impl Into<Instant>) -> Self {
+        self.deadline = Some(deadline.into());
+        self
+    }
+
+    /// Limits tool calls, nested ones included.
+    pub fn with_calls(mut self, calls: u64) -> Self {
+        self.calls.limit = Some(calls);
+        self
+    }
+
+    /// Limits model tokens, read and written. The reply that crosses the limit is the last.
+    pub fn with_tokens(mut self, tokens: u64) -> Self {
+        self.tokens.limit = Some(tokens);
+        self
+    }
+
+    /// Limits the bytes written to the state folder.
+    pub fn with_stored_bytes(mut self, bytes: u64) -> Self {
+        self.stored_bytes.limit = Some(bytes);
+        self
+    }
+
+    /// The deadline.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.deadline
+    }
+
+    /// Charges one call. On an error, do not make it.
+    pub fn charge_call(&self) -> Result<(), BudgetLimit> {
+        self.check()?;
+        self.calls.charge(1, BudgetLimit::Calls)
+    }
+
+    /// Charges tokens that have been used.
+    pub fn charge_tokens(&self, tokens: u64) -> Result<(), BudgetLimit> {
+        self.tokens.charge(tokens, BudgetLimit::Tokens)
+    }
+
+    /// Charges bytes that are about to be stored. On an error, do not store them.
+    pub fn charge_stored_bytes(&self, bytes: u64) -> Result<(), BudgetLimit> {
+        self.stored_bytes.charge(bytes, BudgetLimit::StoredBytes)
+    }
+
+    /// Fails once the deadline has passed or any charge has failed.
+    pub fn check(&self) -> Result<(), BudgetLimit> {
+        if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+            Err(BudgetLimit::Deadline)
+        } else if self.calls.is_overdrawn() {
+            Err(BudgetLimit::Calls)
+        } else if self.tokens.is_overdrawn() {
+            Err(BudgetLimit::Tokens)
+        } else if self.stored_bytes.is_overdrawn() {
+            Err(BudgetLimit::StoredBytes)
+        } else {
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,220 @@
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::sync::watch;
+
+use crate::{Cancellation, Inbox, ToolError, lock};
+
+const MAX_RUNNING: usize = 64;
+const MAX_FINISHED: usize = 200;
+/// How long a stopped job may take to clean up before its future is dropped.
+const STOP_GRACE: Duration = Duration::from_secs(10);
+
+/// A session's background work: commands, monitors, sub-agents. Jobs end with the session that
+/// started them. A session sees its own jobs and its sub-agents'.
+///
+/// A conversation runs at most 64 at once, and remembers the last 200 that finished.
+#[derive(Debug, Clone)]
+pub struct Jobs {
+    table: Arc<Mutex<Table>>,
+    /// The numbers of the sessions from the root's child down to this one.
+    owner: Arc<[u64]>,
+    inbox: Inbox,
+    ended: Cancellation,
+}
+
+#[derive(Debug, Default)]
+struct Table {
+    jobs: Vec<Job>,
+    jobs_started: u64,
+    owners: u64,
+}
+
+/// What to say about a job that is about to start.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct JobSpec {
+    /// The start of its id, such as `bash` or `agent`.
+    pub kind: String,
+    /// What it does, in a line.
+    pub description: String,
+    /// Where its output goes; see [`StateDir::JOBS`](crate::StateDir::JOBS).
+    pub output_file: Option<PathBuf>,
+}
+
+impl JobSpec {
+    /// A job with no output file.
+    pub fn new(kind: impl Into<String>, description: impl Into<String>) -> Self {
+        Self { kind: kind.into(), description: description.into(), output_file: None }
+    }
+}
+
+/// How a job ended.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct JobEnd {
+    /// Whether it did what it was for.
+    pub success: bool,
+    /// For the model: `Exit code 7`, or a sub-agent's report.
+    pub summary: String,
+}
+
+impl JobEnd {
+    /// An ending.
+    pub fn new(success: bool, summary: impl Into<String>) -> Self {
+        Self { success, summary: summary.into() }
+    }
+}
+
+/// A handle on one job.
+#[derive(Debug, Clone)]
+pub struct Job(Arc<JobInner>);
+
+#[derive(Debug)]
+struct JobInner {
+    id: String,
+    spec: JobSpec,
+    owner: Arc<[u64]>,
+    stop: Cancellation,
+    end: watch::Sender<Option<JobEnd>>,
+}
+
+impl Job {
+    /// The id that the model uses.
+    pub fn id(&self) -> &str {
+        &self.0.id
+    }
+
+    /// What it does.
+    pub fn description(&self) -> &str {
+        &self.0.spec.description
+    }
+
+    /// Where its output goes.
+    pub fn output_file(&self) -> Option<&Path> {
+        self.0.spec.output_file.as_deref()
+    }
+
+    /// Its signal to stop. After that it has ten seconds before it is dropped.
+    pub fn cancellation(&self) -> &Cancellation {
+        &self.0.stop
+    }
+
+    /// How it ended; `None` while it runs.
+    pub fn end(&self) -> Option<JobEnd> {
+        self.0.end.borrow().clone()
+    }
+
+    /// Waits for it to end.
+    pub async fn wait(&self) -> JobEnd {
+        let mut changes = self.0.end.subscribe();
+        loop {
+            if let Some(end) = changes.borrow_and_update().clone() {
+                return end;
+            }
+            // This cannot fail, because `self` holds a sender.
+            let _ = changes.changed().await;
+        }
+    }
+
+    fn is_running(&self) -> bool {
+        self.0.end.borrow().is_none()
+    }
+}
+
+impl Jobs {
+    pub(super) fn new(inbox: Inbox, ended: Cancellation) -> Self {
+        Self { table: Arc::default(), owner: Arc::new([]), inbox, ended }
+    }
+
+    pub(super) fn child(&self, inbox: Inbox, ended: Cancellation) -> Self {
+        let mut table = lock(&self.table);
+        table.owners += 1;
+        let owner = self.owner.iter().copied().chain([table.owners]).collect();
+        Self { table: self.table.clone(), owner, inbox, ended }
+    }
+
+    /// Starts `work` on the async runtime. Unless the job is stopped, its end reaches the inbox.
+    pub fn start<Fut>(&self, spec: JobSpec, work: impl FnOnce(Job) -> Fut) -> Result<Job, ToolError>
+    where
+        Fut: Future<Output = JobEnd> + Send + 'static,
+    {
+        let job = self.register(spec)?;
+        let mut task = tokio::spawn(work(job.clone()));
+        let (watched, inbox) = (job.clone(), self.inbox.clone());
+        tokio::spawn(async move {
+            let stop = watched.cancellation();
+            let finished = match stop.run(&mut task).await {
+                Some(finished) => finished,
+                None => match tokio::time::timeout(STOP_GRACE, &mut task).await {
+                    Ok(finished) => finished,
+                    Err(_) => {
+                        task.abort();
+                        task.await
+                    }
+                },
+            };
+            let end = finished.unwrap_or_else(|error| {
+                JobEnd::new(false, if error.is_panic() { "It crashed." } else { "It was stopped." })
+            });
+            if !stop.is_cancelled() {
+                inbox.push(completion_notice(&watched, &end));
+            }
+            watched.0.end.send_replace(Some(end));
+        });
+        Ok(job)
+    }
+
+    /// The job with this id.
+    pub fn get(&self, id: &str) -> Option<Job> {
+        lock(&self.table).jobs.iter().find(|job| job.id() == id && self.sees(job)).cloned()
+    }
+
+    /// The jobs, oldest first.
+    pub fn list(&self) -> Vec<Job> {
+        lock(&self.table).jobs.iter().filter(|job| self.sees(job)).cloned().collect()
+    }
+
+    /// Takes this session's jobs out of the table.
+    pub(super) fn release(&self) -> Vec<Job> {
+        lock(&self.table).jobs.extract_if(.., |job| self.sees(job)).collect()
+    }
+
+    fn sees(&self, job: &Job) -> bool {
+        job.0.owner.starts_with(&self.owner)
+    }
+
+    fn register(&self, spec: JobSpec) -> Result<Job, ToolError> {
+        if self.ended.is_cancelled() {
+            return Err(ToolError::cancelled());
+        }
+        let mut table = lock(&self.table);
+        let running = table.jobs.iter().filter(|job| job.is_running()).count();
+        if running >= MAX_RUNNING {
+            return Err(ToolError::failed(format!(
+                "{MAX_RUNNING} background jobs are running, which is the limit. Stop one with \
+                 TaskStop, or wait for one to finish."
+            )));
+        }
+        if table.jobs.len() - running >= MAX_FINISHED
+            && let Some(oldest) = table.jobs.iter().position(|job| !job.is_running())
+        {
+            table.jobs.remove(oldest);
+        }
+        table.jobs_started += 1;
+        // The random part keeps an id from a restored conversation from naming a new job.
+        let id = format!("{}-{}-{:.4}", spec.kind, table.jobs_started, super::random_id());
+        let (owner, stop, end) = (self.owner.clone(), self.ended.child(), watch::Sender::new(None));
+        let job = Job(Arc::new(JobInner { id, spec, owner, stop, end }));
+        table.jobs.push(job.clone());
+        Ok(job)
+    }
+}
+
+fn completion_notice(job: &Job, end: &JobEnd) -> String {
+    let how = if end.success { "finished" } else { "failed" };
+    let file = job.output_file().map(|file| format!(" Its output is in {}.", file.display()));
+    let (id, description, file) = (job.id(), job.description(), file.unwrap_or_default());
+    format!("Background job {id} ({description}) has {how}.{file}\n{}", end.summary)
+}

@@ -1,0 +1,140 @@
+pub(crate) mod budget;
+pub(crate) mod environment;
+pub(crate) mod extensions;
+pub(crate) mod inbox;
+pub(crate) mod jobs;
+pub(crate) mod secrets;
+pub(crate) mod state_dir;
+pub(crate) mod turn_values;
+
+use std::hash::{BuildHasher, RandomState};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::{
+    Budget, Cancellation, ChildKind, EnvPolicy, Extensions, Inbox, Jobs, Model, ModelInfo, Secrets,
+    StateDir,
+};
+
+/// What all calls of one conversation share.
+#[non_exhaustive]
+pub struct SessionState {
+    /// The conversation's id. Sub-agents share it.
+    pub id: String,
+    /// Which sub-agent this is; `None` at the root.
+    pub agent: Option<AgentLabel>,
+    /// What `~` stands for.
+    pub home: Option<PathBuf>,
+    /// Whether there is a person to ask.
+    pub interactive: bool,
+    /// The model that tools may call.
+    pub model: Option<Arc<dyn Model>>,
+    /// The name and abilities of the model that reads the results.
+    pub model_info: ModelInfo,
+    /// Each tool family's state.
+    pub extensions: Extensions,
+    /// Notices that wait for the model.
+    pub inbox: Inbox,
+    /// Work that outlives a call.
+    pub jobs: Jobs,
+    /// What the conversation may spend. Sub-agents share it.
+    pub budget: Budget,
+    /// Values that must not be shown or stored.
+    pub secrets: Secrets,
+    /// Which variables child processes get.
+    pub env_policy: EnvPolicy,
+    /// The private folder. Sub-agents share it.
+    pub state_dir: StateDir,
+    /// Signalled when the session ends.
+    pub ended: Cancellation,
+}
+
+/// Names a sub-agent in prompts, hooks and logs.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct AgentLabel {
+    /// Unique to this agent.
+    pub id: String,
+    /// Its type or name, such as `Explore`.
+    pub name: String,
+    /// How it was started.
+    pub kind: ChildKind,
+    /// 1 for a child of the root.
+    pub depth: u32,
+}
+
+impl Default for SessionState {
+    fn default() -> Self {
+        let (inbox, ended) = (Inbox::default(), Cancellation::new());
+        Self {
+            id: random_id(),
+            agent: None,
+            home: None,
+            interactive: false,
+            model: None,
+            model_info: ModelInfo::default(),
+            extensions: Extensions::default(),
+            jobs: Jobs::new(inbox.clone(), ended.clone()),
+            inbox,
+            budget: Budget::default(),
+            secrets: Secrets::default(),
+            env_policy: EnvPolicy::default(),
+            state_dir: StateDir::temporary(),
+            ended,
+        }
+    }
+}
+
+impl SessionState {
+    /// The state of a sub-agent, which ends no later than this one.
+    #[must_use]
+    pub fn child(&self, name: impl Into<String>, kind: ChildKind) -> Self {
+        let (inbox, ended) = (Inbox::default(), self.ended.child());
+        let depth = self.agent.as_ref().map_or(0, |agent| agent.depth) + 1;
+        Self {
+            id: self.id.clone(),
+            agent: Some(AgentLabel { id: random_id(), name: name.into(), kind, depth }),
+            home: self.home.clone(),
+            interactive: self.interactive,
+            model: self.model.clone(),
+            model_info: self.model_info.clone(),
+            extensions: self.extensions.child(kind),
+            jobs: self.jobs.child(inbox.clone(), ended.clone()),
+            inbox,
+            budget: self.budget.clone(),
+            secrets: self.secrets.clone(),
+            env_policy: self.env_policy.clone(),
+            state_dir: self.state_dir.clone(),
+            ended,
+        }
+    }
+
+    /// Ends the session without waiting: jobs are told to stop, and extensions are dropped.
+    pub fn end(&self) {
+        self.ended.cancel();
+        self.jobs.release();
+        self.extensions.release();
+    }
+
+    /// Ends the session, and waits for its jobs and extensions to clean up.
+    pub async fn shutdown(&self) {
+        self.ended.cancel();
+        for job in self.jobs.release() {
+            job.wait().await;
+        }
+        self.extensions.shutdown().await;
+    }
+}
+
+impl std::fmt::Debug for SessionState {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut fields = f.debug_struct("SessionState");
+        fields.field("id", &self.id).field("agent", &self.agent).finish_non_exhaustive()
+    }
+}
+
+/// 128 unpredictable bits: the standard library keys each hasher from the system's random source.
+fn random_id() -> String {
+    let keys = RandomState::new();
+    format!("{:016x}{:016x}", keys.hash_one(0), keys.hash_one(1))
+}

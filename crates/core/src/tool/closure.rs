@@ -1,0 +1,179 @@
+use std::pin::Pin;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::schema;
+use crate::{Access, Context, IntoReply, Prepared, Reply, ResultLimit, Tool, ToolError};
+
+type Running<O> = Pin<Box<dyn Future<Output = Result<Reply<O>, ToolError>> + Send>>;
+type Accesses<I> = Box<dyn Fn(&I) -> Vec<Access> + Send + Sync>;
+
+/// Makes a [`Tool`] from an async closure, with the trait's fail-closed defaults.
+///
+/// The closure returns any serialisable value, or a [`Reply`]. The
+/// [crate's front page](crate) has an example.
+pub fn build_tool<I, R, F, Fut>(name: impl Into<String>, call: F) -> FnTool<I, R::Data>
+where
+    F: Fn(I, Context) -> Fut + Send + Sync + 'static,
+    Fut: Future<Output = Result<R, ToolError>> + Send + 'static,
+    R: IntoReply,
+{
+    FnTool {
+        name: name.into(),
+        call: Box::new(move |input, cx| {
+            let running = call(input, cx);
+            Box::pin(async move { running.await.map(R::into_reply) })
+        }),
+        accesses: Box::new(|_| vec![Access::Unknown]),
+        aliases: Vec::new(),
+        description: None,
+        schema: None,
+        timeout: None,
+        result_limit: ResultLimit::Default,
+        read_only: false,
+        concurrency_safe: false,
+        destructive: false,
+    }
+}
+
+/// A tool made by [`build_tool`]. For what its methods do not offer, implement [`Tool`].
+#[must_use]
+pub struct FnTool<I, O> {
+    name: String,
+    call: Box<dyn Fn(I, Context) -> Running<O> + Send + Sync>,
+    accesses: Accesses<I>,
+    aliases: Vec<String>,
+    description: Option<String>,
+    schema: Option<Value>,
+    timeout: Option<Duration>,
+    result_limit: ResultLimit,
+    read_only: bool,
+    concurrency_safe: bool,
+    destructive: bool,
+}
+
+impl<I, O> FnTool<I, O> {
+    /// Says what a call with this input will touch.
+    pub fn accesses(mut self, list: impl Fn(&I) -> Vec<Access> + Send + Sync + 'static) -> Self {
+        self.accesses = Box::new(list);
+        self
+    }
+
+    /// Says that calls touch nothing, so they need no approval.
+    pub fn harmless(self) -> Self {
+        self.accesses(|_| Vec::new())
+    }
+
+    /// Says that calls change nothing, which lets them through plan mode.
+    pub fn read_only(mut self) -> Self {
+        self.read_only = true;
+        self
+    }
+
+    /// Says that calls may run beside others.
+    pub fn concurrency_safe(mut self) -> Self {
+        self.concurrency_safe = true;
+        self
+    }
+
+    /// Says that calls cannot be undone.
+    pub fn destructive(mut self) -> Self {
+        self.destructive = true;
+        self
+    }
+
+    /// Adds another name that reaches the tool.
+    pub fn with_alias(mut self, alias: impl Into<String>) -> Self {
+        self.aliases.push(alias.into());
+        self
+    }
+
+    /// Sets the description, in place of the input's doc comment.
+    pub fn with_description(mut self, description: impl Into<String>) -> Self {
+        self.description = Some(description.into());
+        self
+    }
+
+    /// Sets the input's JSON Schema, for one that is known only at run time.
+    pub fn with_schema(mut self, schema: Value) -> Self {
+        self.schema = Some(schema);
+        self
+    }
+
+    /// Sets how long a call may run.
+    pub fn with_timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = Some(timeout);
+        self
+    }
+
+    /// Sets how long a result may be.
+    pub fn with_result_limit(mut self, limit: ResultLimit) -> Self {
+        self.result_limit = limit;
+        self
+    }
+}
+
+impl<I, O> std::fmt::Debug for FnTool<I, O> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("FnTool").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+#[async_trait]
+impl<I, O> Tool for FnTool<I, O>
+where
+    I: DeserializeOwned + JsonSchema + Send + Sync + 'static,
+    O: Serialize + Send + 'static,
+{
+    type Input = I;
+    type Output = O;
+
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    async fn call(&self, input: I, cx: Context) -> Result<Reply<O>, ToolError> {
+        (self.call)(input, cx).await
+    }
+
+    fn aliases(&self) -> Vec<String> {
+        self.aliases.clone()
+    }
+
+    fn description(&self) -> String {
+        self.description.clone().unwrap_or_else(schema::description_of::<I>)
+    }
+
+    fn input_schema(&self) -> Value {
+        self.schema.clone().unwrap_or_else(schema::schema_of::<I>)
+    }
+
+    fn result_limit(&self) -> ResultLimit {
+        self.result_limit
+    }
+
+    fn timeout(&self, _: &I) -> Option<Duration> {
+        self.timeout
+    }
+
+    async fn prepare(&self, input: &I, _: &Context) -> Result<Prepared, ToolError> {
+        Ok(Prepared::new((self.accesses)(input)))
+    }
+
+    fn is_read_only(&self, _: &I) -> bool {
+        self.read_only
+    }
+
+    fn is_concurrency_safe(&self, _: &I) -> bool {
+        self.concurrency_safe
+    }
+
+    fn is_destructive(&self, _: &I) -> bool {
+        self.destructive
+    }
+}

@@ -1,0 +1,105 @@
+use std::any::Any;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::{Access, Context, ToolError};
+
+/// What a call will do, as [`Tool::prepare`](crate::Tool::prepare) says it.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Prepared {
+    /// What it will touch. An empty list means that it is harmless.
+    pub accesses: Vec<Access>,
+    /// It changes nothing. Also set if the tool's `is_read_only` says so.
+    pub read_only: bool,
+    /// It may run beside other calls. Also set if the tool's `is_concurrency_safe` says so.
+    pub concurrency_safe: bool,
+    /// It cannot be undone. Also set if the tool's `is_destructive` says so.
+    pub destructive: bool,
+    /// In a streamed turn, its failure cancels the calls that have not finished.
+    pub failure_cancels_siblings: bool,
+    /// What the model says the call is for.
+    pub description: Option<String>,
+    /// The changes that a prompt shows.
+    pub previews: Vec<Preview>,
+    /// What a person should know before approving.
+    pub warnings: Vec<String>,
+    pub(crate) payload: Option<Arc<dyn Any + Send + Sync>>,
+}
+
+impl Prepared {
+    /// A call that touches exactly these.
+    pub fn new(accesses: impl IntoIterator<Item = Access>) -> Self {
+        Self {
+            accesses: accesses.into_iter().collect(),
+            read_only: false,
+            concurrency_safe: false,
+            destructive: false,
+            failure_cancels_siblings: false,
+            description: None,
+            previews: Vec::new(),
+            warnings: Vec::new(),
+            payload: None,
+        }
+    }
+
+    /// A call that touches nothing outside the conversation, and so needs no approval.
+    pub fn harmless() -> Self {
+        Self::new([])
+    }
+
+    /// A call that might do anything.
+    pub fn unknown() -> Self {
+        Self::new([Access::Unknown])
+    }
+
+    /// Adds a change for the prompt to show.
+    #[must_use]
+    pub fn with_preview(mut self, preview: Preview) -> Self {
+        self.previews.push(preview);
+        self
+    }
+
+    /// Keeps a private value for [`Context::payload`], out of the model's reach.
+    #[must_use]
+    pub fn with_payload(mut self, payload: impl Any + Send + Sync) -> Self {
+        self.payload = Some(Arc::new(payload));
+        self
+    }
+
+    pub(crate) async fn resolve_paths(mut self, cx: &Context) -> Result<Self, ToolError> {
+        let mut pending = false;
+        for access in &mut self.accesses {
+            access.each_path(&mut |path| pending |= path.is_pending());
+        }
+        if !pending {
+            return Ok(self);
+        }
+        cx.blocking(move |cx| {
+            for access in &mut self.accesses {
+                access.each_path(&mut |path| path.resolve(cx.cwd(), cx.home()));
+            }
+            Ok(self)
+        })
+        .await
+    }
+}
+
+/// A change to one file. A suspended call is asked about again if its preview has changed.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Preview {
+    /// The file.
+    pub path: PathBuf,
+    /// Its text now; `None` if it does not exist.
+    pub old: Option<String>,
+    /// Its text afterwards; `None` if it is removed.
+    pub new: Option<String>,
+}
+
+impl Preview {
+    /// A change from `old` to `new`.
+    pub fn new(path: impl Into<PathBuf>, old: Option<String>, new: Option<String>) -> Self {
+        Self { path: path.into(), old, new }
+    }
+}
