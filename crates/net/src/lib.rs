@@ -1,1 +1,25 @@
-//! Classifies network addresses and pins a name to the one that was checked.
+//! Classifies network addresses and pins a name to the addresses that were checked.
+//!
+//! - [`classify`] says what kind of place an address is, and [`parse_address`] reads one in any spelling. Both are pure.
+//! - [`Pinned`] is a name that has been resolved once and checked. Connect to its addresses, never to the name again:
+//!   a second look-up may give another answer.
+//! - [`Proxy`] holds another program to the same check. It is an HTTP proxy that connects only to what a gate pins.
+//!
+//! ```
+//! use toolyard_net::{AddressClass, Pinned, classify, parse_address};
+//!
+//! assert_eq!(parse_address("0x7f.1").map(classify), Some(AddressClass::Loopback));
+//!
+//! assert!(Pinned::resolve("127.0.0.1", 8080, |_| false).is_err());
+//! let pinned = Pinned::resolve("127.0.0.1", 8080, |address| address.is_loopback())?;
+//! assert_eq!(pinned.addresses(), ["127.0.0.1:8080".parse()?]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod address;
+mod pinned;
+mod proxy;
+
+pub use address::{AddressClass, classify, parse_address};
+pub use pinned::{Pinned, ResolveError};
+pub use proxy::Proxy;

@@ -1,0 +1,110 @@
+//! Follows a path as the kernel would, and says where that ends.
+
+use std::fs::{self, Metadata};
+use std::io::ErrorKind;
+use std::path::{Component, Path, PathBuf};
+
+use crate::Error;
+
+const MAX_LINKS: usize = 40;
+
+/// The mode of a placeholder folder: private and sticky, which no ordinary folder needs.
+pub(crate) const PLACEHOLDER_MODE: u32 = 0o1700;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Folder,
+    File,
+    Missing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reached {
+    Target,
+    /// The first component that does not exist, or a file where a folder should be.
+    DeadEnd,
+    /// A folder that could not be searched. Its owner could open it up again.
+    ClosedFolder,
+    Loop,
+}
+
+#[derive(Debug)]
+pub(crate) struct Resolved {
+    pub(crate) path: PathBuf,
+    pub(crate) kind: Kind,
+    pub(crate) reached: Reached,
+    /// Each symbolic link on the way, with its text.
+    pub(crate) links: Vec<(PathBuf, PathBuf)>,
+}
+
+pub(crate) fn resolve(path: &Path) -> Result<Resolved, Error> {
+    if !path.is_absolute() {
+        return Err(Error::RelativePath { path: path.to_owned() });
+    }
+    let mut at = Resolved {
+        path: PathBuf::new(),
+        kind: Kind::Folder,
+        reached: Reached::Target,
+        links: Vec::new(),
+    };
+    if let Err(reached) = walk(&mut at, path) {
+        at.reached = reached;
+    }
+    Ok(at)
+}
+
+fn walk(at: &mut Resolved, path: &Path) -> Result<(), Reached> {
+    for component in path.components() {
+        match component {
+            _ if at.kind != Kind::Folder => return Err(Reached::DeadEnd),
+            Component::Prefix(_) | Component::RootDir => at.path.push(component),
+            Component::CurDir => {}
+            Component::ParentDir => drop(at.path.pop()),
+            Component::Normal(name) => {
+                at.path.push(name);
+                enter(at)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn enter(at: &mut Resolved) -> Result<(), Reached> {
+    match fs::symlink_metadata(&at.path) {
+        Ok(metadata) if metadata.is_symlink() => {
+            let link = at.path.clone();
+            at.path.pop();
+            let text = fs::read_link(&link).map_err(|_| Reached::ClosedFolder)?;
+            at.links.push((link, text.clone()));
+            if at.links.len() > MAX_LINKS { Err(Reached::Loop) } else { walk(at, &text) }
+        }
+        Ok(metadata) if !is_unused_placeholder(&at.path, &metadata) => {
+            at.kind = if metadata.is_dir() { Kind::Folder } else { Kind::File };
+            Ok(())
+        }
+        Err(error) if error.kind() != ErrorKind::NotFound => {
+            at.path.pop();
+            Err(Reached::ClosedFolder)
+        }
+        _ => {
+            at.kind = Kind::Missing;
+            Err(Reached::DeadEnd)
+        }
+    }
+}
+
+/// Another command's placeholder may go at any moment, so it counts as missing, and this command will hold it too.
+fn is_unused_placeholder(path: &Path, metadata: &Metadata) -> bool {
+    is_placeholder(metadata)
+        && !fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_some())
+}
+
+#[cfg(unix)]
+pub(crate) fn is_placeholder(metadata: &Metadata) -> bool {
+    metadata.is_dir() && std::os::unix::fs::MetadataExt::mode(metadata) & 0o1777 == PLACEHOLDER_MODE
+}
+
+#[cfg(not(unix))]
+fn is_placeholder(_: &Metadata) -> bool {
+    false
+}
