@@ -1,0 +1,5 @@
+//! Tests of address classification, and of the proxy against loopback listeners.
+#![cfg(test)]
+
+mod address;
+mod proxy;
