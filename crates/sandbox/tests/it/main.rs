@@ -1,5 +1,6 @@
 //! Runs real processes under both Linux back ends, against scratch folders and the tests' own listeners.
-#![cfg(all(test, target_os = "linux"))]
+#![cfg(test)]
+#![cfg(target_os = "linux")]
 
 /// Makes a test for each back end from each function that takes a scene.
 macro_rules! for_each_backend {
