@@ -1,1 +1,54 @@
-//! In-process and command hooks around tool calls.
+//! Code of yours that runs around each tool call: in this process, or as a command.
+//!
+//! A [`Hook`] hears of four events and gives a [`HookReply`] to each. [`Hooks`] holds any number of
+//! them, runs those that match a call side by side, and merges their replies into a
+//! [`HookOutcome`]. [`Hooks::from_json`] reads the command hooks of a settings file.
+//!
+//! ```
+//! use toolyard_hooks::{HookOptions, HookReply, Hooks, on_pre_tool_use};
+//!
+//! let freeze = on_pre_tool_use(|call| async move {
+//!     Ok(match call.input["file_path"].as_str() {
+//!         Some(path) if path.ends_with(".lock") => HookReply::deny("Lock files are frozen."),
+//!         _ => HookReply::none(),
+//!     })
+//! });
+//!
+//! let mut hooks = Hooks::default();
+//! hooks.add_with(freeze, HookOptions::default().matcher("Edit|Write")?.deny_on_failure());
+//! assert!(!hooks.is_empty());
+//! # Ok::<(), toolyard_hooks::ConfigProblem>(())
+//! ```
+//!
+//! # When hooks disagree
+//!
+//! Every hook sees the same call, and none sees another's reply. The order in which they finish
+//! never matters.
+//!
+//! | Replies | Outcome |
+//! |-|-|
+//! | Different decisions | Deny beats defer, which beats ask, which beats allow |
+//! | Different inputs | The call is denied |
+//! | One allows, another changes the input | The new input stands; the allow does not, since it was given for another call |
+//! | Different outputs | The output is withheld, since each may show what the other removed |
+//! | An error, a panic or a timeout | A message for the host; with [`HookOptions::deny_on_failure`], a denial too |
+
+mod command;
+mod config;
+mod event;
+mod hook;
+mod hooks;
+mod merge;
+mod options;
+mod protocol;
+mod reply;
+
+pub use config::ConfigProblem;
+pub use event::{HookCall, PendingApproval, ToolFailure, ToolSuccess};
+pub use hook::{
+    Hook, on_permission_request, on_post_tool_use, on_post_tool_use_failure, on_pre_tool_use,
+};
+pub use hooks::Hooks;
+pub use merge::HookOutcome;
+pub use options::HookOptions;
+pub use reply::{HookReply, NewOutput};

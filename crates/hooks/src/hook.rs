@@ -1,0 +1,62 @@
+//! The trait for in-process hooks, and its closure adapters.
+
+use toolyard_core::{BoxError, async_trait};
+
+use crate::{HookCall, HookReply, PendingApproval, ToolFailure, ToolSuccess};
+
+/// A hook in this process. Each method does nothing by default.
+///
+/// A method's future is dropped when it times out or the call is cancelled, so it must not block.
+#[async_trait]
+pub trait Hook: Send + Sync + 'static {
+    /// A call is valid, and permission is about to be decided.
+    async fn pre_tool_use(&self, _call: &HookCall) -> Result<HookReply, BoxError> {
+        Ok(HookReply::none())
+    }
+
+    /// A person is about to be asked. The hook may answer instead.
+    async fn permission_request(&self, _pending: &PendingApproval) -> Result<HookReply, BoxError> {
+        Ok(HookReply::none())
+    }
+
+    /// A call has succeeded. Its result has been neither stored nor shown.
+    async fn post_tool_use(&self, _success: &ToolSuccess) -> Result<HookReply, BoxError> {
+        Ok(HookReply::none())
+    }
+
+    /// A call ran and failed. Invalid and denied calls never get here.
+    async fn post_tool_use_failure(&self, _failure: &ToolFailure) -> Result<HookReply, BoxError> {
+        Ok(HookReply::none())
+    }
+}
+
+macro_rules! closure_adapter {
+    ($adapter:ident, $method:ident, $event:ty) => {
+        #[doc = concat!("A hook that runs a closure as [`Hook::", stringify!($method), "`].")]
+        pub fn $adapter<F, Fut>(closure: F) -> impl Hook
+        where
+            F: Fn($event) -> Fut + Send + Sync + 'static,
+            Fut: Future<Output = Result<HookReply, BoxError>> + Send + 'static,
+        {
+            struct Adapter<F>(F);
+
+            #[async_trait]
+            impl<F, Fut> Hook for Adapter<F>
+            where
+                F: Fn($event) -> Fut + Send + Sync + 'static,
+                Fut: Future<Output = Result<HookReply, BoxError>> + Send + 'static,
+            {
+                async fn $method(&self, event: &$event) -> Result<HookReply, BoxError> {
+                    (self.0)(event.clone()).await
+                }
+            }
+
+            Adapter(closure)
+        }
+    };
+}
+
+closure_adapter!(on_pre_tool_use, pre_tool_use, HookCall);
+closure_adapter!(on_permission_request, permission_request, PendingApproval);
+closure_adapter!(on_post_tool_use, post_tool_use, ToolSuccess);
+closure_adapter!(on_post_tool_use_failure, post_tool_use_failure, ToolFailure);

@@ -1,0 +1,82 @@
+//! When a hook runs, and what its failure means.
+
+use std::time::Duration;
+
+use fancy_regex::Regex;
+use toolyard_core::AnyTool;
+
+use crate::ConfigProblem;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+
+/// How a hook is run. By default: for every tool, for at most ten minutes, and a failure is
+/// reported without blocking the call.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct HookOptions {
+    matcher: Matcher,
+    pub(crate) timeout: Duration,
+    pub(crate) deny_on_failure: bool,
+    /// A permission rule that the call must match.
+    pub(crate) condition: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+enum Matcher {
+    All,
+    Names(Vec<String>),
+    Pattern(Box<Regex>),
+}
+
+impl Default for HookOptions {
+    fn default() -> Self {
+        let (matcher, timeout) = (Matcher::All, DEFAULT_TIMEOUT);
+        Self { matcher, timeout, deny_on_failure: false, condition: None }
+    }
+}
+
+impl HookOptions {
+    /// Chooses tools by name or alias. Empty or `*` is all of them; `Edit|Write` and `Edit, Write`
+    /// are lists of exact names; anything else is a regular expression, which is not anchored.
+    ///
+    /// # Errors
+    ///
+    /// If it is not a valid regular expression.
+    pub fn matcher(mut self, matcher: &str) -> Result<Self, ConfigProblem> {
+        let matcher = matcher.trim();
+        let fits_a_list = |c: char| c.is_ascii_alphanumeric() || " _-,|".contains(c);
+        self.matcher = if matcher.is_empty() || matcher == "*" {
+            Matcher::All
+        } else if matcher.chars().all(fits_a_list) {
+            Matcher::Names(matcher.split([',', '|']).map(|name| name.trim().to_owned()).collect())
+        } else {
+            Matcher::Pattern(Box::new(Regex::new(matcher).map_err(|error| {
+                let cause = format!("the matcher `{matcher}` is not a regular expression: {error}");
+                ConfigProblem::new("", cause)
+            })?))
+        };
+        Ok(self)
+    }
+
+    /// Sets how long the hook may take.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    /// Makes an error, a panic or a timeout count as [`HookReply::deny`](crate::HookReply::deny).
+    pub fn deny_on_failure(mut self) -> Self {
+        self.deny_on_failure = true;
+        self
+    }
+
+    pub(crate) fn matches(&self, tool: &AnyTool) -> bool {
+        let matches = |name: &str| match &self.matcher {
+            Matcher::All => true,
+            Matcher::Names(names) => names.iter().any(|listed| listed == name),
+            // A pattern that runs out of steps must not switch a guard off.
+            Matcher::Pattern(pattern) => pattern.is_match(name).unwrap_or(true),
+        };
+        matches(tool.name()) || tool.aliases().iter().any(|alias| matches(alias))
+    }
+}
