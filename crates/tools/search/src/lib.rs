@@ -1,1 +1,37 @@
-//! The Grep and Glob tools.
+//! The [`Grep`] and [`Glob`] tools.
+//!
+//! Both walk a tree in process and in parallel, on ripgrep's crates. They declare a read of that
+//! tree, leave out each file that the session's policy hides, and give the host a [`Found`]: one
+//! page of [`Hit`]s, with notes on whatever was cut or could not be searched.
+//!
+//! ```
+//! use std::time::Duration;
+//!
+//! use toolyard_core::Tool;
+//! use toolyard_search::{Glob, Grep};
+//!
+//! // Give these to a runtime's builder.
+//! let grep = Grep::new().time_limit(Duration::from_secs(10));
+//! let glob = Glob::new().max_results(500).ignore_files(false);
+//!
+//! assert_eq!((grep.name(), glob.name()), ("Grep", "Glob"));
+//! ```
+
+mod files;
+mod found;
+mod glob;
+mod grep;
+mod ignores;
+mod page;
+mod root;
+mod tally;
+mod walk;
+
+pub use found::{Found, Hit};
+pub use glob::{Glob, GlobInput};
+pub use grep::{Grep, GrepInput};
+
+/// Locks past poisoning: a panic on another thread fails the whole call anyway.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

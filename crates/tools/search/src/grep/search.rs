@@ -1,0 +1,161 @@
+//! Searches a tree for one page of results.
+
+use std::path::Path;
+
+use grep_regex::RegexMatcher;
+use toolyard_core::ToolError;
+
+use super::GrepInput;
+use super::filter::Filter;
+use super::input::Mode;
+use super::scan::Scanner;
+use crate::found::counted;
+use crate::page::{AGELESS, Age, Page};
+use crate::tally::Counter;
+use crate::walk::{Reach, Visitor, Walk};
+use crate::{Found, Hit};
+
+/// Beyond this offset, lines are only counted at first, and the page's files are read again.
+const MAX_SKIPPED_LINES_HELD: usize = 10_000;
+
+pub(super) struct Search<'a> {
+    walk: &'a Walk,
+    input: &'a GrepInput,
+    matcher: &'a RegexMatcher,
+    filter: &'a Filter,
+    page: Page,
+    searched: Counter,
+}
+
+impl<'a> Search<'a> {
+    pub(super) fn new(
+        walk: &'a Walk,
+        input: &'a GrepInput,
+        matcher: &'a RegexMatcher,
+        filter: &'a Filter,
+    ) -> Self {
+        let page = Page::new(input.offset(), input.limit());
+        Self { walk, input, matcher, filter, page, searched: Counter::default() }
+    }
+
+    pub(super) fn run(&self) -> Result<Found, ToolError> {
+        let root = &self.walk.root;
+        let is_folder = root.is_folder()?.ok_or_else(|| ToolError::failed(root.missing()))?;
+        let worker =
+            || Worker { search: self, scanner: Scanner::new(self.walk, self.input, self.matcher) };
+        let mut own = worker();
+        if is_folder {
+            self.walk.visit(Reach::default(), worker);
+        } else {
+            own.read(&root.path, None);
+        }
+        let rescan = |path: &Path, range: std::ops::Range<usize>| {
+            own.scanner.scan(path, range.clone(), range.end).hits
+        };
+        let hits = self.page.take(|path| root.show(path), rescan);
+        let notes = Vec::from_iter(self.paging_note(hits.len()));
+        let found = Found { hits, cut: self.page.is_full(), notes };
+        self.walk.conclude(found, || self.why_nothing(is_folder))
+    }
+
+    fn paging_note(&self, shown: usize) -> Option<String> {
+        let noun = if self.input.mode() == Mode::Content { "line" } else { "file" };
+        let offset = self.input.offset();
+        if self.page.is_full() {
+            let (shown, next) = (counted(shown, noun), offset + self.input.limit());
+            return Some(format!(
+                "Cut after {shown}. Set offset={next} for more, or narrow the search."
+            ));
+        }
+        let total = self.page.len();
+        (shown == 0 && total > 0).then(|| {
+            format!("`offset` {offset} is past the end: the search gives {}.", counted(total, noun))
+        })
+    }
+
+    fn why_nothing(&self, is_folder: bool) -> String {
+        let (root, hint) = (&self.walk.root, self.walk.ignore_hint());
+        let filters = [("glob", &self.input.glob), ("type", &self.input.file_type)];
+        let given = filters.iter().filter_map(|(name, value)| Some((name, value.as_ref()?)));
+        let filters: Vec<_> = given.map(|(name, value)| format!("{name} `{value}`")).collect();
+        match self.searched.get() {
+            _ if !is_folder => format!("No matches in {root}."),
+            0 if filters.is_empty() => format!("There is no file to search in {root}.{hint}"),
+            0 => format!(
+                "Nothing was searched: no file in {root} passes {}. Widen or drop the filter.{hint}",
+                filters.join(" and ")
+            ),
+            searched => format!("No matches in {}.{hint}", counted(searched, "file")),
+        }
+    }
+}
+
+struct Worker<'a> {
+    search: &'a Search<'a>,
+    scanner: Scanner<'a>,
+}
+
+impl Worker<'_> {
+    fn age(&mut self, path: &Path) -> Option<Age> {
+        if self.search.input.mode() != Mode::FilesWithMatches {
+            return Some(AGELESS);
+        }
+        let walk = self.search.walk;
+        let age = self.scanner.files.age(path);
+        if let Err(error) = &age
+            && !walk.root.hides(path, false)
+        {
+            walk.problems.record(path, error);
+        }
+        age.ok()
+    }
+
+    fn read(&mut self, path: &Path, age: Option<Age>) {
+        let Search { input, page, searched, .. } = self.search;
+        searched.add_one();
+        let (kept, enough) = match input.mode() {
+            Mode::FilesWithMatches => (0, 1),
+            Mode::Count => (0, usize::MAX),
+            Mode::Content if input.offset() > MAX_SKIPPED_LINES_HELD => (0, page.needed()),
+            Mode::Content => (page.needed(), page.needed()),
+        };
+        let results = self.scanner.scan(path, 0..kept, enough);
+        if results.len > 0
+            && let Some(age) = age.or_else(|| self.age(path))
+        {
+            let results = match input.mode() {
+                Mode::FilesWithMatches => Hit::default().into(),
+                Mode::Count => Hit { count: Some(results.len), ..Hit::default() }.into(),
+                Mode::Content => results,
+            };
+            page.add(age, path, results);
+        }
+    }
+}
+
+impl Visitor for Worker<'_> {
+    fn enters(&mut self, folder: &Path) -> bool {
+        let Search { walk, input, filter, page, .. } = self.search;
+        let in_path_order = input.mode() != Mode::FilesWithMatches;
+        filter.enters(&walk.root, folder) && (!in_path_order || page.wants(AGELESS, folder))
+    }
+
+    /// Until the page is full only matching files are dated. After that every file is, and most
+    /// then need not be read. So neither a rare nor a common pattern pays for both.
+    fn file(&mut self, path: &Path) {
+        let Search { walk, filter, page, .. } = self.search;
+        if !filter.passes(&walk.root, path) {
+            return;
+        }
+        let mut age = None;
+        if page.is_full() {
+            age = self.age(path);
+            if !age.is_some_and(|age| page.wants(age, path)) {
+                return;
+            }
+        }
+        if !walk.root.hides(path, false) {
+            self.read(path, age);
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Reads a file for the searcher.
+
+use std::io::{self, Read};
+
+use toolyard_media::{Decoder, Encoding, Kind, sniff};
+
+use crate::walk::Walk;
+
+/// Fills as much of `buffer` as the file has.
+pub(super) fn read_start<'a>(file: &mut impl Read, buffer: &'a mut [u8]) -> io::Result<&'a [u8]> {
+    let mut len = 0;
+    while len < buffer.len() {
+        match file.read(&mut buffer[len..]) {
+            Ok(0) => break,
+            Ok(read) => len += read,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(&buffer[..len])
+}
+
+/// The encoding to convert from, where the bytes as they are could not match.
+///
+/// An ASCII pattern is matched against the bytes of a legacy file, as ripgrep does.
+pub(super) fn foreign_encoding(start: &[u8], ascii_pattern: bool) -> Option<Encoding> {
+    let maybe_utf16 = matches!(start, [0xfe | 0xff | 0, ..] | [_, 0, ..]);
+    if ascii_pattern && !maybe_utf16 {
+        return None;
+    }
+    non_utf8_encoding(start)
+}
+
+pub(super) fn non_utf8_encoding(text: &[u8]) -> Option<Encoding> {
+    match sniff(text) {
+        Kind::Text { encoding, .. } if encoding.name() != Encoding::UTF_8.name() => Some(encoding),
+        _ => None,
+    }
+}
+
+/// Ends early once the walk is stopped, so that a huge file does not hold it up.
+pub(super) struct Stoppable<'a, R>(pub(super) R, pub(super) &'a Walk);
+
+impl<R: Read> Read for Stoppable<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.1.is_stopped() {
+            return Err(io::Error::other("stopped"));
+        }
+        self.0.read(buffer)
+    }
+}
+
+/// Gives UTF-8.
+pub(super) struct Transcoded<R> {
+    bytes: R,
+    decoder: Option<Decoder>,
+    text: String,
+    given: usize,
+}
+
+impl<R> Transcoded<R> {
+    pub(super) fn new(bytes: R, encoding: Encoding) -> Self {
+        Self { bytes, decoder: Some(encoding.decoder()), text: String::new(), given: 0 }
+    }
+}
+
+impl<R: Read> Read for Transcoded<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.given == self.text.len() {
+            let mut piece = [0; 16 * 1024];
+            let len = self.bytes.read(&mut piece)?;
+            let Some(mut decoder) = self.decoder.take() else { return Ok(0) };
+            self.text.clear();
+            self.given = 0;
+            if len == 0 {
+                decoder.finish(&mut self.text);
+            } else {
+                decoder.push(&piece[..len], &mut self.text);
+                self.decoder = Some(decoder);
+            }
+        }
+        let len = (&self.text.as_bytes()[self.given..]).read(buffer)?;
+        self.given += len;
+        Ok(len)
+    }
+}

@@ -1,0 +1,106 @@
+//! Keeps only the files that can still be on the wanted page, in whatever order they turn up.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::{Hit, lock};
+
+/// Files sort by this, then by path. The newest file has the lowest.
+pub(crate) type Age = i128;
+
+/// Giving every file this age sorts them by path.
+pub(crate) const AGELESS: Age = 0;
+
+/// What one file adds to the results.
+#[derive(Default)]
+pub(crate) struct FileHits {
+    /// How many results it has, whether or not `hits` holds them.
+    pub(crate) len: usize,
+    /// Their `path` is filled in later, for those that are shown.
+    pub(crate) hits: Vec<Hit>,
+}
+
+impl From<Hit> for FileHits {
+    fn from(hit: Hit) -> Self {
+        Self { len: 1, hits: vec![hit] }
+    }
+}
+
+pub(crate) struct Page {
+    range: Range<usize>,
+    full: AtomicBool,
+    kept: Mutex<Kept>,
+}
+
+#[derive(Default)]
+struct Kept {
+    files: BTreeMap<(Age, PathBuf), FileHits>,
+    len: usize,
+}
+
+impl Page {
+    pub(crate) fn new(offset: usize, limit: usize) -> Self {
+        let range = offset..offset.saturating_add(limit);
+        Self { range, full: AtomicBool::new(false), kept: Mutex::default() }
+    }
+
+    /// How many results fill the page and show whether there are more.
+    pub(crate) fn needed(&self) -> usize {
+        self.range.end.saturating_add(1)
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.full.load(Ordering::Relaxed)
+    }
+
+    /// Whether a match in this file would change the page. If not, it need not be read.
+    pub(crate) fn wants(&self, age: Age, path: &Path) -> bool {
+        let beats = |last: &(Age, PathBuf)| (age, path) < (last.0, last.1.as_path());
+        !self.is_full() || lock(&self.kept).files.keys().next_back().is_none_or(beats)
+    }
+
+    pub(crate) fn add(&self, age: Age, path: &Path, file: FileHits) {
+        let kept = &mut *lock(&self.kept);
+        kept.len += file.len;
+        kept.files.insert((age, path.to_owned()), file);
+        while let Some(last) = kept.files.last_entry()
+            && kept.len - last.get().len >= self.needed()
+        {
+            kept.len -= last.remove().len;
+        }
+        self.full.store(kept.len >= self.needed(), Ordering::Relaxed);
+    }
+
+    /// How many results are kept: all that were found, unless the page is full.
+    pub(crate) fn len(&self) -> usize {
+        lock(&self.kept).len
+    }
+
+    /// The page's hits. `rescan` gives a range of those that were only counted.
+    pub(crate) fn take(
+        &self,
+        show: impl Fn(&Path) -> String,
+        mut rescan: impl FnMut(&Path, Range<usize>) -> Vec<Hit>,
+    ) -> Vec<Hit> {
+        let (mut page, mut position) = (Vec::new(), 0);
+        for ((_, path), mut file) in std::mem::take(&mut lock(&self.kept).files) {
+            let within = |bound: usize| bound.saturating_sub(position).min(file.len);
+            let wanted = within(self.range.start)..within(self.range.end);
+            position += file.len;
+            if wanted.is_empty() {
+                continue;
+            }
+            let hits = if file.hits.len() < wanted.end {
+                rescan(&path, wanted)
+            } else {
+                file.hits.drain(wanted).collect()
+            };
+            let shown = show(&path);
+            page.extend(hits.into_iter().map(|hit| Hit { path: shown.clone(), ..hit }));
+        }
+        page
+    }
+}

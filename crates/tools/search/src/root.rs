@@ -1,0 +1,98 @@
+//! Where a search starts, and how paths beneath it are shown and checked.
+
+use std::io;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use toolyard_core::{Access, Context, PathAccess, Policy, Prepared, ToolError};
+
+/// The approved file or folder.
+pub(crate) struct Root {
+    /// The real path, which is the one walked.
+    pub(crate) path: PathBuf,
+    pub(crate) cwd: PathBuf,
+    /// The model's spelling, if a link makes it differ.
+    typed: Option<PathBuf>,
+    /// With `..` after a link, the typed spelling would name another file.
+    show_typed: bool,
+    policy: Arc<dyn Policy>,
+}
+
+impl Root {
+    /// Declares a search of `given`.
+    pub(crate) fn declare(given: impl Into<PathBuf>) -> Prepared {
+        Prepared::new([Access::Read(PathAccess::tree(given).filtered())])
+    }
+
+    /// The root that [`declare`](Self::declare) got permission for.
+    pub(crate) fn approved(cx: &Context, given: &Path) -> Result<Self, ToolError> {
+        let path = cx.approved_path(given)?.to_owned();
+        let typed = cx.accesses().iter().filter_map(Access::path).map(PathAccess::typed).next();
+        let climbs = given.components().any(|part| part == Component::ParentDir);
+        Ok(Self {
+            typed: typed.filter(|typed| *typed != path).map(Path::to_owned),
+            show_typed: !climbs && !path.starts_with(cx.cwd()),
+            cwd: cx.cwd().to_owned(),
+            policy: cx.policy(),
+            path,
+        })
+    }
+
+    /// Whether it is a folder, or else a regular file; `None` if nothing is there.
+    pub(crate) fn is_folder(&self) -> Result<Option<bool>, ToolError> {
+        use io::ErrorKind::{NotADirectory, NotFound};
+        match self.path.metadata() {
+            Ok(found) if found.is_dir() || found.is_file() => Ok(Some(found.is_dir())),
+            Ok(_) => Err(ToolError::failed(format!(
+                "{self} is a device, pipe or socket. Search a regular file or a folder."
+            ))),
+            Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Ok(None),
+            Err(error) => Err(ToolError::failed(format!(
+                "{self} cannot be searched: {error}. Choose another `path`."
+            ))),
+        }
+    }
+
+    pub(crate) fn missing(&self) -> String {
+        format!(
+            "{self} does not exist. Relative paths start at {}; search a folder higher up to find \
+             the right name.",
+            self.cwd.display()
+        )
+    }
+
+    /// The part of a walked path beneath the root.
+    pub(crate) fn relative<'a>(&self, path: &'a Path) -> &'a Path {
+        path.strip_prefix(&self.path).unwrap_or(path)
+    }
+
+    /// Whether the policy hides a path under either of its spellings.
+    pub(crate) fn hides(&self, path: &Path, is_dir: bool) -> bool {
+        self.policy.hides(path, is_dir)
+            || self.as_typed(path).is_some_and(|typed| self.policy.hides(&typed, is_dir))
+    }
+
+    /// A walked path as the model sees it.
+    pub(crate) fn show(&self, path: &Path) -> String {
+        let typed = self.as_typed(path).filter(|_| self.show_typed);
+        let path = typed.as_deref().unwrap_or(path);
+        let shown = path.strip_prefix(&self.cwd).unwrap_or(path).to_string_lossy();
+        // A line break in a name would pass for another result.
+        if shown.is_empty() { ".".into() } else { shown.replace('\n', "\\n").replace('\r', "\\r") }
+    }
+
+    fn as_typed(&self, path: &Path) -> Option<PathBuf> {
+        let mut typed = self.typed.clone()?;
+        typed.extend(path.strip_prefix(&self.path).ok()?);
+        Some(typed)
+    }
+}
+
+impl std::fmt::Display for Root {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        if self.path == self.cwd {
+            return f.write_str("the working directory");
+        }
+        write!(f, "`{}`", self.show(&self.path))
+    }
+}
