@@ -3,8 +3,10 @@
 //! - [`update`] reads, changes and replaces a file under its lock. It suits a program's own files.
 //! - [`LockedFile`] does the same in steps, for a path that permission was given for: it follows no link.
 //! - [`open_regular`] opens such a path for reading, and never blocks on a FIFO or a device.
+//! - [`FilesRead`] and [`Checkpoints`] are session extensions: what the model has seen, and how to
+//!   undo what it has changed.
 //!
-//! Everything here blocks, so async code calls it through `spawn_blocking`.
+//! Whatever touches a file blocks, so async code calls it through `spawn_blocking`.
 //!
 //! ```
 //! # let folder = tempfile::tempdir()?;
@@ -18,13 +20,20 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod checkpoints;
 mod dir;
 mod error;
+mod files_read;
+mod fingerprint;
 mod locked;
 mod place;
+mod saved;
 mod update;
 
+pub use checkpoints::{Checkpoint, Checkpoints, Undone};
 pub use error::{Error, ErrorKind};
+pub use files_read::FilesRead;
+pub use fingerprint::{Fingerprint, Fingerprinter};
 pub use locked::LockedFile;
 pub use place::open_regular;
 pub use update::{update, update_private};

@@ -54,6 +54,10 @@ impl LockedFile {
         self.existing.as_ref().map(|existing| existing.content.as_slice())
     }
 
+    pub(crate) fn missing_parents(&self) -> usize {
+        self.place.missing.len()
+    }
+
     /// Replaces the content, or creates the file and its parents. A failure leaves the old content.
     ///
     /// The new content is synced and then renamed into place, with the old mode, owner and extended

@@ -4,6 +4,7 @@
 
 mod failures;
 mod replacing;
+mod session;
 
 use std::fs;
 use std::path::{Path, PathBuf};

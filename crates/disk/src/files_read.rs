@@ -1,0 +1,137 @@
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use toolyard_core::{BoxError, ChildKind, Extension, Forgotten, Inherit};
+
+use crate::Fingerprint;
+use crate::error::{Error, ErrorKind, Fault};
+use crate::saved::{self, lock};
+
+const MAX_FILES: usize = 10_000;
+const MAX_VIEWS: usize = 16;
+
+/// A session's record of the files that its model has read or written, by real path.
+///
+/// It keeps hashes, never content, for the 10,000 files used last. A fork gets a copy, and any other
+/// sub-agent starts with none. When results leave the model's context it forgets that they were
+/// shown, but the files still count as read.
+#[derive(Debug, Default)]
+pub struct FilesRead(Mutex<Record>);
+
+#[derive(Debug, Default)]
+struct Record {
+    files: BTreeMap<PathBuf, Known>,
+    clock: u64,
+    always_show: bool,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+struct Known {
+    content: Option<Fingerprint>,
+    /// Results that the model can still see, each with the id of its call.
+    views: Vec<(Fingerprint, String)>,
+    used: u64,
+}
+
+#[derive(Deserialize)]
+struct Saved {
+    files: Vec<(PathBuf, Known)>,
+    always_show: bool,
+}
+
+impl FilesRead {
+    /// Notes that the model knows this content, as it does after writing it.
+    pub fn record(&self, real_path: &Path, content: Fingerprint) {
+        let mut record = lock(&self.0);
+        let known = record.touch(real_path);
+        known.content = Some(content);
+        known.views.clear();
+    }
+
+    /// Notes that a call shows `view` of a file; `content` is `None` if that is too large to change.
+    ///
+    /// Returns whether the model can already see the same view of the same content.
+    pub fn record_view(
+        &self,
+        real_path: &Path,
+        content: Option<Fingerprint>,
+        view: Fingerprint,
+        call_id: &str,
+    ) -> bool {
+        let mut record = lock(&self.0);
+        let always_show = record.always_show;
+        let known = record.touch(real_path);
+        if known.content != content || always_show {
+            known.content = content;
+            known.views.clear();
+        }
+        if known.views.iter().any(|(shown, _)| *shown == view) {
+            return true;
+        }
+        known.views.drain(..known.views.len().saturating_sub(MAX_VIEWS - 1));
+        known.views.push((view, call_id.to_owned()));
+        false
+    }
+
+    /// Makes [`record_view`](Self::record_view) always say no, which turns Read's "unchanged" note off
+    /// for this session. A host that cannot tell what its model still sees, such as a server, needs that.
+    pub fn always_show(&self) {
+        lock(&self.0).always_show = true;
+    }
+
+    /// Checks that the model knows this content.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Unread`] or [`ErrorKind::Changed`].
+    pub fn check(&self, real_path: &Path, content: Fingerprint) -> Result<(), Error> {
+        let kind = match lock(&self.0).files.get(real_path) {
+            Some(known) if known.content == Some(content) => return Ok(()),
+            Some(_) => ErrorKind::Changed,
+            None => ErrorKind::Unread,
+        };
+        Err(Fault::from(kind).at(real_path))
+    }
+}
+
+impl Record {
+    fn touch(&mut self, path: &Path) -> &mut Known {
+        if self.files.len() >= MAX_FILES && !self.files.contains_key(path) {
+            let oldest = self.files.values().map(|known| known.used).min();
+            self.files.retain(|_, known| Some(known.used) != oldest);
+        }
+        self.clock += 1;
+        let known = self.files.entry(path.to_owned()).or_default();
+        known.used = self.clock;
+        known
+    }
+}
+
+impl Extension for FilesRead {
+    const SAVED_AS: Option<&'static str> = Some("files_read");
+
+    fn inherit(kind: ChildKind) -> Inherit {
+        if kind == ChildKind::Fork { Inherit::Copied } else { Inherit::Fresh }
+    }
+
+    fn save(&self) -> Value {
+        let record = lock(&self.0);
+        saved::save(
+            json!({ "files": saved::list(&record.files), "always_show": record.always_show }),
+        )
+    }
+
+    fn restore(state: &Value) -> Result<Self, BoxError> {
+        let Saved { files, always_show } = saved::restore(state)?;
+        let clock = files.iter().map(|(_, known)| known.used).max().unwrap_or(0);
+        Ok(Self(Mutex::new(Record { files: files.into_iter().collect(), clock, always_show })))
+    }
+
+    fn forget(&self, forgotten: &Forgotten) {
+        for known in lock(&self.0).files.values_mut() {
+            known.views.retain(|(_, call_id)| !forgotten.includes(call_id));
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! What the two session extensions share: a lock, and the versioned form of their saved state.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use toolyard_core::BoxError;
+
+pub(crate) const VERSION: u64 = 1;
+
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Leaves out an item that JSON cannot hold: one whose path is not Unicode.
+pub(crate) fn list(items: impl IntoIterator<Item = impl Serialize>) -> Value {
+    items.into_iter().filter_map(|item| serde_json::to_value(item).ok()).collect()
+}
+
+pub(crate) fn save(state: Value) -> Value {
+    json!({ "version": VERSION, "state": state })
+}
+
+pub(crate) fn restore<T: DeserializeOwned>(saved: &Value) -> Result<T, BoxError> {
+    if saved["version"] != VERSION {
+        return Err(format!("format version {} is not supported", saved["version"]).into());
+    }
+    Ok(T::deserialize(&saved["state"])?)
+}
