@@ -1,0 +1,232 @@
+//! The road that every change takes: preview, lock, check, checkpoint, replace, record.
+
+use std::path::Path;
+
+use serde::Serialize;
+use toolyard_core::{Access, Context, Prepared, Preview, Reply, ToolError};
+use toolyard_disk::{Checkpoints, ErrorKind, FilesRead, Fingerprint, LockedFile, open_regular};
+
+use crate::target;
+use crate::text::{Diff, Document, Splice, counted};
+
+/// A tool's input, as a way to work out a file's new content.
+pub(crate) trait Change: Clone + Send + 'static {
+    fn path(&self) -> &str;
+
+    /// `old` is `None` if the file does not exist.
+    fn plan(&self, path: &Path, old: Option<&[u8]>, cx: &Context) -> Result<Plan, String>;
+}
+
+/// A file's new content.
+pub(crate) struct Plan {
+    bytes: Vec<u8>,
+    pub(crate) text: String,
+    old_text: Option<String>,
+    /// What the model should know, in whole sentences.
+    pub(crate) notes: Vec<String>,
+}
+
+impl Plan {
+    /// UTF-8, exactly as given.
+    pub(crate) fn fresh(text: &str, old_text: Option<String>) -> Self {
+        Self { bytes: text.into(), text: text.to_owned(), old_text, notes: Vec::new() }
+    }
+
+    pub(crate) fn spliced(document: &Document<'_>, splices: &[Splice]) -> Result<Self, String> {
+        let (bytes, text) = document.spliced(splices)?;
+        Ok(Self { bytes, text, old_text: Some(document.text.to_string()), notes: Vec::new() })
+    }
+}
+
+/// The plan that a prompt showed, and the content that it was made from.
+struct Previewed {
+    old: Option<Fingerprint>,
+    plan: Plan,
+}
+
+/// What Edit, Write or NotebookEdit did. As JSON: `file_path`, `created`, `lines_added`,
+/// `lines_removed`, `diff` (unified; a long one is cut) and `notes`.
+#[derive(Clone, Debug, Serialize)]
+pub struct ChangeOutput {
+    file_path: String,
+    created: bool,
+    lines_added: usize,
+    lines_removed: usize,
+    diff: String,
+    notes: Vec<String>,
+    #[serde(skip)]
+    headline: String,
+}
+
+impl ChangeOutput {
+    fn new(path: &Path, plan: &Plan, cx: &Context) -> Self {
+        let diff = Diff::between(plan.old_text.as_deref().unwrap_or_default(), &plan.text);
+        let shown = target::shown(path, cx);
+        let headline = match &plan.old_text {
+            None => format!("Created {shown} ({}).", counted(diff.added, "line")),
+            Some(old) if *old == plan.text => format!("{shown} already has this content."),
+            Some(_) => format!("Updated {shown} (+{} -{}).", diff.added, diff.removed),
+        };
+        Self {
+            file_path: path.display().to_string(),
+            created: plan.old_text.is_none(),
+            lines_added: diff.added,
+            lines_removed: diff.removed,
+            diff: diff.text,
+            notes: plan.notes.clone(),
+            headline,
+        }
+    }
+
+    pub(crate) fn summary(&self) -> String {
+        self.notes.iter().fold(self.headline.clone(), |text, note| format!("{text} {note}"))
+    }
+
+    pub(crate) fn with_diff(&self) -> String {
+        if self.created || self.diff.is_empty() {
+            return self.summary();
+        }
+        format!("{}\n{}", self.summary(), self.diff)
+    }
+}
+
+/// Declares the write, with a preview if the change would succeed. Why it would not is left for
+/// [`apply`] to say, since that would tell about the file before permission is given.
+pub(crate) async fn prepare(change: &impl Change, cx: &Context) -> Result<Prepared, ToolError> {
+    let (access, change) = (target::resolve(change.path(), cx).await?, change.clone());
+    cx.blocking(move |cx| {
+        let path = access.resolved().to_owned();
+        let prepared = Prepared::new([Access::Write(access)]);
+        let Some(previewed) = preview(&change, &path, cx) else { return Ok(prepared) };
+        let Plan { old_text, text, .. } = &previewed.plan;
+        let preview = Preview::new(path, old_text.clone(), Some(text.clone()));
+        Ok(prepared.with_preview(preview).with_payload(previewed))
+    })
+    .await
+}
+
+fn preview(change: &impl Change, path: &Path, cx: &Context) -> Option<Previewed> {
+    let content = match open_regular(path) {
+        Ok(file) => Some(target::read_whole(&file).ok()??),
+        Err(error) if error.kind() == ErrorKind::NotFound => None,
+        Err(_) => return None,
+    };
+    let old = known(path, content.as_deref(), cx).ok()?;
+    Some(Previewed { old, plan: change.plan(path, content.as_deref(), cx).ok()? })
+}
+
+/// The read-first rule.
+fn known(
+    path: &Path,
+    content: Option<&[u8]>,
+    cx: &Context,
+) -> Result<Option<Fingerprint>, ToolError> {
+    let fingerprint = content.map(Fingerprint::of);
+    if let Some(fingerprint) = fingerprint {
+        cx.extension::<FilesRead>().check(path, fingerprint)?;
+    }
+    Ok(fingerprint)
+}
+
+pub(crate) async fn apply(
+    change: impl Change,
+    cx: Context,
+) -> Result<Reply<ChangeOutput>, ToolError> {
+    if change.path().ends_with(std::path::is_separator) {
+        return Err(ToolError::invalid(
+            "The path ends with a slash, so it names a folder. Name a file.",
+        ));
+    }
+    cx.blocking(move |cx| {
+        let path = cx.approved_path(change.path())?;
+        let file = LockedFile::open(path)?;
+        let old = known(path, file.content(), cx)?;
+        let unpreviewed;
+        let plan = match cx.payload::<Previewed>() {
+            Ok(previewed) if previewed.old == old => &previewed.plan,
+            Ok(_) => {
+                return Err(ToolError::failed(format!(
+                    "{} was changed or removed while this call waited. Read it again first.",
+                    path.display()
+                )));
+            }
+            Err(_) => {
+                unpreviewed = change.plan(path, file.content(), cx).map_err(ToolError::failed)?;
+                &unpreviewed
+            }
+        };
+        let output = ChangeOutput::new(path, plan, cx);
+        if cx.cancellation().is_cancelled() {
+            return Err(ToolError::cancelled());
+        }
+        if file.content() != Some(&plan.bytes) {
+            cx.extension::<Checkpoints>().replace(file, &plan.bytes, cx.session(), cx.call_id())?;
+        }
+        cx.extension::<FilesRead>().record(path, Fingerprint::of(&plan.bytes));
+        Ok(output.into())
+    })
+    .await
+}
+
+/// Implements `Tool` for one whose input is a [`Change`]. `$text` gives what the model reads.
+macro_rules! change_tool {
+    ($tool:ident, $input:ident, $path_field:literal, $text:ident) => {
+        impl $tool {
+            /// The tool.
+            pub fn new() -> Self {
+                Self
+            }
+        }
+
+        #[toolyard_core::async_trait]
+        impl toolyard_core::Tool for $tool {
+            type Input = $input;
+            type Output = $crate::ChangeOutput;
+
+            fn name(&self) -> &str {
+                stringify!($tool)
+            }
+
+            fn description(&self) -> String {
+                DESCRIPTION.trim_end().to_owned()
+            }
+
+            fn stops_when_cancelled(&self) -> bool {
+                true
+            }
+
+            fn normalize_input(&self, input: &mut serde_json::Value, cx: &Context) {
+                cx.make_absolute(input, $path_field);
+            }
+
+            async fn prepare(
+                &self,
+                input: &$input,
+                cx: &Context,
+            ) -> Result<toolyard_core::Prepared, toolyard_core::ToolError> {
+                $crate::change::prepare(input, cx).await
+            }
+
+            async fn call(
+                &self,
+                input: $input,
+                cx: Context,
+            ) -> Result<toolyard_core::Reply<Self::Output>, toolyard_core::ToolError> {
+                $crate::change::apply(input, cx).await
+            }
+
+            fn to_blocks(&self, output: &Self::Output) -> Option<Vec<toolyard_core::Block>> {
+                Some(vec![toolyard_core::Block::text(output.$text())])
+            }
+
+            fn render_call(&self, input: &$input) -> Option<String> {
+                Some(format!("{}({})", self.name(), input.path()))
+            }
+
+            fn render_result(&self, output: &Self::Output) -> Option<String> {
+                Some(output.with_diff())
+            }
+        }
+    };
+}
+pub(crate) use change_tool;

@@ -1,0 +1,172 @@
+//! Explains why `old_string` was not found: shows the nearest text, and names what cannot be seen.
+
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
+
+use unicode_normalization::UnicodeNormalization;
+
+use crate::text::{clip, straighten};
+
+const MAX_SHOWN_LINES: usize = 20;
+const MAX_SHOWN_CHARS: usize = 300;
+
+/// A difference that is hard to see, and a way to erase it from a line.
+type Difference = (&'static str, fn(&str) -> String);
+
+const DIFFERENCES: [Difference; 8] = [
+    ("one has a no-break space or another unusual space where the other has a plain one", |line| {
+        line.replace(|c: char| c.is_whitespace() && !c.is_ascii(), " ")
+    }),
+    ("one has a zero-width character, a soft hyphen or a control character", |line| {
+        line.replace(is_invisible, "")
+    }),
+    ("accented letters are composed differently (Unicode NFC and NFD)", |line| {
+        line.nfc().collect()
+    }),
+    ("the kind of dash differs", |line| line.replace(['‐', '‑', '–', '—', '−'], "-")),
+    ("letter case differs", str::to_lowercase),
+    ("white space at the end of a line differs", |line| {
+        line.trim_end_matches([' ', '\t']).to_owned()
+    }),
+    ("the amount of indentation or spacing differs", |line| {
+        let words = line.trim_end_matches([' ', '\t']);
+        words.replace([' ', '\t'], "") + &line[words.len()..]
+    }),
+    ("the style of quotes differs", |line| line.chars().map(straighten).collect()),
+];
+const SPACING: usize = 6;
+
+fn is_invisible(character: char) -> bool {
+    matches!(character, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}')
+        || character.is_control() && character != '\t'
+}
+
+/// Both texts have LF endings.
+pub(super) fn explain(text: &str, old: &str) -> String {
+    let unnumbered: Option<Vec<&str>> = old.lines().map(without_line_number).collect();
+    let mut causes = Vec::new();
+    if unnumbered.is_some() {
+        causes.push("old_string includes Read's line numbers, which are not in the file");
+    }
+    let wanted = unnumbered.unwrap_or_else(|| old.lines().collect());
+
+    let mut message = "old_string was not found, so nothing was changed.".to_owned();
+    let start = by_whole_lines(text, &wanted).or_else(|| by_longest_line(text, &wanted));
+    let nearest: Vec<&str> =
+        start.map_or(Vec::new(), |start| text.lines().skip(start).take(wanted.len()).collect());
+    causes.extend(invisible_differences(&nearest, &wanted));
+    if !causes.is_empty() {
+        message += &format!(" Likely cause: {}.", causes.join("; "));
+    }
+    let Some(start) = start else {
+        return message + " Nothing in the file is close. Read it again and copy the text exactly.";
+    };
+
+    let differs = nearest.iter().zip(&wanted).position(|(has, wants)| !has.contains(wants));
+    let from = differs.map_or(0, |line| line.saturating_sub(MAX_SHOWN_LINES / 2));
+    message += " The nearest text is:\n";
+    for (index, line) in nearest.iter().enumerate().skip(from).take(MAX_SHOWN_LINES) {
+        message += &format!("{:>6}\t{}\n", start + index + 1, excerpt(line, wanted[index]));
+    }
+    if let Some(index) = differs {
+        message += &format!("Line {} is the first that differs. ", start + index + 1);
+    }
+    message + "Copy the text exactly, without the line numbers."
+}
+
+fn without_line_number(line: &str) -> Option<&str> {
+    let digits = line.trim_start_matches(' ');
+    let rest = digits.trim_start_matches(|c: char| c.is_ascii_digit());
+    let after = if rest.is_empty() && digits.len() < line.len() {
+        Some("")
+    } else {
+        rest.strip_prefix(['\t', '→'])
+    };
+    after.filter(|_| rest.len() < digits.len())
+}
+
+/// A line's letters, digits and signs, for finding it however it is spaced.
+fn skeleton(line: &str) -> Vec<u8> {
+    line.bytes().filter(u8::is_ascii_graphic).map(|byte| byte.to_ascii_lowercase()).collect()
+}
+
+/// Each line of the file that is also wanted votes for the start that would put it in its place.
+fn by_whole_lines(text: &str, wanted: &[&str]) -> Option<usize> {
+    let mut places = HashMap::new();
+    for (index, line) in wanted.iter().enumerate() {
+        places.entry(skeleton(line)).or_insert(index);
+    }
+    let mut votes: HashMap<usize, usize> = HashMap::new();
+    for (number, line) in text.lines().map(skeleton).enumerate() {
+        if let Some(&index) = places.get(&line).filter(|_| line.len() > 3) {
+            *votes.entry(number.saturating_sub(index)).or_default() += line.len();
+        }
+    }
+    votes
+        .into_iter()
+        .max_by_key(|&(start, weight)| (weight, Reverse(start)))
+        .map(|(start, _)| start)
+}
+
+/// The line that has most, and at least half, of the longest wanted line's byte triples.
+fn by_longest_line(text: &str, wanted: &[&str]) -> Option<usize> {
+    let (index, longest) = wanted.iter().enumerate().max_by_key(|(_, line)| line.trim().len())?;
+    let longest = erase(longest, None);
+    let width = longest.len().clamp(1, 3);
+    let triples: HashSet<&[u8]> = longest.as_bytes().windows(width).collect();
+    let score = |line: &str| {
+        let line = erase(line, None);
+        let shared = line.as_bytes().windows(width).filter(|triple| triples.contains(triple));
+        (shared.collect::<HashSet<_>>().len(), Reverse(line.len()))
+    };
+    let scores = text.lines().map(score).enumerate();
+    let (number, (shared, _)) = scores.max_by_key(|&(number, score)| (score, Reverse(number)))?;
+    (shared > 0 && shared * 2 >= triples.len()).then(|| number.saturating_sub(index))
+}
+
+/// Erases every difference but one.
+fn erase(line: &str, except: Option<usize>) -> String {
+    let others = DIFFERENCES.iter().enumerate().filter(|(index, _)| Some(*index) != except);
+    others.fold(line.to_owned(), |line, (_, (_, erase))| erase(&line))
+}
+
+/// A difference is named if some line matches with it erased, and not without.
+fn invisible_differences(nearest: &[&str], wanted: &[&str]) -> Vec<&'static str> {
+    let mut causes = Vec::new();
+    for (has, wants) in nearest.iter().zip(wanted) {
+        let matches = |except| erase(has, except).contains(&erase(wants, except));
+        let whole = erase(has, None) == erase(wants, None);
+        if has == wants || !matches(None) || !whole && has.contains(wants) {
+            continue;
+        }
+        let blames = |index| match whole && wanted.len() > 1 {
+            true => erase(has, Some(index)) != erase(wants, Some(index)),
+            false => !matches(Some(index)),
+        };
+        for index in (0..DIFFERENCES.len()).filter(|&index| blames(index)) {
+            let cause = match (index, has.contains('\t'), wants.contains('\t')) {
+                (SPACING, true, false) => "the file has tabs where old_string has spaces",
+                (SPACING, false, true) => "old_string has tabs where the file has spaces",
+                _ => DIFFERENCES[index].0,
+            };
+            if !causes.contains(&cause) {
+                causes.push(cause);
+            }
+        }
+    }
+    causes
+}
+
+/// Of a long line, the part where the wanted text seems to be.
+fn excerpt(line: &str, wanted: &str) -> String {
+    let longest_word =
+        wanted.split_whitespace().filter(|word| line.contains(word)).max_by_key(|word| word.len());
+    let at = longest_word.and_then(|word| line.find(word)).unwrap_or(0);
+    if at < MAX_SHOWN_CHARS {
+        return clip(line, MAX_SHOWN_CHARS);
+    }
+    format!(
+        "…{}",
+        clip(&line[line.floor_char_boundary(at - MAX_SHOWN_CHARS / 3)..], MAX_SHOWN_CHARS)
+    )
+}

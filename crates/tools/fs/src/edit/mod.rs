@@ -1,0 +1,88 @@
+mod matching;
+mod miss;
+
+use std::path::Path;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use toolyard_core::Context;
+
+use crate::change::{Change, Plan, change_tool};
+use crate::notebook::Notebook;
+use crate::target;
+use crate::text::Document;
+
+const DESCRIPTION: &str = include_str!("description.md");
+
+/// Replaces text in a file that has been read.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Edit;
+
+change_tool!(Edit, EditInput, "file_path", with_diff);
+
+/// The arguments of [`Edit`].
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct EditInput {
+    /// The file: absolute, relative to the working directory, or starting with ~
+    file_path: String,
+    /// The exact text to replace
+    old_string: String,
+    /// The text to put in its place
+    new_string: String,
+    /// Replace every occurrence instead of requiring exactly one
+    #[serde(default)]
+    replace_all: bool,
+}
+
+impl Change for EditInput {
+    fn path(&self) -> &str {
+        &self.file_path
+    }
+
+    fn plan(&self, path: &Path, old: Option<&[u8]>, cx: &Context) -> Result<Plan, String> {
+        let Some(old) = old else {
+            return match self.old_string.as_str() {
+                "" => Ok(Plan::fresh(&self.new_string, None)),
+                _ => Err(target::missing(path, cx)),
+            };
+        };
+        let document =
+            Document::decode(old).ok_or("This is not a text file, so it cannot be edited.")?;
+        if self.old_string.is_empty() {
+            return Err("An empty old_string only creates a file, and this one exists. Give the \
+                        text to replace, or use Write to replace all of it."
+                .to_owned());
+        }
+
+        let is_notebook = target::is_notebook(path) && Notebook::parse(&document.text).is_ok();
+        let hint = if is_notebook {
+            "\nEdit sees a notebook's raw JSON. Use NotebookEdit to change a cell."
+        } else {
+            ""
+        };
+        let found =
+            matching::replace(&document.text, &self.old_string, &self.new_string, self.replace_all)
+                .map_err(|problem| problem + hint)?;
+        let mut plan = Plan::spliced(&document, &found.splices)?;
+        if plan.text == document.text {
+            return Err("This would change nothing: old_string and new_string are the same, or \
+                        differ only in line endings, which the file keeps. Check new_string."
+                .to_owned());
+        }
+        if is_notebook && let Err(error) = Notebook::parse(&plan.text) {
+            return Err(format!(
+                "This would break the notebook ({error}), so nothing was changed.{hint}"
+            ));
+        }
+
+        if found.count > 1 {
+            plan.notes.push(format!("Replaced {} occurrences.", found.count));
+        }
+        if let Some(how) = found.looseness.describe() {
+            plan.notes.push(format!("The match was loose: {how}. Check the diff."));
+        }
+        Ok(plan)
+    }
+}

@@ -1,0 +1,122 @@
+mod cells;
+mod layout;
+mod parse;
+
+use std::path::Path;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use toolyard_core::Context;
+
+use crate::change::{Change, Plan, change_tool};
+use crate::target;
+use crate::text::{Document, Splice};
+
+pub(crate) use parse::{Cell, Notebook, joined};
+
+const DESCRIPTION: &str = include_str!("description.md");
+
+/// Replaces, inserts or deletes a cell of a Jupyter notebook that has been read.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct NotebookEdit;
+
+change_tool!(NotebookEdit, NotebookEditInput, "notebook_path", summary);
+
+/// The arguments of [`NotebookEdit`].
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NotebookEditInput {
+    /// The notebook: absolute, relative to the working directory, or starting with ~
+    notebook_path: String,
+    /// The cell's whole source
+    new_source: String,
+    /// The cell to replace or delete, or to insert after
+    cell_id: Option<String>,
+    /// Required for insert
+    cell_type: Option<CellType>,
+    /// Defaults to replace
+    edit_mode: Option<EditMode>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum CellType {
+    Code,
+    Markdown,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum EditMode {
+    Replace,
+    Insert,
+    Delete,
+}
+
+impl Change for NotebookEditInput {
+    fn path(&self) -> &str {
+        &self.notebook_path
+    }
+
+    fn plan(&self, path: &Path, old: Option<&[u8]>, cx: &Context) -> Result<Plan, String> {
+        let old = old.ok_or_else(|| target::missing(path, cx))?;
+        let document = Document::decode(old)
+            .ok_or("This is not a notebook, nor any other text. Check the path.")?;
+        let parse = |text| {
+            Notebook::parse(text).map_err(|error| {
+                format!("This is not a valid notebook of format 4 ({error}). Use Edit to change it as text.")
+            })
+        };
+        let notebook = parse(&document.text)?;
+        let (index, splices) = self.splices(&notebook)?;
+        let mut plan = Plan::spliced(&document, &splices)?;
+
+        let changed = parse(&plan.text)?;
+        let note = match self.edit_mode.unwrap_or(EditMode::Replace) {
+            EditMode::Replace if splices.is_empty() => None,
+            EditMode::Replace => Some(format!(
+                "Replaced the cell {}; it has no outputs now.",
+                changed.cells[index].id
+            )),
+            EditMode::Insert => Some(format!("Inserted the cell {}.", changed.cells[index].id)),
+            EditMode::Delete => Some(format!("Deleted the cell {}.", notebook.cells[index].id)),
+        };
+        let renumbered = changed.cells.len() != notebook.cells.len()
+            && changed.cells[index..].iter().any(|cell| cell.field("id") != cell.id);
+        plan.notes.extend(note);
+        if renumbered {
+            plan.notes.push(
+                "Ids like cell-N are positions here, so those of later cells have moved by one."
+                    .to_owned(),
+            );
+        }
+        Ok(plan)
+    }
+}
+
+impl NotebookEditInput {
+    /// The index of the cell concerned, and the change.
+    fn splices(&self, notebook: &Notebook<'_>) -> Result<(usize, Vec<Splice>), String> {
+        let id = self.cell_id.as_deref().filter(|id| !id.is_empty());
+        let named = id.map(|id| notebook.position(id)).transpose()?;
+        let required =
+            || named.ok_or("Give the cell_id of the cell to change. Read shows the ids.");
+        let kind = self.cell_type.map(|kind| match kind {
+            CellType::Code => "code",
+            CellType::Markdown => "markdown",
+        });
+        Ok(match self.edit_mode.unwrap_or(EditMode::Replace) {
+            EditMode::Replace => {
+                (required()?, notebook.replace(required()?, &self.new_source, kind))
+            }
+            EditMode::Delete => (required()?, vec![notebook.delete(required()?)]),
+            EditMode::Insert => {
+                let kind =
+                    kind.ok_or("Give a cell_type for the new cell: \"code\" or \"markdown\".")?;
+                let index = named.map_or(0, |after| after + 1);
+                (index, vec![notebook.insert(index, &self.new_source, kind)])
+            }
+        })
+    }
+}

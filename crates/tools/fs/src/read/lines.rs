@@ -1,0 +1,125 @@
+//! Numbers a range of lines from text that arrives in pieces, in constant memory.
+
+use std::fmt::Write;
+
+use crate::text::first_chars;
+
+const MAX_LINE_CHARS: usize = 2000;
+
+/// Which lines to show, and from which character of each. All count from 1.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Span {
+    pub(super) first: usize,
+    pub(super) last: usize,
+    pub(super) column: usize,
+}
+
+pub(super) struct Pager {
+    span: Span,
+    max_bytes: usize,
+    /// The line that the next piece belongs to, and whether any of it has arrived.
+    number: usize,
+    started: bool,
+    skipped_chars: usize,
+    /// Up to two characters more than are shown: one may be a CR, and the other shows a cut.
+    line: String,
+    line_chars: usize,
+    page: Page,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Page {
+    pub(super) text: String,
+    pub(super) lines: usize,
+    /// How many lines were seen; all of them if the text was fed to its end.
+    pub(super) seen: usize,
+    /// Whether some line reached the column asked for.
+    pub(super) reached_column: bool,
+    /// Whether the range went on after `text` had grown past its bound.
+    pub(super) overflowed: bool,
+}
+
+impl Pager {
+    pub(super) fn new(span: Span, max_bytes: usize) -> Self {
+        let (line, page) = (String::new(), Page::default());
+        Self {
+            span,
+            max_bytes,
+            number: 1,
+            started: false,
+            skipped_chars: 0,
+            line,
+            line_chars: 0,
+            page,
+        }
+    }
+
+    /// Whether more text would change nothing but the count of lines.
+    pub(super) fn is_complete(&self) -> bool {
+        self.page.overflowed
+            || self.number > self.span.last
+            || self.number == self.span.last && self.line_chars > MAX_LINE_CHARS + 1
+    }
+
+    pub(super) fn push(&mut self, mut text: &str) {
+        let endings = memchr::memchr_iter(b'\n', text.as_bytes()).count();
+        if self.number > self.span.last || self.number + endings < self.span.first {
+            self.number += endings;
+            self.started = text.bytes().last().map_or(self.started, |last| last != b'\n');
+            return;
+        }
+        while let Some((line, rest)) = text.split_once('\n') {
+            self.extend(line);
+            self.end_line(true);
+            text = rest;
+        }
+        self.extend(text);
+    }
+
+    pub(super) fn finish(mut self) -> Page {
+        if self.started {
+            self.end_line(false);
+        }
+        Page { seen: self.number - 1, ..self.page }
+    }
+
+    fn is_wanted(&self) -> bool {
+        (self.span.first..=self.span.last).contains(&self.number) && !self.page.overflowed
+    }
+
+    fn extend(&mut self, text: &str) {
+        self.started |= !text.is_empty();
+        if self.is_wanted() {
+            let skipped = first_chars(text, self.span.column - 1 - self.skipped_chars).0;
+            self.skipped_chars += skipped.chars().count();
+            let taken = first_chars(&text[skipped.len()..], MAX_LINE_CHARS + 2 - self.line_chars).0;
+            self.line_chars += taken.chars().count();
+            self.line.push_str(taken);
+        }
+    }
+
+    fn end_line(&mut self, at_line_feed: bool) {
+        if self.is_wanted() {
+            self.page.overflowed = self.page.text.len() > self.max_bytes;
+        }
+        if self.is_wanted() {
+            let line = self.line.strip_suffix('\r').filter(|_| at_line_feed).unwrap_or(&self.line);
+            let (shown, whole) = first_chars(line, MAX_LINE_CHARS);
+            let (page, number) = (&mut self.page, self.number);
+            let separator = if page.lines == 0 { "" } else { "\n" };
+            let _ = write!(page.text, "{separator}{number:>6}\t{shown}");
+            if !whole {
+                let column = self.span.column.saturating_add(MAX_LINE_CHARS);
+                let _ = write!(
+                    page.text,
+                    "… [line cut; continue with offset={number}, limit=1, column={column}]"
+                );
+            }
+            page.lines += 1;
+            page.reached_column |= !shown.is_empty();
+        }
+        self.line.clear();
+        (self.number, self.started, self.skipped_chars, self.line_chars) =
+            (self.number + 1, false, 0, 0);
+    }
+}

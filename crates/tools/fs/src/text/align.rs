@@ -1,0 +1,74 @@
+//! Tells which new lines are old ones, kept or changed, and which were added.
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
+
+use similar::{Algorithm, DiffOp, DiffTag};
+
+/// After this long the diff is finished coarsely: still right, but no longer minimal.
+const DIFF_TIME: Duration = Duration::from_secs(5);
+/// Above this many pairs, the lines of a changed block are paired in order.
+const MAX_COMPARISONS: usize = 2500;
+
+pub(super) fn diff_lines(old: &[&str], new: &[&str]) -> Vec<DiffOp> {
+    similar::capture_diff_slices_deadline(
+        Algorithm::Myers,
+        old,
+        new,
+        Some(Instant::now() + DIFF_TIME),
+    )
+}
+
+/// For each new line, the old line that it comes from. Those ascend.
+pub(super) fn origins(old: &[&str], new: &[&str]) -> Vec<Option<usize>> {
+    let mut origins = vec![None; new.len()];
+    for (tag, olds, news) in diff_lines(old, new).iter().map(DiffOp::as_tag_tuple) {
+        let (before, after) = (&old[olds.clone()], &new[news.clone()]);
+        let in_order = tag != DiffTag::Replace
+            || before.len() == after.len()
+            || before.len().saturating_mul(after.len()) > MAX_COMPARISONS;
+        if in_order {
+            olds.zip(news).for_each(|(from, to)| origins[to] = Some(from));
+        } else if before.len() < after.len() {
+            olds.zip(partners(before, after))
+                .for_each(|(from, to)| origins[news.start + to] = Some(from));
+        } else {
+            news.zip(partners(after, before))
+                .for_each(|(to, from)| origins[to] = Some(olds.start + from));
+        }
+    }
+    origins
+}
+
+/// For each of the few lines, in order, the most alike of the many.
+fn partners(few: &[&str], many: &[&str]) -> Vec<usize> {
+    let mut next = 0;
+    let choose = |(index, line): (usize, &&str)| {
+        let own = pairs(line);
+        let likeness = |other: &str| {
+            let other = pairs(other);
+            2000 * own.intersection(&other).count() / (own.len() + other.len()).max(1)
+        };
+        let open = next..=many.len() - (few.len() - index);
+        let best = open.max_by_key(|&at| (likeness(many[at]), Reverse(at))).unwrap_or(next);
+        next = best + 1;
+        best
+    };
+    few.iter().enumerate().map(choose).collect()
+}
+
+fn pairs(line: &str) -> HashSet<&[u8]> {
+    line.as_bytes().windows(2).take(400).collect()
+}
+
+/// How many characters two lines share at their start, and then at their end.
+pub(super) fn shared_ends(old: &str, new: &str) -> (usize, usize) {
+    let (count, bytes) = old
+        .chars()
+        .zip(new.chars())
+        .take_while(|(a, b)| a == b)
+        .fold((0, 0), |(count, bytes), (a, _)| (count + 1, bytes + a.len_utf8()));
+    let backwards = old[bytes..].chars().rev().zip(new[bytes..].chars().rev());
+    (count, backwards.take_while(|(a, b)| a == b).count())
+}

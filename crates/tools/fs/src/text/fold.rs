@@ -1,0 +1,67 @@
+//! Text with differences that don't count folded away, and the way back to the original.
+
+use std::borrow::Cow;
+
+/// Text whose line endings are all LF, and optionally whose quotes are all straight.
+pub(crate) struct Folded<'a> {
+    pub(crate) text: Cow<'a, str>,
+    /// From each folded offset on, how many bytes longer the original is.
+    shifts: Vec<(usize, usize)>,
+}
+
+/// A lone CR ends a line only in a file that has no LF, as classic Mac OS saved them.
+pub(crate) fn ends_lines_with_cr(text: &str) -> bool {
+    !text.contains('\n') && text.contains('\r')
+}
+
+pub(crate) fn straighten(character: char) -> char {
+    match character {
+        '‘' | '’' => '\'',
+        '“' | '”' => '"',
+        other => other,
+    }
+}
+
+impl<'a> Folded<'a> {
+    pub(crate) fn line_endings(original: &'a str) -> Self {
+        if original.contains('\r') {
+            Self::new(original, |character| character)
+        } else {
+            Self { text: original.into(), shifts: Vec::new() }
+        }
+    }
+
+    pub(crate) fn line_endings_and_quotes(original: &'a str) -> Self {
+        Self::new(original, straighten)
+    }
+
+    fn new(original: &str, fold: impl Fn(char) -> char) -> Self {
+        let lone_cr = ends_lines_with_cr(original);
+        let (mut text, mut shifts) = (String::with_capacity(original.len()), Vec::new());
+        let (mut rest, mut shift) = (original.chars(), 0);
+        while let Some(character) = rest.next() {
+            text.push(match character {
+                '\r' if lone_cr => '\n',
+                '\r' if rest.as_str().starts_with('\n') => rest.next().unwrap_or('\n'),
+                other => fold(other),
+            });
+            let longer_by = original.len() - rest.as_str().len() - text.len();
+            if longer_by != shift {
+                shift = longer_by;
+                shifts.push((text.len(), shift));
+            }
+        }
+        Self { text: text.into(), shifts }
+    }
+
+    /// New text with its endings folded too, unless this text has none for it to take.
+    pub(crate) fn with_same_endings(&self, new: &str) -> String {
+        if self.text.contains('\n') { new.replace("\r\n", "\n") } else { new.to_owned() }
+    }
+
+    /// Where the character at a folded offset starts in the original.
+    pub(crate) fn original(&self, offset: usize) -> usize {
+        let passed = self.shifts.partition_point(|&(from, _)| from <= offset);
+        offset + self.shifts[..passed].last().map_or(0, |&(_, shift)| shift)
+    }
+}

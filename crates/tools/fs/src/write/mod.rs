@@ -1,0 +1,58 @@
+use std::path::Path;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use toolyard_core::Context;
+
+use crate::change::{Change, Plan, change_tool};
+use crate::text::{Document, Folded, Rewrite};
+
+const DESCRIPTION: &str = include_str!("description.md");
+
+/// Creates a file, or replaces one that has been read.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Write;
+
+change_tool!(Write, WriteInput, "file_path", summary);
+
+/// The arguments of [`Write`].
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WriteInput {
+    /// The file: absolute, relative to the working directory, or starting with ~
+    file_path: String,
+    /// The whole content
+    content: String,
+}
+
+impl Change for WriteInput {
+    fn path(&self) -> &str {
+        &self.file_path
+    }
+
+    fn plan(&self, _: &Path, old: Option<&[u8]>, _: &Context) -> Result<Plan, String> {
+        let Some(old) = old else { return Ok(Plan::fresh(&self.content, None)) };
+        let Some(document) = Document::decode(old) else {
+            return Ok(Plan::fresh(
+                &self.content,
+                Some(format!("[{} bytes that are not text]\n", old.len())),
+            ));
+        };
+        let has_bom = !document.encoding.bom().is_empty();
+        let content =
+            self.content.strip_prefix('\u{feff}').filter(|_| has_bom).unwrap_or(&self.content);
+
+        // As an edit of the whole text, so that the lines that stay keep their bytes.
+        let folded = Folded::line_endings(&document.text);
+        let new = folded.with_same_endings(content);
+        let mut splices = Vec::new();
+        Rewrite::new(&document.text, &folded, &folded.text, &new)
+            .splice(0..folded.text.len(), &mut splices);
+        let mut plan = Plan::spliced(&document, &splices)?;
+        if plan.text != content {
+            plan.notes.push("The file kept its own line endings.".to_owned());
+        }
+        Ok(plan)
+    }
+}
