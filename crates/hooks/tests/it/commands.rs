@@ -1,0 +1,237 @@
+use std::fs;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use toolyard_core::*;
+use toolyard_hooks::{HookOutcome, Hooks};
+
+use crate::support::Scene;
+
+fn configured(event: &str, handlers: Value) -> Hooks {
+    Hooks::from_json(&json!({event: [{"hooks": handlers}]}), |_| Ok(())).unwrap().0
+}
+
+fn script(event: &str, command: &str) -> Hooks {
+    configured(event, json!([{"type": "command", "command": command}]))
+}
+
+fn printing(output: &Value) -> String {
+    format!("printf %s '{output}'")
+}
+
+async fn before(command: &str) -> HookOutcome {
+    let scene = Scene::new();
+    script("PreToolUse", command).pre_tool_use(&scene.call).await
+}
+
+async fn eventually(condition: impl Fn() -> bool) {
+    let waiting = async {
+        while !condition() {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(60), waiting).await.unwrap();
+}
+
+impl Scene {
+    fn file(&self, name: &str) -> String {
+        fs::read_to_string(self.folder.path().join(name)).unwrap_or_default()
+    }
+}
+
+#[tokio::test]
+async fn each_event_sends_its_documented_input() {
+    let scene = Scene::in_session(SessionState::default().child("Explore", ChildKind::Plain));
+    let (call, record) = (&scene.call, r#"cat > "$CLAUDE_PROJECT_DIR/seen""#);
+    let check = |event: &str, extra: Value| {
+        let session = call.cx.session();
+        let mut expected = json!({
+            "session_id": session.id, "transcript_path": "", "cwd": scene.folder.path(),
+            "permission_mode": "plan", "hook_event_name": event, "tool_name": "Write",
+            "tool_input": {"content": "é"}, "agent_type": "Explore",
+            "agent_id": session.agent.as_ref().unwrap().id,
+        });
+        expected.as_object_mut().unwrap().extend(extra.as_object().unwrap().clone());
+        assert_eq!(serde_json::from_str::<Value>(&scene.file("seen")).unwrap(), expected);
+    };
+
+    script("PreToolUse", record).pre_tool_use(call).await;
+    check("PreToolUse", json!({"tool_use_id": "first"}));
+
+    let mut request = PermissionRequest::default();
+    request.suggested_rules = vec!["Edit(a (1))".into()];
+    script("PermissionRequest", record).permission_request(call, &request).await;
+    let rules = json!([{"toolName": "Edit", "ruleContent": "a (1)"}]);
+    let update =
+        json!({"type": "addRules", "rules": rules, "behavior": "allow", "destination": "session"});
+    check("PermissionRequest", json!({"permission_suggestions": [update]}));
+
+    let (data, blocks, took) = (json!({"n": 1}), [Block::text("one")], Duration::from_millis(7));
+    script("PostToolUse", record).post_tool_use(call, &data, &blocks, took).await;
+    check(
+        "PostToolUse",
+        json!({
+            "tool_use_id": "first", "tool_response": data, "tool_response_text": "one", "duration_ms": 7,
+        }),
+    );
+
+    let failure = ToolError::cancelled().into_failure();
+    script("PostToolUseFailure", record).post_tool_use_failure(call, &failure).await;
+    check(
+        "PostToolUseFailure",
+        json!({"tool_use_id": "first", "error": failure.message, "is_interrupt": true}),
+    );
+}
+
+#[tokio::test]
+async fn exit_2_denies_before_a_call_and_is_a_note_after_it() {
+    let allow = printing(&json!({"decision": "approve"}));
+    assert_eq!(before(&format!("{allow}; echo NO >&2; exit 2")).await.opinion, Opinion::deny("NO"));
+
+    let (scene, command) = (Scene::new(), "echo LINT >&2; exit 2");
+    let hooks = script("PostToolUse", command);
+    let after = hooks.post_tool_use(&scene.call, &Value::Null, &[], Duration::ZERO).await;
+    assert_eq!((after.context, after.output), (vec!["LINT".to_owned()], None));
+
+    let (hooks, request) = (script("PermissionRequest", command), PermissionRequest::default());
+    assert_eq!(hooks.permission_request(&scene.call, &request).await, HookOutcome::default());
+}
+
+#[tokio::test]
+async fn json_is_read_on_any_exit_code_and_despite_a_bom_or_a_bad_field() {
+    let deny = printing(&json!({"systemMessage": 3, "hookSpecificOutput": {
+        "hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": "NO",
+    }}));
+    let legacy = printing(&json!({"decision": "block", "reason": "NO"}));
+    for command in
+        [format!("{deny}; exit 1"), format!(r"printf '\357\273\277\r\n'; {deny}"), legacy]
+    {
+        assert_eq!(before(&command).await.opinion, Opinion::deny("NO"), "{command}");
+    }
+    assert_eq!(before("echo just chatter").await, HookOutcome::default());
+}
+
+#[tokio::test]
+async fn a_request_is_answered_with_input_and_rules() {
+    let update = json!({
+        "type": "addRules", "behavior": "allow", "destination": "localSettings",
+        "rules": [{"toolName": "Bash", "ruleContent": "ls *"}, {"toolName": "Write"}],
+    });
+    let decision =
+        json!({"behavior": "allow", "updatedInput": {"a": 1}, "updatedPermissions": [update]});
+    let command = printing(&json!({"hookSpecificOutput": {"decision": decision}}));
+    let (scene, request) = (Scene::new(), PermissionRequest::default());
+    let outcome =
+        script("PermissionRequest", &command).permission_request(&scene.call, &request).await;
+    let rules = vec!["Bash(ls *)".to_owned(), "Write".to_owned()];
+    let expected = Answer::allow_and_remember(rules, Remember::LocalSettings);
+    assert_eq!(outcome.answer, Some(expected.with_input(json!({"a": 1}))));
+}
+
+#[tokio::test]
+async fn a_broken_hook_is_reported_and_blocks_only_if_told_to() {
+    let faults = [
+        ("echo why >&2; exit 1".to_owned(), "exited with code 1: why"),
+        ("./missing.sh".to_owned(), "exited with code 127"),
+        ("kill -9 $$".to_owned(), "was ended by a signal"),
+        ("echo '{oops'".to_owned(), "not valid JSON"),
+        ("yes".to_owned(), "wrote more than 32 MiB"),
+        (printing(&json!({"hookSpecificOutput": {"permissionDecision": "no"}})), "gave \"no\""),
+        (
+            printing(&json!({"hookSpecificOutput": {"hookEventName": "Stop"}})),
+            "`hookEventName` Stop",
+        ),
+    ];
+    let scene = Scene::new();
+    for (command, fault) in faults {
+        for (on_failure, verdict) in [("continue", None), ("deny", Some(Verdict::Deny))] {
+            let hooks =
+                configured("PreToolUse", json!([{"command": command, "onFailure": on_failure}]));
+            let outcome = hooks.pre_tool_use(&scene.call).await;
+            assert_eq!(outcome.opinion.verdict, verdict, "{command}");
+            assert!(outcome.messages.concat().contains(fault), "{outcome:?}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_timeout_covers_unread_input_and_ends_the_hooks_children() {
+    let mut scene = Scene::new();
+    scene.call.input = json!({"content": "x".repeat(1 << 20)});
+    let command = "(trap 'echo ended > child; exit' TERM; sleep 300 & wait) & wait";
+    let hooks = configured("PreToolUse", json!([{"command": command, "timeout": 3}]));
+    let outcome = hooks.pre_tool_use(&scene.call).await;
+    assert_eq!(outcome.messages, [format!("The PreToolUse hook `{command}` timed out after 3s")]);
+    assert_eq!(scene.file("child"), "ended\n");
+}
+
+#[tokio::test]
+async fn what_a_hook_leaves_running_neither_delays_the_call_nor_is_cut_short() {
+    let scene = Scene::new();
+    let hooks = script("PreToolUse", "(until [ -e go ]; do sleep 0.05; done; echo sent > late) &");
+    assert_eq!(hooks.pre_tool_use(&scene.call).await, HookOutcome::default());
+    fs::write(scene.folder.path().join("go"), "").unwrap();
+    eventually(|| scene.file("late") == "sent\n").await;
+}
+
+#[tokio::test]
+async fn an_async_hook_decides_nothing_and_its_note_reaches_the_inbox() {
+    let output = json!({"decision": "block", "hookSpecificOutput": {"additionalContext": "LATE"}});
+    let hooks = configured("PreToolUse", json!([{"command": printing(&output), "async": true}]));
+    let scene = Scene::new();
+    assert_eq!(hooks.pre_tool_use(&scene.call).await, HookOutcome::default());
+    let inbox = &scene.call.cx.session().inbox;
+    eventually(|| !inbox.is_empty()).await;
+    assert_eq!(inbox.take(), ["LATE"]);
+}
+
+#[tokio::test]
+async fn duplicates_run_once_and_keep_the_stricter_failure_setting() {
+    let (scene, command) = (Scene::new(), "echo ran >> log; exit 1");
+    let handlers = json!([{"command": command}, {"command": command, "onFailure": "deny"}]);
+    let outcome = configured("PreToolUse", handlers).pre_tool_use(&scene.call).await;
+    assert_eq!((&*scene.file("log"), outcome.opinion.verdict), ("ran\n", Some(Verdict::Deny)));
+}
+
+#[tokio::test]
+async fn a_condition_picks_calls_and_cannot_allow_unless_it_was_checked() {
+    let command = printing(&json!({"decision": "approve", "systemMessage": "ran"}));
+    let hooks = configured("PreToolUse", json!([{"command": command, "if": "Edit(*.md)"}]));
+    let mut scene = Scene::new();
+    for (matching, verdict, runs) in
+        [(None, None, 1), (Some("Edit(*.md)"), Some(Verdict::Allow), 1), (Some("Read"), None, 0)]
+    {
+        scene.call.matches_rule =
+            matching.map(|text| Arc::new(move |rule: &str| rule == text) as _);
+        let outcome = hooks.pre_tool_use(&scene.call).await;
+        assert_eq!((outcome.opinion.verdict, outcome.messages.len()), (verdict, runs));
+    }
+}
+
+#[tokio::test]
+async fn args_reach_the_program_without_a_shell() {
+    let scene = Scene::new();
+    let args = ["${CLAUDE_PROJECT_DIR}/a; $(b)"];
+    configured("PreToolUse", json!([{"command": "touch", "args": args}]))
+        .pre_tool_use(&scene.call)
+        .await;
+    assert!(scene.folder.path().join("a; $(b)").exists());
+}
+
+#[tokio::test]
+async fn the_environment_follows_the_sessions_policy() {
+    let mut session = SessionState::default();
+    session.env_policy = EnvPolicy::only(["PATH"]).set("GIVEN", "yes");
+    let scene = Scene::in_session(session);
+    script("PreToolUse", r#"echo "$GIVEN ${CARGO_MANIFEST_DIR-unset}" > env"#)
+        .pre_tool_use(&scene.call)
+        .await;
+    assert_eq!(scene.file("env"), "yes unset\n");
+}
+
+#[tokio::test]
+async fn long_texts_are_cut_between_characters() {
+    let reason = before("printf 'é%.0s' $(seq 10001) >&2; exit 2").await.opinion.reason;
+    assert_eq!(reason, format!("{}… [cut at 10000 characters]", "é".repeat(10_000)));
+}

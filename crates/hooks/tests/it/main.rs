@@ -1,0 +1,9 @@
+//! Hooks, run against a stand-in for the pipeline.
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+#[cfg(unix)]
+mod commands;
+mod config;
+mod in_process;
+mod merging;
+mod support;
