@@ -54,7 +54,7 @@ pub use approval::{Answer, PermissionRequest, Prompter, Remember, RuleStore};
 pub use async_trait::async_trait;
 pub use cancellation::Cancellation;
 pub use context::{Context, Directories, Progress};
-pub use dialect::*;
+pub use dialect::{Dialect, DialectError};
 pub use error::{BoxError, Failure, FailureKind, ToolError};
 pub use host::erased::{AnyTool, ToolSource};
 pub use message::{Block, CallResult, Message, Role, ToolCall, ToolResult};
