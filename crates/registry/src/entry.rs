@@ -1,0 +1,117 @@
+use std::sync::{Arc, OnceLock};
+
+use jsonschema::Validator;
+use serde_json::Value;
+use toolyard_core::{AnyTool, Dialect, ToolError};
+
+use crate::definition::Definition;
+use crate::{RegistryError, input, schema, shorten};
+
+const MAX_NAME: usize = 64;
+
+/// A registered tool, with its schema. It is cheap to clone.
+#[derive(Clone)]
+pub struct Entry(Arc<Inner>);
+
+struct Inner {
+    tool: AnyTool,
+    aliases: Vec<String>,
+    schema: Value,
+    definition: OnceLock<Arc<Definition>>,
+    bytes: OnceLock<usize>,
+    validator: OnceLock<Result<Validator, String>>,
+}
+
+impl Entry {
+    /// Checks a tool's names and the root of its schema.
+    pub fn new(tool: AnyTool) -> Result<Self, RegistryError> {
+        let aliases = tool.aliases();
+        let mut names = std::iter::once(tool.name()).chain(aliases.iter().map(String::as_str));
+        if let Some(name) = names.find(|name| !is_legal(name)) {
+            return Err(RegistryError::IllegalName { name: shorten(name, 2 * MAX_NAME) });
+        }
+        let schema = schema::with_object_root(tool.input_schema())
+            .map_err(|reason| RegistryError::Schema { name: tool.name().to_owned(), reason })?;
+        Ok(Self(Arc::new(Inner {
+            tool,
+            aliases,
+            schema,
+            definition: OnceLock::new(),
+            bytes: OnceLock::new(),
+            validator: OnceLock::new(),
+        })))
+    }
+
+    /// Also checks the rest of the schema: a stranger's bad one would fail every request.
+    pub(crate) fn from_source(tool: AnyTool) -> Result<Self, RegistryError> {
+        let entry = Self::new(tool)?;
+        schema::check(&entry.0.schema)
+            .map_err(|reason| RegistryError::Schema { name: entry.name().to_owned(), reason })?;
+        Ok(entry)
+    }
+
+    /// The tool.
+    pub fn tool(&self) -> &AnyTool {
+        &self.0.tool
+    }
+
+    /// The tool's name.
+    pub fn name(&self) -> &str {
+        self.0.tool.name()
+    }
+
+    /// The tool's other names.
+    pub fn aliases(&self) -> &[String] {
+        &self.0.aliases
+    }
+
+    /// The tool's definition for one API.
+    pub fn definition(&self, dialect: Dialect) -> Value {
+        self.neutral_definition().render(dialect)
+    }
+
+    /// Turns what a model sent into input that fits the schema, or says all that is wrong with it.
+    ///
+    /// - A string is raw argument text, and is parsed. Empty arguments mean `{}`.
+    /// - Where the schema rules a string out, one that holds a number, a boolean, an array or an
+    ///   object becomes that value. Cut-off JSON is never repaired.
+    /// - Null for an optional field means absent, unless the schema lists null for that field.
+    /// - A parameter that a dialect had to rename gets its own name back.
+    pub fn check_input(&self, input: &Value) -> Result<Value, ToolError> {
+        let Inner { schema, validator, .. } = &*self.0;
+        match validator.get_or_init(|| schema::compile(schema)) {
+            Ok(validator) => input::check(self.name(), schema, validator, input),
+            Err(reason) => Err(ToolError::failed(format!(
+                "{} cannot be called, because its input schema is faulty: {reason}. Use another \
+                 tool, and tell the user.",
+                self.name()
+            ))),
+        }
+    }
+
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        std::iter::once(self.name()).chain(self.0.aliases.iter().map(String::as_str))
+    }
+
+    pub(crate) fn neutral_definition(&self) -> &Arc<Definition> {
+        self.0.definition.get_or_init(|| {
+            Arc::new(Definition::new(self.name(), self.0.tool.description(), &self.0.schema))
+        })
+    }
+
+    /// About how long its definition is.
+    pub(crate) fn bytes(&self) -> usize {
+        *self.0.bytes.get_or_init(|| self.definition(Dialect::Anthropic).to_string().len())
+    }
+}
+
+impl std::fmt::Debug for Entry {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Entry").field(&self.name()).finish()
+    }
+}
+
+fn is_legal(name: &str) -> bool {
+    (1..=MAX_NAME).contains(&name.len())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'))
+}

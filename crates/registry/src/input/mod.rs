@@ -1,0 +1,39 @@
+//! From what a model sent to input that fits a schema.
+
+mod coerce;
+mod problems;
+mod shape;
+
+use jsonschema::Validator;
+use serde_json::{Map, Value};
+use toolyard_core::ToolError;
+
+pub(crate) fn check(
+    tool: &str,
+    schema: &Value,
+    validator: &Validator,
+    sent: &Value,
+) -> Result<Value, ToolError> {
+    let refuse = |problems: Vec<String>| {
+        ToolError::invalid(format!(
+            "Invalid input for {tool}, so it was not run:\n- {}\nCall it again with: {}",
+            problems.join("\n- "),
+            shape::of(schema, schema)
+        ))
+    };
+    let mut input = parse(sent).map_err(|error| refuse(vec![problems::of_text(&error)]))?;
+    coerce::fit(&mut input, schema, &[schema]);
+    if validator.is_valid(&input) {
+        return Ok(input);
+    }
+    Err(refuse(problems::of_input(schema, validator, &input)))
+}
+
+fn parse(sent: &Value) -> serde_json::Result<Value> {
+    let parsed = match sent {
+        Value::String(text) if text.trim().is_empty() => Value::Null,
+        Value::String(text) => serde_json::from_str(text)?,
+        other => other.clone(),
+    };
+    Ok(if parsed.is_null() { Map::new().into() } else { parsed })
+}

@@ -1,0 +1,162 @@
+//! What is wrong with an input, in words that a model can act on.
+
+use jsonschema::error::ValidationErrorKind as Kind;
+use jsonschema::paths::LocationSegment;
+use jsonschema::{ValidationError, Validator};
+use serde_json::Value;
+
+use super::{coerce, shape};
+use crate::nearest::nearest;
+use crate::{schema, shorten};
+
+const MAX_PROBLEMS: usize = 30;
+const MAX_QUOTED: usize = 80;
+
+pub(super) fn of_text(error: &serde_json::Error) -> String {
+    if error.is_eof() {
+        "The arguments are cut off before the JSON ends. Send them again in full; if they are \
+         long, split the work into smaller calls."
+            .into()
+    } else {
+        format!("The arguments are not valid JSON: {error}.")
+    }
+}
+
+pub(super) fn of_input(root: &Value, validator: &Validator, input: &Value) -> Vec<String> {
+    let mut report = Report { root, input, problems: Vec::new() };
+    validator.iter_errors(input).for_each(|error| report.add(&error));
+    let mut problems = report.problems;
+    problems.sort();
+    problems.dedup();
+    if problems.len() > MAX_PROBLEMS {
+        problems.truncate(MAX_PROBLEMS);
+        problems.push("There are more problems than these.".into());
+    }
+    problems
+}
+
+struct Report<'a> {
+    root: &'a Value,
+    input: &'a Value,
+    problems: Vec<String>,
+}
+
+/// A place in the input.
+struct Place<'a> {
+    /// Such as `edits[0].old_string`; empty at the root.
+    path: String,
+    value: &'a Value,
+    schemas: Vec<&'a Value>,
+}
+
+impl Place<'_> {
+    fn name(&self) -> String {
+        if self.path.is_empty() { "The input".into() } else { format!("`{}`", self.path) }
+    }
+
+    fn field(&self, name: &str) -> String {
+        let dot = if self.path.is_empty() { "" } else { "." };
+        format!("{}{dot}{}", self.path, shorten(name, MAX_QUOTED))
+    }
+}
+
+impl<'a> Report<'a> {
+    fn add(&mut self, error: &ValidationError<'_>) {
+        if self.problems.len() > MAX_PROBLEMS {
+            return;
+        }
+        let place = self.locate(error);
+        let problem = match error.kind() {
+            Kind::AdditionalProperties { unexpected }
+            | Kind::UnevaluatedProperties { unexpected } => {
+                let unexpected = unexpected.iter().take(MAX_PROBLEMS + 1);
+                return unexpected.for_each(|name| self.add_unknown(&place, name));
+            }
+            Kind::Required { property } => {
+                format!("`{}` is required.", place.field(property.as_str().unwrap_or_default()))
+            }
+            Kind::AnyOf { context } | Kind::OneOfNotValid { context } => {
+                match closest_choice(error, context) {
+                    Some(errors) => return errors.iter().for_each(|inner| self.add(inner)),
+                    None => self.mismatch(&place),
+                }
+            }
+            Kind::Type { .. } | Kind::Enum { .. } | Kind::Constant { .. } => self.mismatch(&place),
+            _ => {
+                let rule = error.masked_with(place.name()).to_string();
+                format!("{}; it is {}.", shorten(&rule, 300), quoted(place.value))
+            }
+        };
+        self.problems.push(problem);
+    }
+
+    fn add_unknown(&mut self, place: &Place<'_>, name: &str) {
+        let parts = schema::parts(self.root, &place.schemas);
+        let declared = parts.iter().filter_map(|part| schema::properties(part)).flatten();
+        let unused = declared.map(|(known, _)| &**known).filter(|k| place.value.get(k).is_none());
+        let hint = did_you_mean(nearest(name, unused));
+        self.problems.push(format!("`{}` is not a known field.{hint}", place.field(name)));
+    }
+
+    fn mismatch(&self, place: &Place<'_>) -> String {
+        let mut shapes: Vec<_> = place.schemas.iter().map(|s| shape::of(self.root, s)).collect();
+        shapes.dedup();
+        let wanted = match shapes.join(" | ") {
+            _ if place.path.is_empty() && !place.value.is_object() => "a JSON object".into(),
+            unknown if unknown.is_empty() => "what its schema says".into(),
+            shape => shorten(&shape, 400),
+        };
+        let parts = schema::parts(self.root, &place.schemas);
+        let listed =
+            parts.iter().flat_map(|p| schema::list(p, "enum").iter().chain(p.get("const")));
+        let sent = place.value.as_str();
+        let choices = listed.filter_map(Value::as_str).filter(|choice| Some(*choice) != sent);
+        let hint = did_you_mean(sent.and_then(|sent| nearest(sent, choices)));
+        format!("{} must be {wanted}, not {}.{hint}", place.name(), quoted(place.value))
+    }
+
+    fn locate(&self, error: &ValidationError<'_>) -> Place<'a> {
+        let mut place = Place { path: String::new(), value: self.input, schemas: vec![self.root] };
+        for segment in error.instance_path().segments() {
+            let parts = schema::parts(self.root, &place.schemas);
+            place = match segment {
+                LocationSegment::Index(index) if place.value.is_array() => Place {
+                    path: format!("{}[{index}]", place.path),
+                    value: &place.value[index],
+                    schemas: coerce::item_schemas(&parts, index),
+                },
+                _ => {
+                    let name = match segment {
+                        LocationSegment::Property(name) => name.into_owned(),
+                        LocationSegment::Index(index) => index.to_string(),
+                    };
+                    let schemas = coerce::field_schemas(&parts, &name);
+                    Place { path: place.field(&name), value: &place.value[&name], schemas }
+                }
+            };
+        }
+        place
+    }
+}
+
+/// The faults of the one choice that the value was evidently meant for, if there is one.
+fn closest_choice<'e>(
+    union: &ValidationError<'_>,
+    choices: &'e [Vec<ValidationError<'static>>],
+) -> Option<&'e [ValidationError<'static>]> {
+    let rules_out = |error: &ValidationError<'_>| match error.kind() {
+        Kind::Constant { .. } => true,
+        Kind::Type { .. } | Kind::Enum { .. } => error.instance_path() == union.instance_path(),
+        _ => false,
+    };
+    let mut plausible = choices.iter().filter(|errors| !errors.iter().any(rules_out));
+    plausible.next().filter(|_| plausible.next().is_none()).map(Vec::as_slice)
+}
+
+fn quoted(value: &Value) -> String {
+    shorten(&value.to_string(), MAX_QUOTED)
+}
+
+fn did_you_mean(name: Option<&str>) -> String {
+    name.map(|name| format!(" Did you mean `{name}`?")).unwrap_or_default()
+}

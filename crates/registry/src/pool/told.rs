@@ -1,0 +1,54 @@
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::RestoreError;
+use crate::definition::Definition;
+
+const VERSION: u64 = 1;
+
+/// What the model has been told about a pool. It only grows.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Told {
+    /// In the order sent.
+    pub(super) sent: Vec<Sent>,
+    /// The system prompt's texts, once definitions have been sent.
+    pub(super) prompt: Option<Vec<String>>,
+    /// Texts of later tools, which went to the inbox.
+    pub(super) late_texts: BTreeSet<String>,
+    /// The deferred tools whose names it has seen.
+    pub(super) listed: BTreeSet<String>,
+    /// The deferred tools that it has loaded.
+    pub(super) loaded: BTreeSet<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Sent {
+    pub(super) definition: Arc<Definition>,
+    pub(super) defer_loading: bool,
+}
+
+impl Told {
+    pub(super) fn has_sent(&self, name: &str) -> bool {
+        self.sent.iter().any(|sent| sent.definition.name == name)
+    }
+
+    pub(super) fn save(&self) -> Value {
+        let mut saved = json!(self);
+        saved["version"] = VERSION.into();
+        saved
+    }
+
+    pub(super) fn restore(saved: &Value) -> Result<Self, RestoreError> {
+        #[derive(Deserialize)]
+        struct Header {
+            version: u64,
+        }
+        match Header::deserialize(saved)?.version {
+            VERSION => Ok(Self::deserialize(saved)?),
+            found => Err(RestoreError::Version { found }),
+        }
+    }
+}

@@ -1,0 +1,145 @@
+use std::sync::{Arc, Mutex};
+
+use toolyard_core::{AnyTool, SessionState, ToolSource};
+
+use crate::{Entry, Flags, Gate, RegistryError, lock, search};
+
+const DEFAULT_THRESHOLD: usize = 20_000;
+
+/// Every tool that a session might have. Build it once and share it in an [`Arc`].
+#[derive(Debug)]
+pub struct Registry {
+    tools: Vec<(Entry, Gate)>,
+    sources: Vec<Arc<Source>>,
+    /// This many sources, at the front, belong to the registry that this one was derived from.
+    inherited_sources: usize,
+    flags: Flags,
+    pub(crate) threshold: Option<usize>,
+}
+
+impl Default for Registry {
+    fn default() -> Self {
+        Self {
+            tools: Vec::new(),
+            sources: Vec::new(),
+            inherited_sources: 0,
+            flags: Flags::default(),
+            threshold: Some(DEFAULT_THRESHOLD),
+        }
+    }
+}
+
+impl Registry {
+    /// No tools, and no open flags.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a tool. Its schema is compiled when it is first called.
+    pub fn add(&mut self, tool: impl Into<AnyTool>, gate: Gate) -> Result<(), RegistryError> {
+        let entry = Entry::new(tool.into())?;
+        let is_taken = |name: &&str| {
+            *name == search::NAME
+                || self.tools.iter().flat_map(|(other, _)| other.names()).any(|n| n == *name)
+        };
+        if let Some(name) = entry.names().find(is_taken) {
+            return Err(RegistryError::DuplicateName { name: name.to_owned() });
+        }
+        self.tools.push((entry, gate));
+        Ok(())
+    }
+
+    /// Adds tools that can change. One whose name or schema cannot be used is left out, with a
+    /// warning in the log.
+    pub fn add_source(&mut self, source: Arc<dyn ToolSource>) {
+        self.sources.push(Arc::new(Source { source, latest: Mutex::default() }));
+    }
+
+    /// Opens a flag. `all` opens every one.
+    pub fn enable(&mut self, flag: impl Into<String>) {
+        self.flags.enable(flag);
+    }
+
+    /// The open flags.
+    pub fn flags(&self) -> &Flags {
+        &self.flags
+    }
+
+    /// Sets the size of a pool's definitions, in tokens of four bytes, past which tools are
+    /// deferred. The default is 20,000; `None` never defers.
+    pub fn defer_above(&mut self, tokens: Option<usize>) {
+        self.threshold = tokens;
+    }
+
+    /// The tools that were added one by one, whether or not their gates are open.
+    pub fn catalogue(&self) -> impl Iterator<Item = (&AnyTool, &Gate)> {
+        self.tools.iter().map(|(entry, gate)| (entry.tool(), gate))
+    }
+
+    /// A registry to add more to, which shares this one's tools, sources and compiled schemas.
+    #[must_use]
+    pub fn derive(&self) -> Self {
+        Self {
+            tools: self.tools.clone(),
+            sources: self.sources.clone(),
+            inherited_sources: self.sources.len(),
+            flags: self.flags.clone(),
+            threshold: self.threshold,
+        }
+    }
+
+    /// Ends its own sources. Those that it got through [`derive`](Self::derive) go on.
+    pub async fn shutdown(&self) {
+        for own in &self.sources[self.inherited_sources..] {
+            own.source.shutdown().await;
+        }
+    }
+
+    pub(crate) fn revisions(&self) -> impl Iterator<Item = u64> {
+        self.sources.iter().map(|each| each.source.revision())
+    }
+
+    /// Every tool there is now, and whether this session may have it.
+    pub(crate) fn candidates(&self, session: &SessionState) -> Vec<(Entry, bool)> {
+        let gated =
+            |(entry, gate): &(Entry, Gate)| (entry.clone(), gate.is_open(&self.flags, session));
+        let from_sources = self.sources.iter().flat_map(|source| source.entries());
+        let all = self.tools.iter().map(gated).chain(from_sources.map(|entry| (entry, true)));
+        all.map(|(entry, open)| {
+            let enabled = open && entry.tool().is_enabled(session);
+            (entry, enabled)
+        })
+        .collect()
+    }
+}
+
+/// A source with its latest entries, so that all sessions share their compiled schemas.
+struct Source {
+    source: Arc<dyn ToolSource>,
+    latest: Mutex<(Option<u64>, Vec<Entry>)>,
+}
+
+impl Source {
+    fn entries(&self) -> Vec<Entry> {
+        let mut latest = lock(&self.latest);
+        let revision = Some(self.source.revision());
+        if latest.0 != revision {
+            let admit = |tool: AnyTool| {
+                let known = latest.1.iter().find(|entry| entry.tool().is_same(&tool));
+                known.cloned().or_else(|| {
+                    Entry::from_source(tool)
+                        .inspect_err(|error| tracing::warn!("a tool was left out: {error}"))
+                        .ok()
+                })
+            };
+            *latest = (revision, self.source.tools().into_iter().filter_map(admit).collect());
+        }
+        latest.1.clone()
+    }
+}
+
+impl std::fmt::Debug for Source {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Source").finish_non_exhaustive()
+    }
+}
