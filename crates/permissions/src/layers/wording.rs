@@ -1,0 +1,75 @@
+//! The phrases that reasons are made of.
+
+use std::fmt;
+
+use toolyard_core::{Access, Extent, PathAccess, Verdict};
+
+use crate::ToolName;
+use crate::rules::Entry;
+
+const MAX_QUOTED_CHARS: usize = 200;
+
+/// What an access does, as in "writing /a/b".
+pub(super) struct Action<'a>(pub(super) &'a Access, pub(super) &'a ToolName);
+
+impl fmt::Display for Action<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            Access::Read(path) => write!(f, "reading {}", Shown(path)),
+            Access::Write(path) => write!(f, "writing {}", Shown(path)),
+            Access::Remove(path) => write!(f, "removing {}", Shown(path)),
+            Access::Run(run) => write!(f, "running `{}`", Brief(&run.text)),
+            Access::Host(host) => write!(f, "connecting to {}", Brief(&host.host)),
+            Access::Named(named) => write!(f, "using the {} `{}`", named.kind, Brief(&named.name)),
+            _ => write!(f, "this call of {}", self.1.as_str()),
+        }
+    }
+}
+
+struct Shown<'a>(&'a PathAccess);
+
+impl fmt::Display for Shown<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (typed, real) = (self.0.typed(), self.0.resolved());
+        if self.0.extent() == Extent::Unknown {
+            write!(f, "`{}`", Brief(&typed.to_string_lossy()))
+        } else if typed == real {
+            typed.display().fmt(f)
+        } else {
+            write!(f, "{} (which leads to {})", typed.display(), real.display())
+        }
+    }
+}
+
+struct Brief<'a>(&'a str);
+
+impl fmt::Display for Brief<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0.char_indices().nth(MAX_QUOTED_CHARS) {
+            Some((end, _)) => write!(f, "{}…", &self.0[..end]),
+            None => f.write_str(self.0),
+        }
+    }
+}
+
+/// A rule with its source, as in "deny rule `Read(.env)` from user settings".
+pub(super) struct Cited<'a>(pub(super) &'a Entry);
+
+impl fmt::Display for Cited<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let sort = match self.0.verdict {
+            Verdict::Allow => "allow",
+            Verdict::Ask => "ask",
+            _ => "deny",
+        };
+        write!(f, "{sort} rule `{}` from {}", Brief(&self.0.text), self.0.origin.source)
+    }
+}
+
+/// Gives a clause its capital and its full stop.
+pub(super) fn sentence(mut clause: String) -> String {
+    if let Some(first) = clause.get_mut(..1) {
+        first.make_ascii_uppercase();
+    }
+    clause + "."
+}

@@ -1,0 +1,80 @@
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+use toolyard_core::{Access, Mode, PathLimits, Policy, Verdict};
+
+use crate::rules::kind;
+use crate::scope::PathUse;
+use crate::{Permissions, Subject, ToolName};
+
+/// A running call's view of its session's permissions.
+pub(crate) struct CallPolicy {
+    permissions: Permissions,
+    tool: ToolName,
+    /// A bare `Read` rule denies every file.
+    hides_all: bool,
+    /// Without a `Read` deny rule or confinement, there is no need to look at a path.
+    hides_any: bool,
+}
+
+impl CallPolicy {
+    pub(crate) fn new(permissions: Permissions, tool: ToolName) -> Self {
+        let denials = || permissions.scopes().map(|scope| scope.rules(Verdict::Deny));
+        let hides_all = denials().any(|rules| rules.exact_name(kind::READ).is_some());
+        let hides_any = denials().any(|rules| rules.path_rules(PathUse::Read).next().is_some())
+            || permissions.lineage().any(|each| each.confined_to.is_some());
+        Self { permissions, tool, hides_all, hides_any }
+    }
+}
+
+impl Policy for CallPolicy {
+    fn mode(&self) -> Mode {
+        if self.permissions.any_in_mode(Mode::Plan) { Mode::Plan } else { self.permissions.mode }
+    }
+
+    fn check(&self, access: &Access) -> Verdict {
+        let read_only = *access != Access::Unknown;
+        let subject =
+            Subject::touching(&self.tool, &Value::Null, std::slice::from_ref(access), read_only);
+        self.permissions.decide(&subject).verdict
+    }
+
+    fn hides(&self, path: &Path, is_dir: bool) -> bool {
+        self.hides_all
+            || self.hides_any
+                && self.permissions.scopes().any(|scope| {
+                    scope.is_out_of_bounds(path, true)
+                        || scope
+                            .rules(Verdict::Deny)
+                            .path(PathUse::Read, path, is_dir, false)
+                            .is_some()
+                })
+    }
+
+    fn allow_rule_names_host(&self, host: &str) -> bool {
+        self.permissions
+            .scopes()
+            .all(|scope| scope.rules(Verdict::Allow).host(host, true).is_some())
+    }
+
+    fn path_limits(&self) -> PathLimits {
+        crate::limits::path_limits(&self.permissions)
+    }
+
+    fn confined_to(&self) -> Option<Vec<PathBuf>> {
+        let all_roots = self.permissions.lineage().filter_map(|each| each.confined_to.clone());
+        all_roots.reduce(|ours, theirs| {
+            let is_within = |root: &&PathBuf, roots: &[PathBuf]| {
+                roots.iter().any(|each| root.starts_with(each))
+            };
+            let shared = ours.iter().filter(|root| is_within(root, &theirs));
+            let narrower =
+                theirs.iter().filter(|root| is_within(root, &ours) && !ours.contains(root));
+            shared.chain(narrower).cloned().collect()
+        })
+    }
+
+    fn trusts_project(&self) -> bool {
+        self.permissions.lineage().all(|each| each.trusts_project)
+    }
+}

@@ -1,0 +1,135 @@
+//! The paths that hold settings, or code that other programs run without being asked.
+
+use std::path::{Path, PathBuf};
+
+use crate::pattern::{Spelling, fold};
+
+const GIT: &str = ".git";
+/// Protected, but for their `worktrees` folder.
+const AGENT_FOLDERS: &[&str] = &[".claude", ".toolyard"];
+const WORKTREES: &str = "worktrees";
+/// What is read from an agent's folder, and so must not appear in it.
+const AGENT_ENTRIES: &[&str] =
+    &["settings.json", "settings.local.json", "agents", "commands", "hooks", "skills"];
+/// What in a git folder names programs to run, or says where to find those that do.
+const GIT_ENTRIES: &[&str] = &["config", "hooks"];
+const RARE_GIT_ENTRIES: &[&str] = &["config.worktree", "commondir"];
+
+/// Files and folders that take effect in a project.
+const IN_PROJECTS: &[&str] = &[
+    ".bazelrc",
+    ".cargo",
+    ".devcontainer",
+    ".envrc",
+    ".gitmodules",
+    ".husky",
+    ".idea",
+    ".mcp.json",
+    ".mvn",
+    ".npmrc",
+    ".pre-commit-config.yaml",
+    ".vscode",
+    ".yarn",
+    ".yarnrc",
+    ".yarnrc.yml",
+    "lefthook.yml",
+];
+/// Files that take effect in the home folder, and rarer spellings of those above.
+const ELSEWHERE: &[&str] = &[
+    ".bash_aliases",
+    ".bash_login",
+    ".bash_logout",
+    ".bash_profile",
+    ".bashrc",
+    ".claude.json",
+    ".gitconfig",
+    ".lefthook.yaml",
+    ".lefthook.yml",
+    ".profile",
+    ".ripgreprc",
+    ".zlogin",
+    ".zlogout",
+    ".zprofile",
+    ".zshenv",
+    ".zshrc",
+    "lefthook.yaml",
+];
+/// Folders under `.config`.
+const IN_CONFIG: &[&str] = &["fish", "git"];
+
+/// Whether a path is protected, or lies in a protected folder, in any letter case.
+pub(crate) fn is_protected(path: &Path) -> bool {
+    let spelling = Spelling::of(path);
+    let folded = fold(spelling.as_str());
+    // Windows ignores dots and spaces at the end of a name.
+    let mut names = folded.split('/').map(|name| name.trim_end_matches(['.', ' '])).peekable();
+    while let Some(name) = names.next() {
+        let next = names.peek().copied();
+        let is_protected = match name {
+            GIT => true,
+            ".config" => next.is_some_and(|next| IN_CONFIG.contains(&next)),
+            _ if AGENT_FOLDERS.contains(&name) => next != Some(WORKTREES),
+            _ => IN_PROJECTS.contains(&name) || ELSEWHERE.contains(&name),
+        };
+        if is_protected {
+            return true;
+        }
+    }
+    false
+}
+
+/// Lists what a sandbox must keep read-only at the top of a working directory. What would have no
+/// effect there is listed only if it exists.
+pub(crate) fn list_in(folder: &Path, is_home: bool, paths: &mut Vec<PathBuf>) {
+    let present = names_in(folder);
+    let is_present = |name: &str| present.iter().any(|each| each == name);
+    paths.extend(IN_PROJECTS.iter().map(|name| folder.join(name)));
+    paths.extend(
+        ELSEWHERE.iter().filter(|name| is_home || is_present(name)).map(|name| folder.join(name)),
+    );
+    if is_home || is_present(".config") {
+        let config = IN_CONFIG.iter().map(|name| folder.join(".config").join(name));
+        paths.extend(config.filter(|path| is_home || path.exists()));
+    }
+    for name in AGENT_FOLDERS {
+        let agent = folder.join(name);
+        if is_present(name) && agent.join(WORKTREES).is_dir() {
+            let others = names_in(&agent).into_iter().filter(|name| name != WORKTREES);
+            paths.extend(others.map(|name| agent.join(name)));
+            paths.extend(AGENT_ENTRIES.iter().map(|name| agent.join(name)));
+        } else {
+            paths.push(agent);
+        }
+    }
+    list_git(folder, paths);
+}
+
+/// Lists git's hooks and configuration, and leaves the rest so that `git commit` works.
+pub(crate) fn list_git(checkout: &Path, paths: &mut Vec<PathBuf>) {
+    let git = checkout.join(GIT);
+    if git.is_file() {
+        // A linked worktree's pointer to its repository.
+        return paths.push(git);
+    }
+    paths.extend(GIT_ENTRIES.iter().map(|name| git.join(name)));
+    list_nested_git(&git, 0, paths);
+}
+
+/// Submodules and linked worktrees keep folders of their own inside the repository's.
+fn list_nested_git(folder: &Path, depth: usize, paths: &mut Vec<PathBuf>) {
+    const MAX_DEPTH: usize = 8;
+    let names = names_in(folder);
+    let is_git_folder = depth == 0 || names.iter().any(|name| name == "HEAD");
+    for name in names {
+        let is_one_of = |list: &[&str]| list.iter().any(|each| name == *each);
+        if is_git_folder && (is_one_of(GIT_ENTRIES) || is_one_of(RARE_GIT_ENTRIES)) {
+            paths.push(folder.join(name));
+        } else if depth < MAX_DEPTH && (!is_git_folder || is_one_of(&["modules", WORKTREES])) {
+            list_nested_git(&folder.join(name), depth + 1, paths);
+        }
+    }
+}
+
+fn names_in(folder: &Path) -> Vec<std::ffi::OsString> {
+    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name()).collect()
+}

@@ -1,0 +1,91 @@
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+/// Where a rule comes from, highest priority first. Priority only picks the rule that is reported:
+/// a deny rule from any source beats an allow rule from any other.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Source {
+    /// An administrator's managed settings.
+    Policy,
+    /// The project's personal settings, `settings.local.json`.
+    Local,
+    /// The project's shared settings.
+    Project,
+    /// The user's settings.
+    User,
+    /// A settings file named on the command line.
+    FlagFile,
+    /// The command line, or the host's own code.
+    CommandLine,
+    /// A skill's grants.
+    Command,
+    /// An answer given earlier in this conversation.
+    Conversation,
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Policy => "managed settings",
+            Self::Local => "local settings",
+            Self::Project => "project settings",
+            Self::User => "user settings",
+            Self::FlagFile => "the given settings file",
+            Self::CommandLine => "the command line",
+            Self::Command => "a skill",
+            Self::Conversation => "this conversation",
+        })
+    }
+}
+
+/// A rule's source, with the places that go with it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Origin {
+    /// The source.
+    pub source: Source,
+    /// The file, which errors and warnings name.
+    pub file: Option<PathBuf>,
+    /// The folder that `/x` patterns start at. Without one, it is each session's project folder.
+    pub root: Option<PathBuf>,
+}
+
+impl Origin {
+    /// A source with no file.
+    pub fn new(source: Source) -> Self {
+        Self { source, file: None, root: None }
+    }
+
+    /// Sets the file.
+    #[must_use]
+    pub fn with_file(mut self, file: impl Into<PathBuf>) -> Self {
+        self.file = Some(file.into());
+        self
+    }
+
+    /// Sets the folder that `/x` patterns start at.
+    #[must_use]
+    pub fn with_root(mut self, root: impl Into<PathBuf>) -> Self {
+        self.root = Some(root.into());
+        self
+    }
+}
+
+impl From<Source> for Origin {
+    fn from(source: Source) -> Self {
+        Self::new(source)
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.file {
+            Some(file) => file.display().fmt(f),
+            None => self.source.fmt(f),
+        }
+    }
+}

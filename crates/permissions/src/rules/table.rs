@@ -1,0 +1,51 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::Entry;
+use super::index::Index;
+use crate::pattern::{HostPattern, PathPattern, TextPattern};
+
+/// A compiled pattern, and the rule that it came from.
+#[derive(Debug, Clone)]
+pub(crate) struct Compiled<P> {
+    pub(crate) pattern: P,
+    pub(crate) entry: Arc<Entry>,
+}
+
+/// The rules of one verdict, sorted by what they match.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Table {
+    /// Bare rules, by name.
+    pub(crate) names: BTreeMap<String, Vec<Arc<Entry>>>,
+    pub(crate) name_globs: Index<TextPattern>,
+    /// `Tool(param:value)` rules, by tool and then by parameter.
+    pub(crate) params: BTreeMap<String, BTreeMap<String, Index<TextPattern>>>,
+    pub(crate) reads: PathRules,
+    pub(crate) edits: PathRules,
+    pub(crate) hosts: Index<HostPattern>,
+    /// Rules for commands and for named things, by shell or kind.
+    pub(crate) texts: BTreeMap<String, Index<TextPattern>>,
+}
+
+/// The `Read` or the `Edit` rules.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct PathRules {
+    pub(crate) patterns: Index<PathPattern>,
+    /// The `!pattern` rules.
+    pub(crate) exemptions: Vec<Compiled<PathPattern>>,
+}
+
+impl PathRules {
+    /// The exemptions that can lift `rule`: later ones from its source, if it is relative.
+    pub(crate) fn exemptions_from<'a>(
+        &'a self,
+        rule: &'a Compiled<PathPattern>,
+    ) -> impl Iterator<Item = &'a PathPattern> {
+        let applies = |exemption: &&Compiled<PathPattern>| {
+            rule.pattern.is_relative()
+                && exemption.entry.position > rule.entry.position
+                && exemption.entry.origin.source == rule.entry.origin.source
+        };
+        self.exemptions.iter().filter(applies).map(|exemption| &exemption.pattern)
+    }
+}
