@@ -88,3 +88,32 @@ fn new_files_and_folders_honour_the_umask() {
     let mode = |name| fs::metadata(folder.path.join(name)).unwrap().mode() & 0o777;
     assert_eq!([mode("deep"), mode("deep/a")], [0o750, 0o640]);
 }
+
+#[test]
+#[ignore = "needs root"]
+fn the_owner_is_kept_whoever_writes() {
+    use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
+    use std::os::unix::process::CommandExt;
+    if let Some(path) = target() {
+        return replace(&path, "by a user").unwrap();
+    }
+    let folder = Folder::new();
+    let path = folder.file("a", "old");
+    chown(&path, Some(12345), Some(23456)).unwrap();
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o666)).unwrap();
+    let state = || fs::metadata(&path).map(|it| (text(&path), it.uid(), it.gid())).unwrap();
+    replace(&path, "by root").unwrap();
+    assert_eq!(state(), ("by root".into(), 12345, 23456));
+
+    // Another user can give no file away, and in the second round cannot write the folder either.
+    for folder_mode in [0o777, 0o711] {
+        fs::write(&path, "old").unwrap();
+        fs::set_permissions(&folder.path, fs::Permissions::from_mode(folder_mode)).unwrap();
+        let mut user = writer(":", "the_owner_is_kept_whoever_writes", &path);
+        user.arg("--ignored").uid(54321).gid(54321).output().unwrap();
+        assert_eq!(
+            (state(), folder.names()),
+            (("by a user".into(), 12345, 23456), vec!["a".into()])
+        );
+    }
+}
