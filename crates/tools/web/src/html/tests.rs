@@ -1,0 +1,134 @@
+use super::*;
+
+fn markdown(html: &str) -> String {
+    to_markdown(html, &Url::parse("https://a.test/docs/page").unwrap(), &Cancellation::new())
+        .unwrap()
+}
+
+#[track_caller]
+fn check(table: &[(&str, &str)]) {
+    for (html, expected) in table {
+        assert_eq!(markdown(html), *expected, "{html}");
+    }
+}
+
+#[test]
+fn text_keeps_its_structure() {
+    check(&[
+        (
+            "<h2>A <em>b</em><a href=#x>¶</a></h2>one\n two<p>x<b> y </b>z<br>&lt;T&gt;",
+            "## A *b*\n\none two\n\nx **y** z\n<T>",
+        ),
+        (
+            "<ol start=9><li>a<ul><li>b<li>c</ul><li><p>d<p>e</ol>f",
+            "9. a\n   - b\n   - c\n10. d\n\n    e\n\nf",
+        ),
+        ("<blockquote><p>a<p>b</blockquote><p># c", "> a\n>\n> b\n\n\\# c"),
+        ("<title>T</title><p>a<svg><title>icon</title></svg>", "# T\n\na"),
+        ("<h1>a</h2>b<dl><dt>c<dd>d</dl>", "# a\n\nb\n\nc\n\nd"),
+    ]);
+}
+
+#[test]
+fn code_is_kept_exactly() {
+    check(&[
+        ("<pre>\n a  <b>*</b>\r\n\n\tb<a href=x>c</a></pre>", "```\n a  *\n\n\tbc\n```"),
+        ("<pre><code class='language-md'>```\nx</code></pre>", "````md\n```\nx\n````"),
+        ("<pre><div>a</div><div>b<br>c</div><button>Copy</button></pre>", "```\na\nb\nc\n```"),
+        (
+            "<code>a<i>`</i></code> <a href=x><code>b</code></a>",
+            "`` a` `` [`b`](https://a.test/docs/x)",
+        ),
+        ("<ul><li>a<pre>b\n  c</pre></ul>", "- a\n\n  ```\n  b\n    c\n  ```"),
+    ]);
+}
+
+#[test]
+fn links_become_absolute() {
+    check(&[
+        ("<base href=//b.test/v/><a href='x (1)'>a</a>", "[a](https://b.test/v/x%20%281%29)"),
+        (
+            "<a href='javascript:go()'>a</a> <img alt=b src=/i> <img src=/j> <img alt=c src=data:,>",
+            "a ![b](https://a.test/i) c",
+        ),
+        ("<a href=/x><h3>a</h3>b</a>", "### a\n\nb\n\n<https://a.test/x>"),
+    ]);
+}
+
+#[test]
+fn tables_become_grids_unless_they_hold_blocks() {
+    check(&[
+        (
+            "<table><caption>T</caption><tr><th colspan=2>a<tr><td>b|c<td><td><p>d<p>e</table>f",
+            "T\n\n| a | | |\n| --- | --- | --- |\n| b\\|c |  | d e |\n\nf",
+        ),
+        ("<table><tr><td>1<td><pre>a\nb</pre></table>", "1\n\n```\na\nb\n```"),
+    ]);
+}
+
+#[test]
+fn scripts_styles_and_navigation_are_dropped() {
+    check(&[
+        (
+            "<script>'<p>x</style>'</script><style>a{}</style><nav><p>x</nav><!-- x -->a<footer>x</footer>",
+            "a",
+        ),
+        (
+            "<p>x<div role=main>a<i hidden><i>x</i>x</i><div role=tabpanel hidden>b</div></div>x",
+            "a\n\nb",
+        ),
+        ("<main></main><svg/><body hidden>a", "a"),
+    ]);
+}
+
+#[test]
+fn hostile_nesting_takes_bounded_space() {
+    for tag in ["<div>", "<span>", "<blockquote>", "<ul><li>", "<table><tr><td>", "<b>"] {
+        assert!(markdown(&(tag.repeat(30_000) + "deep")).contains("deep"), "{tag}");
+    }
+    let many_links =
+        format!("<base href=/{}/>{}", "x".repeat(100_000), "<a href=a>b</a>".repeat(2000));
+    assert!(markdown(&many_links).len() < 17 << 20);
+}
+
+#[test]
+fn no_tag_soup_loses_text() {
+    let names = [
+        "p",
+        "b",
+        "a href=x",
+        "code",
+        "pre",
+        "ul",
+        "li",
+        "table",
+        "tr",
+        "td",
+        "h1",
+        "blockquote",
+        "br",
+        "div",
+    ];
+    let mut seed = 1u64;
+    for _ in 0..3000 {
+        let mut html = String::new();
+        for _ in 0..30 {
+            seed = seed.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+            let name = names[(seed >> 33) as usize % names.len()];
+            html += &[
+                format!("<{name}>"),
+                format!("<{name}>"),
+                format!("</{name}>"),
+                "é ".into(),
+                " ".into(),
+            ][(seed >> 50) as usize % 5];
+        }
+        assert_eq!(markdown(&html).matches('é').count(), html.matches('é').count(), "{html}");
+    }
+}
+
+#[test]
+fn the_first_real_meta_tag_names_the_charset() {
+    let html = b"<!-- <meta charset=x> --><META HTTP-EQUIV=content-type content='text/html; Charset=KOI8-R'><meta charset=y>";
+    assert_eq!(meta_charset(html).as_deref(), Some("koi8-r"));
+}

@@ -1,0 +1,176 @@
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+use std::{fmt, io};
+
+use hyper_util::client::proxy::matcher::Matcher;
+use reqwest::dns::{Name, Resolve, Resolving};
+use reqwest::{Certificate, Client, ClientBuilder};
+use toolyard_net::{Pinned, ResolveError, parse_address};
+use url::Url;
+
+use crate::ConfigError;
+
+type Resolver = dyn Fn(&str) -> Vec<IpAddr> + Send + Sync;
+
+/// How the web tools reach a host. By default: the system's resolver and certificates, and the proxy that
+/// `HTTPS_PROXY`, `HTTP_PROXY`, `ALL_PROXY` and `NO_PROXY` name.
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Network {
+    route: Route,
+    roots: Vec<Certificate>,
+    resolver: Option<Arc<Resolver>>,
+}
+
+#[derive(Clone, Default)]
+enum Route {
+    #[default]
+    Environment,
+    Direct,
+    Proxy(Box<reqwest::Proxy>),
+}
+
+impl Network {
+    /// The default.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Ignores the proxy variables.
+    pub fn direct(mut self) -> Self {
+        self.route = Route::Direct;
+        self
+    }
+
+    /// Sends every request through this HTTP proxy, whatever the variables say.
+    pub fn proxy(mut self, url: &str) -> Result<Self, ConfigError> {
+        let proxy = reqwest::Proxy::all(url)
+            .map_err(|_| ConfigError("the proxy's URL is not valid".into()))?;
+        self.route = Route::Proxy(Box::new(proxy));
+        Ok(self)
+    }
+
+    /// Also trusts the certificate authorities in this PEM text.
+    pub fn trust(mut self, pem: &[u8]) -> Result<Self, ConfigError> {
+        let roots = Certificate::from_pem_bundle(pem).ok().filter(|roots| !roots.is_empty());
+        self.roots
+            .extend(roots.ok_or_else(|| ConfigError("the text holds no PEM certificate".into()))?);
+        Ok(self)
+    }
+
+    /// Looks up the names that the model asks for with `resolver`, which may block. Its answers are checked like any
+    /// other.
+    pub fn resolver(
+        mut self,
+        resolver: impl Fn(&str) -> Vec<IpAddr> + Send + Sync + 'static,
+    ) -> Self {
+        self.resolver = Some(Arc::new(resolver));
+        self
+    }
+
+    /// Resolves a host under the address rule. Blocks.
+    pub(crate) fn pin(
+        &self,
+        host: &str,
+        port: u16,
+        named_by_rule: bool,
+    ) -> Result<Pinned, ResolveError> {
+        match &self.resolver {
+            Some(resolver) if parse_address(host).is_none() => {
+                let addresses = resolver(host)
+                    .into_iter()
+                    .map(|address| SocketAddr::new(address, port))
+                    .collect();
+                Pinned::check(host, addresses, |_| named_by_rule)
+            }
+            _ => Pinned::resolve(host, port, |_| named_by_rule),
+        }
+    }
+
+    pub(crate) fn is_proxied(&self, url: &Url) -> bool {
+        match self.route {
+            Route::Environment => url
+                .origin()
+                .ascii_serialization()
+                .parse()
+                .is_ok_and(|uri| Matcher::from_env().intercept(&uri).is_some()),
+            Route::Direct => false,
+            Route::Proxy(_) => true,
+        }
+    }
+
+    /// A client that can connect nowhere but to `pinned`, whose port is 0. Blocks to load certificates.
+    pub(crate) fn pinned_client(&self, url: &Url, pinned: Pinned) -> io::Result<Client> {
+        self.build(
+            Client::builder().no_proxy().dns_resolver(Fixed(pinned)),
+            url.scheme() == "https",
+        )
+    }
+
+    /// A client that finds its own way to `url`: through the proxy, or to a service that the host chose. Blocks.
+    pub(crate) fn client(&self, url: &Url) -> io::Result<Client> {
+        let proxied = self.is_proxied(url);
+        let builder = match &self.route {
+            Route::Proxy(proxy) => Client::builder().proxy((**proxy).clone()),
+            _ if proxied => Client::builder(),
+            _ => Client::builder().no_proxy(),
+        };
+        self.build(builder, proxied || url.scheme() == "https")
+    }
+
+    fn build(&self, builder: ClientBuilder, tls: bool) -> io::Result<Client> {
+        let builder = if tls {
+            builder.tls_certs_merge(self.roots.clone())
+        } else {
+            builder.tls_certs_only([])
+        };
+        // Another crate could switch on reqwest's decoders, which would take the body's encoding out of our hands.
+        let builder = builder
+            .no_gzip()
+            .no_deflate()
+            .no_brotli()
+            .no_zstd()
+            .redirect(reqwest::redirect::Policy::none());
+        let built = builder.user_agent(concat!("toolyard/", env!("CARGO_PKG_VERSION"))).build();
+        built.map_err(|error| io::Error::other(cause(&error)))
+    }
+}
+
+// A proxy's URL may hold a password.
+impl fmt::Debug for Network {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Network").finish_non_exhaustive()
+    }
+}
+
+struct Fixed(Pinned);
+
+impl Resolve for Fixed {
+    fn resolve(&self, _: Name) -> Resolving {
+        let addresses = Vec::from(self.0.addresses());
+        Box::pin(async move { Ok(Box::new(addresses.into_iter()) as _) })
+    }
+}
+
+/// The innermost cause, which is the one that says what happened.
+pub(crate) fn cause(error: &(dyn std::error::Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+}
+
+/// Reads a body, or gives `None` as soon as it is known to be over `limit` bytes.
+pub(crate) async fn read_body(
+    mut response: reqwest::Response,
+    limit: usize,
+) -> Result<Option<Vec<u8>>, String> {
+    if response.content_length().is_some_and(|length| length > limit as u64) {
+        return Ok(None);
+    }
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(|error| cause(&error))? {
+        if body.len() + chunk.len() > limit {
+            return Ok(None);
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(Some(body))
+}

@@ -1,0 +1,47 @@
+use toolyard_core::ToolError;
+
+/// A part of a long text, counted in characters.
+pub(crate) struct Window<'a> {
+    pub(crate) text: &'a str,
+    pub(crate) total: usize,
+    /// Where the next part starts, if there is one.
+    pub(crate) next: Option<usize>,
+    offset: usize,
+}
+
+impl<'a> Window<'a> {
+    pub(crate) fn new(whole: &'a str, offset: usize, limit: usize) -> Result<Self, ToolError> {
+        let total = whole.chars().count();
+        if offset > 0 && offset >= total {
+            let message = format!(
+                "The offset {offset} is past the end: there are {total} characters. Use a smaller one."
+            );
+            return Err(ToolError::invalid(message));
+        }
+        let position = |text: &str, count| {
+            text.char_indices().nth(count).map_or(text.len(), |(index, _)| index)
+        };
+        let rest = &whole[position(whole, offset)..];
+        let next = Some(offset + limit).filter(|next| *next < total);
+        Ok(Self { text: &rest[..position(rest, limit)], total, next, offset })
+    }
+
+    /// Says which part this is, unless it is the whole.
+    pub(crate) fn note(&self) -> Option<String> {
+        let Self { offset, total, .. } = self;
+        match self.next {
+            Some(next) => Some(format!(
+                "[Cut: characters {offset} to {next} of {total}. For more, pass offset={next}.]"
+            )),
+            None => (*offset > 0).then(|| format!("[Characters {offset} to {total}, the end.]")),
+        }
+    }
+}
+
+/// The text as one line, cut after `limit` characters.
+pub(crate) fn clip(text: &str, limit: usize) -> String {
+    let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    line.char_indices()
+        .nth(limit)
+        .map_or_else(|| line.clone(), |(end, _)| format!("{}…", &line[..end]))
+}
