@@ -1,0 +1,106 @@
+//! One request, up to its response's headers.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap};
+use reqwest::{Client, Response, Url, redirect};
+use tokio::sync::OnceCell;
+use tokio::time::timeout;
+use toolyard_core::ModelErrorKind;
+
+use crate::endpoint;
+use crate::failure::Failure;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_ERROR_BODY: usize = 64 << 10;
+
+#[derive(Clone)]
+pub(crate) struct Http {
+    url: String,
+    pub(crate) headers: HeaderMap,
+    /// Kept out of errors: servers echo a key that they refuse.
+    pub(crate) secrets: Vec<String>,
+    pub(crate) start_timeout: Duration,
+    pub(crate) stall_timeout: Duration,
+    /// Made on first use, since it reads the system's certificates.
+    client: Arc<OnceCell<Client>>,
+}
+
+impl Http {
+    pub(crate) fn new(url: String) -> Self {
+        Self {
+            url,
+            headers: HeaderMap::new(),
+            secrets: Vec::new(),
+            start_timeout: Duration::from_secs(15 * 60),
+            stall_timeout: Duration::from_secs(10 * 60),
+            client: Arc::default(),
+        }
+    }
+
+    pub(crate) fn set_url(&mut self, url: Url) {
+        self.url = url.into();
+        self.client = Arc::default();
+    }
+
+    pub(crate) fn url(&self) -> Result<Url, Failure> {
+        self.url.parse().map_err(|_| Failure::new(ModelErrorKind::Request, "the URL is not valid"))
+    }
+
+    /// Gives the response only if it is the start of a stream.
+    pub(crate) async fn post(&self, body: Vec<u8>) -> Result<Response, Failure> {
+        let url = self.url()?;
+        let place = endpoint::display(&url);
+        let client = self.client.get_or_try_init(|| client_for(url.clone())).await?;
+        let request = client.post(url).header(CONTENT_TYPE, "application/json");
+        let request = request.header(ACCEPT, "text/event-stream").headers(self.headers.clone());
+        let response = timeout(self.start_timeout, request.body(body).send())
+            .await
+            .map_err(|_| Failure::silence(self.start_timeout))?
+            .map_err(|error| Failure::transport(&format!("{place} did not answer"), error))?;
+        let media_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+        let is_document =
+            media_type.is_some_and(|name| name.contains("json") || name.contains("html"));
+        if response.status().is_success() && !is_document {
+            return Ok(response);
+        }
+        let (status, headers) = (response.status(), response.headers().clone());
+        Err(Failure::of_response(&place, status, &headers, &start_of_body(response).await))
+    }
+}
+
+async fn client_for(url: Url) -> Result<Client, Failure> {
+    let build = move || {
+        let mut builder = Client::builder()
+            .user_agent(concat!("toolyard/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(CONNECT_TIMEOUT)
+            // A redirect would carry the key and the conversation to wherever it points.
+            .redirect(redirect::Policy::none());
+        if endpoint::is_loopback(&url) {
+            builder = builder.no_proxy();
+            if url.scheme() == "http" {
+                // A local server must work on a machine that has no certificates.
+                builder = builder.tls_certs_only([]);
+            }
+        }
+        builder.build().map_err(|error| Failure::transport("HTTP could not be set up", error))
+    };
+    let crashed = |_| Failure::new(ModelErrorKind::Connection, "HTTP could not be set up");
+    tokio::task::spawn_blocking(build).await.map_err(crashed)?
+}
+
+async fn start_of_body(mut response: Response) -> String {
+    let mut body = Vec::new();
+    let reading = async {
+        while body.len() < MAX_ERROR_BODY
+            && let Ok(Some(chunk)) = response.chunk().await
+        {
+            body.extend_from_slice(&chunk);
+        }
+    };
+    // The status says enough if the body never ends.
+    let _ = timeout(ERROR_BODY_TIMEOUT, reading).await;
+    String::from_utf8_lossy(&body).into_owned()
+}
