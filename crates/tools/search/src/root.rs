@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use toolyard_core::{Access, Context, PathAccess, Policy, Prepared, ToolError};
+use toolyard_core::{Access, Context, PathAccess, Policy, Prepared, ToolError, Verdict};
 
 /// The approved file or folder.
 pub(crate) struct Root {
@@ -70,6 +70,16 @@ impl Root {
     pub(crate) fn hides(&self, path: &Path, is_dir: bool) -> bool {
         self.policy.hides(path, is_dir)
             || self.as_typed(path).is_some_and(|typed| self.policy.hides(&typed, is_dir))
+    }
+
+    /// Whether a rule wants approval for this file in particular, which the search did not get.
+    pub(crate) fn needs_own_approval(&self, file: &Path) -> bool {
+        let is_allowed = |path: &Path| {
+            let mut access = PathAccess::file(self.as_typed(path).unwrap_or(path.to_owned()));
+            access.resolve(&self.cwd, None);
+            self.policy.check(&Access::Read(access)) == Verdict::Allow
+        };
+        !is_allowed(file) && is_allowed(&self.path)
     }
 
     /// A walked path as the model sees it.
