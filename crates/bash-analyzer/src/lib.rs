@@ -30,8 +30,10 @@ mod analyzer;
 mod programs;
 mod report;
 mod sed;
+mod state;
 mod syntax;
 mod value;
+mod variables;
 mod walk;
 
 pub use analyzer::{Analyzer, Shell, analyze};

@@ -25,8 +25,10 @@ pub struct Program {
     pub(crate) harmless: bool,
     /// Flags end at the first operand.
     pub(crate) ordered: bool,
-    read_only: &'static [&'static str],
-    not_read_only: &'static [&'static str],
+    /// A word with one dash is one long flag.
+    pub(crate) has_word_flags: bool,
+    pub(super) read_only: &'static [&'static str],
+    pub(super) not_read_only: &'static [&'static str],
 }
 
 /// What the words of a [`Program`] that are not flags stand for.
@@ -57,6 +59,7 @@ impl Program {
             abbreviates: false,
             harmless: false,
             ordered: false,
+            has_word_flags: false,
             read_only: &[],
             not_read_only: &[],
         }
@@ -114,8 +117,33 @@ impl Program {
         self
     }
 
+    pub(crate) const fn word_flags(mut self, flags: &'static str) -> Self {
+        self.has_word_flags = true;
+        self.ordered().long_flags(flags)
+    }
+
     pub(crate) fn verdicts(&self) -> impl Iterator<Item = (&'static str, bool)> {
         let yes = self.read_only.iter().map(|line| (*line, true));
         yes.chain(self.not_read_only.iter().map(|line| (*line, false)))
     }
+}
+
+/// A GNU-style program that some flag or operand can make write.
+pub(super) const fn gnu(
+    name: &'static str,
+    operands: Operands,
+    short: &'static str,
+    long: &'static str,
+) -> Program {
+    Program::new(name, operands).short_flags(short).long_flags(long).abbreviates()
+}
+
+/// A GNU-style program that cannot write, whatever its arguments.
+pub(super) const fn harmless(
+    name: &'static str,
+    operands: Operands,
+    short: &'static str,
+    long: &'static str,
+) -> Program {
+    gnu(name, operands, short, long).harmless()
 }

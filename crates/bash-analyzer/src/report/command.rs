@@ -116,6 +116,27 @@ impl Command {
         self.concerns.iter().any(|concern| concern.kind == kind)
     }
 
+    /// Whether both are the same text, seen with different values of a loop's variable.
+    pub(crate) fn is_twin_of(&self, other: &Self) -> bool {
+        (self.span, &self.text, &self.allow_forms) == (other.span, &other.text, &other.allow_forms)
+    }
+
+    pub(crate) fn absorb(&mut self, twin: Self) {
+        fn add<T: PartialEq>(items: &mut Vec<T>, mut more: Vec<T>) {
+            // What does not depend on the variable is already among the first few.
+            more.retain(|item| !items.iter().take(32).any(|known| known == item));
+            items.append(&mut more);
+        }
+        self.needs_exact_rule |= twin.needs_exact_rule;
+        self.file_command &= twin.file_command;
+        add(&mut self.deny_forms, twin.deny_forms);
+        add(&mut self.concerns, twin.concerns);
+        add(&mut self.operands, twin.operands);
+        add(&mut self.redirects, twin.redirects);
+        add(&mut self.flag_globs, twin.flag_globs);
+        add(&mut self.git_directories, twin.git_directories);
+    }
+
     /// Shell syntax that is listed only for the sake of one concern.
     pub(crate) fn of_concern(text: &str, concern: Concern) -> Self {
         Self {

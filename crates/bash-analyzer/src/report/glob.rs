@@ -50,7 +50,7 @@ impl Glob {
             found = next;
         }
         if found.is_empty() {
-            found.push(directory.join(crate::value::unescape(&self.pattern).as_ref()));
+            found.push(directory.join(crate::value::unescape(&self.pattern)));
         }
         Some(found)
     }

@@ -1,0 +1,135 @@
+//! Programs that a table describes, and the little that some need besides.
+
+use super::flags::{Scan, scan};
+use super::{Call, Operands, Program};
+use crate::value::{Output, Shape, Value};
+use crate::{Action, Extent};
+
+pub(super) fn read(call: &mut Call<'_>, program: &Program, args: &[Value<'_>]) {
+    let scan = scan(call, program, args);
+    match (program.name, program.operands) {
+        ("ls", _) => {
+            let extent = if scan.has(&["R", "recursive"]) { Extent::Tree } else { Extent::File };
+            read_or_here(call, extent, &scan.operands);
+        }
+        ("diff", _) => read_all(call, Extent::Tree, &scan.operands),
+        (_, Operands::None) => scan.operands.iter().for_each(|operand| {
+            call.unproven(operand.span, "is an operand, with which the program does more than read")
+        }),
+        (_, Operands::Text) => {}
+        (_, Operands::Files) => read_all(call, Extent::File, &scan.operands),
+        (_, Operands::Trees) => read_or_here(call, Extent::Tree, &scan.operands),
+        (_, Operands::InputThenOutput) => input_then_output(call, &scan),
+    }
+    check_quirks(call, program.name, &scan);
+    if call.is_output_used {
+        call.outcome.output = output(call, program.name, &scan);
+    }
+}
+
+pub(super) fn read_all(call: &mut Call<'_>, extent: Extent, paths: &[&Value<'_>]) {
+    paths
+        .iter()
+        .filter(|path| !path.is("-"))
+        .for_each(|path| call.touch(Action::Read, extent, path));
+}
+
+/// Reads the paths, and the current directory if there may be none.
+pub(super) fn read_or_here(call: &mut Call<'_>, extent: Extent, paths: &[&Value<'_>]) {
+    read_all(call, extent, paths);
+    if paths.iter().all(|path| path.many && path.shape != Shape::Pattern) {
+        call.read_here(extent);
+    }
+}
+
+fn input_then_output(call: &mut Call<'_>, scan: &Scan<'_>) {
+    let [input, outputs @ ..] = &*scan.operands else { return };
+    read_all(call, Extent::File, &[input]);
+    let spilled = Some(input).filter(|input| input.many || input.wild);
+    outputs
+        .iter()
+        .chain(spilled)
+        .filter(|output| !output.is("-"))
+        .for_each(|output| call.touch(Action::Write, Extent::File, output));
+    if let Some(flag) = scan.flags.iter().find(|flag| flag.follows_operand) {
+        call.unproven(
+            flag.word.span,
+            "follows the operand, so some versions take it for the file to write",
+        );
+    }
+}
+
+fn check_quirks(call: &mut Call<'_>, name: &str, scan: &Scan<'_>) {
+    match name {
+        "diff" | "cmp" if !scan.has_unlisted_flag => call.outcome.answer = Some("Files differ"),
+        "date" => {
+            for operand in scan.operands.iter().filter(|operand| !operand.prefix().starts_with('+'))
+            {
+                call.unproven(operand.span, "would set the clock");
+            }
+        }
+        // Each of tree's flags takes its value from the next word, wherever it stands in a cluster.
+        "tree" => {
+            let is_attached = |flag: &&super::flags::Flag<'_>| {
+                flag.name.len() == 1
+                    && flag
+                        .value
+                        .as_ref()
+                        .is_some_and(|value| std::ptr::eq(value.raw, flag.word.raw))
+            };
+            if let Some(flag) = scan.flags.iter().find(is_attached) {
+                call.unproven(flag.word.span, "holds more flags after one that takes a value");
+            }
+        }
+        _ if name.ends_with("sum") && scan.has(&["c", "check"]) => {
+            call.touch(
+                Action::Read,
+                Extent::File,
+                &Value { span: call.command.span, ..Value::unknown() },
+            );
+        }
+        _ => {}
+    }
+}
+
+fn output(call: &Call<'_>, name: &str, scan: &Scan<'_>) -> Option<Output> {
+    let is_filter = scan.operands.is_empty();
+    let passed_on = || call.input.filter(|input| is_filter && !input.is_nul_separated).cloned();
+    let numbers = || Output::lines_of(Value { many: true, ..Value::number() });
+    match name {
+        "sort" if scan.has_only(&["r", "u", "n", "V", "f"]) => passed_on(),
+        "head" | "tail" if scan.has_only(&["n", "#", "lines"]) => passed_on(),
+        "uniq" | "cat" | "tac" if scan.has_only(&[]) => passed_on(),
+        "tr" if scan.has_only(&["d"]) && scan.has(&["d"]) => {
+            call.input.filter(|input| input.items.iter().all(Value::is_numeric)).cloned()
+        }
+        "wc" if is_filter && scan.has_only(&["l", "c", "w", "m"]) => Some(numbers()),
+        "nproc" if scan.has_only(&[]) => Some(numbers()),
+        "seq" if scan.has_only(&[]) && scan.operands.iter().all(|operand| operand.is_numeric()) => {
+            Some(numbers())
+        }
+        "date"
+            if scan.has_only(&["u"]) && matches!(&*scan.operands, [format] if format.is("+%s")) =>
+        {
+            Some(numbers())
+        }
+        "ls" if is_filter && scan.has_only(&["1", "t", "r", "A", "S"]) => {
+            Some(Output::lines_of(Value { wild: true, ..Value::exact(".").tree() }))
+        }
+        "which"
+            if scan.has_only(&["a"])
+                && scan.operands.iter().all(|operand| is_plain_name(operand)) =>
+        {
+            Some(Output::lines_of(Value::token()))
+        }
+        _ => None,
+    }
+}
+
+/// Whether a word is safe to have echoed back into a command line.
+pub(super) fn is_plain_name(word: &Value<'_>) -> bool {
+    word.literal().is_some_and(|text| {
+        text.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-/~^@".contains(c))
+    })
+}
