@@ -1,1 +1,42 @@
-//! A streaming agent loop over toolyard's pipeline.
+//! A streaming agent loop: it asks a model, runs its calls while it is still writing, and sends the
+//! results back until the model has answered.
+//!
+//! An [`Agent`] holds a session, a model and the history. Each [`Run`] answers one message and ends
+//! in a [`Report`] that says why.
+//!
+//! ```
+//! use std::sync::Arc;
+//!
+//! use serde_json::json;
+//! use toolyard_agent::{Agent, End};
+//! use toolyard_core::{NoInput, build_tool};
+//! use toolyard_dispatch::Runtime;
+//! use toolyard_test::{ScriptedModel, ScriptedReply};
+//!
+//! # #[tokio::main] async fn main() -> Result<(), toolyard_core::BoxError> {
+//! let roll = build_tool("Roll", |_: NoInput, _| async { Ok(4) }).harmless();
+//! let session = Runtime::builder().tool(roll).build()?.session(".")?;
+//! let model = ScriptedModel::new([
+//!     ScriptedReply::new().call("Roll", json!({})),
+//!     ScriptedReply::new().text("You rolled a 4."),
+//! ]);
+//!
+//! let mut agent = Agent::new(session, Arc::new(model));
+//! let report = agent.run("Roll a die.").await;
+//! assert!(matches!(report.end, End::Answered));
+//! assert_eq!(report.text, "You rolled a 4.");
+//! # Ok(()) }
+//! ```
+//!
+//! The history only grows, and is valid for the next request however a run ends: every call has its
+//! result, and thinking and unknown blocks go back untouched.
+
+mod agent;
+mod repetition;
+mod reply;
+mod report;
+mod run;
+
+pub use agent::{Agent, AgentEvent};
+pub use report::{End, Report};
+pub use run::Run;

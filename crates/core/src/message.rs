@@ -7,6 +7,8 @@ use serde_json::{Map, Value, json};
 
 use crate::Failure;
 
+const NOTICE_START: &str = "<notice from=\"runtime\">\n";
+
 /// Who a message is from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -126,6 +128,17 @@ impl Block {
     /// Text.
     pub fn text(text: impl Into<String>) -> Self {
         Self::Text { text: text.into(), extra: Map::new() }
+    }
+
+    /// Text from the runtime in a message that holds no results, marked so that neither the model
+    /// nor a classifier takes it for the user's own words.
+    pub fn notice(text: &str) -> Self {
+        Self::text(format!("{NOTICE_START}{}\n</notice>", text.replace("</notice", "<\\/notice")))
+    }
+
+    /// Whether this is a [`notice`](Self::notice).
+    pub fn is_notice(&self) -> bool {
+        self.as_text().is_some_and(|text| text.starts_with(NOTICE_START))
     }
 
     /// An image, already checked against the APIs' limits: one bad block ruins a conversation.

@@ -1,1 +1,66 @@
-//! The pipeline and scheduler that turn tool calls into results.
+//! Turns a model's tool calls into results: checked, permitted, scheduled and bounded.
+//!
+//! A [`Runtime`] holds the tools, rules and hooks, and is built once. A [`Session`] is one
+//! conversation. A [`Turn`] runs the calls of one assistant message and gives an [`Outcome`], with
+//! exactly one result per call, in order, whatever went wrong.
+//!
+//! ```
+//! use schemars::JsonSchema;
+//! use serde::Deserialize;
+//! use serde_json::json;
+//! use toolyard_core::{Dialect, ToolCall, build_tool};
+//! use toolyard_dispatch::Runtime;
+//!
+//! /// Count the words in a text.
+//! #[derive(Deserialize, JsonSchema)]
+//! struct Count {
+//!     text: String,
+//! }
+//!
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let count = build_tool("WordCount", |input: Count, _cx| async move {
+//!     Ok(input.text.split_whitespace().count())
+//! });
+//! let runtime = Runtime::builder().tool(count).allow("WordCount").build()?;
+//! let session = runtime.session(".")?;
+//!
+//! let tools = session.definitions(Dialect::Anthropic); // goes into your own request
+//! assert_eq!(tools[0]["name"], "WordCount");
+//!
+//! let outcome = session.turn([ToolCall::new("a", "WordCount", json!({"text": "one two"}))]).await;
+//! assert_eq!(outcome.results()[0].text(), "2");
+//! # Ok(()) }
+//! ```
+//!
+//! # Scheduling
+//!
+//! Calls are validated and permitted in order, each when its turn comes. Consecutive
+//! concurrency-safe calls then overlap, ten at most by default; any other call runs alone. This
+//! holds between simultaneous turns on one session too. [`Turn::stream`] starts each call while
+//! the model is still writing the next.
+
+mod audit;
+mod error;
+mod events;
+mod pipeline;
+mod runtime;
+mod session;
+mod turn;
+mod version;
+
+pub use error::SetupError;
+pub use events::{Event, EventKind, EventSink, Events, event_channel};
+pub use runtime::Runtime;
+pub use runtime::builder::RuntimeBuilder;
+pub use session::Session;
+pub use session::builder::SessionBuilder;
+pub use session::snapshot::Snapshot;
+pub use turn::Turn;
+pub use turn::outcome::{Outcome, Stop};
+pub use turn::streaming::{Cascade, StreamingTurn};
+pub use turn::suspension::Suspension;
+
+/// Locks past poisoning: a tool's panic is caught, and must not take the session with it.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

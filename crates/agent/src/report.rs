@@ -1,0 +1,63 @@
+use toolyard_core::{BudgetLimit, ModelError, Usage};
+use toolyard_dispatch::Suspension;
+
+/// What a run came to.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+#[must_use = "the run may have failed"]
+pub struct Report {
+    /// Why it ended.
+    pub end: End,
+    /// The last text that the model wrote in this run.
+    pub text: String,
+    /// The tokens that this run's own requests used.
+    pub usage: Usage,
+    /// How many requests it made.
+    pub turns: u32,
+}
+
+/// Why a run ended. `Display` says it in a sentence.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum End {
+    /// The model has answered.
+    Answered,
+    /// The host cancelled the run, or the session ended.
+    Cancelled,
+    /// A hook or a person ended it, for this reason.
+    Interrupted(String),
+    /// An approval was deferred; go on with [`Agent::resume`](crate::Agent::resume).
+    Suspended(Suspension),
+    /// It reached its limit on turns.
+    TurnLimit,
+    /// The session's budget ran out.
+    Budget(BudgetLimit),
+    /// The model kept making calls that it had made before, with the same results.
+    Repeating,
+    /// The answer was cut off at the limit on its length.
+    MaxTokens,
+    /// The model's context is full.
+    ContextFull,
+    /// The model refused.
+    Refused,
+    /// The model could not be reached, or failed.
+    Failed(ModelError),
+}
+
+impl std::fmt::Display for End {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Answered => f.write_str("The model has answered."),
+            Self::Cancelled => f.write_str("The run was cancelled."),
+            Self::Interrupted(reason) => write!(f, "The run was stopped: {reason}"),
+            Self::Suspended(_) => f.write_str("The run is waiting for approval."),
+            Self::TurnLimit => f.write_str("The run reached its limit on turns."),
+            Self::Budget(limit) => write!(f, "The run ended because {limit}."),
+            Self::Repeating => f.write_str("The model kept repeating calls without effect."),
+            Self::MaxTokens => f.write_str("The answer was cut off at the limit on its length."),
+            Self::ContextFull => f.write_str("The model's context is full."),
+            Self::Refused => f.write_str("The model refused."),
+            Self::Failed(error) => write!(f, "The model failed: {error}"),
+        }
+    }
+}

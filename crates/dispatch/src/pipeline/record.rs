@@ -1,0 +1,65 @@
+//! Reports each decision to the event stream and the audit log.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+use toolyard_core::{ToolError, Verdict};
+use toolyard_permissions::Decision;
+
+use super::call::Call;
+use super::review::Review;
+use crate::EventKind;
+
+/// Who answered an ask. In the audit log this is the decision's layer.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Approver {
+    Classifier,
+    #[serde(rename = "permission_request_hook")]
+    Hook,
+    Person,
+}
+
+pub(super) async fn decision(review: &Review, decision: &Decision) -> Result<(), ToolError> {
+    let Decision { verdict, reason, layer, rule, source, .. } = decision;
+    let details =
+        || json!({"call": review.rendered(), "layer": layer, "rule": rule, "source": source});
+    report(review.call(), *verdict, reason, details).await
+}
+
+pub(super) async fn answer(
+    review: &Review,
+    verdict: Verdict,
+    by: Approver,
+    reason: &str,
+) -> Result<(), ToolError> {
+    report(review.call(), verdict, reason, || json!({"call": review.rendered(), "layer": by})).await
+}
+
+/// A call to a tool that has been taken out of the pool.
+pub(super) async fn removed_tool(call: &Call, error: &ToolError) {
+    let _ = report(call, Verdict::Deny, error.message(), || json!({"layer": "pool"})).await;
+}
+
+async fn report(
+    call: &Call,
+    verdict: Verdict,
+    reason: &str,
+    details: impl FnOnce() -> Value,
+) -> Result<(), ToolError> {
+    let session = &call.turn.session;
+    call.emit(|| EventKind::Decided { verdict, reason: call.masked(reason) });
+    let Some(log) = &session.runtime.audit else { return Ok(()) };
+    let mut record = details();
+    record["session"] = json!(session.state.id);
+    record["agent"] = json!(session.state.agent.as_ref().map(|agent| &agent.name));
+    record["call_id"] = json!(call.request.id);
+    record["tool"] = json!(call.request.name);
+    record["mode"] = json!(session.permissions().mode);
+    record["decision"] = json!(verdict);
+    record["reason"] = json!(reason);
+    session.state.secrets.mask_json(&mut record);
+    Box::pin(log.append(record)).await.map_err(|error| {
+        call.warn(format!("The audit log cannot be written: {error}"));
+        ToolError::denied("Permission denied: the audit log cannot be written. Tell the user.")
+    })
+}

@@ -1,0 +1,314 @@
+use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
+
+use toolyard_core::{
+    AnyTool, Budget, ChildKind, Directories, EnvPolicy, Extension, Mode, Model, ModelInfo,
+    Prompter, SessionState, StateDir, ToolSource, Verdict,
+};
+use toolyard_hooks::Hooks;
+use toolyard_permissions::{Origin, Permissions, RuleSet, Source};
+use toolyard_registry::Pool;
+
+use super::controls::Controls;
+use super::{Owner, SessionInner, ToolFilter, keeps};
+use crate::error::real_directory;
+use crate::runtime::Shared;
+use crate::turn::slots::Slots;
+use crate::{EventSink, Session, SetupError, Snapshot};
+
+/// Builds a [`Session`], for a conversation or for a sub-agent.
+#[must_use]
+pub struct SessionBuilder {
+    runtime: Arc<Shared>,
+    parent: Option<Arc<SessionInner>>,
+    state: SessionState,
+    directories: Directories,
+    confined_to: Option<Vec<PathBuf>>,
+    mode: Option<Mode>,
+    read_only: bool,
+    rules: Vec<(Verdict, String)>,
+    hooks: Hooks,
+    filters: Vec<ToolFilter>,
+    sources: Vec<Arc<dyn ToolSource>>,
+    prompter: Option<Arc<dyn Prompter>>,
+    events: Option<EventSink>,
+    snapshot: Option<Snapshot>,
+}
+
+impl SessionBuilder {
+    pub(crate) fn new(runtime: Arc<Shared>, cwd: PathBuf) -> Self {
+        let mut state = SessionState::default();
+        state.home.clone_from(&runtime.home);
+        state.secrets = runtime.secrets.copy();
+        state.env_policy = runtime.env_policy.clone();
+        state.model_info = runtime.model.as_ref().map(|model| model.info()).unwrap_or_default();
+        state.model = runtime.model.clone();
+        Self::with_state(runtime, state, Directories::new(cwd))
+    }
+
+    pub(super) fn child(parent: Arc<SessionInner>, name: String, kind: ChildKind) -> Self {
+        let (state, directories) =
+            (parent.state.child(name, kind), (*parent.directories()).clone());
+        Self {
+            hooks: parent.hooks.clone(),
+            filters: parent.filters.clone(),
+            prompter: parent.prompter(),
+            events: parent.events.clone(),
+            parent: Some(parent.clone()),
+            ..Self::with_state(parent.runtime.clone(), state, directories)
+        }
+    }
+
+    fn with_state(runtime: Arc<Shared>, state: SessionState, directories: Directories) -> Self {
+        Self {
+            hooks: runtime.hooks.clone(),
+            runtime,
+            parent: None,
+            state,
+            directories,
+            confined_to: None,
+            mode: None,
+            read_only: false,
+            rules: Vec::new(),
+            filters: Vec::new(),
+            sources: Vec::new(),
+            prompter: None,
+            events: None,
+            snapshot: None,
+        }
+    }
+
+    /// Sets who is asked for approval. Without a prompter, a call that needs it is refused.
+    pub fn prompter(mut self, prompter: impl Prompter + 'static) -> Self {
+        self.prompter = Some(Arc::new(prompter));
+        self
+    }
+
+    /// Sends the events of all turns here.
+    pub fn events(mut self, sink: EventSink) -> Self {
+        self.events = Some(sink);
+        self
+    }
+
+    /// Sets the mode, in place of the runtime's, the snapshot's or the parent's.
+    pub fn mode(mut self, mode: Mode) -> Self {
+        self.mode = Some(mode);
+        self
+    }
+
+    /// Denies every change, in every mode.
+    pub fn read_only(mut self) -> Self {
+        self.read_only = true;
+        self
+    }
+
+    /// Adds an allow rule.
+    pub fn allow(self, rule: &str) -> Self {
+        self.rule(Verdict::Allow, rule)
+    }
+
+    /// Adds an ask rule.
+    pub fn ask(self, rule: &str) -> Self {
+        self.rule(Verdict::Ask, rule)
+    }
+
+    /// Adds a deny rule.
+    pub fn deny(self, rule: &str) -> Self {
+        self.rule(Verdict::Deny, rule)
+    }
+
+    fn rule(mut self, verdict: Verdict, rule: &str) -> Self {
+        self.rules.push((verdict, rule.to_owned()));
+        self
+    }
+
+    /// Adds hooks to the runtime's.
+    pub fn hooks(mut self, hooks: &Hooks) -> Self {
+        self.hooks.extend(hooks);
+        self
+    }
+
+    /// Sets the primary working directory, as for a sub-agent in a worktree.
+    pub fn cwd(mut self, directory: impl Into<PathBuf>) -> Self {
+        self.directories.cwd = directory.into();
+        self
+    }
+
+    /// Adds a working directory.
+    pub fn add_dir(mut self, directory: impl Into<PathBuf>) -> Self {
+        self.directories.additional.push(directory.into());
+        self
+    }
+
+    /// Denies everything outside these folders in every mode. Commands then run only in a sandbox
+    /// that can read just them and the system's programs.
+    pub fn confine_to<P: Into<PathBuf>>(mut self, roots: impl IntoIterator<Item = P>) -> Self {
+        self.confined_to = Some(roots.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Keeps only the tools for which `keep` is true, here and in sub-agents.
+    pub fn filter_tools(mut self, keep: impl Fn(&AnyTool) -> bool + Send + Sync + 'static) -> Self {
+        self.filters.push(Arc::new(keep));
+        self
+    }
+
+    /// Adds tools for this session alone. [`Session::shutdown`] shuts their source down.
+    pub fn source(mut self, source: Arc<dyn ToolSource>) -> Self {
+        self.sources.push(source);
+        self
+    }
+
+    /// Sets the model that tools call, and whose abilities shape results.
+    pub fn model(mut self, model: Arc<dyn Model>) -> Self {
+        self.state.model_info = model.info();
+        self.state.model = Some(model);
+        self
+    }
+
+    /// Describes the model that reads the results, for a host that calls it by itself.
+    pub fn model_info(mut self, info: ModelInfo) -> Self {
+        self.state.model_info = info;
+        self
+    }
+
+    /// Sets what the conversation may spend. A sub-agent always spends its root's instead.
+    pub fn budget(mut self, budget: Budget) -> Self {
+        if self.parent.is_none() {
+            self.state.budget = budget;
+        }
+        self
+    }
+
+    /// Keeps large results, job output and checkpoints in this folder. The default is a private
+    /// temporary one that is removed with the session, so name one if you take snapshots.
+    pub fn state_dir(mut self, path: impl Into<PathBuf>) -> Self {
+        self.state.state_dir = StateDir::at(path);
+        self
+    }
+
+    /// Masks a value in everything that this conversation shows or stores.
+    pub fn secret(self, secret: &str) -> Self {
+        self.state.secrets.add(secret);
+        self
+    }
+
+    /// Sets which environment variables child processes get, in place of the runtime's policy.
+    pub fn env_policy(mut self, policy: EnvPolicy) -> Self {
+        self.state.env_policy = policy;
+        self
+    }
+
+    /// Gives the session a value that its tools look for.
+    pub fn extension(self, value: impl Extension) -> Self {
+        self.state.extensions.insert(value);
+        self
+    }
+
+    /// Goes on from a snapshot. The model is told about jobs that were lost.
+    pub fn restore(mut self, snapshot: Snapshot) -> Self {
+        self.snapshot = Some(snapshot);
+        self
+    }
+
+    /// Builds the session. Looks its directories up on the file system.
+    pub fn build(mut self) -> Result<Session, SetupError> {
+        if let Some(snapshot) = &mut self.snapshot {
+            self.state.id.clone_from(&snapshot.id);
+            self.state.extensions.restore(std::mem::take(&mut snapshot.extensions));
+            // Policy may have disabled the saved mode since.
+            self.mode = self.mode.or(self.runtime.permit_mode(snapshot.mode).ok());
+        }
+        self.mode.map(|mode| self.runtime.permit_mode(mode)).transpose()?;
+        self.state.interactive = self.prompter.is_some();
+        let controls = Controls::new(self.permissions()?, self.mode);
+        let permissions = controls.with_parent(self.parent.as_ref().map(|up| up.permissions()));
+        let inner = Arc::new(SessionInner {
+            pool: self.pool(&permissions),
+            slots: Slots::new(self.runtime.limits.concurrency),
+            prompting: self.parent.as_ref().map(|up| up.prompting.clone()).unwrap_or_default(),
+            runtime: self.runtime,
+            state: Arc::new(self.state),
+            parent: self.parent,
+            hooks: self.hooks,
+            events: self.events,
+            turns: Mutex::default(),
+            prompter: Mutex::new(self.prompter),
+            controls: Mutex::new(controls),
+            filters: self.filters,
+            owns_sources: !self.sources.is_empty(),
+            pool_is_stale: AtomicBool::new(false),
+        });
+        let session = Session { inner: inner.clone(), _owner: Some(Arc::new(Owner(inner))) };
+        self.snapshot.map(|snapshot| snapshot.restore_into(&session.inner)).transpose()?;
+        Ok(session)
+    }
+
+    fn permissions(&self) -> Result<Permissions, SetupError> {
+        let real = |all: &[PathBuf]| all.iter().map(|path| real_directory(path)).collect();
+        let mut directories = Directories::new(real_directory(&self.directories.cwd)?);
+        let additional: Result<_, SetupError> = real(&self.directories.additional);
+        directories.additional = additional?;
+        let mut permissions = match &self.parent {
+            Some(parent) => {
+                let mut inherited = Permissions::clone(&parent.permissions());
+                (inherited.rules, inherited.parent) = (Vec::new(), None);
+                inherited
+            }
+            None => {
+                directories.additional.extend_from_slice(&self.runtime.directories);
+                let mut fresh = Permissions::new(directories.clone());
+                fresh.rules = vec![self.runtime.rules.clone()];
+                fresh.mode = self.mode.unwrap_or(self.runtime.mode);
+                fresh.home.clone_from(&self.runtime.home);
+                fresh.trusts_project = self.runtime.trusts_project;
+                fresh
+            }
+        };
+        permissions.directories = Arc::new(directories);
+        permissions.read_only |= self.read_only;
+        let readable = [StateDir::RESULTS, StateDir::JOBS];
+        permissions.freely_readable =
+            readable.map(|name| self.state.state_dir.path().join(name)).into();
+        if let Some(roots) = &self.confined_to {
+            permissions.confined_to = Some(real(roots)?);
+        }
+        if !self.rules.is_empty() {
+            let mut rules = RuleSet::default();
+            for (verdict, rule) in &self.rules {
+                if let Some(warning) =
+                    rules.add(*verdict, rule, &Origin::new(Source::CommandLine))?
+                {
+                    tracing::warn!("{warning}");
+                }
+            }
+            permissions.rules.push(Arc::new(rules));
+        }
+        Ok(permissions)
+    }
+
+    fn pool(&self, permissions: &Permissions) -> Pool {
+        let is_fork = self.state.agent.as_ref().is_some_and(|agent| agent.kind == ChildKind::Fork);
+        let mut registry = match &self.parent {
+            Some(parent) if is_fork && self.sources.is_empty() => {
+                return parent.pool.fork(&self.state);
+            }
+            Some(parent) => parent.pool.registry().clone(),
+            None => self.runtime.registry.clone(),
+        };
+        if !self.sources.is_empty() {
+            let mut derived = registry.derive();
+            self.sources.iter().for_each(|source| derived.add_source(source.clone()));
+            registry = Arc::new(derived);
+        }
+        Pool::new(registry, &self.state, &|tool| keeps(tool, permissions, &self.filters))
+    }
+}
+
+impl std::fmt::Debug for SessionBuilder {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut fields = f.debug_struct("SessionBuilder");
+        fields.field("directories", &self.directories).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,77 @@
+use serde_json::Value;
+use toolyard_core::{Block, BudgetLimit, CallResult, Dialect, Message, Role};
+
+use crate::Suspension;
+
+/// Why a turn stopped. Whatever the reason, each call has a result.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Stop {
+    /// Every call had its turn. Some may have failed.
+    Finished,
+    /// The host cancelled the turn, or the session ended.
+    Cancelled,
+    /// The turn's deadline passed.
+    Deadline,
+    /// The session's budget ran out.
+    Budget(BudgetLimit),
+    /// A hook or a person ended the turn, for this reason.
+    Interrupted(String),
+    /// An answer was deferred; see [`Outcome::suspension`].
+    Suspended,
+}
+
+/// What a turn came to.
+#[derive(Debug, Clone)]
+#[must_use = "the model is waiting for these results"]
+pub struct Outcome {
+    pub(crate) results: Vec<CallResult>,
+    pub(crate) notices: Vec<String>,
+    pub(crate) warnings: Vec<String>,
+    pub(crate) stop: Stop,
+    pub(crate) suspension: Option<Suspension>,
+}
+
+impl Outcome {
+    /// One result per call, in call order.
+    pub fn results(&self) -> &[CallResult] {
+        &self.results
+    }
+
+    /// The results, by value.
+    pub fn into_results(self) -> Vec<CallResult> {
+        self.results
+    }
+
+    /// Text for the model that follows the results: from hooks, tools and the inbox.
+    pub fn notices(&self) -> &[String] {
+        &self.notices
+    }
+
+    /// Messages for the person, such as a hook's failure.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// Why the turn stopped.
+    pub fn stop(&self) -> &Stop {
+        &self.stop
+    }
+
+    /// What [`Session::resume`](crate::Session::resume) needs, if the turn was suspended. A host
+    /// that will not resume may send the results as they are: the waiting calls have refusals.
+    pub fn suspension(&self) -> Option<&Suspension> {
+        self.suspension.as_ref()
+    }
+
+    /// The results and notices as the next message of the conversation.
+    pub fn to_message(&self) -> Message {
+        let results = self.results.iter().map(CallResult::to_block);
+        Message::new(Role::User, results.chain(self.notices.iter().map(Block::text)).collect())
+    }
+
+    /// The results and notices as that API wants them.
+    pub fn to_json(&self, dialect: Dialect) -> Value {
+        dialect.write_results(&self.results, &self.notices)
+    }
+}

@@ -1,0 +1,50 @@
+use std::sync::Arc;
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+/// Room to run, shared by every turn of a session and handed out first come, first served. A
+/// concurrency-safe call takes one place; any other takes them all.
+#[derive(Debug, Clone)]
+pub(crate) struct Slots {
+    places: Arc<Semaphore>,
+    count: u32,
+}
+
+/// A call's place or places, given back when dropped.
+#[derive(Debug)]
+pub(crate) struct Slot {
+    // `None` only if the semaphore were closed, which nothing does.
+    permit: Option<OwnedSemaphorePermit>,
+    alone: bool,
+}
+
+impl Slots {
+    pub(crate) fn new(count: u32) -> Self {
+        Self { places: Arc::new(Semaphore::new(count as usize)), count }
+    }
+
+    /// Every place if they are all free, which saves preparing an unsafe call twice; else one.
+    pub(crate) async fn enter(&self) -> Slot {
+        match self.places.clone().try_acquire_many_owned(self.count) {
+            Ok(permit) => Slot { permit: Some(permit), alone: true },
+            Err(_) => Slot { permit: self.places.clone().acquire_owned().await.ok(), alone: false },
+        }
+    }
+
+    pub(crate) async fn enter_alone(&self) -> Slot {
+        let permit = self.places.clone().acquire_many_owned(self.count).await.ok();
+        Slot { permit, alone: true }
+    }
+}
+
+impl Slot {
+    pub(crate) fn is_alone(&self) -> bool {
+        self.alone
+    }
+
+    /// Gives back all places but one.
+    pub(crate) fn share(&mut self) {
+        self.permit = self.permit.take().and_then(|mut all| all.split(1));
+        self.alone = false;
+    }
+}
