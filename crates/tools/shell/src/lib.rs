@@ -1,1 +1,49 @@
-//! The Bash and PowerShell tools, and background jobs.
+//! The tools that run commands: [`Bash`], [`PowerShell`], and [`TaskOutput`] and [`TaskStop`] for
+//! background jobs.
+//!
+//! Both shells share one runner. A command gets no stdin and no terminal, its output is bounded,
+//! and nothing that it starts outlives its session. [`Bash`] declares what each part of a command
+//! line will touch, so that rules and safety checks apply to it. A [`ShellSandbox`], made from
+//! [`SandboxSettings`], confines what runs. A successful call's data is a [`ShellOutput`].
+//!
+//! ```
+//! use toolyard_core::AnyTool;
+//! use toolyard_shell::{Bash, SandboxSettings, ShellSandbox, TaskOutput, TaskStop};
+//!
+//! let settings: SandboxSettings =
+//!     serde_json::from_str(r#"{"enabled": true, "network": {"allowedDomains": ["*.crates.io"]}}"#)?;
+//! let sandbox = ShellSandbox::new(settings)?;
+//! for warning in sandbox.warnings() {
+//!     eprintln!("{warning}");
+//! }
+//!
+//! let tools: [AnyTool; 3] =
+//!     [Bash::new().sandbox(sandbox).into(), TaskOutput::new().into(), TaskStop::new().into()];
+//! assert_eq!(tools.map(|tool| tool.name().to_owned()), ["Bash", "TaskOutput", "TaskStop"]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod bash;
+mod git;
+mod jobs;
+mod powershell;
+mod run;
+mod sandbox;
+
+pub use bash::Bash;
+pub use jobs::{JobReport, JobStatus, TaskOutput, TaskStop};
+pub use powershell::PowerShell;
+pub use run::ShellOutput;
+pub use sandbox::{
+    FilesystemSettings, NetworkSettings, SandboxError, SandboxSettings, ShellSandbox,
+};
+
+/// Locks past poisoning: a call's panic is caught, and must not take the session with it.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+/// Finds a program on this process's `PATH`.
+fn find_program(name: &str) -> Option<std::path::PathBuf> {
+    toolyard_process::find_program(name, std::env::var_os("PATH")?)
+}

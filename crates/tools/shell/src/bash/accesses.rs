@@ -1,0 +1,91 @@
+//! Turning the analysis of a line into accesses.
+
+use std::path::{Path, PathBuf};
+
+use toolyard_bash_analyzer::{Analysis, Command};
+use toolyard_core::{Access, Context, RunAccess, ToolError};
+
+use super::paths::Paths;
+use crate::git;
+use crate::run::{Plan, Runner, ShellInput};
+
+pub(super) struct Declared {
+    pub(super) accesses: Vec<Access>,
+    pub(super) warnings: Vec<String>,
+}
+
+/// Says what a line that starts in `directory` will touch, and where it will run. Blocks on the
+/// file system.
+pub(super) fn declare(
+    analysis: &Analysis,
+    input: &ShellInput,
+    runner: &Runner,
+    directory: PathBuf,
+    cx: &Context,
+) -> Result<(Plan, Declared), ToolError> {
+    let commands = analysis.commands();
+    let mut runs: Vec<RunAccess> = commands.iter().map(run_access).collect();
+    // So that a deny rule can name a pipeline, such as `curl * | sh`.
+    if let [first, _, ..] = runs.as_mut_slice() {
+        first.hidden_forms.push(input.command.trim().to_owned());
+    }
+    let mut plan = runner.plan(&mut runs, input.asks_to_leave_sandbox(), directory, cx)?;
+
+    let paths = Paths::new(&input.command, commands, &plan.site, cx.directories());
+    let mut warnings = warnings(analysis);
+    let mut repositories = git::Repositories::new(&plan.site, cx);
+    let mut redirects = Vec::new();
+    for (command, run) in commands.iter().zip(&mut runs) {
+        run.operands = paths.accesses(command.operands());
+        redirects.extend(paths.accesses(command.redirects()));
+        if !run.read_only && !run.edits_operands_only {
+            continue;
+        }
+        let flag_glob = command.flag_globs().iter().find(|glob| paths.may_expand_to_flag(glob));
+        let flag_doubt = flag_glob.map(|glob| {
+            format!("The pattern {} may match a name that would be read as a flag.", glob.pattern())
+        });
+        let doubt = flag_doubt.or_else(|| {
+            command.git_directories().iter().find_map(|place| {
+                let may_plant = |folder: &Path| paths.may_create(folder, git::marks_a_repository);
+                repositories.doubt(paths.locate(place).as_deref(), may_plant)
+            })
+        });
+        if let Some(doubt) = doubt {
+            (run.read_only, run.edits_operands_only) = (false, false);
+            warnings.push(doubt);
+        }
+    }
+    warnings.dedup();
+    redirects.dedup();
+
+    plan.read_only = analysis.is_parsed()
+        && runs.iter().all(|run| run.read_only)
+        && redirects.iter().all(|access| matches!(access, Access::Read(_)));
+    plan.may_move = analysis.moves_shell() || commands.iter().any(Command::is_opaque);
+    plan.exit_one_means = analysis.exit_meaning(1);
+    if runs.iter().all(|run| run.read_only || run.edits_operands_only) {
+        plan.site.environment.drop_relative_search_paths();
+    }
+    let accesses = runs.into_iter().map(Access::Run).chain(redirects).collect();
+    Ok((plan, Declared { accesses, warnings }))
+}
+
+/// What the text alone says. Paths come later, since they need the disk.
+fn run_access(command: &Command) -> RunAccess {
+    let mut run = RunAccess::new("Bash", command.text());
+    run.forms = command.allow_forms().filter(|form| *form != run.text).map(Into::into).collect();
+    run.hidden_forms = command.deny_forms().map(Into::into).collect();
+    run.exact_rule_only = command.needs_exact_rule();
+    run.suggested_prefix = command.suggested_prefix().map(Into::into);
+    run.read_only = command.program_is_read_only();
+    run.edits_operands_only = command.is_file_command();
+    run.opaque = command.is_opaque();
+    run
+}
+
+fn warnings(analysis: &Analysis) -> Vec<String> {
+    let destructive = analysis.warnings().iter().map(|warning| warning.message());
+    let suspicious = analysis.findings().iter().filter(|finding| finding.is_unsafe());
+    destructive.chain(suspicious.map(|finding| finding.message())).map(Into::into).collect()
+}

@@ -1,0 +1,138 @@
+//! The Bash tool.
+
+mod accesses;
+mod paths;
+mod sed;
+mod shell;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde_json::Value;
+use shell::Shell;
+use toolyard_bash_analyzer::{Analyzer, Program};
+use toolyard_core::{Context, Opinion, Prepared, Reply, Tool, ToolError, async_trait};
+
+use crate::run::{Runner, ShellInput};
+use crate::{ShellOutput, ShellSandbox, find_program};
+
+/// Runs a command line in bash or zsh.
+///
+/// Each part of the line is declared with the paths that it is known to touch, so `Bash(…)`,
+/// `Read(…)` and `Edit(…)` rules apply, and a line that only reads needs no rule. Only a
+/// [sandbox](Self::sandbox) can hold an arbitrary program to path rules.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Bash {
+    runner: Runner,
+    shell: Shell,
+    analyzer: Analyzer,
+}
+
+impl Default for Bash {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Bash {
+    /// Uses the `bash` on this process's `PATH`, with jobs and without a sandbox.
+    pub fn new() -> Self {
+        let shell = Shell { is_zsh: false, program: find_program("bash") };
+        Self { runner: Runner::new("Bash"), shell, analyzer: Analyzer::new() }
+    }
+
+    /// Like [`new`](Self::new), but uses `zsh`. Fewer lines can be shown to be read-only there.
+    pub fn zsh() -> Self {
+        let shell = Shell { is_zsh: true, program: find_program("zsh") };
+        let analyzer = Analyzer::new().shell(toolyard_bash_analyzer::Shell::Zsh);
+        Self { runner: Runner::new("Bash"), shell, analyzer }
+    }
+
+    /// Sets the path of the shell.
+    pub fn program(mut self, path: impl Into<PathBuf>) -> Self {
+        self.shell.program = Some(path.into());
+        self
+    }
+
+    /// Confines commands.
+    pub fn sandbox(mut self, sandbox: ShellSandbox) -> Self {
+        self.runner.sandbox = sandbox;
+        self
+    }
+
+    /// Sets whether the model is offered `run_in_background`.
+    pub fn background_jobs(mut self, offered: bool) -> Self {
+        self.runner.jobs = offered;
+        self
+    }
+
+    /// Adds a program that needs no rule when it is used as its table describes.
+    pub fn read_only_program(mut self, program: Program) -> Self {
+        self.analyzer = self.analyzer.program(program);
+        self
+    }
+}
+
+#[async_trait]
+impl Tool for Bash {
+    type Input = ShellInput;
+    type Output = ShellOutput;
+
+    fn name(&self) -> &str {
+        self.runner.name
+    }
+
+    fn description(&self) -> String {
+        self.runner
+            .description(&include_str!("description.md").replace("{shell}", self.shell.name()))
+    }
+
+    fn input_schema(&self) -> Value {
+        self.runner.input_schema()
+    }
+
+    fn stops_when_cancelled(&self) -> bool {
+        true
+    }
+
+    fn timeout(&self, input: &ShellInput) -> Option<Duration> {
+        Some(Runner::timeout(input))
+    }
+
+    async fn prepare(&self, input: &ShellInput, cx: &Context) -> Result<Prepared, ToolError> {
+        let (runner, analyzer) = (self.runner.clone(), self.analyzer.clone());
+        let declare = move |input: &ShellInput, directory, cx: &Context| {
+            let analysis = analyzer.analyze(&input.command);
+            let (plan, declared) = accesses::declare(&analysis, input, &runner, directory, cx)?;
+            let edit = sed::Edit::work_out(&analysis, input, &plan, cx);
+            let mut prepared = plan.into_prepared(declared.accesses);
+            prepared.destructive = !analysis.warnings().is_empty();
+            prepared.warnings.splice(..0, declared.warnings);
+            Ok(match edit {
+                Some(edit) => prepared.with_preview(edit.preview()).with_payload(edit),
+                None => prepared,
+            })
+        };
+        self.runner.prepare(input, cx, declare).await
+    }
+
+    async fn check_permissions(&self, _: &ShellInput, cx: &Context) -> Opinion {
+        Runner::opinion(cx)
+    }
+
+    async fn call(&self, input: ShellInput, cx: Context) -> Result<Reply<ShellOutput>, ToolError> {
+        if cx.payload::<sed::Edit>().is_ok() {
+            return cx.blocking(|cx| cx.payload::<sed::Edit>()?.write(cx)).await;
+        }
+        self.runner.call(&self.shell, &input, &cx).await
+    }
+
+    fn render_call(&self, input: &ShellInput) -> Option<String> {
+        Some(self.runner.render(input))
+    }
+
+    fn render_result(&self, output: &ShellOutput) -> Option<String> {
+        Some(output.summary())
+    }
+}

@@ -1,0 +1,144 @@
+//! The analyzer's paths, as they are on the disk now.
+
+use std::cell::Cell;
+use std::ffi::OsStr;
+use std::io::ErrorKind;
+use std::path::{Component, Path, PathBuf};
+
+use toolyard_bash_analyzer::{Action, Command, Extent, Glob, Location, PathUse};
+use toolyard_core::{Access, Directories, PathAccess};
+
+use crate::run::Site;
+
+/// Past these, a glob stands for its whole directory.
+const MOST_MATCHES: usize = 2_000;
+const MOST_NAMES_LISTED: usize = 100_000;
+
+/// These lead elsewhere for the shell than they do for us.
+const PER_PROCESS: &[&str] = &["/proc/self", "/proc/thread-self", "/dev/fd"];
+
+/// The paths of one line. Its methods block on the file system.
+pub(super) struct Paths<'a> {
+    line: &'a str,
+    commands: &'a [Command],
+    start: &'a Path,
+    home: Option<&'a Path>,
+    working: &'a Directories,
+    names_left: Cell<usize>,
+}
+
+impl<'a> Paths<'a> {
+    pub(super) fn new(
+        line: &'a str,
+        commands: &'a [Command],
+        site: &'a Site,
+        working: &'a Directories,
+    ) -> Self {
+        let (start, home) = (site.directory.as_path(), site.home());
+        Self { line, commands, start, home, working, names_left: MOST_NAMES_LISTED.into() }
+    }
+
+    /// Where a location is, if that is certain.
+    pub(super) fn locate(&self, location: &Location) -> Option<PathBuf> {
+        location.resolve(self.start, self.home).filter(|path| !is_ambiguous(path))
+    }
+
+    pub(super) fn accesses(&self, uses: &[PathUse]) -> Vec<Access> {
+        let mut accesses = Vec::new();
+        for each in uses {
+            accesses.extend(self.touched(each).into_iter().map(|path| match each.action() {
+                Action::Read => Access::Read(path),
+                Action::Remove => Access::Remove(path.link_itself()),
+                _ => Access::Write(path),
+            }));
+        }
+        accesses.dedup();
+        accesses
+    }
+
+    fn touched(&self, used: &PathUse) -> Vec<PathAccess> {
+        let word = self.line.get(used.span().range()).unwrap_or("?");
+        let Some(path) = used.location().resolve(self.start, self.home) else {
+            return vec![PathAccess::unknown(word)];
+        };
+        // `rm -r dir/*` is as grave as `rm -r dir`.
+        let is_everything = |(glob, extent): (&Glob, Extent)| {
+            extent != Extent::File && glob.pattern().chars().all(|c| c == '*')
+        };
+        let empties = used.action() == Action::Remove && used.glob().is_some_and(is_everything);
+        // But `find . -name '*.o' -delete` is not the removal of a working directory.
+        let changes_some = used.action() != Action::Read && used.extent() == Extent::Inside;
+        let is_working =
+            || path.canonicalize().is_ok_and(|real| self.working.iter().any(|each| each == real));
+        let mut touched = if empties {
+            vec![PathAccess::tree(&path)]
+        } else if let Some(matches) = self.matches(used) {
+            matches
+        } else if changes_some && is_working() {
+            vec![PathAccess::unknown(format!("some files in {}", path.display()))]
+        } else {
+            vec![access(path.clone(), used.extent())]
+        };
+        // The likely path stays declared, so that a deny rule for it still denies.
+        touched.extend(is_ambiguous(&path).then(|| PathAccess::unknown(word)));
+        touched
+    }
+
+    /// What a glob matches, if that can be told.
+    fn matches(&self, used: &PathUse) -> Option<Vec<PathAccess>> {
+        let (glob, extent) = used.glob()?;
+        let directory = glob.directory().resolve(self.start, self.home)?;
+        let found = glob.expand(&directory, |folder| self.list(folder))?;
+        (found.len() <= MOST_MATCHES)
+            .then(|| found.into_iter().map(|path| access(path, extent)).collect())
+    }
+
+    pub(super) fn may_expand_to_flag(&self, glob: &Glob) -> bool {
+        let Some(directory) = self.locate(glob.directory()) else { return true };
+        self.list(&directory).is_none_or(|names| names.iter().any(|name| glob.matches_flag(name)))
+            || self.may_create(&directory, |name| glob.matches_flag(&name.to_string_lossy()))
+    }
+
+    /// Whether the line itself is known to write where it could put such a name into `folder`, or
+    /// into a folder above it. Then a look at the disk now proves nothing.
+    pub(super) fn may_create(&self, folder: &Path, is_such: impl Fn(&OsStr) -> bool) -> bool {
+        let uses =
+            self.commands.iter().flat_map(|each| each.operands().iter().chain(each.redirects()));
+        uses.filter(|used| used.action() == Action::Write).any(|used| {
+            self.locate(used.location()).is_none_or(|path| {
+                path.file_name().is_some_and(&is_such)
+                    || used.extent() == Extent::Tree && folder.starts_with(&path)
+            })
+        })
+    }
+
+    /// The names in a folder; none if it is not one. `None` if they cannot all be known.
+    fn list(&self, folder: &Path) -> Option<Vec<String>> {
+        let entries = match std::fs::read_dir(folder) {
+            Ok(entries) => entries,
+            Err(error) => {
+                let absent = matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory);
+                return absent.then(Vec::new);
+            }
+        };
+        let name = |entry: std::io::Result<std::fs::DirEntry>| {
+            self.names_left.set(self.names_left.get().checked_sub(1)?);
+            entry.ok()?.file_name().into_string().ok()
+        };
+        entries.map(name).collect()
+    }
+}
+
+fn access(path: PathBuf, extent: Extent) -> PathAccess {
+    if extent == Extent::File { PathAccess::file(path) } else { PathAccess::tree(path) }
+}
+
+/// After a link, `..` leads to one place for `cd` and to another for every other program.
+fn is_ambiguous(path: &Path) -> bool {
+    let climbs_out_of_link = |upto: &Path| {
+        upto.components().next_back() == Some(Component::ParentDir)
+            && upto.parent().is_some_and(Path::is_symlink)
+    };
+    PER_PROCESS.iter().any(|special| path.starts_with(special))
+        || path.ancestors().any(climbs_out_of_link)
+}

@@ -1,0 +1,62 @@
+//! Finding a repository's submodules. Only its index lists them all: `.gitmodules` need not.
+
+use std::path::{Path, PathBuf};
+
+const GITLINK_MODE: u32 = 0o160_000;
+/// Times, device, inode, mode, owner, group and size.
+const STAT_BYTES: usize = 40;
+const MODE_OFFSET: usize = 24;
+const EXTENDED_FLAG: u8 = 0x40;
+
+/// The paths of the submodules in the index of `git_folder`, or why they cannot be known.
+pub(super) fn submodules(git_folder: &Path, hash_bytes: usize) -> Result<Vec<PathBuf>, String> {
+    let Some(index) = super::read(&git_folder.join("index"))? else { return Ok(Vec::new()) };
+    parse(&index, hash_bytes).ok_or_else(|| "its index has an unusual form".to_owned())
+}
+
+fn parse(index: &[u8], hash_bytes: usize) -> Option<Vec<PathBuf>> {
+    let mut rest = index.strip_prefix(b"DIRC")?;
+    let version = take_number(&mut rest).filter(|version| (2..=4).contains(version))?;
+    let (mut found, mut name) = (Vec::new(), Vec::new());
+    for _ in 0..take_number(&mut rest)? {
+        let before = rest.len();
+        let mode =
+            take_number(&mut rest.split_off(..STAT_BYTES + hash_bytes)?.get(MODE_OFFSET..)?)?;
+        if rest.split_off(..2)?.first()? & EXTENDED_FLAG != 0 {
+            rest.split_off(..2)?;
+        }
+        // Version 4 says how much of the previous name to drop. The others pad each entry.
+        let kept = if version == 4 { name.len().checked_sub(take_varint(&mut rest)?)? } else { 0 };
+        name.truncate(kept);
+        name.extend(rest.split_off(..rest.iter().position(|&byte| byte == 0)?)?);
+        rest.split_off(..if version == 4 { 1 } else { 8 - (before - rest.len()) % 8 })?;
+        if mode & 0o170_000 == GITLINK_MODE {
+            found.push(str::from_utf8(&name).ok()?.into());
+        }
+    }
+    while rest.len() > hash_bytes {
+        // A split index keeps its other entries in another file.
+        if rest.split_off(..4)? == b"link" {
+            return None;
+        }
+        let length = take_number(&mut rest)?;
+        rest.split_off(..length as usize)?;
+    }
+    Some(found)
+}
+
+fn take_number(bytes: &mut &[u8]) -> Option<u32> {
+    Some(u32::from_be_bytes(bytes.split_off(..4)?.try_into().ok()?))
+}
+
+fn take_varint(bytes: &mut &[u8]) -> Option<usize> {
+    let mut value = 0_usize;
+    loop {
+        let byte = *bytes.split_off_first()?;
+        value = value.checked_add(usize::from(byte & 0x7f))?;
+        if byte & 0x80 == 0 {
+            return Some(value);
+        }
+        value = value.checked_add(1)?.checked_mul(128)?;
+    }
+}

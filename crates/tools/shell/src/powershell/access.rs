@@ -1,0 +1,134 @@
+//! What can be said about a PowerShell line without parsing it.
+
+use toolyard_core::RunAccess;
+
+/// Their arguments are code or other commands, so a prefix says nothing about what runs.
+const RUNNERS: &str = ". % ? bash cmd env foreach foreach-object icm iex ii invoke-command \
+    invoke-expression invoke-item nal new-alias powershell pwsh sajb sal set-alias saps sh start start-job start-process sudo \
+    where where-object wsl xargs zsh";
+
+/// Cmdlets that deny rules name, and the built-in aliases that reach them.
+const ALIASES: &[(&str, &str)] = &[
+    ("Add-Content", "ac"),
+    ("Clear-Content", "clc"),
+    ("Copy-Item", "copy cp cpi"),
+    ("Get-ChildItem", "dir gci ls"),
+    ("Get-Content", "cat gc type"),
+    ("Invoke-RestMethod", "irm"),
+    ("Invoke-WebRequest", "curl iwr wget"),
+    ("Move-Item", "mi move mv"),
+    ("New-Item", "ni"),
+    ("Remove-Item", "del erase rd ri rm rmdir"),
+    ("Rename-Item", "ren rni"),
+    ("Set-Content", "sc"),
+    ("Stop-Process", "kill spps"),
+];
+
+/// The whole line as one command. Unless it is a single plain one, no wildcard allows it.
+pub(super) fn run_access(line: &str) -> RunAccess {
+    let line = line.trim();
+    let mut run = RunAccess::new("PowerShell", line);
+    let parts = line.split([';', '|', '&', '\n', '\r', '(', ')', '{', '}']);
+    run.hidden_forms = parts.flat_map(spellings).filter(|form| form != line).collect();
+    run.hidden_forms.dedup();
+    let statements = literal_statements(line);
+    run.opaque = statements.is_none();
+    run.exact_rule_only = statements != Some(1);
+    run
+}
+
+/// How many statements there are, if each is a named command with literal arguments.
+fn literal_statements(line: &str) -> Option<usize> {
+    let is_word_part = |c: char| c.is_ascii_alphanumeric() || "-_./\\:=,+*?~".contains(c);
+    // PowerShell takes typographic quotes for quotes too, and expands `$` inside double ones.
+    let is_quotable =
+        |c: char| !c.is_control() && !matches!(c, '$' | '`' | '\u{2018}'..='\u{201e}');
+    let (mut open_quote, mut starts) = (None, vec![0]);
+    for (at, c) in line.char_indices() {
+        match (open_quote, c) {
+            (None, '\'' | '"') => open_quote = Some(c),
+            (None, ';' | '|' | '\n') => starts.push(at + 1),
+            (None, _) if c == ' ' || is_word_part(c) => {}
+            (Some(quote), _) if c == quote => open_quote = None,
+            (Some(_), _) if is_quotable(c) => {}
+            _ => return None,
+        }
+    }
+    let is_named = |&start: &usize| {
+        let statement = line[start..].trim_start();
+        let name = statement.split([' ', ';', '|', '\n']).next().unwrap_or_default();
+        name.chars().all(is_word_part)
+            && !RUNNERS.split_whitespace().any(|runner| runner == bare_name(name))
+    };
+    (open_quote.is_none() && starts.iter().all(is_named)).then_some(starts.len())
+}
+
+/// A statement as rules are likely to spell it: names ignore case and have aliases.
+fn spellings(statement: &str) -> Vec<String> {
+    let mut words = statement.split_whitespace();
+    let Some(typed) = words.next() else { return Vec::new() };
+    let arguments: String = words.flat_map(|word| [" ", word]).collect();
+    let bare = bare_name(typed);
+    let aliased = ALIASES.iter().find(|(cmdlet, aliases)| {
+        cmdlet.eq_ignore_ascii_case(&bare) || aliases.split(' ').any(|alias| alias == bare)
+    });
+    let capitalised = bare.split('-').map(|part| {
+        let (first, rest) = part.split_at(part.ceil_char_boundary(1));
+        first.to_uppercase() + rest
+    });
+    let cmdlet = aliased
+        .map_or_else(|| capitalised.collect::<Vec<_>>().join("-"), |(name, _)| (*name).to_owned());
+    [typed, &bare, &cmdlet].map(|name| format!("{name}{arguments}")).into()
+}
+
+/// A command's name in lower case, without its folder, module or `.exe`.
+fn bare_name(word: &str) -> String {
+    let name = word.trim_matches(['\'', '"']).rsplit(['/', '\\']).next().unwrap_or(word);
+    name.to_lowercase().trim_end_matches(".exe").to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_one_command_with_literal_arguments_is_plain() {
+        for line in
+            ["Get-Item a.txt", r"git add .\src", "git commit -m 'a; b | é'", r#"echo "a b""#]
+        {
+            assert!(!run_access(line).exact_rule_only, "{line}");
+        }
+        for line in [
+            "a; b",
+            "a | b",
+            "a && b",
+            "a\nb",
+            "a (b)",
+            "a $(b)",
+            "a @(b)",
+            "a {b}",
+            "a > f",
+            "a `\nb",
+            "a \"$(b)\"",
+            "a 'x",
+            "a 'x\u{2019}; b; \u{2018}y'",
+            "a --% %X%",
+            "& a",
+            ". ./a.ps1",
+            "IEX 'b'",
+            r"C:\Windows\cmd.exe /c b",
+            "'a' b",
+            "a\u{a0}b",
+        ] {
+            assert!(run_access(line).exact_rule_only, "{line}");
+        }
+    }
+
+    #[test]
+    fn deny_rules_see_each_statement_under_its_usual_name() {
+        let forms = run_access("echo hi;  DEL  a.txt | stop-service x").hidden_forms;
+        for expected in ["Remove-Item a.txt", "del a.txt", "Stop-Service x"] {
+            assert!(forms.iter().any(|form| form == expected), "{expected} in {forms:?}");
+        }
+    }
+}

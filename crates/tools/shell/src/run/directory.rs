@@ -1,0 +1,133 @@
+//! The directory that carries over from one command to the next.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use toolyard_core::{BoxError, ChildKind, Context, Extension, Inherit, StateDir, ToolError};
+
+use super::TEMP_FOLDER;
+use crate::lock;
+
+const FORMAT_VERSION: u64 = 1;
+const LONGEST_REPORT: u64 = 32 << 10;
+
+/// Where a session's shells are. Its methods block on the file system.
+#[derive(Debug, Default)]
+pub(crate) struct ShellDirectory(Mutex<Option<Moved>>);
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct Moved {
+    /// The session's own directory at the time. When that changes, the shell follows it.
+    from: PathBuf,
+    to: PathBuf,
+}
+
+impl Extension for ShellDirectory {
+    const SAVED_AS: Option<&'static str> = Some("shell.directory");
+
+    fn inherit(kind: ChildKind) -> Inherit {
+        if kind == ChildKind::Fork { Inherit::Copied } else { Inherit::Fresh }
+    }
+
+    fn save(&self) -> Value {
+        let moved = serde_json::to_value(&*lock(&self.0)).unwrap_or_default();
+        json!({ "moved": moved, "version": FORMAT_VERSION })
+    }
+
+    fn restore(saved: &Value) -> Result<Self, BoxError> {
+        if saved["version"] != FORMAT_VERSION {
+            return Err("the shell's directory was saved in an unknown format".into());
+        }
+        Ok(Self(Mutex::new(Deserialize::deserialize(&saved["moved"])?)))
+    }
+}
+
+/// The directory in which a command was meant to run cannot be used.
+#[derive(Debug)]
+pub(crate) struct Lost {
+    directory: PathBuf,
+    why: &'static str,
+}
+
+impl ShellDirectory {
+    /// Where the next command starts.
+    pub(crate) fn current(cx: &Context) -> Result<PathBuf, Lost> {
+        let moved = lock(&cx.extension::<Self>().0).clone().filter(|moved| moved.from == cx.cwd());
+        let directory = moved.map_or_else(|| cx.cwd().to_owned(), |moved| moved.to);
+        let why = if !directory.is_dir() {
+            "no longer exists"
+        } else if directory == cx.cwd() {
+            return Ok(directory);
+        } else if !directory.canonicalize().is_ok_and(|real| real == directory) {
+            "has been replaced by a link"
+        } else if !cx.directories().contains(&directory) {
+            "is no longer in a working directory"
+        } else {
+            return Ok(directory);
+        };
+        Err(Lost { directory, why })
+    }
+
+    /// Goes back to the session's directory, and tells the model why its command did not run.
+    pub(crate) fn reset(lost: &Lost, cx: &Context) -> ToolError {
+        *lock(&cx.extension::<Self>().0) = None;
+        let (directory, why, home) = (lost.directory.display(), lost.why, cx.cwd().display());
+        ToolError::failed(if lost.directory == cx.cwd() {
+            format!("The command was not run: the working directory {home} {why}. Tell the user.")
+        } else {
+            format!(
+                "The command was not run: the shell's directory {directory} {why}. The shell has \
+                 been reset to {home}; send the command again if it makes sense there."
+            )
+        })
+    }
+
+    /// Moves to where a shell that began in `start` says that it ended. Returns a note for the
+    /// model if that is not where the next command will start.
+    pub(crate) fn follow(report: &Report, start: &Path, cx: &Context) -> Option<String> {
+        let Some(end) = report.read() else {
+            return Some(format!("The next command starts in {}.", start.display()));
+        };
+        let inside = cx.directories().contains(&end);
+        let note = (!inside).then(|| {
+            let (end, home) = (end.display(), cx.cwd().display());
+            format!("{end} is outside the working directories, so the shell was reset to {home}.")
+        });
+        *lock(&cx.extension::<Self>().0) = inside.then(|| Moved { from: cx.cwd().into(), to: end });
+        note
+    }
+}
+
+/// The file in which a shell leaves its last directory. A confined command can write there, so its
+/// content is only ever a claim.
+#[derive(Debug)]
+pub(crate) struct Report(PathBuf);
+
+impl Report {
+    pub(crate) fn create(state: &StateDir) -> std::io::Result<Self> {
+        Ok(Self(state.create_file(TEMP_FOLDER, "shell-directory")?.0))
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.0
+    }
+
+    fn read(&self) -> Option<PathBuf> {
+        let mut text = String::new();
+        let file = toolyard_disk::open_regular(&self.0).ok()?;
+        file.take(LONGEST_REPORT).read_to_string(&mut text).ok()?;
+        let directory = Path::new(text.strip_suffix('\n')?);
+        // One that has gone already is kept, so that the next call says so.
+        directory.is_absolute().then(|| directory.canonicalize().unwrap_or(directory.to_owned()))
+    }
+}
+
+impl Drop for Report {
+    fn drop(&mut self) {
+        // It is in the session's temporary folder, so nothing is lost if it stays.
+        let _ = std::fs::remove_file(&self.0);
+    }
+}

@@ -1,0 +1,178 @@
+//! Running a planned command, in the foreground or as a job.
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use serde::{Deserialize, Serialize};
+use toolyard_core::{Context, Extension, JobEnd, JobSpec, Reply, StateDir, ToolError};
+
+use super::capture::Capture;
+use super::directory::{Report, ShellDirectory};
+use super::ending::{Ending, watch};
+use super::launch::{Leftovers, Running, not_started};
+use super::store::Store;
+use super::{Plan, Runner, ShellInput, Syntax};
+
+/// The data of a Bash or PowerShell call that did not fail.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct ShellOutput {
+    /// Stdout and stderr in order; only their two ends if they were long.
+    pub output: String,
+    /// The exit code: 0, or one that is an answer. `None` for a job.
+    pub exit_code: Option<i32>,
+    /// The file with the output of a job, or with all of a long output.
+    pub output_file: Option<PathBuf>,
+    /// The id of the job that was started.
+    pub job_id: Option<String>,
+    /// Whether it ran in the sandbox.
+    pub sandboxed: bool,
+    /// Whether that sandbox left part of its policy unenforced.
+    pub partly_confined: bool,
+}
+
+impl ShellOutput {
+    pub(crate) fn summary(&self) -> String {
+        match (&self.job_id, self.output.trim_end()) {
+            (Some(id), _) => format!("Started job {id}"),
+            (None, "") => NO_OUTPUT.to_owned(),
+            (None, output) => output.to_owned(),
+        }
+    }
+}
+
+const NO_OUTPUT: &str = "(no output)";
+
+/// Whether the model has been told that the sandbox has gaps. Once is enough.
+#[derive(Default)]
+struct ToldOfGaps(AtomicBool);
+
+impl Extension for ToldOfGaps {}
+
+impl Runner {
+    pub(super) async fn wait_for(
+        &self,
+        syntax: &impl Syntax,
+        input: &ShellInput,
+        plan: &Plan,
+        cx: &Context,
+    ) -> Result<Reply<ShellOutput>, ToolError> {
+        let report = if plan.may_move {
+            let create =
+                |cx: &Context| Report::create(&cx.session().state_dir).map_err(not_started);
+            Some(cx.blocking(create).await?)
+        } else {
+            None
+        };
+        let launch = syntax.launch(&input.command, report.as_ref().map(Report::path))?;
+        let mut running = plan.site.start(launch, cx).await?;
+        let mut capture = Capture::for_call(cx);
+        let ending =
+            watch(&mut running.child, &mut capture, Some(input.timeout()), cx.cancellation()).await;
+        let captured = capture.finish().await;
+
+        let mut notes = Vec::new();
+        if ending.code() != Some(0) {
+            notes.push(ending.describe(plan.answer(ending), self.jobs));
+        }
+        notes.extend(plan.sandbox_advice(ending, &captured.text, &running));
+        notes.extend(plan.news_of_gaps(cx));
+        cx.extension::<Leftovers>().adopt(running, cx.session().ended.clone()).await;
+        if let Some(report) = report.filter(|_| ending.code().is_some()) {
+            let start = plan.site.directory.clone();
+            notes.extend(
+                cx.blocking(move |cx| Ok(ShellDirectory::follow(&report, &start, cx))).await?,
+            );
+        }
+
+        let text = join(&captured.text, &notes);
+        if let Some(kind) = ending.failure(plan.answer(ending)) {
+            return Err(ToolError::new(kind, text));
+        }
+        let (output, output_file, exit_code) = (captured.text, captured.file, ending.code());
+        Ok(Reply::new(ShellOutput { output, output_file, exit_code, ..plan.output() })
+            .with_text(text))
+    }
+
+    pub(super) async fn start_job(
+        &self,
+        syntax: &impl Syntax,
+        input: &ShellInput,
+        plan: &Plan,
+        cx: &Context,
+    ) -> Result<Reply<ShellOutput>, ToolError> {
+        let session = cx.session();
+        let launch = syntax.launch(&input.command, None)?;
+        let create = |cx: &Context| {
+            cx.session().state_dir.create_file(StateDir::JOBS, cx.call_id()).map_err(not_started)
+        };
+        let store = Store::new(cx.blocking(create).await?, session.budget.clone());
+        let file = store.path().to_owned();
+        let mut capture = Capture::for_job(store, cx);
+        let mut spec = JobSpec::new(self.name.to_lowercase(), input.label(&session.secrets));
+        spec.output_file = Some(file.clone());
+
+        // The job is registered first, so that a command that the table refuses never starts.
+        let (tell, told) = tokio::sync::oneshot::channel();
+        let (job_plan, job_cx, leftovers) = (plan.clone(), cx.clone(), cx.extension::<Leftovers>());
+        let job = session.jobs.start(spec, move |job| async move {
+            let running = job_plan.site.start(launch, &job_cx).await;
+            drop(job_cx);
+            drop(tell.send(running.as_ref().map(drop).map_err(Clone::clone)));
+            let mut running = match running {
+                Ok(running) => running,
+                Err(error) => return JobEnd::new(false, error.message()),
+            };
+            let ending = watch(&mut running.child, &mut capture, None, job.cancellation()).await;
+            let (captured, answer) = (capture.finish().await, job_plan.answer(ending));
+            let advice = job_plan.sandbox_advice(ending, &captured.text, &running);
+            leftovers.adopt(running, job.cancellation().clone()).await;
+            let summary = join(&ending.describe(answer, false), advice.as_slice());
+            JobEnd::new(ending.failure(answer).is_none(), summary)
+        })?;
+        told.await.map_err(|_| ToolError::cancelled())??;
+
+        let started = include_str!("job_started.md")
+            .replace("{id}", job.id())
+            .replace("{file}", &file.to_string_lossy());
+        let text = join(&started, plan.news_of_gaps(cx).as_slice());
+        let (job_id, output_file) = (Some(job.id().to_owned()), Some(file));
+        Ok(Reply::new(ShellOutput { job_id, output_file, ..plan.output() }).with_text(text))
+    }
+}
+
+impl Plan {
+    fn answer(&self, ending: Ending) -> Option<&'static str> {
+        self.exit_one_means.filter(|_| ending.code() == Some(1))
+    }
+
+    fn output(&self) -> ShellOutput {
+        let enclosure = self.site.enclosure.as_ref();
+        let partly_confined = enclosure.is_some_and(|enclosure| !enclosure.is_full());
+        ShellOutput { sandboxed: enclosure.is_some(), partly_confined, ..ShellOutput::default() }
+    }
+
+    fn sandbox_advice(&self, ending: Ending, output: &str, running: &Running) -> Option<String> {
+        let failed = ending.code().is_some() && ending.failure(self.answer(ending)).is_some();
+        // A reader that succeeded was only showing text which happens to name an error.
+        let enclosure = self.site.enclosure.as_ref().filter(|_| failed || !self.read_only)?;
+        enclosure.advice(output, failed, &running.refusals())
+    }
+
+    fn news_of_gaps(&self, cx: &Context) -> Option<String> {
+        let shortfall = self.site.enclosure.as_ref()?.shortfall()?;
+        (!cx.extension::<ToldOfGaps>().0.swap(true, Ordering::Relaxed)).then_some(shortfall)
+    }
+}
+
+fn join(output: &str, notes: &[String]) -> String {
+    let output = Some(output.trim_end_matches(['\n', '\r'])).filter(|text| !text.trim().is_empty());
+    let lines: Vec<&str> = output.into_iter().chain(notes.iter().map(String::as_str)).collect();
+    if lines.is_empty() { NO_OUTPUT.to_owned() } else { lines.join("\n") }
+}
+
+/// The reply for a command that was carried out without a process, and printed nothing.
+pub(crate) fn silent_success() -> Reply<ShellOutput> {
+    Reply::new(ShellOutput { exit_code: Some(0), ..ShellOutput::default() }).with_text(NO_OUTPUT)
+}

@@ -1,0 +1,122 @@
+//! Starting a shell, in the sandbox or outside it, and looking after what it leaves running.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use tokio::task::JoinSet;
+use toolyard_core::{Cancellation, Context, Extension, ToolError, async_trait};
+use toolyard_process::{Child, Command};
+use toolyard_sandbox::{Guard, Invocation};
+
+use super::{Environment, TEMP_FOLDER};
+use crate::lock;
+use crate::sandbox::Enclosure;
+
+/// A program with its arguments and input.
+pub(crate) struct Launch {
+    pub(crate) program: PathBuf,
+    pub(crate) args: Vec<OsString>,
+    pub(crate) stdin: Option<Vec<u8>>,
+}
+
+/// Where and how a command runs.
+#[derive(Debug, Clone)]
+pub(crate) struct Site {
+    pub(crate) directory: PathBuf,
+    pub(crate) environment: Environment,
+    pub(crate) enclosure: Option<Enclosure>,
+}
+
+/// A started command with stdout and stderr merged. Dropping it ends all that it started.
+#[derive(Debug)]
+pub(crate) struct Running {
+    pub(crate) child: Child,
+    guard: Option<Guard>,
+    ends_with_its_shell: bool,
+}
+
+impl Site {
+    /// What `~` means to the shell, which need not be what it means to the session.
+    pub(crate) fn home(&self) -> Option<&Path> {
+        self.environment.get("HOME").map(Path::new).filter(|home| home.is_absolute())
+    }
+
+    pub(crate) async fn start(&self, launch: Launch, cx: &Context) -> Result<Running, ToolError> {
+        let Launch { program, args, stdin } = launch;
+        let Some(enclosure) = self.enclosure.clone() else {
+            let command = Command::new(program).args(args).envs(self.environment.iter());
+            let child = spawn(command.current_dir(&self.directory), stdin)?;
+            return Ok(Running { child, guard: None, ends_with_its_shell: false });
+        };
+        let invocation =
+            Invocation::new(program, &self.directory).args(args).envs(self.environment.iter());
+        cx.blocking(move |cx| {
+            let temp_dir =
+                cx.session().state_dir.create_folder(TEMP_FOLDER).map_err(not_started)?;
+            let (command, guard) = enclosure.confine(&invocation, &temp_dir)?;
+            let child = spawn(command.into(), stdin)?;
+            let ends_with_its_shell = enclosure.ends_with_its_shell();
+            Ok(Running { child, guard: Some(guard), ends_with_its_shell })
+        })
+        .await
+    }
+}
+
+fn spawn(command: Command, stdin: Option<Vec<u8>>) -> Result<Child, ToolError> {
+    stdin.into_iter().fold(command.merge_stderr(), Command::stdin).spawn().map_err(not_started)
+}
+
+pub(crate) fn not_started(error: std::io::Error) -> ToolError {
+    ToolError::failed(format!("The command was not run: {error}. Tell the user if this persists."))
+        .with_source(error)
+}
+
+impl Running {
+    /// The connections that the sandbox has refused.
+    pub(crate) fn refusals(&self) -> Vec<String> {
+        self.guard.as_ref().map(Guard::take_refusals).unwrap_or_default()
+    }
+
+    async fn take_sandbox_down(&mut self) {
+        if let Some(guard) = self.guard.take() {
+            // It can fail only if the runtime is ending, which drops the guard too.
+            let _ = tokio::task::spawn_blocking(move || drop(guard)).await;
+        }
+    }
+}
+
+/// What a session's finished commands have left running, such as `server &`.
+#[derive(Debug, Default)]
+pub(crate) struct Leftovers {
+    watchers: Mutex<JoinSet<()>>,
+}
+
+impl Leftovers {
+    /// Lets the rest of a command's group run until `stop`, which the session's end must signal.
+    pub(crate) async fn adopt(&self, mut running: Running, stop: Cancellation) {
+        if running.ends_with_its_shell {
+            running.take_sandbox_down().await;
+        }
+        if stop.is_cancelled() {
+            running.child.stop().await;
+            return running.take_sandbox_down().await;
+        }
+        let mut watchers = lock(&self.watchers);
+        while watchers.try_join_next().is_some() {}
+        watchers.spawn(async move {
+            // Reading on keeps a process that still writes from blocking or dying of SIGPIPE.
+            stop.run(async { while running.child.next().await.is_some() {} }).await;
+            running.child.stop().await;
+            running.take_sandbox_down().await;
+        });
+    }
+}
+
+#[async_trait]
+impl Extension for Leftovers {
+    async fn shutdown(&self) {
+        let mut watchers = std::mem::take(&mut *lock(&self.watchers));
+        while watchers.join_next().await.is_some() {}
+    }
+}

@@ -1,0 +1,169 @@
+//! The sandbox of one command: settings, the session's directories and its rules, as one policy.
+
+use std::path::{Path, PathBuf};
+
+use toolyard_core::{Confinement, Context, PathAccess, RunAccess, StateDir, ToolError};
+use toolyard_sandbox::{Backend, Guard, Invocation, Policy, Sandbox};
+
+use super::settings::{NetworkSettings, SandboxSettings, has_wildcard, literal};
+
+const MOST_GAPS_SHOWN: usize = 3;
+
+/// What the system says when a sandbox is in the way, in lower case.
+const SYMPTOMS: &[&str] = &[
+    "read-only file system",
+    "permission denied",
+    "operation not permitted",
+    "device or resource busy",
+    "network is unreachable",
+    "connection refused",
+    "could not resolve",
+    "name resolution",
+    "address family not supported",
+    "eai_again",
+];
+
+#[derive(Debug, Clone)]
+pub(crate) struct Enclosure {
+    sandbox: Sandbox,
+    policy: Policy,
+    /// The working directories that the policy makes writable, and what it closes.
+    open: Vec<PathBuf>,
+    closed: Vec<PathBuf>,
+    /// What is not enforced.
+    gaps: Vec<String>,
+    auto_allow: bool,
+    may_leave: bool,
+}
+
+impl Enclosure {
+    /// `roots` are those that the host confined the session to. Blocks on the file system.
+    pub(super) fn new(
+        sandbox: &Sandbox,
+        settings: &SandboxSettings,
+        roots: Option<&[PathBuf]>,
+        cx: &Context,
+    ) -> Result<Self, ToolError> {
+        let (files, rules) = (&settings.filesystem, cx.policy().path_limits());
+        let locate = |paths: &[String]| -> Vec<PathBuf> {
+            paths.iter().map(|path| cx.absolute(literal(path))).collect()
+        };
+        let in_roots = |path: &Path| roots.is_none_or(|roots| is_beneath(&real(path), roots));
+        let (deny_write, deny_read) = (locate(&files.deny_write), locate(&files.deny_read));
+        // In a policy the innermost path decides, but a denial must beat a grant inside it.
+        let may_read = |path: &PathBuf| in_roots(path) && !is_beneath(path, &rules.unreadable);
+        let may_write = |path: &PathBuf| {
+            may_read(path) && !is_beneath(path, &deny_write) && !is_beneath(path, &rules.read_only)
+        };
+
+        let state = cx.session().state_dir.path();
+        let open: Vec<_> = cx.directories().iter().map(Path::to_owned).filter(may_write).collect();
+        let writable = locate(&files.allow_write).into_iter().filter(may_write).chain(open.clone());
+        let readable = (locate(&files.allow_read).into_iter())
+            .chain(roots.unwrap_or_default().iter().cloned())
+            .filter(may_read)
+            .chain([StateDir::RESULTS, StateDir::JOBS].map(|folder| state.join(folder)));
+        let read_only = [rules.read_only.as_slice(), &deny_write, &[state.to_owned()]].concat();
+        let hidden = [rules.unreadable.as_slice(), &deny_read].concat();
+
+        let mut policy = network_policy(&settings.network).listed_paths_only(roots.is_some());
+        policy = writable.fold(policy, Policy::writable);
+        policy = readable.fold(policy, Policy::readable);
+        policy = read_only.iter().fold(policy, Policy::read_only);
+        policy = hidden.iter().fold(policy, Policy::hidden);
+
+        let gaps = sandbox.gaps(&policy).map_err(not_started)?;
+        let mut gaps: Vec<_> = gaps.iter().map(ToString::to_string).collect();
+        let mut denied = files.deny_read.iter().chain(&files.deny_write);
+        if rules.incomplete || denied.any(|path| has_wildcard(path)) {
+            gaps.insert(0, "a path pattern could not be applied in full".into());
+        }
+        Ok(Self {
+            sandbox: sandbox.clone(),
+            policy,
+            open,
+            closed: [read_only, hidden].concat(),
+            gaps,
+            auto_allow: settings.enabled && settings.auto_allow_bash_if_sandboxed,
+            may_leave: settings.allow_unsandboxed_commands && roots.is_none(),
+        })
+    }
+
+    /// Tells the permissions how far `run` is held.
+    pub(crate) fn mark(&self, run: &mut RunAccess) {
+        run.confinement = if self.is_full() { Confinement::Full } else { Confinement::Partial };
+        run.auto_allow_when_confined = self.auto_allow;
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.gaps.is_empty()
+    }
+
+    /// Whether a confined command could surely write this real path. Blocks on the file system.
+    pub(crate) fn lets_write(&self, path: &Path) -> bool {
+        is_beneath(path, &self.open) && !self.closed.iter().any(|each| path.starts_with(real(each)))
+    }
+
+    /// Whether the sandbox must come down, with all that is in it, when its shell exits. It may
+    /// hold placeholders in the project, which the next call must not meet.
+    pub(crate) fn ends_with_its_shell(&self) -> bool {
+        self.sandbox.backend() == Backend::Bubblewrap
+    }
+
+    /// Blocks on the file system.
+    pub(crate) fn confine(
+        &self,
+        invocation: &Invocation,
+        temp_dir: &Path,
+    ) -> Result<(std::process::Command, Guard), ToolError> {
+        let policy = self.policy.clone().temp_dir(temp_dir);
+        self.sandbox.prepare(&policy, invocation).map_err(not_started)
+    }
+
+    /// A sentence on what is not enforced, if anything is not.
+    pub(crate) fn shortfall(&self) -> Option<String> {
+        let (shown, rest) = self.gaps.split_at(self.gaps.len().min(MOST_GAPS_SHOWN));
+        let more =
+            if rest.is_empty() { String::new() } else { format!("; and {} more", rest.len()) };
+        let (backend, shown) = (self.sandbox.backend(), shown.join("; "));
+        (!self.is_full())
+            .then(|| format!("Commands are only partly confined by {backend}: {shown}{more}."))
+    }
+
+    /// What to tell the model about the sandbox's part in how a command went.
+    pub(crate) fn advice(&self, output: &str, failed: bool, refusals: &[String]) -> Option<String> {
+        let output = output.to_ascii_lowercase();
+        if refusals.is_empty() && !SYMPTOMS.iter().any(|symptom| output.contains(symptom)) {
+            return failed.then(|| include_str!("failed.md").trim_end().to_owned());
+        }
+        let next = if self.may_leave {
+            include_str!("may_leave.md")
+        } else {
+            include_str!("may_not_leave.md")
+        };
+        let refusals = refusals.iter().take(MOST_GAPS_SHOWN).map(String::as_str);
+        let lines = refusals.chain([include_str!("blocked.md"), next]).map(str::trim_end);
+        Some(lines.collect::<Vec<_>>().join("\n"))
+    }
+}
+
+pub(super) fn network_policy(network: &NetworkSettings) -> Policy {
+    let policy = Policy::new().allow_unix_sockets(network.allow_all_unix_sockets);
+    let policy = network.allowed_domains.iter().fold(policy, Policy::allow_domain);
+    network.denied_domains.iter().fold(policy, Policy::deny_domain)
+}
+
+fn is_beneath(path: &Path, folders: &[PathBuf]) -> bool {
+    folders.iter().any(|folder| path.starts_with(folder))
+}
+
+fn real(path: &Path) -> PathBuf {
+    let mut located = PathAccess::file(path);
+    located.resolve(Path::new("/"), None);
+    located.resolved().to_owned()
+}
+
+fn not_started(error: toolyard_sandbox::Error) -> ToolError {
+    ToolError::failed(format!("The command was not run, because {error}. Tell the user."))
+        .with_source(error)
+}

@@ -1,0 +1,169 @@
+//! Deciding whether a command is confined, and to what.
+
+mod enclosure;
+mod pattern;
+mod settings;
+
+use std::sync::{Arc, OnceLock};
+
+pub(crate) use enclosure::Enclosure;
+use serde_json::json;
+pub use settings::{FilesystemSettings, NetworkSettings, SandboxSettings};
+use toolyard_core::{Context, RunAccess, ToolError};
+use toolyard_sandbox::{Backend, Sandbox, Unavailable};
+
+/// [`SandboxSettings`] together with the back end that enforces them. It is cheap to clone, and the
+/// default is off.
+///
+/// A session that the host has confined to given roots gets a sandbox whatever the settings say.
+#[derive(Debug, Clone, Default)]
+pub struct ShellSandbox(Arc<Inner>);
+
+#[derive(Debug, Default)]
+struct Inner {
+    settings: SandboxSettings,
+    backend: OnceLock<Result<Sandbox, Unavailable>>,
+}
+
+/// Why sandbox settings cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum SandboxError {
+    /// No back end works here, and the settings insist on one.
+    #[error("sandbox.failIfUnavailable is set, but {0}")]
+    Unavailable(Unavailable),
+    /// A setting is malformed.
+    #[error(transparent)]
+    Invalid(toolyard_sandbox::Error),
+}
+
+/// Where one command will run.
+#[derive(Debug)]
+pub(crate) enum Placement {
+    Inside(Box<Enclosure>),
+    /// The sandbox is off, or the settings exclude the command.
+    Outside,
+    /// The call asked to leave, which needs approval.
+    Leaving,
+}
+
+impl ShellSandbox {
+    /// Uses the strongest back end that works. If the settings are on, this runs a trial command,
+    /// and so blocks for a few milliseconds.
+    ///
+    /// # Errors
+    ///
+    /// If a domain is malformed, or no back end works and `failIfUnavailable` is set.
+    pub fn new(settings: SandboxSettings) -> Result<Self, SandboxError> {
+        Self::checked(Inner { settings, backend: OnceLock::new() })
+    }
+
+    /// Like [`new`](Self::new), but uses only the chosen back end.
+    ///
+    /// # Errors
+    ///
+    /// As for `new`.
+    pub fn with_backend(settings: SandboxSettings, backend: Backend) -> Result<Self, SandboxError> {
+        Self::checked(Inner { settings, backend: Sandbox::new(backend).into() })
+    }
+
+    fn checked(inner: Inner) -> Result<Self, SandboxError> {
+        let this = Self(Arc::new(inner));
+        let settings = &this.0.settings;
+        match settings.enabled.then(|| this.detected()) {
+            Some(Ok(sandbox)) => {
+                let network = enclosure::network_policy(&settings.network);
+                sandbox.gaps(&network).map_err(SandboxError::Invalid)?;
+            }
+            Some(Err(why)) if settings.fail_if_unavailable => {
+                return Err(SandboxError::Unavailable(why.clone()));
+            }
+            _ => {}
+        }
+        Ok(this)
+    }
+
+    /// The back end that confines commands, or `None` if the sandbox is off or unavailable.
+    pub fn backend(&self) -> Option<Backend> {
+        self.active().map(Sandbox::backend)
+    }
+
+    /// What the user should be told: that no back end works, or that a setting has no effect.
+    pub fn warnings(&self) -> Vec<String> {
+        match self.0.settings.enabled.then(|| self.detected()) {
+            Some(Ok(_)) => self.0.settings.unsupported(),
+            Some(Err(why)) => vec![format!("commands run without a sandbox: {why}")],
+            None => Vec::new(),
+        }
+    }
+
+    fn detected(&self) -> &Result<Sandbox, Unavailable> {
+        self.0.backend.get_or_init(Sandbox::detect)
+    }
+
+    fn active(&self) -> Option<&Sandbox> {
+        self.0.settings.enabled.then(|| self.detected().as_ref().ok()).flatten()
+    }
+
+    /// Decides where a line made of `commands` runs. Blocks on the file system.
+    pub(crate) fn place(
+        &self,
+        commands: &[RunAccess],
+        asks_to_leave: bool,
+        cx: &Context,
+    ) -> Result<Placement, ToolError> {
+        let settings = &self.0.settings;
+        let roots = cx.policy().confined_to();
+        let sandbox = match (&roots, self.active()) {
+            (Some(_), _) => self.detected().as_ref().map_err(|why| {
+                ToolError::denied(format!(
+                    "Running commands is denied: this session may run them only in a sandbox, and \
+                     {why}. Use the file tools instead."
+                ))
+            })?,
+            (None, None) => return Ok(Placement::Outside),
+            (None, Some(_)) if self.excludes(commands) => return Ok(Placement::Outside),
+            (None, Some(_)) if asks_to_leave && settings.allow_unsandboxed_commands => {
+                return Ok(Placement::Leaving);
+            }
+            (None, Some(sandbox)) => sandbox,
+        };
+        let enclosure = Enclosure::new(sandbox, settings, roots.as_deref(), cx)?;
+        Ok(Placement::Inside(Box::new(enclosure)))
+    }
+
+    fn excludes(&self, commands: &[RunAccess]) -> bool {
+        let patterns = &self.0.settings.excluded_commands;
+        !commands.is_empty()
+            && commands
+                .iter()
+                .all(|run| patterns.iter().any(|pattern| pattern::covers(pattern, run)))
+    }
+
+    /// The limits as the model is told them. No path in it differs from user to user.
+    pub(crate) fn prompt(&self) -> Option<String> {
+        self.active()?;
+        let SandboxSettings { filesystem: files, network, .. } = &self.0.settings;
+        let writable: Vec<&str> = ["the working directories", "$TMPDIR"]
+            .into_iter()
+            .chain(files.allow_write.iter().map(String::as_str))
+            .collect();
+        // Keys are in alphabetical order, which is the same with and without `preserve_order`.
+        let limits = json!({
+            "excludedCommands": self.0.settings.excluded_commands,
+            "network": {
+                "allowedDomains": network.allowed_domains,
+                "deniedDomains": network.denied_domains,
+                "unixSockets": network.allow_all_unix_sockets,
+            },
+            "read": { "butStill": files.allow_read, "everythingExcept": files.deny_read },
+            "write": { "except": files.deny_write, "only": writable },
+        });
+        let leaving = if self.0.settings.allow_unsandboxed_commands {
+            include_str!("may_leave.md")
+        } else {
+            include_str!("may_not_leave.md")
+        };
+        Some(include_str!("prompt.md").replace("{limits}", &limits.to_string()) + leaving)
+    }
+}

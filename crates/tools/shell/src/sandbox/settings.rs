@@ -1,0 +1,120 @@
+//! The `sandbox` object of a settings file.
+
+use serde::{Deserialize, Serialize};
+
+/// The `sandbox` object of a settings file. Unknown keys are ignored. The default is off.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct SandboxSettings {
+    /// Whether commands are confined.
+    pub enabled: bool,
+    /// Whether it is an error, rather than a warning, if no back end works here.
+    pub fail_if_unavailable: bool,
+    /// Whether a fully confined command runs without a prompt. On by default.
+    pub auto_allow_bash_if_sandboxed: bool,
+    /// Whether a call may ask to leave the sandbox, which then needs approval. On by default.
+    pub allow_unsandboxed_commands: bool,
+    /// Patterns as in `Bash(…)` rules. A line runs unconfined if each of its commands matches one.
+    pub excluded_commands: Vec<String>,
+    /// Accepted and without effect: the back end is chosen by trying it.
+    pub enable_weaker_nested_sandbox: bool,
+    /// Which paths a command may use.
+    pub filesystem: FilesystemSettings,
+    /// Which hosts and sockets a command may use.
+    pub network: NetworkSettings,
+}
+
+/// Paths are absolute (`/x`), in the home directory (`~/x`), or relative to the session's working
+/// directory. A folder stands for all that is in it.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct FilesystemSettings {
+    /// Writable, beside the working directories and `$TMPDIR`.
+    pub allow_write: Vec<String>,
+    /// Never writable.
+    pub deny_write: Vec<String>,
+    /// Neither readable nor writable.
+    pub deny_read: Vec<String>,
+    /// Readable although inside a `deny_read` folder.
+    pub allow_read: Vec<String>,
+}
+
+/// With no allowed domain, a command has no network.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct NetworkSettings {
+    /// Hosts that the built-in proxy lets through: `example.com`, `*.example.com`.
+    pub allowed_domains: Vec<String>,
+    /// Hosts that it refuses even so.
+    pub denied_domains: Vec<String>,
+    /// Not supported, and warned about: single sockets cannot be told apart.
+    pub allow_unix_sockets: Vec<String>,
+    /// Whether commands may use Unix sockets.
+    pub allow_all_unix_sockets: bool,
+    /// Not supported, and warned about.
+    pub allow_local_binding: bool,
+    /// Not supported, and warned about: the built-in proxy is used.
+    pub http_proxy_port: Option<u16>,
+    /// Not supported, and warned about.
+    pub socks_proxy_port: Option<u16>,
+}
+
+impl Default for SandboxSettings {
+    fn default() -> Self {
+        Self {
+            enabled: false,
+            fail_if_unavailable: false,
+            auto_allow_bash_if_sandboxed: true,
+            allow_unsandboxed_commands: true,
+            excluded_commands: Vec::new(),
+            enable_weaker_nested_sandbox: false,
+            filesystem: FilesystemSettings::default(),
+            network: NetworkSettings::default(),
+        }
+    }
+}
+
+impl SandboxSettings {
+    /// The default settings, switched on.
+    pub fn enabled() -> Self {
+        Self { enabled: true, ..Self::default() }
+    }
+
+    /// A sentence for each setting that will not do what it says.
+    pub(super) fn unsupported(&self) -> Vec<String> {
+        let FilesystemSettings { allow_write, deny_write, deny_read, allow_read } =
+            &self.filesystem;
+        let network = &self.network;
+        let keys = [
+            ("allowUnixSockets", !network.allow_unix_sockets.is_empty()),
+            ("allowLocalBinding", network.allow_local_binding),
+            ("httpProxyPort", network.http_proxy_port.is_some()),
+            ("socksProxyPort", network.socks_proxy_port.is_some()),
+        ];
+        let keys = (keys.into_iter().filter(|(_, used)| *used))
+            .map(|(key, _)| format!("sandbox.network.{key} is not supported and has no effect"));
+        let paths = [allow_write, deny_write, deny_read, allow_read].into_iter().flatten();
+        let paths = paths.filter(|path| has_wildcard(path)).map(|path| {
+            format!(
+                "the sandbox path {path:?} is taken literally; name a file or folder, or put the \
+                 pattern in a Read or Edit deny rule"
+            )
+        });
+        keys.chain(paths).collect()
+    }
+}
+
+/// A settings path without the endings that only say "and all that is in it".
+pub(super) fn literal(path: &str) -> &str {
+    match path.strip_suffix("/**").or_else(|| path.strip_suffix("/*")) {
+        Some("") => "/",
+        folder => folder.unwrap_or(path),
+    }
+}
+
+pub(super) fn has_wildcard(path: &str) -> bool {
+    literal(path).contains(['*', '?'])
+}

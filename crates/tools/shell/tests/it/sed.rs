@@ -1,0 +1,40 @@
+use toolyard_core::FailureKind;
+use toolyard_shell::Bash;
+
+use crate::fixture::*;
+
+const EDIT: &str = "sed -i 's/one/two/' a.txt";
+
+#[tokio::test]
+async fn the_prompt_shows_the_diff_and_that_is_what_is_written() {
+    let project = Project::new();
+    project.file("a.txt", "\u{feff}keep\r\none one");
+    let approver = Approver::new(|| ());
+    // With no shell to run, only the edit that was worked out can succeed.
+    let session = project.session(Bash::new().program("/no/bash")).prompter(approver.clone());
+    assert_eq!(bash(&session.build().unwrap(), EDIT).await, ok("(no output)"));
+    let diff = approver.last().diff.unwrap();
+    assert!(diff.contains("-one one") && diff.contains("+two one"), "{diff}");
+    assert_eq!(project.read("a.txt").unwrap(), "\u{feff}keep\r\ntwo one");
+}
+
+#[tokio::test]
+async fn a_file_that_changed_at_the_prompt_is_left_alone() {
+    let project = Project::new();
+    let file = project.file("a.txt", "one\n");
+    let approver = Approver::new(move || std::fs::write(&file, "one more\n").unwrap());
+    let session = project.session(Bash::new()).prompter(approver).build().unwrap();
+    assert_eq!(bash(&session, EDIT).await.0, Some(FailureKind::Failed));
+    assert_eq!(project.read("a.txt").unwrap(), "one more\n");
+}
+
+#[tokio::test]
+async fn a_link_is_replaced_and_its_other_name_keeps_its_text_as_with_sed() {
+    for link in ["ln -s b.txt a.txt", "ln b.txt a.txt"] {
+        let project = Project::new();
+        project.file("b.txt", "one\n");
+        project.sh(link);
+        check(&project.bash(), &[(EDIT, None)]).await;
+        assert_eq!(["a.txt", "b.txt"].map(|name| project.read(name).unwrap()), ["two\n", "one\n"]);
+    }
+}
