@@ -1,1 +1,81 @@
-//! The tool runtime for LLM agents.
+//! The tool runtime for LLM agents: it turns a model's tool calls into checked, scheduled and
+//! bounded actions, and those into results.
+//!
+//! A [`Runtime`] holds tools, rules and hooks. A [`Session`] is one conversation, and a
+//! [turn](Session::turn) runs the calls of one assistant message.
+//!
+//! ```
+//! use schemars::JsonSchema;
+//! use serde::Deserialize;
+//! use serde_json::json;
+//! use toolyard::prelude::*;
+//!
+//! /// Count the words in a text.
+//! #[derive(Deserialize, JsonSchema)]
+//! struct Count {
+//!     text: String,
+//! }
+//!
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let count = build_tool("WordCount", |input: Count, _cx| async move {
+//!     Ok(input.text.split_whitespace().count())
+//! })
+//! .read_only()
+//! .concurrency_safe();
+//!
+//! let runtime = Runtime::builder().default_tools().tool(count).allow("WordCount").build()?;
+//! let session = runtime.session(".")?;
+//! let tools = session.definitions(Dialect::Anthropic); // goes into your own request
+//!
+//! let calls = [ToolCall::new("a", "WordCount", json!({"text": "one two"}))];
+//! let outcome = session.turn(calls).await; // one result per call, in order
+//! assert_eq!(outcome.results()[0].text(), "2");
+//! # Ok(()) }
+//! ```
+//!
+//! No settings file is read unless you ask. [`Settings`] loads the user's, the project's and an
+//! administrator's:
+//!
+//! ```no_run
+//! use toolyard::prelude::*;
+//!
+//! let settings = Settings::loader(".").trust(Trust::Trusted).load()?;
+//! let runtime = Runtime::builder().default_tools_with(&settings).settings(&settings).build()?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! # Features
+//!
+//! All are on by default.
+//!
+//! | Feature | Adds |
+//! |-|-|
+//! | `fs` | Read, Edit, Write, NotebookEdit |
+//! | `image`, `pdf` | Those kinds of file, for Read |
+//! | `search` | Grep, Glob |
+//! | `shell` | Bash, PowerShell, TaskOutput, TaskStop, and the sandbox |
+
+mod builder;
+mod settings;
+pub mod tools;
+
+pub use builder::RuntimeBuilderExt;
+pub use settings::{Settings, SettingsFile, SettingsLoader, SettingsProblem, Trust};
+pub use toolyard_core::*;
+pub use toolyard_dispatch::*;
+pub use {
+    toolyard_hooks as hooks, toolyard_permissions as permissions, toolyard_registry as registry,
+};
+
+/// What most hosts and tool authors need: `use toolyard::prelude::*`.
+pub mod prelude {
+    pub use crate::hooks::{
+        Hook, HookCall, HookOptions, HookReply, Hooks, on_permission_request, on_post_tool_use,
+        on_post_tool_use_failure, on_pre_tool_use,
+    };
+    pub use crate::{
+        Access, Answer, Block, BoxError, Context, Dialect, Mode, NoInput, Outcome, PathAccess,
+        PermissionRequest, Prepared, Prompter, Reply, Runtime, RuntimeBuilderExt, Session,
+        Settings, Tool, ToolCall, ToolError, Trust, async_trait, build_tool,
+    };
+}

@@ -1,0 +1,83 @@
+//! `toolyard doctor`: what works on this machine, and why the rest does not.
+
+use std::process::ExitCode;
+
+use toolyard::{BoxError, Settings, Trust};
+use toolyard_sandbox::{Backend, Sandbox};
+
+use crate::USAGE_ERROR;
+use crate::options::Options;
+use crate::output::print;
+
+/// Each with what is missing without it.
+const SHELLS: &[(&str, &str)] = &[("bash", "the Bash tool"), ("pwsh", "the PowerShell tool")];
+const PROGRAMS: &[(&str, &str)] = &[("git", "working in repositories")];
+
+pub(crate) fn run(options: &Options) -> Result<ExitCode, BoxError> {
+    let settings = options.load_settings();
+    section(
+        "Settings",
+        match &settings {
+            Ok(settings) => settings_rows(settings),
+            Err(problem) => vec![("error", problem.to_string())],
+        },
+    )?;
+    section("Sandbox", sandbox_rows(settings.as_ref().ok()))?;
+    section("Shells", SHELLS.iter().map(program_row).collect())?;
+    section("Optional programs", PROGRAMS.iter().map(program_row).collect())?;
+    Ok(if settings.is_ok() { ExitCode::SUCCESS } else { USAGE_ERROR.into() })
+}
+
+/// A status, and what it is about.
+type Row = (&'static str, String);
+
+fn section(title: &str, rows: Vec<Row>) -> std::io::Result<()> {
+    print(title)?;
+    rows.into_iter().try_for_each(|(status, text)| print(format_args!("  {status:8} {text}")))
+}
+
+fn settings_rows(settings: &Settings) -> Vec<Row> {
+    let mut rows = vec![match settings.trust() {
+        Trust::Trusted => ("project", "trusted".to_owned()),
+        Trust::Ignored => ("project", "ignored".to_owned()),
+        _ => {
+            ("project", "not trusted, so only its deny and ask rules count; see --trust".to_owned())
+        }
+    }];
+    rows.push(("mode", settings.mode().unwrap_or_default().to_string()));
+    rows.extend(settings.files().iter().map(|file| {
+        let trust = if file.trusted { "trusted" } else { "not trusted" };
+        ("ok", format!("{} ({}, {trust})", file.path.display(), file.source))
+    }));
+    if settings.files().is_empty() {
+        rows.push(("none", "no settings file was found".to_owned()));
+    }
+    rows.extend(settings.warnings().iter().map(|warning| ("warning", warning.to_string())));
+    rows
+}
+
+fn sandbox_rows(settings: Option<&Settings>) -> Vec<Row> {
+    let backends: &[Backend] = match std::env::consts::OS {
+        "linux" => &[Backend::Bubblewrap, Backend::Landlock],
+        "macos" => &[Backend::Seatbelt],
+        _ => &[],
+    };
+    let in_use = settings.map(|settings| match settings.sandbox().backend() {
+        Some(backend) => ("on", format!("commands run under {backend}")),
+        None => {
+            ("off", "commands are not confined; that takes `sandbox.enabled` and a back end".into())
+        }
+    });
+    let trials = backends.iter().map(|backend| match Sandbox::new(*backend) {
+        Ok(_) => ("ok", backend.to_string()),
+        Err(why) => ("missing", format!("{backend}: {why}")),
+    });
+    in_use.into_iter().chain(trials).collect()
+}
+
+fn program_row((name, purpose): &(&str, &str)) -> Row {
+    match toolyard_process::find_program(name, std::env::var_os("PATH").unwrap_or_default()) {
+        Some(path) => ("ok", format!("{name}: {}", path.display())),
+        None => ("missing", format!("{name}: not on PATH; needed for {purpose}")),
+    }
+}

@@ -1,0 +1,84 @@
+//! `toolyard exec`: one conversation, a turn to a line.
+
+mod lines;
+
+use std::pin::pin;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tokio::time::timeout;
+use toolyard::{BoxError, Cancellation, Dialect, Forgotten, Session, Stop};
+
+use self::lines::{Request, refusal};
+use crate::options::Options;
+use crate::output::warn;
+use crate::signals;
+
+/// How long an interrupted turn has to wind down and be answered.
+const GRACE: Duration = Duration::from_secs(5);
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// The shape of the lines: anthropic, openai or gemini
+    #[arg(long, default_value = "anthropic")]
+    dialect: Dialect,
+    #[command(flatten)]
+    options: Options,
+}
+
+pub(crate) async fn run(args: &Args) -> Result<ExitCode, BoxError> {
+    let signal = signals::listen()?;
+    let work = async |session: &Session| {
+        // The caller got its definitions from another process, and may call any of them.
+        session.pool().disable_deferral();
+        let stop = Cancellation::new();
+        let mut conversation = pin!(converse(session, args.dialect, &stop));
+        tokio::select! {
+            ended = &mut conversation => ended.map(|()| ExitCode::SUCCESS),
+            code = signal => {
+                stop.cancel();
+                let _ = timeout(GRACE, conversation).await;
+                Ok(ExitCode::from(code))
+            }
+        }
+    };
+    args.options.with_session(work).await
+}
+
+async fn converse(
+    session: &Session,
+    dialect: Dialect,
+    stop: &Cancellation,
+) -> Result<(), BoxError> {
+    let mut requests = lines::start()?;
+    while let Some(request) = stop.run(requests.recv()).await.flatten() {
+        let Request { line, answer, written } = request?;
+        let _ = answer.send(respond(session, dialect, &line, stop).await);
+        let _ = written.await;
+    }
+    Ok(())
+}
+
+async fn respond(session: &Session, dialect: Dialect, line: &Value, stop: &Cancellation) -> Value {
+    if *line == json!({"compacted": true}) {
+        session.forget(&Forgotten::Everything);
+        return json!({"ok": true});
+    }
+    let calls = match dialect.read_calls(line) {
+        Ok(calls) => calls,
+        Err(error) => return refusal(error),
+    };
+    if calls.is_empty() {
+        // The model has answered the user, which is as long as a skill's grants last.
+        session.end_grants();
+    }
+    let outcome = session.turn(calls).cancellation(stop.clone()).await;
+    let mut notices = outcome.notices().to_vec();
+    if let Stop::Interrupted(reason) = outcome.stop() {
+        let notice = format!("A hook stopped the turn: {reason}");
+        warn(&notice);
+        notices.push(notice);
+    }
+    dialect.write_results(outcome.results(), &notices)
+}

@@ -1,0 +1,65 @@
+//! The `toolyard` binary: the runtime, for programs in any language.
+
+mod analyze;
+mod doctor;
+mod exec;
+mod explain;
+mod options;
+mod output;
+mod signals;
+mod tools;
+
+use std::io;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::Parser;
+use toolyard::BoxError;
+
+const USAGE_ERROR: u8 = 2;
+/// Long enough to kill a child that ignores `SIGTERM`, which blocking tasks see to.
+const EXIT_WAIT: Duration = Duration::from_secs(4);
+
+/// Runs an LLM agent's tool calls: checked, scheduled and bounded.
+#[derive(Debug, Parser)]
+#[command(name = "toolyard", version)]
+enum Command {
+    /// Run tool calls: each line of stdin is an assistant turn, answered by a line of results
+    Exec(exec::Args),
+    /// List the tools, or print their definitions for an API
+    Tools(tools::Args),
+    /// Show the permission decision for a call, layer by layer, without running it
+    Explain(explain::Args),
+    /// Say what a bash command line would do, without running it
+    Analyze(analyze::Args),
+    /// Report what works on this machine, and why the rest does not
+    Doctor(options::Options),
+}
+
+fn main() -> ExitCode {
+    let command = Command::parse();
+    output::start_logging();
+    let ended = match &command {
+        Command::Exec(args) => block_on(exec::run(args)),
+        Command::Tools(args) => block_on(tools::run(args)),
+        Command::Explain(args) => block_on(explain::run(args)),
+        Command::Analyze(args) => analyze::run(args).map(|()| ExitCode::SUCCESS).map_err(Into::into),
+        Command::Doctor(options) => doctor::run(options),
+    };
+    ended.unwrap_or_else(|error| {
+        let io_error = error.downcast_ref::<io::Error>().map(io::Error::kind);
+        // The reader has gone, as `head` does, and wants no complaint.
+        if io_error != Some(io::ErrorKind::BrokenPipe) {
+            output::error(&error);
+        }
+        if io_error.is_some() { ExitCode::FAILURE } else { USAGE_ERROR.into() }
+    })
+}
+
+fn block_on(work: impl Future<Output = Result<ExitCode, BoxError>>) -> Result<ExitCode, BoxError> {
+    // Tools do their heavy work on blocking threads, so one async thread does, and starts sooner.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let ended = runtime.block_on(work);
+    runtime.shutdown_timeout(EXIT_WAIT);
+    ended
+}

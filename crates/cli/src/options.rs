@@ -1,0 +1,176 @@
+//! The options that say what a session is like, and the session that they make.
+
+use std::env::{self, VarError};
+use std::num::NonZeroUsize;
+use std::path::{self, PathBuf};
+
+use toolyard::{
+    BoxError, Mode, Runtime, RuntimeBuilder, RuntimeBuilderExt, Session, SessionBuilder, Settings,
+    SettingsProblem, Trust,
+};
+
+use crate::output::warn;
+
+const CONCURRENCY: &str = "TOOLYARD_MAX_TOOL_CONCURRENCY";
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Session options")]
+pub(crate) struct Options {
+    /// The working directory
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    cwd: PathBuf,
+    /// Another working directory; repeatable
+    #[arg(long, value_name = "DIR")]
+    add_dir: Vec<PathBuf>,
+    /// default, acceptEdits, plan, auto, dontAsk or bypassPermissions
+    #[arg(long, value_name = "MODE")]
+    permission_mode: Option<Mode>,
+    /// Allow calls that match a rule, such as 'Bash(cargo test *)'; repeatable
+    #[arg(long, value_name = "RULE")]
+    allow: Vec<String>,
+    /// Require approval for calls that match a rule; repeatable
+    #[arg(long, value_name = "RULE")]
+    ask: Vec<String>,
+    /// Deny calls that match a rule; repeatable
+    #[arg(long, value_name = "RULE")]
+    deny: Vec<String>,
+    /// A trusted settings file, on top of those found; repeatable
+    #[arg(long, value_name = "FILE")]
+    settings: Vec<PathBuf>,
+    /// Trust this project's own settings and hooks for this run
+    #[arg(long, conflicts_with = "no_project_config")]
+    trust: bool,
+    /// Read no configuration from the project
+    #[arg(long)]
+    no_project_config: bool,
+    /// A model for the tools that need one and for auto mode: anthropic/NAME or openai/NAME
+    #[arg(long, value_name = "PROVIDER/NAME")]
+    model: Option<String>,
+    /// The model's server, in place of the provider's own
+    #[arg(long, value_name = "URL", requires = "model")]
+    base_url: Option<String>,
+    /// Open a feature gate, or `all`; repeatable
+    #[arg(long, value_name = "GATE")]
+    enable: Vec<String>,
+    /// Where large results, job output and checkpoints go [default: a fresh private folder]
+    #[arg(long, value_name = "DIR")]
+    state_dir: Option<PathBuf>,
+    /// Append each permission decision to this JSON Lines file
+    #[arg(long, value_name = "FILE")]
+    audit_log: Option<PathBuf>,
+}
+
+impl Options {
+    /// Runs `work` in one conversation, and then ends everything that was started.
+    pub(crate) async fn with_session<T>(
+        &self,
+        work: impl AsyncFnOnce(&Session) -> Result<T, BoxError>,
+    ) -> Result<T, BoxError> {
+        let runtime = self.runtime()?;
+        let outcome = async {
+            let session = self.session(&runtime)?.build()?;
+            let outcome = work(&session).await;
+            session.shutdown().await;
+            outcome
+        };
+        let outcome = outcome.await;
+        runtime.shutdown().await;
+        outcome
+    }
+
+    pub(crate) fn load_settings(&self) -> Result<Settings, SettingsProblem> {
+        let trust = match (self.trust, self.no_project_config) {
+            (true, _) => Trust::Trusted,
+            (_, true) => Trust::Ignored,
+            _ => Trust::RestrictOnly,
+        };
+        let mut loader = Settings::loader(&self.cwd).trust(trust);
+        // For tests. In a release build it would be a way around an administrator's policy.
+        if cfg!(debug_assertions)
+            && let Some(file) = env::var_os("TOOLYARD_MANAGED_SETTINGS")
+        {
+            loader = loader.managed_file(Some(file.as_ref()));
+        }
+        if let Some(mode) = self.permission_mode {
+            loader = loader.mode(mode);
+        }
+        self.settings.iter().fold(loader, |loader, file| loader.file(file)).load()
+    }
+
+    /// Builds the runtime, and prints the warnings about its configuration.
+    pub(crate) fn runtime(&self) -> Result<Runtime, BoxError> {
+        let settings = self.load_settings()?;
+        settings.warnings().iter().for_each(warn);
+
+        let mut builder = Runtime::builder().default_tools_with(&settings).settings(&settings);
+        builder = self.allow.iter().fold(builder, |builder, rule| builder.allow(rule));
+        builder = self.ask.iter().fold(builder, |builder, rule| builder.ask(rule));
+        builder = self.deny.iter().fold(builder, |builder, rule| builder.deny(rule));
+        builder = self.enable.iter().fold(builder, RuntimeBuilder::enable);
+        if let Some(calls) = max_concurrency()? {
+            builder = builder.max_concurrency(calls.get());
+        }
+        if let Some(file) = &self.audit_log {
+            builder = builder.audit_log(file);
+        }
+        match &self.model {
+            Some(spec) => builder = self.with_model(builder, spec)?,
+            None if settings.mode() == Some(Mode::Auto) => {
+                warn("auto mode has no --model to ask, so it allows no more than the default mode");
+            }
+            None => {}
+        }
+
+        let runtime = builder.build()?;
+        runtime.warnings().iter().for_each(warn);
+        self.warn_of_unknown_gates(&runtime);
+        Ok(runtime)
+    }
+
+    pub(crate) fn session(&self, runtime: &Runtime) -> Result<SessionBuilder, BoxError> {
+        let mut session = runtime.session_builder(&self.cwd);
+        for directory in &self.add_dir {
+            session = session.add_dir(path::absolute(directory)?);
+        }
+        if let Some(folder) = &self.state_dir {
+            if folder.exists() && !folder.is_dir() {
+                return Err(format!("--state-dir {} is not a directory", folder.display()).into());
+            }
+            session = session.state_dir(folder);
+        }
+        Ok(session)
+    }
+
+    fn with_model(&self, builder: RuntimeBuilder, spec: &str) -> Result<RuntimeBuilder, BoxError> {
+        let builder = builder.model(toolyard_providers::model(spec, self.base_url.as_deref())?);
+        let provider = spec.trim().split('/').next().unwrap_or_default().to_uppercase();
+        // Local servers are given placeholders such as `x` or `ollama`, which are ordinary text.
+        let key = env::var(format!("{provider}_API_KEY")).ok().filter(|key| key.len() >= 16);
+        Ok(key.iter().fold(builder, |builder, key| builder.secret(key)))
+    }
+
+    fn warn_of_unknown_gates(&self, runtime: &Runtime) {
+        let gates = runtime.registry().catalogue().flat_map(|(_, gate)| gate.flags());
+        let mut known: Vec<_> = gates.chain(["all"]).collect();
+        known.sort_unstable();
+        known.dedup();
+        for gate in self.enable.iter().filter(|gate| !known.contains(&gate.as_str())) {
+            warn(format!(
+                "no tool is behind the gate `{gate}`; the gates are: {}",
+                known.join(", ")
+            ));
+        }
+    }
+}
+
+fn max_concurrency() -> Result<Option<NonZeroUsize>, String> {
+    let invalid = |value: &dyn std::fmt::Debug| {
+        format!("{CONCURRENCY} must be a whole number of at least 1, not {value:?}")
+    };
+    match env::var(CONCURRENCY) {
+        Ok(value) if value.trim().is_empty() => Ok(None),
+        Ok(value) => value.trim().parse().map(Some).map_err(|_| invalid(&value)),
+        Err(VarError::NotPresent) => Ok(None),
+        Err(VarError::NotUnicode(value)) => Err(invalid(&value)),
+    }
+}

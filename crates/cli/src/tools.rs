@@ -1,0 +1,51 @@
+//! `toolyard tools`: the pool.
+
+use std::process::ExitCode;
+
+use toolyard::registry::Entry;
+use toolyard::{BoxError, Dialect, Session};
+
+use crate::options::Options;
+use crate::output::print;
+
+const MAX_SUMMARY_CHARS: usize = 80;
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// Print the JSON definitions for an API: anthropic, openai, openai-strict or gemini
+    #[arg(long)]
+    format: Option<Dialect>,
+    #[command(flatten)]
+    options: Options,
+}
+
+pub(crate) async fn run(args: &Args) -> Result<ExitCode, BoxError> {
+    let work = async |session: &Session| {
+        session.pool().disable_deferral();
+        match args.format {
+            Some(dialect) => print(serde_json::to_string_pretty(&session.definitions(dialect))?)?,
+            None => print(table(&session.pool().tools()))?,
+        }
+        Ok(ExitCode::SUCCESS)
+    };
+    args.options.with_session(work).await
+}
+
+fn table(tools: &[Entry]) -> String {
+    let width = tools.iter().map(|tool| tool.name().len()).max().unwrap_or(0);
+    let row = |name: &str, summary: &str| format!("{name:width$}  {summary}");
+    let rows = tools.iter().map(|tool| row(tool.name(), &summary(&tool.tool().description())));
+    [row("TOOL", "DESCRIPTION")].into_iter().chain(rows).collect::<Vec<_>>().join("\n")
+}
+
+/// The first sentence, on one line. A description can be a stranger's, so it loses control codes.
+fn summary(description: &str) -> String {
+    let paragraph = description.trim().split("\n\n").next().unwrap_or_default();
+    let words = paragraph.split(|c: char| c.is_whitespace() || c.is_control());
+    let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
+    let sentence = line.find(". ").map_or(&*line, |end| &line[..=end]);
+    match sentence.char_indices().nth(MAX_SUMMARY_CHARS) {
+        Some((end, _)) => format!("{}…", &sentence[..end]),
+        None => sentence.to_owned(),
+    }
+}

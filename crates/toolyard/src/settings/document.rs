@@ -1,0 +1,207 @@
+//! One settings file as JSON, with the line of each value.
+
+use std::collections::HashMap;
+use std::fmt::Display;
+use std::io::{ErrorKind, Read};
+use std::path::{Path, PathBuf};
+use std::{fs, iter};
+
+use jsonc_parser::common::Ranged;
+use jsonc_parser::{CollectOptions, ParseOptions, ast, parse_to_ast};
+use serde_json::{Map, Value};
+use toolyard_media::{Encoding, Kind, sniff};
+
+use super::SettingsProblem;
+
+const MAX_MIB: u64 = 4;
+pub(super) const FORMAT_VERSION: u64 = 1;
+/// The top-level keys that mean something here. All others belong to other programs.
+pub(super) const SECTIONS: &[&str] =
+    &["permissions", "hooks", "sandbox", "disableAllHooks", "formatVersion"];
+
+/// JSON with comments and trailing commas, and no further liberties.
+pub(super) const SYNTAX: ParseOptions = ParseOptions {
+    allow_comments: true,
+    allow_trailing_commas: true,
+    allow_loose_object_property_names: false,
+    allow_missing_commas: false,
+    allow_single_quoted_strings: false,
+    allow_hexadecimal_numbers: false,
+    allow_unary_plus_numbers: false,
+    allow_bare_decimal_point_numbers: false,
+    allow_non_finite_numbers: false,
+    allow_extended_string_escapes: false,
+};
+
+/// Values are named by JSON Pointers, such as `/permissions/deny/0`.
+pub(super) struct Document {
+    path: PathBuf,
+    root: Value,
+    offsets: HashMap<String, usize>,
+    line_starts: Vec<usize>,
+}
+
+impl Document {
+    /// `None` if there is no such file.
+    pub(super) fn read(path: &Path) -> Result<Option<Self>, SettingsProblem> {
+        let fault = |cause: &dyn Display| SettingsProblem::new(path, None, cause);
+        if fs::symlink_metadata(path).is_err_and(|error| {
+            matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+        }) {
+            return Ok(None);
+        }
+        let unreadable = |error: std::io::Error| fault(&format!("it cannot be read: {error}"));
+        let real_path = fs::canonicalize(path).map_err(unreadable)?;
+        let file = toolyard_disk::open_regular(&real_path).map_err(|error| fault(&error))?;
+        let mut bytes = Vec::new();
+        file.take((MAX_MIB << 20) + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+        Self::parse(path, &bytes).map(Some)
+    }
+
+    pub(super) fn parse(path: &Path, bytes: &[u8]) -> Result<Self, SettingsProblem> {
+        if bytes.len() as u64 > MAX_MIB << 20 {
+            return Err(SettingsProblem::new(path, None, format!("it is over {MAX_MIB} MiB")));
+        }
+        let encoding = encoding_of(path, bytes)?;
+        let text = encoding.decode(bytes).replace("\r\n", "\n").replace('\r', "\n");
+        let line_starts = iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1));
+        let mut document = Self {
+            path: path.to_owned(),
+            root: Map::new().into(),
+            offsets: HashMap::new(),
+            line_starts: line_starts.collect(),
+        };
+        let parsed = parse_to_ast(&text, &CollectOptions::default(), &SYNTAX).map_err(|error| {
+            document.problem_at(error.range().start, format!("not valid JSON: {}", error.kind()))
+        })?;
+        let Some(root) = parsed.value else { return Ok(document) };
+        if root.as_object().is_none() {
+            return Err(document.problem_at(root.start(), "settings must be one JSON object"));
+        }
+        document.index("", &root)?;
+        document.root = root.into();
+
+        if !encoding.name().starts_with("UTF-") || text.contains(char::REPLACEMENT_CHARACTER) {
+            document.refuse_guessed_characters()?;
+        }
+        if document.get("/formatVersion").is_some_and(|version| *version != FORMAT_VERSION) {
+            let cause = format!("this version of toolyard reads `formatVersion` {FORMAT_VERSION}");
+            return Err(document.problem("/formatVersion", cause));
+        }
+        Ok(document)
+    }
+
+    fn index(&mut self, pointer: &str, value: &ast::Value<'_>) -> Result<(), SettingsProblem> {
+        for (index, item) in value.as_array().iter().flat_map(|list| &list.elements).enumerate() {
+            let pointer = format!("{pointer}/{index}");
+            self.offsets.insert(pointer.clone(), item.start());
+            self.index(&pointer, item)?;
+        }
+        for property in value.as_object().iter().flat_map(|object| &object.properties) {
+            let key = property.name.as_str();
+            let is_ours = !pointer.is_empty() || SECTIONS.contains(&key);
+            let pointer = child(pointer, key);
+            let is_repeated = self.offsets.insert(pointer.clone(), property.start()).is_some();
+            // JSON readers keep the last one, which would drop the first one's deny rules. `"//"`
+            // keys stand in for comments, and may repeat.
+            if is_repeated && is_ours && key.starts_with(char::is_alphabetic) {
+                return Err(self.problem(&pointer, format!("`{key}` appears twice; merge the two")));
+            }
+            if is_ours {
+                self.index(&pointer, &property.value)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A rule with a wrongly guessed letter would silently match nothing.
+    fn refuse_guessed_characters(&self) -> Result<(), SettingsProblem> {
+        let is_guessed = |pointer: &str| {
+            let is_ours = pointer.split('/').nth(1).is_some_and(|key| SECTIONS.contains(&key));
+            is_ours
+                && self.get(pointer).and_then(Value::as_str).is_some_and(|text| !text.is_ascii())
+        };
+        match self.offsets.iter().filter(|(pointer, _)| is_guessed(pointer)).map(|(_, at)| at).min()
+        {
+            Some(at) => {
+                Err(self.problem_at(*at, "this is not valid UTF-8; save the file as UTF-8"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Null counts as absent.
+    pub(super) fn get(&self, pointer: &str) -> Option<&Value> {
+        self.root.pointer(pointer).filter(|value| !value.is_null())
+    }
+
+    /// The value, if it is there, which must be what `expected` says.
+    pub(super) fn typed<'a, T>(
+        &'a self,
+        pointer: &str,
+        read: impl FnOnce(&'a Value) -> Option<T>,
+        expected: &str,
+    ) -> Result<Option<T>, SettingsProblem> {
+        let wrong = || {
+            let name = pointer.trim_start_matches('/').replace('/', ".");
+            self.problem(pointer, format!("`{name}` must be {expected}"))
+        };
+        self.get(pointer).map(|value| read(value).ok_or_else(wrong)).transpose()
+    }
+
+    /// A list of strings, each with its pointer.
+    pub(super) fn strings(&self, pointer: &str) -> Result<Vec<(String, &str)>, SettingsProblem> {
+        let length = self.typed(pointer, Value::as_array, "a list of strings")?.map_or(0, Vec::len);
+        let mut strings = Vec::new();
+        for pointer in (0..length).map(|index| format!("{pointer}/{index}")) {
+            strings.extend(
+                self.typed(&pointer, Value::as_str, "a string")?.map(|text| (pointer, text)),
+            );
+        }
+        Ok(strings)
+    }
+
+    /// A warning for each key of an object that is nearly one of the `known`.
+    pub(super) fn misspelt_keys(
+        &self,
+        pointer: &str,
+        known: &[&str],
+    ) -> Result<Vec<SettingsProblem>, SettingsProblem> {
+        let keys =
+            self.typed(pointer, Value::as_object, "an object")?.into_iter().flat_map(Map::keys);
+        let warnings = keys.filter(|key| !known.contains(&key.as_str())).filter_map(|key| {
+            let slips =
+                |name: &str| strsim::osa_distance(&key.to_lowercase(), &name.to_lowercase());
+            let nearest = known.iter().min_by_key(|name| slips(name))?;
+            let warning = format!("the key `{key}` is ignored; did you mean `{nearest}`?");
+            let is_near = slips(nearest) <= (nearest.len() / 3).clamp(1, 3);
+            is_near.then(|| self.problem(&child(pointer, key), warning))
+        });
+        Ok(warnings.collect())
+    }
+
+    /// A problem with a value or, if that is missing, with the nearest one around it.
+    pub(super) fn problem(&self, pointer: &str, message: impl Display) -> SettingsProblem {
+        let mut around = iter::successors(Some(pointer), |inner| Some(inner.rsplit_once('/')?.0));
+        match around.find_map(|pointer| self.offsets.get(pointer)) {
+            Some(offset) => self.problem_at(*offset, message),
+            None => SettingsProblem::new(&self.path, None, message),
+        }
+    }
+
+    fn problem_at(&self, offset: usize, message: impl Display) -> SettingsProblem {
+        let line = self.line_starts.partition_point(|start| *start <= offset);
+        SettingsProblem::new(&self.path, Some(line), message)
+    }
+}
+
+pub(super) fn encoding_of(path: &Path, bytes: &[u8]) -> Result<Encoding, SettingsProblem> {
+    match sniff(bytes) {
+        Kind::Text { encoding, .. } => Ok(encoding),
+        _ => Err(SettingsProblem::new(path, None, "it is not a text file")),
+    }
+}
+
+fn child(pointer: &str, key: &str) -> String {
+    format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"))
+}

@@ -1,0 +1,112 @@
+//! Choosing the files to read, in order of precedence.
+
+use std::path::{Path, PathBuf};
+
+use toolyard_permissions::Source;
+
+use super::document::Document;
+use super::places::{LOCAL_FILE, SHARED_FILE, files_in, managed_files};
+use super::store::FileStore;
+use super::{Settings, SettingsFile, SettingsProblem, Trust, merge};
+use crate::Mode;
+
+/// Says which settings files to read, and how far to trust the project's.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct SettingsLoader {
+    project: PathBuf,
+    trust: Trust,
+    home: Option<PathBuf>,
+    managed: Vec<PathBuf>,
+    given: Vec<PathBuf>,
+    mode: Option<Mode>,
+}
+
+impl SettingsLoader {
+    pub(super) fn new(project: PathBuf) -> Self {
+        let (home, managed) = (std::env::home_dir(), managed_files());
+        Self { project, trust: Trust::default(), home, managed, given: Vec::new(), mode: None }
+    }
+
+    /// Sets how far the project is trusted. By default it can only restrict.
+    pub fn trust(mut self, trust: Trust) -> Self {
+        self.trust = trust;
+        self
+    }
+
+    /// Sets the home directory, in place of this user's. With `None`, no user settings are read.
+    pub fn home(mut self, home: Option<&Path>) -> Self {
+        self.home = home.map(Path::to_owned);
+        self
+    }
+
+    /// Sets the administrator's file, in place of this machine's. With `None`, none is read.
+    pub fn managed_file(mut self, file: Option<&Path>) -> Self {
+        self.managed = file.map(Path::to_owned).into_iter().collect();
+        self
+    }
+
+    /// Adds a trusted file, which must exist. It comes after the managed file, and before those
+    /// that were added earlier and those that are found.
+    pub fn file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.given.push(path.into());
+        self
+    }
+
+    /// Chooses the mode as a command line does: only the managed file overrides it.
+    pub fn mode(mut self, mode: Mode) -> Self {
+        self.mode = Some(mode);
+        self
+    }
+
+    /// Reads the files. It blocks, and tries the sandbox if they turn it on.
+    ///
+    /// # Errors
+    ///
+    /// If a file cannot be read or has a fault in a part that counts. Going on without it could
+    /// drop a deny rule.
+    pub fn load(self) -> Result<Settings, SettingsProblem> {
+        let project = self.project.canonicalize().map_err(|error| {
+            SettingsProblem::new(&self.project, None, format!("cannot open the project: {error}"))
+        })?;
+        let home = self.home.as_ref().filter(|home| !home.as_os_str().is_empty());
+        let home = home.map(|home| home.canonicalize().unwrap_or_else(|_| home.clone()));
+        let places = FileStore {
+            project: Some(project.clone()).filter(|_| self.trust != Trust::Ignored),
+            home,
+        };
+
+        let mut found = Vec::new();
+        for (source, path) in self.candidates(&places) {
+            let is_the_projects = matches!(source, Source::Local | Source::Project);
+            let trusted = !is_the_projects || self.trust == Trust::Trusted;
+            match Document::read(&path)? {
+                Some(document) => found.push((SettingsFile { path, source, trusted }, document)),
+                None if source == Source::FlagFile => {
+                    return Err(SettingsProblem::new(&path, None, "there is no such file"));
+                }
+                None => {}
+            }
+        }
+        let blank = Settings { places, trust: self.trust, ..Settings::default() };
+        merge::merge(blank, &found, &project, self.mode)
+    }
+
+    /// From the highest precedence to the lowest.
+    fn candidates(&self, places: &FileStore) -> Vec<(Source, PathBuf)> {
+        let mut all = Vec::new();
+        all.extend(self.managed.iter().map(|path| (Source::Policy, path.clone())));
+        all.extend(self.given.iter().rev().map(|path| (Source::FlagFile, path.clone())));
+        if let Some(project) = &places.project {
+            all.extend(files_in(project, LOCAL_FILE).map(|path| (Source::Local, path)));
+            // In the home directory, these are the user's own.
+            if places.home.as_ref() != Some(project) {
+                all.extend(files_in(project, SHARED_FILE).map(|path| (Source::Project, path)));
+            }
+        }
+        if let Some(home) = &places.home {
+            all.extend(files_in(home, SHARED_FILE).map(|path| (Source::User, path)));
+        }
+        all
+    }
+}

@@ -1,0 +1,135 @@
+//! Settings files: finding, reading, merging and applying them.
+
+mod document;
+mod loader;
+mod merge;
+mod places;
+mod problem;
+#[cfg(feature = "shell")]
+mod sandbox;
+mod store;
+
+use std::path::{Path, PathBuf};
+
+pub use loader::SettingsLoader;
+pub use problem::SettingsProblem;
+use toolyard_hooks::Hooks;
+use toolyard_permissions::{RuleSet, Source};
+
+use self::store::FileStore;
+use crate::{Mode, RuleStore, RuntimeBuilder};
+
+/// How far a project's own configuration counts. The host says; the project never does.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Trust {
+    /// None of it is read.
+    Ignored,
+    /// Only its deny and ask rules count.
+    #[default]
+    RestrictOnly,
+    /// All of it counts, so it can run programs. It still cannot select `auto` or
+    /// `bypassPermissions`.
+    Trusted,
+}
+
+/// A settings file that was found and read.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SettingsFile {
+    /// Where it is.
+    pub path: PathBuf,
+    /// Whose it is.
+    pub source: Source,
+    /// Whether all of it counts, and not just its deny and ask rules.
+    pub trusted: bool,
+}
+
+/// What the settings files say, together. Give it to
+/// [`RuntimeBuilderExt::settings`](crate::RuntimeBuilderExt::settings), and show the user its
+/// [`warnings`](Self::warnings). The default is empty.
+#[derive(Debug, Clone, Default)]
+pub struct Settings {
+    places: FileStore,
+    trust: Trust,
+    files: Vec<SettingsFile>,
+    warnings: Vec<SettingsProblem>,
+    rules: RuleSet,
+    mode: Option<Mode>,
+    bypass_disabled: bool,
+    directories: Vec<PathBuf>,
+    hooks: Hooks,
+    #[cfg(feature = "shell")]
+    sandbox: sandbox::Configured,
+}
+
+impl Settings {
+    /// Prepares to read the settings of this project, this user and this machine.
+    pub fn loader(project: impl Into<PathBuf>) -> SettingsLoader {
+        SettingsLoader::new(project.into())
+    }
+
+    /// The files that were read, from the highest precedence to the lowest.
+    pub fn files(&self) -> &[SettingsFile] {
+        &self.files
+    }
+
+    /// What was skipped, or looks like a mistake.
+    pub fn warnings(&self) -> &[SettingsProblem] {
+        &self.warnings
+    }
+
+    /// How far the project is trusted.
+    pub fn trust(&self) -> Trust {
+        self.trust
+    }
+
+    /// The project's real path, unless the project is ignored.
+    pub fn project(&self) -> Option<&Path> {
+        self.places.project.as_deref()
+    }
+
+    /// The home directory whose settings were read.
+    pub fn home(&self) -> Option<&Path> {
+        self.places.home.as_deref()
+    }
+
+    /// The mode that sessions start in, if anyone has chosen one.
+    pub fn mode(&self) -> Option<Mode> {
+        self.mode
+    }
+
+    /// The sandbox, for a shell tool that you build yourself.
+    #[cfg(feature = "shell")]
+    pub fn sandbox(&self) -> toolyard_shell::ShellSandbox {
+        self.sandbox.hand_over()
+    }
+
+    /// Adds allow rules to the settings files. Each change is atomic, and keeps the file's other
+    /// keys, comments, layout and encoding.
+    pub fn rule_store(&self) -> impl RuleStore + use<> {
+        self.places.clone()
+    }
+
+    pub(crate) fn apply(&self, builder: RuntimeBuilder) -> RuntimeBuilder {
+        let mut builder = (self.directories.iter().fold(builder, RuntimeBuilder::add_dir))
+            .rules(self.rules.clone())
+            .hooks(&self.hooks)
+            .trust_project(self.trust == Trust::Trusted)
+            .rule_store(self.rule_store());
+        if let Some(home) = self.home() {
+            builder = builder.home(home);
+        }
+        if let Some(mode) = self.mode {
+            builder = builder.mode(mode);
+        }
+        if self.bypass_disabled {
+            builder = builder.disable_bypass();
+        }
+        #[cfg(feature = "shell")]
+        if let Some(guard) = self.sandbox.guard() {
+            builder = builder.hook(guard);
+        }
+        builder
+    }
+}

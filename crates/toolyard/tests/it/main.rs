@@ -1,0 +1,9 @@
+//! Settings files and the built-in tools, through the facade.
+#![cfg(all(unix, feature = "fs", feature = "search", feature = "shell"))]
+#![allow(clippy::unwrap_used)]
+
+mod faults;
+mod sandbox;
+mod sources;
+mod store;
+mod support;

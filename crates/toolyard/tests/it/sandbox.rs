@@ -1,0 +1,75 @@
+use serde_json::{Value, json};
+use toolyard::FailureKind;
+use toolyard::prelude::*;
+
+use crate::support::*;
+
+fn set(machine: &Machine, file: &str, sandbox: Value) {
+    machine.write(file, json!({"sandbox": sandbox}).to_string());
+}
+
+fn bash(command: &str) -> [ToolCall; 1] {
+    [ToolCall::new("a", "Bash", json!({"command": command}))]
+}
+
+#[test]
+fn faults_and_near_misses_have_their_lines() {
+    let file = |line: &str| format!("{{\"sandbox\": {{\n\"failIfUnavailable\": false,\n{line}}}}}");
+    for (line, cause) in [
+        (
+            r#""enabled": "yes""#,
+            "`sandbox.enabled`: invalid type: string \"yes\", expected a boolean",
+        ),
+        (r#""network": []"#, "`sandbox.network` must be an object"),
+        (
+            r#""filesystem": {"denyRead": "a"}"#,
+            "`sandbox.filesystem.denyRead` must be a list of strings",
+        ),
+    ] {
+        assert_eq!(Machine::with(USER, file(line)).error(), format!("{USER}:3: {cause}"));
+    }
+    let warning = format!("{USER}:3: the key `enable` is ignored; did you mean `enabled`?");
+    assert_eq!(Machine::with(USER, file(r#""enable": true"#)).warnings(Trust::Trusted), [warning]);
+}
+
+#[tokio::test]
+async fn tools_that_were_not_given_the_sandbox_run_no_command() {
+    let machine = Machine::new();
+    set(&machine, USER, json!({"enabled": true}));
+    let runtime = Runtime::builder().default_tools().settings(&machine.load(Trust::Trusted));
+    let session = runtime.allow("Bash").build().unwrap().session(machine.path("project")).unwrap();
+    let outcome = session.turn(bash("touch ran")).await;
+    assert_eq!(outcome.results()[0].failure.as_ref().unwrap().kind, FailureKind::Denied);
+    assert!(!machine.path("project/ran").exists());
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap or Landlock"]
+async fn lists_merge_and_a_project_relaxes_the_sandbox_only_when_trusted() {
+    let machine = Machine::with("outside/user/.keep", "");
+    machine.write("outside/project/.keep", "");
+    machine.permit(MANAGED, json!({"allow": ["Bash"]}));
+    let writable = |folder: &str| json!({"allowWrite": [machine.path(folder)]});
+    set(
+        &machine,
+        USER,
+        json!({"enabled": true, "failIfUnavailable": true, "filesystem": writable("outside/user")}),
+    );
+    set(&machine, PROJECT, json!({"filesystem": writable("outside/project")}));
+    machine.write(
+        "project/try.sh",
+        "for d in user project .; do touch ../outside/$d/x 2>/dev/null && echo $d; done; true",
+    );
+    for (trust, written) in [(Trust::RestrictOnly, "user"), (Trust::Trusted, "user\nproject")] {
+        let outcome = machine.session(&machine.load(trust)).turn(bash("sh try.sh")).await;
+        assert_eq!(outcome.results()[0].text().trim(), written);
+    }
+
+    set(&machine, PROJECT, json!({"enabled": false}));
+    assert!(machine.load(Trust::RestrictOnly).sandbox().backend().is_some());
+    assert!(machine.load(Trust::Trusted).sandbox().backend().is_none());
+
+    machine.write(USER, "{\"sandbox\": {\"network\": {\"allowedDomains\": [\n\"a b\"]}}}");
+    set(&machine, PROJECT, json!({"enabled": true}));
+    assert!(machine.error().starts_with(&format!("{USER}:2: \"a b\" is not a sandbox domain")));
+}
