@@ -1,0 +1,65 @@
+//! What all three changing tools share.
+
+use std::fs;
+
+use serde_json::json;
+use toolyard_disk::Checkpoints;
+
+use crate::{Project, assert_has};
+
+#[tokio::test]
+async fn a_file_must_be_read_and_have_the_same_content_still() {
+    let project = Project::new();
+    project.file("a", "one\ntwo\n");
+    assert_has(&project.write("a", "x").await.unwrap_err(), &["has not been read"]);
+    project.read("a", json!({"limit": 1})).await.unwrap();
+    project.file("a", "one\ntwo\n");
+    project.edit("a", "two", "2").await.unwrap();
+
+    let path = project.path("a");
+    let modified = fs::metadata(&path).unwrap().modified().unwrap();
+    project.file("a", "ONE\n2\n");
+    fs::File::options().write(true).open(&path).unwrap().set_modified(modified).unwrap();
+    assert_has(&project.edit("a", "2", "3").await.unwrap_err(), &["Read it again"]);
+    assert_eq!(project.bytes("a"), b"ONE\n2\n");
+}
+
+#[tokio::test]
+async fn a_refused_read_does_not_count() {
+    let project = Project::new();
+    project.file("a", "x\n".repeat(200_000));
+    project.read("a", json!({})).await.unwrap_err();
+    assert_has(&project.write("a", "").await.unwrap_err(), &["has not been read"]);
+}
+
+#[tokio::test]
+async fn a_new_file_is_exactly_as_given_and_can_be_edited_at_once() {
+    let project = Project::new();
+    assert_eq!(project.write("new/a", "a\r\nb\n").await.unwrap(), "Created new/a (2 lines).");
+    project.edit("new/a", "b", "c").await.unwrap();
+    project.edit("b", "", "made").await.unwrap();
+    assert_eq!([project.bytes("new/a"), project.bytes("b")], [&b"a\r\nc\n"[..], b"made"]);
+    assert_has(&project.write("folder/", "x").await.unwrap_err(), &["names a folder"]);
+}
+
+#[tokio::test]
+async fn write_keeps_the_mark_and_each_line_ending() {
+    let project = Project::having_read("a", "\u{feff}a\r\nb\nc\r\n").await;
+    let result = project.write("a", "\u{feff}a\nnew\nb\nC\n").await.unwrap();
+    assert_eq!(result, "Updated a (+2 -1). The file kept its own line endings.");
+    assert_eq!(project.bytes("a"), "\u{feff}a\r\nnew\r\nb\nC\r\n".as_bytes());
+}
+
+#[tokio::test]
+async fn the_host_can_undo_what_the_tools_did() {
+    let project = Project::having_read("a", "one\n").await;
+    let checkpoints = project.extensions().get_or_default::<Checkpoints>();
+    project.edit("a", "one", "two").await.unwrap();
+    let mark = checkpoints.mark();
+    project.write("a", "three\n").await.unwrap();
+    project.write("b", "new").await.unwrap();
+
+    assert_eq!(checkpoints.undo_to(mark).restored, [project.path("b"), project.path("a")]);
+    assert_eq!((project.bytes("a"), project.path("b").exists()), (b"two\n".into(), false));
+    assert_has(&project.edit("a", "two", "2").await.unwrap_err(), &["Read it again"]);
+}
