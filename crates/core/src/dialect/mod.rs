@@ -1,6 +1,8 @@
 mod anthropic;
 mod gemini;
 mod openai;
+#[cfg(test)]
+mod tests;
 
 use serde_json::{Map, Value, json};
 
