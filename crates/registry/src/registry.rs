@@ -1,4 +1,4 @@
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use toolyard_core::{AnyTool, SessionState, ToolSource};
 
@@ -55,6 +55,11 @@ impl Registry {
         self.sources.push(Arc::new(Source { source, latest: Mutex::default() }));
     }
 
+    /// Why each tool that its sources offer now, and that no pool will hold, was left out.
+    pub fn rejected(&self) -> Vec<RegistryError> {
+        self.sources.iter().flat_map(|source| source.listing().rejected.clone()).collect()
+    }
+
     /// Opens a flag. `all` opens every one.
     pub fn enable(&mut self, flag: impl Into<String>) {
         self.flags.enable(flag);
@@ -103,7 +108,7 @@ impl Registry {
     pub(crate) fn candidates(&self, session: &SessionState) -> Vec<(Entry, bool)> {
         let gated =
             |(entry, gate): &(Entry, Gate)| (entry.clone(), gate.is_open(&self.flags, session));
-        let from_sources = self.sources.iter().flat_map(|source| source.entries());
+        let from_sources = self.sources.iter().flat_map(|source| source.listing().entries.clone());
         let all = self.tools.iter().map(gated).chain(from_sources.map(|entry| (entry, true)));
         all.map(|(entry, open)| {
             let enabled = open && entry.tool().is_enabled(session);
@@ -116,25 +121,35 @@ impl Registry {
 /// A source with its latest entries, so that all sessions share their compiled schemas.
 struct Source {
     source: Arc<dyn ToolSource>,
-    latest: Mutex<(Option<u64>, Vec<Entry>)>,
+    latest: Mutex<Listing>,
+}
+
+#[derive(Default)]
+struct Listing {
+    revision: Option<u64>,
+    entries: Vec<Entry>,
+    rejected: Vec<RegistryError>,
 }
 
 impl Source {
-    fn entries(&self) -> Vec<Entry> {
+    fn listing(&self) -> MutexGuard<'_, Listing> {
         let mut latest = lock(&self.latest);
         let revision = Some(self.source.revision());
-        if latest.0 != revision {
-            let admit = |tool: AnyTool| {
-                let known = latest.1.iter().find(|entry| entry.tool().is_same(&tool));
-                known.cloned().or_else(|| {
-                    Entry::from_source(tool)
-                        .inspect_err(|error| tracing::warn!("a tool was left out: {error}"))
-                        .ok()
-                })
-            };
-            *latest = (revision, self.source.tools().into_iter().filter_map(admit).collect());
+        if latest.revision != revision {
+            let mut next = Listing { revision, ..Listing::default() };
+            for tool in self.source.tools() {
+                let known = latest.entries.iter().find(|entry| entry.tool().is_same(&tool));
+                match known.cloned().map_or_else(|| Entry::from_source(tool), Ok) {
+                    Ok(entry) => next.entries.push(entry),
+                    Err(error) => {
+                        tracing::warn!("a tool was left out: {error}");
+                        next.rejected.push(error);
+                    }
+                }
+            }
+            *latest = next;
         }
-        latest.1.clone()
+        latest
     }
 }
 

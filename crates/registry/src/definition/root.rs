@@ -1,4 +1,4 @@
-//! APIs refuse a whole request over one union at a schema's root.
+//! What makes APIs refuse a whole request, such as one union at a schema's root.
 
 use serde_json::{Map, Value, json};
 
@@ -32,7 +32,27 @@ pub(super) fn flattened(original: &Value) -> Value {
     let refused = ["$schema", "$ref", "not", "enum", "const", "if", "then", "else"];
     flat.retain(|key, _| !COMBINATORS.iter().chain(&refused).any(|keyword| keyword == key));
     flat.entry("properties").or_insert_with(|| json!({}));
-    flat.into()
+    let mut flat = Value::Object(flat);
+    let root = flat.clone();
+    schema::each_subschema(&mut flat, &mut |fields| modernise(fields, &root));
+    flat
+}
+
+/// APIs read every schema as draft 2020-12, and refuse a reference that leads nowhere, as one into
+/// the root's union now does.
+fn modernise(fields: &mut Map<String, Value>, root: &Value) {
+    let pointer = fields.get("$ref").and_then(Value::as_str).and_then(|to| to.strip_prefix('#'));
+    if pointer
+        .is_some_and(|to| to.starts_with('/') && !to.contains('%') && root.pointer(to).is_none())
+    {
+        fields.remove("$ref");
+    }
+    if let Some(tuple) = fields.get("items").filter(|items| items.is_array()).cloned() {
+        fields.remove("items");
+        fields.insert("prefixItems".into(), tuple);
+    }
+    let is_bound = |keyword: &str| matches!(keyword, "exclusiveMinimum" | "exclusiveMaximum");
+    fields.retain(|keyword, value| !(is_bound(keyword) && value.is_boolean()));
 }
 
 fn always_requires(root: &Value, schema: &Value, name: &str, visits: &mut usize) -> bool {

@@ -144,7 +144,9 @@ impl<'a> Writer<'a> {
         let is_closed = others.is_some_and(|others| *others == false);
         let is_open = others.is_some() && !is_closed || schema.get("patternProperties").is_some();
         let may_be_empty = level == 1 || is_closed && self.subset == Subset::Strict;
-        if is_open || declared.is_empty() && !may_be_empty {
+        let mut needed = schema::list(schema, "required").iter().filter_map(Value::as_str);
+        let needs_others = needed.any(|name| !declared.contains_key(name));
+        if is_open || needs_others || declared.is_empty() && !may_be_empty {
             return None;
         }
         self.properties += declared.len();

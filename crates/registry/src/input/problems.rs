@@ -10,6 +10,7 @@ use crate::nearest::nearest;
 use crate::{schema, shorten};
 
 const MAX_PROBLEMS: usize = 30;
+const MAX_CHOICES: usize = 6;
 const MAX_QUOTED: usize = 80;
 
 pub(super) fn of_text(error: &serde_json::Error) -> String {
@@ -78,6 +79,7 @@ impl<'a> Report<'a> {
             Kind::AnyOf { context } | Kind::OneOfNotValid { context } => {
                 match closest_choice(error, context) {
                     Some(errors) => return errors.iter().for_each(|inner| self.add(inner)),
+                    None if place.value.is_object() => self.misfit(&place, context),
                     None => self.mismatch(&place),
                 }
             }
@@ -96,6 +98,18 @@ impl<'a> Report<'a> {
         let unused = declared.map(|(known, _)| &**known).filter(|k| place.value.get(k).is_none());
         let hint = did_you_mean(nearest(name, unused));
         self.problems.push(format!("`{}` is not a known field.{hint}", place.field(name)));
+    }
+
+    /// An object's faults against each choice of a union.
+    fn misfit(&self, place: &Place<'_>, choices: &[Vec<ValidationError<'static>>]) -> String {
+        let faults = choices.iter().take(MAX_CHOICES).map(|errors| {
+            let mut report = Report { problems: Vec::new(), ..*self };
+            errors.iter().for_each(|error| report.add(error));
+            format!("({})", shorten(&report.problems.join(" "), 200))
+        });
+        let mut faults: Vec<_> = faults.collect();
+        faults.dedup();
+        format!("{} fits none of its forms: {}", place.name(), faults.join(" or "))
     }
 
     fn mismatch(&self, place: &Place<'_>) -> String {

@@ -89,6 +89,12 @@ impl Pool {
         self.state().find(name)
     }
 
+    /// As [`find`](Self::find), whether or not the tool is loaded: for a call that the model did
+    /// not write, such as a nested one.
+    pub fn get(&self, name: &str) -> Result<Entry, ToolError> {
+        self.state().member(name)
+    }
+
     /// Every tool in the pool now, deferred ones included, in order.
     pub fn tools(&self) -> Vec<Entry> {
         self.state().tools()

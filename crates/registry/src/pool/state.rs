@@ -69,7 +69,7 @@ impl State {
         self.deferred = names.into_iter().map(str::to_owned).collect();
     }
 
-    pub(crate) fn tools(&self) -> Vec<Entry> {
+    pub(super) fn tools(&self) -> Vec<Entry> {
         let mut tools = self.members.tools.clone();
         if let Some(search) = &self.search {
             let place = tools.partition_point(|entry| order(entry) < order(search));
@@ -92,7 +92,7 @@ impl State {
     }
 
     /// A tool of the pool, loaded or not.
-    pub(crate) fn member(&self, name: &str) -> Result<Entry, ToolError> {
+    pub(super) fn member(&self, name: &str) -> Result<Entry, ToolError> {
         if let Some(search) = self.search.as_ref().filter(|_| name == search::NAME) {
             return Ok(search.clone());
         }

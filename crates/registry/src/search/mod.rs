@@ -105,7 +105,7 @@ fn select(pool: &Pool, names: &str) -> Result<(Vec<Entry>, Vec<String>), ToolErr
     }
     let (mut found, mut misses) = (Vec::<Entry>::new(), Vec::new());
     for name in names {
-        match pool.state().member(name) {
+        match pool.get(name) {
             Ok(entry) if found.iter().any(|other| other.name() == entry.name()) => {}
             Ok(entry) => found.push(entry),
             Err(miss) => misses.push(miss.message().to_owned()),
