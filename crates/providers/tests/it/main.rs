@@ -1,0 +1,7 @@
+//! Tests of both protocols against loopback servers.
+#![allow(clippy::unwrap_used, reason = "a test's helpers may panic")]
+
+mod anthropic;
+mod faults;
+mod openai;
+mod server;
