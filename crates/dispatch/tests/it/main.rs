@@ -1,0 +1,12 @@
+//! The pipeline and the scheduler, driven through sessions.
+#![allow(clippy::unwrap_used, clippy::panic, reason = "a test's helpers may panic")]
+
+mod approval;
+mod children;
+mod limits;
+mod nesting;
+mod pipeline;
+mod properties;
+mod saving;
+mod scheduling;
+mod support;

@@ -1,0 +1,45 @@
+use serde_json::json;
+use toolyard_core::{NoInput, ToolCall, build_tool};
+use toolyard_test::ToolBench;
+
+use crate::support::{Actor, act, alone, kinds};
+
+#[tokio::test(start_paused = true)]
+async fn nested_calls_run_in_their_callers_slot() {
+    let actor = Actor::default();
+    let bench = actor.bench().runtime(|r| r.max_concurrency(1)).build().unwrap();
+    let outer = act("a", json!({"nest": [{"ms": 5}, {"ms": 1}]}));
+    let outcome = bench.session().turn([outer, alone("b", 1)]).await;
+    assert_eq!(outcome.results()[0].text(), "a(a.1)(a.2)");
+    assert_eq!(actor.log(), "+a +a.1 -a.1 +a.2 -a.2 -a +b -b");
+}
+
+#[tokio::test]
+async fn a_concurrent_caller_nests_only_safe_calls() {
+    let (actor, bench) = Actor::plain();
+    let outer = act("a", json!({"safe": true, "nest": [{"safe": true}, {}]}));
+    let text = bench.session().turn([outer]).await.results()[0].text();
+    assert!(text.starts_with("a(a.1)(Act must run alone"), "{text}");
+    assert_eq!(actor.log(), "+a +a.1 -a.1 -a");
+}
+
+#[tokio::test]
+async fn nested_calls_need_permission_too() {
+    let (actor, bench) = Actor::plain();
+    let text = bench.call("Act", json!({"nest": [{"asks": true}]})).await.text();
+    assert!(text.contains("needs approval"), "{text}");
+    assert_eq!(actor.log(), "+call-1 -call-1");
+}
+
+#[tokio::test]
+async fn endless_nesting_is_refused_and_turn_values_reach_every_level() {
+    struct Tenant(&'static str);
+    let again = build_tool("Again", |_: NoInput, cx| async move {
+        let tenant = cx.turn_values().get::<Tenant>().ok_or("no tenant")?.0;
+        Ok(format!("{tenant}{}", cx.call_tool("Again", json!({})).await.text()))
+    });
+    let bench = ToolBench::new(again).unwrap();
+    let outcome = bench.session().turn([ToolCall::new("a", "Again", "")]).value(Tenant("t")).await;
+    assert_eq!(kinds(outcome.results()), "ok");
+    assert_eq!(outcome.results()[0].text(), "tttttttttTools may call one another 8 deep at most.");
+}
