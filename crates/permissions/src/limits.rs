@@ -1,5 +1,6 @@
 //! Turns the path rules into concrete paths for a sandbox.
 
+use std::collections::HashSet;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
@@ -7,8 +8,8 @@ use toolyard_core::{PathAccess, PathLimits, Verdict};
 
 use crate::lookup::Lookup;
 use crate::rules::kind;
-use crate::scope::{PathUse, Scope};
-use crate::tree::{Step, Walk, reaching_into};
+use crate::scope::PathUse;
+use crate::tree::{Step, Walk, suspect};
 use crate::{Permissions, protected};
 
 pub(crate) fn path_limits(permissions: &Permissions) -> PathLimits {
@@ -22,7 +23,7 @@ pub(crate) fn path_limits(permissions: &Permissions) -> PathLimits {
         if denials.exact_name(kind::EDIT).is_some() {
             limits.read_only.extend(folders());
         }
-        expand(scope, &mut limits);
+        Expansion::new(denials, &mut limits).run();
     }
 
     let (directories, home) = (&permissions.directories, permissions.home.as_deref());
@@ -40,68 +41,85 @@ pub(crate) fn path_limits(permissions: &Permissions) -> PathLimits {
     limits
 }
 
-fn expand(scope: Scope<'_>, limits: &mut PathLimits) {
-    let denials = scope.rules(Verdict::Deny);
-    let mut globs = Vec::new();
-    let mut starts = Vec::new();
-    for rules in denials.path_rules(PathUse::Change) {
-        for rule in rules.patterns.iter() {
-            let is_exempted = rules.exemptions_from(rule).next().is_some();
-            // These are listed even if they do not exist, so that they cannot be created.
-            for path in rule.pattern.starts(scope).iter().chain(&rule.pattern.top_level(scope)) {
-                list_if_matched(denials, path, true, !is_exempted, limits);
+/// The search for what one session's deny rules match.
+struct Expansion<'a> {
+    denials: Lookup<'a>,
+    limits: &'a mut PathLimits,
+    /// Folders already listed as read-only, as they were reached.
+    closed: HashSet<PathBuf>,
+}
+
+impl<'a> Expansion<'a> {
+    fn new(denials: Lookup<'a>, limits: &'a mut PathLimits) -> Self {
+        Self { denials, limits, closed: HashSet::new() }
+    }
+
+    fn run(mut self) {
+        let scope = self.denials.scope;
+        let mut starts = Vec::new();
+        for rules in self.denials.path_rules(PathUse::Change) {
+            for rule in rules.patterns.iter() {
+                let is_exempted = rules.exemptions_from(rule).next().is_some();
+                let own_starts = rule.pattern.starts(scope);
+                // These are listed even if they do not exist, so that they cannot be created.
+                for path in own_starts.iter().chain(&rule.pattern.top_level(scope)) {
+                    self.visit(path, true, !is_exempted);
+                }
+                if is_exempted || !rule.pattern.is_fixed() {
+                    starts.extend(own_starts);
+                }
             }
-            if is_exempted || !rule.pattern.is_fixed() {
-                starts.extend(rule.pattern.starts(scope));
-                globs.push(rule);
-            }
+        }
+        // A start beneath another is reached from there, unless the way leads through a link.
+        starts.sort();
+        starts.dedup_by(|inner, outer| {
+            inner == outer || inner.starts_with(&*outer) && real(inner) == *inner
+        });
+        self.walk(&starts);
+    }
+
+    fn walk(&mut self, starts: &[PathBuf]) {
+        // Working directories first, in case a pattern such as `//**/x` uses up the walk.
+        let is_beneath_a_start = |folder: &&Path| {
+            starts.iter().any(|start| folder.starts_with(start) && start != folder)
+        };
+        let directories = &self.denials.scope.permissions.directories;
+        let first: Vec<_> = directories.iter().filter(is_beneath_a_start).collect();
+        let takes_whole_folders =
+            self.denials.path_rules(PathUse::Change).all(|rules| rules.exemptions.is_empty());
+        let mut walk = Walk::new();
+        for start in first.iter().copied().chain(starts.iter().map(PathBuf::as_path)) {
+            let outcome = walk.beneath(start, |path, file_type| {
+                let is_dir = file_type.is_dir() || file_type.is_symlink() && path.is_dir();
+                let still_sought = self.visit(path, is_dir, is_dir && takes_whole_folders);
+                let enters = is_dir
+                    && !first.contains(&path)
+                    && still_sought
+                        .is_some_and(|usage| suspect(self.denials, usage, path).is_some());
+                ControlFlow::<(), _>::Continue(if enters { Step::Enter } else { Step::Skip })
+            });
+            self.limits.incomplete |= outcome.is_break();
         }
     }
 
-    // A start beneath another is reached from there, unless the way leads through a link.
-    starts.sort();
-    starts.dedup_by(|inner, outer| {
-        inner == outer || inner.starts_with(&*outer) && real(inner) == *inner
-    });
-    // Working directories first, in case a pattern such as `//**/x` uses up the walk.
-    let is_above =
-        |folder: &&Path| starts.iter().any(|start| folder.starts_with(start) && start != folder);
-    let first: Vec<_> = scope.permissions.directories.iter().filter(is_above).collect();
-    let mut walk = Walk::new();
-    for start in first.iter().copied().chain(starts.iter().map(PathBuf::as_path)) {
-        let outcome = walk.beneath(start, |path, file_type| {
-            let is_dir = file_type.is_dir() || file_type.is_symlink() && path.is_dir();
-            let is_whole = is_dir
-                && denials.path_rules(PathUse::Change).all(|rules| rules.exemptions.is_empty());
-            let is_hidden = list_if_matched(denials, path, is_dir, is_whole, limits);
-            let enters = is_dir
-                && !is_hidden
-                && !first.contains(&path)
-                && reaching_into(globs.iter().copied(), path, scope).is_some();
-            ControlFlow::<(), _>::Continue(if enters { Step::Enter } else { Step::Skip })
-        });
-        limits.incomplete |= outcome.is_break();
+    /// Lists a path if a rule matches it, and says whose rules could still matter beneath it.
+    fn visit(&mut self, path: &Path, is_dir: bool, as_contents: bool) -> Option<PathUse> {
+        let denies = |usage| self.denials.path(usage, path, is_dir, as_contents).is_some();
+        if !denies(PathUse::Change) {
+            return Some(PathUse::Change);
+        }
+        if denies(PathUse::Read) {
+            self.limits.unreadable.push(real(path));
+            return None;
+        }
+        if !path.parent().is_some_and(|parent| self.closed.contains(parent)) {
+            self.limits.read_only.push(real(path));
+        }
+        if is_dir {
+            self.closed.insert(path.to_owned());
+        }
+        Some(PathUse::Read)
     }
-}
-
-/// Lists a path under the rule that matches it, and says whether that made it unreadable.
-fn list_if_matched(
-    denials: Lookup<'_>,
-    path: &Path,
-    is_dir: bool,
-    as_contents: bool,
-    limits: &mut PathLimits,
-) -> bool {
-    if denials.path(PathUse::Change, path, is_dir, as_contents).is_none() {
-        return false;
-    }
-    let is_hidden = denials.path(PathUse::Read, path, is_dir, as_contents).is_some();
-    if is_hidden {
-        limits.unreadable.push(real(path));
-    } else if !limits.read_only.last().is_some_and(|listed| path.starts_with(listed)) {
-        limits.read_only.push(real(path));
-    }
-    is_hidden
 }
 
 fn real(path: &Path) -> PathBuf {

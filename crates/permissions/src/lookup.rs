@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use serde_json::Value;
-use toolyard_core::{Access, Extent, NamedAccess, PathAccess, RunAccess, Verdict};
+use toolyard_core::{Access, Extent, NamedAccess, RunAccess, Verdict};
 
 use crate::pattern::{PathPattern, Place, Spelling, normal_host};
 use crate::rules::table::{Compiled, PathRules, Table};
@@ -121,7 +121,7 @@ impl<'a> Lookup<'a> {
             Access::Run(run) => self.command(run),
             Access::Host(host) => self.host(&host.host, false),
             Access::Named(named) => self.named(named, tool),
-            _ => PathUse::of(access).and_then(|(usage, path)| self.path_access(usage, path)),
+            _ => self.path_access(access),
         }
     }
 
@@ -179,7 +179,8 @@ impl<'a> Lookup<'a> {
         best.0
     }
 
-    fn path_access(self, usage: PathUse, path: &PathAccess) -> Option<&'a Entry> {
+    fn path_access(self, access: &Access) -> Option<&'a Entry> {
+        let (usage, path) = PathUse::of(access)?;
         if self.path_rules(usage).next().is_none() || !is_known(path) {
             return None;
         }
@@ -187,8 +188,10 @@ impl<'a> Lookup<'a> {
         if !self.restricts() {
             return self.path(usage, path.resolved(), is_tree, true);
         }
+        let is_removal = matches!(access, Access::Remove(_));
         // Reading a tree whose contents are hidden is left to the filter, or to the walk.
-        let as_contents = is_tree && (usage == PathUse::Change || self.verdict == Verdict::Ask);
+        let as_contents =
+            is_removal || is_tree && (usage == PathUse::Change || self.verdict == Verdict::Ask);
         let mut best = Best::default();
         for spelling in spellings(path) {
             best.offer(self.path(usage, spelling, true, as_contents));

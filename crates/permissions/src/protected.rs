@@ -15,44 +15,43 @@ const AGENT_ENTRIES: &[&str] =
 const GIT_ENTRIES: &[&str] = &["config", "hooks"];
 const RARE_GIT_ENTRIES: &[&str] = &["config.worktree", "commondir"];
 
-/// Files and folders that take effect in a project.
-const IN_PROJECTS: &[&str] = &[
-    ".bazelrc",
-    ".cargo",
-    ".devcontainer",
-    ".envrc",
-    ".gitmodules",
-    ".husky",
-    ".idea",
-    ".mcp.json",
-    ".mvn",
-    ".npmrc",
-    ".pre-commit-config.yaml",
-    ".vscode",
-    ".yarn",
-    ".yarnrc",
-    ".yarnrc.yml",
-    "lefthook.yml",
-];
-/// Files that take effect in the home folder, and rarer spellings of those above.
-const ELSEWHERE: &[&str] = &[
+const MCP_SERVERS: &str = ".mcp.json";
+const SHELL_START_UP: &[&str] = &[
     ".bash_aliases",
     ".bash_login",
     ".bash_logout",
     ".bash_profile",
     ".bashrc",
-    ".claude.json",
-    ".gitconfig",
-    ".lefthook.yaml",
-    ".lefthook.yml",
     ".profile",
-    ".ripgreprc",
     ".zlogin",
     ".zlogout",
     ".zprofile",
     ".zshenv",
     ".zshrc",
+];
+/// The files and folders of other programs.
+const OTHERS: &[&str] = &[
+    ".bazelrc",
+    ".cargo",
+    ".claude.json",
+    ".devcontainer",
+    ".envrc",
+    ".gitconfig",
+    ".gitmodules",
+    ".husky",
+    ".idea",
+    ".lefthook.yaml",
+    ".lefthook.yml",
+    ".mvn",
+    ".npmrc",
+    ".pre-commit-config.yaml",
+    ".ripgreprc",
+    ".vscode",
+    ".yarn",
+    ".yarnrc",
+    ".yarnrc.yml",
     "lefthook.yaml",
+    "lefthook.yml",
 ];
 /// Folders under `.config`.
 const IN_CONFIG: &[&str] = &["fish", "git"];
@@ -66,10 +65,10 @@ pub(crate) fn is_protected(path: &Path) -> bool {
     while let Some(name) = names.next() {
         let next = names.peek().copied();
         let is_protected = match name {
-            GIT => true,
+            GIT | MCP_SERVERS => true,
             ".config" => next.is_some_and(|next| IN_CONFIG.contains(&next)),
             _ if AGENT_FOLDERS.contains(&name) => next != Some(WORKTREES),
-            _ => IN_PROJECTS.contains(&name) || ELSEWHERE.contains(&name),
+            _ => SHELL_START_UP.contains(&name) || OTHERS.contains(&name),
         };
         if is_protected {
             return true;
@@ -78,16 +77,17 @@ pub(crate) fn is_protected(path: &Path) -> bool {
     false
 }
 
-/// Lists what a sandbox must keep read-only at the top of a working directory. What would have no
-/// effect there is listed only if it exists.
+/// Lists what a sandbox must keep read-only at the top of a working directory.
+///
+/// A sandbox guards a missing path with a placeholder, and a folder called `.npmrc` or `.gitconfig`
+/// breaks the program that reads it. So other programs' files are listed only if they exist.
 pub(crate) fn list_in(folder: &Path, is_home: bool, paths: &mut Vec<PathBuf>) {
     let present = names_in(folder);
     let is_present = |name: &str| present.iter().any(|each| each == name);
-    paths.extend(IN_PROJECTS.iter().map(|name| folder.join(name)));
-    paths.extend(
-        ELSEWHERE.iter().filter(|name| is_home || is_present(name)).map(|name| folder.join(name)),
-    );
-    if is_home || is_present(".config") {
+    let start_up = SHELL_START_UP.iter().filter(|name| is_home || is_present(name));
+    let others = OTHERS.iter().filter(|name| is_present(name));
+    paths.extend(start_up.chain(others).chain([&MCP_SERVERS]).map(|name| folder.join(name)));
+    if is_present(".config") {
         let config = IN_CONFIG.iter().map(|name| folder.join(".config").join(name));
         paths.extend(config.filter(|path| is_home || path.exists()));
     }

@@ -8,13 +8,12 @@ use std::path::{Path, PathBuf};
 use toolyard_core::{Access, Extent, PathAccess};
 
 use crate::lookup::Lookup;
-use crate::pattern::{PathPattern, Spelling};
+use crate::pattern::Spelling;
 use crate::rules::Entry;
-use crate::rules::table::Compiled;
-use crate::scope::{PathUse, Scope, is_known, spellings};
+use crate::scope::{PathUse, is_known, spellings};
 
 /// A walk gives up after this many entries.
-const MAX_ENTRIES: usize = 200_000;
+const MAX_ENTRIES: usize = if cfg!(test) { 10 } else { 200_000 };
 
 /// How a walk goes on from an entry.
 pub(crate) enum Step {
@@ -58,17 +57,13 @@ impl Walk {
     }
 }
 
-/// The first of `rules` that could match something in `folder`.
-pub(crate) fn reaching_into<'a>(
-    rules: impl IntoIterator<Item = &'a Compiled<PathPattern>>,
-    folder: &Path,
-    scope: Scope<'_>,
-) -> Option<&'a Entry> {
-    let mut rules = rules.into_iter().peekable();
-    rules.peek()?;
+/// A rule that could match something in `folder`. It touches no file.
+pub(crate) fn suspect<'a>(rules: Lookup<'a>, usage: PathUse, folder: &Path) -> Option<&'a Entry> {
+    let mut all_rules = rules.path_rules(usage).peekable();
+    all_rules.peek()?;
     let folder = Spelling::of(folder);
     let names: Vec<_> = folder.names().collect();
-    rules.find(|rule| rule.pattern.reaches_into(&names, scope)).map(|rule| &*rule.entry)
+    all_rules.find_map(|each| each.reach.find(&names, rules.scope))
 }
 
 /// A rule that matches something in a tree or, if the tree is too large to tell, might.
@@ -142,7 +137,36 @@ impl<'a> TreeSearch<'a> {
     }
 }
 
-fn suspect<'a>(rules: Lookup<'a>, usage: PathUse, folder: &Path) -> Option<&'a Entry> {
-    let patterns = rules.path_rules(usage).flat_map(|rules| rules.patterns.iter());
-    reaching_into(patterns, folder, rules.scope)
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use toolyard_core::{Directories, Prepared, Verdict};
+
+    use super::*;
+    use crate::{Permissions, RuleSet, Source, Subject, ToolName};
+
+    #[test]
+    fn a_tree_too_large_to_check_asks_and_leaves_the_sandbox_limits_incomplete() {
+        let scratch = tempfile::tempdir().unwrap();
+        let root = scratch.path().canonicalize().unwrap();
+        let mut rules = RuleSet::default();
+        rules.add(Verdict::Deny, "Read(*.pem)", &Source::User.into()).unwrap();
+        let mut session = Permissions::new(Directories::new(&root));
+        session.rules.push(Arc::new(rules));
+        let tool = ToolName::new("Bash");
+        let prepared = Prepared::new([Access::Read(PathAccess::tree(&root))]);
+        let subject = Subject::new(&tool, &serde_json::Value::Null, &prepared);
+        let outcome = || {
+            (
+                session.decide(&subject).verdict,
+                session.policy(tool.clone()).path_limits().incomplete,
+            )
+        };
+
+        (0..MAX_ENTRIES).for_each(|n| std::fs::write(root.join(n.to_string()), "").unwrap());
+        assert_eq!(outcome(), (Verdict::Allow, false));
+        std::fs::write(root.join("one more"), "").unwrap();
+        assert_eq!(outcome(), (Verdict::Ask, true));
+    }
 }

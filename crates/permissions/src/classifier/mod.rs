@@ -42,7 +42,10 @@ impl ClassifierRequest {
             if message.role == Role::User {
                 let own_words =
                     message.content.iter().take_while(|block| block.kind() != "tool_result");
-                let texts: Vec<_> = own_words.filter_map(Block::as_text).collect();
+                let texts: Vec<_> = own_words
+                    .filter(|block| !block.is_notice())
+                    .filter_map(Block::as_text)
+                    .collect();
                 request.user_messages.extend((!texts.is_empty()).then(|| texts.join("\n")));
             } else {
                 request.earlier_calls.extend(message.calls().cloned());

@@ -1,6 +1,5 @@
 use std::sync::Arc;
 
-use serde::Deserialize;
 use serde_json::{Value, json};
 use toolyard_core::{BoxError, Model, ModelReply, ModelRequest, StopReason, ToolCall, async_trait};
 
@@ -79,17 +78,11 @@ fn abridged(call: &ToolCall) -> Value {
 
 /// The whole reply must be the answer, so that one quoted from the call is never taken for it.
 fn read_answer(reply: &ModelReply) -> Option<Classification> {
-    #[derive(Deserialize)]
-    struct Answer {
-        decision: String,
-        #[serde(default)]
-        reason: String,
-    }
-
     let text = Some(reply.message.text()).filter(|_| reply.stop == StopReason::EndTurn)?;
     let unfenced = text.trim().trim_start_matches("```json").trim_matches('`');
-    let Answer { decision, reason } = serde_json::from_str(unfenced).ok()?;
-    match decision.to_ascii_lowercase().as_str() {
+    let answer: Value = serde_json::from_str(unfenced).ok()?;
+    let reason = answer["reason"].as_str().unwrap_or("The classifier gave no reason.");
+    match answer["decision"].as_str()?.to_ascii_lowercase().as_str() {
         "allow" => Some(Classification::allow(reason)),
         "ask" => Some(Classification::ask(reason)),
         _ => None,

@@ -35,7 +35,9 @@ impl<'a> Review<'a> {
         let tally = self.tally();
         if let Some(gap) = tally.gaps.first() {
             let reason = self.describe(gap.access, tally.gaps.len() - 1);
-            let classifiable = self.mode() == Mode::Auto;
+            // A classifier reads the same text, so it can see no further.
+            let classifiable =
+                self.mode() == Mode::Auto && !tally.gaps.iter().any(|gap| is_unclear(gap.access));
             return Decision { classifiable, ..Decision::new(Layer::Mode, Verdict::Ask, reason) };
         }
         match tally.rule.0 {
@@ -91,12 +93,8 @@ impl<'a> Review<'a> {
         if !is_free && accepts_edits && is_edit {
             tally.accepts_edits = true;
         } else if !is_free {
-            let is_opaque = matches!(access, Access::Run(run) if run.opaque);
-            rule = self
-                .scope
-                .rules(Verdict::Allow)
-                .access(access, self.subject.tool)
-                .filter(|_| !is_opaque);
+            let allowing = self.scope.rules(Verdict::Allow);
+            rule = allowing.access(access, self.subject.tool).filter(|_| !is_unclear(access));
             tally.rule.offer(rule);
             if rule.is_none() {
                 tally.gaps.push(Gap { access, follows_its_command });
@@ -130,4 +128,10 @@ impl<'a> Review<'a> {
             _ => format!("{first} ({others} more of the call's actions would need a rule too)"),
         })
     }
+}
+
+/// Whether it is an opaque command or an unknown path.
+fn is_unclear(access: &Access) -> bool {
+    matches!(access, Access::Run(run) if run.opaque)
+        || access.path().is_some_and(|path| !is_known(path))
 }

@@ -29,9 +29,13 @@ impl Token {
                 *wanted == c || ignores_case && fold_char(*wanted) == fold_char(c)
             }
             Self::Class { negated, ranges } => {
-                let accepts = |c| ranges.iter().any(|range| range.contains(&c)) != *negated;
-                accepts(c)
-                    || ignores_case && (accepts(fold_char(c)) || c.to_uppercase().any(accepts))
+                let holds = |c| ranges.iter().any(|range| range.contains(&c));
+                // Ignoring case must only ever add matches, which for `[!a-z]` it would not.
+                if *negated {
+                    !holds(c)
+                } else {
+                    holds(c) || ignores_case && (holds(fold_char(c)) || c.to_uppercase().any(holds))
+                }
             }
             Self::AnyChar | Self::Star => true,
         }

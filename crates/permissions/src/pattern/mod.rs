@@ -1,10 +1,11 @@
-//! The patterns inside rules. Nothing here builds a regular expression, so a rule compiles in about
-//! a microsecond, and no match takes more than pattern × text steps.
+//! The patterns inside rules. Nothing here builds a regular expression, so a rule is quick to
+//! compile, and no match takes more than pattern × text steps.
 
 mod glob;
 mod host;
 mod path;
 mod path_syntax;
+mod reach;
 mod text;
 
 use std::borrow::Cow;
@@ -12,6 +13,7 @@ use std::borrow::Cow;
 pub(crate) use host::{HostPattern, normal_host};
 pub(crate) use path::{PathPattern, Place, Spelling};
 pub(crate) use path_syntax::escape_path;
+pub(crate) use reach::Reach;
 pub(crate) use text::{TextPattern, escape_text};
 
 /// One spelling for all the letter cases of a text.

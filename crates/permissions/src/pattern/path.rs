@@ -128,17 +128,6 @@ impl PathPattern {
         })
     }
 
-    /// Whether it could match something in this folder, at any depth.
-    pub(crate) fn reaches_into(&self, folder: &[&str], scope: Scope<'_>) -> bool {
-        self.bases(scope).any(|base| {
-            let base = Spelling::of(base);
-            let mut folder = folder.iter();
-            let fixed_depth = self.segments.iter().take_while(|&each| *each != Segment::AnyDepth);
-            base.names().zip(&mut folder).all(|(a, b)| self.same_name(a, b))
-                && fixed_depth.zip(folder).all(|(each, name)| each.accepts(name, self.restricts))
-        })
-    }
-
     /// The deepest folders, or files, that hold all its matches.
     pub(crate) fn starts(&self, scope: Scope<'_>) -> Vec<PathBuf> {
         let fixed: Vec<String> = self.fixed_names().collect();
@@ -157,11 +146,11 @@ impl PathPattern {
         if self.is_relative() && anchored.is_fixed() { anchored.starts(scope) } else { Vec::new() }
     }
 
-    fn fixed_names(&self) -> impl Iterator<Item = String> {
+    pub(super) fn fixed_names(&self) -> impl Iterator<Item = String> {
         self.segments.iter().map_while(Segment::as_literal)
     }
 
-    fn bases<'a>(&'a self, scope: Scope<'a>) -> impl Iterator<Item = &'a Path> {
+    pub(super) fn bases<'a>(&'a self, scope: Scope<'a>) -> impl Iterator<Item = &'a Path> {
         let own = scope.permissions;
         let alone = |base| [base, None, None];
         let bases = match &self.anchor {
@@ -170,12 +159,15 @@ impl PathPattern {
             Anchor::Folder(folder) if *folder != own.project_dir => alone(Some(folder)),
             _ => scope.checkouts(),
         };
-        let is_everywhere = self.restricts
-            && self.is_relative()
-            && self.segments.first() == Some(&Segment::AnyDepth);
-        let others = if is_everywhere { own.directories.additional.as_slice() } else { &[] };
+        let others =
+            if self.binds_everywhere() { own.directories.additional.as_slice() } else { &[] };
         let others = others.iter().map(PathBuf::as_path);
         bases.into_iter().flatten().chain(others).map(|base| self.climb(base))
+    }
+
+    /// Whether it starts in every working directory, not just the current one.
+    pub(super) fn binds_everywhere(&self) -> bool {
+        self.restricts && self.is_relative() && self.segments.first() == Some(&Segment::AnyDepth)
     }
 
     fn climb<'a>(&self, base: &'a Path) -> &'a Path {
@@ -202,7 +194,7 @@ impl PathPattern {
             && match_names(&self.segments, names.iter().copied(), self.restricts)
     }
 
-    fn same_name(&self, a: &str, b: &str) -> bool {
+    pub(super) fn same_name(&self, a: &str, b: &str) -> bool {
         a == b || self.restricts && same_but_for_case(a, b)
     }
 }

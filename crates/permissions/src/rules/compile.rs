@@ -118,6 +118,11 @@ impl Compiler<'_> {
         let pattern = PathPattern::parse(specifier, root, restricts)?;
         let real = self.resolves_links.then(|| pattern.through_links()).flatten();
         for pattern in std::iter::once(pattern).chain(real) {
+            if restricts {
+                rules
+                    .reach
+                    .insert(Compiled { pattern: pattern.clone(), entry: Arc::clone(self.entry) });
+            }
             rules.patterns.insert(pattern.pieces(), pattern, self.entry);
         }
         let braces = specifier.split_once('{').and_then(|(_, rest)| rest.split_once('}'));
@@ -139,7 +144,7 @@ impl Compiler<'_> {
         }
         let is_compound = !specifier.contains(['\'', '"', '\\', '(', '`'])
             && ["&&", " | ", "||", "; "].iter().any(|joint| specifier.contains(joint));
-        if name == kind::BASH && is_compound {
+        if name == kind::BASH && is_compound && !self.restricts() {
             return never("each command of a line is matched alone, so write a rule for each");
         }
         Ok(None)

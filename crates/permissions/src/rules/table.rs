@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use super::Entry;
 use super::index::Index;
-use crate::pattern::{HostPattern, PathPattern, TextPattern};
+use crate::pattern::{HostPattern, PathPattern, Reach, TextPattern};
 
 /// A compiled pattern, and the rule that it came from.
 #[derive(Debug, Clone)]
@@ -31,6 +31,8 @@ pub(crate) struct Table {
 #[derive(Debug, Clone, Default)]
 pub(crate) struct PathRules {
     pub(crate) patterns: Index<PathPattern>,
+    /// The same patterns again, unless they allow.
+    pub(crate) reach: Reach,
     /// The `!pattern` rules.
     pub(crate) exemptions: Vec<Compiled<PathPattern>>,
 }
