@@ -10,8 +10,8 @@ use super::{PdfError, broken, too_large, tree};
 const MAX_BYTES: usize = 15 << 20;
 const INHERITED_KEYS: [&str; 3] = ["MediaBox", "CropBox", "Rotate"];
 const OWN_KEYS: [&str; 4] = ["Contents", "Annots", "Group", "UserUnit"];
-/// These lead to the rest of the document, or to scripts.
-const DROPPED_KEYS: [&[u8]; 4] = [b"Parent", b"Dest", b"AA", b"JS"];
+/// In an annotation these lead to the rest of the document, or to scripts.
+const LINK_KEYS: [&[u8]; 4] = [b"Parent", b"Dest", b"A", b"AA"];
 
 pub(super) fn write(
     source: &Document,
@@ -117,7 +117,8 @@ impl Copier {
     }
 
     fn dictionary(&mut self, entries: &Dictionary) -> Dictionary {
-        let kept = entries.iter().filter(|(key, _)| !DROPPED_KEYS.contains(&key.as_slice()));
+        let is_link = |key: &[u8]| entries.has(b"Rect") && LINK_KEYS.contains(&key);
+        let kept = entries.iter().filter(|(key, _)| !is_link(key));
         kept.map(|(key, value)| (key.clone(), self.object(value))).collect()
     }
 }

@@ -171,3 +171,26 @@ fn a_decompression_bomb_is_refused() {
     document.objects.insert((2, 0), Stream::new(layers, vec![0x81; 16 << 10]).into());
     assert!(matches!(texts(&saved(document))[..], [Err(PdfError::TooLarge { .. })]));
 }
+
+#[test]
+fn many_bombs_that_are_each_under_the_limit_are_refused() {
+    let mut file = b"%PDF-1.5\n1 0 obj <</Type/Catalog>> endobj\n".to_vec();
+    for id in 2..1000 {
+        let entries =
+            "/Type/ObjStm/N 0/First 0/Length 4000/Filter[/RunLengthDecode/RunLengthDecode]";
+        file.extend(format!("{id} 0 obj <<{entries}>>\nstream\n").bytes());
+        file.extend([0x81; 4000].iter().chain(b"\nendstream\nendobj\n"));
+    }
+    file.extend(b"trailer <</Root 1 0 R/Size 1000>>\n%%EOF\n");
+    assert!(matches!(Pdf::open(&file), Err(PdfError::TooLarge { .. })));
+}
+
+#[test]
+fn what_was_typed_into_a_form_is_read() {
+    let mut document = plain(&["BT /F 10 Tf 0 50 Td (Name:) Tj ET"]);
+    let typed = document.add_object(form("BT /F 10 Tf (Ada) Tj ET"));
+    let place: Vec<Object> = [30, 50, 90, 60].map(Object::from).into();
+    let field = dictionary! { "Rect" => place, "AP" => dictionary! { "N" => typed } };
+    document.get_dictionary_mut((3, 0)).unwrap().set("Annots", vec![field.into()]);
+    assert_eq!(texts(&saved(document)), [Ok("Name: Ada".into())]);
+}
