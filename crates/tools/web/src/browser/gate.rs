@@ -1,9 +1,9 @@
 //! Holds the browser to the rules: each connection through a proxy, and each navigation through DevTools.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use toolyard_core::{Access, HostAccess, Policy, Verdict};
+use toolyard_core::{Access, HostAccess, Mode, Policy, Verdict};
 use toolyard_net::Pinned;
 use url::Url;
 
@@ -15,8 +15,15 @@ pub(super) struct Gate {
     network: Network,
     /// That of the latest call.
     policy: Mutex<Arc<dyn Policy>>,
-    /// Hosts that a call was approved for, perhaps only once.
-    approved: Mutex<HashSet<String>>,
+    approved: Mutex<Approved>,
+}
+
+/// What calls were approved for, perhaps only once.
+#[derive(Default)]
+struct Approved {
+    /// For each host: whether that was for all of it, and not only through the list, which may cover just a part.
+    hosts: HashMap<String, bool>,
+    latest: String,
 }
 
 impl Gate {
@@ -28,10 +35,23 @@ impl Gate {
         *lock(&self.policy) = policy;
     }
 
-    /// The list may approve just a part of a host, so it approves nothing beyond itself.
     pub(super) fn approve(&self, target: &Target) {
-        if !self.domains.is_preapproved(target) {
-            lock(&self.approved).insert(target.host().to_owned());
+        let mut approved = lock(&self.approved);
+        *approved.hosts.entry(target.host().to_owned()).or_default() |=
+            !self.domains.is_preapproved(target);
+        approved.latest = target.host().to_owned();
+    }
+
+    /// `dontAsk` denies what it would ask about, even the host that the list has just let through.
+    fn verdict(&self, host: &str, access: &Access) -> Verdict {
+        let policy = lock(&self.policy).clone();
+        match policy.check(access) {
+            Verdict::Deny
+                if policy.mode() == Mode::DontAsk && lock(&self.approved).latest == host =>
+            {
+                Verdict::Ask
+            }
+            verdict => verdict,
         }
     }
 
@@ -39,7 +59,7 @@ impl Gate {
     pub(super) fn connection(&self, host: &str, port: u16) -> Result<Pinned, String> {
         let host = if host.contains(':') { format!("[{host}]") } else { host.to_owned() };
         let policy = lock(&self.policy).clone();
-        if policy.check(&Access::Host(HostAccess::new(&host, port, "/"))) == Verdict::Deny {
+        if self.verdict(&host, &Access::Host(HostAccess::new(&host, port, "/"))) == Verdict::Deny {
             return Err(format!("Access to {host} is denied."));
         }
         self.network
@@ -54,9 +74,10 @@ impl Gate {
         if let Some(refusal) = target.refusal_on_sight(&*policy) {
             return Err(refusal);
         }
+        let whole_host = lock(&self.approved).hosts.get(target.host()).copied();
         let approved =
-            self.domains.is_preapproved(&target) || lock(&self.approved).contains(target.host());
-        match policy.check(&target.access()) {
+            whole_host.is_some_and(|whole| whole || self.domains.is_preapproved(&target));
+        match self.verdict(target.host(), &target.access()) {
             Verdict::Allow => {}
             Verdict::Ask if approved => {}
             Verdict::Ask => {

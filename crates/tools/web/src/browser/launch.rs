@@ -36,7 +36,7 @@ const FLAGS: &[&str] = &[
     "--disable-sync",
     // The first four call Google. The others load pages without a navigation that could be checked, or rewrite one.
     "--disable-features=AutofillServerCommunication,OptimizationHints,Translate,MediaRouter,Prerender2,\
-     PrefetchUseContentRefactor,BackForwardCache,HttpsUpgrades,HttpsFirstBalancedModeAutoEnable",
+     BackForwardCache,HttpsUpgrades,HttpsFirstBalancedModeAutoEnable",
     // Pages get a proxy of their own. With no name resolving and no UDP, nothing else has a way out.
     "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",

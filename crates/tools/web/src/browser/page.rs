@@ -262,20 +262,28 @@ impl Page {
         let arrived = async {
             self.attach(popup).await?;
             self.pause().await;
-            self.call("Page.getFrameTree", json!({})).await
+            self.refresh_url().await
         };
-        let frames = arrived.await.unwrap_or_default();
-        let url = text(&frames["frameTree"]["frame"]["url"]);
-        let unwanted = if url.starts_with("http") { &opener } else { popup };
-        self.tab.send_modify(|tab| {
-            if unwanted == popup {
-                (tab.target, tab.session, tab.loading) = (opener.clone(), session, false);
-            } else {
-                tab.url = url.to_owned();
-                tab.note("The page opened a new tab, which is now the only one.".into());
-            }
-        });
+        let unwanted = if arrived.await.is_ok() && self.location().is_some() {
+            self.tab.send_modify(|tab| {
+                tab.note("The page opened a new tab, which is now the only one.".into())
+            });
+            &opener
+        } else {
+            self.tab.send_modify(|tab| {
+                (tab.target, tab.session, tab.loading) = (opener.clone(), session, false)
+            });
+            self.refresh_url().await?;
+            popup
+        };
         self.devtools.tell("", "Target.closeTarget", json!({"targetId": unwanted}));
+        Ok(())
+    }
+
+    /// For a tab whose events were not followed.
+    async fn refresh_url(&self) -> Result<(), ToolError> {
+        let frames = self.call("Page.getFrameTree", json!({})).await?;
+        self.tab.send_modify(|tab| tab.url = text(&frames["frameTree"]["frame"]["url"]).to_owned());
         Ok(())
     }
 

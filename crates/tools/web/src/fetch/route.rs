@@ -1,6 +1,6 @@
 //! Follows redirects, and checks each step as the first was checked.
 
-use toolyard_core::{Context, ToolError, Verdict};
+use toolyard_core::{Context, Mode, ToolError, Verdict};
 use url::Url;
 
 use super::WebFetch;
@@ -42,16 +42,20 @@ impl WebFetch {
             // A call that only the list approved has to stay within the list.
             let leaves_list =
                 self.domains.is_preapproved(start) && !self.domains.is_preapproved(&target);
-            match cx.policy().check(&target.access()) {
+            let policy = cx.policy();
+            match policy.check(&target.access()) {
                 Verdict::Allow => {}
-                Verdict::Ask if !leaves_list => {}
-                Verdict::Ask => return Ok((url, Arrival::Elsewhere(location))),
-                _ => {
+                // Rules are about hosts, and this one has passed them.
+                _ if target.host() == start.host() && !leaves_list => {}
+                // An approval covers the `www.` twin. In `bypassPermissions`, only an ask rule can have asked.
+                Verdict::Ask if !leaves_list && policy.mode() != Mode::BypassPermissions => {}
+                Verdict::Deny if target.host() != start.host() => {
                     let message = format!(
                         "{url} redirects to {location}, where access is denied. Use another source."
                     );
                     return Err(ToolError::denied(message));
                 }
+                _ => return Ok((url, Arrival::Elsewhere(location))),
             }
         }
         Err(ToolError::failed(format!(
