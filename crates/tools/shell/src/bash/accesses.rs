@@ -25,10 +25,7 @@ pub(super) fn declare(
 ) -> Result<(Plan, Declared), ToolError> {
     let commands = analysis.commands();
     let mut runs: Vec<RunAccess> = commands.iter().map(run_access).collect();
-    // So that a deny rule can name a pipeline, such as `curl * | sh`.
-    if let [first, _, ..] = runs.as_mut_slice() {
-        first.hidden_forms.push(input.command.trim().to_owned());
-    }
+    name_pipelines(&input.command, commands, &mut runs);
     let mut plan = runner.plan(&mut runs, input.asks_to_leave_sandbox(), directory, cx)?;
 
     let paths = Paths::new(&input.command, commands, &plan.site, cx.directories());
@@ -82,6 +79,22 @@ fn run_access(command: &Command) -> RunAccess {
     run.edits_operands_only = command.is_file_command();
     run.opaque = command.is_opaque();
     run
+}
+
+/// Lets a deny rule name a whole pipeline, such as `curl * | sh`.
+fn name_pipelines(line: &str, commands: &[Command], runs: &mut [RunAccess]) {
+    let is_piped = |from: &Command, to: &Command| {
+        let between = line.get(from.span().range().end..to.span().range().start);
+        between.is_some_and(|between| matches!(between.trim(), "|" | "|&"))
+    };
+    let mut first = 0;
+    for pipeline in commands.chunk_by(is_piped) {
+        if let (Some(run), [_, _, ..]) = (runs.get_mut(first), pipeline) {
+            run.hidden_forms
+                .push(pipeline.iter().map(Command::text).collect::<Vec<_>>().join(" | "));
+        }
+        first += pipeline.len();
+    }
 }
 
 fn warnings(analysis: &Analysis) -> Vec<String> {

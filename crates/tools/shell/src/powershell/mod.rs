@@ -10,7 +10,7 @@ use toolyard_core::{
     Access, Context, Opinion, Prepared, Reply, SessionState, Tool, ToolError, async_trait,
 };
 
-use crate::run::{Launch, Runner, ShellInput, Syntax};
+use crate::run::{Launch, Runner, ShellInput, Site, Syntax, TEMP_FOLDER};
 use crate::{ShellOutput, ShellSandbox, find_program};
 
 /// Runs a command in PowerShell. It is in the pool only where PowerShell has been found.
@@ -93,7 +93,7 @@ impl Tool for PowerShell {
         let declare = move |input: &ShellInput, directory, cx: &Context| {
             let mut runs = [access::run_access(&input.command)];
             let mut plan = runner.plan(&mut runs, input.asks_to_leave_sandbox(), directory, cx)?;
-            plan.site.environment.add_default("POWERSHELL_TELEMETRY_OPTOUT", "1");
+            adapt_environment(&mut plan.site, cx);
             Ok(plan.into_prepared(runs.map(Access::Run).into()))
         };
         self.runner.prepare(input, cx, declare).await
@@ -125,5 +125,22 @@ impl Tool for PowerShell {
 
     fn stops_when_cancelled(&self) -> bool {
         true
+    }
+}
+
+fn adapt_environment(site: &mut Site, cx: &Context) {
+    site.environment.set("POWERSHELL_TELEMETRY_OPTOUT", "1");
+    if site.enclosure.is_none() {
+        return;
+    }
+    // PowerShell does not start unless it can make its folders, and home is read-only here. The
+    // user's modules stay within reach.
+    let data = site.environment.get("XDG_DATA_HOME").map(PathBuf::from);
+    let data = data.or_else(|| Some(site.home()?.join(".local/share")));
+    if let (Some(data), None) = (data, site.environment.get("PSModulePath")) {
+        site.environment.set("PSModulePath", data.join("powershell/Modules"));
+    }
+    for name in ["XDG_CACHE_HOME", "XDG_DATA_HOME"] {
+        site.environment.set(name, cx.session().state_dir.path().join(TEMP_FOLDER));
     }
 }

@@ -107,8 +107,10 @@ impl ShellDirectory {
 pub(crate) struct Report(PathBuf);
 
 impl Report {
-    pub(crate) fn create(state: &StateDir) -> std::io::Result<Self> {
-        Ok(Self(state.create_file(TEMP_FOLDER, "shell-directory")?.0))
+    pub(crate) fn create(state: &StateDir, confined: bool) -> std::io::Result<Self> {
+        // An unconfined shell must not write where a confined job could put a link.
+        let folder = if confined { TEMP_FOLDER } else { "shell" };
+        Ok(Self(state.create_file(folder, "shell-directory")?.0))
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -127,7 +129,7 @@ impl Report {
 
 impl Drop for Report {
     fn drop(&mut self) {
-        // It is in the session's temporary folder, so nothing is lost if it stays.
+        // It is in the session's own folder, so nothing is lost if it stays.
         let _ = std::fs::remove_file(&self.0);
     }
 }

@@ -46,10 +46,9 @@ impl Environment {
         self.0.iter().find(|(name, _)| name == wanted).map(|(_, value)| value.as_os_str())
     }
 
-    pub(crate) fn add_default(&mut self, name: &str, value: &str) {
-        if self.get(name).is_none() {
-            self.0.push((name.into(), value.into()));
-        }
+    pub(crate) fn set(&mut self, name: &str, value: impl Into<OsString>) {
+        self.0.retain(|(other, _)| other != name);
+        self.0.push((name.into(), value.into()));
     }
 
     /// Takes `.` and the like off `PATH`, so that a file in the project cannot pass for `ls`.

@@ -59,8 +59,10 @@ impl Runner {
         cx: &Context,
     ) -> Result<Reply<ShellOutput>, ToolError> {
         let report = if plan.may_move {
-            let create =
-                |cx: &Context| Report::create(&cx.session().state_dir).map_err(not_started);
+            let confined = plan.site.enclosure.is_some();
+            let create = move |cx: &Context| {
+                Report::create(&cx.session().state_dir, confined).map_err(not_started)
+            };
             Some(cx.blocking(create).await?)
         } else {
             None

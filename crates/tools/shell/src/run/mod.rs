@@ -28,7 +28,7 @@ use crate::ShellSandbox;
 use crate::sandbox::Placement;
 
 /// The folder in the session's state that is `$TMPDIR` in the sandbox.
-const TEMP_FOLDER: &str = "tmp";
+pub(crate) const TEMP_FOLDER: &str = "tmp";
 /// Beyond the command's own limit: for starting it, ending it and collecting its output.
 const CLEANUP_TIME: Duration = Duration::from_secs(30);
 

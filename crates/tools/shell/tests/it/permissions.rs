@@ -67,7 +67,8 @@ async fn deny_rules_and_safety_checks_hold_in_bypass_mode() {
     let cases = [
         ("for x in a; do echo \"$(MODE=1 env timeout 5 mkdir $x)\"; done", DENIED),
         ("bash -c 'mkdir a'", DENIED),
-        ("echo a | cat", DENIED),
+        ("true && echo a 2>&1|cat", DENIED),
+        ("echo a; true | cat", None),
         ("cat k*", DENIED),
         ("cat < key.pem", DENIED),
         ("\"$(echo mkdir)\" a", ASKS),
