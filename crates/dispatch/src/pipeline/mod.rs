@@ -122,7 +122,9 @@ async fn stages(
 }
 
 async fn extract(call: &Call) -> Result<Entry, ToolError> {
-    let found = call.turn.session.pool.find(&call.request.name);
+    let (pool, name) = (&call.turn.session.pool, &call.request.name);
+    // Only the model has to load a deferred tool before it calls it.
+    let found = if call.turn.caller.is_some() { pool.get(name) } else { pool.find(name) };
     if let Err(error) = &found
         && error.kind() == FailureKind::Denied
     {

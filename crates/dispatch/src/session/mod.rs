@@ -136,7 +136,7 @@ impl Session {
     /// as the call would if the tool is unknown or out of the pool, or the input is wrong.
     pub async fn explain(&self, tool: &str, input: Value) -> Result<Explanation, Failure> {
         let explained = async {
-            let entry = self.pool().find(tool)?;
+            let entry = self.pool().get(tool)?;
             let input = entry.check_input(&input)?;
             let turn = Arc::new(TurnState::new(self.inner.clone(), Default::default()));
             let call = Call::new(turn, ToolCall::new("explain", tool, Value::Null), None);

@@ -20,12 +20,21 @@ pub struct SettingsLoader {
     managed: Vec<PathBuf>,
     given: Vec<PathBuf>,
     mode: Option<Mode>,
+    sandbox_by_default: bool,
 }
 
 impl SettingsLoader {
     pub(super) fn new(project: PathBuf) -> Self {
         let (home, managed) = (std::env::home_dir(), managed_files());
-        Self { project, trust: Trust::default(), home, managed, given: Vec::new(), mode: None }
+        Self {
+            project,
+            trust: Trust::default(),
+            home,
+            managed,
+            given: Vec::new(),
+            mode: None,
+            sandbox_by_default: false,
+        }
     }
 
     /// Sets how far the project is trusted. By default it can only restrict.
@@ -59,6 +68,12 @@ impl SettingsLoader {
         self
     }
 
+    /// Turns the sandbox on where it works, unless a trusted file turns it off.
+    pub fn sandbox_by_default(mut self) -> Self {
+        self.sandbox_by_default = true;
+        self
+    }
+
     /// Reads the files. It blocks, and tries the sandbox if they turn it on.
     ///
     /// # Errors
@@ -89,7 +104,7 @@ impl SettingsLoader {
             }
         }
         let blank = Settings { places, trust: self.trust, ..Settings::default() };
-        merge::merge(blank, &found, &project, self.mode)
+        merge::merge(blank, &found, &project, self.mode, self.sandbox_by_default)
     }
 
     /// From the highest precedence to the lowest.

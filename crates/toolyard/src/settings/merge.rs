@@ -5,6 +5,7 @@ use std::path::Path;
 use serde_json::Value;
 use toolyard_hooks::{ConfigProblem, Hooks};
 use toolyard_permissions::{Origin, RuleSet, Source};
+use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use super::document::{Document, SECTIONS};
 use super::{Settings, SettingsFile, SettingsProblem};
@@ -30,6 +31,7 @@ pub(super) fn merge(
     found: &[(SettingsFile, Document)],
     project: &Path,
     chosen_mode: Option<Mode>,
+    #[cfg_attr(not(feature = "shell"), expect(unused_variables))] sandbox_by_default: bool,
 ) -> Result<Settings, SettingsProblem> {
     let trusted = || found.iter().filter(|(file, _)| file.trusted);
     let mut hooks_disabled_by = None;
@@ -65,7 +67,8 @@ pub(super) fn merge(
     #[cfg(feature = "shell")]
     {
         let documents: Vec<_> = trusted().map(|(_, document)| document).collect();
-        settings.sandbox = super::sandbox::configure(&documents, &mut settings.warnings)?;
+        settings.sandbox =
+            super::sandbox::configure(&documents, sandbox_by_default, &mut settings.warnings)?;
     }
     Ok(settings)
 }
@@ -103,6 +106,11 @@ impl Settings {
             };
             let added = self.rules.add(verdict, rule, origin);
             self.warnings.extend(added.map_err(|error| problem(error.to_string()))?.map(problem));
+            // A name pasted from macOS may have its accents apart, and still look the same.
+            if verdict != Verdict::Allow && !is_nfc(rule) {
+                let added = self.rules.add(verdict, &rule.nfc().collect::<String>(), origin);
+                added.map_err(|error| problem(error.to_string()))?;
+            }
         }
         Ok(())
     }

@@ -50,23 +50,30 @@ impl Configured {
 /// `documents` runs from the highest precedence to the lowest.
 pub(super) fn configure(
     documents: &[&Document],
+    on_by_default: bool,
     warnings: &mut Vec<SettingsProblem>,
 ) -> Result<Configured, SettingsProblem> {
-    let Some(first) = documents.iter().find(|document| document.get(SECTION).is_some()) else {
+    let first = documents.iter().find(|document| document.get(SECTION).is_some());
+    if first.is_none() && !on_by_default {
         return Ok(Configured::default());
+    }
+    let problem = |cause: String| match first {
+        Some(first) => first.problem(SECTION, cause),
+        None => SettingsProblem::new("the default settings".as_ref(), None, cause),
     };
     let mut merged = json!(SandboxSettings::default());
+    merged["enabled"] = on_by_default.into();
     for document in documents.iter().rev() {
         overlay(&mut merged, document, SECTION, warnings)?;
     }
     let settings =
-        SandboxSettings::deserialize(merged).map_err(|error| first.problem(SECTION, error))?;
+        SandboxSettings::deserialize(merged).map_err(|error| problem(error.to_string()))?;
     let unused = Arc::new(AtomicBool::new(settings.enabled));
     let sandbox = ShellSandbox::new(settings).map_err(|error| {
         let cause = error.to_string();
-        naming_a_domain(documents, &cause).unwrap_or_else(|| first.problem(SECTION, cause))
+        naming_a_domain(documents, &cause).unwrap_or_else(|| problem(cause))
     })?;
-    warnings.extend(sandbox.warnings().iter().map(|warning| first.problem(SECTION, warning)));
+    warnings.extend(sandbox.warnings().iter().map(|warning| problem(warning.to_string())));
     Ok(Configured { sandbox, unused })
 }
 

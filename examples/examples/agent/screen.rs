@@ -1,0 +1,154 @@
+//! Everything that is printed.
+
+use std::io::{IsTerminal, Write};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anstyle::{AnsiColor, Style};
+use toolyard::{CallResult, Event, EventKind, Events};
+use toolyard_agent::AgentEvent;
+
+pub(crate) const DIM: Style = Style::new().dimmed();
+pub(crate) const BOLD: Style = Style::new().bold();
+pub(crate) const RED: Style = AnsiColor::Red.on_default();
+pub(crate) const YELLOW: Style = AnsiColor::Yellow.on_default();
+const GREEN: Style = AnsiColor::Green.on_default();
+const MAX_PROGRESS_LINES: usize = 20;
+const MAX_RESULT_LINES: usize = 30;
+
+#[derive(Clone)]
+pub(crate) struct Screen(Arc<Mutex<State>>);
+
+struct State {
+    events: Events,
+    colour: bool,
+    mid_line: bool,
+    /// The call whose heading was printed last, and how many lines of its output have followed.
+    current: (String, usize),
+}
+
+impl Screen {
+    pub(crate) fn new(events: Events) -> Self {
+        let colour = std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+        let state = State { events, colour, mid_line: false, current: Default::default() };
+        let screen = Self(Arc::new(Mutex::new(state)));
+        tokio::spawn(screen.clone().follow_tools());
+        screen
+    }
+
+    async fn follow_tools(self) {
+        loop {
+            tokio::time::sleep(std::time::Duration::from_millis(30)).await;
+            self.with(|_| ());
+        }
+    }
+
+    /// Prints the tools' waiting events first, so that everything appears in order.
+    fn with(&self, print: impl FnOnce(&mut State)) {
+        let mut state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        while let Some(event) = state.events.try_recv() {
+            state.tool_event(&event);
+        }
+        print(&mut state);
+    }
+
+    pub(crate) fn line(&self, style: Style, text: &str) {
+        self.with(|state| state.line(style, text));
+    }
+
+    pub(crate) fn diff(&self, text: &str) {
+        self.with(|state| text.lines().for_each(|line| state.diff_line(line)));
+    }
+
+    /// Prints a question, which the person's Enter will end.
+    pub(crate) fn question(&self, text: &str) {
+        self.with(|state| {
+            state.end_line();
+            state.write(BOLD, text);
+            state.mid_line = !std::io::stdin().is_terminal();
+        });
+    }
+
+    pub(crate) fn agent_event(&self, event: AgentEvent<'_>) {
+        self.with(|state| match event {
+            AgentEvent::Text(text) => state.write(Style::new(), text),
+            AgentEvent::Thinking(text) => state.write(DIM, text),
+            AgentEvent::Retrying(error) => state.line(YELLOW, &format!("{error}; trying again")),
+            _ => state.end_line(),
+        });
+    }
+}
+
+impl State {
+    fn tool_event(&mut self, event: &Event) {
+        let agent = event.agent.as_ref().map(|name| format!("[{name}] ")).unwrap_or_default();
+        match &event.kind {
+            EventKind::Started { rendered, .. } => {
+                self.line(BOLD, &format!("* {agent}{rendered}"));
+                self.current = (event.call_id.clone(), 0);
+            }
+            EventKind::Progress(progress) => {
+                for line in progress.text.lines() {
+                    self.current.1 += 1;
+                    if self.current.1 <= MAX_PROGRESS_LINES {
+                        self.line(DIM, &format!("  | {line}"));
+                    }
+                }
+            }
+            EventKind::Warning(warning) => self.line(YELLOW, warning),
+            EventKind::Finished(result) => self.result(&agent, result),
+            _ => {}
+        }
+    }
+
+    fn result(&mut self, agent: &str, result: &CallResult) {
+        let text = result.rendered.clone().unwrap_or_else(|| result.text());
+        let mut lines: Vec<_> = text.lines().collect();
+        let was_streamed = self.current.0 == result.call_id && self.current.1 > 0;
+        if was_streamed {
+            let is_news =
+                |line: &&str| line.starts_with("Exit code") || line.starts_with("This call");
+            lines.retain(is_news);
+        }
+        let (style, mark) = if result.is_error() { (RED, "failed") } else { (DIM, "done") };
+        let first = lines.first().map(|line| format!(": {line}")).unwrap_or_default();
+        self.line(style, &format!("  {agent}{} {mark}{first}", result.tool));
+        if result.rendered.is_some() {
+            lines.iter().skip(1).take(MAX_RESULT_LINES).for_each(|line| self.diff_line(line));
+        }
+    }
+
+    fn diff_line(&mut self, line: &str) {
+        let style = match line.chars().next() {
+            Some('+') => GREEN,
+            Some('-') => RED,
+            _ => Style::new(),
+        };
+        self.line(style, &format!("  {line}"));
+    }
+
+    fn line(&mut self, style: Style, text: &str) {
+        self.end_line();
+        self.write(style, text);
+        self.end_line();
+    }
+
+    fn end_line(&mut self) {
+        if self.mid_line {
+            self.write(Style::new(), "\n");
+        }
+    }
+
+    fn write(&mut self, style: Style, text: &str) {
+        // Text from a model or a file must not move the cursor or reorder what a prompt shows.
+        let is_unsafe = |c: char| {
+            (c.is_control() && c != '\n' && c != '\t')
+                || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        };
+        let text = text.replace(is_unsafe, "\u{fffd}");
+        let style = if self.colour { style } else { Style::new() };
+        let mut out = std::io::stdout();
+        // A closed pipe must not stop the work half way.
+        let _ = write!(out, "{style}{text}{style:#}").and_then(|()| out.flush());
+        self.mid_line = if text.is_empty() { self.mid_line } else { !text.ends_with('\n') };
+    }
+}
