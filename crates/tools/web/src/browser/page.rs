@@ -170,8 +170,12 @@ impl Page {
             (tab.document, clip(&tab.url, 2000))
         };
         let tree = self.call("Accessibility.getFullAXTree", json!({})).await?;
+        let dom = self.call("DOMSnapshot.captureSnapshot", json!({"computedStyles": []})).await?;
         let nodes = tree["nodes"].as_array().map(Vec::as_slice).unwrap_or_default();
-        Ok(format!("URL: {url}\n{}", snapshot::outline(nodes, document, &mut self.references)))
+        Ok(format!(
+            "URL: {url}\n{}",
+            snapshot::outline(nodes, &snapshot::clickable(&dom), document, &mut self.references)
+        ))
     }
 
     pub(super) async fn screenshot(&self) -> Result<Vec<u8>, ToolError> {

@@ -1,6 +1,6 @@
 //! Turns an accessibility tree into a compact outline.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
@@ -57,7 +57,19 @@ impl References {
     }
 }
 
-pub(super) fn outline(nodes: &[Value], document: u64, references: &mut References) -> String {
+/// The nodes of a DOM snapshot that respond to clicks. An accessibility tree does not say that of a plain `<div>`.
+pub(super) fn clickable(dom: &Value) -> HashSet<u64> {
+    let nodes = &dom["documents"][0]["nodes"];
+    let indices = nodes["isClickable"]["index"].as_array().into_iter().flatten();
+    indices.filter_map(|index| nodes["backendNodeId"][index.as_u64()? as usize].as_u64()).collect()
+}
+
+pub(super) fn outline(
+    nodes: &[Value],
+    clickable: &HashSet<u64>,
+    document: u64,
+    references: &mut References,
+) -> String {
     if std::mem::replace(&mut references.document, document) != document {
         references.by_node.clear();
     }
@@ -67,8 +79,11 @@ pub(super) fn outline(nodes: &[Value], document: u64, references: &mut Reference
     let mut lines = Vec::new();
     while let Some((node, mut depth, mut said)) = pending.pop() {
         let (role, name) = (text(&node["role"]["value"]), text(&node["name"]["value"]).trim());
-        let is_control = role != "RootWebArea"
-            && (CONTROLS.contains(&role) || property(node, "focusable") == true);
+        let id = node["backendDOMNodeId"].as_u64();
+        let is_control = !matches!(role, "RootWebArea" | "LabelText")
+            && (CONTROLS.contains(&role)
+                || property(node, "focusable") == true
+                || id.is_some_and(|id| clickable.contains(&id)));
         let indent = "  ".repeat(depth.min(MAX_INDENT));
         match role {
             _ if node["ignored"] == true || UNSEEN.contains(&role) && !is_control => {}
@@ -77,13 +92,12 @@ pub(super) fn outline(nodes: &[Value], document: u64, references: &mut Reference
             "StaticText" => lines.push(format!("{indent}{}", quoted(name))),
             "RootWebArea" => lines.push(format!("Title: {}", clip(name, MAX_NAME_CHARS))),
             _ => {
-                let reference = node["backendDOMNodeId"]
-                    .as_u64()
-                    .filter(|_| is_control)
-                    .map(|id| references.of(id));
+                let reference = id.filter(|_| is_control).map(|id| references.of(id));
                 lines.push(format!("{indent}{}", describe(node, role, name, reference)));
                 (depth, said) = (depth + 1, name);
-                if property(node, "editable") == "plaintext" {
+                if property(node, "editable") == "plaintext"
+                    || matches!(role, "Date" | "DateTime" | "InputTime")
+                {
                     continue;
                 }
             }

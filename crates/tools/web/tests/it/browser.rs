@@ -226,3 +226,22 @@ async fn a_page_that_hangs_costs_one_action() {
     assert_shows(&open(&bench, &server.url("/")).await, "fine");
     bench.session().shutdown().await;
 }
+
+#[tokio::test]
+#[ignore = "needs chromium"]
+async fn scripted_controls_and_dates_work_and_a_covered_button_is_not_clicked() {
+    let page = "<div onclick='cover.hidden = false'>Open</div><input type=date aria-label=Day><button>Go</button>\
+        <div id=cover hidden style='position: fixed; inset: 0'>Covered</div>";
+    let server = Server::start(move |_| Response::html(page)).await;
+    let bench = bench(browser(), |r| r.allow(LOCAL));
+    assert_shows(
+        &open(&bench, &server.url("/")).await,
+        "generic [e1]\n  \"Open\"\nDate \"Day\" [e2]\nbutton",
+    );
+    let fill = |text: &str| act(&bench, json!({"action": "type", "ref": "e2", "text": text}));
+    assert_fails(&fill("tomorrow").await, Failed, "2030-12-31");
+    assert_shows(&fill("2031-01-02").await, r#"value="2031-01-02""#);
+    assert_shows(&click(&bench, "e1").await, "Covered");
+    assert_fails(&click(&bench, "e3").await, Failed, "something covers it");
+    bench.session().shutdown().await;
+}
