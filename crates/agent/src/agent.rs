@@ -179,8 +179,10 @@ impl Agent {
         request.tools = self.session.definitions(self.model.info().dialect);
         let system = self.system_prompt.get_or_insert_with(|| {
             let tools = self.session.system_prompt();
-            let cwd =
-                format!("The working directory is {}.", self.session.directories().cwd.display());
+            let cwd = format!(
+                "The working directory is {}. Relative paths start there.",
+                self.session.directories().cwd.display()
+            );
             let parts = [INSTRUCTIONS, &tools, &self.instructions, &cwd].map(str::trim);
             parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
         });
