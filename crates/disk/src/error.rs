@@ -79,14 +79,14 @@ impl fmt::Display for Error {
         let path = self.path.display();
         let kind = match &self.fault {
             Fault::Kind(kind) => kind,
-            Fault::Io(error) => return write!(f, "{path}: {error}"),
+            Fault::Io(error) => return write!(f, "{path}: {error}{}", advice_on(error)),
         };
         let advice = match kind {
             ErrorKind::NotFound => "does not exist. Check the path.",
             ErrorKind::Directory => "is a directory. Name a file in it.",
             ErrorKind::Special => "is a device, FIFO or socket. Name a regular file.",
             ErrorKind::Link => {
-                "now leads through a symbolic link, so it is not the path that was checked. Try again."
+                "has a symbolic link in it that loops, or that appeared after the path was checked. Look at its links, then try again."
             }
             ErrorKind::ReadOnly => {
                 "is read-only and was left as it is. Ask its owner before making it writable."
@@ -104,6 +104,17 @@ impl fmt::Display for Error {
             ErrorKind::Io => "could not be accessed.",
         };
         write!(f, "{path} {advice}")
+    }
+}
+
+fn advice_on(error: &io::Error) -> &'static str {
+    use io::ErrorKind::{FileTooLarge, PermissionDenied, QuotaExceeded, StorageFull};
+    match error.kind() {
+        StorageFull | QuotaExceeded | FileTooLarge => {
+            ". There is no room for the change; tell the user."
+        }
+        PermissionDenied => ". The system does not let this user do that; tell the user.",
+        _ => "",
     }
 }
 

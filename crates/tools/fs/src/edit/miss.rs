@@ -1,7 +1,7 @@
 //! Explains why `old_string` was not found: shows the nearest text, and names what cannot be seen.
 
 use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use unicode_normalization::UnicodeNormalization;
 
@@ -9,6 +9,8 @@ use crate::text::{clip, straighten};
 
 const MAX_SHOWN_LINES: usize = 20;
 const MAX_SHOWN_CHARS: usize = 300;
+/// How much of a long wanted line is looked for.
+const MAX_TRIPLES: usize = 200;
 
 /// A difference that is hard to see, and a way to erase it from a line.
 type Difference = (&'static str, fn(&str) -> String);
@@ -85,19 +87,21 @@ fn without_line_number(line: &str) -> Option<&str> {
     after.filter(|_| rest.len() < digits.len())
 }
 
-/// A line's letters, digits and signs, for finding it however it is spaced.
-fn skeleton(line: &str) -> Vec<u8> {
-    line.bytes().filter(u8::is_ascii_graphic).map(|byte| byte.to_ascii_lowercase()).collect()
+/// A line without its spacing and every other difference. Most lines can take the short way.
+fn plain(line: &str) -> Vec<u8> {
+    let erased = (!line.is_ascii()).then(|| erase(line, None));
+    let visible = erased.as_deref().unwrap_or(line).bytes().filter(|&byte| byte > b' ');
+    visible.map(|byte| byte.to_ascii_lowercase()).collect()
 }
 
 /// Each line of the file that is also wanted votes for the start that would put it in its place.
 fn by_whole_lines(text: &str, wanted: &[&str]) -> Option<usize> {
     let mut places = HashMap::new();
     for (index, line) in wanted.iter().enumerate() {
-        places.entry(skeleton(line)).or_insert(index);
+        places.entry(plain(line)).or_insert(index);
     }
     let mut votes: HashMap<usize, usize> = HashMap::new();
-    for (number, line) in text.lines().map(skeleton).enumerate() {
+    for (number, line) in text.lines().map(plain).enumerate() {
         if let Some(&index) = places.get(&line).filter(|_| line.len() > 3) {
             *votes.entry(number.saturating_sub(index)).or_default() += line.len();
         }
@@ -111,13 +115,21 @@ fn by_whole_lines(text: &str, wanted: &[&str]) -> Option<usize> {
 /// The line that has most, and at least half, of the longest wanted line's byte triples.
 fn by_longest_line(text: &str, wanted: &[&str]) -> Option<usize> {
     let (index, longest) = wanted.iter().enumerate().max_by_key(|(_, line)| line.trim().len())?;
-    let longest = erase(longest, None);
+    let longest = plain(longest);
     let width = longest.len().clamp(1, 3);
-    let triples: HashSet<&[u8]> = longest.as_bytes().windows(width).collect();
+    let mut triples: Vec<&[u8]> = longest.windows(width).take(MAX_TRIPLES).collect();
+    triples.sort_unstable();
     let score = |line: &str| {
-        let line = erase(line, None);
-        let shared = line.as_bytes().windows(width).filter(|triple| triples.contains(triple));
-        (shared.collect::<HashSet<_>>().len(), Reverse(line.len()))
+        let line = plain(line);
+        let mut used = vec![false; triples.len()];
+        for triple in line.windows(width) {
+            let from = triples.partition_point(|wanted| *wanted < triple);
+            let mut same = (from..triples.len()).take_while(|&at| triples[at] == triple);
+            if let Some(at) = same.find(|&at| !used[at]) {
+                used[at] = true;
+            }
+        }
+        (used.iter().filter(|&&used| used).count(), Reverse(line.len()))
     };
     let scores = text.lines().map(score).enumerate();
     let (number, (shared, _)) = scores.max_by_key(|&(number, score)| (score, Reverse(number)))?;

@@ -25,7 +25,7 @@ change_tool!(Edit, EditInput, "file_path", with_diff);
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct EditInput {
-    /// The file: absolute, relative to the working directory, or starting with ~
+    /// The file, such as src/main.rs. A path may be relative, absolute or start with ~
     file_path: String,
     /// The exact text to replace
     old_string: String,

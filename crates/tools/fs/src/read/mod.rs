@@ -127,7 +127,7 @@ impl fmt::Debug for Read {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ReadInput {
-    /// The file: absolute, relative to the working directory, or starting with ~
+    /// The file, such as src/main.rs. A path may be relative, absolute or start with ~
     file_path: String,
     /// The first line to show, counted from 1
     offset: Option<usize>,

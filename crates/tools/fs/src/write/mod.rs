@@ -20,7 +20,7 @@ change_tool!(Write, WriteInput, "file_path", summary);
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct WriteInput {
-    /// The file: absolute, relative to the working directory, or starting with ~
+    /// The file, such as src/main.rs. A path may be relative, absolute or start with ~
     file_path: String,
     /// The whole content
     content: String,
