@@ -43,7 +43,9 @@ fn main() -> ExitCode {
         Command::Exec(args) => block_on(exec::run(args)),
         Command::Tools(args) => block_on(tools::run(args)),
         Command::Explain(args) => block_on(explain::run(args)),
-        Command::Analyze(args) => analyze::run(args).map(|()| ExitCode::SUCCESS).map_err(Into::into),
+        Command::Analyze(args) => {
+            analyze::run(args).map(|()| ExitCode::SUCCESS).map_err(Into::into)
+        }
         Command::Doctor(options) => doctor::run(options),
     };
     ended.unwrap_or_else(|error| {

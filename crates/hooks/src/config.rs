@@ -109,7 +109,8 @@ impl<F: Fn(&str) -> Result<(), String>> Reader<F> {
         let seconds = |value: &Value| {
             Duration::try_from_secs_f64(value.as_f64()?).ok().filter(|time| !time.is_zero())
         };
-        let timeout = node.child("timeout").get(seconds, "`timeout` must be seconds, above 0")?;
+        let timeout =
+            node.child("timeout").get(seconds, "`timeout` must be a number of seconds above 0")?;
         options.timeout = timeout.unwrap_or(options.timeout);
 
         let condition = node.child("if");

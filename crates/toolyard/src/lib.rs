@@ -51,9 +51,11 @@
 //! | Feature | Adds |
 //! |-|-|
 //! | `fs` | Read, Edit, Write, NotebookEdit |
-//! | `image`, `pdf` | Those kinds of file, for Read |
+//! | `image`, `pdf` | Those kinds of file, for Read and WebFetch |
 //! | `search` | Grep, Glob |
 //! | `shell` | Bash, PowerShell, TaskOutput, TaskStop, and the sandbox |
+//! | `web` | WebFetch, WebSearch |
+//! | `browser` | WebBrowser, behind the gate `browser` |
 
 mod builder;
 mod settings;
@@ -79,3 +81,9 @@ pub mod prelude {
         Settings, Tool, ToolCall, ToolError, Trust, async_trait, build_tool,
     };
 }
+
+/// Compiles the manual's examples.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/hooks.md")]
+#[doc = include_str!("../../../docs/settings.md")]
+struct Manual;

@@ -6,6 +6,8 @@ pub use toolyard_fs as fs;
 pub use toolyard_search as search;
 #[cfg(feature = "shell")]
 pub use toolyard_shell as shell;
+#[cfg(feature = "web")]
+pub use toolyard_web as web;
 
 use crate::{RuntimeBuilder, Settings};
 
@@ -29,6 +31,13 @@ pub(crate) fn add_all(builder: RuntimeBuilder, settings: &Settings) -> RuntimeBu
         .tool(shell::PowerShell::new().sandbox(settings.sandbox()))
         .tool(shell::TaskOutput::new())
         .tool(shell::TaskStop::new());
+
+    #[cfg(feature = "web")]
+    let builder = builder.tool(web::WebFetch::new()).tool(web::WebSearch::new());
+
+    #[cfg(feature = "browser")]
+    let builder =
+        builder.gated_tool(web::WebBrowser::new(), crate::registry::Gate::flag("browser"));
 
     builder
 }

@@ -28,6 +28,13 @@ async fn a_file_reads_the_same_however_it_was_saved() {
     }
 }
 
+#[tokio::test]
+async fn a_deny_rule_with_decomposed_accents_also_covers_the_usual_spelling() {
+    let machine = Machine::with(USER, "{\"permissions\": {\"deny\": [\"Edit(cafe\u{301})\"]}}");
+    let files = ["project/cafe\u{301}", "project/caf\u{e9}", "project/cafe"];
+    assert_eq!(machine.writing(Trust::Trusted, files).await, [Deny, Deny, Ask]);
+}
+
 #[test]
 fn an_empty_file_is_no_fault() {
     for content in ["", "\u{feff}\r\n", "// nothing yet"] {
