@@ -1,6 +1,6 @@
 //! The last step: whether the directories, the mode or an allow rule covers each access.
 
-use toolyard_core::{Access, Mode, Verdict};
+use toolyard_core::{Access, Extent, Mode, Verdict};
 
 use super::Review;
 use super::wording::{Action, Cited, sentence};
@@ -79,15 +79,18 @@ impl<'a> Review<'a> {
         let accepts_edits = self.mode() == Mode::AcceptEdits;
         let is_inside =
             |access: &Access| access.path().is_some_and(|path| self.scope.is_inside(path));
+        // Writing all over a working directory, as `cp -r x/. .` does, could reach protected paths.
+        let is_sweeping = |access: &Access| matches!(access, Access::Write(path) if path.extent() == Extent::Tree && self.holds_a_home(path.resolved()));
         let (is_free, is_edit) = match access {
             Access::Read(path) => (
                 is_inside(access) || is_known(path) && self.scope.reads_freely(path.resolved()),
                 false,
             ),
+            Access::Run(run) if run.opaque => (false, false),
             Access::Run(run) => {
-                (run.read_only && !run.opaque, run.edits_operands_only && !run.opaque)
+                (run.read_only, run.edits_operands_only && !run.operands.iter().any(is_sweeping))
             }
-            _ => (false, accepts_edits && is_inside(access)),
+            _ => (false, accepts_edits && is_inside(access) && !is_sweeping(access)),
         };
         let mut rule = None;
         if !is_free && accepts_edits && is_edit {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use toolyard_core::{Access, Confinement, Extent, Mode, Verdict};
+use toolyard_core::{Access, Confinement, Mode, Verdict};
 
 use super::Review;
 use super::wording::{Action, Cited, sentence};
@@ -55,8 +55,6 @@ impl Review<'_> {
             "could take away a working directory, the home folder or a part of the system"
         } else if spellings(path).any(is_protected) {
             "changes a protected path, which holds settings or code that runs by itself"
-        } else if path.extent() == Extent::Tree && holds_a_home() {
-            "could change the protected paths in it; name a narrower path"
         } else {
             return None;
         };
@@ -65,7 +63,7 @@ impl Review<'_> {
     }
 
     /// Whether `path` is the user's home or one of the session's directories, or lies above one.
-    fn holds_a_home(self, path: &Path) -> bool {
+    pub(super) fn holds_a_home(self, path: &Path) -> bool {
         let own = self.scope.permissions;
         let path = Spelling::of(path);
         let others = [Some(self.scope.caller_cwd), Some(&*own.project_dir), own.home.as_deref()];

@@ -6,12 +6,14 @@ use toolyard_permissions::{Origin, Source};
 
 use crate::support::*;
 
+type Paths<'a> = &'a [&'a str];
+
 #[test]
 fn path_patterns_match_as_documented() {
     let w = World::new();
     let absolute = format!("/{}/**", w.outside.display());
     // The pattern, what every rule matches, what only deny and ask rules match, and what none does.
-    let table: &[(&str, &[&str], &[&str], &[&str])] = &[
+    let table: &[(&str, Paths<'_>, Paths<'_>, Paths<'_>)] = &[
         ("a.txt", &["a.txt", "x/y/a.txt", "a.txt/in"], &["A.TXT"], &["aa.txt", "../outside/a.txt"]),
         ("./a.txt", &["a.txt"], &["x/a.txt"], &["b.txt"]),
         ("*.lock", &["a.lock", "x/.lock"], &[], &["a.lock2"]),

@@ -51,7 +51,20 @@ fn changing_a_protected_path_needs_a_person() {
         assert!(!needs_a_person(&w, Access::Write(w.file(path))), "{path}");
     }
     assert!(needs_a_person(&w, Access::Write(PathAccess::unknown("$dir/.bashrc"))));
-    assert!(needs_a_person(&w, Access::Write(w.tree("."))));
+}
+
+#[test]
+fn accept_edits_does_not_cover_writing_over_a_whole_working_directory() {
+    let w = World::new();
+    let copy = |target| {
+        bash_with("cp -r x/. y", |run| {
+            (run.edits_operands_only, run.operands) = (true, vec![Access::Write(w.tree(target))])
+        })
+    };
+    let session = w.session(Mode::AcceptEdits, &[]);
+    assert_eq!([copy("sub").verdict(&session), copy(".").verdict(&session)], [ALLOW, ASK]);
+    assert_eq!(session.suggest(&copy(".").subject()), ["Bash(cp -r x/. y)"]);
+    assert_eq!(copy(".").verdict(&w.session(Mode::AcceptEdits, &[(ALLOW, "Bash(cp *)")])), ALLOW);
 }
 
 #[test]
