@@ -11,6 +11,7 @@ const MAX_SHOWN_LINES: usize = 20;
 const MAX_SHOWN_CHARS: usize = 300;
 /// How much of a long wanted line is looked for.
 const MAX_TRIPLES: usize = 200;
+const RUN_BYTES: usize = 8;
 
 /// A difference that is hard to see, and a way to erase it from a line.
 type Difference = (&'static str, fn(&str) -> String);
@@ -129,10 +130,15 @@ fn by_longest_line(text: &str, wanted: &[&str]) -> Option<usize> {
                 used[at] = true;
             }
         }
-        (used.iter().filter(|&&used| used).count(), Reverse(line.len()))
+        // Between lines with the same triples, an unbroken run of them decides.
+        let has = |run: &&[u8]| memchr::memmem::find(&line, run).is_some();
+        let runs = longest.windows(RUN_BYTES).take(MAX_TRIPLES).filter(has);
+        let shared = used.iter().filter(|&&used| used).count();
+        let runs = if shared * 2 >= triples.len() { runs.count() } else { 0 };
+        (shared, runs, Reverse(line.len()))
     };
     let scores = text.lines().map(score).enumerate();
-    let (number, (shared, _)) = scores.max_by_key(|&(number, score)| (score, Reverse(number)))?;
+    let (number, (shared, ..)) = scores.max_by_key(|&(number, score)| (score, Reverse(number)))?;
     (shared > 0 && shared * 2 >= triples.len()).then(|| number.saturating_sub(index))
 }
 

@@ -119,7 +119,7 @@ async fn a_miss_shows_the_nearest_text_and_names_the_invisible_difference() {
         let error = refused(format!("fn main() {{\n{has}\n}}\n"), old, "x").await;
         assert_has(&error, &[cause, &format!("     2\t{}", has.lines().next().unwrap())]);
     }
-    let similar_lines = "let v_3000 = f(1);\nlet v_30000 = f(2);\n";
+    let similar_lines = "let v_3000 = f(1000);\nlet v_30000 = f(2000);\n";
     assert_has(&refused(similar_lines, "let v_30000 = g(", "x").await, &["Line 2 is"]);
     assert_has(&refused("alpha\n", "something else", "x").await, &["Nothing in the file is close"]);
 }
