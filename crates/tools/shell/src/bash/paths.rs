@@ -17,6 +17,9 @@ const MOST_NAMES_LISTED: usize = 100_000;
 /// These lead elsewhere for the shell than they do for us.
 const PER_PROCESS: &[&str] = &["/proc/self", "/proc/thread-self", "/dev/fd"];
 
+const FIND_FILTERS: &[&str] =
+    &["-name", "-iname", "-path", "-ipath", "-regex", "-iregex", "-empty"];
+
 /// The paths of one line. Its methods block on the file system.
 pub(super) struct Paths<'a> {
     line: &'a str,
@@ -63,18 +66,16 @@ impl<'a> Paths<'a> {
         };
         // `rm -r dir/*` is as grave as `rm -r dir`.
         let is_everything = |(glob, extent): (&Glob, Extent)| {
-            extent != Extent::File && glob.pattern().chars().all(|c| c == '*')
+            extent != Extent::File && glob.pattern().chars().all(|c| matches!(c, '*' | '/'))
         };
         let empties = used.action() == Action::Remove && used.glob().is_some_and(is_everything);
-        // But `find . -name '*.o' -delete` is not the removal of a working directory.
-        let changes_some = used.action() != Action::Read && used.extent() == Extent::Inside;
         let is_working =
             || path.canonicalize().is_ok_and(|real| self.working.iter().any(|each| each == real));
         let mut touched = if empties {
             vec![PathAccess::tree(&path)]
         } else if let Some(matches) = self.matches(used) {
             matches
-        } else if changes_some && is_working() {
+        } else if self.changes_only_some(used) && is_working() {
             vec![PathAccess::unknown(format!("some files in {}", path.display()))]
         } else {
             vec![access(path.clone(), used.extent())]
@@ -82,6 +83,17 @@ impl<'a> Paths<'a> {
         // The likely path stays declared, so that a deny rule for it still denies.
         touched.extend(is_ambiguous(&path).then(|| PathAccess::unknown(word)));
         touched
+    }
+
+    /// `find . -delete` removes a working directory, but `find . -name '*.o' -delete` does not.
+    fn changes_only_some(&self, used: &PathUse) -> bool {
+        let picks = || self.line.split_whitespace().any(|word| FIND_FILTERS.contains(&word));
+        used.extent() == Extent::Inside
+            && match used.action() {
+                Action::Read => false,
+                Action::Remove => used.glob().is_some() || picks(),
+                _ => true,
+            }
     }
 
     /// What a glob matches, if that can be told.

@@ -15,6 +15,7 @@ async fn reading_inside_needs_no_rule_and_all_else_asks() {
         ("wc -l *.txt", None),
         ("cat ../outside/far.txt", ASKS),
         ("cat links/*.txt", ASKS),
+        ("cat */../../outside/far.txt", ASKS),
         ("cat ~/x", ASKS),
         ("cat \"$(cat a.txt)\"", ASKS),
         ("cat a.txt > out", ASKS),
@@ -86,6 +87,11 @@ async fn removing_some_files_of_the_project_is_not_removing_the_project() {
     project.sh("touch a.o b.tmp keep");
     let session = project.bash();
     check(&session, &[("rm *.o", None), ("find . -name '*.tmp' -delete", None)]).await;
+    check(
+        &session,
+        &["find . -delete", "find . -type f | xargs rm", "rm -rf *"].map(|all| (all, ASKS)),
+    )
+    .await;
     assert_eq!(bash(&session, "ls").await, ok("keep"));
 }
 
