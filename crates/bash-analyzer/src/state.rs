@@ -31,7 +31,14 @@ pub(crate) struct State {
 impl State {
     /// The state of a new shell that this one starts.
     pub(crate) fn child(&self) -> Self {
-        Self { directories: self.directories.clone(), ..Self::default() }
+        let mut child = Self {
+            directories: self.directories.clone(),
+            is_untracked: self.is_untracked,
+            ..Self::default()
+        };
+        // Any of them may be exported.
+        self.variables().iter().for_each(|(name, _)| child.set(name, &Value::unknown()));
+        child
     }
 
     /// The state for code that runs at some other time.

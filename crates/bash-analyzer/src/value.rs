@@ -209,11 +209,9 @@ impl<'a> Value<'a> {
             },
             _ => return Value::unknown(),
         };
-        Value {
-            base: self.base,
-            wild: self.may_be_flag(),
-            ..Value::new(Shape::Under, text.to_owned())
-        }
+        // The tree's name need not be how the path starts, which matters where `+` starts a flag.
+        let wild = self.may_be_flag() || self.may_start_with("+");
+        Value { base: self.base, wild, ..Value::new(Shape::Under, text.to_owned()) }
     }
 }
 

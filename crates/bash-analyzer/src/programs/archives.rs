@@ -43,7 +43,7 @@ pub(super) fn judge(call: &mut Call<'_>, name: &str, args: &[Value<'_>]) {
             no_late_flags(call, &scan.operands);
             // The last mode wins, so a listing must not be mixed with `-d`.
             let inspects = scan.has(&["l", "list", "t", "test"]) && !scan.has(&["d", "decompress"]);
-            scan.has(&["c", "stdout", "version"]) || inspects || scan.operands.is_empty()
+            scan.has(&["c", "stdout"]) || inspects || scan.operands.is_empty()
         }
     };
     if !only_reads {

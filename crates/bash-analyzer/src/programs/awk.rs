@@ -91,7 +91,10 @@ fn check(program: &str) -> Result<(), Hazard> {
         in_getline: false,
     };
     while !lexer.rest.is_empty() {
-        lexer.token()?;
+        // What has not been read yet could be worse.
+        let may_run =
+            |rest: &str| rest.contains("system") || rest.replace("||", "").contains(['|', '@']);
+        lexer.token().map_err(|hazard| if may_run(lexer.rest) { Hazard::Runs } else { hazard })?;
     }
     Ok(())
 }
@@ -186,7 +189,9 @@ impl<'a> Lexer<'a> {
             "$" => return Ok((token, Slash::Either)),
             ";" | "}" => (self.print_depth, self.in_getline) = (None, false),
             // After an operator or a comma, the statement goes on.
-            "\n" if self.slash != Slash::Regex || self.previous == "print" => {
+            "\n" if self.parentheses.is_empty()
+                && (self.slash != Slash::Regex || self.previous == "print") =>
+            {
                 (self.print_depth, self.in_getline) = (None, false)
             }
             "<" if self.in_getline => return Err(Hazard::Unclear),

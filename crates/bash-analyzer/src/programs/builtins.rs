@@ -48,8 +48,10 @@ fn same_in_zsh(call: &mut Call<'_>, name: &str, args: &[Value<'_>]) {
         "export" | "local" | "unset" => operands.iter().for_each(|word| declare(call, name, word)),
         "set" => set(call, operands),
         _ => {
-            if operands.iter().any(|operand| !operand.is_numeric()) {
-                call.unproven(span, "has an argument that is not known to be a number");
+            if operands.len() > 1
+                || operands.iter().any(|operand| !operand.is_numeric() || operand.many)
+            {
+                call.unproven(span, "has arguments that are not known to be one number");
             }
             call.outcome.leaves_loop = matches!(name, "break" | "continue");
             call.outcome.may_exit_early |= matches!(name, "exit" | "return");
@@ -117,8 +119,13 @@ fn without_detours(place: &Location) -> Location {
     Location { anchor: place.anchor, path: names.join("/") }
 }
 
-fn pwd(call: &mut Call<'_>, _: &str, args: &[Value<'_>]) {
-    if args.len() == 1 && call.is_output_used && call.state.is_untouched("PWD") {
+fn pwd(call: &mut Call<'_>, _: &str, _: &[Value<'_>]) {
+    // With a wrapper or a redirect it might fail, and print nothing.
+    if call.command.span.range().len() == "pwd".len()
+        && call.command.text == "pwd"
+        && call.is_output_used
+        && call.state.is_untouched("PWD")
+    {
         call.outcome.output = Some(Output::lines_of(call.state.working_directory()));
     }
 }

@@ -20,6 +20,7 @@ pub(crate) struct Call<'a> {
     pub(crate) state: &'a mut State,
     pub(super) report: &'a mut Analysis,
     pub(crate) input: Option<&'a Output>,
+    pub(crate) is_input_piped: bool,
     pub(crate) is_output_used: bool,
     pub(crate) is_zsh: bool,
     pub(crate) in_function: bool,
@@ -74,6 +75,7 @@ impl<'a> Call<'a> {
             state,
             report,
             input: None,
+            is_input_piped: false,
             is_output_used: false,
             is_zsh: false,
             in_function: false,
@@ -129,6 +131,8 @@ impl<'a> Call<'a> {
 
     /// Puts a variable into a program's environment.
     pub(crate) fn export(&mut self, name: &str, value: &Value<'_>) {
+        // A shell that the program starts inherits it.
+        self.state.set(name, &Value::unknown());
         if variables::is_safe_to_export(name, value) {
             return;
         }
@@ -191,7 +195,10 @@ impl<'a> Call<'a> {
 
     /// Records a path that the program touches.
     pub(crate) fn touch(&mut self, action: Action, extent: Extent, path: &Value<'_>) {
-        if action != Action::Read && !is_stream(action, path) {
+        if action == Action::Read && is_stream(action, path) {
+            return;
+        }
+        if action != Action::Read {
             self.concern(
                 ConcernKind::Writes,
                 path.span,
@@ -203,7 +210,17 @@ impl<'a> Call<'a> {
 
     /// Records a path that is opened as a redirect is.
     pub(crate) fn redirect(&mut self, action: Action, path: &Value<'_>) {
-        locate(self.state, action, Extent::File, path, &mut self.command.redirects);
+        if !is_stream(action, path) {
+            locate(self.state, action, Extent::File, path, &mut self.command.redirects);
+        }
+    }
+
+    /// Records a file to which the program sends its output. `/dev/stdout` counts as a file here:
+    /// with that stream closed, it would lead to whatever the program opened first.
+    pub(super) fn output_file(&mut self, path: &Value<'_>) {
+        if !(path.is("/dev/null") || path.is(PIPE) && is_stream(Action::Write, path)) {
+            self.touch(Action::Write, Extent::File, path);
+        }
     }
 
     /// Records that the program reads the directory that it runs in.
@@ -234,7 +251,6 @@ impl<'a> Call<'a> {
 
 fn is_stream(action: Action, path: &Value<'_>) -> bool {
     match path.literal() {
-        _ if action == Action::Remove => false,
         Some("/dev/null" | "/dev/stdout" | "/dev/stderr" | "/dev/fd/1" | "/dev/fd/2") => true,
         Some("/dev/stdin" | "/dev/fd/0" | "/dev/zero" | "/dev/random" | "/dev/urandom") => {
             action == Action::Read
@@ -261,12 +277,12 @@ fn locate(
     path: &Value<'_>,
     paths: &mut Vec<PathUse>,
 ) {
-    if is_stream(action, path) {
-        return;
-    }
     let is_full = paths.len() >= MOST_PATHS;
     let mut add = |extent, location, glob| {
-        paths.push(PathUse { action, extent, location, glob, span: path.span })
+        let found = PathUse { action, extent, location, glob, span: path.span };
+        if paths.last() != Some(&found) {
+            paths.push(found);
+        }
     };
     match (path.shape, path.prefix().rfind('/')) {
         // Split at a blank, an unquoted `$PWD` names some other place.

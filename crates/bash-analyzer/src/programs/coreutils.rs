@@ -103,7 +103,7 @@ pub(super) const TABLES: &[Program] = &[
     checksum("shasum").short_flags("a=bct"),
     checksum("cksum").short_flags("a=c"),
     harmless("md5", Files, "qr", ""),
-    harmless("stat", Files, "c=fLtx", "cached= dereference file-system format= printf= terse").examples(&["stat -c %s a"], &[]),
+    harmless("stat", Files, "c=f?Ltx", "cached= dereference file-system format= printf= terse").examples(&["stat -c %s a"], &[]),
     gnu("file", Files, "0bEF=hiIkLnNr", "brief compile! dereference extension keep-going mime mime-encoding mime-type no-dereference no-pad print0 raw separator=")
         .examples(&["file -b a", "file $(which ls)"], &["file -C -m magic", "file \"$f\""]),
     harmless(

@@ -177,7 +177,7 @@ fn dd(call: &mut Call<'_>, _: &str, args: &[Value<'_>]) {
             .at(arg);
         match key {
             "if" => call.touch(Action::Read, Extent::File, &path),
-            "of" => call.touch(Action::Write, Extent::File, &path),
+            "of" => call.output_file(&path),
             "bs" | "count" | "skip" | "status" if !arg.many => {}
             _ => call.unproven(arg.span, "is not an operand that is known to be read-only"),
         }

@@ -133,7 +133,7 @@ pub(super) fn judge(call: &mut Call<'_>, _: &str, args: &[Value<'_>]) {
 
 /// A word that may become more of the expression.
 fn doubt(call: &mut Call<'_>, word: &Value<'_>) {
-    if word.shape != Shape::Pattern || word.wild {
+    if word.shape != Shape::Pattern || word.wild || word.text.starts_with('-') {
         call.command.needs_exact_rule = true;
         call.unproven(word.span, COULD_BE_FLAG);
     } else if word.may_be_flag() {
@@ -160,7 +160,11 @@ fn exec<'s, 'v>(
     starts: &[Value<'_>],
 ) -> &'s [Value<'v>] {
     let is_end = |at: &usize| {
-        words[*at].is(";") || words[*at].is("+") && *at > 0 && words[at - 1].text.contains("{}")
+        words[*at].is(";")
+            || words[*at].is("+")
+                && *at > 0
+                && words[at - 1].is("{}")
+                && action.text.starts_with("-exec")
     };
     let end = (0..words.len()).find(is_end).unwrap_or(words.len());
     let is_batch = words.get(end).is_some_and(|word| word.is("+"));
@@ -168,6 +172,7 @@ fn exec<'s, 'v>(
     let could_end = |word: &&Value<'_>| {
         word.shape != Shape::Exact && (word.may_start_with(";") || word.may_start_with("+"))
             || word.wild
+            || word.is("+")
     };
     if let Some(word) = words[..end].iter().find(could_end) {
         call.unproven(

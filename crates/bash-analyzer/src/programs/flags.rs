@@ -82,7 +82,8 @@ impl<'s> Scanner<'s, '_, '_> {
     /// A word that may or may not be a flag.
     fn doubt(&mut self, arg: &Value<'_>) {
         self.scan.is_unsure = true;
-        let is_glob = arg.shape == Shape::Pattern && !arg.wild;
+        // A glob that matches nothing stays as it is, and may be a flag itself.
+        let is_glob = arg.shape == Shape::Pattern && !arg.wild && !arg.text.starts_with('-');
         if is_glob {
             self.call.flag_glob(arg);
         }
@@ -117,7 +118,9 @@ impl<'s> Scanner<'s, '_, '_> {
         if word.wild || word.shape == Shape::Under || !known.starts_with('-') {
             return false;
         }
-        if word.shape == Shape::Numbered && word.text == "-\0" && self.program.short.contains('#') {
+        let is_count =
+            word.shape == Shape::Numbered && word.text == "-\0" && self.program.short.contains('#');
+        if is_count && (!word.many || !self.program.ordered) {
             self.record("#", None, word);
             return true;
         }
@@ -176,14 +179,17 @@ impl<'s> Scanner<'s, '_, '_> {
             _ => self.separate_value(name),
         };
         // Blanks in a hole would make the rest of the word an operand.
-        if word.many && word.shape != Shape::Pattern && word.shape != Shape::Numbered {
+        if word.many
+            && word.shape != Shape::Pattern
+            && !(word.shape == Shape::Numbered && self.program.harmless)
+        {
             self.doubt(word);
         }
         match (mark, &value) {
             (b'<', Some(path)) if !path.is("-") => {
                 self.call.touch(Action::Read, Extent::File, path)
             }
-            (b'>', Some(path)) => self.call.touch(Action::Write, Extent::File, path),
+            (b'>', Some(path)) => self.call.output_file(path),
             _ => {}
         }
         self.record(name, value, word);

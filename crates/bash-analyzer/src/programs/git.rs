@@ -132,10 +132,8 @@ fn subcommand(call: &mut Call<'_>, name: &str, word: &Value<'_>, words: &[Value<
     };
     let scan = scan(call, program, words);
     // The others may pass their operands on without the `--`.
-    if !matches!(
-        name,
-        "log" | "show" | "diff" | "blame" | "grep" | "status" | "ls-files" | "check-ignore"
-    ) && !scan.is_unsure
+    if !matches!(name, "log" | "show" | "diff" | "grep" | "status" | "ls-files" | "check-ignore")
+        && !call.command.has(ConcernKind::Unproven)
     {
         scan.operands
             .iter()

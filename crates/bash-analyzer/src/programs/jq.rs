@@ -79,7 +79,12 @@ fn judge_filter(call: &mut Call<'_>, filter: &Value<'_>) {
                 && !text[at + word.len()..].starts_with(is_name)
         })
     };
-    if ["import", "include", "modulemeta", "system"].into_iter().any(has_word) {
+    // Modules are loaded at the start of a program, perhaps after comments.
+    let may_load = text.trim_start().starts_with(['i', 'm', '#'])
+        && ["import", "include"].into_iter().any(has_word);
+    let calls_system =
+        text.split("system").skip(1).any(|after| after.trim_start().starts_with('('));
+    if may_load || calls_system || has_word("modulemeta") {
         let message = "is a jq program that loads or runs other code";
         call.find(FindingKind::JqOutsideInput, filter.span, message, true);
         call.concern(ConcernKind::RunsCode, filter.span, message);

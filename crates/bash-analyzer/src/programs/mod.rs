@@ -80,16 +80,25 @@ fn judge(call: &mut Call<'_>, args: &[Value<'_>]) {
         return judge_named(call, path, args);
     };
     call.add_deny_form(&[name], &args[1..]);
-    if !matches!(directory, "/bin" | "/usr/bin") {
-        call.concern(
-            ConcernKind::RunsCode,
-            program.span,
-            "is a program given by its path, which could be anything",
-        );
-        prefix::suggest(call, name, args);
-        call.may_unwrap = false;
+    if matches!(directory, "/bin" | "/usr/bin") {
+        call.in_child(|call| judge_named(call, name, args));
+    } else {
+        namesake(call, name, args);
     }
+}
+
+/// A program outside the system's directories. It could be anything, but may well do what the
+/// program of that name does.
+fn namesake(call: &mut Call<'_>, name: &str, args: &[Value<'_>]) {
+    call.concern(
+        ConcernKind::RunsCode,
+        args[0].span,
+        "is a program given by its path, which could be anything",
+    );
+    prefix::suggest(call, name, args);
+    call.may_unwrap = false;
     call.in_child(|call| judge_named(call, name, args));
+    call.outcome = call::Outcome::default();
 }
 
 fn unknown_program(call: &mut Call<'_>, args: &[Value<'_>]) {
@@ -98,13 +107,7 @@ fn unknown_program(call: &mut Call<'_>, args: &[Value<'_>]) {
     if program.shape == crate::value::Shape::Exact && !program.wild && !program.text.contains('[') {
         let name = program.text.rsplit('/').next().unwrap_or_default();
         call.add_deny_form(&[name], &args[1..]);
-        call.concern(
-            ConcernKind::RunsCode,
-            program.span,
-            "is a program given by its path, which could be anything",
-        );
-        call.may_unwrap = false;
-        return call.in_child(|call| judge_named(call, name, args));
+        return namesake(call, name, args);
     }
     call.concern(
         ConcernKind::Opaque,

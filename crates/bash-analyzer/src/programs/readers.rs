@@ -50,7 +50,7 @@ fn input_then_output(call: &mut Call<'_>, scan: &Scan<'_>) {
         .iter()
         .chain(spilled)
         .filter(|output| !output.is("-"))
-        .for_each(|output| call.touch(Action::Write, Extent::File, output));
+        .for_each(|output| call.output_file(output));
     if let Some(flag) = scan.flags.iter().find(|flag| flag.follows_operand) {
         call.unproven(
             flag.word.span,
@@ -81,6 +81,15 @@ fn check_quirks(call: &mut Call<'_>, name: &str, scan: &Scan<'_>) {
                 call.unproven(flag.word.span, "holds more flags after one that takes a value");
             }
         }
+        "lsof" | "netstat" => {
+            let is_quiet = scan.has(&["n"]) || name == "lsof" && scan.has(&["t"]);
+            let names_host =
+                |word: &Value<'_>| word.literal().is_none_or(|text| text.contains('@'));
+            if !is_quiet || scan.operands.iter().copied().chain(scan.values(&["i"])).any(names_host)
+            {
+                call.unproven(call.command.span, "may look up host names; give it -n");
+            }
+        }
         _ if name.ends_with("sum") && scan.has(&["c", "check"]) => {
             call.touch(
                 Action::Read,
@@ -94,16 +103,32 @@ fn check_quirks(call: &mut Call<'_>, name: &str, scan: &Scan<'_>) {
 
 fn output(call: &Call<'_>, name: &str, scan: &Scan<'_>) -> Option<Output> {
     let is_filter = scan.operands.is_empty();
-    let passed_on = || call.input.filter(|input| is_filter && !input.is_nul_separated).cloned();
+    let passed_on = || {
+        call.input
+            .filter(|input| {
+                is_filter
+                    && !input.is_nul_separated
+                    && input.items.iter().all(|item| item.shape != Shape::Exact)
+            })
+            .cloned()
+    };
     let numbers = || Output::lines_of(Value { many: true, ..Value::number() });
     match name {
         "sort" if scan.has_only(&["r", "u", "n", "V", "f"]) => passed_on(),
         "head" | "tail" if scan.has_only(&["n", "#", "lines"]) => passed_on(),
         "uniq" | "cat" | "tac" if scan.has_only(&[]) => passed_on(),
-        "tr" if scan.has_only(&["d"]) && scan.has(&["d"]) => {
-            call.input.filter(|input| input.items.iter().all(Value::is_numeric)).cloned()
-        }
+        "tr" if scan.has_only(&["d"]) && scan.has(&["d"]) => call
+            .input
+            .filter(|input| input.items.iter().all(|item| item.shape == Shape::Numbered))
+            .cloned(),
         "wc" if is_filter && scan.has_only(&["l", "c", "w", "m"]) => Some(numbers()),
+        "cut"
+            if is_filter
+                && scan.has_only(&["d", "f"])
+                && scan.values(&["d", "f"]).map(Value::literal).eq([Some(":"), Some("1")]) =>
+        {
+            call.input.filter(|input| input.items == [numbered_line()]).map(|_| numbers())
+        }
         "nproc" if scan.has_only(&[]) => Some(numbers()),
         "seq" if scan.has_only(&[]) && scan.operands.iter().all(|operand| operand.is_numeric()) => {
             Some(numbers())
@@ -124,6 +149,11 @@ fn output(call: &Call<'_>, name: &str, scan: &Scan<'_>) -> Option<Output> {
         }
         _ => None,
     }
+}
+
+/// A line of `grep -n`: a number, a colon, and then anything.
+pub(super) fn numbered_line() -> Value<'static> {
+    Value { wild: true, ..Value::new(Shape::Open, "\0:") }
 }
 
 /// Whether a word is safe to have echoed back into a command line.

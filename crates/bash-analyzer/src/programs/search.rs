@@ -1,7 +1,7 @@
 //! grep, rg and fd.
 
 use super::flags::{Scan, scan};
-use super::readers::{read_all, read_or_here};
+use super::readers::{numbered_line, read_all, read_or_here};
 use super::table::harmless;
 use super::{Call, Operands, Program};
 use crate::value::{Output, Shape, Value};
@@ -67,7 +67,12 @@ pub(super) fn grep(call: &mut Call<'_>, name: &str, args: &[Value<'_>]) {
     let recurses =
         is_rg || scan.has(&["r", "R", "recursive", "dereference-recursive", "d", "directories"]);
     let is_query = scan.has(&["help", "version", "V", "type-list"]);
-    if recurses && !is_query {
+    let is_filter = is_rg
+        && paths.is_empty()
+        && call.is_input_piped
+        && call.programs == 1
+        && !scan.has(&["files", "f", "file"]);
+    if recurses && !is_query && !is_filter {
         read_or_here(call, Extent::Tree, paths);
     } else {
         read_all(call, Extent::File, paths);
@@ -134,6 +139,11 @@ fn output(
             if scan.has(&["c"]) && has_only(&["c"]) =>
         {
             Some(Output::lines_of(Value { many: true, ..Value::number() }))
+        }
+        [] | [Value { shape: Shape::Exact, wild: false, .. }]
+            if scan.has(&["n"]) && has_only(&["n", "m"]) =>
+        {
+            Some(Output::lines_of(numbered_line()))
         }
         [] if has_only(&[]) => call
             .input

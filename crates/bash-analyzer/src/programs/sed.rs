@@ -73,9 +73,10 @@ fn judge_script(call: &mut Call<'_>, word: &Value<'_>) {
         call.concern(ConcernKind::Opaque, word.span, "is a sed script that runs commands");
     }
     for (action, paths) in [(Action::Read, script.reads), (Action::Write, script.writes)] {
-        paths
-            .into_iter()
-            .for_each(|path| call.touch(action, Extent::File, &Value::exact(path).at(word)));
+        // Sed itself stands in for these two.
+        let files =
+            paths.into_iter().filter(|path| !matches!(*path, "/dev/stdout" | "/dev/stderr"));
+        files.for_each(|path| call.touch(action, Extent::File, &Value::exact(path).at(word)));
     }
 }
 

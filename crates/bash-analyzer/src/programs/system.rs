@@ -1,6 +1,6 @@
 //! Tables for programs that work on text or report on the machine.
 
-use super::Operands::{None, Text};
+use super::Operands::{Files, None, Text};
 use super::Program;
 use super::table::{gnu, harmless};
 
@@ -70,6 +70,15 @@ pub(super) const TABLES: &[Program] = &[
         "acd=fg=ilnoP=u=U=vx",
         "count exact full ignore-case list-full list-name newest oldest parent=",
     ),
+    Program::new("ss", None)
+        .short_flags("46aHlnpstuwx")
+        .examples(&["ss -tlnp"], &["ss -K", "ss -D out"]),
+    Program::new("lsof", Files)
+        .short_flags("ai?nPp=s?t")
+        .examples(&["lsof -nP -iTCP -sTCP:LISTEN", "lsof -ti :80"], &["lsof -i", "lsof -ni @host"]),
+    Program::new("netstat", None)
+        .short_flags("46alnptu")
+        .examples(&["netstat -tlnp"], &["netstat -a"]),
     harmless("getconf", Text, "a", ""),
     harmless("locale", Text, "ackm", ""),
     gnu("lscpu", None, "J", "json"),

@@ -33,8 +33,8 @@ impl Command {
         &self.text
     }
 
-    /// The texts that an allow rule may match: [`text`](Self::text), then what is left as each safe
-    /// variable (`LANG=C`) and safe wrapper (`timeout 5`) comes off the front.
+    /// The texts that an allow rule may match: [`text`](Self::text), then what is left as its safe
+    /// variables (`LANG=C`) and each safe wrapper (`timeout 5`) come off the front.
     pub fn allow_forms(&self) -> impl Iterator<Item = &str> {
         std::iter::once(&self.text).chain(&self.allow_forms).map(String::as_str)
     }

@@ -94,6 +94,10 @@ impl SedEdit {
                 continue;
             };
             let end = found[0].1;
+            // After an empty match, sed may step into the middle of a character.
+            if start == end && self.global && !line.is_ascii() {
+                return None;
+            }
             // Sed skips an empty match that touches the match before it.
             if start == end && previous_end == Some(start) {
                 continue;

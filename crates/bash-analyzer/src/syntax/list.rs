@@ -1,6 +1,6 @@
 //! Lists, pipelines and simple commands.
 
-use super::parser::{Parser, Result, is_name_byte};
+use super::parser::{Error, Parser, Result, is_name_byte};
 use super::{
     Assignment, Body, Expansion, ExpansionKind, Join, List, Part, Pipeline, Statement, Word,
 };
@@ -110,6 +110,15 @@ impl Parser<'_> {
                     && self.declares_array(&words, &word)
                 {
                     self.array(&mut word)?;
+                }
+                if self.raw() == Some(b'(') && word.span.of(self.text) == "=" {
+                    let message =
+                        "starts zsh's process substitution, which writes a temporary file";
+                    return Err(Error {
+                        kind: FindingKind::Substitution,
+                        span: word.span,
+                        message,
+                    });
                 }
                 words.push(word);
             }

@@ -25,7 +25,9 @@ pub(crate) struct Parsed<T> {
 pub(crate) fn parse_script(text: &str, depth: usize) -> Result<Parsed<List>> {
     Parser::run(text, depth, |parser| {
         let list = parser.list()?;
-        parser.read_heredocs();
+        if parser.peek().is_none() {
+            parser.read_heredocs();
+        }
         Ok(list)
     })
 }

@@ -13,9 +13,7 @@ impl Walker<'_> {
     }
 
     pub(super) fn evaluate(&mut self, source: Source<'_>, span: Span, expression: &Value<'_>) {
-        if !expression.is_numeric() {
-            self.may_abort();
-        }
+        self.may_abort();
         let is_known = matches!(expression.shape, Shape::Exact | Shape::Numbered)
             && expression.base == Base::None;
         let Some(names) = self.numeric_names(&expression.text).filter(|_| is_known) else {

@@ -66,7 +66,7 @@ impl Walker<'_> {
 
     /// The text of a word that needs no expansion and no second look.
     fn plain_text<'s>(&self, source: Source<'s>, word: &Word) -> Option<&'s str> {
-        let is_plain = |byte| !matches!(byte, b'*' | b'?' | b'[' | b'{' | b'~' | b'$' | 0x80..);
+        let is_plain = |byte| !matches!(byte, b'*' | b'?' | b'[' | b'{' | b'~' | 0x80..);
         match &*word.parts {
             [Part::Bare(span)] if !self.is_zsh => {
                 Some(span.of(source.text)).filter(|text| text.bytes().all(is_plain))
@@ -173,7 +173,7 @@ impl Walker<'_> {
             if self.is_zsh
                 && (text.contains("**")
                     || text.starts_with('!')
-                    || raw.starts_with('=') && raw.trim_start_matches('=') != "")
+                    || raw.starts_with('=') && !raw.trim_start_matches('=').is_empty())
             {
                 self.concern(source, ConcernKind::Opaque, word.span, "means something else to zsh");
             }
@@ -182,7 +182,7 @@ impl Walker<'_> {
             && raw.contains(['$', '`'])
             && !matches!(&*word.parts, [Part::Quoted(_)] if raw.starts_with('\''))
         {
-            let is_subscripted = raw.contains(['[', '~', '^', '=', '+', ':', '{']);
+            let is_subscripted = raw.contains(['[', '~', '^', '=', '+', ':', '{', '\\']);
             if is_subscripted {
                 self.concern(
                     source,
@@ -305,7 +305,7 @@ impl Walker<'_> {
             }
             Operation::Length => return Value::number(),
             Operation::Default | Operation::Assign | Operation::Require
-                if current.shape == Shape::Exact && current.text != "" =>
+                if current.shape == Shape::Exact && !current.text.is_empty() =>
             {
                 return current;
             }

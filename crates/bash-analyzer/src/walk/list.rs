@@ -2,6 +2,7 @@
 
 use super::walker::{Outcome, Source, Streams, Walker};
 use crate::Span;
+use crate::state::join_into;
 use crate::syntax::{Join, List, Pipeline};
 use crate::value::Output;
 
@@ -9,14 +10,29 @@ impl Walker<'_> {
     /// A whole script, in which a failed expansion skips to the next line.
     pub(super) fn lines(&mut self, source: Source<'_>, list: &List) -> Outcome {
         let mut outcome = Outcome::default();
-        let is_multiline = list.len() > 1 && source.text.contains('\n');
+        let (outer_aborts, mut previous_end) = (self.aborts.take(), None);
         for chain in list.chunk_by(|_, next| next.join != Join::Sequence) {
             self.settle(outcome);
-            if let Some(aborted) = self.aborts.as_ref().filter(|_| is_multiline) {
-                self.state.join(aborted);
+            if let Some(aborted) = &self.aborts {
+                let start = chain
+                    .first()
+                    .and_then(|first| first.stages.first())
+                    .map(|stage| stage.span.start);
+                let gap = previous_end
+                    .zip(start)
+                    .map(|(end, start)| Span::new(end, start).of(source.text));
+                if gap.is_none_or(|gap| gap.contains('\n')) {
+                    self.state.join(aborted);
+                }
+                if gap.is_some_and(|gap| gap.contains('\n') && !gap.contains('\\')) {
+                    self.aborts = None;
+                }
             }
             outcome = self.chain(source, chain, Streams::default());
+            previous_end =
+                chain.last().and_then(|last| last.stages.last()).map(|stage| stage.span.end);
         }
+        outer_aborts.iter().for_each(|aborted| join_into(&mut self.aborts, aborted));
         outcome
     }
 

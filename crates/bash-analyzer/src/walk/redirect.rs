@@ -39,7 +39,8 @@ impl Walker<'_> {
             let drops_errors = redirect.descriptor == Descriptor::Number(2)
                 && targets.iter().all(|target| target.is("/dev/null"));
             effect.changes_input |= !drops_errors;
-            effect.changes_output |= !drops_errors;
+            effect.changes_output |=
+                !(drops_errors || is_input && redirect.descriptor == Descriptor::Default);
 
             let span = source.locate(redirect.span);
             let mut call = Call::new(self.analyzer, command, &mut self.state, &mut self.report);

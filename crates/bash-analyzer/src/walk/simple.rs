@@ -21,15 +21,14 @@ impl Walker<'_> {
             Command { span: source.locate(statement.span), text, ..Command::default() };
         let commands_before = self.report.commands.len();
         let args = self.arguments(source, words);
-        // Without a program, bash assigns first; with one, it redirects first.
-        let environment =
-            if args.is_empty() { self.assignments(source, assignments, true) } else { Vec::new() };
+        // Whether a redirect sees the assignments depends on what the command is.
+        let environment = self.assignments(
+            source,
+            assignments,
+            args.is_empty() && statement.redirects.is_empty(),
+        );
         let effect = self.redirects(source, &statement.redirects, &mut command);
-        let environment = if args.is_empty() {
-            environment
-        } else {
-            self.assignments(source, assignments, false)
-        };
+
         let is_function =
             args.first().and_then(Value::literal).is_some_and(|name| self.state.has_function(name));
         // A substitution may have read part of the input.
@@ -37,6 +36,7 @@ impl Walker<'_> {
 
         let mut call = Call::new(self.analyzer, &mut command, &mut self.state, &mut self.report);
         call.input = streams.input.filter(|_| is_input_whole);
+        call.is_input_piped = !streams.upstream.is_empty() && !effect.changes_input;
         call.is_output_used = streams.is_output_used && !effect.changes_output;
         (call.is_zsh, call.in_function) = (self.is_zsh, self.in_function);
         let is_read = args.first().is_some_and(|program| program.is("read"));
@@ -76,12 +76,12 @@ impl Walker<'_> {
             heredocs.chain([upstream]).for_each(|sql| programs::warn_about_sql(&mut call, sql));
         }
 
-        let Call { mut outcome, scripts, .. } = call;
+        let Call { outcome, scripts, .. } = call;
         self.may_exit_early |= outcome.may_exit_early;
         self.first_cd = self.first_cd.or(outcome.changes_directory.then_some(command.span));
+        // What the command itself did to such a variable may be undone afterwards.
         for (name, _) in environment.iter().filter(|(name, _)| !args.is_empty() && *name != "IFS") {
             self.state.set(name, &Value::unknown());
-            outcome.on_failure.iter_mut().for_each(|state| state.set(name, &Value::unknown()));
         }
         if outcome.leaves_loop {
             join_into(&mut self.loop_exits, &self.state);
