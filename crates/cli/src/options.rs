@@ -102,7 +102,7 @@ impl Options {
         let settings = self.load_settings()?;
         settings.warnings().iter().for_each(warn);
 
-        let mut builder = Runtime::builder().default_tools_with(&settings).settings(&settings);
+        let mut builder = Runtime::builder().default_tools().settings(&settings);
         builder = self.allow.iter().fold(builder, |builder, rule| builder.allow(rule));
         builder = self.ask.iter().fold(builder, |builder, rule| builder.ask(rule));
         builder = self.deny.iter().fold(builder, |builder, rule| builder.deny(rule));

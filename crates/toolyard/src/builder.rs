@@ -4,32 +4,32 @@ use crate::{RuntimeBuilder, Settings, tools};
 
 /// Built-in tools and settings files, for [`RuntimeBuilder`].
 pub trait RuntimeBuilderExt: sealed::Sealed + Sized {
-    /// Adds the tools of every family whose cargo feature is on. Commands run without a sandbox.
+    /// Adds the tools of every family whose cargo feature is on, set up as the
+    /// [`settings`](Self::settings) say. A tool of your own with the same name replaces one.
     #[must_use]
-    fn default_tools(self) -> Self {
-        self.default_tools_with(&Settings::default())
-    }
+    fn default_tools(self) -> Self;
 
-    /// Adds the same tools, with the sandbox that the settings describe.
-    #[must_use]
-    fn default_tools_with(self, settings: &Settings) -> Self;
-
-    /// Applies the settings' rules, mode, directories, hooks and trust, and saves in their files
-    /// the rules that an approver wants kept.
+    /// Applies the settings' rules, mode, directories, hooks, trust and sandbox, and saves in their
+    /// files the rules that an approver wants kept.
     ///
-    /// The sandbox belongs to the tools: see [`default_tools_with`](Self::default_tools_with). If
-    /// the settings turn it on and no tool was given it, every command is denied.
+    /// A shell tool that you build yourself needs [`Settings::sandbox`]. If the settings turn the
+    /// sandbox on and no tool was given it, every command is denied.
     #[must_use]
     fn settings(self, settings: &Settings) -> Self;
 }
 
 impl RuntimeBuilderExt for RuntimeBuilder {
-    fn default_tools_with(self, settings: &Settings) -> Self {
-        tools::add_all(self, settings)
+    fn default_tools(self) -> Self {
+        self.defaults(|builder| {
+            let settings = builder.get::<Settings>().cloned().unwrap_or_default();
+            #[cfg(feature = "shell")]
+            let settings = settings.for_default_tools(builder.registry());
+            tools::add_all(builder, &settings)
+        })
     }
 
     fn settings(self, settings: &Settings) -> Self {
-        settings.apply(self)
+        settings.apply(self).value(settings.clone())
     }
 }
 

@@ -40,7 +40,7 @@
 //! use toolyard::prelude::*;
 //!
 //! let settings = Settings::loader(".").trust(Trust::Trusted).load()?;
-//! let runtime = Runtime::builder().default_tools_with(&settings).settings(&settings).build()?;
+//! let runtime = Runtime::builder().default_tools().settings(&settings).build()?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!

@@ -86,7 +86,7 @@ async fn start(mut options: Options) -> Result<bool, BoxError> {
 
     runtime = options.enable.iter().fold(runtime, RuntimeBuilder::enable);
     let runtime =
-        runtime.default_tools_with(&settings).settings(&settings).model(model.clone()).build()?;
+        runtime.default_tools().settings(&settings).model(model.clone()).build()?;
     let wanted = options.tools.clone();
     let keep =
         move |tool: &AnyTool| wanted.is_empty() || wanted.iter().any(|name| name == tool.name());

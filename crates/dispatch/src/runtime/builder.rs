@@ -1,11 +1,12 @@
+use std::any::Any;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use toolyard_core::{AnyTool, EnvPolicy, Mode, Model, RuleStore, ToolSource, Verdict};
+use toolyard_core::{AnyTool, EnvPolicy, Mode, Model, RuleStore, ToolSource, TurnValues, Verdict};
 use toolyard_hooks::{Hook, Hooks};
 use toolyard_permissions::{Classifier, Origin, RuleSet, Source};
-use toolyard_registry::{Gate, Registry};
+use toolyard_registry::{Gate, Registry, RegistryError};
 
 use super::Shared;
 use crate::audit::AuditLog;
@@ -21,6 +22,9 @@ pub struct RuntimeBuilder {
     audit_log: Option<PathBuf>,
     warnings: Vec<String>,
     error: Option<SetupError>,
+    values: TurnValues,
+    defaults: Vec<fn(Self) -> Self>,
+    adding_defaults: bool,
 }
 
 impl RuntimeBuilder {
@@ -36,9 +40,53 @@ impl RuntimeBuilder {
 
     /// Adds a tool that is in a session's pool only while its gate is open.
     pub fn gated_tool(mut self, tool: impl Into<AnyTool>, gate: Gate) -> Self {
-        if let Err(error) = self.registry.add(tool, gate) {
-            self.error.get_or_insert(error.into());
+        match self.registry.add(tool, gate) {
+            Err(RegistryError::DuplicateName { .. }) if self.adding_defaults => {}
+            Err(error) => drop(self.error.get_or_insert(error.into())),
+            Ok(()) => {}
         }
+        self
+    }
+
+    /// Runs `add` when the runtime is built, so that it can read every [value](Self::value). The
+    /// tools that it adds give way to the host's own of the same name. This is how a library
+    /// offers a set of tools that does not depend on the order of the host's calls.
+    pub fn defaults(mut self, add: fn(Self) -> Self) -> Self {
+        self.defaults.push(add);
+        self
+    }
+
+    /// Keeps a value, one of each type, for [`defaults`](Self::defaults) to read.
+    pub fn value(mut self, value: impl Any + Send + Sync) -> Self {
+        self.values.insert(value);
+        self
+    }
+
+    /// The [value](Self::value) of this type.
+    pub fn get<T: Any>(&self) -> Option<&T> {
+        self.values.get()
+    }
+
+    /// The tools that have been added so far.
+    pub fn registry(&self) -> &Registry {
+        &self.registry
+    }
+
+    /// Adds to the runtime's [`warnings`](Runtime::warnings).
+    pub fn warning(mut self, warning: impl Into<String>) -> Self {
+        self.warnings.push(warning.into());
+        self
+    }
+
+    /// See [`Registry::describe`].
+    pub fn describe(mut self, tool: &str, paragraph: impl Into<String>, gate: Gate) -> Self {
+        self.registry.describe(tool, paragraph, gate);
+        self
+    }
+
+    /// Adds to the runtime's [warnings](Runtime::warnings), for whatever configures a builder.
+    pub fn warning(mut self, warning: impl Into<String>) -> Self {
+        self.warnings.push(warning.into());
         self
     }
 
@@ -204,8 +252,12 @@ impl RuntimeBuilder {
     }
 
     /// Builds the runtime, or reports the first thing that was wrong.
-    pub fn build(self) -> Result<Runtime, SetupError> {
-        let Self { mut shared, registry, rules, audit_log, warnings, error } = self;
+    pub fn build(mut self) -> Result<Runtime, SetupError> {
+        self.adding_defaults = true;
+        while !self.defaults.is_empty() {
+            self = self.defaults.remove(0)(self);
+        }
+        let Self { mut shared, registry, rules, audit_log, warnings, error, .. } = self;
         error.map_or(Ok(()), Err)?;
         shared.permit_mode(shared.mode)?;
         (shared.registry, shared.rules) = (Arc::new(registry), Arc::new(rules));

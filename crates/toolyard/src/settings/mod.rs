@@ -105,6 +105,15 @@ impl Settings {
         self.sandbox.hand_over()
     }
 
+    /// If the host has a shell of its own, giving the sandbox to the other tools proves nothing.
+    #[cfg(feature = "shell")]
+    pub(crate) fn for_default_tools(mut self, host: &crate::registry::Registry) -> Self {
+        if host.catalogue().any(|(tool, _)| matches!(tool.name(), "Bash" | "PowerShell")) {
+            self.sandbox.stop_tracking();
+        }
+        self
+    }
+
     /// Adds allow rules to the settings files. Each change is atomic, and keeps the file's other
     /// keys, comments, layout and encoding.
     pub fn rule_store(&self) -> impl RuleStore + use<> {

@@ -29,6 +29,11 @@ impl Configured {
         self.sandbox.clone()
     }
 
+    /// From here on, handing over this copy leaves the guard standing.
+    pub(super) fn stop_tracking(&mut self) {
+        self.unused = Arc::default();
+    }
+
     /// Keeps a host's slip from running commands outside a sandbox that the user asked for.
     pub(super) fn guard(&self) -> Option<impl Hook> {
         let unused = self.unused.clone();
@@ -38,7 +43,7 @@ impl Configured {
                 std::future::ready(Ok(match runs && unused.load(Relaxed) {
                     true => HookReply::deny(
                         "The settings turn the sandbox on, but this program built its tools \
-                         without it (it needs `default_tools_with`). Tell the user.",
+                         without it (it needs `Settings::sandbox`). Tell the user.",
                     ),
                     false => HookReply::none(),
                 }))

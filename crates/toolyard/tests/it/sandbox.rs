@@ -36,7 +36,10 @@ fn faults_and_near_misses_have_their_lines() {
 async fn tools_that_were_not_given_the_sandbox_run_no_command() {
     let machine = Machine::new();
     set(&machine, USER, json!({"enabled": true}));
-    let runtime = Runtime::builder().default_tools().settings(&machine.load(Trust::Trusted));
+    let runtime = Runtime::builder()
+        .default_tools()
+        .tool(toolyard::tools::shell::Bash::new())
+        .settings(&machine.load(Trust::Trusted));
     let session = runtime.allow("Bash").build().unwrap().session(machine.path("project")).unwrap();
     let outcome = session.turn(bash("touch ran")).await;
     assert_eq!(outcome.results()[0].failure.as_ref().unwrap().kind, FailureKind::Denied);

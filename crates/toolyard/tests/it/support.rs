@@ -60,7 +60,7 @@ impl Machine {
     }
 
     pub(crate) fn session(&self, settings: &Settings) -> Session {
-        let runtime = Runtime::builder().settings(settings).default_tools_with(settings);
+        let runtime = Runtime::builder().settings(settings).default_tools();
         runtime.build().unwrap().session(self.path("project")).unwrap()
     }
 
