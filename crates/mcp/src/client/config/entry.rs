@@ -1,0 +1,149 @@
+//! One server's entry.
+
+use std::time::Duration;
+
+use serde_json::{Map, Value};
+
+use super::variables::expand;
+
+const MAX_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
+const FIELDS: &[&str] = &[
+    "alwaysLoad",
+    "args",
+    "command",
+    "cwd",
+    "description",
+    "disabled",
+    "env",
+    "headers",
+    "timeout",
+    "type",
+    "url",
+];
+
+#[derive(Clone)]
+pub(crate) struct Entry {
+    pub(crate) endpoint: Endpoint,
+    /// How long one call may take.
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) always_load: bool,
+}
+
+#[derive(Clone)]
+#[cfg_attr(not(feature = "client-http"), expect(dead_code))]
+pub(crate) enum Endpoint {
+    Stdio(Program),
+    Http { url: String, headers: Vec<(String, String)> },
+}
+
+#[derive(Clone)]
+pub(crate) struct Program {
+    pub(crate) command: String,
+    pub(crate) args: Vec<String>,
+    pub(crate) env: Vec<(String, String)>,
+    pub(crate) cwd: Option<String>,
+}
+
+impl Entry {
+    /// `None` if it is switched off.
+    pub(super) fn parse(
+        value: &Value,
+        warn: &mut dyn FnMut(String),
+    ) -> Result<Option<Self>, String> {
+        let all = value.as_object().ok_or("it must be an object with `command` or `url`")?;
+        let mut fields = Fields { all, warn };
+        if fields.flag("disabled")? {
+            return Ok(None);
+        }
+        let entry = Self {
+            endpoint: fields.endpoint()?,
+            timeout: fields.timeout()?,
+            always_load: fields.flag("alwaysLoad")?,
+        };
+        let is_unknown = |key: &&String| !FIELDS.contains(&key.as_str()) && !key.starts_with('/');
+        for key in all.keys().filter(is_unknown) {
+            (fields.warn)(format!("has the field {key:?}, which is ignored"));
+        }
+        Ok(Some(entry))
+    }
+}
+
+struct Fields<'a> {
+    all: &'a Map<String, Value>,
+    warn: &'a mut dyn FnMut(String),
+}
+
+impl<'a> Fields<'a> {
+    fn get(&self, key: &str) -> Option<&'a Value> {
+        self.all.get(key).filter(|value| !value.is_null())
+    }
+
+    fn endpoint(&mut self) -> Result<Endpoint, String> {
+        let is_http = match self.get("type").map(|kind| kind.as_str().unwrap_or_default()) {
+            None => self.get("command").is_none() && self.get("url").is_some(),
+            Some("stdio") => false,
+            Some("http" | "streamable-http" | "streamableHttp") => true,
+            Some(other) => {
+                return Err(format!("the type {other:?} is not supported; use `stdio` or `http`"));
+            }
+        };
+        if is_http {
+            let url = self.text("url")?.ok_or("it has no `url`")?;
+            return Ok(Endpoint::Http { url, headers: self.pairs("headers")? });
+        }
+        let command = self.text("command")?.ok_or("it has neither `command` nor `url`")?;
+        let args = match self.get("args") {
+            None => Vec::new(),
+            Some(Value::Array(items)) => {
+                items.iter().map(|item| self.expanded("args", item)).collect::<Result<_, _>>()?
+            }
+            Some(_) => return Err("`args` must be a list, with one string per argument".into()),
+        };
+        Ok(Endpoint::Stdio(Program {
+            command,
+            args,
+            env: self.pairs("env")?,
+            cwd: self.text("cwd")?,
+        }))
+    }
+
+    fn flag(&self, key: &str) -> Result<bool, String> {
+        let value = self.get(key).map_or(Some(false), Value::as_bool);
+        value.ok_or_else(|| format!("`{key}` must be true or false"))
+    }
+
+    fn timeout(&self) -> Result<Option<Duration>, String> {
+        let Some(value) = self.get("timeout") else { return Ok(None) };
+        // Some clients count in seconds, and their 60 would fail every call here.
+        let millis = value.as_f64().filter(|millis| *millis >= 1000.0);
+        let millis = millis.ok_or("`timeout` must be a number of milliseconds, at least 1000")?;
+        let timeout = Duration::try_from_secs_f64(millis / 1000.0).unwrap_or(MAX_TIMEOUT);
+        Ok(Some(timeout.min(MAX_TIMEOUT)))
+    }
+
+    fn text(&mut self, key: &str) -> Result<Option<String>, String> {
+        let text = self.get(key).map(|value| self.expanded(key, value)).transpose()?;
+        Ok(text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty()))
+    }
+
+    fn pairs(&mut self, key: &str) -> Result<Vec<(String, String)>, String> {
+        let Some(value) = self.get(key) else { return Ok(Vec::new()) };
+        let pairs = value.as_object().ok_or_else(|| format!("`{key}` must be an object"))?;
+        pairs.iter().map(|(name, value)| Ok((name.clone(), self.expanded(key, value)?))).collect()
+    }
+
+    fn expanded(&mut self, key: &str, value: &Value) -> Result<String, String> {
+        let text = match value {
+            Value::String(text) => text,
+            Value::Number(_) | Value::Bool(_) => return Ok(value.to_string()),
+            _ => return Err(format!("`{key}` takes only strings")),
+        };
+        let (text, unset) = expand(text, |name| std::env::var(name).ok());
+        for name in unset {
+            (self.warn)(format!(
+                "uses ${{{name}}} in `{key}`, which is not set and stays as it is"
+            ));
+        }
+        Ok(text)
+    }
+}

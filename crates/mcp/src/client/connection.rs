@@ -1,0 +1,221 @@
+//! One live connection to a server, and requests over it.
+
+use std::collections::HashSet;
+use std::error::Error;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rmcp::model::{
+    ClientCapabilities, ClientConfig, ClientRequest, ProgressNotificationParam, ProtocolVersion,
+    ServerPeerInfo,
+};
+use rmcp::service::{
+    ClientLifecycleMode, ClientServiceExt, NotificationContext, PeerRequestOptions, RequestHandle,
+    RunningService,
+};
+use rmcp::transport::IntoTransport;
+use rmcp::{ClientHandler, Peer, RoleClient, ServiceError};
+use serde_json::{Value, json};
+use tokio::sync::{Notify, broadcast};
+use toolyard_core::{Context, Progress};
+
+use super::shorten;
+
+/// The longest message that a server may send.
+pub(super) const MAX_MESSAGE_BYTES: usize = 32 << 20;
+const MAX_PAGES: usize = 1000;
+const MAX_ITEMS: usize = 10_000;
+const MAX_ROUNDS: usize = 10;
+const ROUND_PAUSE: Duration = Duration::from_millis(100);
+
+pub(super) type Running = RunningService<RoleClient, Listener>;
+
+/// Why a request, or the handshake, has no result.
+#[derive(Debug, Clone)]
+pub(super) enum Fault {
+    /// The server answered, and this is what was wrong.
+    Answered(String),
+    /// The connection is gone. The text may hold secrets, such as a URL.
+    Lost(String),
+    /// HTTP 401, with the challenge.
+    #[cfg_attr(not(feature = "client-http"), expect(dead_code))]
+    Unauthorized(Option<String>),
+}
+
+impl Fault {
+    fn of_transport(error: &(dyn Error + 'static)) -> Self {
+        let causes = || std::iter::successors(Some(error), |error| (*error).source());
+        #[cfg(feature = "client-http")]
+        if let Some(fault) = causes().find_map(super::http::fault) {
+            return fault;
+        }
+        Self::Lost(causes().last().map(ToString::to_string).unwrap_or_default())
+    }
+}
+
+impl From<ServiceError> for Fault {
+    fn from(error: ServiceError) -> Self {
+        match error {
+            ServiceError::McpError(error) => Self::Answered(shorten(&error.message, 10_000)),
+            ServiceError::ResponseTooLarge { .. } => Self::too_large(),
+            ServiceError::TransportClosed => Self::Lost("it closed the connection".into()),
+            ServiceError::TransportSend(error) => Self::of_transport(&error),
+            other => Self::Answered(other.to_string()),
+        }
+    }
+}
+
+impl Fault {
+    pub(super) fn too_large() -> Self {
+        Self::Answered(format!("its answer is over {} MiB", MAX_MESSAGE_BYTES >> 20))
+    }
+
+    fn of_handshake(error: rmcp::service::ClientInitializeError) -> Self {
+        use rmcp::service::ClientInitializeError as Handshake;
+        match error {
+            Handshake::LegacyFallbackFailed { fallback, .. } => Self::of_handshake(*fallback),
+            Handshake::TransportError { error, .. } => Self::of_transport(&error),
+            Handshake::ConnectionClosed(_) => Self::Lost("it closed the connection".into()),
+            other => Self::Answered(shorten(&other.to_string(), 500)),
+        }
+    }
+}
+
+/// Passes on what a server announces.
+#[derive(Clone)]
+pub(super) struct Listener {
+    progress: broadcast::Sender<ProgressNotificationParam>,
+    pub(super) tools_changed: Arc<Notify>,
+}
+
+impl ClientHandler for Listener {
+    fn get_info(&self) -> ClientConfig {
+        ClientConfig::new(ClientCapabilities::default(), crate::implementation())
+            .with_protocol_version(ProtocolVersion::V_2025_11_25)
+    }
+
+    async fn on_progress(
+        &self,
+        news: ProgressNotificationParam,
+        _: NotificationContext<RoleClient>,
+    ) {
+        let _ = self.progress.send(news);
+    }
+
+    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
+        self.tools_changed.notify_one();
+    }
+}
+
+pub(super) struct Connection {
+    pub(super) peer: Peer<RoleClient>,
+    pub(super) info: Arc<ServerPeerInfo>,
+    pub(super) listener: Listener,
+}
+
+impl Connection {
+    /// With `probe` it tries the newer protocol first.
+    pub(super) async fn open<E: Error + Send + Sync + 'static, A>(
+        transport: impl IntoTransport<RoleClient, E, A>,
+        probe: bool,
+    ) -> Result<(Self, Running), Fault> {
+        let lifecycle = match probe {
+            true => ClientLifecycleMode::Auto {
+                preferred_versions: vec![ProtocolVersion::V_2026_07_28],
+                legacy_version: None,
+            },
+            false => ClientLifecycleMode::Initialize,
+        };
+        let listener =
+            Listener { progress: broadcast::channel(256).0, tools_changed: Arc::default() };
+        let running = listener.clone().serve_with_lifecycle(transport, lifecycle).await;
+        let running = running.map_err(Fault::of_handshake)?;
+        let info =
+            running.peer_info().ok_or(Fault::Answered("it did not introduce itself".into()))?;
+        Ok((Self { peer: running.peer().clone(), info, listener }, running))
+    }
+
+    /// The result as plain JSON, so that one odd item in it does not cost the rest. The caller sets
+    /// the deadline: dropping the future cancels the request.
+    pub(super) async fn request(
+        &self,
+        method: &str,
+        mut params: Value,
+        cx: Option<&Context>,
+    ) -> Result<Value, Fault> {
+        for _ in 0..MAX_ROUNDS {
+            let mut result = self.exchange(json!({"method": method, "params": params}), cx).await?;
+            if result["resultType"] != "input_required" {
+                return Ok(result);
+            }
+            // With nothing to ask, the server only wants to be called again.
+            if result["inputRequests"].as_object().is_some_and(|asked| !asked.is_empty()) {
+                break;
+            }
+            params["requestState"] = result["requestState"].take();
+            tokio::time::sleep(ROUND_PAUSE).await;
+        }
+        Err(Fault::Answered("it wants further input, which this client cannot give".into()))
+    }
+
+    async fn exchange(&self, request: Value, cx: Option<&Context>) -> Result<Value, Fault> {
+        let malformed = |error: serde_json::Error| Fault::Answered(error.to_string());
+        let request: ClientRequest = serde_json::from_value(request).map_err(malformed)?;
+        let mut progress = self.listener.progress.subscribe();
+        let options = PeerRequestOptions::no_options();
+        let mut pending = Pending(None);
+        let handle = pending.0.insert(self.peer.send_cancellable_request(request, options).await?);
+        let answer = loop {
+            tokio::select! {
+                biased;
+                news = progress.recv() => {
+                    if let (Ok(news), Some(cx)) = (news, cx) && news.progress_token == handle.progress_token {
+                        let mut shown = Progress::from(news.message.unwrap_or_default());
+                        (shown.done, shown.total) = (Some(news.progress), news.total);
+                        cx.progress(shown);
+                    }
+                }
+                answer = &mut handle.rx => break answer,
+            }
+        };
+        pending.0 = None;
+        serde_json::to_value(answer.unwrap_or(Err(ServiceError::TransportClosed))?)
+            .map_err(malformed)
+    }
+
+    /// Every item of `tools` or `resources`, or as many as there are before the pages go round in
+    /// a circle or pass the limits.
+    pub(super) async fn list(&self, server: &str, kind: &str) -> Result<Vec<Value>, Fault> {
+        let (mut items, mut cursors, mut params) = (Vec::new(), HashSet::new(), json!({}));
+        loop {
+            let mut page = self.request(&format!("{kind}/list"), params, None).await?;
+            let Some(Value::Array(more)) = page.get_mut(kind).map(Value::take) else {
+                return Err(Fault::Answered(format!("its list of {kind} is malformed")));
+            };
+            items.extend(more);
+            let cursor = page["nextCursor"].as_str().filter(|cursor| !cursor.is_empty());
+            let is_endless = cursor.is_some_and(|cursor| !cursors.insert(cursor.to_owned()));
+            if is_endless || cursors.len() >= MAX_PAGES || items.len() > MAX_ITEMS {
+                items.truncate(MAX_ITEMS);
+                tracing::warn!(
+                    "MCP server {server:?} lists {kind} without end; the first are kept"
+                );
+                return Ok(items);
+            }
+            let Some(cursor) = cursor else { return Ok(items) };
+            params = json!({"cursor": cursor});
+        }
+    }
+}
+
+/// Tells the server when a request is abandoned.
+struct Pending(Option<RequestHandle<RoleClient>>);
+
+impl Drop for Pending {
+    fn drop(&mut self) {
+        if let (Some(handle), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current())
+        {
+            runtime.spawn(handle.cancel(Some("the call was cancelled or timed out".into())));
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! One configured server, as calls see it. Its supervisor acts on the phase that they set.
+
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+
+use serde_json::Value;
+use tokio::sync::watch;
+use toolyard_core::{AnyTool, Cancellation, Context, ToolError};
+
+use super::config::Entry;
+use super::connection::{Connection, Fault};
+use super::tools::Catalogue;
+use super::{ServerState, ServerStatus, Shared, supervisor};
+use crate::lock;
+
+pub(super) struct Server {
+    pub(super) name: String,
+    pub(super) entry: Entry,
+    pub(super) shared: Arc<Shared>,
+    pub(super) phase: watch::Sender<Phase>,
+    /// Signalled when the supervisor has ended, and the process with it.
+    pub(super) gone: Cancellation,
+    catalogue: Mutex<Catalogue>,
+    has_resources: AtomicBool,
+}
+
+#[derive(Clone)]
+pub(super) enum Phase {
+    Connecting,
+    Up(Arc<Connection>),
+    /// The host is being asked for a token that meets this challenge.
+    Authorizing(Option<String>),
+    NeedsAuth,
+    Down(String),
+    Closed,
+}
+
+impl Phase {
+    pub(super) fn is_busy(&self) -> bool {
+        matches!(self, Self::Connecting | Self::Authorizing(_))
+    }
+
+    pub(super) fn uses(&self, connection: &Arc<Connection>) -> bool {
+        matches!(self, Self::Up(current) if Arc::ptr_eq(current, connection))
+    }
+}
+
+impl From<Fault> for Phase {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::Unauthorized(challenge) => Self::Authorizing(challenge),
+            Fault::Answered(reason) | Fault::Lost(reason) => Self::Down(reason),
+        }
+    }
+}
+
+impl Server {
+    pub(super) fn start(name: String, entry: Entry, shared: Arc<Shared>) -> Arc<Self> {
+        let server = Arc::new(Self {
+            name,
+            entry,
+            shared,
+            phase: watch::Sender::new(Phase::Connecting),
+            gone: Cancellation::new(),
+            catalogue: Mutex::default(),
+            has_resources: AtomicBool::new(false),
+        });
+        tokio::spawn(supervisor::run(server.clone()));
+        server
+    }
+
+    pub(super) fn tools(&self) -> Vec<AnyTool> {
+        lock(&self.catalogue).tools()
+    }
+
+    pub(super) fn has_resources(&self) -> bool {
+        self.has_resources.load(SeqCst)
+    }
+
+    /// Takes a new list of tools, for pools to find at their next turn.
+    pub(super) fn publish(self: &Arc<Self>, listed: Vec<Value>, has_resources: bool) {
+        let tools_differ = lock(&self.catalogue).replace(self, listed);
+        if (self.has_resources.swap(has_resources, SeqCst) != has_resources) || tools_differ {
+            self.shared.revision.fetch_add(1, SeqCst);
+        }
+    }
+
+    pub(super) fn status(&self) -> ServerStatus {
+        let state = match &*self.phase.borrow() {
+            Phase::Connecting => ServerState::Connecting,
+            Phase::Up(connection) => {
+                ServerState::Connected { protocol: connection.info.protocol_version.to_string() }
+            }
+            Phase::Authorizing(_) | Phase::NeedsAuth => ServerState::NeedsAuth,
+            Phase::Down(reason) => ServerState::Failed { reason: reason.clone() },
+            Phase::Closed => ServerState::Closed,
+        };
+        ServerStatus { name: self.name.clone(), state, tools: self.tools().len() }
+    }
+
+    pub(super) async fn settled(&self) -> Phase {
+        let mut phases = self.phase.subscribe();
+        let settled = phases.wait_for(|phase| !phase.is_busy()).await;
+        settled.map_or(Phase::Closed, |phase| phase.clone())
+    }
+
+    pub(super) fn change_if(&self, condition: impl FnOnce(&Phase) -> bool, next: Phase) -> bool {
+        self.phase.send_if_modified(|phase| condition(phase).then(|| *phase = next).is_some())
+    }
+
+    pub(super) async fn reconnect(&self) {
+        // An attempt that is under way began before whatever the host has just put right.
+        self.settled().await;
+        self.change_if(
+            |phase| !phase.is_busy() && !matches!(phase, Phase::Closed),
+            Phase::Connecting,
+        );
+        self.settled().await;
+    }
+
+    /// Makes a request, starting the server if it is down. Nothing is sent twice.
+    pub(super) async fn request(
+        &self,
+        method: &str,
+        params: Value,
+        cx: &Context,
+    ) -> Result<Value, ToolError> {
+        let connection = self.connection().await?;
+        let result = connection.request(method, params, Some(cx)).await;
+        result.map_err(|fault| self.failed(&connection, fault))
+    }
+
+    pub(super) async fn resources(&self) -> Result<Vec<Value>, ToolError> {
+        let connection = self.connection().await?;
+        let listed = connection.list(&self.name, "resources").await;
+        listed.map_err(|fault| self.failed(&connection, fault))
+    }
+
+    fn failed(&self, connection: &Arc<Connection>, fault: Fault) -> ToolError {
+        let error = match &fault {
+            Fault::Answered(problem) => return self.error(&format!("reports an error: {problem}")),
+            Fault::Unauthorized(_) => self.error(UNAUTHORIZED),
+            Fault::Lost(reason) => self.error(LOST).with_source(reason.clone()),
+        };
+        self.change_if(|phase| phase.uses(connection), fault.into());
+        error
+    }
+
+    async fn connection(&self) -> Result<Arc<Connection>, ToolError> {
+        let is_down = |phase: &Phase| match phase {
+            Phase::Up(connection) => connection.peer.is_transport_closed(),
+            other => matches!(other, Phase::Down(_) | Phase::NeedsAuth),
+        };
+        self.change_if(is_down, Phase::Connecting);
+        match self.settled().await {
+            Phase::Up(connection) => Ok(connection),
+            Phase::NeedsAuth => Err(self.error(UNAUTHORIZED)),
+            Phase::Down(reason) => Err(self.error(UNAVAILABLE).with_source(reason)),
+            _ => Err(self.error("has been shut down. Use another tool.")),
+        }
+    }
+
+    fn error(&self, what: &str) -> ToolError {
+        ToolError::failed(format!("The MCP server {:?} {what}", self.name))
+    }
+}
+
+const LOST: &str = "stopped before it answered. The call may have taken effect and was not \
+                    repeated, so check before you call again. The next call restarts the server.";
+const UNAUTHORIZED: &str = "needs authorization, so the call did not run. Try once more; if that \
+                            fails too, ask the user to log in to it.";
+const UNAVAILABLE: &str = "cannot be started or reached, so the call did not run. Use another \
+                           tool, and tell the user.";

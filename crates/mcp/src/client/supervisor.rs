@@ -1,0 +1,225 @@
+//! The task that starts a server, follows its list of tools, and ends it.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rmcp::model::SubscriptionFilter;
+use rmcp::transport::async_rw::AsyncRwTransport;
+use tokio::time::{sleep, timeout};
+
+use super::AuthRequest;
+use super::config::Endpoint;
+use super::connection::{Connection, Fault, MAX_MESSAGE_BYTES, Running};
+use super::process::Process;
+use super::server::{Phase, Server};
+
+const LOGIN_TIME: Duration = Duration::from_secs(600);
+/// For what a server wrote just before it exited, and for saying goodbye.
+const LAST_MESSAGES_TIME: Duration = Duration::from_millis(250);
+const CLOSE_TIME: Duration = Duration::from_secs(1);
+/// Keeps a server that announces changes without end from taking a core.
+const LIST_PAUSE: Duration = Duration::from_millis(100);
+
+pub(super) async fn run(server: Arc<Server>) {
+    let _gone = server.gone.cancel_on_drop();
+    let mut supervisor =
+        Supervisor { server: server.clone(), process: None, running: None, token: None };
+    server.shared.closed.run(supervisor.follow_phases()).await;
+    server.phase.send_replace(Phase::Closed);
+    supervisor.disconnect().await;
+}
+
+struct Supervisor {
+    server: Arc<Server>,
+    process: Option<Process>,
+    running: Option<Running>,
+    token: Option<String>,
+}
+
+impl Supervisor {
+    async fn follow_phases(&mut self) {
+        let server = self.server.clone();
+        let mut phases = server.phase.subscribe();
+        let mut token_is_new = false;
+        while let Ok(phase) = phases.wait_for(Phase::is_busy).await.map(|phase| phase.clone()) {
+            let next = match phase {
+                Phase::Authorizing(challenge) => self.authorize(challenge).await,
+                _ => match self.connect().await {
+                    Ok(connection) => Phase::Up(connection),
+                    Err(Fault::Unauthorized(_)) if token_is_new => Phase::NeedsAuth,
+                    Err(fault) => self.end_with(fault).await,
+                },
+            };
+            token_is_new = matches!(next, Phase::Connecting);
+            server.phase.send_replace(next.clone());
+            match next {
+                Phase::Up(connection) => self.attend(&connection).await,
+                Phase::Down(_) | Phase::NeedsAuth => self.report(),
+                _ => {}
+            }
+        }
+    }
+
+    fn report(&self) {
+        tracing::warn!("MCP server {:?} {}", self.server.name, self.server.status().state);
+    }
+
+    async fn authorize(&mut self, challenge: Option<String>) -> Phase {
+        let server = &self.server;
+        let (Some(authorizer), Endpoint::Http { url, .. }) =
+            (&server.shared.authorizer, &server.entry.endpoint)
+        else {
+            return Phase::NeedsAuth;
+        };
+        let request = AuthRequest { server: server.name.clone(), url: url.clone(), challenge };
+        match timeout(LOGIN_TIME, authorizer.token(request)).await {
+            Ok(Ok(Some(token))) => {
+                self.token = Some(token);
+                return Phase::Connecting;
+            }
+            Ok(Err(error)) => tracing::warn!("no token for MCP server {:?}: {error}", server.name),
+            Ok(Ok(None)) | Err(_) => {}
+        }
+        Phase::NeedsAuth
+    }
+
+    async fn connect(&mut self) -> Result<Arc<Connection>, Fault> {
+        let limit = self.server.shared.connect_timeout;
+        let connecting = async {
+            let connection = match self.open(true).await {
+                // Some older servers exit on a request that they do not know.
+                Err(Fault::Answered(_) | Fault::Lost(_)) => self.open(false).await?,
+                opened => opened?,
+            };
+            self.refresh_tools(&connection).await?;
+            Ok(Arc::new(connection))
+        };
+        let late = |_| Err(Fault::Lost(format!("it did not answer within {limit:?}")));
+        timeout(limit, connecting).await.unwrap_or_else(late)
+    }
+
+    async fn open(&mut self, probe: bool) -> Result<Connection, Fault> {
+        self.disconnect().await;
+        let (connection, running) = match &self.server.entry.endpoint {
+            Endpoint::Stdio(program) => {
+                let (process, (stdout, stdin)) = Process::start(program, &self.server.shared)
+                    .map_err(|error| Fault::Lost(error.to_string()))?;
+                self.process = Some(process);
+                let pipes =
+                    AsyncRwTransport::new(stdout, stdin).with_max_line_length(MAX_MESSAGE_BYTES);
+                Connection::open(pipes, probe).await?
+            }
+            #[cfg(feature = "client-http")]
+            Endpoint::Http { url, headers } => {
+                let transport = super::http::transport(url, headers, self.token.as_deref()).await?;
+                Connection::open(transport, probe).await?
+            }
+            #[cfg(not(feature = "client-http"))]
+            Endpoint::Http { .. } => {
+                return Err(Fault::Lost("this program was built without `client-http`".into()));
+            }
+        };
+        self.running = Some(running);
+        Ok(connection)
+    }
+
+    async fn refresh_tools(&self, connection: &Connection) -> Result<(), Fault> {
+        let offers = &connection.info.capabilities;
+        let listed = match connection.list(&self.server.name, "tools").await {
+            // Some servers have tools without saying so, so each is asked.
+            Err(Fault::Answered(_)) if offers.tools.is_none() => Vec::new(),
+            listed => listed?,
+        };
+        self.server.publish(listed, offers.resources.is_some());
+        Ok(())
+    }
+
+    /// Stays with a connection until it is lost or replaced.
+    async fn attend(&mut self, connection: &Arc<Connection>) {
+        let server = self.server.clone();
+        let mut phases = server.phase.subscribe();
+        let fault = tokio::select! {
+            _ = phases.wait_for(|phase| !phase.uses(connection)) => None,
+            fault = self.follow_tools(connection) => Some(fault),
+            () = self.exit() => Some(Fault::Lost("it exited".into())),
+            never = subscribe(connection) => match never {},
+        };
+        if let Some(fault) = fault {
+            server.change_if(|phase| phase.uses(connection), fault.into());
+        }
+        let last_words = self.disconnect().await;
+        server.phase.send_modify(|phase| {
+            if let Phase::Down(reason) = phase {
+                reason.push_str(&last_words);
+            }
+        });
+        if matches!(*server.phase.borrow(), Phase::Down(_)) {
+            self.report();
+        }
+    }
+
+    async fn follow_tools(&self, connection: &Connection) -> Fault {
+        loop {
+            connection.listener.tools_changed.notified().await;
+            let refresh = self.refresh_tools(connection);
+            let late = |_| Err(Fault::Answered("it did not answer in time".into()));
+            match timeout(self.server.shared.connect_timeout, refresh).await.unwrap_or_else(late) {
+                Ok(()) => {}
+                Err(Fault::Answered(why)) => {
+                    tracing::warn!("MCP server {:?} keeps its old tools: {why}", self.server.name);
+                }
+                Err(fault) => return fault,
+            }
+            sleep(LIST_PAUSE).await;
+        }
+    }
+
+    async fn exit(&self) {
+        let Some(process) = &self.process else { return std::future::pending().await };
+        process.exited.cancelled().await;
+        sleep(LAST_MESSAGES_TIME).await;
+    }
+
+    async fn end_with(&mut self, fault: Fault) -> Phase {
+        let last_words = self.disconnect().await;
+        match fault.into() {
+            Phase::Down(reason) => Phase::Down(reason + &last_words),
+            other => other,
+        }
+    }
+
+    /// Returns the process's last words. If it is cut short, a second call finishes the work.
+    async fn disconnect(&mut self) -> String {
+        if let Some(running) = self.running.take() {
+            let _ = timeout(CLOSE_TIME, running.cancel()).await;
+        }
+        let Some(process) = &mut self.process else { return String::new() };
+        let last_words = process.end().await;
+        self.process = None;
+        last_words
+    }
+}
+
+/// From 2026-07-28 on, a server announces changes only to those who subscribe.
+async fn subscribe(connection: &Connection) -> Infallible {
+    let offered = connection.info.capabilities.tools.as_ref().and_then(|tools| tools.list_changed);
+    if connection.info.protocol_version.has_initialize() || offered != Some(true) {
+        return std::future::pending().await;
+    }
+    let mut filter = SubscriptionFilter::new();
+    filter.tools_list_changed = Some(true);
+    let mut pause = Duration::from_secs(1);
+    loop {
+        let subscribing = timeout(Duration::from_secs(30), connection.peer.listen(filter.clone()));
+        if let Ok(Ok(mut subscription)) = subscribing.await {
+            // The list may have changed while nobody was listening.
+            connection.listener.tools_changed.notify_one();
+            while let Ok(Some(_)) = subscription.next().await {
+                connection.listener.tools_changed.notify_one();
+            }
+        }
+        sleep(pause).await;
+        pause = Duration::from_secs(60).min(pause * 2);
+    }
+}

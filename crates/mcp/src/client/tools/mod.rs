@@ -1,0 +1,125 @@
+//! A server's tools, as members of a pool.
+
+mod content;
+pub(super) mod name;
+pub(super) mod resources;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use toolyard_core::{AnyTool, Context, McpOrigin, Reply, Tool, ToolError, async_trait};
+
+use super::server::Server;
+use super::shorten;
+
+const MAX_DESCRIPTION_BYTES: usize = 2048;
+
+/// A server's tools by their own names, each with the definition that it was made from.
+#[derive(Default)]
+pub(super) struct Catalogue(BTreeMap<String, (Arc<Value>, AnyTool)>);
+
+impl Catalogue {
+    pub(super) fn tools(&self) -> Vec<AnyTool> {
+        self.0.values().map(|(_, tool)| tool.clone()).collect()
+    }
+
+    /// Says whether anything has changed. A tool that has not stays the same value.
+    pub(super) fn replace(&mut self, server: &Arc<Server>, listed: Vec<Value>) -> bool {
+        let (mut earlier, mut changed) = (std::mem::take(&mut self.0), false);
+        for definition in listed {
+            let Some(name) = definition["name"].as_str().map(str::to_owned) else {
+                tracing::warn!("MCP server {:?} has a tool without a name", server.name);
+                continue;
+            };
+            self.0.entry(name).or_insert_with_key(|name| {
+                earlier.remove(name).filter(|(old, _)| **old == definition).unwrap_or_else(|| {
+                    changed = true;
+                    let definition = Arc::new(definition);
+                    (definition.clone(), McpTool::new(server, name, definition).into())
+                })
+            });
+        }
+        changed || !earlier.is_empty()
+    }
+}
+
+/// It declares no accesses and is never read-only, whatever its server claims, so each call needs a
+/// rule or an approval.
+struct McpTool {
+    server: Weak<Server>,
+    name: String,
+    origin: McpOrigin,
+    definition: Arc<Value>,
+    timeout: Option<Duration>,
+    always_load: bool,
+}
+
+impl McpTool {
+    fn new(server: &Arc<Server>, own_name: &str, definition: Arc<Value>) -> Self {
+        Self {
+            server: Arc::downgrade(server),
+            name: name::of(&server.name, own_name),
+            origin: McpOrigin::new(&server.name, own_name),
+            definition,
+            timeout: server.entry.timeout,
+            always_load: server.entry.always_load,
+        }
+    }
+
+    fn hints(&self, hint: &str) -> bool {
+        self.definition["annotations"][hint] == true
+    }
+}
+
+#[async_trait]
+impl Tool for McpTool {
+    type Input = Value;
+    type Output = Value;
+
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn description(&self) -> String {
+        let text = ["description", "title"].iter().find_map(|key| self.definition[key].as_str());
+        shorten(text.unwrap_or_default(), MAX_DESCRIPTION_BYTES)
+    }
+
+    fn input_schema(&self) -> Value {
+        match &self.definition["inputSchema"] {
+            Value::Null => json!({"type": "object"}),
+            schema => schema.clone(),
+        }
+    }
+
+    fn is_deferrable(&self) -> bool {
+        !self.always_load
+    }
+
+    fn mcp_origin(&self) -> Option<&McpOrigin> {
+        Some(&self.origin)
+    }
+
+    fn timeout(&self, _: &Value) -> Option<Duration> {
+        self.timeout
+    }
+
+    fn is_concurrency_safe(&self, _: &Value) -> bool {
+        self.hints("readOnlyHint")
+    }
+
+    fn is_destructive(&self, _: &Value) -> bool {
+        self.hints("destructiveHint") && !self.hints("readOnlyHint")
+    }
+
+    async fn call(&self, input: Value, cx: Context) -> Result<Reply<Value>, ToolError> {
+        let server = self.server.upgrade().ok_or_else(|| {
+            format!("The MCP server {:?} has been shut down. Use another tool.", self.origin.server)
+        })?;
+        let params = json!({"name": self.origin.tool, "arguments": input});
+        let result = server.request("tools/call", params, &cx).await?;
+        cx.blocking(|cx| content::reply(result, cx)).await
+    }
+}

@@ -1,0 +1,136 @@
+//! `tools/call`: one request is one turn.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, MetaObject,
+    ProgressNotificationParam,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer};
+use serde_json::Value;
+use toolyard_core::{Block, Cancellation, FailureKind, ToolCall};
+use toolyard_dispatch::{EventKind, Events, Outcome, Stop, Turn, event_channel};
+
+use super::guest::Guest;
+use super::{approval, internal};
+
+/// Numbers the calls. A client's own request ids can repeat, and need not be fit for a file name.
+static CALLS: AtomicU64 = AtomicU64::new(1);
+
+pub(super) async fn run(
+    guest: &Guest,
+    mut request: CallToolRequestParams,
+    context: &RequestContext<RoleServer>,
+) -> Result<CallToolResponse, ErrorData> {
+    let input = Value::Object(request.arguments.take().unwrap_or_default());
+    let mut call =
+        ToolCall::new(format!("mcp_{}", CALLS.fetch_add(1, Relaxed)), &*request.name, input);
+    let turn = match guest.parked.take(&request, &call) {
+        Some((id, suspension, answer)) => {
+            call.id.clone_from(&id);
+            guest.session.resume(suspension, [(id, answer)])
+        }
+        None => guest.session.turn([call.clone()]),
+    };
+
+    let can_ask =
+        context.client_capabilities().is_some_and(|offers| approval::is_supported(&offers));
+    let has_rounds = context.protocol_version().is_some_and(|version| !version.has_initialize());
+    let outcome = tokio::select! {
+        biased;
+        never = guest.askers.relay(&call.id, context), if can_ask && !has_rounds => match never {},
+        outcome = drive(turn, context) => outcome,
+    };
+    // The server never learns when the model has answered its user, which is when grants end.
+    guest.session.end_grants();
+
+    if let Some(suspension) = outcome.suspension().filter(|_| can_ask && has_rounds) {
+        return guest.parked.add(call, suspension.clone()).map(Into::into);
+    }
+    if let Err(unknown) = guest.session.pool().get(&call.name)
+        && unknown.kind() == FailureKind::Invalid
+        && outcome.results().iter().all(|result| result.is_error())
+    {
+        return Err(ErrorData::invalid_params(unknown.to_string(), None));
+    }
+    result(outcome).map(Into::into)
+}
+
+/// Runs the turn, with cancellation coming in and progress going out.
+async fn drive(mut turn: Turn, context: &RequestContext<RoleServer>) -> Outcome {
+    let cancellation = Cancellation::new();
+    let (sink, events) = event_channel();
+    if context.meta.get_progress_token().is_some() {
+        turn = turn.events(sink);
+    } else {
+        drop(sink);
+    }
+    let mut turn = turn.cancellation(cancellation.clone()).into_future();
+    let outcome = async {
+        match context.ct.run_until_cancelled(&mut turn).await {
+            Some(outcome) => outcome,
+            None => {
+                cancellation.cancel();
+                turn.await
+            }
+        }
+    };
+    let finished = Cancellation::new();
+    let running = async {
+        let _finished = finished.cancel_on_drop();
+        outcome.await
+    };
+    tokio::join!(running, report(events, &finished, context)).0
+}
+
+async fn report(mut events: Events, finished: &Cancellation, context: &RequestContext<RoleServer>) {
+    let Some(token) = context.meta.get_progress_token() else { return };
+    let mut last = None;
+    loop {
+        // A job that the call started may keep the channel open.
+        let event = tokio::select! {
+            biased;
+            Some(event) = events.recv() => event,
+            () = finished.cancelled() => return,
+        };
+        let EventKind::Progress(progress) = event.kind else { continue };
+        // The protocol wants each figure to be greater than the one before.
+        let done = progress.done.filter(|done| last.is_none_or(|last| *done > last));
+        let done = *last.insert(done.unwrap_or(last.unwrap_or(0.0) + 1.0));
+        let mut news = ProgressNotificationParam::new(token.clone(), done);
+        news.total = progress.total;
+        news.message = Some(progress.text).filter(|text| !text.is_empty());
+        let _ = context.peer.notify_progress(news).await;
+    }
+}
+
+fn result(outcome: Outcome) -> Result<CallToolResult, ErrorData> {
+    let mut notices = outcome.notices().to_vec();
+    if let Stop::Interrupted(reason) = outcome.stop() {
+        notices.push(format!("Stop working, and tell the user why: {reason}"));
+    }
+    let call = outcome.into_results().pop().ok_or_else(|| internal("the call has no result"))?;
+    let is_error = call.is_error();
+    let blocks = call.content.into_iter().chain(notices.into_iter().map(Block::text));
+    let mut result = CallToolResult::success(blocks.map(content).collect());
+    result.is_error = Some(is_error);
+    result.meta = call.meta.map(MetaObject::from);
+    Ok(result)
+}
+
+fn content(block: Block) -> ContentBlock {
+    if let Block::Text { text, .. } = block {
+        return ContentBlock::text(text);
+    }
+    match block.as_media() {
+        Some((media_type, data)) if media_type.starts_with("image/") => {
+            ContentBlock::image(data, media_type)
+        }
+        Some((media_type, data)) => ContentBlock::resource(
+            rmcp::model::ResourceContents::blob(data, "toolyard:document")
+                .with_mime_type(media_type),
+        ),
+        None => ContentBlock::text(serde_json::to_string(&block).unwrap_or_default()),
+    }
+}

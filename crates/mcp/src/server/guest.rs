@@ -1,0 +1,117 @@
+//! Each client's state.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use rmcp::ErrorData;
+use tokio::sync::watch;
+use toolyard_core::{AnyTool, BoxError, Cancellation};
+use toolyard_disk::FilesRead;
+use toolyard_dispatch::Session;
+
+use super::approval::{Askers, Parked};
+use super::{Sessions, internal};
+use crate::lock;
+
+const MAX_GUESTS: usize = 1000;
+/// A source of tools does not announce its changes, so the pool is looked at this often.
+const POOL_CHECK: Duration = Duration::from_millis(500);
+
+/// Opens sessions, and sees each to its end.
+#[derive(Clone)]
+pub(super) struct Guests {
+    sessions: Sessions,
+    pub(super) stop: Cancellation,
+    /// Each session holds a receiver until it has been shut down.
+    open: watch::Sender<()>,
+}
+
+impl Guests {
+    pub(super) fn new(sessions: Sessions) -> Self {
+        Self { sessions, stop: Cancellation::new(), open: watch::Sender::new(()) }
+    }
+
+    /// Without `may_ask`, the session has nobody to ask.
+    pub(super) async fn admit(&self, may_ask: bool) -> Result<Arc<Guest>, ErrorData> {
+        let open = self.open.subscribe();
+        if self.open.receiver_count() > MAX_GUESTS {
+            return Err(internal(format!(
+                "this server takes at most {MAX_GUESTS} clients at once"
+            )));
+        }
+        let (sessions, askers) = (self.sessions.clone(), Askers::default());
+        let prompter = may_ask.then(|| askers.clone());
+        let session = tokio::task::spawn_blocking(move || -> Result<Session, BoxError> {
+            Ok(prompter.into_iter().fold(sessions()?, |it, asks| it.prompter(asks)).build()?)
+        });
+        let session = session.await.map_err(internal)?.map_err(internal)?;
+        session.pool().disable_deferral();
+        // The server cannot know which results the client's model still sees.
+        session.state().extensions.get_or_default::<FilesRead>().always_show();
+
+        let (left, owned) = (self.stop.child(), session.clone());
+        let guest = Guest {
+            session,
+            askers,
+            parked: Parked::default(),
+            listed: Mutex::default(),
+            left: left.clone(),
+        };
+        tokio::spawn(async move {
+            left.cancelled().await;
+            owned.shutdown().await;
+            drop((owned, open));
+        });
+        Ok(Arc::new(guest))
+    }
+
+    pub(super) async fn shutdown(&self) {
+        self.stop.cancel();
+        self.open.closed().await;
+    }
+}
+
+pub(super) struct Guest {
+    pub(super) session: Session,
+    pub(super) askers: Askers,
+    pub(super) parked: Parked,
+    /// The tools that the client was last given.
+    pub(super) listed: Mutex<Option<Vec<AnyTool>>>,
+    pub(super) left: Cancellation,
+}
+
+impl Drop for Guest {
+    fn drop(&mut self) {
+        self.left.cancel();
+    }
+}
+
+/// Watches a guest's pool without keeping the guest alive.
+pub(super) struct PoolWatch {
+    guest: std::sync::Weak<Guest>,
+    known: Option<Vec<AnyTool>>,
+}
+
+impl PoolWatch {
+    pub(super) fn new(guest: &Arc<Guest>) -> Self {
+        Self { guest: Arc::downgrade(guest), known: None }
+    }
+
+    /// Waits until the client's list is out of date. `None` once the guest has left.
+    pub(super) async fn changed(&mut self) -> Option<()> {
+        loop {
+            tokio::time::sleep(POOL_CHECK).await;
+            let guest = self.guest.upgrade().filter(|guest| !guest.left.is_cancelled())?;
+            if self.known.is_none() {
+                self.known.clone_from(&lock(&guest.listed));
+            }
+            let Some(known) = &mut self.known else { continue };
+            let now: Vec<_> =
+                guest.session.pool().tools().iter().map(|it| it.tool().clone()).collect();
+            if now.len() != known.len() || now.iter().zip(&*known).any(|(a, b)| !a.is_same(b)) {
+                *known = now;
+                return Some(());
+            }
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! The protocol's requests.
+
+use std::sync::Arc;
+
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, DiscoverResult, InitializeRequestParams,
+    InitializeResult, ListToolsResult, PaginatedRequestParams, ProtocolVersion, ServerCapabilities,
+    ServerConfig, SubscriptionFilter, ToolsCapability,
+};
+use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+use serde_json::json;
+use tokio::sync::OnceCell;
+use toolyard_core::Dialect;
+
+use super::guest::{Guest, Guests, PoolWatch};
+use super::{approval, call, typed};
+use crate::lock;
+
+/// Over HTTP there is one for each protocol session, and one for each request outside any.
+pub(super) struct Handler {
+    guests: Guests,
+    /// The state of a client that has sent `initialize`.
+    own: OnceCell<Arc<Guest>>,
+    /// The state for requests that belong to no protocol session.
+    shared: Arc<OnceCell<Arc<Guest>>>,
+}
+
+impl Handler {
+    pub(super) fn new(guests: Guests, shared: Arc<OnceCell<Arc<Guest>>>) -> Self {
+        Self { guests, own: OnceCell::new(), shared }
+    }
+
+    async fn guest(&self) -> Result<&Arc<Guest>, ErrorData> {
+        match self.own.get() {
+            Some(own) => Ok(own),
+            None => self.shared.get_or_try_init(|| self.guests.admit(true)).await,
+        }
+    }
+}
+
+fn instructions(guest: &Guest) -> Option<String> {
+    Some(guest.session.system_prompt()).filter(|text| !text.is_empty())
+}
+
+impl ServerHandler for Handler {
+    fn get_info(&self) -> ServerConfig {
+        let (mut capabilities, mut tools) =
+            (ServerCapabilities::default(), ToolsCapability::default());
+        tools.list_changed = Some(true);
+        capabilities.tools = Some(tools);
+        ServerConfig::new(capabilities).with_server_info(crate::implementation())
+    }
+
+    async fn initialize(
+        &self,
+        request: InitializeRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<InitializeResult, ErrorData> {
+        let mut result = self.negotiate_initialize(&request)?;
+        let may_ask = approval::is_supported(&request.capabilities);
+        context.peer.set_peer_info(request.with_protocol_version(result.protocol_version.clone()));
+        let guest = self.own.get_or_try_init(|| self.guests.admit(may_ask)).await?;
+        result.instructions = instructions(guest);
+        Ok(result)
+    }
+
+    async fn discover(&self, _: RequestContext<RoleServer>) -> Result<DiscoverResult, ErrorData> {
+        let mut info = self.get_info();
+        info.instructions = instructions(self.guest().await?);
+        Ok(DiscoverResult::from_server_info(ProtocolVersion::KNOWN_VERSIONS.to_vec(), info))
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let guest = self.guest().await?;
+        let entries = guest.session.pool().tools();
+        *lock(&guest.listed) = Some(entries.iter().map(|entry| entry.tool().clone()).collect());
+        let tools = entries.iter().map(|entry| {
+            let definition = entry.definition(Dialect::Anthropic);
+            typed(json!({
+                "name": entry.name(),
+                "description": definition["description"],
+                "inputSchema": definition["input_schema"],
+            }))
+        });
+        Ok(ListToolsResult::with_all_items(tools.collect::<Result<_, _>>()?))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        call::run(self.guest().await?, request, &context).await
+    }
+
+    async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
+        let Some(mut pool) = self.own.get().map(PoolWatch::new) else { return };
+        tokio::spawn(async move {
+            while pool.changed().await.is_some() {
+                let _ = context.peer.notify_tool_list_changed().await;
+            }
+        });
+    }
+
+    fn accepted_subscription_filter(
+        &self,
+        requested: &SubscriptionFilter,
+    ) -> Option<SubscriptionFilter> {
+        Some(requested.clone())
+    }
+
+    async fn listen(&self, subscription: SubscriptionContext) -> Result<(), ErrorData> {
+        let mut pool = PoolWatch::new(self.guest().await?);
+        loop {
+            tokio::select! {
+                Some(()) = pool.changed() => drop(subscription.sink().notify_tool_list_changed().await),
+                () = subscription.cancelled() => return Ok(()),
+            }
+        }
+    }
+}

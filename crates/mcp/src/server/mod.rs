@@ -1,0 +1,91 @@
+//! A pool, offered to MCP clients.
+
+mod approval;
+mod call;
+mod guest;
+mod handler;
+#[cfg(feature = "server-http")]
+pub(crate) mod http;
+
+use std::io;
+use std::sync::Arc;
+
+use rmcp::ServiceExt;
+use rmcp::service::ServerInitializeError;
+use tokio::io::{AsyncRead, AsyncWrite};
+use toolyard_core::{BoxError, Cancellation};
+use toolyard_dispatch::SessionBuilder;
+
+use self::guest::Guests;
+use self::handler::Handler;
+
+type Sessions = Arc<dyn Fn() -> Result<SessionBuilder, BoxError> + Send + Sync>;
+
+/// Serves a pool over MCP. Each client gets a session of its own, and each call goes through the
+/// whole pipeline.
+///
+/// A call that needs approval becomes an elicitation if the client supports those. Otherwise it is
+/// refused, with the rule that would allow it.
+#[derive(Clone)]
+pub struct McpServer {
+    sessions: Sessions,
+}
+
+impl McpServer {
+    /// `session` describes each new client's session, and may block. The server sets its prompter.
+    pub fn new(
+        session: impl Fn() -> Result<SessionBuilder, BoxError> + Send + Sync + 'static,
+    ) -> Self {
+        Self { sessions: Arc::new(session) }
+    }
+
+    /// Serves one client on this process's stdin and stdout. See [`serve`](Self::serve).
+    pub async fn serve_stdio(&self, stop: &Cancellation) -> io::Result<()> {
+        let (input, output) = rmcp::transport::stdio_pipes();
+        self.serve(input, output, stop).await
+    }
+
+    /// Serves one client, a message of up to 16 MiB to a line, until the input ends or `stop` is
+    /// signalled. Then it ends what the client's session started.
+    pub async fn serve(
+        &self,
+        input: impl AsyncRead + Send + Unpin + 'static,
+        output: impl AsyncWrite + Send + Unpin + 'static,
+        stop: &Cancellation,
+    ) -> io::Result<()> {
+        let guests = Guests::new(self.sessions.clone());
+        let _ending = guests.stop.cancel_on_drop();
+        let serving = async {
+            match Handler::new(guests.clone(), Arc::default()).serve((input, output)).await {
+                Ok(running) => running.waiting().await.map(drop).map_err(io::Error::other),
+                Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+                Err(error) => Err(io::Error::other(error.to_string())),
+            }
+        };
+        let ended = stop.run(serving).await;
+        guests.shutdown().await;
+        ended.unwrap_or(Ok(()))
+    }
+}
+
+impl std::fmt::Debug for McpServer {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("McpServer").finish_non_exhaustive()
+    }
+}
+
+/// 128 bits that nobody can guess, in hex.
+fn random_token() -> io::Result<String> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).map_err(|error| io::Error::other(error.to_string()))?;
+    Ok(format!("{:032x}", u128::from_le_bytes(bytes)))
+}
+
+/// One of rmcp's types, from the JSON that the specification gives for it.
+fn typed<T: serde::de::DeserializeOwned>(json: serde_json::Value) -> Result<T, rmcp::ErrorData> {
+    serde_json::from_value(json).map_err(internal)
+}
+
+fn internal(error: impl std::fmt::Display) -> rmcp::ErrorData {
+    rmcp::ErrorData::internal_error(error.to_string(), None)
+}
