@@ -72,12 +72,6 @@ impl RuntimeBuilder {
         &self.registry
     }
 
-    /// Adds to the runtime's [`warnings`](Runtime::warnings).
-    pub fn warning(mut self, warning: impl Into<String>) -> Self {
-        self.warnings.push(warning.into());
-        self
-    }
-
     /// See [`Registry::describe`].
     pub fn describe(mut self, tool: &str, paragraph: impl Into<String>, gate: Gate) -> Self {
         self.registry.describe(tool, paragraph, gate);
