@@ -75,14 +75,16 @@ fn tar(call: &mut Call<'_>, args: &[Value<'_>]) -> bool {
         .into();
     }
     let scan = scan(call, &TAR, &args);
+    let reads = scan.has(&["t", "list", "x", "extract"]);
     for archive in scan.values(&["f", "file"]).filter(|archive| !archive.is("-")) {
         let is_local = archive.base != crate::value::Base::None
             || archive.prefix().split(':').next().is_some_and(|start| start.contains('/'));
         if !is_local && archive.literal().is_none_or(|path| path.contains(':')) {
             call.unproven(archive.span, "could name an archive on another host");
         }
-        let action = if scan.has(&["t", "list", "x", "extract"]) { Action::Read } else { continue };
-        call.touch(action, Extent::File, archive);
+        if reads {
+            call.touch(Action::Read, Extent::File, archive);
+        }
     }
     if scan.has(&["x", "extract"]) {
         scan.has(&["O", "to-stdout"])

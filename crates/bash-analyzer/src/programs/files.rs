@@ -77,10 +77,10 @@ fn judge(call: &mut Call<'_>, name: &str, args: &[Value<'_>]) {
         "rm" | "unlink" | "shred" => {
             scan.operands.iter().for_each(|path| call.touch(Action::Remove, extent, path))
         }
-        "rmdir" => scan
-            .operands
-            .iter()
-            .for_each(|path| remove_directory(call, path, scan.has(&["p", "parents"]))),
+        "rmdir" => {
+            let with_parents = scan.has(&["p", "parents"]);
+            scan.operands.iter().for_each(|path| remove_directory(call, path, with_parents));
+        }
         "chmod" | "chown" | "chgrp" => {
             // `chmod -x file` has its mode among the flags.
             let has_mode = !scan.has(&["r", "w", "x", "X", "s", "t"]) && !scan.is_unsure;
@@ -127,6 +127,8 @@ fn transfer(call: &mut Call<'_>, name: &str, scan: &Scan<'_>, extent: Extent) {
         (None, [sources @ .., target]) => (sources, *target),
         (None, []) => return,
     };
+    // No path is this long, and each source would copy it.
+    let target = if target.text.len() > 4096 { &Value::unknown().at(target) } else { target };
     let is_file = scan.has(&["T", "no-target-directory"]);
     let last_name = target.text.rsplit('/').next().unwrap_or_default();
     let is_directory = !is_file
@@ -142,8 +144,9 @@ fn transfer(call: &mut Call<'_>, name: &str, scan: &Scan<'_>, extent: Extent) {
             target,
         );
     }
+    let is_symbolic = name == "ln" && scan.has(&["s", "symbolic"]);
     for source in sources {
-        if name != "ln" || !scan.has(&["s", "symbolic"]) {
+        if !is_symbolic {
             call.touch(Action::Read, extent, source);
         }
         if name == "mv" {

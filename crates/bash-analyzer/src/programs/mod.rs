@@ -57,7 +57,9 @@ pub(crate) fn run(call: &mut Call<'_>, args: &[Value<'_>], has_assignments: bool
 
 /// Judges a command that a wrapper runs in the same shell.
 fn run_inner(call: &mut Call<'_>, args: &[Value<'_>]) {
-    call.add_form(args);
+    if call.programs < MOST_PROGRAMS {
+        call.add_form(args);
+    }
     judge(call, args);
 }
 
@@ -70,7 +72,11 @@ fn judge(call: &mut Call<'_>, args: &[Value<'_>]) {
     let Some(program) = args.first() else { return };
     call.programs += 1;
     if call.programs > MOST_PROGRAMS {
-        return call.concern(ConcernKind::Opaque, program.span, "is behind too many wrappers");
+        return call.concern(
+            ConcernKind::Opaque,
+            program.span,
+            "is one program too many for one command",
+        );
     }
     call.add_plain_form(args);
     let Some(path) = program.literal().filter(|path| *path == "[" || !path.contains('[')) else {

@@ -83,11 +83,15 @@ fn judge_script(call: &mut Call<'_>, word: &Value<'_>) {
 fn in_place(call: &mut Call<'_>, scan: &Scan<'_>, files: &[&Value<'_>]) {
     call.concern(ConcernKind::Writes, call.command.span, "edits files in place");
     call.command.file_command = true;
+    let suffix = scan.values(&["i", "in-place"]).last();
     for file in files {
         call.touch(Action::Write, Extent::File, file);
-        for suffix in scan.values(&["i", "in-place"]).take(2) {
+        if let Some(suffix) = suffix {
             // With `*` or a slash, the suffix names a file anywhere.
-            let backup = match suffix.literal().filter(|text| !text.contains(['*', '/'])) {
+            let backup = match suffix
+                .literal()
+                .filter(|text| text.len() < 256 && !text.contains(['*', '/']))
+            {
                 Some(text) if file.shape == Shape::Exact => {
                     Value { text: format!("{}{text}", file.text).into(), ..(*file).clone() }
                 }
@@ -96,13 +100,6 @@ fn in_place(call: &mut Call<'_>, scan: &Scan<'_>, files: &[&Value<'_>]) {
             };
             call.touch(Action::Write, Extent::File, &backup);
         }
-    }
-    if scan.values(&["i", "in-place"]).count() > 2 {
-        call.touch(
-            Action::Write,
-            Extent::File,
-            &Value { span: call.command.span, ..Value::unknown() },
-        );
     }
 }
 

@@ -66,6 +66,9 @@ pub(crate) fn matches(pattern: &str, name: &str) -> bool {
     let mut reached = vec![false; name.len() + 1];
     reached[0] = true;
     while let [first, rest @ ..] = pattern {
+        if !reached.contains(&true) {
+            return false;
+        }
         pattern = rest;
         match (first, rest) {
             (b'*', _) => (1..reached.len()).for_each(|n| reached[n] |= reached[n - 1]),

@@ -41,13 +41,14 @@ impl Walker<'_> {
     /// The names in an expression, if all are safe to evaluate.
     fn numeric_names<'e>(&self, expression: &'e str) -> Option<Vec<&'e str>> {
         let is_term = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '#' | HOLE);
-        let (mut names, mut rest) = (Vec::new(), expression);
+        let (mut names, mut rest) = (Vec::new(), expression.trim_ascii_start());
+        let first_length = rest.len();
         while let Some(first) = rest.chars().next() {
             if !is_term(first) {
                 rest = rest.strip_prefix(|c| " \t\n+-*/%<>=!&|^~?:,()".contains(c))?;
                 continue;
             }
-            let is_first = expression[..expression.len() - rest.len()].trim_start().is_empty();
+            let is_first = rest.len() == first_length;
             let term;
             (term, rest) = rest.split_at(rest.find(|c| !is_term(c)).unwrap_or(rest.len()));
             if term.contains(HOLE) {

@@ -9,6 +9,7 @@ use crate::{Action, Command, ConcernKind, Extent, FindingKind, Span};
 
 /// A loop's body is walked once for each value, up to this many times with the loops around it.
 const MOST_UNROLLED: usize = 64;
+const MOST_UNROLLED_TEXT: usize = 32 * 1024;
 
 impl Walker<'_> {
     pub(super) fn statement(
@@ -90,7 +91,7 @@ impl Walker<'_> {
                 walker.settled_list(source, body, streams);
             }),
             Body::For { name, words, is_select, body } => {
-                let values = self.loop_values(source, words.as_deref(), *is_select);
+                let values = self.loop_values(source, statement.span, words.as_deref(), *is_select);
                 self.for_each(source, *name, &values, body, streams);
             }
             Body::ArithmeticFor { clauses, body } => {
@@ -180,6 +181,7 @@ impl Walker<'_> {
     fn loop_values<'s>(
         &mut self,
         source: Source<'s>,
+        span: Span,
         words: Option<&[Word]>,
         is_select: bool,
     ) -> Vec<Value<'s>> {
@@ -191,7 +193,10 @@ impl Walker<'_> {
         if values.is_empty() || is_select {
             return vec![Value::unknown()];
         }
-        if values.len() * self.unrolled > MOST_UNROLLED {
+        let rounds = values.len() * self.unrolled;
+        if values.len() > 1
+            && (rounds > MOST_UNROLLED || rounds * span.range().len() > MOST_UNROLLED_TEXT)
+        {
             return vec![if values.iter().all(Value::is_numeric) {
                 Value::number()
             } else {
