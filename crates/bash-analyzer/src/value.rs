@@ -28,7 +28,8 @@ pub(crate) enum Shape {
     Exact,
     /// The text has holes, each filled with a number.
     Numbered,
-    /// The text has holes, each filled with something that is not a flag: a commit id, say.
+    /// The text has holes, each filled with something that is not a flag (unless the value is
+    /// wild): a commit id, say.
     Token,
     /// A path that the text, a glob, matches.
     Pattern,
@@ -116,6 +117,8 @@ impl<'a> Value<'a> {
             Shape::Open if self.wild => Self::unknown(),
             // A hole may hold blanks, so its word may be only a piece of the text.
             Shape::Numbered | Shape::Token if self.many && self.text.len() > 1 => Self::unknown(),
+            // A hole that was not split here may still be, where the word is used.
+            Shape::Numbered | Shape::Token => Self { many: !self.many, ..self },
             _ => Self { many: false, ..self },
         }
     }

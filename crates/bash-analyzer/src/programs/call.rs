@@ -18,6 +18,8 @@ pub(crate) struct Call<'a> {
     pub(crate) analyzer: &'a Analyzer,
     pub(crate) command: &'a mut Command,
     pub(crate) state: &'a mut State,
+    /// The state in which the words were expanded, before any `env -C` or `git -C`.
+    shell: State,
     pub(super) report: &'a mut Analysis,
     pub(crate) input: Option<&'a Output>,
     pub(crate) is_input_piped: bool,
@@ -72,6 +74,7 @@ impl<'a> Call<'a> {
         Self {
             analyzer,
             command,
+            shell: state.clone(),
             state,
             report,
             input: None,
@@ -205,6 +208,9 @@ impl<'a> Call<'a> {
                 if action == Action::Write { "is written" } else { "is removed" },
             );
         }
+        let was_matched_elsewhere =
+            path.shape == Shape::Pattern && self.state.directories() != self.shell.directories();
+        let path = if was_matched_elsewhere { &path.tree().at(path) } else { path };
         locate(self.state, action, extent, path, &mut self.command.operands);
     }
 
@@ -230,7 +236,7 @@ impl<'a> Call<'a> {
 
     /// Records a glob that could expand to a flag.
     pub(super) fn flag_glob(&mut self, glob: &Value<'_>) {
-        for directory in self.state.directories() {
+        for directory in self.shell.directories() {
             if self.command.flag_globs.len() >= MOST_PATHS {
                 return self.command.concerns.push(Concern {
                     kind: ConcernKind::Unproven,

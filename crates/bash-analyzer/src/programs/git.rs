@@ -283,6 +283,16 @@ fn output(name: &str, scan: &Scan<'_>) -> Option<Output> {
         "format",
         "pretty",
     ];
+    // A branch's name has no blanks or wildcards, but can start with a dash.
+    let names_branch = name == "branch" && scan.has_only(&["show-current"])
+        || name == "rev-parse" && scan.has_only(&["abbrev-ref"]);
+    if names_branch
+        && !scan.flags.is_empty()
+        && scan.operands.len() <= 1
+        && scan.operands.iter().all(|operand| operand.is("HEAD"))
+    {
+        return Some(Output::lines_of(Value { wild: true, ..Value::token() }));
+    }
     let is_token = match name {
         "merge-base" => !scan.is_unsure,
         // It echoes what it cannot resolve, and `^rev` or `rev^!` add more.

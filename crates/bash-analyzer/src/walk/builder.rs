@@ -73,9 +73,12 @@ impl Builder {
             Shape::Numbered | Shape::Token
                 if value.base == Base::None && (is_quoted || value.text.len() == 1) =>
             {
+                // A token never splits into flags, so plain text before it keeps it from being one.
+                self.value.wild |= value.wild
+                    && !(value.shape == Shape::Token
+                        && self.value.text.starts_with(char::is_alphanumeric));
                 self.quoted(&value.text);
                 self.value.many |= value.many && !is_quoted;
-                self.value.wild |= value.wild;
                 if matches!(self.value.shape, Shape::Exact | Shape::Numbered) {
                     self.value.shape = value.shape;
                 }

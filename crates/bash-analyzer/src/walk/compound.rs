@@ -197,8 +197,12 @@ impl Walker<'_> {
         if values.len() > 1
             && (rounds > MOST_UNROLLED || rounds * span.range().len() > MOST_UNROLLED_TEXT)
         {
+            let number = Value {
+                many: values.iter().any(|value| value.literal().is_none_or(str::is_empty)),
+                ..Value::number()
+            };
             return vec![if values.iter().all(Value::is_numeric) {
-                Value::number()
+                number
             } else {
                 Value::unknown()
             }];

@@ -4,7 +4,7 @@ use super::walker::{Outcome, Source, Streams, Walker};
 use crate::programs::{self, Call, Script, ScriptKind};
 use crate::state::{State, join_into};
 use crate::syntax::{self, Assignment, Operator, Part, Statement, Word};
-use crate::value::Value;
+use crate::value::{HOLE, Value};
 use crate::{Command, ConcernKind, FindingKind, Location, Span, variables};
 
 impl Walker<'_> {
@@ -61,19 +61,7 @@ impl Walker<'_> {
             programs::run(&mut call, &args, !assignments.is_empty());
         }
         if call.reads_sql {
-            let heredocs =
-                statement.redirects.iter().filter_map(|redirect| match redirect.operator {
-                    Operator::Heredoc(index) => {
-                        source.heredocs.get(index).map(|heredoc| &*heredoc.text)
-                    }
-                    Operator::HereString => Some(redirect.target.span.of(source.text)),
-                    _ => None,
-                });
-            // The nearest stages of a pipeline are the ones that could print SQL.
-            let upstream = &streams.upstream[streams
-                .upstream
-                .ceil_char_boundary(streams.upstream.len().saturating_sub(1024))..];
-            heredocs.chain([upstream]).for_each(|sql| programs::warn_about_sql(&mut call, sql));
+            warn_about_piped_sql(&mut call, source, statement, streams.upstream);
         }
 
         let Call { outcome, scripts, .. } = call;
@@ -171,9 +159,8 @@ impl Walker<'_> {
             if assignment.appends || assignment.subscript.is_some() {
                 value = Value::unknown();
             }
-            // Whether a number or token may be empty, or several, shows once it is used unquoted.
-            value.many = !matches!(assignment.value.parts.first(), Some(Part::Expansion(only)) if matches!(only.kind, syntax::ExpansionKind::Arithmetic(_)) && assignment.value.parts.len() == 1)
-                && value.text.contains(crate::value::HOLE);
+            // Where it is used unquoted, any other hole may be no word or several.
+            value.many = value.text.contains(HOLE) && !is_arithmetic(&assignment.value);
             if lasts {
                 self.state.set(name, &value);
             } else if name != "IFS" {
@@ -214,6 +201,28 @@ impl Walker<'_> {
         });
         self.is_zsh = was_zsh;
     }
+}
+
+/// Looks for SQL in what a database client is fed.
+fn warn_about_piped_sql(
+    call: &mut Call<'_>,
+    source: Source<'_>,
+    statement: &Statement,
+    upstream: &str,
+) {
+    let documents = statement.redirects.iter().filter_map(|redirect| match redirect.operator {
+        Operator::Heredoc(index) => source.heredocs.get(index).map(|heredoc| &*heredoc.text),
+        Operator::HereString => Some(redirect.target.span.of(source.text)),
+        _ => None,
+    });
+    // The nearest stages of a pipeline are the ones that could print it.
+    let nearest = upstream.ceil_char_boundary(upstream.len().saturating_sub(1024));
+    documents.chain([&upstream[nearest..]]).for_each(|sql| programs::warn_about_sql(call, sql));
+}
+
+fn is_arithmetic(word: &Word) -> bool {
+    let [Part::Expansion(only)] = &*word.parts else { return false };
+    matches!(only.kind, syntax::ExpansionKind::Arithmetic(_))
 }
 
 fn typed_text(

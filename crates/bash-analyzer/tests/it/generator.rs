@@ -60,7 +60,7 @@ const WORDS: &[&str] = &[
     "'a[$(mark)]'", "'$(mark)'", "'-v a[$(mark)]'", "%n", "*", "?.txt", "[ab].txt", "*out", "$x", "\"$x\"", "$y", "\"$y\"", "$_", "\"$@\"", "~",
     "%W%W", "%W%W", "'%T'", "\"%T\"", "$'%T'", "$\"%T\"", "\\%W", "{%W,%W}", "{%W}%W,%W}", "$(%C)", "\"$(%C)\"", "`%P`", "\"`%P`\"", "<(%C)",
     "%E", "\"%E\"", "$((%A))", "$[%A]", "$'\\x2doout'", "$(wc -l <a.txt)", "$(ls)", "$(git rev-parse HEAD)", "$(which missing)",
-    "$(grep -n a a.txt)", "$(grep -n a a.txt | cut -d: -f1)", "$(pwd)", "$PWD", "$(seq 2)", "$(find src)", "$((08))", "-t", "-r*",
+    "$(grep -n a a.txt)", "$(grep -n a a.txt | cut -d: -f1)", "$(pwd)", "$PWD", "$(seq 2)", "\"$(seq 2)\"", "$(find src)", "$((08))", "-t", "-r*",
 ];
 
 #[rustfmt::skip]

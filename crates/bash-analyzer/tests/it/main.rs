@@ -1,4 +1,5 @@
 //! The analyzer, through its public API.
+#![allow(clippy::unwrap_used, reason = "a helper that fails should fail its test")]
 
 mod forms;
 mod generator;

@@ -119,6 +119,7 @@ fn a_glob_that_could_be_a_flag_is_left_for_the_caller_to_check() {
     let [glob] = command.flag_globs() else { panic!("{command:?}") };
     assert_eq!((command.is_read_only(), command.program_is_read_only()), (false, true));
     assert_eq!((glob.directory().path(), glob.pattern()), ("src", "*.txt"));
+    assert_eq!(analyze("git -C a diff *").commands()[0].flag_globs()[0].directory().path(), "");
     assert!(!analyze("sort -ro*").commands()[0].program_is_read_only());
     assert_eq!(
         ["-oa.txt", "a.txt", "-oa.md"].map(|name| glob.matches_flag(name)),

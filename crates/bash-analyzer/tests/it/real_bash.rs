@@ -11,8 +11,7 @@ use toolyard_bash_analyzer::analyze;
 
 use crate::generator::{Random, line};
 
-const PROGRAMS: &str =
-    "awk bash cat echo env find git grep head ls nice sed sh sort tee timeout uniq wc which xargs";
+const PROGRAMS: &str = "awk bash cat cut echo env find git grep head ls nice sed seq sh sort tee timeout uniq wc which xargs";
 
 struct Scratch {
     root: tempfile::TempDir,
