@@ -21,49 +21,48 @@ fn main() -> Outcome {
     let session = |bash: Bash| Runtime::builder().tool(bash).build()?.session(&work);
 
     let plain = session(Bash::new())?;
-    compare("true", &tokio, &plain, &[("bare bash", &|| bash(Command::new("bash"), &work))])?;
+    compare(&tokio, &plain, "true", "bare bash", || Command::new("bash"))?;
 
     let mut settings = SandboxSettings::enabled();
     settings.fail_if_unavailable = true;
     let confined = session(Bash::new().sandbox(ShellSandbox::new(settings)?))?;
-    // The protected paths are asked of the sandbox itself. Bare bubblewrap needs them to exist.
     let twin = tempfile::tempdir()?;
-    let protected: Vec<_> = (run(&tokio, &confined, "find . -mindepth 1")?.lines())
-        .map(|name| twin.path().join(name))
-        .collect();
+    compare(&tokio, &confined, "true", "bare bubblewrap", || bubblewrap(twin.path(), &[]))?;
+
+    // A command that might write also pays for the protected paths, which it can list itself.
+    let unknown = "LD_BIND_NOW=1 true";
+    let listed = run(&tokio, &confined, &format!("{unknown}; find . -mindepth 1"))?;
+    let protected: Vec<_> = listed.lines().map(|name| twin.path().join(name)).collect();
     protected.iter().try_for_each(std::fs::create_dir_all)?;
-    let same_mounts = format!("bare bubblewrap with the same {} protected paths", protected.len());
-    let peers: [Peer<'_>; 2] = [
-        (&same_mounts, &|| bubblewrap(twin.path(), &protected)),
-        ("bare bubblewrap that protects nothing", &|| bubblewrap(twin.path(), &[])),
-    ];
-    compare("true in the sandbox", &tokio, &confined, &peers)
+    let peer = format!("bare bubblewrap with the same {} protected paths", protected.len());
+    compare(&tokio, &confined, unknown, &peer, || bubblewrap(twin.path(), &protected))
 }
 
-type Peer<'a> = (&'a str, &'a dyn Fn() -> Command);
-
-/// Runs ours and each peer in turn, so that all of them meet the same load.
+/// Runs ours and the peer's bash in turn, so that both meet the same load.
 fn compare(
-    name: &str,
     tokio: &tokio::runtime::Runtime,
     session: &Session,
-    peers: &[Peer<'_>],
+    command: &str,
+    peer: &str,
+    bash: impl Fn() -> Command,
 ) -> Outcome {
-    let (mut ours, mut theirs) = (Vec::new(), vec![Vec::new(); peers.len()]);
+    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
     for _ in 0..ROUNDS {
-        ours.push(time(|| run(tokio, session, "true").map(drop))?);
-        for ((_, peer), times) in peers.iter().zip(&mut theirs) {
-            times.push(time(|| {
-                let output = peer().stdin(Stdio::null()).output()?;
-                if output.status.success() { Ok(()) } else { Err(format!("{output:?}").into()) }
-            })?);
-        }
+        ours.push(time(|| run(tokio, session, command).map(drop))?);
+        theirs.push(time(|| {
+            let output = bash().args(["-c", command]).stdin(Stdio::null()).output()?;
+            if output.status.success() { Ok(()) } else { Err(format!("{output:?}").into()) }
+        })?);
     }
-    let ours = median(ours);
-    for ((peer, _), times) in peers.iter().zip(theirs) {
-        let theirs = median(times);
-        let ratio = ours.div_duration_f64(theirs);
-        println!("{name}: {ours:.2?}, {peer} {theirs:.2?}, ratio {ratio:.2}");
+    ours.sort();
+    theirs.sort();
+    println!("`{command}` beside {peer}");
+    for (name, rank) in [("median", ROUNDS / 2), ("10th percentile", ROUNDS / 10)] {
+        let (ours, theirs) = (ours[rank], theirs[rank]);
+        println!(
+            "  {name}: {ours:.2?} and {theirs:.2?}, ratio {:.2}",
+            ours.div_duration_f64(theirs)
+        );
     }
     Ok(())
 }
@@ -75,11 +74,6 @@ fn run(tokio: &tokio::runtime::Runtime, session: &Session, command: &str) -> Out
     if result.is_error() { Err(result.text().into()) } else { Ok(result.text()) }
 }
 
-fn bash(mut command: Command, work: &Path) -> Command {
-    command.args(["-c", "true"]).current_dir(work);
-    command
-}
-
 fn bubblewrap(work: &Path, read_only: &[std::path::PathBuf]) -> Command {
     let mut command = Command::new("bwrap");
     command.args("--unshare-pid --unshare-ipc --unshare-net --cap-drop ALL".split(' '));
@@ -88,7 +82,7 @@ fn bubblewrap(work: &Path, read_only: &[std::path::PathBuf]) -> Command {
         command.arg("--ro-bind").args([path, path]);
     }
     command.arg("bash");
-    bash(command, work)
+    command
 }
 
 fn time(work: impl FnOnce() -> Outcome) -> Outcome<Duration> {
@@ -98,9 +92,4 @@ fn time(work: impl FnOnce() -> Outcome) -> Outcome<Duration> {
     // Tidying up after one command, ours or the kernel's, must not be charged to the next.
     std::thread::sleep(Duration::from_millis(5));
     Ok(took)
-}
-
-fn median(mut times: Vec<Duration>) -> Duration {
-    times.sort();
-    times[times.len() / 2]
 }

@@ -64,8 +64,24 @@ pub(super) fn declare(
     if runs.iter().all(|run| run.read_only || run.edits_operands_only) {
         plan.site.environment.drop_relative_search_paths();
     }
+    // Even reading, git and its filters keep files of their own up to date.
+    let only_reads =
+        plan.read_only && commands.iter().all(|each| each.git_directories().is_empty());
+    if let Some(enclosure) = plan.site.enclosure.as_mut().filter(|_| only_reads) {
+        enclosure.forbid_writing();
+    }
     let accesses = runs.into_iter().map(Access::Run).chain(redirects).collect();
     Ok((plan, Declared { accesses, warnings }))
+}
+
+/// Whether [`declare`] will look at any file for this line.
+pub(super) fn needs_disk(analysis: &Analysis) -> bool {
+    analysis.commands().iter().any(|each| {
+        !(each.operands().is_empty()
+            && each.redirects().is_empty()
+            && each.flag_globs().is_empty()
+            && each.git_directories().is_empty())
+    })
 }
 
 /// What the text alone says. Paths come later, since they need the disk.

@@ -16,6 +16,9 @@ use toolyard_core::{Context, Opinion, Prepared, Reply, Tool, ToolError, async_tr
 use crate::run::{Runner, ShellInput};
 use crate::{ShellOutput, ShellSandbox, find_program};
 
+/// A line up to this long is analysed sooner than another thread could be woken for it.
+const SHORT_LINE: usize = 512;
+
 /// Runs a command line in bash or zsh.
 ///
 /// Each part of the line is declared with the paths that it is known to touch, so `Bash(…)`,
@@ -102,8 +105,10 @@ impl Tool for Bash {
 
     async fn prepare(&self, input: &ShellInput, cx: &Context) -> Result<Prepared, ToolError> {
         let (runner, analyzer) = (self.runner.clone(), self.analyzer.clone());
+        let early = (input.command.len() <= SHORT_LINE).then(|| analyzer.analyze(&input.command));
+        let needs_disk = early.as_ref().is_none_or(accesses::needs_disk);
         let declare = move |input: &ShellInput, directory, cx: &Context| {
-            let analysis = analyzer.analyze(&input.command);
+            let analysis = early.unwrap_or_else(|| analyzer.analyze(&input.command));
             let (plan, declared) = accesses::declare(&analysis, input, &runner, directory, cx)?;
             let edit = sed::Edit::work_out(&analysis, input, &plan, cx);
             let mut prepared = plan.into_prepared(declared.accesses);
@@ -114,7 +119,7 @@ impl Tool for Bash {
                 None => prepared,
             })
         };
-        self.runner.prepare(input, cx, declare).await
+        self.runner.prepare(input, cx, needs_disk, declare).await
     }
 
     async fn check_permissions(&self, _: &ShellInput, cx: &Context) -> Opinion {

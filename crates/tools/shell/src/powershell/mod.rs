@@ -96,7 +96,7 @@ impl Tool for PowerShell {
             adapt_environment(&mut plan.site, cx);
             Ok(plan.into_prepared(runs.map(Access::Run).into()))
         };
-        self.runner.prepare(input, cx, declare).await
+        self.runner.prepare(input, cx, true, declare).await
     }
 
     async fn call(&self, input: ShellInput, cx: Context) -> Result<Reply<ShellOutput>, ToolError> {

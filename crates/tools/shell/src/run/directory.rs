@@ -53,6 +53,11 @@ pub(crate) struct Lost {
 }
 
 impl ShellDirectory {
+    /// Whether the shell may be elsewhere than in the session's directory. This one does not block.
+    pub(crate) fn has_moved(cx: &Context) -> bool {
+        lock(&cx.extension::<Self>().0).as_ref().is_some_and(|moved| moved.to != moved.from)
+    }
+
     /// Where the next command starts.
     pub(crate) fn current(cx: &Context) -> Result<PathBuf, Lost> {
         let moved = lock(&cx.extension::<Self>().0).clone().filter(|moved| moved.from == cx.cwd());

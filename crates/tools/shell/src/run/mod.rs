@@ -87,12 +87,13 @@ impl Runner {
         input.timeout() + CLEANUP_TIME
     }
 
-    /// Checks the input and the shell's directory, and has `declare` say, off the async threads,
-    /// what the command will touch from there.
+    /// Checks the input and the shell's directory, and has `declare` say what the command will
+    /// touch from there. It may block if `needs_disk`.
     pub(crate) async fn prepare(
         &self,
         input: &ShellInput,
         cx: &Context,
+        needs_disk: bool,
         declare: impl FnOnce(&ShellInput, PathBuf, &Context) -> Result<Prepared, ToolError>
         + Send
         + 'static,
@@ -102,8 +103,8 @@ impl Runner {
             return Err(ToolError::invalid("Jobs are off here. Leave out `run_in_background`."));
         }
         let input = input.clone();
-        cx.blocking(move |cx| {
-            let mut prepared = match ShellDirectory::current(cx) {
+        let finish = move |directory: Result<PathBuf, Lost>, cx: &Context| {
+            let mut prepared = match directory {
                 Ok(directory) => declare(&input, directory, cx)?,
                 // Nothing will run. The reset is left to `call`, since preparing changes nothing.
                 Err(lost) => {
@@ -115,8 +116,13 @@ impl Runner {
             prepared.description = input.description;
             prepared.failure_cancels_siblings = true;
             Ok(prepared)
-        })
-        .await
+        };
+        if needs_disk || self.sandbox.may_apply(cx) || ShellDirectory::has_moved(cx) {
+            cx.blocking(move |cx| finish(ShellDirectory::current(cx), cx)).await
+        } else {
+            // If this directory is gone, the shell fails to start and the error names it.
+            finish(Ok(cx.cwd().to_owned()), cx)
+        }
     }
 
     /// Decides where a line made of `runs` will run, and marks them accordingly. The plan assumes

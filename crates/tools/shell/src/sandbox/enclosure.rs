@@ -27,6 +27,8 @@ const SYMPTOMS: &[&str] = &[
 pub(crate) struct Enclosure {
     sandbox: Sandbox,
     policy: Policy,
+    /// The same, with nothing writable but `$TMPDIR`.
+    reading_policy: Policy,
     /// The working directories that the policy makes writable, and what it closes.
     open: Vec<PathBuf>,
     closed: Vec<PathBuf>,
@@ -58,7 +60,8 @@ impl Enclosure {
 
         let state = cx.session().state_dir.path();
         let open: Vec<_> = cx.directories().iter().map(Path::to_owned).filter(may_write).collect();
-        let writable = locate(&files.allow_write).into_iter().filter(may_write).chain(open.clone());
+        let writable: Vec<_> =
+            locate(&files.allow_write).into_iter().filter(may_write).chain(open.clone()).collect();
         let readable = (locate(&files.allow_read).into_iter())
             .chain(roots.unwrap_or_default().iter().cloned())
             .filter(may_read)
@@ -67,10 +70,11 @@ impl Enclosure {
         let hidden = [rules.unreadable.as_slice(), &deny_read].concat();
 
         let mut policy = network_policy(&settings.network).listed_paths_only(roots.is_some());
-        policy = writable.fold(policy, Policy::writable);
         policy = readable.fold(policy, Policy::readable);
-        policy = read_only.iter().fold(policy, Policy::read_only);
         policy = hidden.iter().fold(policy, Policy::hidden);
+        let reading_policy = writable.iter().fold(policy.clone(), Policy::readable);
+        policy = writable.iter().fold(policy, Policy::writable);
+        policy = read_only.iter().fold(policy, Policy::read_only);
 
         let gaps = sandbox.gaps(&policy).map_err(not_started)?;
         let mut gaps: Vec<_> = gaps.iter().map(ToString::to_string).collect();
@@ -81,6 +85,7 @@ impl Enclosure {
         Ok(Self {
             sandbox: sandbox.clone(),
             policy,
+            reading_policy,
             open,
             closed: [read_only, hidden].concat(),
             gaps,
@@ -93,6 +98,13 @@ impl Enclosure {
     pub(crate) fn mark(&self, run: &mut RunAccess) {
         run.confinement = if self.is_full() { Confinement::Full } else { Confinement::Partial };
         run.auto_allow_when_confined = self.auto_allow;
+    }
+
+    /// Holds a read-only command to its word. It then needs no placeholders for protected paths,
+    /// which take time and would show in its listings.
+    pub(crate) fn forbid_writing(&mut self) {
+        self.policy = self.reading_policy.clone();
+        self.open.clear();
     }
 
     pub(crate) fn is_full(&self) -> bool {

@@ -105,6 +105,11 @@ impl ShellSandbox {
         self.0.settings.enabled.then(|| self.detected().as_ref().ok()).flatten()
     }
 
+    /// Whether [`place`](Self::place) has anything to decide.
+    pub(crate) fn may_apply(&self, cx: &Context) -> bool {
+        self.0.settings.enabled || cx.policy().confined_to().is_some()
+    }
+
     /// Decides where a line made of `commands` runs. Blocks on the file system.
     pub(crate) fn place(
         &self,

@@ -54,6 +54,20 @@ async fn a_lost_directory_is_reset_without_running_the_command() {
 }
 
 #[tokio::test]
+async fn a_lost_working_directory_is_named() {
+    let project = Project::new();
+    let session = project.bash();
+    std::fs::remove_dir(&project.work).unwrap();
+    for command in ["true", "touch ~/ran"] {
+        let (_, text) = bash(&session, command).await;
+        assert!(
+            text.contains("was not run") && text.contains(project.work.to_str().unwrap()),
+            "{text}"
+        );
+    }
+}
+
+#[tokio::test]
 async fn rules_see_paths_from_where_the_shell_is() {
     let project = Project::new();
     project.file("sub/key", "hidden");

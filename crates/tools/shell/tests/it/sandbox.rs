@@ -95,6 +95,7 @@ async fn rules_and_protected_paths_reach_the_policy_and_leave_nothing_behind() {
     check(&session, &blocked.map(|command| (command, FAILS))).await;
     check(&session, &[("sleep 600 &", None)]).await;
     assert_eq!(std::fs::read_dir(&project.work).unwrap().count(), before);
+    assert_eq!(bash(&session, "ls -A | wc -l").await, ok(before.to_string()));
 }
 
 #[tokio::test]
@@ -148,7 +149,8 @@ async fn a_confined_session_is_sandboxed_whatever_the_settings() {
         let session =
             project.session(tool).mode(Mode::BypassPermissions).confine_to([&project.work]);
         let session = session.build().unwrap();
-        check(&session, &[("./put a", None), ("./show ../outside/a", FAILS)]).await;
+        check(&session, &[("./put a", None), ("cat a", None), ("./show ../outside/a", FAILS)])
+            .await;
         let input = json!({"command": "./put ../outside/a", "dangerouslyDisableSandbox": true});
         assert_eq!(seen(&call(&session, "Bash", input).await).0, FAILS);
     }
