@@ -1,7 +1,10 @@
 //! `toolyard doctor`: what works on this machine, and why the rest does not.
 
 use std::process::ExitCode;
+use std::sync::Arc;
 
+use toolyard::mcp::ServerState;
+use toolyard::registry::Registry;
 use toolyard::{BoxError, Settings, Trust};
 use toolyard_sandbox::{Backend, Sandbox};
 
@@ -13,7 +16,7 @@ use crate::output::print;
 const SHELLS: &[(&str, &str)] = &[("bash", "the Bash tool"), ("pwsh", "the PowerShell tool")];
 const PROGRAMS: &[(&str, &str)] = &[("git", "working in repositories")];
 
-pub(crate) fn run(options: &Options) -> Result<ExitCode, BoxError> {
+pub(crate) async fn run(options: &Options) -> Result<ExitCode, BoxError> {
     let settings = options.load_settings();
     section(
         "Settings",
@@ -24,8 +27,14 @@ pub(crate) fn run(options: &Options) -> Result<ExitCode, BoxError> {
     )?;
     section("Sandbox", sandbox_rows(settings.as_ref().ok()))?;
     section("Shells", SHELLS.iter().map(program_row).collect())?;
+    let servers = match &settings {
+        Ok(settings) => mcp_rows(options, settings).await,
+        Err(_) => Err("they are not started while the settings have an error".into()),
+    };
+    let is_usable = servers.is_ok();
+    section("MCP servers", servers.unwrap_or_else(|error| vec![("error", error.to_string())]))?;
     section("Optional programs", PROGRAMS.iter().map(program_row).collect())?;
-    Ok(if settings.is_ok() { ExitCode::SUCCESS } else { USAGE_ERROR.into() })
+    Ok(if is_usable { ExitCode::SUCCESS } else { USAGE_ERROR.into() })
 }
 
 /// A status, and what it is about.
@@ -73,6 +82,32 @@ fn sandbox_rows(settings: Option<&Settings>) -> Vec<Row> {
         Err(why) => ("missing", format!("{backend}: {why}")),
     });
     in_use.into_iter().chain(trials).collect()
+}
+
+/// Starts each server, to see whether it answers.
+async fn mcp_rows(options: &Options, settings: &Settings) -> Result<Vec<Row>, BoxError> {
+    let servers = options.mcp_servers(settings)?;
+    let mut rows: Vec<Row> =
+        servers.warnings.iter().map(|text| ("warning", text.clone())).collect();
+    if let Some(file) = &servers.untrusted {
+        rows.push(("skipped", format!("{} is not trusted; see --trust", file.display())));
+    }
+    let client = servers.connect(&options.cwd);
+    client.settled().await;
+    rows.extend(client.status().iter().map(|server| match &server.state {
+        state @ ServerState::Connected { .. } => {
+            ("ok", format!("{} {state}; tools: {}", server.name, server.tools))
+        }
+        state => ("failed", format!("{} {state}", server.name)),
+    }));
+    let mut registry = Registry::new();
+    registry.add_source(Arc::new(client));
+    rows.extend(registry.rejected().iter().map(|why| ("warning", format!("left out: {why}"))));
+    registry.shutdown().await;
+    if rows.is_empty() {
+        rows.push(("none", "no server is configured; see --mcp-config".to_owned()));
+    }
+    Ok(rows)
 }
 
 fn program_row((name, purpose): &(&str, &str)) -> Row {

@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use serde_json::json;
+use toolyard::mcp::McpClient;
 use toolyard::{BoxError, FailureKind, Session};
 
 use crate::options::Options;
@@ -23,11 +24,12 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: &Args) -> Result<ExitCode, BoxError> {
-    let work = async |session: &Session| {
+    let work = async |session: &Session, client: &McpClient| {
+        client.settled_for(&args.tool).await;
         session.pool().disable_deferral();
         let (text, json) = match session.explain(&args.tool, args.input.as_str().into()).await {
             Ok(explanation) => (explanation.to_string(), json!(explanation)),
-            // Refused before any layer is consulted, as a tool is that a rule took out of the pool.
+            // Refused before any layer is consulted, as a tool is that the host has filtered out.
             Err(failure) if failure.kind == FailureKind::Denied => (
                 format!("deny: {failure}"),
                 json!({"decision": "deny", "reason": failure.message, "suggested_rules": []}),

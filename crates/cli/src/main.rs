@@ -4,8 +4,10 @@ mod analyze;
 mod doctor;
 mod exec;
 mod explain;
+mod mcp;
 mod options;
 mod output;
+mod serve;
 mod signals;
 mod tools;
 
@@ -26,6 +28,8 @@ const EXIT_WAIT: Duration = Duration::from_secs(4);
 enum Command {
     /// Run tool calls: each line of stdin is an assistant turn, answered by a line of results
     Exec(exec::Args),
+    /// Offer the tools as an MCP server, on stdio or HTTP
+    Serve(serve::Args),
     /// List the tools, or print their definitions for an API
     Tools(tools::Args),
     /// Show the permission decision for a call, layer by layer, without running it
@@ -39,14 +43,15 @@ enum Command {
 fn main() -> ExitCode {
     let command = Command::parse();
     output::start_logging();
-    let ended = match &command {
-        Command::Exec(args) => block_on(exec::run(args)),
-        Command::Tools(args) => block_on(tools::run(args)),
-        Command::Explain(args) => block_on(explain::run(args)),
+    let ended = match command {
+        Command::Serve(args) => block_on(serve::run(args)),
+        Command::Exec(args) => block_on(exec::run(&args)),
+        Command::Tools(args) => block_on(tools::run(&args)),
+        Command::Explain(args) => block_on(explain::run(&args)),
         Command::Analyze(args) => {
-            analyze::run(args).map(|()| ExitCode::SUCCESS).map_err(Into::into)
+            analyze::run(&args).map(|()| ExitCode::SUCCESS).map_err(Into::into)
         }
-        Command::Doctor(options) => doctor::run(options),
+        Command::Doctor(options) => block_on(doctor::run(&options)),
     };
     ended.unwrap_or_else(|error| {
         let io_error = error.downcast_ref::<io::Error>().map(io::Error::kind);

@@ -3,12 +3,15 @@
 use std::env::{self, VarError};
 use std::num::NonZeroUsize;
 use std::path::{self, PathBuf};
+use std::sync::Arc;
 
+use toolyard::mcp::{ConfigError, McpClient};
 use toolyard::{
     BoxError, Mode, Runtime, RuntimeBuilder, RuntimeBuilderExt, Session, SessionBuilder, Settings,
     SettingsProblem, Trust,
 };
 
+use crate::mcp::Servers;
 use crate::output::warn;
 
 const CONCURRENCY: &str = "TOOLYARD_MAX_TOOL_CONCURRENCY";
@@ -18,7 +21,7 @@ const CONCURRENCY: &str = "TOOLYARD_MAX_TOOL_CONCURRENCY";
 pub(crate) struct Options {
     /// The working directory
     #[arg(long, value_name = "DIR", default_value = ".")]
-    cwd: PathBuf,
+    pub(crate) cwd: PathBuf,
     /// Another working directory; repeatable
     #[arg(long, value_name = "DIR")]
     add_dir: Vec<PathBuf>,
@@ -37,12 +40,15 @@ pub(crate) struct Options {
     /// A trusted settings file, on top of those found; repeatable
     #[arg(long, value_name = "FILE")]
     settings: Vec<PathBuf>,
-    /// Trust this project's own settings and hooks for this run
+    /// Trust this project's own settings, hooks and MCP servers for this run
     #[arg(long, conflicts_with = "no_project_config")]
     trust: bool,
     /// Read no configuration from the project
     #[arg(long)]
     no_project_config: bool,
+    /// A trusted list of MCP servers, in the form of .mcp.json; repeatable
+    #[arg(long, value_name = "FILE")]
+    mcp_config: Vec<PathBuf>,
     /// A model for the tools that need one and for auto mode: anthropic/NAME or openai/NAME
     #[arg(long, value_name = "PROVIDER/NAME")]
     model: Option<String>,
@@ -64,12 +70,12 @@ impl Options {
     /// Runs `work` in one conversation, and then ends everything that was started.
     pub(crate) async fn with_session<T>(
         &self,
-        work: impl AsyncFnOnce(&Session) -> Result<T, BoxError>,
+        work: impl AsyncFnOnce(&Session, &McpClient) -> Result<T, BoxError>,
     ) -> Result<T, BoxError> {
-        let runtime = self.runtime()?;
+        let (runtime, client) = self.runtime()?;
         let outcome = async {
             let session = self.session(&runtime)?.build()?;
-            let outcome = work(&session).await;
+            let outcome = work(&session, &client).await;
             session.shutdown().await;
             outcome
         };
@@ -97,8 +103,12 @@ impl Options {
         self.settings.iter().fold(loader, |loader, file| loader.file(file)).load()
     }
 
-    /// Builds the runtime, and prints the warnings about its configuration.
-    pub(crate) fn runtime(&self) -> Result<Runtime, BoxError> {
+    pub(crate) fn mcp_servers(&self, settings: &Settings) -> Result<Servers, ConfigError> {
+        Servers::load(settings, &self.mcp_config)
+    }
+
+    /// Builds the runtime, starts its MCP servers, and prints the warnings about its configuration.
+    pub(crate) fn runtime(&self) -> Result<(Runtime, McpClient), BoxError> {
         let settings = self.load_settings()?;
         settings.warnings().iter().for_each(warn);
 
@@ -121,10 +131,17 @@ impl Options {
             None => {}
         }
 
-        let runtime = builder.build()?;
+        let servers = self.mcp_servers(&settings)?;
+        servers.warnings.iter().for_each(warn);
+        if let Some(file) = &servers.untrusted {
+            warn(format!("the MCP servers in {} are not started without --trust", file.display()));
+        }
+        let client = servers.connect(&self.cwd);
+
+        let runtime = builder.source(Arc::new(client.clone())).build()?;
         runtime.warnings().iter().for_each(warn);
         self.warn_of_unknown_gates(&runtime);
-        Ok(runtime)
+        Ok((runtime, client))
     }
 
     pub(crate) fn session(&self, runtime: &Runtime) -> Result<SessionBuilder, BoxError> {

@@ -20,10 +20,11 @@ pub(crate) fn error(message: impl Display) {
 }
 
 /// The libraries log what a person should see, such as a failed hook, as warnings. `RUST_LOG` adds
-/// to those.
+/// to those. What rmcp logs is reported better by its callers.
 pub(crate) fn start_logging() {
     let wanted = std::env::var("RUST_LOG").unwrap_or_default();
-    let filter = EnvFilter::builder().parse_lossy(format!("warn,{wanted}").trim_end_matches(','));
+    let filter =
+        EnvFilter::builder().parse_lossy(format!("warn,rmcp=off,{wanted}").trim_end_matches(','));
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr);
     let log = log.log_internal_errors(false);
     if wanted.is_empty() { log.without_time().with_target(false).init() } else { log.init() }

@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use toolyard::mcp::McpClient;
 use toolyard::registry::Entry;
 use toolyard::{BoxError, Dialect, Session};
 
@@ -20,8 +21,9 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: &Args) -> Result<ExitCode, BoxError> {
-    let work = async |session: &Session| {
-        session.pool().disable_deferral();
+    let work = async |session: &Session, client: &McpClient| {
+        client.settled().await;
+        crate::mcp::defer_only_with_servers(session, client);
         match args.format {
             Some(dialect) => print(serde_json::to_string_pretty(&session.definitions(dialect))?)?,
             None => print(table(&session.pool().tools()))?,

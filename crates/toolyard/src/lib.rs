@@ -46,7 +46,7 @@
 //!
 //! # Features
 //!
-//! All are on by default.
+//! All but the `mcp` ones are on by default.
 //!
 //! | Feature | Adds |
 //! |-|-|
@@ -55,6 +55,8 @@
 //! | `search` | Grep, Glob |
 //! | `shell` | Bash, PowerShell, TaskOutput, TaskStop, and the sandbox |
 //! | `web` | WebFetch, WebSearch |
+//! | `mcp`, `mcp-http` | Tools from MCP servers on stdio, and over HTTP |
+//! | `mcp-server`, `mcp-server-http` | A pool as an MCP server on stdio, and over HTTP |
 //! | `browser` | WebBrowser, behind the gate `browser` |
 
 mod builder;
@@ -65,6 +67,8 @@ pub use builder::RuntimeBuilderExt;
 pub use settings::{Settings, SettingsFile, SettingsLoader, SettingsProblem, Trust};
 pub use toolyard_core::*;
 pub use toolyard_dispatch::*;
+#[cfg(any(feature = "mcp", feature = "mcp-server"))]
+pub use toolyard_mcp as mcp;
 pub use {
     toolyard_hooks as hooks, toolyard_permissions as permissions, toolyard_registry as registry,
 };

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use tokio::time::timeout;
+use toolyard::mcp::McpClient;
 use toolyard::{BoxError, Cancellation, Dialect, Forgotten, Session, Stop};
 
 use self::lines::{Request, refusal};
@@ -29,11 +30,10 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(args: &Args) -> Result<ExitCode, BoxError> {
     let signal = signals::listen()?;
-    let work = async |session: &Session| {
-        // The caller got its definitions from another process, and may call any of them.
-        session.pool().disable_deferral();
+    let work = async |session: &Session, client: &McpClient| {
+        crate::mcp::defer_only_with_servers(session, client);
         let stop = Cancellation::new();
-        let mut conversation = pin!(converse(session, args.dialect, &stop));
+        let mut conversation = pin!(converse(session, client, args.dialect, &stop));
         tokio::select! {
             ended = &mut conversation => ended.map(|()| ExitCode::SUCCESS),
             code = signal => {
@@ -48,19 +48,26 @@ pub(crate) async fn run(args: &Args) -> Result<ExitCode, BoxError> {
 
 async fn converse(
     session: &Session,
+    client: &McpClient,
     dialect: Dialect,
     stop: &Cancellation,
 ) -> Result<(), BoxError> {
     let mut requests = lines::start()?;
     while let Some(request) = stop.run(requests.recv()).await.flatten() {
         let Request { line, answer, written } = request?;
-        let _ = answer.send(respond(session, dialect, &line, stop).await);
+        let _ = answer.send(respond(session, client, dialect, &line, stop).await);
         let _ = written.await;
     }
     Ok(())
 }
 
-async fn respond(session: &Session, dialect: Dialect, line: &Value, stop: &Cancellation) -> Value {
+async fn respond(
+    session: &Session,
+    client: &McpClient,
+    dialect: Dialect,
+    line: &Value,
+    stop: &Cancellation,
+) -> Value {
     if *line == json!({"compacted": true}) {
         session.forget(&Forgotten::Everything);
         return json!({"ok": true});
@@ -72,6 +79,17 @@ async fn respond(session: &Session, dialect: Dialect, line: &Value, stop: &Cance
     if calls.is_empty() {
         // The model has answered the user, which is as long as a skill's grants last.
         session.end_grants();
+    }
+    for call in &calls {
+        // The caller may know of a tool from `tools`, before its server has connected here.
+        match call.input["query"].as_str().and_then(|query| query.strip_prefix("select:")) {
+            Some(names) => {
+                for name in names.split(',') {
+                    stop.run(client.settled_for(name.trim())).await;
+                }
+            }
+            None => drop(stop.run(client.settled_for(&call.name)).await),
+        }
     }
     let outcome = session.turn(calls).cancellation(stop.clone()).await;
     let mut notices = outcome.notices().to_vec();
