@@ -1,0 +1,166 @@
+//! Entering plan mode, and leaving it with a person's approval.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use toolyard_core::{
+    Context, ContextChange, Mode, NoInput, Opinion, Prepared, Reply, SessionState, Tool, ToolError,
+    async_trait,
+};
+
+const EXIT: &str = "ExitPlanMode";
+const EMPTY_PLAN: &str = "`plan` is empty. Write out what you intend to do.";
+
+/// Only the main agent has a mode of its own to change, and only a person can change it back.
+fn can_plan(session: &SessionState) -> bool {
+    session.interactive && session.agent.is_none()
+}
+
+/// A fork is offered its parent's tools, so the pool alone does not keep it out.
+fn require_main_agent(cx: &Context) -> Result<(), ToolError> {
+    if !can_plan(cx.session()) {
+        return Err(ToolError::invalid(
+            "Only the main agent can enter or leave plan mode. Put your plan in your report.",
+        ));
+    }
+    Ok(())
+}
+
+/// Switches to plan mode. It is offered to the main agent of a session with a prompter, and
+/// refuses if [`ExitPlanMode`] is not there to end it.
+#[derive(Debug, Clone, Copy, Default)]
+#[non_exhaustive]
+pub struct EnterPlanMode;
+
+impl EnterPlanMode {
+    /// The tool.
+    pub fn new() -> Self {
+        Self
+    }
+}
+
+#[async_trait]
+impl Tool for EnterPlanMode {
+    type Input = NoInput;
+    type Output = &'static str;
+
+    fn name(&self) -> &str {
+        "EnterPlanMode"
+    }
+
+    fn description(&self) -> String {
+        include_str!("enter.md").trim_end().to_owned()
+    }
+
+    fn is_enabled(&self, session: &SessionState) -> bool {
+        can_plan(session)
+    }
+
+    async fn validate_input(&self, _: &NoInput, cx: &Context) -> Result<(), ToolError> {
+        require_main_agent(cx)
+    }
+
+    async fn prepare(&self, _: &NoInput, _: &Context) -> Result<Prepared, ToolError> {
+        Ok(Prepared::harmless())
+    }
+
+    async fn call(&self, _: NoInput, cx: Context) -> Result<Reply<&'static str>, ToolError> {
+        let refuse = |why: &str| {
+            ToolError::failed(format!(
+                "Plan mode was not entered, because {why} and so it could never end. Describe \
+                 your plan in your reply instead."
+            ))
+        };
+        match cx.policy().mode() {
+            Mode::Plan => return Ok("Plan mode is on already.".into()),
+            Mode::DontAsk => return Err(refuse("the user has turned prompts off")),
+            _ => {}
+        }
+        // An empty plan is refused before any hook or prompt, and only by the tool itself.
+        if !cx.call_tool(EXIT, json!({"plan": ""})).await.text().contains(EMPTY_PLAN) {
+            return Err(refuse("ExitPlanMode is not available"));
+        }
+        let text = "Plan mode is on. Read and search as you need, change nothing, and then give \
+                    your plan to ExitPlanMode.";
+        Ok(Reply::new(text).with_change(ContextChange::EnterPlanMode))
+    }
+
+    fn render_call(&self, _: &NoInput) -> Option<String> {
+        Some("EnterPlanMode".to_owned())
+    }
+}
+
+/// Puts a plan to a person, and on approval returns to the mode that plan mode replaced. No rule,
+/// hook or mode can approve in their place. The request's `input["plan"]` holds the plan, which
+/// the approver may edit.
+#[derive(Debug, Clone, Copy, Default)]
+#[non_exhaustive]
+pub struct ExitPlanMode;
+
+impl ExitPlanMode {
+    /// The tool.
+    pub fn new() -> Self {
+        Self
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Plan {
+    /// The whole plan, in Markdown.
+    #[schemars(length(max = 40_000))]
+    plan: String,
+}
+
+#[async_trait]
+impl Tool for ExitPlanMode {
+    type Input = Plan;
+    type Output = Plan;
+
+    fn name(&self) -> &str {
+        EXIT
+    }
+
+    fn description(&self) -> String {
+        include_str!("exit.md").trim_end().to_owned()
+    }
+
+    fn is_enabled(&self, session: &SessionState) -> bool {
+        can_plan(session)
+    }
+
+    async fn validate_input(&self, input: &Plan, cx: &Context) -> Result<(), ToolError> {
+        require_main_agent(cx)?;
+        if input.plan.trim().is_empty() {
+            return Err(ToolError::invalid(EMPTY_PLAN));
+        }
+        if cx.policy().mode() != Mode::Plan {
+            return Err(ToolError::invalid("Plan mode is not on. Go on with the work."));
+        }
+        Ok(())
+    }
+
+    async fn prepare(&self, _: &Plan, _: &Context) -> Result<Prepared, ToolError> {
+        Ok(Prepared::harmless())
+    }
+
+    async fn check_permissions(&self, _: &Plan, _: &Context) -> Opinion {
+        Opinion::ask_person("Approving the plan ends plan mode.")
+    }
+
+    async fn call(&self, input: Plan, _: Context) -> Result<Reply<Plan>, ToolError> {
+        // Repeated, because the approver may have edited it.
+        let text =
+            format!("The user approved this plan, and plan mode is off. Begin.\n\n{}", input.plan);
+        Ok(Reply::new(input).with_text(text).with_change(ContextChange::LeavePlanMode))
+    }
+
+    fn render_call(&self, input: &Plan) -> Option<String> {
+        Some(format!("{EXIT}\n{}", input.plan.trim()))
+    }
+
+    fn render_result(&self, _: &Plan) -> Option<String> {
+        Some("The plan is approved".to_owned())
+    }
+}

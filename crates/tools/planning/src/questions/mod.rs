@@ -1,0 +1,137 @@
+//! Multiple-choice questions for the user.
+
+mod host;
+
+use std::collections::{BTreeMap, HashSet};
+
+pub use host::{Asker, Choice, Question, QuestionRequest, Questions};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use toolyard_core::{
+    Context, Mode, Opinion, Prepared, Reply, SessionState, Tool, ToolError, async_trait,
+};
+
+use crate::require_text;
+
+const INSTEAD: &str = "Choose for yourself and say so, or ask in your reply.";
+
+/// Asks the user through the session's [`Questions`], and is offered only where there is one.
+#[derive(Debug, Clone, Copy, Default)]
+#[non_exhaustive]
+pub struct AskUserQuestion;
+
+impl AskUserQuestion {
+    /// The tool.
+    pub fn new() -> Self {
+        Self
+    }
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Input {
+    /// One to four questions.
+    #[schemars(length(min = 1, max = 4))]
+    questions: Vec<Question>,
+}
+
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct Output {
+    /// By question.
+    answers: BTreeMap<String, Vec<String>>,
+}
+
+fn require_distinct<'a>(
+    field: &str,
+    texts: impl Iterator<Item = &'a String>,
+) -> Result<(), ToolError> {
+    let mut seen = HashSet::new();
+    for text in texts {
+        require_text(field, text)?;
+        if !seen.insert(text.trim()) {
+            return Err(ToolError::invalid(format!(
+                "The {field} {text:?} appears twice. Make each one different."
+            )));
+        }
+    }
+    Ok(())
+}
+
+#[async_trait]
+impl Tool for AskUserQuestion {
+    type Input = Input;
+    type Output = Output;
+
+    fn name(&self) -> &str {
+        "AskUserQuestion"
+    }
+
+    fn description(&self) -> String {
+        include_str!("description.md").trim_end().to_owned()
+    }
+
+    fn is_enabled(&self, session: &SessionState) -> bool {
+        session.extensions.get::<Questions>().is_some()
+    }
+
+    fn is_read_only(&self, _: &Input) -> bool {
+        true
+    }
+
+    async fn validate_input(&self, input: &Input, _: &Context) -> Result<(), ToolError> {
+        require_distinct("question", input.questions.iter().map(|each| &each.question))?;
+        input.questions.iter().try_for_each(|question| {
+            require_distinct("label", question.options.iter().map(|option| &option.label))
+        })
+    }
+
+    async fn prepare(&self, _: &Input, _: &Context) -> Result<Prepared, ToolError> {
+        Ok(Prepared::harmless())
+    }
+
+    async fn check_permissions(&self, _: &Input, cx: &Context) -> Opinion {
+        match cx.policy().mode() {
+            Mode::DontAsk => Opinion::deny(format!("The user has turned prompts off. {INSTEAD}")),
+            _ => Opinion::none(),
+        }
+    }
+
+    async fn call(&self, input: Input, cx: Context) -> Result<Reply<Output>, ToolError> {
+        let unanswered = || ToolError::failed(format!("The user could not be asked. {INSTEAD}"));
+        let session = cx.session();
+        let host = session.extensions.get::<Questions>().ok_or_else(unanswered)?;
+        let mut questions = input.questions.clone();
+        for Question { question, header, options, .. } in &mut questions {
+            let options = options.iter_mut().flat_map(|it| [&mut it.label, &mut it.description]);
+            options.chain([question, header]).for_each(|text| session.secrets.mask(text));
+        }
+        let agent = session.agent.as_ref().map(|agent| agent.name.clone());
+        let request = QuestionRequest { call_id: cx.call_id().to_owned(), agent, questions };
+
+        let answers = cx.with_person(host.0.ask(request)).await;
+        let answers = answers.map_err(|error| unanswered().with_source(error))?;
+        if answers.len() != input.questions.len() {
+            return Err(unanswered().with_source("an Asker must give one list for each question"));
+        }
+        let pairs: Vec<_> =
+            input.questions.into_iter().map(|it| it.question).zip(answers).collect();
+        let lines = pairs.iter().map(|(question, answer)| match answer.is_empty() {
+            true => format!("{question}\nThe user skipped this."),
+            false => format!("{question}\nThe user answered: {}", answer.join("; ")),
+        });
+        let text = lines.collect::<Vec<_>>().join("\n\n");
+        Ok(Reply::new(Output { answers: pairs.into_iter().collect() }).with_text(text))
+    }
+
+    fn render_call(&self, input: &Input) -> Option<String> {
+        let headers: Vec<_> = input.questions.iter().map(|each| each.header.as_str()).collect();
+        Some(format!("AskUserQuestion({})", headers.join(", ")))
+    }
+
+    fn render_result(&self, output: &Output) -> Option<String> {
+        let answered = output.answers.values().filter(|answer| !answer.is_empty()).count();
+        Some(format!("{answered} of {} answered", output.answers.len()))
+    }
+}

@@ -1,0 +1,11 @@
+//! The task list that agents share.
+
+mod board;
+mod list;
+mod tools;
+mod update;
+
+pub use board::TaskBoard;
+pub use list::Task;
+pub use tools::{TaskCreate, TaskGet, TaskList};
+pub use update::TaskUpdate;

@@ -1,0 +1,74 @@
+use serde_json::json;
+use toolyard_core::{Answer, ChildKind, FailureKind, Mode, NoInput, build_tool};
+use toolyard_planning::{EnterPlanMode, ExitPlanMode};
+use toolyard_test::{RecordingPrompter, ToolBench, ToolBenchBuilder};
+
+use crate::{call, child, failure, pool};
+
+fn bench(mode: Mode, prompter: &RecordingPrompter) -> ToolBenchBuilder {
+    let prompter = prompter.clone();
+    let bench = ToolBench::builder().tool(EnterPlanMode::new()).mode(mode);
+    bench.session(|session| session.prompter(prompter))
+}
+
+#[tokio::test]
+async fn only_a_persons_approval_ends_plan_mode_and_the_old_mode_returns() {
+    let edited = Answer::allow().with_input(json!({"plan": "Edited"}));
+    let person = RecordingPrompter::new([Answer::deny("Too big"), edited]);
+    let bench = (bench(Mode::BypassPermissions, &person).tool(ExitPlanMode::new()))
+        .tool(build_tool("Change", |_: NoInput, _| async { Ok("changed") }))
+        .runtime(|runtime| runtime.allow("ExitPlanMode"));
+    let bench = bench.build().unwrap();
+
+    assert_eq!(failure(&bench.call("EnterPlanMode", json!({})).await), None);
+    assert_eq!(failure(&bench.call("Change", json!({})).await), Some(FailureKind::Denied));
+    let refused = bench.call("ExitPlanMode", json!({"plan": "First"})).await;
+    assert!(refused.text().contains("Too big"), "{}", refused.text());
+    assert_eq!(bench.session().mode(), Mode::Plan);
+
+    let approved = bench.call("ExitPlanMode", json!({"plan": "Second"})).await;
+    assert_eq!(approved.data, json!({"plan": "Edited"}));
+    assert_eq!(bench.session().mode(), Mode::BypassPermissions);
+    let asked = person.requests().into_iter().map(|it| (it.rendered, it.needs_person));
+    let expected = ["ExitPlanMode\nFirst", "ExitPlanMode\nSecond"].map(|it| (it.to_owned(), true));
+    assert_eq!(asked.collect::<Vec<_>>(), expected);
+}
+
+#[tokio::test]
+async fn plan_mode_is_not_entered_when_it_could_never_end() {
+    let person = RecordingPrompter::new([]);
+    let both = |mode| bench(mode, &person).tool(ExitPlanMode::new());
+    for trap in [
+        bench(Mode::Default, &person),
+        both(Mode::DontAsk),
+        both(Mode::Default).runtime(|runtime| runtime.deny("ExitPlanMode")),
+        both(Mode::Default).session(|s| s.filter_tools(|tool| tool.name() != "ExitPlanMode")),
+    ] {
+        let trap = trap.build().unwrap();
+        let text = trap.call("EnterPlanMode", json!({})).await.text();
+        assert!(text.contains("could never end"), "{text}");
+        assert_ne!(trap.session().mode(), Mode::Plan);
+    }
+}
+
+#[tokio::test]
+async fn neither_tool_is_offered_without_a_person_or_to_a_sub_agent() {
+    let alone = ToolBench::builder().tool(EnterPlanMode::new()).tool(ExitPlanMode::new());
+    assert_eq!(pool(alone.build().unwrap().session()), [""; 0]);
+
+    let person = RecordingPrompter::always(Answer::allow());
+    let bench = bench(Mode::Plan, &person).tool(ExitPlanMode::new()).build().unwrap();
+    assert_eq!(pool(bench.session()), ["EnterPlanMode", "ExitPlanMode"]);
+    assert_eq!(pool(&child(bench.session(), "helper")), [""; 0]);
+    let fork = bench.session().child("fork", ChildKind::Fork).build().unwrap();
+    assert!(call(&fork, "ExitPlanMode", json!({"plan": "Mine"})).await.is_error());
+    assert_eq!((fork.mode(), person.requests().len()), (Mode::Plan, 0));
+}
+
+#[tokio::test]
+async fn nobody_is_asked_about_a_plan_outside_plan_mode() {
+    let person = RecordingPrompter::new([]);
+    let bench = bench(Mode::Default, &person).tool(ExitPlanMode::new()).build().unwrap();
+    let result = bench.call("ExitPlanMode", json!({"plan": "Late"})).await;
+    assert_eq!((failure(&result), person.requests().len()), (Some(FailureKind::Invalid), 0));
+}
