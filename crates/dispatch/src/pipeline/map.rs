@@ -29,7 +29,7 @@ pub(super) async fn finish(call: &Call, ran: Result<Ran, Exit>) -> Ended {
         Err(Exit::Refused(error)) => Err(error),
         Err(Exit::Deferred(question)) => {
             let error = approval::unanswered(&question.request, "The answer was put off");
-            waiting = Some(SavedCall::Pending { call: call.request.clone(), question: *question });
+            waiting = Some(SavedCall::Pending { call: call.request.clone(), question });
             Err(error)
         }
         Err(Exit::HeldBack) => {

@@ -11,6 +11,7 @@ mod record;
 pub(crate) mod review;
 pub(crate) mod store;
 mod validate;
+mod whole;
 
 use std::sync::Arc;
 
@@ -81,7 +82,7 @@ pub(crate) async fn run(turn: &Arc<TurnState>, waiting: Waiting, door: Door) -> 
     );
     let ended = async {
         let mut place = Place::default();
-        let ran = stages(&call, &mut place, answer, door).await;
+        let ran = stages(&call, &mut place, answer.map(|boxed| *boxed), door).await;
         map::finish(&call, ran).await
     };
     let ended = ended.instrument(span.clone()).await;
@@ -128,7 +129,7 @@ async fn extract(call: &Call) -> Result<Entry, ToolError> {
     if let Err(error) = &found
         && error.kind() == FailureKind::Denied
     {
-        Box::pin(record::removed_tool(call, error)).await;
+        return Err(Box::pin(record::removed_tool(call, error)).await);
     }
     found
 }

@@ -91,6 +91,9 @@ impl Turn {
 
     fn begin(self, cascade: Cascade) -> (TurnGuard, Vec<Queued>) {
         self.session.refresh_pool();
+        if self.session.parent.is_none() && self.options.conversation.is_some() {
+            crate::lock(&self.session.latest_exchange).clone_from(&self.options.conversation);
+        }
         let mut state = TurnState::new(self.session, self.options);
         state.cascade = cascade;
         state.resumed = matches!(self.work, Work::Resume(..));
@@ -116,7 +119,7 @@ fn requeue(
         SavedCall::NotStarted { call } => Queued::new(turn, call),
         SavedCall::Pending { call, question } => Queued::Call(Waiting {
             cancellation: turn.register(&call),
-            answer: answers.remove(&call.id).map(|answer| (answer, question.digest)),
+            answer: answers.remove(&call.id).map(|answer| Box::new((answer, question.digest))),
             call,
         }),
     });

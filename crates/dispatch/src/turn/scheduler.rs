@@ -32,7 +32,7 @@ pub(crate) struct Waiting {
     /// `None` if an earlier call has the same id.
     pub(crate) cancellation: Option<Cancellation>,
     /// The answer given while the turn was suspended, and the digest of its question.
-    pub(crate) answer: Option<(Answer, String)>,
+    pub(crate) answer: Option<Box<(Answer, String)>>,
 }
 
 impl Queued {

@@ -19,7 +19,7 @@ pub struct Suspension {
 #[serde(tag = "state", rename_all = "snake_case")]
 pub(crate) enum SavedCall {
     Finished { result: CallResult },
-    Pending { call: ToolCall, question: Question },
+    Pending { call: ToolCall, question: Box<Question> },
     NotStarted { call: ToolCall },
 }
 

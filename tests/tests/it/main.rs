@@ -1,0 +1,4 @@
+//! Tests across crates.
+#![allow(clippy::unwrap_used, clippy::panic, reason = "a test's helpers may panic")]
+
+mod layers;
