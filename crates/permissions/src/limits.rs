@@ -4,9 +4,10 @@ use std::collections::HashSet;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
-use toolyard_core::{PathAccess, PathLimits, Verdict};
+use toolyard_core::{PathLimits, Verdict};
 
 use crate::lookup::Lookup;
+use crate::pattern::real;
 use crate::rules::kind;
 use crate::scope::PathUse;
 use crate::tree::{Step, Walk, suspect};
@@ -120,12 +121,6 @@ impl<'a> Expansion<'a> {
         }
         Some(PathUse::Read)
     }
-}
-
-fn real(path: &Path) -> PathBuf {
-    let mut access = PathAccess::file(path);
-    access.resolve(path, None);
-    access.resolved().to_owned()
 }
 
 fn keep_outermost(paths: &mut Vec<PathBuf>) {

@@ -41,7 +41,8 @@ impl<'a> Scope<'a> {
 
 impl<'a> Lookup<'a> {
     fn tables(self) -> impl Iterator<Item = &'a Table> {
-        self.scope.permissions.rules.iter().map(move |set| set.table(self.verdict))
+        let own = self.scope.permissions;
+        own.rules.iter().chain(&own.linked_rules).map(move |set| set.table(self.verdict))
     }
 
     fn restricts(self) -> bool {

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use toolyard_core::{Directories, Mode, Policy, Verdict};
+use toolyard_core::{Access, Directories, Mode, Policy, Verdict};
 
 use crate::layers::Review;
 use crate::policy::CallPolicy;
@@ -27,8 +27,12 @@ pub struct Permissions {
     pub home: Option<PathBuf>,
     /// Folders that need no rule to be read, even when confined, such as that of stored results.
     pub freely_readable: Vec<PathBuf>,
-    /// Every path outside these roots is denied, and so is every command outside a sandbox.
+    /// Every path outside these roots is denied, and so is every command outside a sandbox and
+    /// every call that does not say what it touches.
     pub confined_to: Option<Vec<PathBuf>>,
+    /// Tools that do not say what they touch, and that the host knows to stay within the roots. They
+    /// still need permission.
+    pub stay_confined: Vec<String>,
     /// Whether the host trusts the project's own configuration.
     pub trusts_project: bool,
     /// A decision is the stricter of this session's and its parent's. The parent counts this
@@ -36,6 +40,7 @@ pub struct Permissions {
     pub parent: Option<Arc<Permissions>>,
     /// Changes are denied in every mode.
     pub read_only: bool,
+    pub(crate) linked_rules: Vec<Arc<RuleSet>>,
 }
 
 impl Permissions {
@@ -50,10 +55,20 @@ impl Permissions {
             home: None,
             freely_readable: Vec::new(),
             confined_to: None,
+            stay_confined: Vec::new(),
             trusts_project: false,
             parent: None,
             read_only: false,
+            linked_rules: Vec::new(),
         }
+    }
+
+    /// Makes deny and ask rules hold where links in their patterns lead: if `~/.ssh` is a link,
+    /// `Read(~/.ssh/**)` then covers its target too. It blocks on the file system. Call it once the
+    /// rules and folders are set, and again when they change.
+    pub fn follow_links(&mut self) {
+        let moved = self.rules.iter().filter_map(|set| set.through_links(self.own_scope()));
+        self.linked_rules = moved.map(Arc::new).collect();
     }
 
     /// Decides on a call. It touches the file system only if [`may_block`](Self::may_block).
@@ -104,7 +119,13 @@ impl Permissions {
 
     /// The view that a running call of this tool gets.
     pub fn policy(&self, tool: ToolName) -> Arc<dyn Policy> {
-        Arc::new(CallPolicy::new(self.clone(), tool))
+        self.policy_for(tool, &[])
+    }
+
+    /// As [`policy`](Self::policy), for a call that runs only once these accesses are approved. A
+    /// search of a folder that an ask rule matches then sees the files in it.
+    pub fn policy_for(&self, tool: ToolName, approved: &[Access]) -> Arc<dyn Policy> {
+        Arc::new(CallPolicy::new(self.clone(), tool, approved))
     }
 
     /// Whether a call meets a hook's `if`. The rule is matched as an ask rule is, and a call that
@@ -123,7 +144,8 @@ impl Permissions {
                 return true;
             }
         }
-        let permissions = Self { rules: vec![Arc::new(rules)], ..self.clone() };
+        let permissions =
+            Self { rules: vec![Arc::new(rules)], linked_rules: Vec::new(), ..self.clone() };
         let lookup = permissions.own_scope().rules(Verdict::Ask);
         let by_access = |access| {
             let hiding = || lookup.might_hide_from(access);

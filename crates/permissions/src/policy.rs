@@ -4,7 +4,7 @@ use serde_json::Value;
 use toolyard_core::{Access, Mode, PathLimits, Policy, Verdict};
 
 use crate::rules::kind;
-use crate::scope::PathUse;
+use crate::scope::{PathUse, spellings};
 use crate::{Permissions, Subject, ToolName};
 
 /// A running call's view of its session's permissions.
@@ -15,15 +15,36 @@ pub(crate) struct CallPolicy {
     hides_all: bool,
     /// Without a `Read` deny rule or confinement, there is no need to look at a path.
     hides_any: bool,
+    /// There is a `Read` ask rule with a pattern.
+    asks_any: bool,
+    /// What the call reads that such a rule matches, and that somebody has therefore approved.
+    asked_for: Vec<PathBuf>,
 }
 
 impl CallPolicy {
-    pub(crate) fn new(permissions: Permissions, tool: ToolName) -> Self {
+    pub(crate) fn new(permissions: Permissions, tool: ToolName, approved: &[Access]) -> Self {
         let denials = || permissions.scopes().map(|scope| scope.rules(Verdict::Deny));
         let hides_all = denials().any(|rules| rules.exact_name(kind::READ).is_some());
         let hides_any = denials().any(|rules| rules.path_rules(PathUse::Read).next().is_some())
             || permissions.lineage().any(|each| each.confined_to.is_some());
-        Self { permissions, tool, hides_all, hides_any }
+        let asks = || permissions.scopes().map(|scope| scope.rules(Verdict::Ask));
+        let asks_any = asks().any(|rules| rules.path_rules(PathUse::Read).next().is_some());
+        let was_asked = |access: &&Access| {
+            matches!(access, Access::Read(_))
+                && asks().any(|rules| rules.access(access, &tool).is_some())
+        };
+        let asked = approved.iter().filter(was_asked).filter_map(Access::path);
+        let asked_for = asked.flat_map(spellings).map(Path::to_owned).collect();
+        Self { permissions, tool, hides_all, hides_any, asks_any, asked_for }
+    }
+
+    /// A walk cannot stop to ask, so it leaves out what an ask rule matches.
+    fn lacks_approval(&self, path: &Path, is_dir: bool) -> bool {
+        self.asks_any
+            && !self.asked_for.iter().any(|asked| path.starts_with(asked))
+            && self.permissions.scopes().any(|scope| {
+                scope.rules(Verdict::Ask).path(PathUse::Read, path, is_dir, false).is_some()
+            })
     }
 }
 
@@ -41,6 +62,7 @@ impl Policy for CallPolicy {
 
     fn hides(&self, path: &Path, is_dir: bool) -> bool {
         self.hides_all
+            || self.lacks_approval(path, is_dir)
             || self.hides_any
                 && self.permissions.scopes().any(|scope| {
                     scope.is_out_of_bounds(path, true)

@@ -28,6 +28,12 @@ impl Review<'_> {
                         self.scope.is_out_of_bounds(path.resolved(), usage == PathUse::Read);
                     is_outside.then_some("reaches outside")?
                 }
+                (Access::Unknown, _) => {
+                    let vouched_for = &self.scope.permissions.stay_confined;
+                    let mut names = self.subject.tool.names().chain(self.subject.tool.servers());
+                    let is_trusted = names.any(|name| vouched_for.iter().any(|each| each == name));
+                    (!is_trusted).then_some("does not say what it touches")?
+                }
                 _ => return None,
             };
             Some((access, fault))

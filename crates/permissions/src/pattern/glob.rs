@@ -1,5 +1,7 @@
 use std::ops::RangeInclusive;
 
+use unicode_normalization::UnicodeNormalization;
+
 use super::fold_char;
 
 /// One step of a pattern for characters.
@@ -66,7 +68,11 @@ impl Segment {
 
     pub(super) fn accepts(&self, name: &str, ignores_case: bool) -> bool {
         match self {
-            Self::Name(tokens) => match_text(tokens, name, ignores_case),
+            Self::Name(tokens) => {
+                let composed = || match_text(tokens, &name.nfc().collect::<String>(), true);
+                match_text(tokens, name, ignores_case)
+                    || ignores_case && !name.is_ascii() && composed()
+            }
             Self::AnyDepth => true,
         }
     }

@@ -1,8 +1,6 @@
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
-use toolyard_core::PathAccess;
-
 use super::glob::{Segment, match_names, name_pieces};
 use super::same_but_for_case;
 use crate::scope::Scope;
@@ -75,6 +73,8 @@ pub(crate) struct PathPattern {
     pub(super) folders_only: bool,
     /// It is a deny or an ask rule's, so it ignores letter case and binds in more places.
     pub(super) restricts: bool,
+    /// It was written as a relative pattern, so `!` can lift it, wherever links have taken it.
+    pub(crate) was_relative: bool,
 }
 
 impl PathPattern {
@@ -84,32 +84,6 @@ impl PathPattern {
 
     pub(crate) fn pieces(&self) -> Vec<String> {
         name_pieces(&self.segments, '/')
-    }
-
-    /// The same pattern from where its start really is, if links make that another place. An allow
-    /// rule trusts only links that a project cannot plant: its source's folder, or one like `/tmp`.
-    pub(crate) fn through_links(&self) -> Option<Self> {
-        let (base, trusted_names) = match &self.anchor {
-            Anchor::FileSystem => (Path::new("/"), 1),
-            Anchor::Folder(folder) => (self.climb(folder), 0),
-            _ => return None,
-        };
-        let most = if self.restricts { usize::MAX } else { trusted_names };
-        let fixed: Vec<String> = self.fixed_names().take(most).collect();
-        let typed = join(base, &fixed);
-        let mut start = PathAccess::file(&typed);
-        start.resolve(base, None);
-        if start.resolved() == typed {
-            return None;
-        }
-        if fixed.is_empty() {
-            let anchor = Anchor::Folder(start.resolved().to_owned());
-            return Some(Self { anchor, levels_up: 0, ..self.clone() });
-        }
-        let mut segments: Vec<_> =
-            Spelling::of(start.resolved()).names().map(Segment::literal).collect();
-        segments.extend_from_slice(&self.segments[fixed.len()..]);
-        Some(Self { anchor: Anchor::FileSystem, levels_up: 0, segments, ..*self })
     }
 
     /// Whether it matches this very place, leaving aside the folders above.
@@ -170,7 +144,7 @@ impl PathPattern {
         self.restricts && self.is_relative() && self.segments.first() == Some(&Segment::AnyDepth)
     }
 
-    fn climb<'a>(&self, base: &'a Path) -> &'a Path {
+    pub(super) fn climb<'a>(&self, base: &'a Path) -> &'a Path {
         (0..self.levels_up).fold(base, |folder, _| folder.parent().unwrap_or(folder))
     }
 
@@ -199,7 +173,7 @@ impl PathPattern {
     }
 }
 
-fn join(base: &Path, names: &[String]) -> PathBuf {
+pub(super) fn join(base: &Path, names: &[String]) -> PathBuf {
     let (mut path, rest) = match names {
         [drive, rest @ ..] if cfg!(windows) && base == Path::new("/") && drive.len() == 1 => {
             (PathBuf::from(format!("{drive}:\\")), rest)

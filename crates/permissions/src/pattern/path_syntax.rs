@@ -52,7 +52,8 @@ impl PathPattern {
             segments.insert(0, Segment::AnyDepth);
         }
         let folders_only = rest.ends_with('/') && !segments.is_empty();
-        Ok(Self { anchor, levels_up, segments, folders_only, restricts })
+        let was_relative = anchor == Anchor::Cwd;
+        Ok(Self { anchor, levels_up, segments, folders_only, restricts, was_relative })
     }
 }
 

@@ -5,7 +5,7 @@ use toolyard_core::Verdict;
 use super::table::{Compiled, Table};
 use super::{Entry, kind};
 use crate::Rule;
-use crate::pattern::{HostPattern, PathPattern, TextPattern};
+use crate::pattern::{HostPattern, PathPattern, TextPattern, other_unicode_forms};
 
 /// Fields that hold a built-in tool's main argument, which `Tool(param:value)` may not test.
 const MAIN_PARAMS: &[&str] = &["command", "file_path", "notebook_path", "path", "url"];
@@ -26,6 +26,16 @@ pub(super) struct Compiler<'a> {
 
 impl Compiler<'_> {
     pub(super) fn compile(mut self, rule: &Rule) -> Outcome {
+        let doubt = self.spelling(rule)?;
+        let specifier = rule.specifier().filter(|text| self.restricts() && !text.is_ascii());
+        for form in specifier.into_iter().flat_map(other_unicode_forms) {
+            // Whatever there is to say has been said of the rule as it was written.
+            let _ = self.spelling(&Rule { specifier: Some(form), ..rule.clone() });
+        }
+        Ok(doubt)
+    }
+
+    fn spelling(&mut self, rule: &Rule) -> Outcome {
         let name = rule.name();
         let is_path = name == kind::READ || name == kind::EDIT;
         let Some(specifier) = rule.specifier().filter(|&text| is_path || text != "*") else {
@@ -118,16 +128,9 @@ impl Compiler<'_> {
         let pattern = PathPattern::parse(specifier, root, restricts)?;
         let real = self.resolves_links.then(|| pattern.through_links()).flatten();
         for pattern in std::iter::once(pattern).chain(real) {
-            if restricts {
-                rules
-                    .reach
-                    .insert(Compiled { pattern: pattern.clone(), entry: Arc::clone(self.entry) });
-            }
-            rules.patterns.insert(pattern.pieces(), pattern, self.entry);
+            rules.insert(pattern, self.entry);
         }
-        let braces = specifier.split_once('{').and_then(|(_, rest)| rest.split_once('}'));
-        let has_choice = braces.is_some_and(|(inside, _)| inside.contains(','));
-        Ok(has_choice.then(|| "takes its braces literally: write one rule for each choice".into()))
+        Ok(taken_literally(specifier).map(str::to_owned))
     }
 
     fn text(&mut self, name: &str, specifier: &str) -> Outcome {
@@ -136,9 +139,8 @@ impl Compiler<'_> {
         for pattern in TextPattern::readings(specifier, ignores_case) {
             index.insert(pattern.pieces(), pattern, self.entry);
         }
-        let kinds = [kind::READ, kind::EDIT, kind::HOST, kind::BASH, kind::POWERSHELL];
         if let Some(meant) =
-            kinds.iter().find(|&&kind| kind != name && kind.eq_ignore_ascii_case(name))
+            kind::ALL.iter().find(|&&kind| kind != name && kind.eq_ignore_ascii_case(name))
         {
             return never(format_args!("names are case-sensitive, so write `{meant}`"));
         }
@@ -148,6 +150,23 @@ impl Compiler<'_> {
             return never("each command of a line is matched alone, so write a rule for each");
         }
         Ok(None)
+    }
+}
+
+/// What a path pattern holds that its writer is likely to have meant otherwise.
+fn taken_literally(pattern: &str) -> Option<&'static str> {
+    let braces = pattern.split_once('{').and_then(|(_, rest)| rest.split_once('}'));
+    match pattern.as_bytes() {
+        [b'$', b'{' | b'A'..=b'Z', ..] => {
+            Some("takes its `$` literally: start with `~/` for home, or `/` for the project")
+        }
+        [drive, b':', b'/' | b'\\', ..] if drive.is_ascii_alphabetic() => {
+            Some("takes its drive letter for a name: write `//c/folder/file`")
+        }
+        _ if braces.is_some_and(|(inside, _)| inside.contains(',')) => {
+            Some("takes its braces literally: write one rule for each choice")
+        }
+        _ => None,
     }
 }
 

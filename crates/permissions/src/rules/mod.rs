@@ -13,6 +13,7 @@ use toolyard_core::Verdict;
 
 use self::compile::Compiler;
 use self::table::Table;
+use crate::scope::Scope;
 use crate::{Origin, Rule, RuleError, Source};
 
 /// The kinds of access whose names are part of the rule syntax.
@@ -22,6 +23,7 @@ pub(crate) mod kind {
     pub(crate) const HOST: &str = "WebFetch";
     pub(crate) const BASH: &str = "Bash";
     pub(crate) const POWERSHELL: &str = "PowerShell";
+    pub(crate) const ALL: [&str; 5] = [READ, EDIT, HOST, BASH, POWERSHELL];
 
     /// The kind of path rule that someone who writes `name(pattern)` means.
     pub(crate) fn meant_by(name: &str) -> Option<&'static str> {
@@ -90,6 +92,41 @@ impl RuleSet {
     /// Whether it has no rules.
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty()
+    }
+
+    /// A warning for each rule whose name is not among those of these tools, but nearly is. Other
+    /// unknown names pass, since a settings file may be shared with programs that have more tools.
+    pub fn misspelt_names(&self, tools: &[String]) -> Vec<String> {
+        let known = || tools.iter().map(String::as_str).chain(kind::ALL);
+        let warning = |entry: &Arc<Entry>| {
+            let name = entry.text.split('(').next()?;
+            let is_told =
+                name != entry.text && kind::ALL.iter().any(|k| k.eq_ignore_ascii_case(name));
+            let is_open = name.contains('*') || name.starts_with("mcp__");
+            if is_told || is_open || known().any(|each| each == name) {
+                return None;
+            }
+            let slips =
+                |each: &str| strsim::osa_distance(&each.to_lowercase(), &name.to_lowercase());
+            let meant = known().find(|each| slips(each) <= usize::from(each.len() >= 4))?;
+            Some(format!(
+                "the rule `{}` from {} can never match: no tool has that name; did you mean `{meant}`?",
+                entry.text, entry.origin
+            ))
+        };
+        self.entries.iter().filter_map(warning).collect()
+    }
+
+    /// The deny and ask rules that links in a session's folders lead elsewhere, if there are any.
+    pub(crate) fn through_links(&self, scope: Scope<'_>) -> Option<Self> {
+        let [ask, deny] = [&self.ask, &self.deny].map(|table| Table {
+            reads: table.reads.through_links(scope),
+            edits: table.edits.through_links(scope),
+            ..Table::default()
+        });
+        let lists = [&ask.reads, &ask.edits, &deny.reads, &deny.edits];
+        let has_any = lists.iter().any(|rules| !rules.patterns.is_empty());
+        has_any.then(|| Self { ask, deny, ..Self::default() })
     }
 
     pub(crate) fn insert(

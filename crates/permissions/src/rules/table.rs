@@ -1,9 +1,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use toolyard_core::Verdict;
+
 use super::Entry;
 use super::index::Index;
 use crate::pattern::{HostPattern, PathPattern, Reach, TextPattern};
+use crate::scope::Scope;
 
 /// A compiled pattern, and the rule that it came from.
 #[derive(Debug, Clone)]
@@ -38,13 +41,36 @@ pub(crate) struct PathRules {
 }
 
 impl PathRules {
+    pub(crate) fn insert(&mut self, pattern: PathPattern, entry: &Arc<Entry>) {
+        if entry.verdict != Verdict::Allow {
+            self.reach.insert(Compiled { pattern: pattern.clone(), entry: Arc::clone(entry) });
+        }
+        self.patterns.insert(pattern.pieces(), pattern, entry);
+    }
+
+    /// The rules that links in a session's folders lead elsewhere, as they read from there.
+    pub(crate) fn through_links(&self, scope: Scope<'_>) -> Self {
+        let mut moved = Self::default();
+        for rule in self.patterns.iter() {
+            for pattern in rule.pattern.through_links_in(scope) {
+                moved.insert(pattern, &rule.entry);
+            }
+        }
+        for Compiled { pattern, entry } in &self.exemptions {
+            let patterns = pattern.exemptions_through_links(scope).into_iter();
+            let compiled = |pattern| Compiled { pattern, entry: Arc::clone(entry) };
+            moved.exemptions.extend(patterns.map(compiled));
+        }
+        moved
+    }
+
     /// The exemptions that can lift `rule`: later ones from its source, if it is relative.
     pub(crate) fn exemptions_from<'a>(
         &'a self,
         rule: &'a Compiled<PathPattern>,
     ) -> impl Iterator<Item = &'a PathPattern> {
         let applies = |exemption: &&Compiled<PathPattern>| {
-            rule.pattern.is_relative()
+            rule.pattern.was_relative
                 && exemption.entry.position > rule.entry.position
                 && exemption.entry.origin.source == rule.entry.origin.source
         };

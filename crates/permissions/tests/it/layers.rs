@@ -1,5 +1,5 @@
 use serde_json::json;
-use toolyard_core::{Access, Mode, NamedAccess, Opinion, Verdict};
+use toolyard_core::{Access, Mode, NamedAccess, Opinion, PathAccess, Verdict};
 use toolyard_permissions::{Decision, Layer, Origin, Source};
 
 use crate::support::*;
@@ -27,6 +27,10 @@ fn every_layer_gives_its_verdict_in_every_mode() {
         (|| Opinion::allow("Fine."), || Opinion::ask("Sure?"), || Opinion::deny("No."));
     let opaque = || bash_with("$x", |run| run.opaque = true);
     let listing = || bash_with("ls", |run| run.read_only = true).read_only();
+    let unknown = || {
+        let operands = vec![Access::Read(PathAccess::unknown("$f"))];
+        bash_with("cat $f", |run| (run.read_only, run.operands) = (true, operands)).read_only()
+    };
     let agent = Call::new("Agent", [Access::Named(NamedAccess::new("Agent", "Explore"))]);
     type Row<'a> = (&'a str, Call, &'a [(Verdict, &'a str)], &'a str, Layer);
     // Modes: default, acceptEdits, plan, auto, dontAsk, bypassPermissions. The layer is default's.
@@ -50,6 +54,10 @@ fn every_layer_gives_its_verdict_in_every_mode() {
         ("opaque command", opaque(), &[(ALLOW, "Bash($*)")], "hhDhDA", Layer::Mode),
         ("opaque beside a deny rule", opaque().hook_says(yes()), &[(DENY, "Bash(x)")], "ppDpDp", Layer::Safety),
         ("opaque beside an ask rule", opaque(), &[(ASK, "Bash(x)"), (ALLOW, "Bash")], "ppDpDA", Layer::Safety),
+        ("unknown path", unknown(), &[(ALLOW, "Bash(cat *)"), (ALLOW, "Read(//**)")], "hhhhDA", Layer::Mode),
+        ("unknown path, all of the tool allowed", unknown(), &[(ALLOW, "Bash")], "AAAAAA", Layer::AllowRules),
+        ("unknown path beside a deny rule", unknown().hook_says(yes()), &[(ALLOW, "Bash"), (DENY, "Read(x)")], "ppppDp", Layer::Safety),
+        ("unknown path beside another kind's", unknown(), &[(DENY, "Edit(x)")], "hhhhDA", Layer::Mode),
         ("harmless", Call::new("Todo", []), &[], "AAAAAA", Layer::Mode),
         ("read inside", w.read("a"), &[], "AAAAAA", Layer::Mode),
         ("read outside", far(), &[], "hhhcDA", Layer::Mode),

@@ -12,6 +12,7 @@ mod policy;
 mod properties;
 mod safety;
 mod sessions;
+mod spellings;
 mod suggestions;
 mod support;
 mod syntax;

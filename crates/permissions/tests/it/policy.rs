@@ -21,10 +21,10 @@ fn limits(w: &World, rules: &[(Verdict, &str)]) -> [Vec<String>; 2] {
 }
 
 #[test]
-fn a_walker_is_told_to_skip_only_what_read_denials_match() {
+fn a_walker_is_told_to_skip_only_what_read_rules_match() {
     let w = World::new();
     let rules =
-        [(DENY, "Read(priv/**)"), (DENY, "Read(cache/)"), (DENY, "Edit(a)"), (ASK, "Read(a)")];
+        [(DENY, "Read(priv/**)"), (DENY, "Read(cache/)"), (DENY, "Edit(a)"), (ASK, "Edit(a)")];
     let policy = w.session(Mode::Default, &rules).policy(ToolName::new("Grep"));
     let hidden =
         [("x/priv/k", false), ("cache", true), ("cache/a", false), ("cache", false), ("a", false)]
@@ -131,4 +131,18 @@ fn an_exempted_file_stays_readable_in_the_sandbox() {
     w.files(&["keys/a", "keys/old/b", "keys/README.md"]);
     let [unreadable, _] = limits(&w, &[(DENY, "Read(keys/**)"), (DENY, "Read(!*.md)")]);
     assert_eq!(unreadable, ["keys/a", "keys/old"]);
+}
+
+#[test]
+fn a_walker_skips_what_an_ask_rule_matches_unless_that_is_what_was_approved() {
+    let w = World::new();
+    let rules = [(ASK, "Read(.env)"), (ASK, "Read(priv/**)"), (DENY, "Read(*.pem)")];
+    let hidden = |searched: &str| {
+        let approved = [Access::Read(w.tree(searched).filtered())];
+        let policy = w.session(BYPASS, &rules).policy_for(ToolName::new("Grep"), &approved);
+        [".env", "priv/a", "priv/a.pem", "a"].map(|path| policy.hides(&w.work.join(path), false))
+    };
+    assert_eq!(hidden("."), [true, true, true, false]);
+    assert_eq!(hidden(".env"), [false, true, true, false]);
+    assert_eq!(hidden("priv"), [true, false, true, false]);
 }

@@ -143,3 +143,20 @@ fn a_child_is_confined_to_what_it_shares_with_its_parent() {
     assert_eq!(["a/x", "b"].map(|path| policy.hides(&w.work.join(path), false)), [false, true]);
     assert!(!policy.trusts_project());
 }
+
+#[test]
+fn a_confined_session_runs_a_silent_tool_only_if_the_host_vouches_for_it() {
+    let w = World::new();
+    let calls = ["Tool", "mcp__files__read", "mcp__chat__post"]
+        .map(|name| Call::new(name, [Access::Unknown]).read_only().hook_says(Opinion::allow("")));
+    for &mode in Mode::ALL {
+        let mut session = w.session(mode, &[(ALLOW, "Tool")]);
+        session.confined_to = Some(vec![w.work.clone()]);
+        session.stay_confined = vec!["mcp__chat".into()];
+        let mut child = child_of(session.clone(), BYPASS);
+        child.stay_confined = vec!["Tool".into()];
+        for session in [session, child] {
+            assert_eq!(calls.each_ref().map(|call| call.verdict(&session)), [DENY, DENY, ALLOW]);
+        }
+    }
+}

@@ -47,6 +47,7 @@ impl World {
         permissions.mode = mode;
         permissions.home = Some(self.home.clone());
         permissions.rules.push(rule_set(&Origin::new(Source::CommandLine), rules));
+        permissions.follow_links();
         permissions
     }
 

@@ -133,3 +133,23 @@ fn a_rule_added_after_a_decision_takes_effect() {
         assert_eq!(call.verdict(&session), DENY);
     }
 }
+
+#[test]
+fn a_rule_that_is_likely_to_be_a_slip_gets_a_warning() {
+    let origin = toolyard_permissions::Source::User.into();
+    let mut rules = toolyard_permissions::RuleSet::default();
+    for (rule, advice) in [("Read($HOME/.aws/**)", "`~/`"), (r"Read(C:\Users\a)", "//c/")] {
+        assert!(rules.add(DENY, rule, &origin).unwrap().unwrap().contains(advice), "{rule}");
+    }
+    for rule in ["bash", "Wirte", "Raed(.env)", "Write", "LS", "Task", "mcp__x", "Writ*"] {
+        assert_eq!(rules.add(DENY, rule, &origin), Ok(None));
+    }
+    let expected =
+        [("bash", "Bash"), ("Wirte", "Write"), ("Raed(.env)", "Read")].map(|(rule, meant)| {
+            format!(
+                "the rule `{rule}` from user settings can never match: no tool has that name; did \
+             you mean `{meant}`?"
+            )
+        });
+    assert_eq!(rules.misspelt_names(&["Write".into()]), expected);
+}

@@ -1,10 +1,15 @@
 //! Where a search starts, and how paths beneath it are shown and checked.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::{Component, Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use toolyard_core::{Access, Context, PathAccess, Policy, Prepared, ToolError, Verdict};
+
+use crate::lock;
+
+const MAX_NAMED: usize = 5;
 
 /// The approved file or folder.
 pub(crate) struct Root {
@@ -16,6 +21,8 @@ pub(crate) struct Root {
     /// With `..` after a link, the typed spelling would name another file.
     show_typed: bool,
     policy: Arc<dyn Policy>,
+    /// The first few paths that were left out only because a rule asks first.
+    unasked: Mutex<BTreeSet<PathBuf>>,
 }
 
 impl Root {
@@ -34,6 +41,7 @@ impl Root {
             show_typed: !climbs && !path.starts_with(cx.cwd()),
             cwd: cx.cwd().to_owned(),
             policy: cx.policy(),
+            unasked: Mutex::default(),
             path,
         })
     }
@@ -68,18 +76,35 @@ impl Root {
 
     /// Whether the policy hides a path under either of its spellings.
     pub(crate) fn hides(&self, path: &Path, is_dir: bool) -> bool {
-        self.policy.hides(path, is_dir)
-            || self.as_typed(path).is_some_and(|typed| self.policy.hides(&typed, is_dir))
+        let hidden = self.policy.hides(path, is_dir)
+            || self.as_typed(path).is_some_and(|typed| self.policy.hides(&typed, is_dir));
+        if hidden && self.asks_first(path) {
+            let mut unasked = lock(&self.unasked);
+            unasked.insert(path.to_owned());
+            if unasked.len() > MAX_NAMED + 1 {
+                unasked.pop_last();
+            }
+        }
+        hidden
     }
 
-    /// Whether a rule wants approval for this file in particular, which the search did not get.
-    pub(crate) fn needs_own_approval(&self, file: &Path) -> bool {
-        let is_allowed = |path: &Path| {
-            let mut access = PathAccess::file(self.as_typed(path).unwrap_or(path.to_owned()));
-            access.resolve(&self.cwd, None);
-            self.policy.check(&Access::Read(access)) == Verdict::Allow
-        };
-        !is_allowed(file) && is_allowed(&self.path)
+    fn asks_first(&self, path: &Path) -> bool {
+        let mut access = PathAccess::file(self.as_typed(path).unwrap_or(path.to_owned()));
+        access.resolve(&self.cwd, None);
+        self.policy.check(&Access::Read(access)) == Verdict::Ask
+    }
+
+    /// Tells of what was left out that the model could ask for. Denied files go unmentioned.
+    pub(crate) fn unasked_note(&self) -> Option<String> {
+        let unasked = lock(&self.unasked);
+        let named: Vec<_> = unasked.iter().take(MAX_NAMED).map(|path| self.show(path)).collect();
+        let others = if unasked.len() > MAX_NAMED { " and others" } else { "" };
+        (!named.is_empty()).then(|| {
+            format!(
+                "Left out, because a rule asks first: {}{others}. To ask, give one as `path`.",
+                named.join(", ")
+            )
+        })
     }
 
     /// A walked path as the model sees it.

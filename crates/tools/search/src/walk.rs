@@ -183,6 +183,7 @@ impl Walk {
             });
         }
         found.notes.extend(incomplete);
+        found.notes.extend(self.root.unasked_note());
         Ok(found)
     }
 

@@ -111,7 +111,7 @@ impl Worker<'_> {
     }
 
     fn read(&mut self, path: &Path, age: Option<Age>) {
-        let Search { walk, input, page, searched, .. } = self.search;
+        let Search { input, page, searched, .. } = self.search;
         searched.add_one();
         let (kept, enough) = match input.mode() {
             Mode::FilesWithMatches => (0, 1),
@@ -126,10 +126,6 @@ impl Worker<'_> {
             let results = match input.mode() {
                 Mode::FilesWithMatches => Hit::default().into(),
                 Mode::Count => Hit { count: Some(results.len), ..Hit::default() }.into(),
-                Mode::Content if walk.root.needs_own_approval(path) => {
-                    let cause = std::io::Error::other("a rule asks first; name it in `path`");
-                    return walk.problems.record(path, &cause);
-                }
                 Mode::Content => results,
             };
             page.add(age, path, results);

@@ -55,13 +55,20 @@ fn denied_files_are_left_out() {
 }
 
 #[test]
-fn the_lines_of_a_file_under_an_ask_rule_are_withheld() {
-    let input = json!({"pattern": "x", "output_mode": "content"});
-    assert_eq!(
-        Project::of(&[".env", "open"]).call_with(tools().ask("Read(.env)"), "Grep", input).text(),
-        "open:1:x\n\nThe search is incomplete: 1 path could not be read in full \
-         (.env: a rule asks first; name it in `path`)."
-    );
+fn a_file_under_an_ask_rule_is_left_out_with_a_note_whether_or_not_it_matches() {
+    let note = "Left out, because a rule asks first: .env. To ask, give one as `path`.";
+    let nothing = "No matches in 1 file. Ignored files are left out unless `path` names them or their folder.";
+    for (tool, input, found) in [
+        ("Grep", json!({"pattern": "x", "output_mode": "content"}), "open:1:x\n"),
+        ("Grep", json!({"pattern": "x", "output_mode": "count"}), "open:1\n"),
+        ("Grep", json!({"pattern": "x"}), "open\n"),
+        ("Grep", json!({"pattern": "y"}), nothing),
+        ("Glob", json!({"pattern": "*"}), "open\n"),
+    ] {
+        let result =
+            Project::of(&[".env", "open"]).call_with(tools().ask("Read(.env)"), tool, input);
+        assert_eq!(result.text(), format!("{found}\n{note}"));
+    }
 }
 
 #[test]
