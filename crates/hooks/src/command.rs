@@ -9,7 +9,7 @@ use toolyard_core::Cancellation;
 use toolyard_process::{Child, Command, Event as ChildEvent, find_program};
 
 use crate::event::Event;
-use crate::{HookCall, HookReply, protocol};
+use crate::{HookCall, HookReply, protocol, response, transcript};
 
 const PROJECT_DIR_VARIABLES: [&str; 2] = ["CLAUDE_PROJECT_DIR", "TOOLYARD_PROJECT_DIR"];
 /// Enough for a redactor to hand back a whole result.
@@ -47,7 +47,8 @@ impl CommandHook {
         limit: Duration,
     ) -> (HookReply, Option<String>) {
         let session = event.call().cx.session();
-        let process = self.process(event.call()).stdin(protocol::input(event).to_string());
+        let input = protocol::input(event, &transcript::path(&event.call().cx).await);
+        let process = self.process(event.call()).stdin(input.to_string());
         let (name, ended) = (self.event, session.ended.clone());
         let running = async move {
             match wait(process, limit, ended).await {
@@ -56,7 +57,11 @@ impl CommandHook {
             }
         };
         if !self.background {
-            return running.await;
+            let (mut reply, fault) = running.await;
+            if let Event::Success(success) = event {
+                reply.output = reply.output.and_then(|new| response::replacement(success, new));
+            }
+            return (reply, fault);
         }
         let (inbox, secrets) = (session.inbox.clone(), session.secrets.clone());
         let (ended, command) = (session.ended.clone(), self.command.clone());

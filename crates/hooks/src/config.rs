@@ -79,6 +79,11 @@ impl<F: Fn(&str) -> Result<(), String>> Reader<F> {
             let pattern = matcher.get(Value::as_str, "`matcher` must be a string")?;
             let options = HookOptions::default().matcher(pattern.unwrap_or_default());
             let options = options.map_err(|error| matcher.problem(error.message))?;
+            if let Some(rule) = pattern.filter(|pattern| looks_like_a_rule(pattern)) {
+                let advice = "it is matched against the tool's name, so put the rule in `if`";
+                let warning = format!("the matcher `{rule}` can never match: {advice}");
+                self.warnings.push(matcher.problem(warning));
+            }
             for handler in group.child("hooks").items(&shape)? {
                 self.handler(event, &handler, options.clone())?;
             }
@@ -169,6 +174,16 @@ fn launch(handler: &Node<'_>) -> Result<Launch, ConfigProblem> {
     };
     let shell = handler.child("shell").get(shell, r#"`shell` must be "bash" or "powershell""#)?;
     Ok(shell.unwrap_or(Launch::Shell))
+}
+
+/// Whether it is like `Bash(git *)`, whose parentheses hold what no tool's name does.
+fn looks_like_a_rule(matcher: &str) -> bool {
+    matcher.strip_suffix(')').and_then(|rest| rest.split_once('(')).is_some_and(|(name, inside)| {
+        !name.is_empty()
+            && name.chars().all(|c| c.is_ascii_alphabetic())
+            && inside.contains([' ', ':', '/'])
+            && !inside.contains(['|', '?'])
+    })
 }
 
 fn near_miss<'a>(word: &str, known: &[&'a str]) -> Option<&'a str> {

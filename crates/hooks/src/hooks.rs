@@ -28,6 +28,7 @@ pub struct Hooks(Arc<Vec<Entry>>);
 struct Entry {
     handler: Handler,
     options: HookOptions,
+    may_allow: bool,
 }
 
 #[derive(Clone)]
@@ -58,6 +59,14 @@ impl Hooks {
     /// Adds all the hooks of another collection.
     pub fn extend(&mut self, other: &Self) {
         Arc::make_mut(&mut self.0).extend(other.0.iter().cloned());
+    }
+
+    /// The same hooks, but an allow from one of them counts for nothing. It suits a sub-agent's
+    /// own, which must not let it do more than its parent.
+    #[must_use]
+    pub fn never_allowing(mut self) -> Self {
+        Arc::make_mut(&mut self.0).iter_mut().for_each(|entry| entry.may_allow = false);
+        self
     }
 
     /// How many hooks there are.
@@ -109,7 +118,7 @@ impl Hooks {
     }
 
     pub(crate) fn push(&mut self, handler: Handler, options: HookOptions) {
-        Arc::make_mut(&mut self.0).push(Entry { handler, options });
+        Arc::make_mut(&mut self.0).push(Entry { handler, options, may_allow: true });
     }
 
     async fn run(&self, event: Event<'_>) -> HookOutcome {
@@ -120,14 +129,14 @@ impl Hooks {
     fn choose(&self, event: Event<'_>) -> Vec<Chosen<'_>> {
         let call = event.call();
         let mut chosen: Vec<Chosen<'_>> = Vec::new();
-        for Entry { handler, options } in self.0.iter() {
+        for Entry { handler, options, may_allow } in self.0.iter() {
             if !handler.hears(event) || !options.matches(&call.tool) {
                 continue;
             }
             let may_allow = match (&options.condition, &call.matches_rule) {
                 (Some(rule), Some(matches)) if !matches(rule) => continue,
                 (Some(_), None) => false,
-                _ => true,
+                _ => *may_allow,
             };
             let (timeout, deny_on_failure) = (options.timeout, options.deny_on_failure);
             match chosen.iter_mut().find(|other| other.handler.is_duplicate_of(handler)) {

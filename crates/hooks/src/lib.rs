@@ -42,6 +42,8 @@ mod merge;
 mod options;
 mod protocol;
 mod reply;
+mod response;
+mod transcript;
 
 pub use config::ConfigProblem;
 pub use event::{HookCall, PendingApproval, ToolFailure, ToolSuccess};

@@ -10,13 +10,12 @@ use crate::reply::Decision;
 const MAX_TEXT_CHARS: usize = 10_000;
 const BLOCKING_EXIT_CODE: i32 = 2;
 
-pub(crate) fn input(event: Event<'_>) -> Value {
+pub(crate) fn input(event: Event<'_>, transcript: &str) -> Value {
     let call = event.call();
     let session = call.cx.session();
     let mut input = json!({
         "session_id": session.id,
-        // The host keeps the transcript, but scripts expect the field.
-        "transcript_path": "",
+        "transcript_path": transcript,
         "cwd": call.cx.cwd().to_string_lossy(),
         "permission_mode": call.cx.policy().mode(),
         "hook_event_name": event.name(),
@@ -36,7 +35,7 @@ pub(crate) fn input(event: Event<'_>) -> Value {
             input["permission_suggestions"] = suggestions(&pending.request.suggested_rules);
         }
         Event::Success(success) => {
-            input["tool_response"] = success.data.clone();
+            input["tool_response"] = crate::response::public(success);
             input["tool_response_text"] = Block::join_text(&success.blocks).into();
             input["duration_ms"] = json!(u64::try_from(success.duration.as_millis()).ok());
         }
@@ -99,10 +98,15 @@ fn read(event: &str, stdout: &str, reply: &mut HookReply) -> Result<(), String> 
         reply.stop = Some(text(&output["stopReason"]).unwrap_or_default());
     }
     match (event, output["decision"].as_str()) {
-        ("PreToolUse", Some("block")) => decide(reply, Decision::Deny, &output["reason"]),
+        ("PreToolUse", Some("block" | "deny")) => decide(reply, Decision::Deny, &output["reason"]),
         ("PreToolUse", Some("approve")) => decide(reply, Decision::Allow, &output["reason"]),
         (_, Some("block")) => reply.context.extend(text(&output["reason"])),
         _ => {}
+    }
+
+    // A guard that puts its denial in the wrong place still means it. An allow gets no such favour.
+    if event == "PreToolUse" && output["permissionDecision"] == "deny" {
+        decide(reply, Decision::Deny, &output["permissionDecisionReason"]);
     }
 
     let specific = &output["hookSpecificOutput"];

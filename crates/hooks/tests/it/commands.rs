@@ -46,11 +46,14 @@ async fn each_event_sends_its_documented_input() {
     let (call, record) = (&scene.call, r#"cat > "$CLAUDE_PROJECT_DIR/seen""#);
     let check = |event: &str, extra: Value| {
         let session = call.cx.session();
+        let agent = &session.agent.as_ref().unwrap().id;
+        let transcript = session.state_dir.path().join(format!("transcripts/{agent}.jsonl"));
+        assert_eq!(fs::read(&transcript).unwrap(), b"");
         let mut expected = json!({
-            "session_id": session.id, "transcript_path": "", "cwd": scene.folder.path(),
+            "session_id": session.id, "transcript_path": transcript, "cwd": scene.folder.path(),
             "permission_mode": "plan", "hook_event_name": event, "tool_name": "Write",
             "tool_input": {"content": "é"}, "agent_type": "Explore",
-            "agent_id": session.agent.as_ref().unwrap().id,
+            "agent_id": agent,
         });
         expected.as_object_mut().unwrap().extend(extra.as_object().unwrap().clone());
         assert_eq!(serde_json::from_str::<Value>(&scene.file("seen")).unwrap(), expected);
@@ -234,4 +237,15 @@ async fn the_environment_follows_the_sessions_policy() {
 async fn long_texts_are_cut_between_characters() {
     let reason = before("printf 'é%.0s' $(seq 10001) >&2; exit 2").await.opinion.reason;
     assert_eq!(reason, format!("{}… [cut at 10000 characters]", "é".repeat(10_000)));
+}
+
+#[tokio::test]
+async fn a_denial_in_the_wrong_field_holds_and_an_allow_does_not() {
+    let fields = [("decision", "reason"), ("permissionDecision", "permissionDecisionReason")];
+    for (field, reason) in fields {
+        for (word, expected) in [("deny", Opinion::deny("NO")), ("allow", Opinion::none())] {
+            let command = printing(&json!({field: word, reason: "NO"}));
+            assert_eq!(before(&command).await.opinion, expected, "{command}");
+        }
+    }
 }

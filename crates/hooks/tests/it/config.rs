@@ -61,3 +61,13 @@ fn a_malformed_hook_is_an_error_that_says_where() {
         assert_eq!(read(&config).unwrap_err().pointer, pointer, "{config}");
     }
 }
+
+#[test]
+fn a_permission_rule_given_as_a_matcher_gets_a_warning() {
+    let matchers = ["Bash(git *)", "Edit(src/.*)", "Notebook(Edit|Read)", "Bash(Output)?"];
+    let warnings = matchers.map(|matcher| {
+        let value = json!({"PreToolUse": [{"matcher": matcher, "hooks": [{"command": "true"}]}]});
+        Hooks::from_json(&value, |_| Ok(())).unwrap().1.len()
+    });
+    assert_eq!(warnings, [1, 1, 0, 0]);
+}
