@@ -38,7 +38,11 @@ fn explain_runs_neither_the_call_nor_its_hooks_and_its_rule_works() {
 fn explain_denies_a_removed_tool_and_refuses_an_invalid_call() {
     let place = Place::new();
     let removed = place.run(&["explain", "Bash", r#"{"command": "ls"}"#, "--json", "--deny=Bash"]);
-    assert_eq!(removed.lines()[0]["decision"], "deny");
+    let explained = removed.lines().remove(0);
+    assert_eq!(
+        ["decision", "layer", "rule", "source"].map(|field| &explained[field]),
+        ["deny", "deny_rules", "Bash", "command_line"]
+    );
     for (tool, input, cause) in
         [("Raed", "{}", "Read"), ("Read", "{}", "file_path"), ("Read", "{", "JSON")]
     {

@@ -173,6 +173,8 @@ pub(crate) struct View {
     pub(crate) directories: Arc<Directories>,
     /// Set as soon as the tool, which needs a context for that, has normalised it.
     pub(crate) normalized: OnceLock<Value>,
+    /// Set once the tool has said what it will touch.
+    pub(crate) prepared: OnceLock<Arc<Prepared>>,
     pub(crate) rendered: Option<String>,
     pub(crate) this: std::sync::Weak<Self>,
 }
@@ -204,7 +206,8 @@ impl CallHost for View {
     }
 
     fn policy(&self) -> Arc<dyn Policy> {
-        self.call.turn.session.permissions().policy(self.name.clone())
+        let accesses = self.prepared.get().map_or(&[][..], |prepared| &prepared.accesses);
+        self.call.turn.session.permissions().policy_for(self.name.clone(), accesses)
     }
 
     fn progress(&self, mut progress: Progress) {

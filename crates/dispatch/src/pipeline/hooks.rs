@@ -10,7 +10,7 @@ use super::call::Call;
 use super::execute::Ran;
 use super::permit::{self, Earlier};
 use super::validate::{Checked, Place, validate};
-use super::{Exit, map};
+use super::{Exit, map, whole};
 use crate::{Stop, lock};
 
 /// How long post-hooks may go on once their call is cancelled.
@@ -56,8 +56,9 @@ pub(super) async fn after(ran: &mut Ran) {
     }
     map::mask(&mut ran.output, &call.turn.session.state.secrets);
     let event = ran.review.for_hooks();
+    let whole = Box::pin(whole::output(ran)).await;
     let running = Box::pin(async {
-        match &ran.output {
+        match whole.as_ref().unwrap_or(&ran.output) {
             Ok(done) => hooks.post_tool_use(&event, &done.data, &done.blocks, ran.duration).await,
             Err(error) => hooks.post_tool_use_failure(&event, &error.clone().into_failure()).await,
         }

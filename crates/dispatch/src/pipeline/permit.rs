@@ -142,6 +142,13 @@ async fn classify(review: &Review, request: &mut PermissionRequest) -> Result<bo
         Some(conversation) => ClassifierRequest::from_conversation(conversation, judged),
         None => ClassifierRequest::new(judged),
     };
+    if session.parent.is_some() {
+        // Whatever a sub-agent is told comes from a model. Only the root hears from the user.
+        let at_root = crate::lock(&session.root().latest_exchange).clone();
+        let asked =
+            at_root.map(|it| ClassifierRequest::from_conversation(&it, question.call.clone()));
+        question.user_messages = asked.map(|asked| asked.user_messages).unwrap_or_default();
+    }
     question.directories = review.view.directories.iter().map(Into::into).collect();
     let classifying = AssertUnwindSafe(classifier.classify(&question)).catch_unwind();
     let failure = match tokio::time::timeout(CLASSIFIER_TIME, classifying).await {

@@ -6,7 +6,7 @@ use toolyard_core::{ToolError, Verdict};
 use toolyard_permissions::Decision;
 
 use super::call::Call;
-use super::review::Review;
+use super::review::{Review, removal};
 use crate::EventKind;
 
 /// Who answered an ask. In the audit log this is the decision's layer.
@@ -35,9 +35,17 @@ pub(super) async fn answer(
     report(review.call(), verdict, reason, || json!({"call": review.rendered(), "layer": by})).await
 }
 
-/// A call to a tool that has been taken out of the pool.
-pub(super) async fn removed_tool(call: &Call, error: &ToolError) {
-    let _ = report(call, Verdict::Deny, error.message(), || json!({"layer": "pool"})).await;
+/// A call to a tool that a rule or the host has taken out of the pool. Returns the refusal, which
+/// names the rule if there is one.
+pub(super) async fn removed_tool(call: &Call, error: &ToolError) -> ToolError {
+    let Some(explained) = removal(&call.turn.session, &call.request.name) else {
+        let _ = report(call, Verdict::Deny, error.message(), || json!({"layer": "pool"})).await;
+        return error.clone();
+    };
+    let Decision { reason, layer, rule, source, .. } = &explained.decision;
+    let details = || json!({"layer": layer, "rule": rule, "source": source});
+    let _ = report(call, Verdict::Deny, reason, details).await;
+    ToolError::denied(format!("{error} {reason}"))
 }
 
 async fn report(

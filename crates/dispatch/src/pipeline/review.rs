@@ -6,9 +6,10 @@ use serde_json::Value;
 use toolyard_core::host::{self, ParsedCall};
 use toolyard_core::{AnyTool, Context, Opinion, Prepared, ToolError};
 use toolyard_hooks::HookCall;
-use toolyard_permissions::{Decision, Permissions, Rule, Subject, ToolName};
+use toolyard_permissions::{Decision, Explanation, Permissions, Rule, Subject, ToolName};
 
 use super::call::{Call, View};
+use crate::session::SessionInner;
 
 const MAX_RENDERED_BYTES: usize = 2_000;
 
@@ -35,6 +36,7 @@ impl Review {
             name: ToolName::from(tool),
             directories: call.turn.session.directories(),
             normalized: OnceLock::new(),
+            prepared: OnceLock::new(),
             rendered,
             this: this.clone(),
         });
@@ -42,6 +44,7 @@ impl Review {
         tool.normalize_input(&mut input, &cx);
         view.normalized.get_or_init(|| input);
         let prepared = Arc::new(parsed.prepare(&cx).await?);
+        view.prepared.get_or_init(|| prepared.clone());
         let mut review = Self { view, prepared, opinion: Opinion::none() };
         review.opinion = parsed.check_permissions(&review.context()).await;
         Ok((review, parsed))
@@ -109,4 +112,15 @@ impl Review {
         }));
         call
     }
+}
+
+/// The decision on any call of a tool, if a deny rule is what took it out of the pool.
+pub(crate) fn removal(session: &SessionInner, tool: &str) -> Option<Explanation> {
+    let registry = session.pool.registry();
+    let mut known = registry.catalogue().map(|(each, _)| each);
+    let found = known.find(|each| each.name() == tool || each.aliases().iter().any(|a| a == tool));
+    let name = found.map_or_else(|| ToolName::new(tool), ToolName::from);
+    let (permissions, prepared) = (session.permissions(), Prepared::unknown());
+    let subject = Subject::new(&name, &Value::Null, &prepared);
+    permissions.removes_tool(&name).then(|| permissions.explain(&subject))
 }

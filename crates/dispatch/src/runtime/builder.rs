@@ -78,12 +78,6 @@ impl RuntimeBuilder {
         self
     }
 
-    /// Adds to the runtime's [warnings](Runtime::warnings), for whatever configures a builder.
-    pub fn warning(mut self, warning: impl Into<String>) -> Self {
-        self.warnings.push(warning.into());
-        self
-    }
-
     /// Adds tools that can change, such as those of MCP servers.
     pub fn source(mut self, source: Arc<dyn ToolSource>) -> Self {
         self.registry.add_source(source);
@@ -251,9 +245,12 @@ impl RuntimeBuilder {
         while !self.defaults.is_empty() {
             self = self.defaults.remove(0)(self);
         }
-        let Self { mut shared, registry, rules, audit_log, warnings, error, .. } = self;
+        let Self { mut shared, registry, rules, audit_log, mut warnings, error, .. } = self;
         error.map_or(Ok(()), Err)?;
         shared.permit_mode(shared.mode)?;
+        let names = |tool: &AnyTool| [vec![tool.name().to_owned()], tool.aliases()].concat();
+        let tools: Vec<_> = registry.catalogue().flat_map(|(tool, _)| names(tool)).collect();
+        warnings.extend(rules.misspelt_names(&tools));
         (shared.registry, shared.rules) = (Arc::new(registry), Arc::new(rules));
         shared.audit = audit_log.as_deref().map(AuditLog::open).transpose()?;
         let home = shared.home.take().or_else(std::env::home_dir);

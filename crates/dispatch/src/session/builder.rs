@@ -25,11 +25,13 @@ pub struct SessionBuilder {
     state: SessionState,
     directories: Directories,
     confined_to: Option<Vec<PathBuf>>,
+    stay_confined: Vec<String>,
     mode: Option<Mode>,
     read_only: bool,
     rules: Vec<(Verdict, String)>,
     hooks: Hooks,
     filters: Vec<ToolFilter>,
+    own_filters: Vec<ToolFilter>,
     sources: Vec<Arc<dyn ToolSource>>,
     prompter: Option<Arc<dyn Prompter>>,
     events: Option<EventSink>,
@@ -52,7 +54,7 @@ impl SessionBuilder {
             (parent.state.child(name, kind), (*parent.directories()).clone());
         Self {
             hooks: parent.hooks.clone(),
-            filters: parent.filters.clone(),
+            filters: parent.filters[..parent.inheritable_filters].to_vec(),
             prompter: parent.prompter(),
             events: parent.events.clone(),
             parent: Some(parent.clone()),
@@ -68,10 +70,12 @@ impl SessionBuilder {
             state,
             directories,
             confined_to: None,
+            stay_confined: Vec::new(),
             mode: None,
             read_only: false,
             rules: Vec::new(),
             filters: Vec::new(),
+            own_filters: Vec::new(),
             sources: Vec::new(),
             prompter: None,
             events: None,
@@ -142,15 +146,32 @@ impl SessionBuilder {
     }
 
     /// Denies everything outside these folders in every mode. Commands then run only in a sandbox
-    /// that can read just them and the system's programs.
+    /// that can read just them and the system's programs, and a tool that does not say what it
+    /// touches only if it [stays confined](Self::stays_confined).
     pub fn confine_to<P: Into<PathBuf>>(mut self, roots: impl IntoIterator<Item = P>) -> Self {
         self.confined_to = Some(roots.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Vouches that a tool, or all those of `mcp__server`, touches nothing outside the roots though
+    /// it does not say so. Its calls still need permission.
+    pub fn stays_confined(mut self, tool: impl Into<String>) -> Self {
+        self.stay_confined.push(tool.into());
         self
     }
 
     /// Keeps only the tools for which `keep` is true, here and in sub-agents.
     pub fn filter_tools(mut self, keep: impl Fn(&AnyTool) -> bool + Send + Sync + 'static) -> Self {
         self.filters.push(Arc::new(keep));
+        self
+    }
+
+    /// Keeps only the tools for which `keep` is true, here but not in sub-agents.
+    pub fn filter_own_tools(
+        mut self,
+        keep: impl Fn(&AnyTool) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        self.own_filters.push(Arc::new(keep));
         self
     }
 
@@ -222,6 +243,8 @@ impl SessionBuilder {
         }
         self.mode.map(|mode| self.runtime.permit_mode(mode)).transpose()?;
         self.state.interactive = self.prompter.is_some();
+        let inheritable_filters = self.filters.len();
+        self.filters.append(&mut self.own_filters);
         let controls = Controls::new(self.permissions()?, self.mode);
         let permissions = controls.with_parent(self.parent.as_ref().map(|up| up.permissions()));
         let inner = Arc::new(SessionInner {
@@ -237,6 +260,8 @@ impl SessionBuilder {
             prompter: Mutex::new(self.prompter),
             controls: Mutex::new(controls),
             filters: self.filters,
+            inheritable_filters,
+            latest_exchange: Mutex::default(),
             owns_sources: !self.sources.is_empty(),
             pool_is_stale: AtomicBool::new(false),
         });
@@ -285,14 +310,22 @@ impl SessionBuilder {
             }
             permissions.rules.push(Arc::new(rules));
         }
+        permissions.stay_confined.extend_from_slice(&self.stay_confined);
+        permissions.follow_links();
         Ok(permissions)
     }
 
     fn pool(&self, permissions: &Permissions) -> Pool {
         let is_fork = self.state.agent.as_ref().is_some_and(|agent| agent.kind == ChildKind::Fork);
+        let keep = |tool: &AnyTool| keeps(tool, permissions, &self.filters);
         let mut registry = match &self.parent {
             Some(parent) if is_fork && self.sources.is_empty() => {
-                return parent.pool.fork(&self.state);
+                let pool = parent.pool.fork(&self.state);
+                // The definitions stay as they are, and calls to what is dropped are refused.
+                if self.filters.len() > parent.inheritable_filters || !self.rules.is_empty() {
+                    pool.refresh(&self.state, &keep, true);
+                }
+                return pool;
             }
             Some(parent) => parent.pool.registry().clone(),
             None => self.runtime.registry.clone(),
@@ -302,7 +335,7 @@ impl SessionBuilder {
             self.sources.iter().for_each(|source| derived.add_source(source.clone()));
             registry = Arc::new(derived);
         }
-        Pool::new(registry, &self.state, &|tool| keeps(tool, permissions, &self.filters))
+        Pool::new(registry, &self.state, &keep)
     }
 }
 

@@ -44,6 +44,13 @@ impl Controls {
         Arc::new(permissions)
     }
 
+    /// Allow rules follow no links, so an approval touches no file.
+    fn follow_links(&mut self, changed: Verdict) {
+        if changed != Verdict::Allow {
+            Arc::make_mut(&mut self.own).follow_links();
+        }
+    }
+
     pub(super) fn recompile(&mut self) -> Result<(), SetupError> {
         let mut rules = RuleSet::default();
         for (verdict, rule) in &self.remembered {
@@ -100,6 +107,7 @@ impl SessionInner {
         if !controls.remembered.contains(&rule) {
             controls.remembered.push(rule);
             controls.recompile()?;
+            controls.follow_links(verdict);
             self.pool_is_stale.fetch_or(verdict == Verdict::Deny, Relaxed);
         }
         Ok(warning)
@@ -111,7 +119,16 @@ impl SessionInner {
         let Some(index) = found else { return false };
         controls.remembered.remove(index);
         self.pool_is_stale.fetch_or(verdict == Verdict::Deny, Relaxed);
-        controls.recompile().is_ok()
+        let recompiled = controls.recompile().is_ok();
+        controls.follow_links(verdict);
+        recompiled
+    }
+
+    pub(super) fn grant(&self, rules: &[String]) -> Result<(), SetupError> {
+        rules.iter().try_for_each(|rule| check(Verdict::Allow, rule).map(drop))?;
+        let mut controls = lock(&self.controls);
+        controls.granted.extend_from_slice(rules);
+        controls.recompile()
     }
 
     pub(super) fn end_grants(&self) {
@@ -145,12 +162,7 @@ impl SessionInner {
                 self.set_mode(before.unwrap_or_default())?;
             }
             ContextChange::LeavePlanMode => {}
-            ContextChange::Grant(rules) => {
-                rules.iter().try_for_each(|rule| check(Verdict::Allow, rule).map(drop))?;
-                let mut controls = lock(&self.controls);
-                controls.granted.extend_from_slice(rules);
-                controls.recompile()?;
-            }
+            ContextChange::Grant(rules) => self.grant(rules)?,
             _ => return Err("this runtime does not know that change".into()),
         }
         Ok(())

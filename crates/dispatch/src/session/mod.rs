@@ -9,8 +9,8 @@ use std::sync::{Arc, Mutex, Weak};
 
 use serde_json::Value;
 use toolyard_core::{
-    Answer, AnyTool, ChildKind, Context, Dialect, Directories, Failure, Forgotten, Mode, Opinion,
-    Prompter, SessionState, ToolCall, Verdict, host,
+    Answer, AnyTool, ChildKind, Context, Conversation, Dialect, Directories, Failure, Forgotten,
+    Mode, Opinion, Prompter, SessionState, ToolCall, Verdict, host,
 };
 use toolyard_hooks::Hooks;
 use toolyard_permissions::{Explanation, Permissions, ToolName};
@@ -18,7 +18,7 @@ use toolyard_registry::Pool;
 
 use self::controls::Controls;
 use crate::pipeline::call::{Call, View};
-use crate::pipeline::review::Review;
+use crate::pipeline::review::{Review, removal};
 use crate::runtime::Shared;
 use crate::turn::Work;
 use crate::turn::slots::Slots;
@@ -60,9 +60,13 @@ pub(crate) struct SessionInner {
     /// Held while a prompt shows. Sub-agents share it.
     pub(crate) prompting: Arc<tokio::sync::Mutex<()>>,
     pub(crate) pool: Pool,
+    /// Where the classifier finds the user's words when it judges a sub-agent's call.
+    pub(crate) latest_exchange: Mutex<Option<Conversation>>,
     prompter: Mutex<Option<Arc<dyn Prompter>>>,
     controls: Mutex<Controls>,
     filters: Vec<ToolFilter>,
+    /// This many filters, at the front, bind sub-agents too.
+    inheritable_filters: usize,
     owns_sources: bool,
     pool_is_stale: AtomicBool,
 }
@@ -133,10 +137,15 @@ impl Session {
     }
 
     /// The permission decision for a call, layer by layer, without running it or its hooks. Fails
-    /// as the call would if the tool is unknown or out of the pool, or the input is wrong.
+    /// as the call would if the tool is unknown or filtered out, or the input is wrong.
     pub async fn explain(&self, tool: &str, input: Value) -> Result<Explanation, Failure> {
         let explained = async {
-            let entry = self.pool().get(tool)?;
+            let entry = match self.pool().get(tool) {
+                Err(error) if error.kind() == toolyard_core::FailureKind::Denied => {
+                    return removal(&self.inner, tool).ok_or(error);
+                }
+                found => found?,
+            };
             let input = entry.check_input(&input)?;
             let turn = Arc::new(TurnState::new(self.inner.clone(), Default::default()));
             let call = Call::new(turn, ToolCall::new("explain", tool, Value::Null), None);
@@ -175,6 +184,12 @@ impl Session {
     /// Removes a rule that was added during this conversation. Says whether there was one.
     pub fn remove_rule(&self, verdict: Verdict, rule: &str) -> bool {
         self.inner.forget_rule(verdict, rule)
+    }
+
+    /// Adds allow rules until [`end_grants`](Self::end_grants), for a tool whose own nested calls
+    /// need them. Any other returns [`ContextChange::Grant`](toolyard_core::ContextChange::Grant).
+    pub fn grant(&self, rules: &[String]) -> Result<(), SetupError> {
+        self.inner.grant(rules)
     }
 
     /// Ends the rules that skills have granted. Call it when the model has answered the user.
@@ -231,6 +246,13 @@ impl Session {
     /// Where the events of a call's turn go, for a tool that passes on a sub-agent's.
     pub fn events_of(cx: &Context) -> Option<EventSink> {
         host::host_of::<View>(cx)?.call.turn.options.events.clone()
+    }
+
+    /// Ends a call's turn as a person's interruption does, for a tool whose sub-agent was stopped.
+    pub fn interrupt_turn_of(cx: &Context, reason: &str) {
+        if let Some(view) = host::host_of::<View>(cx) {
+            view.call.turn.halt(Stop::Interrupted(view.call.masked(reason)));
+        }
     }
 
     /// Starts a sub-agent's session. It has a scheduler of its own, and ends no later than this

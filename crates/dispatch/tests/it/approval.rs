@@ -164,3 +164,15 @@ async fn a_handle_changes_policy_from_the_next_decision_on() {
     assert!(matches!(handle.set_mode(Mode::BypassPermissions), Err(SetupError::BypassDisabled)));
     assert!(matches!(handle.add_rule(Verdict::Deny, "Edit(a"), Err(SetupError::Rule(_))));
 }
+
+#[tokio::test]
+async fn a_silent_tool_runs_in_a_confined_session_only_if_it_stays_confined() {
+    let (_, bench) = Actor::plain();
+    for (vouched_for, expected) in [("Put", "denied"), ("Act", "ok")] {
+        let session = bench.runtime().session_builder(bench.dir()).confine_to([bench.dir()]);
+        let session = session.stays_confined(vouched_for).mode(Mode::BypassPermissions);
+        let session = session.build().unwrap();
+        let outcome = session.turn([act("a", json!({"asks": true}))]).await;
+        assert_eq!(kinds(outcome.results()), expected);
+    }
+}

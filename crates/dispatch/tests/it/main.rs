@@ -3,6 +3,7 @@
 
 mod approval;
 mod children;
+mod hooks;
 mod limits;
 mod nesting;
 mod pipeline;

@@ -146,7 +146,7 @@ async fn the_audit_log_names_layer_rule_and_source() {
     let lines = log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
     let records: Vec<_> = lines.map(|line| json!(fields.map(|name| &line[name]))).collect();
     let by_rule = json!([1, "a", "deny", "deny_rules", "Edit(*.pem)", "command_line"]);
-    assert_eq!(records, [by_rule, json!([1, "b", "deny", "pool", null, null])]);
+    assert_eq!(records, [by_rule, json!([1, "b", "deny", "deny_rules", "Act", "command_line"])]);
 }
 
 #[cfg(target_os = "linux")]
@@ -164,6 +164,7 @@ async fn each_call_has_a_span_with_the_genai_names() {
     let subscriber = || {
         let closes = tracing_subscriber::fmt::format::FmtSpan::CLOSE;
         tracing_subscriber::fmt()
+            .with_ansi(false)
             .with_span_events(closes)
             .with_writer(Arc::new(log.reopen().unwrap()))
             .finish()
