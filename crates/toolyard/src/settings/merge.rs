@@ -5,7 +5,6 @@ use std::path::Path;
 use serde_json::Value;
 use toolyard_hooks::{ConfigProblem, Hooks};
 use toolyard_permissions::{Origin, RuleSet, Source};
-use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use super::document::{Document, SECTIONS};
 use super::{Settings, SettingsFile, SettingsProblem};
@@ -36,6 +35,8 @@ pub(super) fn merge(
     let trusted = || found.iter().filter(|(file, _)| file.trusted);
     let mut hooks_disabled_by = None;
     for (file, document) in trusted().rev() {
+        let disables = |value: &Value| (value == "disable").then_some(());
+        settings.bypass_disabled |= document.typed(NO_BYPASS, disables, r#""disable""#)?.is_some();
         if let Some(disabled) =
             document.typed("/disableAllHooks", Value::as_bool, "true or false")?
         {
@@ -106,11 +107,6 @@ impl Settings {
             };
             let added = self.rules.add(verdict, rule, origin);
             self.warnings.extend(added.map_err(|error| problem(error.to_string()))?.map(problem));
-            // A name pasted from macOS may have its accents apart, and still look the same.
-            if verdict != Verdict::Allow && !is_nfc(rule) {
-                let added = self.rules.add(verdict, &rule.nfc().collect::<String>(), origin);
-                added.map_err(|error| problem(error.to_string()))?;
-            }
         }
         Ok(())
     }
@@ -154,9 +150,6 @@ impl Settings {
         source: Source,
         chosen: Option<Mode>,
     ) -> Result<(), SettingsProblem> {
-        let disables = |value: &Value| (value == "disable").then_some(());
-        self.bypass_disabled |= document.typed(NO_BYPASS, disables, r#""disable""#)?.is_some();
-
         let Some(name) = document.typed(MODE, Value::as_str, "a string")? else { return Ok(()) };
         let mode: Mode = name.parse().map_err(|error| document.problem(MODE, error))?;
         let mut warn = |warning: String| self.warnings.push(document.problem(MODE, warning));
@@ -165,6 +158,10 @@ impl Settings {
                 if matches!(mode, Mode::Auto | Mode::BypassPermissions) =>
             {
                 warn(format!("a project cannot select the {mode} mode, so this is ignored"));
+                return Ok(());
+            }
+            _ if mode == Mode::BypassPermissions && self.bypass_disabled => {
+                warn(format!("the {mode} mode has been disabled, so this is ignored"));
                 return Ok(());
             }
             (Source::Policy, Some(chosen)) if chosen != mode => {

@@ -72,6 +72,11 @@ fn policy_can_disable_bypass() {
     let settings = machine.loader(Trust::Trusted).mode(Mode::BypassPermissions).load().unwrap();
     let built = Runtime::builder().settings(&settings).build();
     assert!(matches!(built, Err(SetupError::BypassDisabled)));
+
+    machine.permit(USER, json!({"defaultMode": "bypassPermissions"}));
+    assert_eq!(machine.load(Trust::Trusted).mode(), None);
+    let warning = "the bypassPermissions mode has been disabled, so this is ignored";
+    assert_eq!(machine.warnings(Trust::Trusted), [format!("{USER}:1: {warning}")]);
 }
 
 #[tokio::test]
