@@ -62,7 +62,8 @@ impl Analyzer {
         walk::analyze(self, line)
     }
 
-    /// The [examples](Program::examples) of all tables, built in or added, that get the wrong verdict.
+    /// The [examples](Program::examples) of all tables, built in or added, that get the wrong
+    /// verdict.
     pub fn failing_examples(&self) -> Vec<&'static str> {
         let examples = self.programs.iter().chain(programs::tables()).flat_map(Program::verdicts);
         examples

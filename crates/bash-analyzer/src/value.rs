@@ -179,7 +179,8 @@ impl<'a> Value<'a> {
         }
     }
 
-    /// Whether arithmetic can use it without evaluating a name, whose subscript could run a command.
+    /// Whether arithmetic can use it without evaluating a name, whose subscript could run a
+    /// command.
     pub(crate) fn is_numeric(&self) -> bool {
         let digits = self.text.strip_prefix('-').unwrap_or(&self.text);
         matches!(self.shape, Shape::Exact | Shape::Numbered)

@@ -8,8 +8,14 @@ use crate::{Action, ConcernKind, Extent};
 
 const TAR: Program = Program::new("tar", Operands::Text)
     .short_flags("f=jJOtvxz")
-    .long_flags("bzip2 exclude= extract file= full-time gunzip gzip list numeric-owner strip-components= to-stdout verbose version wildcards xz zstd")
-    .examples(&["tar -tzf a.tgz", "tar tvf a.tar src", "tar -xOf a.tar README"], &["tar -xf a.tar", "tar cf a.tar src", "tar -tf host:a.tar", "tar -t -I ./x -f a"]);
+    .long_flags(
+        "bzip2 exclude= extract file= full-time gunzip gzip list numeric-owner \
+         strip-components= to-stdout verbose version wildcards xz zstd",
+    )
+    .examples(
+        &["tar -tzf a.tgz", "tar tvf a.tar src", "tar -xOf a.tar README"],
+        &["tar -xf a.tar", "tar cf a.tar src", "tar -tf host:a.tar", "tar -t -I ./x -f a"],
+    );
 
 const UNZIP: Program =
     Program::new("unzip", Operands::Text).short_flags("1clpqtvZ").ordered().examples(

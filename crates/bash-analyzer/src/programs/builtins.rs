@@ -148,7 +148,9 @@ fn test(call: &mut Call<'_>, words: &[Value<'_>]) {
         if word.wild && word.many || (may_be(word, "-v") || may_be(word, "-R")) && is_followed {
             return call.concern(ConcernKind::Unproven, word.span, SUBSCRIPT);
         }
-        let is_file_test = matches!(word.literal().map(str::as_bytes), Some([b'-', letter]) if b"bcdefghkprsuwxGLNOS".contains(letter));
+        let letter =
+            word.literal().and_then(|text| text.strip_prefix('-')).filter(|rest| rest.len() == 1);
+        let is_file_test = letter.is_some_and(|letter| "bcdefghkprsuwxGLNOS".contains(letter));
         if let Some(path) = words.get(index + 1).filter(|path| is_file_test && !path.is("]")) {
             call.touch(Action::Read, Extent::File, path);
         }

@@ -12,7 +12,8 @@ pub(super) const TABLES: &[Program] = &[
         "rm",
         Files,
         "dfiIrRv",
-        "dir force interactive? no-preserve-root one-file-system preserve-root? recursive verbose",
+        "dir force interactive? no-preserve-root one-file-system preserve-root? recursive \
+         verbose",
     )
     .examples(&[], &["rm a"]),
     gnu("rmdir", Files, "pv", "ignore-fail-on-non-empty parents verbose"),
@@ -22,8 +23,9 @@ pub(super) const TABLES: &[Program] = &[
         "cp",
         Files,
         "adfHiLnpPrRt=Tuvx",
-        "archive dereference force interactive no-clobber no-dereference no-preserve= no-target-directory \
-         one-file-system preserve? recursive reflink? remove-destination sparse= target-directory= update? verbose",
+        "archive dereference force interactive no-clobber no-dereference no-preserve= \
+         no-target-directory one-file-system preserve? recursive reflink? remove-destination \
+         sparse= target-directory= update? verbose",
     ),
     gnu(
         "mv",
@@ -156,7 +158,8 @@ fn transfer(call: &mut Call<'_>, name: &str, scan: &Scan<'_>, extent: Extent) {
             continue;
         }
         let entry = source.text.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
-        // A source such as `dir/.` or `~` lands in the target itself, or under a name not in the text.
+        // A source such as `dir/.` or `~` lands in the target itself, or under a name not in the
+        // text.
         let written = if source.shape == Shape::Exact && !matches!(entry, "" | "." | "..") {
             let separator =
                 if target.text.is_empty() && target.base == Base::None { "" } else { "/" };

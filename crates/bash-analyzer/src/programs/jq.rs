@@ -9,11 +9,15 @@ use crate::{Action, ConcernKind, Extent, FindingKind};
 pub(super) const JQ: Program = Program::new("jq", Operands::Files)
     .short_flags("acCehjMnrRsSV")
     .long_flags(
-        "args ascii-output color-output compact-output exit-status help indent= join-output jsonargs monochrome-output \
-         null-input raw-input raw-output raw-output0 seq slurp sort-keys stream tab unbuffered version",
+        "args ascii-output color-output compact-output exit-status help indent= join-output \
+         jsonargs monochrome-output null-input raw-input raw-output raw-output0 seq slurp \
+         sort-keys stream tab unbuffered version",
     )
     .harmless()
-    .examples(&["jq -r --arg n \"$n\" '.[] | select(.name == $n)' a.json", "jq .[0].import a.json"], &["jq 'import \"m\" as m; .'", "jq -f filter.jq"]);
+    .examples(
+        &["jq -r --arg n \"$n\" '.[] | select(.name == $n)' a.json", "jq .[0].import a.json"],
+        &["jq 'import \"m\" as m; .'", "jq -f filter.jq"],
+    );
 
 pub(super) fn judge(call: &mut Call<'_>, _: &str, args: &[Value<'_>]) {
     // The flags that take two values come out first.

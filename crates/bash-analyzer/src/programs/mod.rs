@@ -35,7 +35,8 @@ pub(crate) const CONDITION_IS_FALSE: &str = "Condition is false";
 /// How many programs one simple command may start through wrappers.
 const MOST_PROGRAMS: usize = 24;
 
-/// Judges a program's arguments. The first is the program, and its name is given without a directory.
+/// Judges a program's arguments. The first is the program, and its name is given without a
+/// directory.
 type Handler = fn(&mut Call<'_>, &str, &[Value<'_>]);
 
 /// Judges a simple command.

@@ -11,11 +11,13 @@ pub(super) const GREP: Program = harmless(
     "grep",
     Operands::Files,
     "#aA=bB=cC=d=D=e=Ef<FGhHiIlLm=noPqrRsTUvVwxyzZ",
-    "include= exclude= exclude-dir= after-context= basic-regexp before-context= binary binary-files= byte-offset color? \
-     colour? context= count dereference-recursive devices= directories= exclude-from< extended-regexp file< \
-     files-with-matches files-without-match fixed-strings group-separator= ignore-case initial-tab invert-match \
-     label= line-buffered line-number line-regexp max-count= no-filename no-group-separator no-ignore-case \
-     no-messages null null-data only-matching perl-regexp quiet recursive regexp= silent text with-filename word-regexp",
+    "include= exclude= exclude-dir= after-context= basic-regexp before-context= binary \
+         binary-files= byte-offset color? colour? context= count dereference-recursive devices= \
+         directories= exclude-from< extended-regexp file< files-with-matches \
+         files-without-match fixed-strings group-separator= ignore-case initial-tab \
+         invert-match label= line-buffered line-number line-regexp max-count= no-filename \
+         no-group-separator no-ignore-case no-messages null null-data only-matching perl-regexp \
+         quiet recursive regexp= silent text with-filename word-regexp",
 )
 .examples(&["grep -rn --include=*.rs -e -x src", "grep \"$p\" $files"], &["grep x a > b"]);
 
@@ -25,27 +27,35 @@ const ZGREP: Program = Program { harmless: false, ..GREP };
 pub(super) const RG: Program = Program::new("rg", Operands::Trees)
     .short_flags("0.aA=bB=cC=d=e=E=f<Fg=hHiIj=lLm=M=nNopPqr=sSt=T=uUvVwx")
     .long_flags(
-        "files glob= hidden type= after-context= before-context= binary block-buffered byte-offset case-sensitive color= \
-         colors= column context= context-separator= count count-matches crlf debug dfa-size-limit= encoding= engine= \
-         field-context-separator= field-match-separator= file< files-with-matches files-without-match fixed-strings \
-         follow glob-case-insensitive heading help iglob= ignore-case ignore-file< include-zero invert-match json \
-         line-buffered line-number line-regexp max-columns= max-columns-preview max-count= max-depth= maxdepth= \
-         max-filesize= mmap multiline multiline-dotall no-column no-config no-context-separator no-filename no-follow \
-         no-heading no-hidden no-ignore no-ignore-dot no-ignore-exclude no-ignore-files no-ignore-global \
-         no-ignore-parent no-ignore-vcs no-line-number no-messages no-mmap no-require-git no-unicode null null-data \
-         one-file-system only-matching passthru passthrough path-separator= pcre2 pcre2-version pretty quiet \
-         regex-size-limit= regexp= replace= smart-case sort= sort-files sortr= stats stop-on-nonmatch text threads= trim \
-         type-add= type-clear= type-list type-not= unrestricted version vimgrep with-filename word-regexp",
+        "files glob= hidden type= after-context= before-context= binary block-buffered \
+         byte-offset case-sensitive color= colors= column context= context-separator= count \
+         count-matches crlf debug dfa-size-limit= encoding= engine= field-context-separator= \
+         field-match-separator= file< files-with-matches files-without-match fixed-strings \
+         follow glob-case-insensitive heading help iglob= ignore-case ignore-file< include-zero \
+         invert-match json line-buffered line-number line-regexp max-columns= \
+         max-columns-preview max-count= max-depth= maxdepth= max-filesize= mmap multiline \
+         multiline-dotall no-column no-config no-context-separator no-filename no-follow \
+         no-heading no-hidden no-ignore no-ignore-dot no-ignore-exclude no-ignore-files \
+         no-ignore-global no-ignore-parent no-ignore-vcs no-line-number no-messages no-mmap \
+         no-require-git no-unicode null null-data one-file-system only-matching passthru \
+         passthrough path-separator= pcre2 pcre2-version pretty quiet regex-size-limit= regexp= \
+         replace= smart-case sort= sort-files sortr= stats stop-on-nonmatch text threads= trim \
+         type-add= type-clear= type-list type-not= unrestricted version vimgrep with-filename \
+         word-regexp",
     )
-    .examples(&["rg -n -g '*.rs' -e -x src", "rg --files", "rg -- \"$p\""], &["rg --pre ./x a", "rg -z a", "rg --hostname-bin=x a", "rg \"$p\""]);
+    .examples(
+        &["rg -n -g '*.rs' -e -x src", "rg --files", "rg -- \"$p\""],
+        &["rg --pre ./x a", "rg -z a", "rg --hostname-bin=x a", "rg \"$p\""],
+    );
 
 pub(super) const FD: Program = Program::new("fd", Operands::Trees)
     .short_flags("01ac=d=e=E=FghHiIj=Lo=pqsS=t=uV")
     .long_flags(
-        "absolute-path and= case-sensitive changed-before= changed-within= color= exact-depth= exclude= extension= \
-         fixed-strings follow format= full-path glob help hidden ignore-case ignore-file< max-depth= max-results= \
-         min-depth= no-ignore no-ignore-parent no-ignore-vcs one-file-system owner= print0 prune quiet regex \
-         search-path= show-errors size= strip-cwd-prefix? threads= type= unrestricted version",
+        "absolute-path and= case-sensitive changed-before= changed-within= color= exact-depth= \
+         exclude= extension= fixed-strings follow format= full-path glob help hidden \
+         ignore-case ignore-file< max-depth= max-results= min-depth= no-ignore no-ignore-parent \
+         no-ignore-vcs one-file-system owner= print0 prune quiet regex search-path= show-errors \
+         size= strip-cwd-prefix? threads= type= unrestricted version",
     )
     .examples(&["fd -H -e rs main src"], &["fd -x rm", "fd -HX rm", "fd --exec-batch=rm"]);
 
@@ -85,7 +95,8 @@ pub(super) fn grep(call: &mut Call<'_>, name: &str, args: &[Value<'_>]) {
     }
 }
 
-/// The operands that may be paths. A pattern that may be several words, or a flag, spills into them.
+/// The operands that may be paths. A pattern that may be several words, or a flag, spills into
+/// them.
 fn after_pattern<'s, 'v>(scan: &'s Scan<'v>, has_no_pattern: bool) -> &'s [&'v Value<'v>] {
     match &*scan.operands {
         [pattern, paths @ ..] if !has_no_pattern && !pattern.many && !pattern.wild => paths,

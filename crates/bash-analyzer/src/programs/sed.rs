@@ -12,11 +12,25 @@ pub(super) const SED: Program = gnu(
     "sed",
     Operands::Files,
     "e=Ef<i?nrsuz",
-    "debug expression= file< follow-symlinks in-place? line-length= null-data posix quiet regexp-extended sandbox separate silent unbuffered",
+    "debug expression= file< follow-symlinks in-place? line-length= null-data posix quiet \
+         regexp-extended sandbox separate silent unbuffered",
 )
 .examples(
-    &["sed -n '1,20p' a", "sed -E -e 's|a+|w|g' -e 2d a", "sed 's/[^/]*$//;/w x/d' a", "n=$((1+1)); sed -n \"${n}p\" a"],
-    &["sed -ni 1p a", "sed --i=.bak s/a/b/ a", "sed 's/a/b/w out' a", "sed 's/a/b/e' a", "sed '1e id' a", "sed -f script a", "sed \"$s\" a"],
+    &[
+        "sed -n '1,20p' a",
+        "sed -E -e 's|a+|w|g' -e 2d a",
+        "sed 's/[^/]*$//;/w x/d' a",
+        "n=$((1+1)); sed -n \"${n}p\" a",
+    ],
+    &[
+        "sed -ni 1p a",
+        "sed --i=.bak s/a/b/ a",
+        "sed 's/a/b/w out' a",
+        "sed 's/a/b/e' a",
+        "sed '1e id' a",
+        "sed -f script a",
+        "sed \"$s\" a",
+    ],
 );
 
 pub(super) fn judge(call: &mut Call<'_>, _: &str, args: &[Value<'_>]) {

@@ -20,14 +20,16 @@ pub(super) const TABLES: &[Program] = &[
         "numfmt",
         Text,
         "d=z",
-        "delimiter= field= format= from= from-unit= grouping header? padding= round= suffix= to= to-unit=",
+        "delimiter= field= format= from= from-unit= grouping header? padding= round= suffix= \
+         to= to-unit=",
     ),
     Program::new("bc", None).short_flags("lq"),
     gnu(
         "date",
         Text,
         "d=f<I?r<Ru",
-        "date= debug file< iso-8601? reference< resolution rfc-3339= rfc-email set! universal utc",
+        "date= debug file< iso-8601? reference< resolution rfc-3339= rfc-email set! universal \
+         utc",
     )
     .examples(&["date -u +%F", "date -d '-1 day' +%s"], &["date -s tomorrow", "date 01010000"]),
     harmless("cal", Text, "13hjmy", ""),
@@ -41,7 +43,8 @@ pub(super) const TABLES: &[Program] = &[
         "uname",
         Text,
         "aimnoprsv",
-        "all kernel-name kernel-release kernel-version machine nodename operating-system processor",
+        "all kernel-name kernel-release kernel-version machine nodename operating-system \
+         processor",
     ),
     // On macOS, `arch` runs its operand.
     gnu("arch", None, "", ""),
@@ -55,7 +58,8 @@ pub(super) const TABLES: &[Program] = &[
         "df",
         Text,
         "aB=ghHiklmPt=Tx=",
-        "all block-size= exclude-type= human-readable inodes local output? portability print-type si total type=",
+        "all block-size= exclude-type= human-readable inodes local output? portability \
+         print-type si total type=",
     ),
     harmless(
         "ps",

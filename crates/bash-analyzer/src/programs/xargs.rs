@@ -10,12 +10,22 @@ pub(super) const XARGS: Program = gnu(
     "xargs",
     Operands::Text,
     "0a<d=E=i?I=l?L=n=P=rs=tx",
-    "arg-file< delimiter= exit max-args= max-chars= max-lines? max-procs= no-run-if-empty null process-slot-var! replace? verbose",
+    "arg-file< delimiter= exit max-args= max-chars= max-lines? max-procs= no-run-if-empty \
+         null process-slot-var! replace? verbose",
 )
 .ordered()
 .examples(
-    &["find src | xargs grep -l x", "find . -print0 | xargs -0 sed -n 1p", "ls | xargs -I{} wc -l {}"],
-    &["ls | xargs sort", "find . | xargs sed -n 1p", "ls | xargs -I% sh -c 'cat %'", "echo id | xargs env"],
+    &[
+        "find src | xargs grep -l x",
+        "find . -print0 | xargs -0 sed -n 1p",
+        "ls | xargs -I{} wc -l {}",
+    ],
+    &[
+        "ls | xargs sort",
+        "find . | xargs sed -n 1p",
+        "ls | xargs -I% sh -c 'cat %'",
+        "echo id | xargs env",
+    ],
 );
 
 pub(super) fn judge(call: &mut Call<'_>, _: &str, args: &[Value<'_>]) {

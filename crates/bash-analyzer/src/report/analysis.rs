@@ -45,7 +45,8 @@ impl Analysis {
         &self.warnings
     }
 
-    /// Whether a command is known to use the network. One that [runs code](Self::runs_code) may too.
+    /// Whether a command is known to use the network. One that [runs code](Self::runs_code) may
+    /// too.
     pub fn uses_network(&self) -> bool {
         self.commands.iter().any(|command| command.has(ConcernKind::Network))
     }
@@ -57,7 +58,8 @@ impl Analysis {
             .any(|command| command.has(ConcernKind::RunsCode) || command.is_opaque())
     }
 
-    /// Whether the shell may be in another directory afterwards. A `cd` in a subshell does not count.
+    /// Whether the shell may be in another directory afterwards. A `cd` in a subshell does not
+    /// count.
     pub fn moves_shell(&self) -> bool {
         self.moves_shell
     }

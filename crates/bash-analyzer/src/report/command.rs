@@ -39,9 +39,9 @@ impl Command {
         std::iter::once(&self.text).chain(&self.allow_forms).map(String::as_str)
     }
 
-    /// Further texts that only deny and ask rules should see: behind any variable or wrapper (`env`,
-    /// `sudo`, `xargs -n1`, `find -exec`), without the program's directory or git's global options,
-    /// and with quotes removed and known variables filled in.
+    /// Further texts that only deny and ask rules should see: behind any variable or wrapper
+    /// (`env`, `sudo`, `xargs -n1`, `find -exec`), without the program's directory or git's global
+    /// options, and with quotes removed and known variables filled in.
     pub fn deny_forms(&self) -> impl Iterator<Item = &str> {
         self.deny_forms.iter().map(String::as_str)
     }

@@ -105,8 +105,8 @@ impl Location {
         &self.path
     }
 
-    /// The full path, given the directory in which the line starts and the home directory. `None` if
-    /// it is unknown, or needs a home that was not given.
+    /// The full path, given the directory in which the line starts and the home directory. `None`
+    /// if it is unknown, or needs a home that was not given.
     pub fn resolve(&self, start: &Path, home: Option<&Path>) -> Option<PathBuf> {
         let base = match self.anchor {
             Anchor::Start => start,

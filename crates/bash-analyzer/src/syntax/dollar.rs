@@ -68,7 +68,9 @@ impl Parser<'_> {
         }
         self.expect(")")?;
         // Bash 5.2 prints the commands and parses them again, and loses separators after a heredoc.
-        let is_plain = matches!(&*list, [only] if only.stages.iter().all(|stage| matches!(stage.body, Body::Simple { .. })));
+        let mut stages = list.iter().flat_map(|pipeline| &pipeline.stages);
+        let is_plain =
+            list.len() == 1 && stages.all(|stage| matches!(stage.body, Body::Simple { .. }));
         if !self.pending.is_empty()
             || (self.heredocs.len() > heredocs && !is_plain)
             || (!outer_pending.is_empty() && self.since(start).of(self.text).contains('\n'))
@@ -107,7 +109,8 @@ impl Parser<'_> {
         Ok(None)
     }
 
-    /// An arithmetic expression and its closer. Quotes are kept as text, since they hide nothing here.
+    /// An arithmetic expression and its closer. Quotes are kept as text, since they hide nothing
+    /// here.
     pub(super) fn arithmetic_until(&mut self, closer: u8) -> Result<Word> {
         let (open, close) = if closer == b']' { (b'[', b']') } else { (b'(', b')') };
         let (start, mut depth, mut parts) = (self.at, 0_usize, Parts::Empty);

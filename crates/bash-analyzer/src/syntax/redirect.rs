@@ -125,7 +125,8 @@ impl Parser<'_> {
             }
             self.heredoc_line(&mut text, is_quoted, pending.strips_tabs);
             let after_delimiter = text[kept..].strip_prefix(pending.delimiter.as_str());
-            // In a substitution, bash also ends the body at `EOF)` and goes on from the parenthesis.
+            // In a substitution, bash also ends the body at `EOF)` and goes on from the
+            // parenthesis.
             if let Some(tail) = after_delimiter
                 .filter(|tail| tail.is_empty() || self.in_substitution && tail.contains(')'))
             {
@@ -153,7 +154,8 @@ impl Parser<'_> {
         }
     }
 
-    /// Appends one line without its newline. Unless the delimiter is quoted, continuations join lines.
+    /// Appends one line without its newline. Unless the delimiter is quoted, continuations join
+    /// lines.
     fn heredoc_line(&mut self, text: &mut String, is_quoted: bool, strips_tabs: bool) {
         let kept = text.len();
         loop {

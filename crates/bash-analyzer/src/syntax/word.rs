@@ -206,7 +206,8 @@ impl Parser<'_> {
             }
         }
         self.at += 1;
-        // Brace expansion, and text that is only partly quoted, each see these quotes their own way.
+        // Brace expansion, and text that is only partly quoted, each see these quotes their own
+        // way.
         if is_quoted
             && script.contains('"')
             && (script.contains('{') || self.since(start).of(self.text).contains("\\\""))

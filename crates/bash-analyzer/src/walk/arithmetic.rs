@@ -17,7 +17,8 @@ impl Walker<'_> {
         let is_known = matches!(expression.shape, Shape::Exact | Shape::Numbered)
             && expression.base == Base::None;
         let Some(names) = self.numeric_names(&expression.text).filter(|_| is_known) else {
-            return self.hidden_code(source, span, "is arithmetic on a value that is not known to be a number, which can run a command");
+            let message = "is arithmetic on an unknown value, which can run a command";
+            return self.hidden_code(source, span, message);
         };
         let comparisons = ["==", "!=", "<=", ">="]
             .iter()
@@ -55,7 +56,8 @@ impl Walker<'_> {
                 // Next to letters, a hole would make or end a name.
                 term.chars().all(|c| !c.is_ascii_alphabetic() && c != '_').then_some(())?;
             } else if !first.is_ascii_digit() {
-                // `i = 0` does not evaluate `i`, but a later use in the expression might see it unset.
+                // `i = 0` does not evaluate `i`, but a later use in the expression might see it
+                // unset.
                 let is_set_first = is_first
                     && rest
                         .trim_start()

@@ -75,7 +75,10 @@ pub(super) fn expand(source: &str, word: &Word) -> Braces {
 }
 
 fn mixes_cases(text: &str) -> bool {
-    text.as_bytes().windows(5).any(|five| matches!(five, [b'{', from, b'.', b'.', to] if from.is_ascii_lowercase() != to.is_ascii_lowercase()))
+    text.as_bytes().windows(5).any(|five| match five {
+        [b'{', from, b'.', b'.', to] => from.is_ascii_lowercase() != to.is_ascii_lowercase(),
+        _ => false,
+    })
 }
 
 struct Expander<'a> {

@@ -98,7 +98,8 @@ impl Walker<'_> {
         let declares = matches!(program, "export" | "local" | "declare" | "typeset" | "readonly");
         for word in words {
             let raw = word.span.of(source.text);
-            // These builtins take their assignments whole, as the shell does, unless there are braces.
+            // These builtins take their assignments whole, as the shell does, unless there are
+            // braces.
             let has_braces = || {
                 word.parts.iter().any(
                     |part| matches!(part, Part::Bare(span) if span.of(source.text).contains('{')),

@@ -117,7 +117,8 @@ impl<'a> Walker<'a> {
         let uses_git =
             self.report.commands.iter().any(|command| !command.git_directories.is_empty());
         if let Some(span) = self.first_cd.filter(|_| uses_git) {
-            let message = "changes directory in a line that runs git, and a repository's configuration can run programs";
+            let message = "changes directory in a line that runs git, \
+                and a repository's configuration can run programs";
             self.report.findings.push(Finding {
                 kind: FindingKind::CdWithGit,
                 span,
@@ -186,8 +187,8 @@ impl<'a> Walker<'a> {
     fn is_lone_command(&self, list: &syntax::List) -> bool {
         let [pipeline] = &**list else { return false };
         let [statement] = &*pipeline.stages else { return false };
-        let is_plain = matches!(&statement.body, syntax::Body::Simple { assignments, .. } if assignments.is_empty());
-        is_plain
+        let syntax::Body::Simple { assignments, .. } = &statement.body else { return false };
+        assignments.is_empty()
             && statement.redirects.is_empty()
             && !pipeline.background
             && !pipeline.negated
