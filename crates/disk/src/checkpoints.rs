@@ -8,15 +8,18 @@ use serde_json::{Value, json};
 use toolyard_core::{BoxError, ChildKind, Extension, Inherit, SessionState};
 
 use crate::error::{Error, ErrorKind, Fault};
+use crate::locked::remove_empty_parents;
 use crate::saved::{self, VERSION, lock};
 use crate::{Fingerprint, LockedFile};
 
 const FOLDER: &str = "checkpoints";
+const MAX_STORED_BYTES: u64 = 1 << 30;
 
 /// A session's changes to files, in order, with what is needed to undo them.
 ///
 /// Sub-agents share their parent's. Old content is kept in the session's state folder and charged to
-/// its budget, so a restored session can undo only if that folder was kept.
+/// its budget, so a restored session can undo only if that folder was kept. Beyond 1 GiB, the oldest
+/// content is dropped.
 ///
 /// ```
 /// use toolyard_core::SessionState;
@@ -63,6 +66,8 @@ pub struct Checkpoint {
 struct Stored {
     file: PathBuf,
     content: Fingerprint,
+    /// `None` once the file has been dropped.
+    size: Option<u64>,
 }
 
 /// What an undo did.
@@ -110,7 +115,22 @@ impl Checkpoints {
         });
         drop(history);
 
-        file.replace(content).inspect_err(|_| self.unlist(mark))
+        file.replace(content).inspect_err(|_| self.unlist(mark))?;
+        self.keep_newest(MAX_STORED_BYTES);
+        Ok(())
+    }
+
+    /// The changes stay listed, so that an undo that reaches them says what it cannot restore.
+    fn keep_newest(&self, bytes: u64) {
+        let (mut history, mut total) = (lock(&self.0), 0);
+        for stored in history.changes.iter_mut().rev().filter_map(|change| change.before.as_mut()) {
+            let Some(size) = stored.size else { break };
+            total += size;
+            if total > bytes {
+                stored.size = None;
+                let _ = fs::remove_file(&stored.file);
+            }
+        }
     }
 
     /// The changes that can be undone, oldest first.
@@ -164,15 +184,17 @@ impl Checkpoint {
             return Ok(());
         }
         if now != Some(self.after) {
-            return Err(Fault::from(ErrorKind::Changed).at(&self.path));
+            let words = "was not restored, because someone else has changed it since.";
+            return Err(Fault::Worded(ErrorKind::Changed, words).at(&self.path));
         }
         let Some(stored) = &self.before else {
             file.remove()?;
-            // Only an empty folder can be removed this way.
-            let mut parents = self.path.ancestors().skip(1).take(self.created_parents);
-            let _ = parents.try_for_each(fs::remove_dir);
+            remove_empty_parents(&self.path, self.created_parents);
             return Ok(());
         };
+        if stored.size.is_none() {
+            return Err(Fault::from(ErrorKind::Expired).at(&self.path));
+        }
         let content = stored.read().map_err(|cause| {
             let text = format!("its checkpoint {} cannot be used: {cause}", stored.file.display());
             Fault::from(io::Error::other(text)).at(&self.path)
@@ -196,7 +218,7 @@ impl Stored {
             .and_then(|()| file.write_all(content))
             .and_then(|()| file.sync_all())
             .inspect_err(|_| drop(fs::remove_file(&path)))?;
-        Ok(Self { file: path, content: Fingerprint::of(content) })
+        Ok(Self { file: path, content: Fingerprint::of(content), size: Some(content.len() as u64) })
     }
 
     fn read(&self) -> Result<Vec<u8>, BoxError> {
@@ -225,5 +247,24 @@ impl Extension for Checkpoints {
 
     fn restore(state: &Value) -> Result<Self, BoxError> {
         Ok(Self(Mutex::new(saved::restore(state)?)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_oldest_content_is_dropped_and_an_undo_that_needs_it_says_so() -> Result<(), BoxError> {
+        let (folder, session) = (tempfile::tempdir()?, SessionState::default());
+        let (path, checkpoints) = (folder.path().canonicalize()?.join("a"), Checkpoints::default());
+        for content in ["one", "two", "six", "ten"] {
+            checkpoints.replace(LockedFile::open(&path)?, content.as_bytes(), &session, content)?;
+            checkpoints.keep_newest(6);
+        }
+        assert_eq!(fs::read_dir(session.state_dir.path().join(FOLDER))?.count(), 2);
+        let refused: Vec<_> = checkpoints.undo_to(0).refused.iter().map(Error::kind).collect();
+        assert_eq!((refused, fs::read(&path)?), (vec![ErrorKind::Expired], b"two".into()));
+        Ok(())
     }
 }

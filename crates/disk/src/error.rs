@@ -17,9 +17,9 @@ pub enum ErrorKind {
     /// The path names a directory.
     Directory,
     /// The path names a device, a FIFO or a socket.
-    Special,
+    SpecialFile,
     /// The path was meant to be resolved, but there is a symbolic link in it.
-    Link,
+    Symlink,
     /// The file may not be written.
     ReadOnly,
     /// The old or the new content is over [`MAX_FILE_BYTES`](crate::MAX_FILE_BYTES).
@@ -30,6 +30,8 @@ pub enum ErrorKind {
     Unread,
     /// Someone else changed, created or removed the file.
     Changed,
+    /// The old content was dropped to make room for newer checkpoints.
+    Expired,
     /// Any other failure; see the error's source.
     Io,
 }
@@ -38,6 +40,8 @@ pub enum ErrorKind {
 #[derive(Debug)]
 pub(crate) enum Fault {
     Kind(ErrorKind),
+    /// With other words than the kind's own.
+    Worded(ErrorKind, &'static str),
     Io(io::Error),
 }
 
@@ -63,7 +67,7 @@ impl Error {
     /// What went wrong.
     pub fn kind(&self) -> ErrorKind {
         match self.fault {
-            Fault::Kind(kind) => kind,
+            Fault::Kind(kind) | Fault::Worded(kind, _) => kind,
             Fault::Io(_) => ErrorKind::Io,
         }
     }
@@ -79,13 +83,14 @@ impl fmt::Display for Error {
         let path = self.path.display();
         let kind = match &self.fault {
             Fault::Kind(kind) => kind,
+            Fault::Worded(_, words) => return write!(f, "{path} {words}"),
             Fault::Io(error) => return write!(f, "{path}: {error}{}", advice_on(error)),
         };
         let advice = match kind {
             ErrorKind::NotFound => "does not exist. Check the path.",
             ErrorKind::Directory => "is a directory. Name a file in it.",
-            ErrorKind::Special => "is a device, FIFO or socket. Name a regular file.",
-            ErrorKind::Link => {
+            ErrorKind::SpecialFile => "is a device, FIFO or socket. Name a regular file.",
+            ErrorKind::Symlink => {
                 "has a symbolic link in it that loops, or that appeared after the path was checked. Look at its links, then try again."
             }
             ErrorKind::ReadOnly => {
@@ -101,6 +106,7 @@ impl fmt::Display for Error {
             ErrorKind::Changed => {
                 "has been changed by someone else since it was last read or written. Read it again first."
             }
+            ErrorKind::Expired => "was not restored: its checkpoint made room for newer ones.",
             ErrorKind::Io => "could not be accessed.",
         };
         write!(f, "{path} {advice}")
@@ -122,7 +128,7 @@ impl std::error::Error for Error {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
         match &self.fault {
             Fault::Io(error) => Some(error),
-            Fault::Kind(_) => None,
+            Fault::Kind(_) | Fault::Worded(..) => None,
         }
     }
 }
@@ -133,7 +139,7 @@ impl From<Error> for io::Error {
             Fault::Io(source) => source.kind(),
             Fault::Kind(ErrorKind::NotFound) => io::ErrorKind::NotFound,
             Fault::Kind(ErrorKind::ReadOnly) => io::ErrorKind::PermissionDenied,
-            Fault::Kind(_) => io::ErrorKind::Other,
+            Fault::Kind(_) | Fault::Worded(..) => io::ErrorKind::Other,
         };
         Self::new(kind, error)
     }

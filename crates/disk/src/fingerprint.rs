@@ -29,9 +29,9 @@ impl<'de> Deserialize<'de> for Fingerprint {
 
 /// Makes a [`Fingerprint`] of content that arrives in pieces.
 #[derive(Clone, Default)]
-pub struct Fingerprinter(blake3::Hasher);
+pub struct FingerprintBuilder(blake3::Hasher);
 
-impl Fingerprinter {
+impl FingerprintBuilder {
     /// Adds the next piece.
     pub fn push(&mut self, piece: &[u8]) {
         self.0.update(piece);
@@ -43,8 +43,8 @@ impl Fingerprinter {
     }
 }
 
-impl fmt::Debug for Fingerprinter {
+impl fmt::Debug for FingerprintBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Fingerprinter").finish_non_exhaustive()
+        f.debug_struct("FingerprintBuilder").finish_non_exhaustive()
     }
 }

@@ -33,7 +33,7 @@ mod update;
 pub use checkpoints::{Checkpoint, Checkpoints, Undone};
 pub use error::{Error, ErrorKind};
 pub use files_read::FilesRead;
-pub use fingerprint::{Fingerprint, Fingerprinter};
+pub use fingerprint::{Fingerprint, FingerprintBuilder};
 pub use locked::LockedFile;
 pub use place::open_regular;
 pub use update::{update, update_private};

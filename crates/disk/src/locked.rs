@@ -44,8 +44,7 @@ impl LockedFile {
         open().map_err(|fault: Fault| fault.at(real_path))
     }
 
-    /// The path that was opened.
-    pub fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         &self.path
     }
 
@@ -67,13 +66,17 @@ impl LockedFile {
         let outcome = match &self.existing {
             _ if content.len() as u64 > MAX_FILE_BYTES => Err(ErrorKind::TooLarge.into()),
             Some(existing) => existing.replace(&self.place, content),
-            None => create(&mut self.place, content, self.audience),
+            None => {
+                let parents = self.missing_parents();
+                create(&mut self.place, content, self.audience)
+                    .inspect_err(|_| remove_empty_parents(&self.path, parents))
+            }
         };
         outcome.map_err(|fault| fault.at(&self.path))
     }
 
     /// Removes the file, if it exists.
-    pub fn remove(self) -> Result<(), Error> {
+    pub(crate) fn remove(self) -> Result<(), Error> {
         let Some(existing) = &self.existing else { return Ok(()) };
         let remove = || {
             existing.confirm(&self.place)?;
@@ -123,7 +126,13 @@ impl Existing {
             }
         }
         self.confirm(place)?;
-        Ok(overwrite(&self.lock.0, &self.content, content)?)
+        let (file, mode) = (&self.lock.0, self.lock.0.metadata()?.permissions());
+        let outcome = overwrite(file, &self.content, content);
+        // A write clears the set-id bits, and only the owner may put them back.
+        if file.metadata().is_ok_and(|now| now.permissions() != mode) {
+            let _ = file.set_permissions(mode);
+        }
+        Ok(outcome?)
     }
 
     fn rename_into_place(&self, place: &Place, content: &[u8]) -> Result<(), Fault> {
@@ -152,6 +161,13 @@ fn create(place: &mut Place, content: &[u8], audience: Audience) -> Result<(), F
     }
     place.dir.sync();
     Ok(())
+}
+
+/// Takes back the folders that were made for a file, as far as they are empty.
+pub(crate) fn remove_empty_parents(path: &Path, count: usize) {
+    for folder in path.ancestors().skip(1).take(count) {
+        let _ = std::fs::remove_dir(folder);
+    }
 }
 
 /// Grows the file first, so that a full disk is met before any old byte is touched.

@@ -56,7 +56,9 @@ impl Place {
         match self.dir.child(folder) {
             Ok(child) => self.dir = child,
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(false),
-            Err(_) if self.dir.entry(folder)? == Entry::Link => return Err(ErrorKind::Link.into()),
+            Err(_) if self.dir.entry(folder)? == Entry::Link => {
+                return Err(ErrorKind::Symlink.into());
+            }
             Err(error) if error.kind() == io::ErrorKind::NotADirectory => {
                 let text = format!("{} is a file, not a folder. Check the path.", folder.display());
                 return Err(io::Error::new(error.kind(), text).into());
@@ -75,12 +77,12 @@ impl Place {
             Entry::File => {}
             Entry::Missing => return Ok(None),
             Entry::Directory => return Err(ErrorKind::Directory.into()),
-            Entry::Link => return Err(ErrorKind::Link.into()),
-            Entry::Special => return Err(ErrorKind::Special.into()),
+            Entry::Link => return Err(ErrorKind::Symlink.into()),
+            Entry::Special => return Err(ErrorKind::SpecialFile.into()),
         }
         match self.dir.open(&self.name, writable) {
             Ok(file) if file.metadata()?.is_file() => Ok(Some(file)),
-            Ok(_) => Err(ErrorKind::Special.into()),
+            Ok(_) => Err(ErrorKind::SpecialFile.into()),
             Err(error) => match error.kind() {
                 io::ErrorKind::NotFound => Ok(None),
                 io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem if writable => {

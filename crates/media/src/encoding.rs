@@ -19,12 +19,9 @@ pub struct Encoding {
 /// A character that an [`Encoding`] cannot hold.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{encoding} cannot hold {character:?} (U+{:04X})", u32::from(*.character))]
-#[non_exhaustive]
-pub struct Unencodable {
-    /// The first such character.
-    pub character: char,
-    /// The encoding's name.
-    pub encoding: &'static str,
+pub struct EncodeError {
+    character: char,
+    encoding: &'static str,
 }
 
 impl Encoding {
@@ -68,7 +65,7 @@ impl Encoding {
     ///
     /// # Errors
     /// If a character would not read back as itself.
-    pub fn encode(self, text: &str) -> Result<Cow<'_, [u8]>, Unencodable> {
+    pub fn encode(self, text: &str) -> Result<Cow<'_, [u8]>, EncodeError> {
         if self.charset == UTF_16LE {
             return Ok(text.encode_utf16().flat_map(u16::to_le_bytes).collect());
         }
@@ -84,7 +81,7 @@ impl Encoding {
         }
         let lost = text.chars().find(|c| !survives(c.encode_utf8(&mut [0; 4])));
         let character = lost.unwrap_or(char::REPLACEMENT_CHARACTER);
-        Err(Unencodable { character, encoding: self.name() })
+        Err(EncodeError { character, encoding: self.name() })
     }
 
     /// Maps ascending byte offsets in [`decode(content)`](Self::decode) to offsets in `content`.

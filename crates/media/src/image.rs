@@ -11,6 +11,7 @@ use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, Limits, Rgb, R
 use crate::guard::contain;
 use crate::{Kind, sniff};
 
+const MAX_INPUT_BYTES: usize = 64 << 20;
 const MAX_PIXELS: u64 = 100_000_000;
 const MAX_DECODED_BYTES: u64 = 400_000_000;
 /// Three quarters of the 5 MB of base64 that the strictest API takes.
@@ -49,28 +50,19 @@ impl ImageLimits {
     }
 }
 
-/// Why an image cannot be shown.
+/// Why an image cannot be shown, and what to do about it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum ImageError {
-    /// Not one of the four formats.
+#[error(transparent)]
+pub struct ImageError(Fault);
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+enum Fault {
     #[error("this is not a PNG, JPEG, GIF or WebP image; convert it to one of those first")]
     Unsupported,
-    /// Over [`Image::MAX_INPUT_BYTES`], or too many pixels to decode.
     #[error("the image is too large to decode ({size}); make a smaller copy first")]
-    #[non_exhaustive]
-    TooLarge {
-        /// Its size and the limit, in words.
-        size: String,
-    },
-    /// Damaged or cut short.
+    TooLarge { size: String },
     #[error("the image is damaged or incomplete ({cause}); get or export it again")]
-    #[non_exhaustive]
-    Broken {
-        /// What the decoder met.
-        cause: String,
-    },
-    /// Even a thumbnail is over the budget.
+    Broken { cause: String },
     #[error("the image does not fit the token budget at any useful size")]
     OverBudget,
 }
@@ -88,21 +80,18 @@ pub struct Image {
 }
 
 impl Image {
-    /// The largest file that [`prepare`](Self::prepare) takes: 64 MiB.
-    pub const MAX_INPUT_BYTES: usize = 64 << 20;
-
     /// Decodes a PNG, JPEG, GIF or WebP file, and scales and compresses it until it fits.
     ///
     /// # Errors
-    /// If it is not such a file, is damaged, or has over 100 million pixels.
+    /// If it is not such a file, is damaged, or is over 64 MiB or 100 million pixels.
     pub fn prepare(file: &[u8], limits: ImageLimits) -> Result<Self, ImageError> {
-        if file.len() > Self::MAX_INPUT_BYTES {
+        if file.len() > MAX_INPUT_BYTES {
             let size = format!("{} bytes; the limit is 64 MiB", file.len());
-            return Err(ImageError::TooLarge { size });
+            return Err(ImageError(Fault::TooLarge { size }));
         }
         let format = image::guess_format(file).ok().filter(|_| sniff(file) == Kind::Image);
-        let format = format.ok_or(ImageError::Unsupported)?;
-        contain(broken, || fit(decode(file, format)?, format, limits))
+        let format = format.ok_or(ImageError(Fault::Unsupported))?;
+        contain(broken, || fit(decode(file, format)?, format, limits)).map_err(ImageError)
     }
 
     /// The encoded image (not base64).
@@ -136,14 +125,14 @@ impl fmt::Debug for Image {
     }
 }
 
-fn broken(cause: impl ToString) -> ImageError {
-    ImageError::Broken { cause: cause.to_string().trim().to_owned() }
+fn broken(cause: impl ToString) -> Fault {
+    Fault::Broken { cause: cause.to_string().trim().to_owned() }
 }
 
-fn decode(file: &[u8], format: ImageFormat) -> Result<DynamicImage, ImageError> {
+fn decode(file: &[u8], format: ImageFormat) -> Result<DynamicImage, Fault> {
     let failed = |error| match error {
         image::ImageError::Limits(_) => {
-            ImageError::TooLarge { size: "it needs over 400 MB of memory".to_owned() }
+            Fault::TooLarge { size: "it needs over 400 MB of memory".to_owned() }
         }
         other => broken(other),
     };
@@ -162,7 +151,7 @@ fn decode(file: &[u8], format: ImageFormat) -> Result<DynamicImage, ImageError> 
     }
     if pixels > MAX_PIXELS || decoder.total_bytes() > MAX_DECODED_BYTES {
         let size = format!("{width}x{height} px; the limit is 100 million pixels or 400 MB");
-        return Err(ImageError::TooLarge { size });
+        return Err(Fault::TooLarge { size });
     }
     let orientation = decoder.orientation();
     let mut picture = DynamicImage::from_decoder(decoder).map_err(failed)?;
@@ -186,7 +175,7 @@ fn jpeg_end(file: &[u8]) -> Option<usize> {
     }
 }
 
-fn fit(picture: DynamicImage, from: ImageFormat, limits: ImageLimits) -> Result<Image, ImageError> {
+fn fit(picture: DynamicImage, from: ImageFormat, limits: ImageLimits) -> Result<Image, Fault> {
     let original_size = (picture.width(), picture.height());
     let mut side = picture.width().max(picture.height()).min(limits.side);
     let full = eight_bit(shrink(picture, side));
@@ -218,7 +207,7 @@ fn fit(picture: DynamicImage, from: ImageFormat, limits: ImageLimits) -> Result<
         // Size follows area, so the square root comes close in one step.
         side = (f64::from(side) * (limits.bytes as f64 / smallest as f64).sqrt().min(0.9)) as u32;
         if side < MIN_SIDE {
-            return Err(ImageError::OverBudget);
+            return Err(Fault::OverBudget);
         }
     }
 }

@@ -17,7 +17,7 @@
 //! let Kind::Text { encoding, .. } = sniff(saved) else { unreachable!() };
 //! assert_eq!(encoding.decode(saved), "hé");
 //! assert_eq!([encoding.bom(), &encoding.encode("hé")?].concat(), saved);
-//! # Ok::<(), toolyard_media::Unencodable>(())
+//! # Ok::<(), toolyard_media::EncodeError>(())
 //! ```
 //!
 //! Everything here is synchronous. Images and PDFs take real CPU time, so call them from a
@@ -32,9 +32,9 @@ mod image;
 mod pdf;
 mod sniff;
 
-pub use encoding::{Decoder, Encoding, Unencodable};
+pub use encoding::{Decoder, EncodeError, Encoding};
 #[cfg(feature = "image")]
 pub use image::{Image, ImageError, ImageLimits};
 #[cfg(feature = "pdf")]
 pub use pdf::{PageText, Pages, Pdf, PdfError};
-pub use sniff::{Kind, SNIFF_LEN, sniff, sniff_labelled};
+pub use sniff::{Kind, SNIFF_LEN, sniff, sniff_with_charset};

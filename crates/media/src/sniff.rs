@@ -34,14 +34,14 @@ pub enum Kind {
 /// A start that is plain ASCII counts as UTF-8, so pass everything that you have. UTF-8 with a few
 /// damaged bytes is still UTF-8.
 pub fn sniff(start: &[u8]) -> Kind {
-    sniff_labelled(start, None)
+    sniff_with_charset(start, None)
 }
 
 /// Like [`sniff`], with the charset that an HTTP header or a `<meta>` tag declares.
 ///
 /// A byte order mark beats the label. So does the content where the label is unknown or plainly
 /// wrong, such as UTF-8 served as `iso-8859-1`.
-pub fn sniff_labelled(start: &[u8], charset: Option<&str>) -> Kind {
+pub fn sniff_with_charset(start: &[u8], charset: Option<&str>) -> Kind {
     let window = &start[..start.len().min(BINARY_WINDOW)];
     if is_image(window) {
         return Kind::Image;
@@ -123,7 +123,15 @@ fn count_utf8_sequences(start: &[u8]) -> (usize, usize) {
 
 fn guess_legacy(start: &[u8]) -> &'static encoding_rs::Encoding {
     let from = encoding_rs::Encoding::ascii_valid_up_to(start).saturating_sub(16);
+    // A lone `£` or `©` is no evidence, yet the detector would make a Polish letter of it.
+    let in_word = |pair: &[u8]| {
+        !pair.is_ascii() && pair.iter().all(|byte| byte.is_ascii_alphabetic() || !byte.is_ascii())
+    };
+    let sample = &start[from..start.len().min(from + SNIFF_LEN)];
+    if !sample.windows(2).any(in_word) {
+        return WINDOWS_1252;
+    }
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    detector.feed(&start[from..start.len().min(from + SNIFF_LEN)], start.len() < BINARY_WINDOW);
+    detector.feed(sample, start.len() < BINARY_WINDOW);
     detector.guess(None, Utf8Detection::Deny)
 }

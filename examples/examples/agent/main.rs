@@ -1,8 +1,13 @@
 //! A terminal coding agent. With no options it plays a scripted model against the real tools.
 
+mod chat;
 mod demo;
 mod person;
+mod saved;
 mod screen;
+mod status;
+#[cfg(test)]
+mod tests;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -10,12 +15,13 @@ use std::sync::Arc;
 
 use clap::Parser;
 use toolyard::prelude::*;
-use toolyard::{AnyTool, Cancellation, Forgotten, Model, RuntimeBuilder, event_channel};
-use toolyard_agent::{Agent, End, Run};
-use toolyard_disk::Checkpoints;
+use toolyard::tools::planning::{Questions, Todos};
+use toolyard::{AnyTool, Model, RuntimeBuilder, SessionBuilder, event_channel};
+use toolyard_agent::{Agent, Transcript};
 
+use self::chat::Chat;
 use self::person::Person;
-use self::screen::{BOLD, DIM, RED, Screen, YELLOW};
+use self::screen::{BOLD, DIM, Screen, YELLOW};
 
 /// A terminal coding agent. With no options it plays a scripted model against the real tools.
 #[derive(Parser)]
@@ -38,6 +44,9 @@ struct Options {
     /// Trust the project's own settings and hooks
     #[arg(long, requires = "model")]
     trust: bool,
+    /// Go on with a saved conversation of this directory
+    #[arg(long, value_name = "ID", requires = "model", num_args = 0..=1, default_missing_value = "latest")]
+    resume: Option<String>,
     /// Answer this and exit
     #[arg(short, long, requires = "model")]
     prompt: Option<String>,
@@ -85,98 +94,59 @@ async fn start(mut options: Options) -> Result<bool, BoxError> {
     }
 
     runtime = options.enable.iter().fold(runtime, RuntimeBuilder::enable);
-    let runtime =
-        runtime.default_tools().settings(&settings).model(model.clone()).build()?;
+    let runtime = runtime.default_tools().settings(&settings).model(model.clone()).build()?;
     let wanted = options.tools.clone();
     let keep =
         move |tool: &AnyTool| wanted.is_empty() || wanted.iter().any(|name| name == tool.name());
-    let session = runtime.session_builder(&options.cwd).filter_tools(keep);
-    let session = session.prompter(person.clone()).events(sink).build()?;
+    let file = saved::file(
+        settings.home().unwrap_or(sample.path()),
+        &options.cwd,
+        options.resume.as_deref(),
+    )?;
+    let transcript = Transcript::open(&file).await?;
+    let session = (runtime.session_builder(&options.cwd).filter_tools(keep))
+        .prompter(person.clone())
+        .extension(Questions::new(person.clone()))
+        .events(sink)
+        .state_dir(file.with_extension("state"));
+    let session =
+        transcript.snapshot().into_iter().fold(session, SessionBuilder::restore).build()?;
     for name in &options.tools {
         session.pool().get(name).map_err(|_| format!("--tools: there is no tool named {name}"))?;
     }
 
-    let observer = screen.clone();
-    let mut agent = Agent::new(session, model).observe(move |event| observer.agent_event(event));
-    let answered = match options.prompt {
+    let (shown, recorded) = (screen.clone(), transcript.clone());
+    let agent = transcript.restore(Agent::new(session.handle(), model).observe(move |event| {
+        shown.agent_event(event);
+        recorded.record(event);
+    }));
+    if let Some(last) = agent.history().last() {
+        screen.line(
+            DIM,
+            &format!("Resumed after {} messages.\n{}", agent.history().len(), last.text()),
+        );
+        let todos = session.state().extensions.get_or_default::<Todos>().list();
+        todos.iter().for_each(|todo| screen.line(DIM, &format!("  {todo}")));
+    }
+    let mut chat = Chat { agent, person, transcript };
+    let answered = match &options.prompt {
         Some(prompt) => {
             screen.line(BOLD, &format!("> {prompt}"));
-            until_interrupted(agent.run(prompt), &screen).await
+            chat.answer(Some(prompt)).await
         }
-        None => converse(&mut agent, &person).await.map(|()| true)?,
+        None => {
+            settings.start_schedules(&session).await;
+            chat.converse(settings.status_line()).await.map(|()| true)?
+        }
     };
-    agent.session().shutdown().await;
+    session.shutdown().await;
     runtime.shutdown().await;
+    chat.transcript.close().await?;
+    if options.resume.is_none() && chat.agent.history().is_empty() {
+        std::fs::remove_file(&file)?;
+    } else if settings.home().is_some() {
+        let id = file.file_stem().unwrap_or_default().display();
+        screen.line(DIM, &format!("Go on later with --resume {id}"));
+    }
     Ok(answered)
-}
-
-async fn converse(agent: &mut Agent, person: &Person) -> Result<(), BoxError> {
-    let (screen, session) = (&person.screen, agent.session().handle());
-    screen.line(DIM, "Ctrl-C interrupts. /undo takes back the last answer's edits; /quit leaves.");
-    let checkpoints = session.state().extensions.get_or_default::<Checkpoints>();
-    let mut marks = Vec::new();
-    loop {
-        let line = tokio::select! {
-            line = person.read("> ") => line,
-            _ = tokio::signal::ctrl_c() => None,
-            () = session.state().inbox.wait() => {
-                until_interrupted(agent.wake(), screen).await;
-                continue;
-            }
-        };
-        match line.as_deref() {
-            None | Some("/quit") => return Ok(()),
-            Some("") => {}
-            Some("/undo") => undo(&session, checkpoints.clone(), &marks, screen).await?,
-            Some(prompt) => {
-                marks.push(checkpoints.mark());
-                until_interrupted(agent.run(prompt), screen).await;
-            }
-        }
-    }
-}
-
-/// Says whether the model answered.
-async fn until_interrupted(run: Run<'_>, screen: &Screen) -> bool {
-    let cancellation = Cancellation::new();
-    let interrupt = async {
-        while tokio::signal::ctrl_c().await.is_ok() {
-            cancellation.cancel();
-        }
-        std::future::pending().await
-    };
-    let report = tokio::select! {
-        report = run.cancellation(cancellation.clone()) => report,
-        never = interrupt => never,
-    };
-    let answered = matches!(report.end, End::Answered);
-    if !answered {
-        screen.line(RED, &report.end.to_string());
-    }
-    if report.usage.total() > 0 {
-        screen.line(DIM, &format!("{} tokens in {} requests", report.usage.total(), report.turns));
-    }
-    answered
-}
-
-async fn undo(
-    session: &Session,
-    checkpoints: Arc<Checkpoints>,
-    marks: &[u64],
-    screen: &Screen,
-) -> Result<(), BoxError> {
-    let last_change = checkpoints.list().pop().map(|checkpoint| checkpoint.mark);
-    let Some(mark) = marks.iter().copied().rfind(|mark| Some(*mark) <= last_change) else {
-        screen.line(DIM, "There is nothing to undo.");
-        return Ok(());
-    };
-    let undone = tokio::task::spawn_blocking(move || checkpoints.undo_to(mark)).await?;
-    undone
-        .restored
-        .iter()
-        .for_each(|path| screen.line(DIM, &format!("Restored {}", path.display())));
-    undone.refused.iter().for_each(|error| screen.line(RED, &error.to_string()));
-    // What the model saw of those files is no longer true.
-    session.forget(&Forgotten::Everything);
-    Ok(())
 }

@@ -63,8 +63,8 @@ fn a_link_anywhere_in_a_resolved_path_is_refused() {
     symlink(&target, folder.path.join("file")).unwrap();
     for name in ["folder/a", "folder/new/b", "file"] {
         let path = folder.path.join(name);
-        assert_eq!(replace(&path, "new").unwrap_err().kind(), ErrorKind::Link);
-        assert_eq!(open_regular(&path).unwrap_err().kind(), ErrorKind::Link);
+        assert_eq!(replace(&path, "new").unwrap_err().kind(), ErrorKind::Symlink);
+        assert_eq!(open_regular(&path).unwrap_err().kind(), ErrorKind::Symlink);
     }
     assert_eq!(text(&target), "old");
 }
@@ -126,6 +126,25 @@ fn what_cannot_be_replaced_is_named() {
     let kinds = ["read-only", "huge", "socket", "", "read-only/a"]
         .map(|name| replace(&folder.path.join(name), "new").unwrap_err().kind());
     use ErrorKind::*;
-    assert_eq!(kinds, [ReadOnly, TooLarge, Special, Directory, Io]);
+    assert_eq!(kinds, [ReadOnly, TooLarge, SpecialFile, Directory, Io]);
     assert_eq!(text(&read_only), "old");
+}
+
+#[test]
+fn a_file_that_cannot_be_created_leaves_no_new_folders() {
+    let folder = Folder::new();
+    for path in [format!("a/b/{}", "n".repeat(300)), format!("a/{}/b/c", "n".repeat(300))] {
+        replace(&folder.path.join(path), "new").unwrap_err();
+        assert_eq!(folder.names(), [""; 0]);
+    }
+}
+
+#[test]
+fn a_write_in_place_keeps_the_set_id_bits() {
+    let folder = Folder::new();
+    let path = folder.file("a", "old");
+    fs::hard_link(&path, folder.path.join("b")).unwrap();
+    fs::set_permissions(&path, Permissions::from_mode(0o4755)).unwrap();
+    replace(&path, "new").unwrap();
+    assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o7777, 0o4755);
 }

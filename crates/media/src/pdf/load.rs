@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use lopdf::{Document, LoadOptions, Object, ObjectId};
 
-use super::{MAX_STREAM_BYTES, PdfError, too_large, tree};
+use super::{Fault, MAX_STREAM_BYTES, PdfError, too_large, tree};
 
 /// Roughly the memory that the parsed objects may take, beside the file's own streams.
 const MAX_UNPACKED_BYTES: usize = 1 << 30;
@@ -20,7 +20,7 @@ thread_local! {
 pub(super) fn load(file: &[u8]) -> Result<(Document, Vec<ObjectId>), PdfError> {
     match attempt(file, false) {
         // Editors and mail systems shift the offsets in the index while the objects stay intact.
-        Err(error @ PdfError::Broken { .. }) => attempt(file, true).or(Err(error)),
+        Err(error @ PdfError(Fault::Broken(_))) => attempt(file, true).or(Err(error)),
         outcome => outcome,
     }
 }
@@ -38,7 +38,7 @@ fn attempt(file: &[u8], force_reconstruct: bool) -> Result<(Document, Vec<Object
     }
     let document = document.map_err(PdfError::from_parser)?;
     if document.trailer.has(b"Encrypt") {
-        return Err(PdfError::Encrypted);
+        return Err(PdfError(Fault::Encrypted));
     }
     let pages = tree::pages(&document)?;
     Ok((document, pages))

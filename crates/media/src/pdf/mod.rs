@@ -16,45 +16,34 @@ use crate::guard::contain;
 
 pub use select::Pages;
 
+const MAX_INPUT_BYTES: usize = 100 << 20;
 /// The most that one stream may inflate to.
 const MAX_STREAM_BYTES: usize = 16 << 20;
 
-/// Why a PDF, or some of its pages, cannot be shown.
+/// Why a PDF, or some of its pages, cannot be shown, and what to do about it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum PdfError {
-    /// It needs a password.
+#[error(transparent)]
+pub struct PdfError(Fault);
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+enum Fault {
     #[error("the PDF is encrypted and needs a password; ask the user for an unprotected copy")]
     Encrypted,
-    /// Damaged, or not a PDF.
-    #[error("the PDF is damaged ({cause}); get or export it again")]
-    #[non_exhaustive]
-    Broken {
-        /// What the parser met.
-        cause: String,
-    },
-    /// Over one of the limits on size or work.
-    #[error("the PDF is too large: {limit}")]
-    #[non_exhaustive]
-    TooLarge {
-        /// Which limit, in words.
-        limit: String,
-    },
+    #[error("the PDF is damaged ({0}); get or export it again")]
+    Broken(String),
+    #[error("the PDF is too large: {0}")]
+    TooLarge(String),
     /// The choice of pages is missing, malformed or out of range.
-    #[error("{problem}")]
-    #[non_exhaustive]
-    Selection {
-        /// What is wrong and what would work.
-        problem: String,
-    },
+    #[error("{0}")]
+    Selection(String),
 }
 
 fn broken(cause: impl ToString) -> PdfError {
-    PdfError::Broken { cause: cause.to_string() }
+    PdfError(Fault::Broken(cause.to_string()))
 }
 
 fn too_large(limit: &str) -> PdfError {
-    PdfError::TooLarge { limit: limit.to_owned() }
+    PdfError(Fault::TooLarge(limit.to_owned()))
 }
 
 impl PdfError {
@@ -65,7 +54,7 @@ impl PdfError {
             }
             lopdf::Error::InvalidPassword
             | lopdf::Error::Decryption(_)
-            | lopdf::Error::UnsupportedSecurityHandler(_) => Self::Encrypted,
+            | lopdf::Error::UnsupportedSecurityHandler(_) => Self(Fault::Encrypted),
             other => broken(other),
         }
     }
@@ -102,15 +91,12 @@ pub struct Pdf {
 }
 
 impl Pdf {
-    /// The largest file that [`open`](Self::open) takes: 100 MiB.
-    pub const MAX_INPUT_BYTES: usize = 100 << 20;
-
     /// Parses a file. One that is protected but opens without a password is fine.
     ///
     /// # Errors
-    /// If it is encrypted, damaged, too large or without pages.
+    /// If it is encrypted, damaged, over 100 MiB or without pages.
     pub fn open(file: &[u8]) -> Result<Self, PdfError> {
-        if file.len() > Self::MAX_INPUT_BYTES {
+        if file.len() > MAX_INPUT_BYTES {
             return Err(too_large("it is over 100 MiB; split it first"));
         }
         let (document, pages) = contain(broken, || load::load(file))?;
@@ -128,7 +114,8 @@ impl Pdf {
     /// If the choice is malformed, starts past the end or covers over 20 pages, or if there is none
     /// and the document has over 10.
     pub fn select(&self, pages: Option<&str>) -> Result<Pages, PdfError> {
-        Pages::parse(pages, self.page_count()).map_err(|problem| PdfError::Selection { problem })
+        Pages::parse(pages, self.page_count())
+            .map_err(|problem| PdfError(Fault::Selection(problem)))
     }
 
     /// The text of each page, in the order it is drawn. One bad page does not fail the others.
@@ -153,7 +140,7 @@ impl Pdf {
 
     fn page(&self, number: usize) -> Result<ObjectId, PdfError> {
         let id = self.pages.get(number - 1).copied();
-        id.ok_or_else(|| PdfError::Selection { problem: format!("the PDF has no page {number}") })
+        id.ok_or_else(|| PdfError(Fault::Selection(format!("the PDF has no page {number}"))))
     }
 }
 

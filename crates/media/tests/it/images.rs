@@ -4,6 +4,8 @@ use image::{DynamicImage, ImageFormat, Rgb, RgbImage, Rgba, RgbaImage};
 use proptest::prelude::*;
 use toolyard_media::{Image, ImageError, ImageLimits};
 
+use crate::assert_says;
+
 const FORMATS: [ImageFormat; 4] =
     [ImageFormat::Png, ImageFormat::Jpeg, ImageFormat::Gif, ImageFormat::WebP];
 
@@ -39,7 +41,7 @@ fn each_format_is_read_and_a_small_png_keeps_its_pixels() {
         assert_eq!(pixels(&prepare(&saved(noise(12, 8), format)).unwrap()).dimensions(), (12, 8));
     }
     assert_eq!(pixels(&prepare(&saved(noise(12, 8), ImageFormat::Png)).unwrap()), noise(12, 8));
-    assert_eq!(prepare(b"<svg/>"), Err(ImageError::Unsupported));
+    assert_says(prepare(b"<svg/>"), "not a PNG");
 }
 
 #[test]
@@ -58,7 +60,7 @@ fn a_heavy_image_is_compressed_and_shrunk_to_the_budget() {
     assert!(image.data().len().div_ceil(3) * 4 <= 400 * 8);
     assert!((16..200).contains(&pixels(&image).width()));
     let tiny = ImageLimits::default().max_tokens(10);
-    assert_eq!(Image::prepare(&file, tiny), Err(ImageError::OverBudget));
+    assert_says(Image::prepare(&file, tiny), "token budget");
 }
 
 #[test]
@@ -89,8 +91,7 @@ fn a_photo_is_turned_upright() {
 fn a_file_cut_short_is_refused() {
     for format in FORMATS {
         let file = saved(noise(40, 40), format);
-        let outcome = prepare(&file[..file.len() * 3 / 4]);
-        assert!(matches!(outcome, Err(ImageError::Broken { .. })), "{format:?}: {outcome:?}");
+        assert_says(prepare(&file[..file.len() * 3 / 4]), "damaged");
     }
 }
 
@@ -98,7 +99,7 @@ fn a_file_cut_short_is_refused() {
 fn a_header_that_promises_billions_of_pixels_is_refused() {
     let mut file = saved(noise(4, 4), ImageFormat::Gif);
     file[6..10].fill(0xff);
-    assert!(matches!(prepare(&file), Err(ImageError::TooLarge { .. })));
+    assert_says(prepare(&file), "too large");
 }
 
 proptest! {

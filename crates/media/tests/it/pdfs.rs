@@ -4,6 +4,8 @@ use lopdf::{
 };
 use toolyard_media::{Pdf, PdfError};
 
+use crate::assert_says;
+
 const TREE: (u32, u16) = (1, 0);
 
 /// One page per content stream. All inherit what `resources` makes, and Helvetica as `/F`.
@@ -91,9 +93,8 @@ fn forms_are_read_and_one_that_draws_itself_fails_only_its_page() {
         let endless = doc.add_object(form("/Loop Do /Loop Do"));
         dictionary! { "XObject" => dictionary! { "Text" => text, "Loop" => endless } }
     }));
-    assert!(
-        matches!(&texts(&file)[..], [Ok(text), Err(PdfError::Broken { .. })] if text == "inside")
-    );
+    assert_eq!(texts(&file)[0], Ok("inside".into()));
+    assert_says(texts(&file).remove(1), "damaged");
 }
 
 #[test]
@@ -146,7 +147,7 @@ fn only_a_file_that_needs_a_password_is_refused() {
         document.encrypt(&state.unwrap()).unwrap();
         saved(document)
     };
-    assert_eq!(Pdf::open(&protected("secret")).unwrap_err(), PdfError::Encrypted);
+    assert_says(Pdf::open(&protected("secret")), "needs a password");
     let pdf = Pdf::open(&protected("")).unwrap();
     assert_eq!(texts(&pdf.excerpt(&pdf.select(None).unwrap()).unwrap()), [Ok("PAGE-1".into())]);
 }
@@ -157,7 +158,7 @@ fn broken_files_say_so_and_a_shifted_index_is_repaired() {
     cyclic.get_dictionary_mut(TREE).unwrap().set("Kids", vec![TREE.into(), TREE.into()]);
     let mut whole = saved(numbered(1));
     for file in [&saved(cyclic), &saved(plain(&[])), &whole[..40], b"%PDF-1.4\n", b""] {
-        assert!(matches!(Pdf::open(file), Err(PdfError::Broken { .. })));
+        assert_says(Pdf::open(file), "damaged");
     }
     whole.splice(9..9, *b"% a comment that moves every object\n");
     assert_eq!(texts(&whole), [Ok("PAGE-1".into())]);
@@ -169,7 +170,7 @@ fn a_decompression_bomb_is_refused() {
     // Each layer of run-length coding turns these two bytes into 128 of the same.
     let layers = dictionary! { "Filter" => vec![Object::from("RunLengthDecode"); 2] };
     document.objects.insert((2, 0), Stream::new(layers, vec![0x81; 16 << 10]).into());
-    assert!(matches!(texts(&saved(document))[..], [Err(PdfError::TooLarge { .. })]));
+    assert_says(texts(&saved(document)).remove(0), "too large");
 }
 
 #[test]
@@ -182,7 +183,7 @@ fn many_bombs_that_are_each_under_the_limit_are_refused() {
         file.extend([0x81; 4000].iter().chain(b"\nendstream\nendobj\n"));
     }
     file.extend(b"trailer <</Root 1 0 R/Size 1000>>\n%%EOF\n");
-    assert!(matches!(Pdf::open(&file), Err(PdfError::TooLarge { .. })));
+    assert_says(Pdf::open(&file), "too large");
 }
 
 #[test]

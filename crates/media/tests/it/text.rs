@@ -1,6 +1,6 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
-use toolyard_media::{Encoding, Kind, SNIFF_LEN, sniff, sniff_labelled};
+use toolyard_media::{Encoding, Kind, SNIFF_LEN, sniff, sniff_with_charset};
 
 const FRENCH: &str = "Où est passé le bâton ? L'élève préfère la fenêtre, déjà fermée.\n";
 const JAPANESE: &str = "今日は天気が良いので、公園へ散歩に行きました。\n";
@@ -12,7 +12,7 @@ fn encoding_of(kind: Kind) -> Encoding {
 }
 
 fn named(label: &str) -> Encoding {
-    encoding_of(sniff_labelled(b"", Some(label)))
+    encoding_of(sniff_with_charset(b"", Some(label)))
 }
 
 fn every_kind_of_encoding() -> Vec<Encoding> {
@@ -30,6 +30,8 @@ fn legacy_encodings_are_detected() {
         ("EUC-JP", JAPANESE),
         ("windows-1251", RUSSIAN),
         ("windows-1252", "café"),
+        ("windows-1252", "price £5\n"),
+        ("windows-1252", "a,¥300,½\n"),
     ] {
         let bytes = named(name).encode(text).unwrap();
         let found = encoding_of(sniff(&bytes));
@@ -65,7 +67,7 @@ fn utf8_stays_utf8_with_a_damaged_byte_or_a_cut_block() {
 
 #[test]
 fn a_label_counts_unless_the_content_contradicts_it() {
-    let name = |bytes: &[u8], label| encoding_of(sniff_labelled(bytes, Some(label))).name();
+    let name = |bytes: &[u8], label| encoding_of(sniff_with_charset(bytes, Some(label))).name();
     assert_eq!(name(b"5 \xa4", "\"ISO-8859-15\""), "ISO-8859-15");
     assert_eq!(name(b"\xef\xbb\xbfa", "shift_jis"), "UTF-8");
     assert_eq!(name(FRENCH.as_bytes(), "iso-8859-1"), "UTF-8");
@@ -88,7 +90,8 @@ fn other_kinds_are_told_by_content() {
 fn text_that_would_not_read_back_is_refused() {
     let refusal = named("latin1").encode("é 日").unwrap_err();
     assert_eq!(refusal.to_string(), "windows-1252 cannot hold '日' (U+65E5)");
-    assert_eq!(named("shift_jis").encode("100¥").unwrap_err().character, '¥');
+    let error = named("shift_jis").encode("100¥").unwrap_err();
+    assert_eq!(error.to_string(), "Shift_JIS cannot hold '¥' (U+00A5)");
 }
 
 proptest! {

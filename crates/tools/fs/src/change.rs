@@ -6,8 +6,8 @@ use serde::Serialize;
 use toolyard_core::{Access, Context, Prepared, Preview, Reply, ToolError};
 use toolyard_disk::{Checkpoints, ErrorKind, FilesRead, Fingerprint, LockedFile, open_regular};
 
-use crate::target;
 use crate::text::{Diff, Document, Splice, counted};
+use crate::{stand_ins, target};
 
 /// A tool's input, as a way to work out a file's new content.
 pub(crate) trait Change: Clone + Send + 'static {
@@ -34,14 +34,18 @@ impl Plan {
 
     pub(crate) fn spliced(document: &Document<'_>, splices: &[Splice]) -> Result<Self, String> {
         let (bytes, text) = document.spliced(splices)?;
-        Ok(Self { bytes, text, old_text: Some(document.text.to_string()), notes: Vec::new() })
+        let name = document.encoding.name();
+        let is_guess = !name.starts_with("UTF-") && splices.iter().any(|it| !it.text.is_ascii());
+        let note = || format!("New text was saved as {name}, the encoding guessed for this file.");
+        let notes = Vec::from_iter(is_guess.then(note));
+        Ok(Self { bytes, text, old_text: Some(document.text.to_string()), notes })
     }
 }
 
-/// The plan that a prompt showed, and the content that it was made from.
+/// The plan that a prompt showed or why there is none, and the content that it was made from.
 struct Previewed {
     old: Option<Fingerprint>,
-    plan: Plan,
+    plan: Result<Plan, String>,
 }
 
 /// What Edit, Write or NotebookEdit did. As JSON: `file_path`, `created`, `lines_added`,
@@ -98,7 +102,9 @@ pub(crate) async fn prepare(change: &impl Change, cx: &Context) -> Result<Prepar
         let path = access.resolved().to_owned();
         let prepared = Prepared::new([Access::Write(access)]);
         let Some(previewed) = preview(&change, &path, cx) else { return Ok(prepared) };
-        let Plan { old_text, text, .. } = &previewed.plan;
+        let Ok(Plan { old_text, text, .. }) = &previewed.plan else {
+            return Ok(prepared.with_payload(previewed));
+        };
         let preview = Preview::new(path, old_text.clone(), Some(text.clone()));
         Ok(prepared.with_preview(preview).with_payload(previewed))
     })
@@ -112,7 +118,18 @@ fn preview(change: &impl Change, path: &Path, cx: &Context) -> Option<Previewed>
         Err(_) => return None,
     };
     let old = known(path, content.as_deref(), cx).ok()?;
-    Some(Previewed { old, plan: change.plan(path, content.as_deref(), cx).ok()? })
+    Some(Previewed { old, plan: plan(change, path, content.as_deref(), cx) })
+}
+
+fn plan(
+    change: &impl Change,
+    path: &Path,
+    old: Option<&[u8]>,
+    cx: &Context,
+) -> Result<Plan, String> {
+    let plan = change.plan(path, old, cx)?;
+    stand_ins::check(plan.old_text.as_deref().unwrap_or_default(), &plan.text, cx)?;
+    Ok(plan)
 }
 
 /// The read-first rule.
@@ -132,9 +149,9 @@ pub(crate) async fn apply(
     change: impl Change,
     cx: Context,
 ) -> Result<Reply<ChangeOutput>, ToolError> {
-    if change.path().ends_with(std::path::is_separator) {
+    if matches!(change.path().rsplit(std::path::is_separator).next(), Some("" | "." | "..")) {
         return Err(ToolError::invalid(
-            "The path ends with a slash, so it names a folder. Name a file.",
+            "The path ends with a slash or a dot, so it names a folder. Name a file.",
         ));
     }
     cx.blocking(move |cx| {
@@ -144,17 +161,18 @@ pub(crate) async fn apply(
         let unpreviewed;
         let plan = match cx.payload::<Previewed>() {
             Ok(previewed) if previewed.old == old => &previewed.plan,
-            Ok(_) => {
+            Ok(Previewed { plan: Ok(_), .. }) => {
                 return Err(ToolError::failed(format!(
                     "{} was changed or removed while this call waited. Read it again first.",
                     path.display()
                 )));
             }
-            Err(_) => {
-                unpreviewed = change.plan(path, file.content(), cx).map_err(ToolError::failed)?;
+            _ => {
+                unpreviewed = plan(&change, path, file.content(), cx);
                 &unpreviewed
             }
         };
+        let plan = plan.as_ref().map_err(|problem| ToolError::failed(problem.clone()))?;
         let output = ChangeOutput::new(path, plan, cx);
         if cx.cancellation().is_cancelled() {
             return Err(ToolError::cancelled());

@@ -24,6 +24,7 @@ mod change;
 mod edit;
 mod notebook;
 mod read;
+mod stand_ins;
 mod target;
 mod text;
 mod write;

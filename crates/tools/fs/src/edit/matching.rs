@@ -6,7 +6,7 @@ use memchr::memmem;
 use toolyard_disk::MAX_FILE_BYTES;
 
 use super::miss;
-use crate::text::{Folded, Rewrite, Splice, straighten};
+use crate::text::{Folded, Rewrite, Splice, ends_lines_with_cr, straighten};
 
 const MAX_REPLACEMENTS: usize = 1_000_000;
 const MAX_LISTED_LINES: usize = 20;
@@ -55,8 +55,10 @@ pub(super) struct Replacement {
 /// Plans the replacement of `old`, which is not empty. The error is for the model.
 pub(super) fn replace(text: &str, old: &str, new: &str, all: bool) -> Result<Replacement, String> {
     let exact = Folded::line_endings(text);
-    let new = exact.with_same_endings(new);
-    let old = old.replace("\r\n", "\n");
+    let (mut old, mut new) = (old.replace("\r\n", "\n"), exact.with_same_endings(new));
+    if ends_lines_with_cr(text) {
+        (old, new) = (old.replace('\r', "\n"), new.replace('\r', "\n"));
+    }
 
     for (tags, quotes) in [(false, false), (false, true), (true, false), (true, true)] {
         let looseness = Looseness { quotes, tags };

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 
 use unicode_normalization::UnicodeNormalization;
 
+use crate::stand_ins::SECRET_MASK;
 use crate::text::{clip, straighten};
 
 const MAX_SHOWN_LINES: usize = 20;
@@ -16,7 +17,7 @@ const RUN_BYTES: usize = 8;
 /// A difference that is hard to see, and a way to erase it from a line.
 type Difference = (&'static str, fn(&str) -> String);
 
-const DIFFERENCES: [Difference; 8] = [
+const DIFFERENCES: [Difference; 9] = [
     ("one has a no-break space or another unusual space where the other has a plain one", |line| {
         line.replace(|c: char| c.is_whitespace() && !c.is_ascii(), " ")
     }),
@@ -36,12 +37,13 @@ const DIFFERENCES: [Difference; 8] = [
         words.replace([' ', '\t'], "") + &line[words.len()..]
     }),
     ("the style of quotes differs", |line| line.chars().map(straighten).collect()),
+    ("one has a carriage return that is no part of a line ending", |line| line.replace('\r', "")),
 ];
 const SPACING: usize = 6;
 
 fn is_invisible(character: char) -> bool {
     matches!(character, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}')
-        || character.is_control() && character != '\t'
+        || character.is_control() && !matches!(character, '\t' | '\r')
 }
 
 /// Both texts have LF endings.
@@ -55,9 +57,16 @@ pub(super) fn explain(text: &str, old: &str) -> String {
 
     let mut message = "old_string was not found, so nothing was changed.".to_owned();
     let start = by_whole_lines(text, &wanted).or_else(|| by_longest_line(text, &wanted));
-    let nearest: Vec<&str> =
-        start.map_or(Vec::new(), |start| text.lines().skip(start).take(wanted.len()).collect());
+    let nearest: Vec<&str> = start.map_or(Vec::new(), |start| {
+        text.split_terminator('\n').skip(start).take(wanted.len()).collect()
+    });
     causes.extend(invisible_differences(&nearest, &wanted));
+    if old.strip_suffix('\n').is_some_and(|lines| text.ends_with(lines)) {
+        causes.push("old_string ends with a line break, and the file does not");
+    }
+    if old.contains(SECRET_MASK) {
+        causes.push("[secret] hides a value from you, so match only the text around it");
+    }
     if !causes.is_empty() {
         message += &format!(" Likely cause: {}.", causes.join("; "));
     }
@@ -120,6 +129,7 @@ fn by_longest_line(text: &str, wanted: &[&str]) -> Option<usize> {
     let width = longest.len().clamp(1, 3);
     let mut triples: Vec<&[u8]> = longest.windows(width).take(MAX_TRIPLES).collect();
     triples.sort_unstable();
+    let mut most = triples.len().div_ceil(2);
     let score = |line: &str| {
         let line = plain(line);
         let mut used = vec![false; triples.len()];
@@ -134,7 +144,8 @@ fn by_longest_line(text: &str, wanted: &[&str]) -> Option<usize> {
         let has = |run: &&[u8]| memchr::memmem::find(&line, run).is_some();
         let runs = longest.windows(RUN_BYTES).take(MAX_TRIPLES).filter(has);
         let shared = used.iter().filter(|&&used| used).count();
-        let runs = if shared * 2 >= triples.len() { runs.count() } else { 0 };
+        let runs = if shared >= most { runs.count() } else { 0 };
+        most = most.max(shared);
         (shared, runs, Reverse(line.len()))
     };
     let scores = text.lines().map(score).enumerate();

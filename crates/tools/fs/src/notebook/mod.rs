@@ -29,8 +29,8 @@ change_tool!(NotebookEdit, NotebookEditInput, "notebook_path", summary);
 pub struct NotebookEditInput {
     /// The notebook: absolute, relative to the working directory, or starting with ~
     notebook_path: String,
-    /// The cell's whole source
-    new_source: String,
+    /// The cell's whole source. Required except for delete
+    new_source: Option<String>,
     /// The cell to replace or delete, or to insert after
     cell_id: Option<String>,
     /// Required for insert
@@ -102,20 +102,20 @@ impl NotebookEditInput {
         let named = id.map(|id| notebook.position(id)).transpose()?;
         let required =
             || named.ok_or("Give the cell_id of the cell to change. Read shows the ids.");
+        let source =
+            || self.new_source.as_deref().ok_or("Give the cell's whole source as new_source.");
         let kind = self.cell_type.map(|kind| match kind {
             CellType::Code => "code",
             CellType::Markdown => "markdown",
         });
         Ok(match self.edit_mode.unwrap_or(EditMode::Replace) {
-            EditMode::Replace => {
-                (required()?, notebook.replace(required()?, &self.new_source, kind))
-            }
+            EditMode::Replace => (required()?, notebook.replace(required()?, source()?, kind)),
             EditMode::Delete => (required()?, vec![notebook.delete(required()?)]),
             EditMode::Insert => {
                 let kind =
                     kind.ok_or("Give a cell_type for the new cell: \"code\" or \"markdown\".")?;
                 let index = named.map_or(0, |after| after + 1);
-                (index, vec![notebook.insert(index, &self.new_source, kind)])
+                (index, vec![notebook.insert(index, source()?, kind)])
             }
         })
     }

@@ -2,9 +2,8 @@
 
 use std::fmt::Write;
 
+use crate::stand_ins::{LINE_CUT, MAX_LINE_CHARS};
 use crate::text::first_chars;
-
-const MAX_LINE_CHARS: usize = 2000;
 
 /// Which lines to show, and from which character of each. All count from 1.
 #[derive(Clone, Copy, Debug)]
@@ -110,10 +109,7 @@ impl Pager {
             let _ = write!(page.text, "{separator}{number:>6}\t{shown}");
             if !whole {
                 let column = self.span.column.saturating_add(MAX_LINE_CHARS);
-                let _ = write!(
-                    page.text,
-                    "… [line cut; continue with offset={number}, limit=1, column={column}]"
-                );
+                let _ = write!(page.text, "… {LINE_CUT}{number}, limit=1, column={column}]");
             }
             page.lines += 1;
             page.reached_column |= !shown.is_empty();

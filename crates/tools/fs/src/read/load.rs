@@ -5,7 +5,7 @@ use std::io::{self, Seek};
 use std::path::Path;
 
 use toolyard_core::{Block, Context, ToolError};
-use toolyard_disk::{ErrorKind, Fingerprint, open_regular};
+use toolyard_disk::{ErrorKind, FilesRead, Fingerprint, open_regular};
 use toolyard_media::{Encoding, Kind, sniff};
 
 use super::lines::{Pager, Span};
@@ -44,6 +44,13 @@ impl Request<'_> {
 
     pub(super) fn failed(&self, cause: impl std::fmt::Display) -> ToolError {
         ToolError::failed(format!("Cannot show {}: {cause}.", target::shown(self.path, self.cx)))
+    }
+
+    /// No other call would show more, so it counts as read, as a binary file does. Otherwise Write
+    /// would ask for a Read that cannot succeed.
+    pub(super) fn unshowable(&self, content: &[u8], cause: impl std::fmt::Display) -> ToolError {
+        self.cx.extension::<FilesRead>().record(self.path, Fingerprint::of(content));
+        self.failed(cause)
     }
 }
 

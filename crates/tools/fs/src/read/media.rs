@@ -34,7 +34,7 @@ pub(super) fn picture(_: &[u8], _: usize, _: &Request<'_>) -> Result<(Block, Str
 
 pub(super) fn image(bytes: &[u8], request: &Request<'_>) -> Result<Shown, ToolError> {
     let (block, sizes) = picture(bytes, request.limits.image_tokens, request)
-        .map_err(|cause| request.failed(cause))?;
+        .map_err(|cause| request.unshowable(bytes, cause))?;
     let summary = format!("Image of {sizes}.");
     Ok(Shown::new("image", summary.clone(), vec![Block::text(summary), block], None))
 }
@@ -44,7 +44,7 @@ pub(super) fn pdf(bytes: &[u8], request: &Request<'_>) -> Result<Shown, ToolErro
     use super::load::Paging;
     use crate::text::counted;
 
-    let pdf = toolyard_media::Pdf::open(bytes).map_err(|error| request.failed(error))?;
+    let pdf = toolyard_media::Pdf::open(bytes).map_err(|error| request.unshowable(bytes, error))?;
     let choice = request.input.pages.as_deref().filter(|pages| !pages.trim().is_empty());
     let pages = pdf.select(choice).map_err(|error| request.failed(error))?;
     let total = pdf.page_count();
@@ -78,8 +78,9 @@ pub(super) fn pdf(bytes: &[u8], request: &Request<'_>) -> Result<Shown, ToolErro
 }
 
 #[cfg(not(feature = "pdf"))]
-pub(super) fn pdf(_: &[u8], request: &Request<'_>) -> Result<Shown, ToolError> {
-    Err(request.failed(
+pub(super) fn pdf(bytes: &[u8], request: &Request<'_>) -> Result<Shown, ToolError> {
+    Err(request.unshowable(
+        bytes,
         "it is a PDF, and this program was built without the `pdf` feature; extract its text with a program such as pdftotext",
     ))
 }

@@ -7,6 +7,7 @@ use toolyard_core::{Block, ToolError};
 use super::load::{Paging, Request, Shown};
 use super::media::picture;
 use crate::notebook::{Cell, Notebook, joined};
+use crate::stand_ins::{CELL_CUT, MAX_CELL_CHARS};
 use crate::text::{counted, first_chars};
 
 /// How much of its start and of its end a long run of output keeps.
@@ -40,11 +41,23 @@ pub(super) fn show(notebook: &Notebook<'_>, request: &Request<'_>) -> Result<Sho
         let gap = if number == span.first { "" } else { "\n" };
         let heading =
             format!("{gap}--- Cell {number} of {total}, {}, id: {} ---", cell.kind(), cell.id);
-        parts.push(Part::Text(format!("{heading}\n{}", cell.source())));
+        parts.push(Part::Text(format!("{heading}\n{}", source(cell, number, span.column))));
         parts.extend(outputs(cell));
     }
     let paging = Paging { unit: "cell", first: span.first, count, overflowed: false };
     Ok(Shown::new("notebook", counted(count, "cell"), blocks(parts, request)?, Some(paging)))
+}
+
+/// A source may hold a whole image as text, so it is cut as a long line is.
+fn source(cell: &Cell<'_>, number: usize, column: usize) -> String {
+    let source = cell.source();
+    let rest = &source[first_chars(&source, column - 1).0.len()..];
+    match first_chars(rest, MAX_CELL_CHARS) {
+        (whole, true) => whole.to_owned(),
+        (start, false) => {
+            format!("{start}… {CELL_CUT}{number}, limit=1, column={}]", column + MAX_CELL_CHARS)
+        }
+    }
 }
 
 /// The images share the budget for one.

@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use toolyard_core::ToolError;
-use toolyard_disk::{Fingerprint, Fingerprinter, MAX_FILE_BYTES};
+use toolyard_disk::{Fingerprint, FingerprintBuilder, MAX_FILE_BYTES};
 use toolyard_media::{Encoding, SNIFF_LEN};
 
 use super::lines::Pager;
@@ -18,13 +18,13 @@ pub(super) struct Stream<'a, R> {
     position: u64,
     block: Vec<u8>,
     /// Dropped for a file too large to change, which then need not be read to its end.
-    hasher: Option<Fingerprinter>,
+    hasher: Option<FingerprintBuilder>,
 }
 
 impl<'a, R: Read> Stream<'a, R> {
     /// Reads the first block.
     pub(super) fn start(source: R, size: u64, request: &'a Request<'a>) -> Result<Self, ToolError> {
-        let hasher = (size <= MAX_FILE_BYTES).then(Fingerprinter::default);
+        let hasher = (size <= MAX_FILE_BYTES).then(FingerprintBuilder::default);
         let mut stream = Self {
             source,
             request,
@@ -46,7 +46,7 @@ impl<'a, R: Read> Stream<'a, R> {
     }
 
     pub(super) fn fingerprint(&self) -> Option<Fingerprint> {
-        self.hasher.as_ref().map(Fingerprinter::finish)
+        self.hasher.as_ref().map(FingerprintBuilder::finish)
     }
 
     /// Moves to the next block; false at the end.

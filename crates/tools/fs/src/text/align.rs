@@ -2,28 +2,69 @@
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
+use std::hash::Hash;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use similar::{Algorithm, DiffOp, DiffTag};
+
+use super::quotes::opens_after;
+use super::straighten;
 
 /// After this long the diff is finished coarsely: still right, but no longer minimal.
 const DIFF_TIME: Duration = Duration::from_secs(5);
 /// Above this many pairs, the lines of a changed block are paired in order.
 const MAX_COMPARISONS: usize = 2500;
 
-pub(super) fn diff_lines(old: &[&str], new: &[&str]) -> Vec<DiffOp> {
-    similar::capture_diff_slices_deadline(
-        Algorithm::Myers,
-        old,
-        new,
-        Some(Instant::now() + DIFF_TIME),
-    )
+pub(super) fn compare<T: Ord + Hash>(old: &[T], new: &[T]) -> Vec<DiffOp> {
+    let deadline = Some(Instant::now() + DIFF_TIME);
+    similar::capture_diff_slices_deadline(Algorithm::Myers, old, new, deadline)
+}
+
+/// The byte ranges in which two parts of a line differ, word by word. With `loose`, a curly quote
+/// equals a straight one in the same position.
+pub(super) fn changed_words(
+    old: &str,
+    new: &str,
+    loose: bool,
+) -> Vec<(Range<usize>, Range<usize>)> {
+    let ((old_starts, old_words), (new_starts, new_words)) = (words(old, loose), words(new, loose));
+    let bytes = |starts: &[usize], words: Range<usize>| starts[words.start]..starts[words.end];
+    let operations = compare(&old_words, &new_words);
+    let changes = operations.iter().filter(|operation| operation.tag() != DiffTag::Equal);
+    changes
+        .map(|change| {
+            (bytes(&old_starts, change.old_range()), bytes(&new_starts, change.new_range()))
+        })
+        .collect()
+}
+
+/// Where each word starts, then the end; and the words. Any other character is a word by itself.
+fn words(text: &str, loose: bool) -> (Vec<usize>, Vec<String>) {
+    let (mut starts, mut words, mut previous) = (Vec::new(), Vec::<String>::new(), None::<char>);
+    for (at, character) in text.char_indices() {
+        let joins = character.is_ascii_alphanumeric()
+            && previous.is_some_and(|previous| previous.is_ascii_alphanumeric());
+        match (words.last_mut().filter(|_| joins), straighten(character)) {
+            (Some(word), _) => word.push(character),
+            (None, straight) => {
+                starts.push(at);
+                words.push(match loose && matches!(straight, '"' | '\'') {
+                    true => format!("{straight}{}", opens_after(previous)),
+                    false => character.into(),
+                });
+            }
+        }
+        previous = Some(character);
+    }
+    starts.push(text.len());
+    (starts, words)
 }
 
 /// For each new line, the old line that it comes from. Those ascend.
 pub(super) fn origins(old: &[&str], new: &[&str]) -> Vec<Option<usize>> {
     let mut origins = vec![None; new.len()];
-    for (tag, olds, news) in diff_lines(old, new).iter().map(DiffOp::as_tag_tuple) {
+    for (tag, olds, news) in compare(old, new).iter().map(DiffOp::as_tag_tuple) {
         let (before, after) = (&old[olds.clone()], &new[news.clone()]);
         let in_order = tag != DiffTag::Replace
             || before.len() == after.len()

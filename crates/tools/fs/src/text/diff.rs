@@ -2,7 +2,7 @@
 
 use similar::{DiffOp, DiffTag};
 
-use super::align::{diff_lines, shared_ends};
+use super::align::{compare, shared_ends};
 use super::{Folded, clip, counted};
 
 const CONTEXT_LINES: usize = 3;
@@ -18,12 +18,15 @@ pub(crate) struct Diff {
 
 impl Diff {
     pub(crate) fn between(old: &str, new: &str) -> Self {
-        let (old, new) = (Folded::line_endings(old), Folded::line_endings(new));
+        let (head, tail) = far_from_changes(old.as_bytes(), new.as_bytes());
+        let skipped = memchr::memchr_iter(b'\n', &old.as_bytes()[..head]).count();
+        let [old, new] =
+            [old, new].map(|text| Folded::line_endings(&text[head..text.len() - tail]));
         let old: Vec<_> = old.text.split_inclusive('\n').collect();
         let new: Vec<_> = new.text.split_inclusive('\n').collect();
         let mut page = Page::default();
-        for hunk in similar::group_diff_ops(diff_lines(&old, &new), CONTEXT_LINES) {
-            page.push(|| header(&hunk));
+        for hunk in similar::group_diff_ops(compare(&old, &new), CONTEXT_LINES) {
+            page.push(|| header(&hunk, skipped));
             for (tag, olds, news) in hunk.iter().map(DiffOp::as_tag_tuple) {
                 let (before, after) = (&old[olds], &new[news]);
                 if tag == DiffTag::Equal {
@@ -47,10 +50,25 @@ impl Diff {
     }
 }
 
-fn header(hunk: &[DiffOp]) -> String {
+/// How many bytes at each end are whole lines that both texts share, and too far off to be shown.
+fn far_from_changes(old: &[u8], new: &[u8]) -> (usize, usize) {
+    let head = old.iter().zip(new).take_while(|(a, b)| a == b).count();
+    let backwards = old[head..].iter().rev().zip(new[head..].iter().rev());
+    let tail = backwards.take_while(|(a, b)| a == b).count();
+    // The diff may slide a change along repeated lines, so leave it room.
+    let margin = CONTEXT_LINES + MAX_LINES;
+    (
+        memchr::memrchr_iter(b'\n', &old[..head]).nth(margin).map_or(0, |end| end + 1),
+        memchr::memchr_iter(b'\n', &old[old.len() - tail..])
+            .nth(margin)
+            .map_or(0, |end| tail - end - 1),
+    )
+}
+
+fn header(hunk: &[DiffOp], skipped_lines: usize) -> String {
     let side = |range: fn(&DiffOp) -> std::ops::Range<usize>| {
         let length: usize = hunk.iter().map(|op| range(op).len()).sum();
-        let start = hunk.first().map_or(0, |op| range(op).start);
+        let start = skipped_lines + hunk.first().map_or(0, |op| range(op).start);
         format!("{},{length}", start + usize::from(length > 0))
     };
     format!("@@ -{} +{} @@", side(DiffOp::old_range), side(DiffOp::new_range))

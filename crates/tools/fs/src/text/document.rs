@@ -3,6 +3,9 @@ use std::ops::Range;
 
 use toolyard_media::{Encoding, Kind, SNIFF_LEN, sniff};
 
+/// What invalid bytes show as.
+const STAND_IN: char = char::REPLACEMENT_CHARACTER;
+
 /// A text file's bytes beside the text that they show as.
 pub(crate) struct Document<'a> {
     bytes: &'a [u8],
@@ -60,7 +63,20 @@ impl<'a> Document<'a> {
 
         let (mut bytes, mut text) = (Vec::new(), String::new());
         let (mut byte_at, mut text_at) = (0, 0);
+        let adds_stand_in = splices.iter().any(|splice| splice.text.contains(STAND_IN));
         for (splice, &[start, end]) in splices.iter().zip(byte_ends.as_chunks().0) {
+            let removed = &self.text[splice.range.clone()];
+            if adds_stand_in
+                && removed.contains(STAND_IN)
+                && self.encoding.encode(removed).ok().as_deref() != Some(&self.bytes[start..end])
+            {
+                return Err(format!(
+                    "In this file {STAND_IN} stands for bytes that are not valid {}, and moving it \
+                     would lose them, so nothing was changed. Change the text around it in smaller \
+                     steps, or write the character that was meant.",
+                    self.encoding.name()
+                ));
+            }
             let encoded = self.encoding.encode(&splice.text).map_err(|error| {
                 format!(
                     "The file keeps its encoding, and {error}, so nothing was changed. Write that \

@@ -5,11 +5,17 @@ use super::straighten;
 const CURLY_DOUBLE: [char; 2] = ['“', '”'];
 const CURLY_SINGLE: [char; 2] = ['‘', '’'];
 
-/// One line's change, after a match that ignored the style of quotes.
+/// Whether a quote after this character is an opening one.
+pub(super) fn opens_after(previous: Option<char>) -> bool {
+    previous.is_none_or(|c| c.is_whitespace() || "([{=>—–“‘".contains(c))
+}
+
+/// One change in a line, after a match that ignored the style of quotes.
 pub(super) struct Restyle<'a> {
     /// The matched part of the line, as the file has it.
     pub(super) line: &'a str,
-    /// What the change removes from it.
+    /// What precedes the change in `line`, and what the change removes.
+    pub(super) lead: &'a str,
     pub(super) removed: &'a str,
     /// The character before the change.
     pub(super) before: Option<char>,
@@ -32,17 +38,36 @@ impl Restyle<'_> {
             (self.line.contains(CURLY_DOUBLE), self.line.contains(CURLY_SINGLE));
         let doubles = has_double || has_single && !self.file_has_straight_doubles;
         let singles = has_single || has_double && !self.line.contains('\'');
-        let mut previous = self.before;
-        let curl = |character| {
-            let opens = previous.is_none_or(|c| c.is_whitespace() || "([{=>—–“‘".contains(c));
-            let styled = match character {
+        // In a line with string literals, only what is inside them is prose.
+        let delimiter = ['"', '\''].into_iter().find(|&it| self.line.matches(it).count() > 1);
+        let mut in_prose = delimiter.is_none_or(|it| self.lead.matches(it).count() % 2 == 1);
+
+        let (mut styled, mut previous) = (String::new(), self.before);
+        let mut rest = added.chars();
+        while let Some(character) = rest.next() {
+            let opens = opens_after(previous);
+            let curly = match character {
                 '"' if doubles => CURLY_DOUBLE[usize::from(!opens)],
                 '\'' if singles => CURLY_SINGLE[usize::from(!opens)],
                 other => other,
             };
-            previous = Some(styled);
-            styled
-        };
-        added.chars().map(curl).collect()
+            let is_inner = || match curly {
+                '“' | '‘' => true,
+                '”' => is_open(&[self.lead, &styled], CURLY_DOUBLE),
+                '’' if rest.clone().next().is_some_and(char::is_alphabetic) => true,
+                '’' => is_open(&[self.lead, &styled], CURLY_SINGLE),
+                _ => false,
+            };
+            let delimits = Some(character) == delimiter && !(in_prose && is_inner());
+            in_prose ^= delimits;
+            let chosen = if in_prose && !delimits { curly } else { character };
+            styled.push(chosen);
+            previous = Some(chosen);
+        }
+        styled
     }
+}
+
+fn is_open(parts: &[&str], pair: [char; 2]) -> bool {
+    parts.iter().flat_map(|part| part.chars()).rfind(|c| pair.contains(c)) == Some(pair[0])
 }

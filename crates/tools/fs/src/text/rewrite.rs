@@ -3,9 +3,12 @@
 
 use std::ops::Range;
 
-use super::align::{origins, shared_ends};
+use super::align::{changed_words, origins, shared_ends};
 use super::quotes::Restyle;
 use super::{Folded, Splice};
+
+/// A longer change within one line is replaced as a whole.
+const MAX_COMPARED_BYTES: usize = 20_000;
 
 /// A replacement of `old` by `new`, both with LF endings, in one file.
 pub(crate) struct Rewrite<'a> {
@@ -87,18 +90,28 @@ impl<'a> Rewrite<'a> {
     fn change_line(&self, old: Range<usize>, new: &str, origin: &Origin, out: &mut Output<'_>) {
         let line = &self.original[old.clone()];
         let (removed, added) = (middle(line, origin), &new[middle(new, origin)]);
-        let (start, end) = (old.start + removed.start, old.start + removed.end);
-        out.keep(old.start..start);
-        match self.restyle {
-            Some(file_has_straight_doubles) => {
-                let before = self.original[..start].chars().next_back();
-                let restyle =
-                    Restyle { line, removed: &line[removed], before, file_has_straight_doubles };
-                out.pending.push_str(&restyle.apply(added));
+        // ASCII is written back as the same bytes. Anything else is kept wherever it can be.
+        let changes = match &line[removed.clone()] {
+            text if text.is_ascii() || text.len() + added.len() > MAX_COMPARED_BYTES => {
+                vec![(0..text.len(), 0..added.len())]
             }
-            None => out.pending.push_str(added),
+            text => changed_words(text, added, self.restyle.is_some()),
+        };
+        let mut kept_from = old.start;
+        for (from, to) in changes {
+            let (start, end) = (removed.start + from.start, removed.start + from.end);
+            out.keep(kept_from..old.start + start);
+            kept_from = old.start + end;
+            let Some(file_has_straight_doubles) = self.restyle else {
+                out.pending.push_str(&added[to]);
+                continue;
+            };
+            let before = self.original[..old.start + start].chars().next_back();
+            let (lead, removed) = (&line[..start], &line[start..end]);
+            let restyle = Restyle { line, lead, removed, before, file_has_straight_doubles };
+            out.pending.push_str(&restyle.apply(&added[to]));
         }
-        out.keep(end..old.end);
+        out.keep(kept_from..old.end);
     }
 
     /// The ending of a line of the file, or of the one above if it has none.

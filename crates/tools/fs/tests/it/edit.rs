@@ -46,6 +46,7 @@ async fn lines_keep_their_endings_and_new_ones_take_the_local_one() {
         ["a\r\nb", "b", "b\nc", "a\r\nb\r\nc"],
         ["a\nb\n", "a\r\nb", "a\r\nc\r\nd", "a\nc\nd\n"],
         ["a\rb\r", "a\nb", "a\nc\nd", "a\rc\rd\r"],
+        ["a\rb\r", "a\rb", "a\rc\rd", "a\rc\rd\r"],
         ["50%\r100%\ndone\n", "done", "done\nok", "50%\r100%\ndone\nok\n"],
         ["a", "a", "a\r\nb", "a\r\nb"],
     ])
@@ -113,12 +114,17 @@ async fn a_miss_shows_the_nearest_text_and_names_the_invisible_difference() {
         ("let total = 1; \nnext", "let total = 1;\nnext", "end of a line"),
         ("  let total = 1;\n  next", "let total = 1;\nnext", "indentation"),
         ("let cafe\u{301} = 1;", "let café = 1;", "NFC"),
+        ("let total = 1;\r\r\nnext", "let total = 1;\nnext", "carriage return"),
         ("let total = 1;", "let total = 2;", "Line 2 is the first that differs"),
     ];
     for (has, old, cause) in cases {
         let error = refused(format!("fn main() {{\n{has}\n}}\n"), old, "x").await;
-        assert_has(&error, &[cause, &format!("     2\t{}", has.lines().next().unwrap())]);
+        assert_has(
+            &error,
+            &[cause, &format!("     2\t{}", has.split(['\r', '\n']).next().unwrap())],
+        );
     }
+    assert_has(&refused("one\nlast", "last\n", "x").await, &["the file does not"]);
     let similar_lines = "let v_3000 = f(1000);\nlet v_30000 = f(2000);\n";
     assert_has(&refused(similar_lines, "let v_30000 = g(", "x").await, &["Line 2 is"]);
     assert_has(&refused("alpha\n", "something else", "x").await, &["Nothing in the file is close"]);
@@ -137,4 +143,52 @@ async fn what_cannot_be_done_is_refused_with_its_cause() {
     assert_has(&refused(b"\0\x01\x02k", "k", "j").await, &["not a text file"]);
     assert_has(&refused("a\r\n", "a\r\n", "a\n").await, &["change nothing"]);
     assert_has(&refused("a", "", "b").await, &["only creates"]);
+}
+
+#[tokio::test]
+async fn invalid_bytes_survive_between_two_changes_and_are_never_moved() {
+    let before = b"\xc3\xa9\xc3\xa9\xc3\xa9\na \xff b\xfe c\n";
+    let (bytes, _) = edited(before, "a \u{fffd} b\u{fffd} c", "A \u{fffd} B\u{fffd} C").await;
+    assert_eq!(bytes, b"\xc3\xa9\xc3\xa9\xc3\xa9\nA \xff B\xfe C\n");
+
+    let before = b"\xc3\xa9 \xff\nb\nc\n";
+    let error = refused(before, "é \u{fffd}\nb\nc", "b\nc\né \u{fffd}").await;
+    assert_has(&error, &["would lose them"]);
+    assert_eq!(edited(before, "\u{fffd}", "ÿ").await.0, "é ÿ\nb\nc\n".as_bytes());
+}
+
+#[tokio::test]
+async fn a_quote_match_never_curls_the_quotes_of_code() {
+    assert_edits(&[
+        [
+            r#"x = "a" # “b” z"#,
+            r#"x = "a" # "b" z"#,
+            r#"y = "a" + "c" # "b" Z"#,
+            r#"y = "a" + "c" # “b” Z"#,
+        ],
+        [r#"f("it’s")"#, r#"f("it's")"#, r#"f("it's", d['k'])"#, r#"f("it’s", d['k'])"#],
+        ["f('it’s')", "f('it's')", "f('it's Al's', 'x')", "f('it’s Al’s', 'x')"],
+        [r#"f("a “b”")"#, r#"f("a "b"")"#, r#"f("a "b" or "c"")"#, r#"f("a “b” or “c”")"#],
+    ])
+    .await;
+}
+
+#[tokio::test]
+async fn the_diff_of_a_large_file_counts_only_what_changed() {
+    let before: String = (1..=6000).map(|number| format!("n{number};\n")).collect();
+    let (_, result) = edited(&before, "n3000;", "x").await;
+    let lines = " n2997;\n n2998;\n n2999;\n-n3000;\n+x\n n3001;\n n3002;\n n3003;";
+    assert_eq!(result, format!("Updated a (+1 -1).\n@@ -2997,7 +2997,7 @@\n{lines}"));
+
+    let project = Project::having_read("a", before).await;
+    let input =
+        json!({"file_path": "a", "old_string": "0;", "new_string": "", "replace_all": true});
+    assert_has(&project.call("Edit", input).await.unwrap(), &["(+600 -600)", "@@ -7,7 +7,7 @@"]);
+}
+
+#[tokio::test]
+async fn new_text_in_a_guessed_encoding_is_pointed_out() {
+    let (bytes, result) = edited(b"price \xa35\n", "£5", "€6").await;
+    assert_eq!(bytes, b"price \x806\n");
+    assert_has(&result, &["saved as windows-1252"]);
 }

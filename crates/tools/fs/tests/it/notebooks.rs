@@ -143,3 +143,20 @@ async fn a_broken_notebook_is_shown_as_text_and_can_be_mended() {
     project.edit("a.ipynb", ",", "").await.unwrap();
     assert_eq!(project.read("a.ipynb", json!({})).await.unwrap(), "The notebook has no cells.");
 }
+
+#[tokio::test]
+async fn a_huge_cell_is_cut_and_can_be_continued_and_deleted() {
+    let source = "x".repeat(200_000) + "end";
+    let project = Project::new();
+    project.file("a.ipynb", notebook(&[markdown("a", &[&source])]).to_string());
+    let shown = project.read("a.ipynb", json!({})).await.unwrap();
+    assert!(shown.ends_with("x… [cell cut; continue with offset=1, limit=1, column=20001]"));
+    let rest = project.read("a.ipynb", json!({"column": 200_001})).await.unwrap();
+    assert_eq!(rest, "--- Cell 1 of 1, markdown, id: a ---\nend");
+
+    let copied = change(&project, json!({"cell_id": "a", "new_source": shown})).await;
+    assert_has(&copied.unwrap_err(), &["mark for a cut"]);
+    assert_has(&change(&project, json!({"cell_id": "a"})).await.unwrap_err(), &["new_source"]);
+    change(&project, json!({"cell_id": "a", "edit_mode": "delete"})).await.unwrap();
+    assert_eq!(project.bytes("a.ipynb"), notebook(&[]).to_string().as_bytes());
+}

@@ -39,7 +39,9 @@ async fn a_new_file_is_exactly_as_given_and_can_be_edited_at_once() {
     project.edit("new/a", "b", "c").await.unwrap();
     project.edit("b", "", "made").await.unwrap();
     assert_eq!([project.bytes("new/a"), project.bytes("b")], [&b"a\r\nc\n"[..], b"made"]);
-    assert_has(&project.write("folder/", "x").await.unwrap_err(), &["names a folder"]);
+    for path in ["folder/", "folder/.", "folder/deep/.."] {
+        assert_has(&project.write(path, "x").await.unwrap_err(), &["names a folder"]);
+    }
 }
 
 #[tokio::test]
@@ -62,4 +64,33 @@ async fn the_host_can_undo_what_the_tools_did() {
     assert_eq!(checkpoints.undo_to(mark).restored, [project.path("b"), project.path("a")]);
     assert_eq!((project.bytes("a"), project.path("b").exists()), (b"two\n".into(), false));
     assert_has(&project.edit("a", "two", "2").await.unwrap_err(), &["Read it again"]);
+}
+
+#[tokio::test]
+async fn a_mark_that_read_showed_in_place_of_text_is_not_written_over_it() {
+    let project = Project::new();
+    project.0.session().state().secrets.add("hunter2-hunter2");
+    for (content, cause) in
+        [("x".repeat(2001), "mark for a cut"), ("k=hunter2-hunter2".into(), "hidden")]
+    {
+        project.file("a", &content);
+        let shown = project.read("a", json!({})).await.unwrap();
+        let copied = format!("new\n{}", shown.split_once('\t').unwrap().1);
+        assert_has(&project.write("a", &copied).await.unwrap_err(), &[cause]);
+        assert_eq!(project.bytes("a"), content.as_bytes());
+        project.write(cause, &copied).await.unwrap();
+    }
+    assert_has(&project.edit("a", "k=[secret]", "j").await.unwrap_err(), &["hides a value"]);
+    project.edit("a", "k=", "[secret]\nk=").await.unwrap();
+}
+
+#[tokio::test]
+async fn a_file_that_can_never_be_shown_can_be_replaced_after_trying() {
+    for damaged in [&b"%PDF-1.4 cut"[..], b"\x89PNG\r\n\x1a\ncut"] {
+        let project = Project::new();
+        project.file("a", damaged);
+        project.read("a", json!({})).await.unwrap_err();
+        project.write("a", "new").await.unwrap();
+        assert_eq!(project.bytes("a"), b"new");
+    }
 }

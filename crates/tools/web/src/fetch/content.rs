@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use toolyard_core::Cancellation;
-use toolyard_media::{Kind, sniff_labelled};
+use toolyard_media::{Kind, sniff_with_charset};
 use url::Url;
 
 use crate::html;
@@ -31,7 +31,7 @@ impl Content {
         };
         let charset = html::charset_parameter(content_type)
             .or_else(|| is_html.then(|| html::meta_charset(&bytes))?);
-        match sniff_labelled(&bytes, charset.as_deref()) {
+        match sniff_with_charset(&bytes, charset.as_deref()) {
             Kind::Image => Ok(Self::Image(bytes.into())),
             Kind::Pdf => Ok(Self::Pdf(bytes.into())),
             Kind::Text { encoding, .. } if is_html => Ok(Self::Text(
