@@ -8,6 +8,7 @@ use rmcp::model::{
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer};
+use serde::Deserialize;
 use serde_json::Value;
 use toolyard_core::{Block, Cancellation, FailureKind, ToolCall};
 use toolyard_dispatch::{EventKind, Events, Outcome, Stop, Turn, event_channel};
@@ -131,6 +132,11 @@ fn content(block: Block) -> ContentBlock {
             rmcp::model::ResourceContents::blob(data, "toolyard:document")
                 .with_mime_type(media_type),
         ),
-        None => ContentBlock::text(serde_json::to_string(&block).unwrap_or_default()),
+        // A tool that is written for MCP may give its blocks in MCP's own shape.
+        None => {
+            let json = serde_json::to_value(&block).unwrap_or_default();
+            ContentBlock::deserialize(&json)
+                .unwrap_or_else(|_| ContentBlock::text(json.to_string()))
+        }
     }
 }

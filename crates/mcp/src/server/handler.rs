@@ -17,6 +17,8 @@ use super::guest::{Guest, Guests, PoolWatch};
 use super::{approval, call, typed};
 use crate::lock;
 
+const DRAFT: &str = "https://json-schema.org/draft/2020-12/schema";
+
 /// Over HTTP there is one for each protocol session, and one for each request outside any.
 pub(super) struct Handler {
     guests: Guests,
@@ -80,7 +82,11 @@ impl ServerHandler for Handler {
         let entries = guest.session.pool().tools();
         *lock(&guest.listed) = Some(entries.iter().map(|entry| entry.tool().clone()).collect());
         let tools = entries.iter().map(|entry| {
-            let definition = entry.definition(Dialect::Anthropic);
+            let mut definition = entry.definition(Dialect::Anthropic);
+            // A definition is in this draft, and drops the line that says so.
+            if entry.tool().input_schema()["$schema"] == DRAFT {
+                definition["input_schema"]["$schema"] = DRAFT.into();
+            }
             typed(json!({
                 "name": entry.name(),
                 "description": definition["description"],

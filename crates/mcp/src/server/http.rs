@@ -12,7 +12,7 @@ use hyper::body::{Bytes, Incoming};
 use hyper::header::{AUTHORIZATION, HeaderValue, WWW_AUTHENTICATE};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper::{Request, Response, StatusCode};
+use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
@@ -205,10 +205,16 @@ async fn respond(request: Request<Incoming>, doors: &[Door]) -> Reply {
         reply.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         return reply;
     };
-    match request.uri().path() {
-        "/" | "/mcp" | "/mcp/" => door.service.handle(request).await,
-        _ => refusal(StatusCode::NOT_FOUND, "The endpoint is /mcp."),
+    if !matches!(request.uri().path(), "/" | "/mcp" | "/mcp/") {
+        return refusal(StatusCode::NOT_FOUND, "The endpoint is /mcp.");
     }
+    let ends_session = request.method() == Method::DELETE;
+    let mut reply = door.service.handle(request).await;
+    // rmcp answers 202, which the official Python client reports as a failure.
+    if ends_session && reply.status() == StatusCode::ACCEPTED {
+        *reply.status_mut() = StatusCode::NO_CONTENT;
+    }
+    reply
 }
 
 fn bearer(request: &Request<Incoming>) -> Option<&str> {

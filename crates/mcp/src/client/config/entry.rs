@@ -57,7 +57,7 @@ impl Entry {
         }
         let entry = Self {
             endpoint: fields.endpoint()?,
-            timeout: fields.timeout()?,
+            timeout: fields.timeout(),
             always_load: fields.flag("alwaysLoad")?,
         };
         let is_unknown = |key: &&String| !FIELDS.contains(&key.as_str()) && !key.starts_with('/');
@@ -112,13 +112,15 @@ impl<'a> Fields<'a> {
         value.ok_or_else(|| format!("`{key}` must be true or false"))
     }
 
-    fn timeout(&self) -> Result<Option<Duration>, String> {
-        let Some(value) = self.get("timeout") else { return Ok(None) };
+    fn timeout(&mut self) -> Option<Duration> {
+        let value = self.get("timeout")?;
+        let millis = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
         // Some clients count in seconds, and their 60 would fail every call here.
-        let millis = value.as_f64().filter(|millis| *millis >= 1000.0);
-        let millis = millis.ok_or("`timeout` must be a number of milliseconds, at least 1000")?;
-        let timeout = Duration::try_from_secs_f64(millis / 1000.0).unwrap_or(MAX_TIMEOUT);
-        Ok(Some(timeout.min(MAX_TIMEOUT)))
+        let Some(millis) = millis.filter(|millis| *millis >= 1000.0) else {
+            (self.warn)("keeps the default `timeout`; give milliseconds, at least 1000".into());
+            return None;
+        };
+        Some(Duration::try_from_secs_f64(millis / 1000.0).unwrap_or(MAX_TIMEOUT).min(MAX_TIMEOUT))
     }
 
     fn text(&mut self, key: &str) -> Result<Option<String>, String> {
@@ -129,7 +131,8 @@ impl<'a> Fields<'a> {
     fn pairs(&mut self, key: &str) -> Result<Vec<(String, String)>, String> {
         let Some(value) = self.get(key) else { return Ok(Vec::new()) };
         let pairs = value.as_object().ok_or_else(|| format!("`{key}` must be an object"))?;
-        pairs.iter().map(|(name, value)| Ok((name.clone(), self.expanded(key, value)?))).collect()
+        let given = pairs.iter().filter(|(_, value)| !value.is_null());
+        given.map(|(name, value)| Ok((name.clone(), self.expanded(key, value)?))).collect()
     }
 
     fn expanded(&mut self, key: &str, value: &Value) -> Result<String, String> {

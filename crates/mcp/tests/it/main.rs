@@ -1,0 +1,15 @@
+//! The client and the server: against scripts, each other, and real counterparts.
+#![cfg(unix)]
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+mod approval;
+mod auth;
+mod client;
+mod config;
+mod conformance;
+mod content;
+mod http;
+mod lifetime;
+mod real_servers;
+mod server;
+mod support;

@@ -1,0 +1,72 @@
+use std::fs;
+
+use serde_json::json;
+use toolyard_core::{ToolCall, ToolSource};
+use toolyard_dispatch::{EventKind, event_channel};
+
+use crate::support::*;
+
+#[tokio::test]
+#[ignore = "needs mcp-server-everything"]
+async fn server_everything() {
+    let entry =
+        json!({"command": "mcp-server-everything", "args": ["stdio"], "env": {"NOTE": "GIVEN"}});
+    let (client, session) = connected(&entry).await;
+    assert!(session.pool().registry().rejected().is_empty());
+    let run = async |tool: &str, input| {
+        let result = call(&session, tool, input).await;
+        assert!(!result.is_error(), "{result:?} {client:?}");
+        result
+    };
+
+    assert_eq!(run("mcp__srv__echo", json!({"message": "hi"})).await.text(), "Echo: hi");
+    assert!(run("mcp__srv__get-sum", json!({"a": "2", "b": 3})).await.text().contains('5'));
+    assert!(run("mcp__srv__get-env", json!({})).await.text().contains("GIVEN"));
+    let image = run("mcp__srv__get-tiny-image", json!({})).await;
+    assert!(image.content.iter().any(|block| block.kind() == "image"));
+    let weather = run("mcp__srv__get-structured-content", json!({"location": "Chicago"})).await;
+    assert!(weather.data["temperature"].is_number() && weather.content.len() == 1, "{weather:?}");
+    let links = run("mcp__srv__get-resource-links", json!({"count": 2})).await;
+    assert_eq!(links.text().matches("[Resource link: demo://").count(), 2);
+
+    let uri = run("ListMcpResourcesTool", json!({})).await.data[0]["uri"].clone();
+    let read = run("ReadMcpResourceTool", json!({"server": "srv", "uri": uri})).await;
+    assert_eq!(read.data["contents"][0]["uri"], uri);
+
+    let (sink, mut events) = event_channel();
+    let long = ToolCall::new(
+        "a",
+        "mcp__srv__trigger-long-running-operation",
+        json!({"duration": 1, "steps": 4}),
+    );
+    assert!(!session.turn([long]).events(sink).await.results()[0].is_error());
+    let first = std::iter::from_fn(|| events.try_recv()).find_map(|event| match event.kind {
+        EventKind::Progress(progress) => progress.done.zip(progress.total),
+        _ => None,
+    });
+    assert_eq!(first, Some((1.0, 4.0)));
+    client.shutdown().await;
+}
+
+#[tokio::test]
+#[ignore = "needs mcp-server-filesystem"]
+async fn server_filesystem() {
+    let (folder, outside) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let file = folder.path().canonicalize().unwrap().join("a.txt");
+    let entry = json!({"command": "mcp-server-filesystem", "args": [file.parent()]});
+    let (client, session) = connected(&entry).await;
+    assert!(session.pool().registry().rejected().is_empty());
+
+    call(&session, "mcp__srv__write_file", json!({"path": file, "content": "ALPHA\n"})).await;
+    let edits = r#"[{"oldText": "ALPHA", "newText": "BETA"}]"#;
+    call(&session, "mcp__srv__edit_file", json!({"path": file, "edits": edits})).await;
+    assert_eq!(fs::read_to_string(&file).unwrap(), "BETA\n", "{client:?}");
+    assert_eq!(
+        call(&session, "mcp__srv__read_text_file", json!({"path": file})).await.text(),
+        "BETA\n"
+    );
+
+    let refused = call(&session, "mcp__srv__list_directory", json!({"path": outside.path()})).await;
+    assert!(refused.is_error() && refused.text().contains("outside allowed"), "{refused:?}");
+    client.shutdown().await;
+}

@@ -1,0 +1,114 @@
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::time::Duration;
+
+use serde_json::json;
+use toolyard_core::{Cancellation, Context, NoInput, build_tool};
+use toolyard_fs::{Edit, Read};
+
+use crate::support::*;
+
+const VERSIONS: [&str; 2] = ["2025-11-25", "2026-07-28"];
+
+#[tokio::test]
+async fn state_carries_over_and_read_never_says_unchanged() {
+    for version in VERSIONS {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("a.txt"), "ALPHA\n").unwrap();
+        let runtime = unrestricted().tool(Read::default()).tool(Edit::default());
+        let mut wire = Wire::new(server(runtime, folder.path()), version, json!({})).await;
+        let edit = json!({"file_path": "a.txt", "old_string": "ALPHA", "new_string": "BETA"});
+        assert!(outcome(&wire.call("Edit", edit.clone()).await).0);
+        for _ in 0..2 {
+            assert!(
+                outcome(&wire.call("Read", json!({"file_path": "a.txt"})).await)
+                    .1
+                    .contains("ALPHA")
+            );
+        }
+        wire.call("Edit", edit).await;
+        assert_eq!(fs::read_to_string(folder.path().join("a.txt")).unwrap(), "BETA\n");
+        wire.close().await;
+    }
+}
+
+#[tokio::test]
+async fn an_unknown_tool_is_a_protocol_error_and_bad_input_is_not() {
+    let runtime = unrestricted().tool(Read::default()).tool(Edit::default()).deny("Edit");
+    let mut wire = Wire::new(server(runtime, Path::new(".")), VERSIONS[0], json!({})).await;
+    assert_eq!(wire.call("Raed", json!({})).await["error"]["code"], -32602);
+    assert!(outcome(&wire.call("Read", json!({})).await).0);
+    assert!(outcome(&wire.call("Edit", json!({})).await).1.contains("denied"));
+}
+
+#[tokio::test]
+async fn simultaneous_requests_obey_the_scheduler_and_keep_their_order() {
+    let steps = Arc::new(AtomicUsize::new(0));
+    let tool = build_tool("Step", move |_: NoInput, _| {
+        let steps = steps.clone();
+        async move {
+            let began = steps.fetch_add(1, SeqCst);
+            tokio::time::sleep(Duration::from_millis(10)).await;
+            Ok([began, steps.fetch_add(1, SeqCst)])
+        }
+    });
+    let mut wire =
+        Wire::new(server(unrestricted().tool(tool), Path::new(".")), VERSIONS[0], json!({})).await;
+    let mut ids = Vec::new();
+    for _ in 0..3 {
+        ids.push(wire.begin("tools/call", json!({"name": "Step"})).await);
+    }
+    for (id, steps) in ids.into_iter().zip(["[0,1]", "[2,3]", "[4,5]"]) {
+        let reply = wire.receive().await;
+        assert_eq!((&reply["id"], outcome(&reply).1), (&json!(id), steps));
+    }
+}
+
+#[tokio::test]
+async fn progress_goes_out_and_cancellation_comes_in() {
+    for version in VERSIONS {
+        let dropped = Cancellation::new();
+        let signal = dropped.clone();
+        let tool = build_tool("Wait", move |_: NoInput, cx: Context| {
+            let guard = signal.cancel_on_drop();
+            async move {
+                let _guard = guard;
+                cx.progress("waiting");
+                std::future::pending::<()>().await;
+                Ok(())
+            }
+        });
+        let mut wire =
+            Wire::new(server(unrestricted().tool(tool), Path::new(".")), version, json!({})).await;
+        let id = wire
+            .begin("tools/call", json!({"name": "Wait", "_meta": {"progressToken": "p"}}))
+            .await;
+        assert_eq!(
+            wire.receive().await["params"],
+            json!({"progressToken": "p", "progress": 1.0, "message": "waiting"})
+        );
+        wire.send(json!({"method": "notifications/cancelled", "params": {"requestId": id}})).await;
+        eventually(|| dropped.is_cancelled()).await;
+    }
+}
+
+#[tokio::test]
+async fn the_client_is_told_when_the_pool_changes() {
+    let script = Script::with_tools(json!([tool("late")]), |_| Act::Usual).await;
+    let (folder, mut entry) = (tempfile::tempdir().unwrap(), script.entry.clone());
+    entry["args"][1] =
+        format!("until [ -e go ]; do sleep 0.02; done; {}", entry["args"][1].as_str().unwrap())
+            .into();
+    let upstream = client(json!({"srv": entry})).cwd(folder.path()).connect();
+    let runtime = unrestricted().source(Arc::new(upstream)).defer_above(Some(0));
+    let mut wire = Wire::new(server(runtime, folder.path()), VERSIONS[0], json!({})).await;
+    assert_eq!(wire.request("tools/list", json!({})).await["result"]["tools"], json!([]));
+    fs::write(folder.path().join("go"), "").unwrap();
+    assert_eq!(wire.receive().await["method"], "notifications/tools/list_changed");
+    let listed = wire.request("tools/list", json!({})).await;
+    let names: Vec<_> =
+        listed["result"]["tools"].as_array().unwrap().iter().map(|it| &it["name"]).collect();
+    assert_eq!(names, ["ListMcpResourcesTool", "ReadMcpResourceTool", "mcp__srv__late"]);
+}

@@ -1,0 +1,5 @@
+//! Both directions, with rig's own agent and a scripted model.
+#![allow(clippy::unwrap_used)]
+
+mod export;
+mod import;
