@@ -11,7 +11,7 @@ const MAX_NAME: usize = 64;
 
 /// A registered tool, with its schema. It is cheap to clone.
 #[derive(Clone)]
-pub struct Entry(Arc<Inner>);
+pub struct Entry(Arc<Inner>, Option<Arc<Definition>>);
 
 struct Inner {
     tool: AnyTool,
@@ -32,14 +32,22 @@ impl Entry {
         }
         let schema = schema::with_object_root(tool.input_schema())
             .map_err(|reason| RegistryError::Schema { name: tool.name().to_owned(), reason })?;
-        Ok(Self(Arc::new(Inner {
+        let inner = Inner {
             tool,
             aliases,
             schema,
             definition: OnceLock::new(),
             bytes: OnceLock::new(),
             validator: OnceLock::new(),
-        })))
+        };
+        Ok(Self(Arc::new(inner), None))
+    }
+
+    /// The same tool and compiled schema, with a paragraph added to its description.
+    pub(crate) fn with_paragraph(self, text: &str) -> Self {
+        let mut definition = Definition::clone(self.neutral_definition());
+        definition.description = format!("{}\n\n{}", definition.description.trim(), text.trim());
+        Self(self.0, Some(Arc::new(definition)))
     }
 
     /// Also checks the rest of the schema: a stranger's bad one would fail every request.
@@ -94,9 +102,8 @@ impl Entry {
     }
 
     pub(crate) fn neutral_definition(&self) -> &Arc<Definition> {
-        self.0.definition.get_or_init(|| {
-            Arc::new(Definition::new(self.name(), self.0.tool.description(), &self.0.schema))
-        })
+        let own = || Definition::new(self.name(), self.0.tool.description(), &self.0.schema);
+        self.1.as_ref().unwrap_or_else(|| self.0.definition.get_or_init(|| Arc::new(own())))
     }
 
     /// About how long its definition is.

@@ -10,6 +10,8 @@ const DEFAULT_THRESHOLD: usize = 20_000;
 #[derive(Debug)]
 pub struct Registry {
     tools: Vec<(Entry, Gate)>,
+    /// A tool's name, more of its description, and when that applies.
+    paragraphs: Vec<(String, String, Gate)>,
     sources: Vec<Arc<Source>>,
     /// This many sources, at the front, belong to the registry that this one was derived from.
     inherited_sources: usize,
@@ -21,6 +23,7 @@ impl Default for Registry {
     fn default() -> Self {
         Self {
             tools: Vec::new(),
+            paragraphs: Vec::new(),
             sources: Vec::new(),
             inherited_sources: 0,
             flags: Flags::default(),
@@ -47,6 +50,22 @@ impl Registry {
         }
         self.tools.push((entry, gate));
         Ok(())
+    }
+
+    /// Adds a paragraph to a tool's description while a gate is open: for a gated ability of a
+    /// tool that is always there.
+    pub fn describe(&mut self, tool: impl Into<String>, paragraph: impl Into<String>, gate: Gate) {
+        self.paragraphs.push((tool.into(), paragraph.into(), gate));
+    }
+
+    /// Every flag that a tool or a paragraph depends on, in order.
+    pub fn known_flags(&self) -> Vec<&str> {
+        let of_tools = self.tools.iter().map(|(_, gate)| gate);
+        let gates = of_tools.chain(self.paragraphs.iter().map(|(_, _, gate)| gate));
+        let mut flags: Vec<_> = gates.flat_map(Gate::flags).collect();
+        flags.sort_unstable();
+        flags.dedup();
+        flags
     }
 
     /// Adds tools that can change. One whose name or schema cannot be used is left out, with a
@@ -86,6 +105,7 @@ impl Registry {
     pub fn derive(&self) -> Self {
         Self {
             tools: self.tools.clone(),
+            paragraphs: self.paragraphs.clone(),
             sources: self.sources.clone(),
             inherited_sources: self.sources.len(),
             flags: self.flags.clone(),
@@ -106,8 +126,15 @@ impl Registry {
 
     /// Every tool there is now, and whether this session may have it.
     pub(crate) fn candidates(&self, session: &SessionState) -> Vec<(Entry, bool)> {
-        let gated =
-            |(entry, gate): &(Entry, Gate)| (entry.clone(), gate.is_open(&self.flags, session));
+        let is_open = |gate: &Gate| gate.is_open(&self.flags, session);
+        let gated = |(entry, gate): &(Entry, Gate)| {
+            let more =
+                self.paragraphs.iter().filter(|(to, _, on)| to == entry.name() && is_open(on));
+            (
+                more.fold(entry.clone(), |entry, (_, text, _)| entry.with_paragraph(text)),
+                is_open(gate),
+            )
+        };
         let from_sources = self.sources.iter().flat_map(|source| source.listing().entries.clone());
         let all = self.tools.iter().map(gated).chain(from_sources.map(|entry| (entry, true)));
         all.map(|(entry, open)| {
