@@ -78,6 +78,12 @@ impl RuntimeBuilder {
         self
     }
 
+    /// Adds to the runtime's [`warnings`](Runtime::warnings).
+    pub fn warning(mut self, warning: impl Into<String>) -> Self {
+        self.warnings.push(warning.into());
+        self
+    }
+
     /// Adds tools that can change, such as those of MCP servers.
     pub fn source(mut self, source: Arc<dyn ToolSource>) -> Self {
         self.registry.add_source(source);
