@@ -3,11 +3,13 @@
 use std::time::Duration;
 
 use serde_json::json;
-use toolyard_core::FailureKind;
+use toolyard_core::{
+    Answer, BoxError, FailureKind, PermissionRequest, Prompter, ToolCall, async_trait,
+};
 use toolyard_dispatch::{Runtime, RuntimeBuilder};
 use toolyard_search::{Glob, Grep};
 
-use crate::project::{Project, tools};
+use crate::project::{Project, block_on, tools};
 
 /// The `.txt` files under `path`, on which the two tools must agree.
 fn listed(project: &Project, runtime: impl Fn() -> RuntimeBuilder, path: &str) -> String {
@@ -69,6 +71,25 @@ fn a_file_under_an_ask_rule_is_left_out_with_a_note_whether_or_not_it_matches() 
             Project::of(&[".env", "open"]).call_with(tools().ask("Read(.env)"), tool, input);
         assert_eq!(result.text(), format!("{found}\n{note}"));
     }
+}
+
+struct Approving;
+
+#[async_trait]
+impl Prompter for Approving {
+    async fn ask(&self, _: PermissionRequest) -> Result<Answer, BoxError> {
+        Ok(Answer::allow())
+    }
+}
+
+#[test]
+fn an_approved_search_of_a_folder_under_an_ask_rule_sees_its_files() {
+    let project = Project::of(&["keys/a"]);
+    let runtime = tools().ask("Read(keys/**)").build().unwrap();
+    let session = runtime.session_builder(project.path("")).prompter(Approving).build().unwrap();
+    let call = ToolCall::new("call", "Grep", json!({"pattern": "x", "path": "keys"}));
+    let outcome = block_on(async { session.turn([call]).await });
+    assert_eq!(outcome.results()[0].text(), "keys/a");
 }
 
 #[test]
