@@ -13,7 +13,7 @@ use tokio::task::JoinHandle;
 use crate::pipe::OutputPipe;
 use crate::system::{ExitWatch, Group};
 
-const FIRST_POLL: Duration = Duration::from_millis(10);
+const FIRST_POLL: Duration = Duration::from_millis(1);
 const SLOWEST_POLL: Duration = Duration::from_secs(1);
 
 /// Something that a [`Child`] did.
@@ -141,6 +141,12 @@ impl Child {
         self.owner.group.interrupt();
     }
 
+    /// Sends `SIGINT` to the rest of the group, for a child that is a wrapper and would die of it.
+    #[cfg(target_os = "linux")]
+    pub fn interrupt_descendants(&self) {
+        self.owner.group.interrupt_descendants();
+    }
+
     /// Begins to end the group: `SIGTERM` now, `SIGKILL` after the grace period. Keep calling
     /// [`next`](Self::next) for its last words.
     pub fn terminate(&mut self) {
@@ -208,11 +214,12 @@ async fn finished(task: &mut Option<JoinHandle<()>>) {
 async fn until_empty(group: Arc<Group>) {
     let mut pause = FIRST_POLL;
     loop {
+        // Also before the first look, which would compete with whoever is handling the exit.
+        tokio::time::sleep(pause).await;
         let group = Arc::clone(&group);
         if tokio::task::spawn_blocking(move || group.reap_if_empty()).await.unwrap_or(true) {
             return;
         }
-        tokio::time::sleep(pause).await;
-        pause = SLOWEST_POLL.min(pause * 2);
+        pause = SLOWEST_POLL.min(pause * 4);
     }
 }

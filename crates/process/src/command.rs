@@ -29,6 +29,8 @@ pub struct Command {
     saw_nul: bool,
     stdin: Stdin,
     merge_stderr: bool,
+    #[cfg(unix)]
+    claims_terminal: bool,
     grace: Duration,
     max_output: usize,
 }
@@ -44,6 +46,9 @@ pub(crate) struct Streams {
     pub(crate) stdin: Option<PipeReader>,
     pub(crate) stdout: PipeWriter,
     pub(crate) stderr: PipeWriter,
+    /// They are a terminal, which is to be the child's controlling one.
+    #[cfg(unix)]
+    pub(crate) claims_terminal: bool,
 }
 
 impl Streams {
@@ -62,6 +67,8 @@ impl Command {
             prepared: false,
             stdin: Stdin::Null,
             merge_stderr: false,
+            #[cfg(unix)]
+            claims_terminal: true,
             grace: DEFAULT_GRACE,
             max_output: DEFAULT_MAX_OUTPUT,
         }
@@ -146,9 +153,46 @@ impl Command {
     ///
     /// If it cannot be started. The message names the program, or the directory that is missing.
     pub fn spawn(self) -> io::Result<Child> {
+        self.explained(Self::start)
+    }
+
+    /// Starts the child with a new terminal as all three of its streams. Type through
+    /// [`Child::take_stdin`], and read [`Child::take_stdout`] until it ends or fails.
+    ///
+    /// # Errors
+    ///
+    /// As for [`spawn`](Self::spawn).
+    #[cfg(unix)]
+    pub fn spawn_in_terminal(self, rows: u16, columns: u16) -> io::Result<(Child, crate::Pty)> {
+        self.explained(|this| {
+            let (pty, pipes, mut streams) = crate::Pty::open(rows, columns)?;
+            streams.claims_terminal = this.claims_terminal;
+            let mut command = match this.prepared {
+                true => without_inherited_variables(this.inner),
+                false => with_program(&locate(&this.inner)?, &this.inner),
+            };
+            crate::pty::heed_terminal_signals(&mut command);
+            Ok((
+                Child::new(Group::start_prepared(command, streams)?, pipes, None, this.grace)?,
+                pty,
+            ))
+        })
+    }
+
+    /// Leaves the terminal of [`spawn_in_terminal`](Self::spawn_in_terminal) for a descendant to
+    /// take as its controlling one, so that Ctrl-C does not reach a wrapper such as bubblewrap.
+    #[cfg(unix)]
+    pub fn leave_terminal_unclaimed(mut self) -> Self {
+        self.claims_terminal = false;
+        self
+    }
+
+    fn explained<T>(self, start: impl FnOnce(Self) -> io::Result<T>) -> io::Result<T> {
         let program = PathBuf::from(self.inner.get_program());
         let directory = self.inner.get_current_dir().map(Path::to_owned);
-        self.start().map_err(|error| {
+        let nul = || io::Error::new(io::ErrorKind::InvalidInput, "an argument has a NUL byte");
+        let started = if self.saw_nul { Err(nul()) } else { start(self) };
+        started.map_err(|error| {
             let cause = match directory {
                 Some(gone) if !gone.is_dir() => format!("{} is not a directory", gone.display()),
                 _ => error.to_string(),
@@ -158,9 +202,6 @@ impl Command {
     }
 
     fn start(self) -> io::Result<Child> {
-        if self.saw_nul {
-            return Err(io::Error::new(io::ErrorKind::InvalidInput, "an argument has a NUL byte"));
-        }
         let (child_stdin, stdin) = match self.stdin {
             Stdin::Null => None,
             Stdin::Bytes(_) | Stdin::Piped => Some(io::pipe()?),
@@ -178,7 +219,13 @@ impl Command {
             stderr: OutputPipe::stderr(stderr)?,
         };
 
-        let streams = Streams { stdin: child_stdin, stdout: child_stdout, stderr: child_stderr };
+        let streams = Streams {
+            stdin: child_stdin,
+            stdout: child_stdout,
+            stderr: child_stderr,
+            #[cfg(unix)]
+            claims_terminal: false,
+        };
         let group = if self.prepared {
             Group::start_prepared(without_inherited_variables(self.inner), streams)?
         } else {
@@ -223,7 +270,6 @@ pub(crate) fn variables(command: &process::Command) -> impl Iterator<Item = (&Os
 }
 
 /// A copy of the plain command `description` that runs `program`.
-#[cfg(not(target_os = "linux"))]
 pub(crate) fn with_program(program: &Path, description: &process::Command) -> process::Command {
     let mut command = process::Command::new(program);
     command.args(description.get_args()).env_clear().envs(variables(description));

@@ -3,7 +3,7 @@
 //! A [`Command`] starts in a session of its own, with no terminal, a null stdin and only the
 //! environment it is given. [`Command::run`] waits for it under a deadline and returns its bounded
 //! [`Output`]. [`Command::spawn`] gives a [`Child`], which streams [`Event`]s or hands over its
-//! pipes.
+//! pipes. On Unix, `Command::spawn_in_terminal` gives the child a pseudo-terminal instead.
 //!
 //! The child and whatever it starts form its *group*. On a deadline, a request or a drop, the whole
 //! group gets `SIGTERM` and, after a grace period, `SIGKILL`.
@@ -45,6 +45,8 @@ mod command;
 mod lookup;
 mod output;
 mod pipe;
+#[cfg(unix)]
+mod pty;
 
 #[cfg(unix)]
 #[path = "unix/mod.rs"]
@@ -57,3 +59,5 @@ pub use child::{Child, Event};
 pub use command::Command;
 pub use lookup::find_program;
 pub use output::Output;
+#[cfg(unix)]
+pub use pty::Pty;

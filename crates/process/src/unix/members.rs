@@ -27,6 +27,13 @@ pub(super) fn signal(leader: Pid, signals: &[Signal]) {
     }
 }
 
+/// Sends `SIGINT` to every member but the leader.
+pub(super) fn interrupt_followers(leader: Pid) {
+    for member in followers(leader).into_iter().flatten().collect::<Vec<_>>() {
+        let _ = signal_member(member, leader, Signal::INT);
+    }
+}
+
 /// A descriptor pins the process while we check that it is still the one that we listed.
 fn signal_member(member: Pid, leader: Pid, signal: Signal) -> Result<(), Errno> {
     let pinned = process::pidfd_open(member, PidfdFlags::empty());

@@ -9,6 +9,7 @@ mod members;
 #[cfg(target_os = "linux")]
 mod posix_spawn;
 
+use std::os::fd::BorrowedFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{self, ExitStatus};
@@ -58,9 +59,18 @@ impl Group {
         mut command: process::Command,
         streams: Streams,
     ) -> io::Result<Self> {
+        let claims_terminal = streams.claims_terminal;
         streams.attach(&mut command);
-        // SAFETY: the hook makes one system call, and neither allocates nor takes a lock.
-        unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
+        let lead_a_session = move || {
+            rustix::process::setsid()?;
+            if claims_terminal {
+                // SAFETY: standard input has just been set up, and stays open.
+                rustix::process::ioctl_tiocsctty(unsafe { BorrowedFd::borrow_raw(0) })?;
+            }
+            Ok(())
+        };
+        // SAFETY: the hook makes only system calls, and neither allocates nor takes a lock.
+        unsafe { command.pre_exec(lead_a_session) };
         Self::led_by(command.spawn()?.id().cast_signed())
     }
 
@@ -97,6 +107,11 @@ impl Group {
 
     pub(crate) fn interrupt(&self) {
         self.with_id(|leader| rustix::process::kill_process_group(leader, Signal::INT));
+    }
+
+    #[cfg(target_os = "linux")]
+    pub(crate) fn interrupt_descendants(&self) {
+        self.with_id(members::interrupt_followers);
     }
 
     /// Reaps the leader if it has exited and left nobody behind. Says whether the group is gone.

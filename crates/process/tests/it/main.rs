@@ -5,6 +5,7 @@
 #[cfg(target_os = "linux")]
 mod ending;
 mod running;
+mod terminal;
 
 use std::time::Duration;
 

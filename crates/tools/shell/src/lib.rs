@@ -22,21 +22,48 @@
 //! assert_eq!(tools.map(|tool| tool.name().to_owned()), ["Bash", "TaskOutput", "TaskStop"]);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! # Features
+//!
+//! Each adds tools whose process outlives the call. `docs/terminals.md` describes them.
+//!
+//! | Feature | Adds |
+//! |-|-|
+//! | `terminal` | `Terminal` and `TerminalCapture`, on Unix |
+//! | `repl` | `Repl`, on Unix |
+//! | `monitor` | `Monitor` |
+
+#![cfg_attr(
+    not(all(unix, feature = "monitor", feature = "repl", feature = "terminal")),
+    allow(dead_code, unused_imports, reason = "parts of the runner serve only the optional tools")
+)]
 
 mod bash;
 mod git;
 mod jobs;
+#[cfg(feature = "monitor")]
+mod monitor;
 mod powershell;
+#[cfg(all(unix, feature = "repl"))]
+mod repl;
 mod run;
 mod sandbox;
+#[cfg(all(unix, feature = "terminal"))]
+mod terminal;
 
 pub use bash::Bash;
 pub use jobs::{JobReport, JobStatus, TaskOutput, TaskStop};
+#[cfg(feature = "monitor")]
+pub use monitor::Monitor;
 pub use powershell::PowerShell;
+#[cfg(all(unix, feature = "repl"))]
+pub use repl::Repl;
 pub use run::ShellOutput;
 pub use sandbox::{
     FilesystemSettings, NetworkSettings, SandboxError, SandboxSettings, ShellSandbox,
 };
+#[cfg(all(unix, feature = "terminal"))]
+pub use terminal::{Terminal, TerminalCapture};
 
 /// Locks past poisoning: a call's panic is caught, and must not take the session with it.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -1,6 +1,7 @@
 //! The Bash tool.
 
 mod accesses;
+mod lasting;
 mod paths;
 mod sed;
 mod shell;

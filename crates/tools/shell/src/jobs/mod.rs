@@ -1,12 +1,14 @@
 //! The tools that look at and stop background jobs, whichever tool started them.
 
 mod output;
+mod start;
 mod stop;
 
 use std::path::PathBuf;
 
 pub use output::TaskOutput;
 use serde::{Deserialize, Serialize};
+pub(crate) use start::start;
 pub use stop::TaskStop;
 use toolyard_core::{Context, Job, ToolError};
 

@@ -51,6 +51,10 @@ impl Environment {
         self.0.push((name.into(), value.into()));
     }
 
+    pub(crate) fn remove(&mut self, names: &[&str]) {
+        self.0.retain(|(other, _)| !names.iter().any(|name| other == name));
+    }
+
     /// Takes `.` and the like off `PATH`, so that a file in the project cannot pass for `ls`.
     pub(crate) fn drop_relative_search_paths(&mut self) {
         for (_, value) in self.0.iter_mut().filter(|(name, _)| name == "PATH") {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::{Deserialize, Serialize};
-use toolyard_core::{Context, Extension, JobEnd, JobSpec, Reply, StateDir, ToolError};
+use toolyard_core::{Context, Extension, Job, JobEnd, JobSpec, Reply, StateDir, ToolError};
 
 use super::capture::Capture;
 use super::directory::{Report, ShellDirectory};
@@ -115,25 +115,18 @@ impl Runner {
         let mut spec = JobSpec::new(self.name.to_lowercase(), input.label(&session.secrets));
         spec.output_file = Some(file.clone());
 
-        // The job is registered first, so that a command that the table refuses never starts.
-        let (tell, told) = tokio::sync::oneshot::channel();
-        let (job_plan, job_cx, leftovers) = (plan.clone(), cx.clone(), cx.extension::<Leftovers>());
-        let job = session.jobs.start(spec, move |job| async move {
-            let running = job_plan.site.start(launch, &job_cx).await;
-            drop(job_cx);
-            drop(tell.send(running.as_ref().map(drop).map_err(Clone::clone)));
-            let mut running = match running {
-                Ok(running) => running,
-                Err(error) => return JobEnd::new(false, error.message()),
-            };
+        let (site, job_cx) = (plan.site.clone(), cx.clone());
+        let begin = async move { Ok((site.start(launch, &job_cx).await?, ())) };
+        let (job_plan, leftovers) = (plan.clone(), cx.extension::<Leftovers>());
+        let work = |mut running: Running, job: Job| async move {
             let ending = watch(&mut running.child, &mut capture, None, job.cancellation()).await;
             let (captured, answer) = (capture.finish().await, job_plan.answer(ending));
             let advice = job_plan.sandbox_advice(ending, &captured.text, &running);
             leftovers.adopt(running, job.cancellation().clone()).await;
             let summary = join(&ending.describe(answer, false), advice.as_slice());
             JobEnd::new(ending.failure(answer).is_none(), summary)
-        })?;
-        told.await.map_err(|_| ToolError::cancelled())??;
+        };
+        let (job, ()) = crate::jobs::start(spec, cx, begin, work).await?;
 
         let started = include_str!("job_started.md")
             .replace("{id}", job.id())
@@ -149,7 +142,7 @@ impl Plan {
         self.exit_one_means.filter(|_| ending.code() == Some(1))
     }
 
-    fn output(&self) -> ShellOutput {
+    pub(crate) fn output(&self) -> ShellOutput {
         let enclosure = self.site.enclosure.as_ref();
         let partly_confined = enclosure.is_some_and(|enclosure| !enclosure.is_full());
         ShellOutput { sandboxed: enclosure.is_some(), partly_confined, ..ShellOutput::default() }
@@ -168,7 +161,7 @@ impl Plan {
     }
 }
 
-fn join(output: &str, notes: &[String]) -> String {
+pub(crate) fn join(output: &str, notes: &[String]) -> String {
     let output = Some(output.trim_end_matches(['\n', '\r'])).filter(|text| !text.trim().is_empty());
     let lines: Vec<&str> = output.into_iter().chain(notes.iter().map(String::as_str)).collect();
     if lines.is_empty() { NO_OUTPUT.to_owned() } else { lines.join("\n") }

@@ -30,6 +30,17 @@ pub struct ShellInput {
 }
 
 impl ShellInput {
+    /// A command that another tool was given.
+    pub(crate) fn plain(command: &str, description: Option<String>) -> Self {
+        Self {
+            command: command.to_owned(),
+            timeout: None,
+            description,
+            run_in_background: None,
+            dangerously_disable_sandbox: None,
+        }
+    }
+
     pub(crate) fn timeout(&self) -> Duration {
         Duration::from_millis(self.timeout.unwrap_or(DEFAULT_TIMEOUT_MS).min(MAX_TIMEOUT_MS))
     }

@@ -42,12 +42,35 @@ impl Site {
         self.environment.get("HOME").map(Path::new).filter(|home| home.is_absolute())
     }
 
-    pub(crate) async fn start(&self, launch: Launch, cx: &Context) -> Result<Running, ToolError> {
-        let Launch { program, args, stdin } = launch;
+    /// Whether the child will be the sandbox's own program, which must be spared Ctrl-C.
+    pub(crate) fn is_wrapped(&self) -> bool {
+        self.enclosure.as_ref().is_some_and(Enclosure::ends_with_its_shell)
+    }
+
+    pub(crate) async fn start(
+        &self,
+        mut launch: Launch,
+        cx: &Context,
+    ) -> Result<Running, ToolError> {
+        let stdin = launch.stdin.take();
+        let spawn = |command: Command| {
+            Ok((stdin.into_iter().fold(command.merge_stderr(), Command::stdin).spawn()?, ()))
+        };
+        Ok(self.start_with(launch, spawn, cx).await?.0)
+    }
+
+    /// Like [`start`](Self::start), but `spawn` chooses the streams.
+    pub(crate) async fn start_with<T: Send + 'static>(
+        &self,
+        Launch { program, args, .. }: Launch,
+        spawn: impl FnOnce(Command) -> std::io::Result<(Child, T)> + Send + 'static,
+        cx: &Context,
+    ) -> Result<(Running, T), ToolError> {
         let Some(enclosure) = self.enclosure.clone() else {
             let command = Command::new(program).args(args).envs(self.environment.iter());
-            let child = spawn(command.current_dir(&self.directory), stdin)?;
-            return Ok(Running { child, guard: None, ends_with_its_shell: false });
+            let (child, extra) =
+                spawn(command.current_dir(&self.directory)).map_err(not_started)?;
+            return Ok((Running { child, guard: None, ends_with_its_shell: false }, extra));
         };
         let invocation =
             Invocation::new(program, &self.directory).args(args).envs(self.environment.iter());
@@ -55,16 +78,12 @@ impl Site {
             let temp_dir =
                 cx.session().state_dir.create_folder(TEMP_FOLDER).map_err(not_started)?;
             let (command, guard) = enclosure.confine(&invocation, &temp_dir)?;
-            let child = spawn(command.into(), stdin)?;
+            let (child, extra) = spawn(command.into()).map_err(not_started)?;
             let ends_with_its_shell = enclosure.ends_with_its_shell();
-            Ok(Running { child, guard: Some(guard), ends_with_its_shell })
+            Ok((Running { child, guard: Some(guard), ends_with_its_shell }, extra))
         })
         .await
     }
-}
-
-fn spawn(command: Command, stdin: Option<Vec<u8>>) -> Result<Child, ToolError> {
-    stdin.into_iter().fold(command.merge_stderr(), Command::stdin).spawn().map_err(not_started)
 }
 
 pub(crate) fn not_started(error: std::io::Error) -> ToolError {
@@ -76,6 +95,12 @@ impl Running {
     /// The connections that the sandbox has refused.
     pub(crate) fn refusals(&self) -> Vec<String> {
         self.guard.as_ref().map(Guard::take_refusals).unwrap_or_default()
+    }
+
+    /// Ends all that it started, and waits until that is gone.
+    pub(crate) async fn stop(mut self) {
+        self.child.stop().await;
+        self.take_sandbox_down().await;
     }
 
     async fn take_sandbox_down(&mut self) {
@@ -99,16 +124,14 @@ impl Leftovers {
             running.take_sandbox_down().await;
         }
         if stop.is_cancelled() {
-            running.child.stop().await;
-            return running.take_sandbox_down().await;
+            return running.stop().await;
         }
         let mut watchers = lock(&self.watchers);
         while watchers.try_join_next().is_some() {}
         watchers.spawn(async move {
             // Reading on keeps a process that still writes from blocking or dying of SIGPIPE.
             stop.run(async { while running.child.next().await.is_some() {} }).await;
-            running.child.stop().await;
-            running.take_sandbox_down().await;
+            running.stop().await;
         });
     }
 }

@@ -9,17 +9,21 @@ mod input;
 mod launch;
 mod store;
 pub(crate) mod text;
+mod typed;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub(crate) use capture::Capture;
 use directory::{Lost, ShellDirectory};
+pub(crate) use ending::Ending;
 pub(crate) use environment::Environment;
 pub use execute::ShellOutput;
-pub(crate) use execute::silent_success;
+pub(crate) use execute::{join, silent_success};
 pub(crate) use input::{MAX_TIMEOUT_MS, ShellInput};
-pub(crate) use launch::{Launch, Site};
+pub(crate) use launch::{Launch, Running, Site, not_started};
 use serde_json::Value;
+pub(crate) use store::Store;
 use toolyard_core::{
     Access, Context, Opinion, Prepared, Reply, RunAccess, Tool, ToolError, build_tool,
 };
@@ -160,10 +164,7 @@ impl Runner {
         input: &ShellInput,
         cx: &Context,
     ) -> Result<Reply<ShellOutput>, ToolError> {
-        if let Ok(lost) = cx.payload::<Lost>() {
-            return Err(ShellDirectory::reset(lost, cx));
-        }
-        let plan = cx.payload::<Plan>()?;
+        let plan = Plan::approved(cx)?;
         if cx.cancellation().is_cancelled() {
             Err(ToolError::cancelled())
         } else if input.in_background() {
@@ -175,6 +176,14 @@ impl Runner {
 }
 
 impl Plan {
+    /// The plan of the running call, unless the directory for it was lost.
+    pub(crate) fn approved(cx: &Context) -> Result<&Self, ToolError> {
+        match cx.payload::<Lost>() {
+            Ok(lost) => Err(ShellDirectory::reset(lost, cx)),
+            Err(_) => cx.payload(),
+        }
+    }
+
     /// Declares `accesses`, with the warnings that the plan calls for and the plan as the payload.
     pub(crate) fn into_prepared(self, accesses: Vec<Access>) -> Prepared {
         let mut prepared = Prepared::new(accesses);

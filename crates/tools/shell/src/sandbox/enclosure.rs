@@ -107,6 +107,14 @@ impl Enclosure {
         self.open.clear();
     }
 
+    /// Whether this one, made earlier, still holds a program to all that `now` would.
+    pub(crate) fn is_as_strict_as(&self, now: &Self) -> bool {
+        now.is_full()
+            && self.reading_policy == now.reading_policy
+            && self.open.iter().all(|path| now.open.contains(path))
+            && now.closed.iter().all(|path| is_beneath(path, &self.closed))
+    }
+
     pub(crate) fn is_full(&self) -> bool {
         self.gaps.is_empty()
     }
@@ -144,17 +152,25 @@ impl Enclosure {
 
     /// What to tell the model about the sandbox's part in how a command went.
     pub(crate) fn advice(&self, output: &str, failed: bool, refusals: &[String]) -> Option<String> {
-        let output = output.to_ascii_lowercase();
-        if refusals.is_empty() && !SYMPTOMS.iter().any(|symptom| output.contains(symptom)) {
+        let Some(obstacle) = self.obstacle(output, refusals) else {
             return failed.then(|| include_str!("failed.md").trim_end().to_owned());
-        }
+        };
         let next = if self.may_leave {
             include_str!("may_leave.md")
         } else {
             include_str!("may_not_leave.md")
         };
+        Some(format!("{obstacle}\n{}", next.trim_end()))
+    }
+
+    /// Says so if the sandbox seems to have been in the way.
+    pub(crate) fn obstacle(&self, output: &str, refusals: &[String]) -> Option<String> {
+        let output = output.to_ascii_lowercase();
+        if refusals.is_empty() && !SYMPTOMS.iter().any(|symptom| output.contains(symptom)) {
+            return None;
+        }
         let refusals = refusals.iter().take(MOST_GAPS_SHOWN).map(String::as_str);
-        let lines = refusals.chain([include_str!("blocked.md"), next]).map(str::trim_end);
+        let lines = refusals.chain([include_str!("blocked.md")]).map(str::trim_end);
         Some(lines.collect::<Vec<_>>().join("\n"))
     }
 }

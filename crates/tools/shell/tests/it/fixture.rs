@@ -9,7 +9,7 @@ use toolyard_core::{
     Prompter, ToolCall, async_trait,
 };
 use toolyard_dispatch::{Runtime, RuntimeBuilder, Session, SessionBuilder};
-use toolyard_shell::{Bash, TaskOutput, TaskStop};
+use toolyard_shell::{Bash, ShellSandbox, TaskOutput, TaskStop};
 
 /// A private tree with `work`, `home` and `outside` folders.
 pub(crate) struct Project {
@@ -70,6 +70,13 @@ impl Project {
     pub(crate) fn bash(&self) -> Session {
         self.bypass(Bash::new())
     }
+}
+
+/// A sandbox with the default settings.
+#[allow(dead_code, reason = "only the optional tools' tests use it")]
+pub(crate) fn sandbox(backend: toolyard_sandbox::Backend) -> ShellSandbox {
+    let settings = json!({"enabled": true, "failIfUnavailable": true});
+    ShellSandbox::with_backend(serde_json::from_value(settings).unwrap(), backend).unwrap()
 }
 
 pub(crate) async fn call(session: &Session, tool: &str, input: Value) -> CallResult {

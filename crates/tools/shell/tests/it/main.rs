@@ -7,9 +7,15 @@ mod fixture;
 mod git;
 mod jobs;
 mod leaks;
+#[cfg(feature = "monitor")]
+mod monitor;
 mod output;
 mod permissions;
 mod powershell;
+#[cfg(feature = "repl")]
+mod repl;
 mod running;
 mod sandbox;
 mod sed;
+#[cfg(feature = "terminal")]
+mod terminal;

@@ -1,0 +1,41 @@
+//! What tools whose command outlives the call borrow from Bash.
+
+use toolyard_core::{Context, Prepared, ToolError};
+
+use super::{Bash, accesses};
+use crate::run::{Launch, ShellInput, Syntax};
+
+impl Bash {
+    /// Declares `input` as Bash would, with a [`Plan`](crate::run::Plan) as the payload.
+    pub(crate) async fn prepare_lasting(
+        &self,
+        input: &ShellInput,
+        cx: &Context,
+    ) -> Result<Prepared, ToolError> {
+        let (runner, analyzer) = (self.runner.clone(), self.analyzer.clone());
+        let declare = move |input: &ShellInput, directory, cx: &Context| {
+            let analysis = analyzer.analyze(&input.command);
+            let (plan, declared) = accesses::declare(&analysis, input, &runner, directory, cx)?;
+            let mut prepared = plan.into_prepared(declared.accesses);
+            prepared.concurrency_safe = false;
+            prepared.destructive = !analysis.warnings().is_empty();
+            prepared.warnings.splice(..0, declared.warnings);
+            Ok(prepared)
+        };
+        self.runner.prepare(input, cx, true, declare).await
+    }
+
+    pub(crate) fn launch(&self, command: &str) -> Result<Launch, ToolError> {
+        self.shell.launch(command, None)
+    }
+
+    /// Each command that `text` would be if a shell read it, as deny rules see it.
+    pub(crate) fn deny_forms(&self, text: &str) -> Vec<String> {
+        let analysis = self.analyzer.analyze(text);
+        let forms = analysis
+            .commands()
+            .iter()
+            .flat_map(|command| command.deny_forms().chain([command.text()]).map(String::from));
+        forms.collect()
+    }
+}

@@ -1,0 +1,67 @@
+"""Runs each request from descriptor 3, then prints its marker and `+` or `-` for the outcome."""
+
+import sys
+
+# A project's own `json.py` or `token.py` must not stand in for the modules needed here.
+sys.path[:] = [folder for folder in sys.path if folder]
+
+import ast
+import json
+import linecache
+import os
+import signal
+import traceback
+import types
+
+running = False
+
+
+def interrupt(_signal: int, _frame: object) -> None:
+    if running:
+        raise KeyboardInterrupt
+
+
+def execute(code: str, name: str, scope: "dict[str, object]") -> None:
+    linecache.cache[name] = (len(code), None, (code + "\n").splitlines(True), name)
+    tree = compile(code, name, "exec", ast.PyCF_ONLY_AST)
+    shown = [tree.body.pop()] if tree.body and isinstance(tree.body[-1], ast.Expr) else []
+    statements = compile(tree, name, "exec")
+    value = compile(ast.Interactive(shown), name, "single")
+    exec(statements, scope)
+    exec(value, scope)
+
+
+def report(error: BaseException) -> None:
+    summary = traceback.TracebackException.from_exception(error)
+    summary.stack[:] = [frame for frame in summary.stack if frame.filename != "<string>"]
+    sys.__stderr__.write("".join(summary.format()))
+
+
+def serve() -> None:
+    global running
+    os.set_inheritable(3, False)
+    requests, markers, server = open(3, "rb"), os.dup(1), os.getpid()
+    signal.signal(signal.SIGINT, interrupt)
+    main = types.ModuleType("__main__")
+    driver, sys.modules["__main__"] = sys.modules["__main__"], main
+    sys.modules["__driver__"] = driver
+    sys.path.insert(0, "")
+    for number, line in enumerate(requests):
+        request, outcome = json.loads(line), "+"
+        try:
+            try:
+                running = True
+                execute(request["code"], f"<input {number}>", vars(main))
+            finally:
+                running = False
+        except SystemExit:
+            raise
+        except BaseException as error:
+            outcome = "-"
+            report(error)
+        if os.getpid() != server:
+            os._exit(0)
+        os.write(markers, (request["marker"] + outcome).encode())
+
+
+serve()

@@ -1,0 +1,47 @@
+//! A terminal as a result shows it.
+
+use serde::Serialize;
+use toolyard_core::Context;
+
+use super::live::Live;
+use crate::lock;
+use crate::run::text::MAX_CHARS;
+
+/// The data of a Terminal or TerminalCapture call.
+#[derive(Debug, Serialize)]
+pub struct TerminalView {
+    name: String,
+    /// The screen, after the scrollback that was asked for.
+    pub(super) screen: String,
+    rows: u16,
+    cols: u16,
+    cursor: (u16, u16),
+    /// How the program ended, if it has.
+    pub(super) ended: Option<String>,
+    sandboxed: bool,
+}
+
+impl TerminalView {
+    pub(super) fn of(name: &str, live: &Live, scrollback: usize, cx: &Context) -> Self {
+        // First, so that the screen of a terminal that has ended is its last.
+        let ended = live.job.end().map(|end| end.summary);
+        let mut device = lock(&live.device.screen);
+        let (mut screen, size) = (device.text(scrollback), device.size());
+        // Before it is cut or searched, or part of a secret would show.
+        cx.session().secrets.mask(&mut screen);
+        if let Some((excess, _)) = screen.char_indices().nth_back(MAX_CHARS) {
+            screen.replace_range(..excess, "[Earlier text is left out.]\n");
+        }
+        let (rows, cols, cursor) = (size.rows.get(), size.cols.get(), device.cursor());
+        let sandboxed = live.site.enclosure.is_some();
+        Self { name: name.into(), screen, rows, cols, cursor, ended, sandboxed }
+    }
+
+    pub(super) fn text(&self) -> String {
+        let Self { name, screen, rows, cols, cursor: (row, column), .. } = self;
+        let state = self.ended.clone().unwrap_or_else(|| {
+            format!("running; {rows} rows, {cols} columns; cursor at row {row}, column {column}")
+        });
+        format!("{screen}\n[Terminal {name}: {state}]").trim_start_matches('\n').to_owned()
+    }
+}
