@@ -1,0 +1,45 @@
+//! The [`Lsp`] tool: definitions, references, types, symbols, calls and diagnostics, from the
+//! [`LanguageServer`]s that the host names.
+//!
+//! A server starts on first use, sees edits made by any tool, is started again after a crash, and
+//! ends with its conversation. It can run the project's code and is not sandboxed, so starting one
+//! is declared as a command. `docs/lsp.md` has the details.
+//!
+//! ```
+//! use toolyard_core::Tool;
+//! use toolyard_lsp::{LanguageServer, Lsp};
+//!
+//! let pyright = LanguageServer::new("pyright-langserver", ["py", "pyi"]).args(["--stdio"]);
+//! let lsp = Lsp::new().server(pyright).well_known_servers();
+//! assert_eq!(lsp.name(), "LSP");
+//! ```
+
+mod catalogue;
+mod connection;
+mod documents;
+mod framing;
+mod input;
+mod query;
+mod report;
+mod server;
+mod servers;
+mod source;
+mod tool;
+mod tree;
+
+pub use catalogue::LanguageServer;
+pub use tool::Lsp;
+
+/// Locks past poisoning: a call's panic is caught, and must not take the session with it.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+/// The elements of a list, or a lone object, since the protocol allows either.
+fn items(value: &serde_json::Value) -> &[serde_json::Value] {
+    match value {
+        serde_json::Value::Array(items) => items,
+        serde_json::Value::Object(_) => std::slice::from_ref(value),
+        _ => &[],
+    }
+}

@@ -1,0 +1,178 @@
+//! Putting a question to a server, and listing what it answers.
+
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+use toolyard_core::{Context, ToolError};
+
+use crate::documents::Document;
+use crate::input::{LspInput, Operation};
+use crate::items;
+use crate::report::{self, Finding, LspOutput};
+use crate::server::Server;
+use crate::source::{path_of, uri_of};
+
+/// In the order of the protocol's numbers, which start at 1.
+pub(crate) const KINDS: &str = "file,module,namespace,package,class,method,property,field,constructor,enum,\
+    interface,function,variable,constant,string,number,boolean,array,object,key,null,enum member,\
+    struct,event,operator,type parameter";
+const SEVERITIES: &str = "error,warning,information,hint";
+const MAX_HOVER_CHARS: usize = 10_000;
+/// Of the symbols at one place, such as overloads.
+const MAX_CALL_ROOTS: usize = 8;
+
+pub(crate) async fn answer(
+    server: &Server,
+    input: &LspInput,
+    subject: Document,
+    cx: &Context,
+) -> Result<LspOutput, ToolError> {
+    let (path, uri) = (subject.path.clone(), Value::from(uri_of(&subject.path)));
+    let mut params = json!({"textDocument": {"uri": uri}});
+    if let Some(place) = input.place()? {
+        params["position"] = server.unit.position(&subject.text, place)?;
+    }
+    let documents = server.open(subject, cx).await?;
+
+    let findings = match input.operation {
+        Operation::GoToDefinition => places(&server.ask("textDocument/definition", params).await?),
+        Operation::GoToImplementation => {
+            places(&server.ask("textDocument/implementation", params).await?)
+        }
+        Operation::FindReferences => {
+            params["context"] = json!({"includeDeclaration": true});
+            places(&server.ask("textDocument/references", params).await?)
+        }
+        Operation::Hover => return hover(server, params, cx).await,
+        Operation::DocumentSymbol => {
+            symbols(&server.ask("textDocument/documentSymbol", params).await?, &uri, "")
+        }
+        Operation::WorkspaceSymbol => {
+            symbols(&server.ask("workspace/symbol", json!({"query": input.query})).await?, &uri, "")
+        }
+        Operation::PrepareCallHierarchy => {
+            symbols(&server.ask("textDocument/prepareCallHierarchy", params).await?, &uri, "")
+        }
+        Operation::IncomingCalls | Operation::OutgoingCalls => {
+            calls(server, params, input.operation).await?
+        }
+        Operation::Diagnostics => problems(&server.diagnostics(&path).await?, &uri),
+    };
+
+    let (unit, operation) = (server.unit, input.operation);
+    let mut output = cx.blocking(move |cx| Ok(report::list(findings, operation, unit, cx))).await?;
+    if server.is_busy() {
+        output.add_note("The server is still indexing, so this may be incomplete.");
+    }
+    if documents.tree.is_partial {
+        output.add_note("The project is too large to watch whole, so this may miss recent edits.");
+    }
+    Ok(output)
+}
+
+fn finding(uri: &Value, range: &Value, label: Option<String>) -> Option<Finding> {
+    let number = |key: &str| range["start"][key].as_u64().and_then(|n| n.try_into().ok());
+    let (row, offset) = (number("line").unwrap_or(0), number("character").unwrap_or(0));
+    Some(Finding { path: path_of(uri)?, row, offset, label })
+}
+
+fn places(result: &Value) -> Vec<Finding> {
+    let place = |item: &Value| match item.get("targetUri") {
+        Some(uri) => finding(uri, &item["targetSelectionRange"], None),
+        None => finding(&item["uri"], &item["range"], None),
+    };
+    let mut found: Vec<_> = items(result).iter().filter_map(place).collect();
+    found.sort();
+    found.dedup();
+    found
+}
+
+fn numbered(names: &'static str, number: &Value) -> Option<&'static str> {
+    names.split(',').nth(usize::try_from(number.as_u64()?).ok()?.checked_sub(1)?)
+}
+
+fn label(symbol: &Value, container: &str) -> String {
+    let kind = numbered(KINDS, &symbol["kind"]).unwrap_or("symbol");
+    let name = symbol["name"].as_str().unwrap_or_default();
+    match symbol["containerName"].as_str().unwrap_or(container) {
+        "" => format!("{kind} {name}"),
+        container => format!("{kind} {name} (in {container})"),
+    }
+}
+
+/// Nested and flat symbols, and the items of a call hierarchy.
+fn symbols(result: &Value, file: &Value, container: &str) -> Vec<Finding> {
+    let mut found = Vec::new();
+    for symbol in items(result) {
+        let (uri, range) = match symbol.get("location") {
+            Some(location) => (&location["uri"], &location["range"]),
+            None => (symbol.get("uri").unwrap_or(file), &symbol["selectionRange"]),
+        };
+        found.extend(finding(uri, range, Some(label(symbol, container))));
+        found.extend(symbols(&symbol["children"], file, symbol["name"].as_str().unwrap_or("")));
+    }
+    found
+}
+
+/// Callers at the places where they call, or callees where they are defined.
+async fn calls(server: &Server, at: Value, which: Operation) -> Result<Vec<Finding>, ToolError> {
+    let roots = server.ask("textDocument/prepareCallHierarchy", at).await?;
+    let method = match which {
+        Operation::IncomingCalls => "callHierarchy/incomingCalls",
+        _ => "callHierarchy/outgoingCalls",
+    };
+    let mut found = Vec::new();
+    for root in items(&roots).iter().take(MAX_CALL_ROOTS) {
+        for call in items(&server.ask(method, json!({"item": root})).await?) {
+            found.extend(symbols(&call["to"], &Value::Null, ""));
+            let caller = &call["from"];
+            let site = |range| finding(&caller["uri"], range, Some(label(caller, "")));
+            found.extend(items(&call["fromRanges"]).iter().filter_map(site));
+        }
+    }
+    found.sort();
+    found.dedup();
+    Ok(found)
+}
+
+/// The gravest first, so that a limit never hides an error behind hints.
+fn problems(diagnostics: &Value, uri: &Value) -> Vec<Finding> {
+    let mut all: Vec<_> = items(diagnostics).iter().collect();
+    all.sort_by_key(|each| (each["severity"].as_u64(), each["range"]["start"]["line"].as_u64()));
+    let problem = |each: &Value| {
+        let severity = numbered(SEVERITIES, &each["severity"]).unwrap_or("error");
+        let code = match &each["code"] {
+            Value::String(code) => format!(" [{code}]"),
+            Value::Number(code) => format!(" [{code}]"),
+            _ => String::new(),
+        };
+        let message = each["message"].as_str().unwrap_or_default();
+        finding(uri, &each["range"], Some(format!("{severity}{code}: {message}")))
+    };
+    all.into_iter().filter_map(problem).collect()
+}
+
+async fn hover(server: &Server, at: Value, cx: &Context) -> Result<LspOutput, ToolError> {
+    let contents = server.ask("textDocument/hover", at.clone()).await?;
+    // A hover quotes the symbol's value and documentation from wherever it is defined.
+    let definitions = server.ask("textDocument/definition", at).await.unwrap_or_default();
+    let homes: Vec<PathBuf> = places(&definitions).into_iter().map(|found| found.path).collect();
+    if cx.blocking(move |cx| Ok(homes.iter().any(|path| report::is_hidden(path, cx)))).await? {
+        return Err(ToolError::denied(
+            "This hover is denied: the symbol is defined in a file that you may not read.",
+        ));
+    }
+    let mut text = hover_text(&contents["contents"]);
+    cx.session().secrets.mask(&mut text);
+    Ok(LspOutput::prose(match text.trim() {
+        "" => report::NOTHING_AT_PLACE.to_owned(),
+        text => report::cut(text, MAX_HOVER_CHARS),
+    }))
+}
+
+fn hover_text(contents: &Value) -> String {
+    match contents {
+        Value::Array(parts) => parts.iter().map(hover_text).collect::<Vec<_>>().join("\n\n"),
+        other => other.as_str().or(other["value"].as_str()).unwrap_or_default().to_owned(),
+    }
+}

@@ -1,0 +1,178 @@
+//! One running server.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tokio::sync::{Mutex, MutexGuard};
+use tokio::time::timeout;
+use toolyard_core::{Context, ToolError};
+use toolyard_process::Command;
+
+use crate::LanguageServer;
+use crate::connection::{Connection, Fault, METHOD_NOT_FOUND, News};
+use crate::documents::{Document, Documents};
+use crate::query::KINDS;
+use crate::source::{Unit, uri_of};
+
+const ANSWER_LIMIT: Duration = Duration::from_secs(60);
+/// How long a question waits for parsing or indexing, before it is asked anyway.
+const WARM_UP_LIMIT: Duration = Duration::from_secs(20);
+/// The same for indexing after the first question, since some servers never say that they are done.
+const CATCH_UP_LIMIT: Duration = Duration::from_secs(3);
+const DIAGNOSTICS_LIMIT: Duration = Duration::from_secs(30);
+/// Diagnostics come in rounds, and nothing marks the last.
+const QUIET: Duration = Duration::from_millis(300);
+/// Without versions, a late round about the old text looks like the first about the new.
+const QUIET_WITHOUT_VERSIONS: Duration = Duration::from_millis(1500);
+/// The codes with which a server asks to be asked again.
+const TRY_AGAIN: [i64; 2] = [-32801, -32802];
+const RETRIES: usize = 5;
+
+#[derive(Debug)]
+pub(crate) struct Server {
+    pub(crate) config: LanguageServer,
+    pub(crate) root: PathBuf,
+    pub(crate) connection: Connection,
+    pub(crate) unit: Unit,
+    documents: Mutex<Documents>,
+}
+
+impl Server {
+    pub(crate) async fn start(config: LanguageServer, cx: &Context) -> Result<Self, ToolError> {
+        let root = cx.cwd().to_owned();
+        let command = Command::new(&config.command).args(&config.args).envs(cx.child_env());
+        let start = move |cx: &Context| {
+            let documents = Documents::new(cx.cwd(), cx)?;
+            let child = command.current_dir(cx.cwd()).pipe_stdin().spawn().map_err(|error| {
+                ToolError::failed(format!(
+                    "The language server did not start: {error}. Use Grep, and tell the user."
+                ))
+            })?;
+            Ok((documents, child))
+        };
+        let (documents, child) = cx.blocking(start).await?;
+        let secrets = cx.session().secrets.filter();
+        let connection = Connection::new(child, config.settings.clone(), secrets);
+        let mut server =
+            Self { config, root, connection, unit: Unit::Utf16, documents: documents.into() };
+
+        let (uri, name) = (uri_of(&server.root), server.root.file_name().unwrap_or_default());
+        let mut capabilities: Value = serde_json::from_str(include_str!("capabilities.json"))?;
+        let kinds = json!({"valueSet": Vec::from_iter(1..=KINDS.split(',').count())});
+        capabilities["textDocument"]["documentSymbol"]["symbolKind"] = kinds.clone();
+        capabilities["workspace"]["symbol"]["symbolKind"] = kinds;
+        let greeting = json!({
+            "processId": std::process::id(),
+            "clientInfo": {"name": "toolyard"},
+            "rootUri": uri,
+            "workspaceFolders": [{"uri": uri, "name": name.to_string_lossy()}],
+            "initializationOptions": server.config.initialization_options,
+            "capabilities": capabilities,
+        });
+        server.unit = Unit::announced(&server.ask("initialize", greeting).await?);
+        server.connection.notify("initialized", json!({}));
+        let settings = json!({"settings": server.config.settings});
+        server.connection.notify("workspace/didChangeConfiguration", settings);
+        Ok(server)
+    }
+
+    /// Brings the server up to date. No other call changes its view until the guard is dropped.
+    pub(crate) async fn open(
+        &self,
+        subject: Document,
+        cx: &Context,
+    ) -> Result<MutexGuard<'_, Documents>, ToolError> {
+        let mut documents = self.documents.lock().await;
+        let (known, config) = (documents.clone(), self.config.clone());
+        let update = cx.blocking(move |cx| known.survey(subject, &config, cx)).await?;
+        let patience = if documents.is_untouched() { WARM_UP_LIMIT } else { CATCH_UP_LIMIT };
+        let opened = documents.apply(update, &self.config, &self.connection);
+        let parsed = async {
+            // A server answers about a file only once it has parsed it.
+            for path in &opened {
+                let file = json!({"textDocument": {"uri": uri_of(path)}});
+                let _ = self.connection.request("textDocument/documentSymbol", file).await;
+            }
+        };
+        let _ = timeout(WARM_UP_LIMIT, parsed).await;
+        // By its first diagnostics, a server has found the project's other files.
+        let indexed = self.until(|news| {
+            let has_checked =
+                |path| news.diagnostics.get(path).is_some_and(|of| of.items.is_some());
+            news.busy.is_empty() && opened.last().is_none_or(has_checked)
+        });
+        let _ = timeout(patience, indexed).await;
+        Ok(documents)
+    }
+
+    pub(crate) fn is_busy(&self) -> bool {
+        !self.connection.news().borrow().busy.is_empty()
+    }
+
+    pub(crate) async fn ask(&self, method: &str, params: Value) -> Result<Value, ToolError> {
+        let asking = async {
+            for _ in 0..RETRIES {
+                match self.connection.request(method, params.clone()).await {
+                    Err(Fault::Refused { code, .. }) if TRY_AGAIN.contains(&code) => {
+                        tokio::time::sleep(QUIET).await;
+                    }
+                    outcome => return outcome,
+                }
+            }
+            self.connection.request(method, params).await
+        };
+        match timeout(ANSWER_LIMIT, asking).await {
+            Ok(Ok(result)) => Ok(result),
+            Ok(Err(Fault::Gone(why))) => Err(self.stopped(&why)),
+            Ok(Err(Fault::Refused { code: METHOD_NOT_FOUND, .. })) => {
+                Err(self.failure("does not offer this operation. Use another, or Grep."))
+            }
+            Ok(Err(Fault::Refused { message, .. })) => {
+                Err(self.failure(&format!("could not answer: {message:.500}\nUse Grep instead.")))
+            }
+            Err(_) => {
+                // One that is not even indexing is stuck, and the next call replaces it.
+                if !self.is_busy() {
+                    self.connection.abandon();
+                }
+                let message = self.failure("did not answer in 60 s. Use Grep, or try later.");
+                Err(ToolError::new(toolyard_core::FailureKind::TimedOut, message.message()))
+            }
+        }
+    }
+
+    /// The diagnostics of an open file. Silence is never taken to mean that there are none.
+    pub(crate) async fn diagnostics(&self, path: &Path) -> Result<Value, ToolError> {
+        let latest = |news: &News| news.diagnostics.get(path).and_then(|of| of.items.clone());
+        let mut news = self.connection.news().subscribe();
+        let settled = async {
+            self.until(|news| latest(news).is_some()).await;
+            let gives_versions = news.borrow_and_update().gives_versions;
+            let quiet = if gives_versions { QUIET } else { QUIET_WITHOUT_VERSIONS };
+            while timeout(quiet, news.changed()).await.is_ok() {}
+        };
+        let _ = timeout(DIAGNOSTICS_LIMIT, settled).await;
+        let news = news.borrow();
+        match &news.gone {
+            Some(why) => Err(self.stopped(why)),
+            None => latest(&news).ok_or_else(|| {
+                self.failure("has not checked this file. Run the compiler or checker instead.")
+            }),
+        }
+    }
+
+    /// Waits for `condition`, or for the server to go.
+    async fn until(&self, condition: impl Fn(&News) -> bool) {
+        let mut news = self.connection.news().subscribe();
+        let _ = news.wait_for(|news| news.gone.is_some() || condition(news)).await;
+    }
+
+    fn stopped(&self, why: &str) -> ToolError {
+        self.failure(&format!("failed: {why}\nUse Grep instead, and tell the user."))
+    }
+
+    fn failure(&self, rest: &str) -> ToolError {
+        ToolError::failed(format!("The language server {} {rest}", self.config.name()))
+    }
+}
