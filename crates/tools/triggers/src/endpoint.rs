@@ -1,0 +1,133 @@
+//! A URL that the host has chosen, with its credentials.
+
+use std::error::Error;
+use std::sync::Arc;
+use std::time::Duration;
+
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use reqwest::{Client, Method, RequestBuilder, Response};
+use tokio::sync::OnceCell;
+use toolyard_core::Secrets;
+use url::{Host, Url};
+
+const TIMEOUT: Duration = Duration::from_secs(30);
+/// A shorter part of a URL is taken for an ordinary word.
+const MIN_SECRET_CHARS: usize = 8;
+
+/// An HTTP address that the host has chosen, with its credentials. Neither is ever shown to the
+/// model. Requests time out after 30 seconds, and no redirect takes them to another server.
+#[derive(Clone)]
+pub struct Endpoint {
+    pub(crate) url: Url,
+    headers: HeaderMap,
+    secrets: Secrets,
+    client: Arc<OnceCell<Client>>,
+}
+
+/// What is wrong with an [`Endpoint`]. It quotes neither the URL nor a credential.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct EndpointError(&'static str);
+
+impl Endpoint {
+    /// An `https://` or `http://` URL.
+    pub fn new(url: &str) -> Result<Self, EndpointError> {
+        let url = Url::parse(url.trim()).ok().filter(|it| matches!(it.scheme(), "http" | "https"));
+        let url = url.ok_or(EndpointError("the URL must start with https:// or http://"))?;
+        // Many services put the key in the URL, and an error page may quote it.
+        let secrets = Secrets::default();
+        let values = url.query().into_iter().flat_map(|query| query.split(['&', '=']));
+        let parts = [url.as_str(), url.path()].into_iter().chain(url.password()).chain(values);
+        parts.filter(|part| part.len() >= MIN_SECRET_CHARS).for_each(|part| secrets.add(part));
+        Ok(Self { url, headers: HeaderMap::new(), secrets, client: Arc::default() })
+    }
+
+    /// Sends `Authorization: Bearer` with this token.
+    pub fn bearer(self, token: &str) -> Result<Self, EndpointError> {
+        let endpoint = self.header("authorization", &format!("Bearer {}", token.trim()))?;
+        endpoint.secrets.add(token);
+        Ok(endpoint)
+    }
+
+    /// Sends a header whose value is secret.
+    pub fn header(mut self, name: &str, value: &str) -> Result<Self, EndpointError> {
+        let invalid = EndpointError("a header's name or value has a character that HTTP forbids");
+        let (Ok(name), Ok(mut header)) =
+            (HeaderName::try_from(name), HeaderValue::try_from(value.trim()))
+        else {
+            return Err(invalid);
+        };
+        header.set_sensitive(true);
+        self.headers.insert(name, header);
+        self.secrets = self.secrets.copy();
+        self.secrets.add(value);
+        Ok(self)
+    }
+
+    /// `url` must be on this endpoint's server. No error holds it.
+    pub(crate) async fn send(
+        &self,
+        method: Method,
+        url: Url,
+        finish: impl FnOnce(RequestBuilder) -> RequestBuilder,
+    ) -> Result<Response, String> {
+        if url.origin() != self.url.origin() {
+            return Err("the reply pointed to another server, which is not followed".to_owned());
+        }
+        let request = self.client().await?.request(method, url).headers(self.headers.clone());
+        finish(request).send().await.map_err(cause)
+    }
+
+    async fn client(&self) -> Result<&Client, String> {
+        let is_local = match self.url.host() {
+            Some(Host::Ipv4(address)) => address.is_loopback(),
+            Some(Host::Ipv6(address)) => address.is_loopback(),
+            other => other == Some(Host::Domain("localhost")),
+        };
+        let build = move || {
+            let builder = (Client::builder().timeout(TIMEOUT))
+                .redirect(reqwest::redirect::Policy::none())
+                .user_agent(concat!("toolyard/", env!("CARGO_PKG_VERSION")));
+            if is_local { builder.no_proxy() } else { builder }.build().map_err(cause)
+        };
+        // Building reads the system's certificates.
+        let built =
+            || async { tokio::task::spawn_blocking(build).await.map_err(|it| it.to_string())? };
+        self.client.get_or_try_init(built).await
+    }
+
+    /// The start of a reply, as text without this endpoint's secrets.
+    pub(crate) async fn excerpt(&self, response: Response, chars: usize) -> String {
+        // With room to spare, so that the cut cannot leave half a secret unmasked.
+        let body = read_body(response, chars * 4 + (64 << 10)).await.unwrap_or_default();
+        let mut text = String::from_utf8_lossy(&body).into_owned();
+        self.secrets.mask(&mut text);
+        crate::clip(text.trim(), chars)
+    }
+}
+
+impl std::fmt::Debug for Endpoint {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Endpoint").field("host", &self.url.host_str()).finish_non_exhaustive()
+    }
+}
+
+/// Stops reading once it has more than `limit` bytes.
+pub(crate) async fn read_body(mut response: Response, limit: usize) -> Result<Vec<u8>, String> {
+    let mut body = Vec::new();
+    while body.len() <= limit
+        && let Some(chunk) = response.chunk().await.map_err(cause)?
+    {
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body)
+}
+
+fn cause(error: reqwest::Error) -> String {
+    if error.is_timeout() {
+        return format!("no answer came within {} seconds", TIMEOUT.as_secs());
+    }
+    let error = error.without_url();
+    let causes = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());
+    causes.last().map(ToString::to_string).unwrap_or_default()
+}

@@ -1,0 +1,63 @@
+//! Tools that wait, schedule, notify and watch. What happens later reaches the model through the
+//! session's [inbox](toolyard_core::Inbox), and ends with the session.
+//!
+//! | Tools | The host gives |
+//! |-|-|
+//! | [`Sleep`] | |
+//! | [`CronCreate`], [`CronList`], [`CronDelete`] | A [`Cron`], with a file for durable schedules |
+//! | [`PushNotification`] | A [`Notifier`]: [`Bell`], `Webhook` or its own |
+//! | [`SendUserFile`] | A [`FileDelivery`]: [`Outbox`] or its own |
+//! | `RemoteTrigger`, `SubscribePR` | An `Endpoint` for each trigger, and one for GitHub |
+//!
+//! A tool that has been given nothing stays out of the pool. The last row and `Webhook` need the
+//! cargo feature `http`, which is on by default.
+//!
+//! ```
+//! use serde_json::json;
+//! use toolyard_test::ToolBench;
+//! use toolyard_triggers::{Outbox, SendUserFile};
+//!
+//! # #[tokio::main] async fn main() -> Result<(), toolyard_core::BoxError> {
+//! # let folder = tempfile::tempdir()?;
+//! # let outbox = folder.path();
+//! let bench = ToolBench::new(SendUserFile::new().delivery(Outbox::new(outbox)))?;
+//! bench.write("report.csv", "a,b\n")?;
+//! bench.call("SendUserFile", json!({"file_path": "report.csv"})).await;
+//! assert_eq!(std::fs::read_to_string(outbox.join("report.csv"))?, "a,b\n");
+//! # Ok(()) }
+//! ```
+
+mod cron;
+#[cfg(feature = "http")]
+mod endpoint;
+mod files;
+mod notify;
+#[cfg(feature = "http")]
+mod pull_requests;
+#[cfg(feature = "http")]
+mod remote;
+mod sleep;
+
+pub use cron::{Cron, CronCreate, CronDelete, CronList};
+pub use files::{FileDelivery, Outbox, SendUserFile, UserFile};
+pub use notify::{Bell, Notification, Notifier, PushNotification};
+pub use sleep::Sleep;
+#[cfg(feature = "http")]
+pub use {
+    endpoint::{Endpoint, EndpointError},
+    notify::webhook::Webhook,
+    pull_requests::SubscribePR,
+    remote::RemoteTrigger,
+};
+
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+/// The first `chars` characters, and a mark if there were more.
+fn clip(text: &str, chars: usize) -> String {
+    match text.char_indices().nth(chars) {
+        Some((end, _)) => format!("{}… [cut]", &text[..end]),
+        None => text.to_owned(),
+    }
+}

@@ -1,0 +1,161 @@
+//! Watching a GitHub pull request.
+
+mod api;
+mod watch;
+
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use toolyard_core::{
+    Access, Context, HostAccess, Job, JobEnd, JobSpec, Prepared, Reply, SessionState, Tool,
+    ToolError, async_trait,
+};
+
+use self::api::Api;
+use self::watch::Watch;
+use crate::Endpoint;
+
+const LIFETIME: Duration = Duration::from_secs(24 * 3600);
+
+/// Polls a pull request as a job, and sends what is new to the inbox. Without
+/// [`github`](Self::github) it is not offered.
+#[derive(Debug, Clone)]
+pub struct SubscribePR {
+    github: Option<Endpoint>,
+    every: Duration,
+}
+
+impl Default for SubscribePR {
+    fn default() -> Self {
+        Self { github: None, every: Duration::from_secs(60) }
+    }
+}
+
+impl SubscribePR {
+    /// The tool, with no server yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the API's base URL and token: `https://api.github.com`, or `https://HOST/api/v3`.
+    #[must_use]
+    pub fn github(mut self, api: Endpoint) -> Self {
+        self.github = Some(api);
+        self
+    }
+
+    /// Sets the pause between polls: a minute by default.
+    #[must_use]
+    pub fn poll_every(mut self, pause: Duration) -> Self {
+        self.every = pause;
+        self
+    }
+
+    fn api(&self, input: &Input) -> Result<Api, ToolError> {
+        let is_name = |name: &str| {
+            let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+            name.chars().all(is_allowed) && name.chars().any(|c| c != '.')
+        };
+        if !input.repository.split_once('/').is_some_and(|it| is_name(it.0) && is_name(it.1)) {
+            return Err(ToolError::invalid("`repository` must be `owner/name`, and not a URL."));
+        }
+        let github = self.github.clone().ok_or("No GitHub server is set up. Tell the user.")?;
+        Ok(Api::new(github, &input.repository))
+    }
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Input {
+    /// The repository, as `owner/name`.
+    #[schemars(length(max = 140))]
+    repository: String,
+    /// The pull request's number.
+    #[schemars(range(min = 1))]
+    number: u64,
+}
+
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct Subscription {
+    task_id: String,
+}
+
+#[async_trait]
+impl Tool for SubscribePR {
+    type Input = Input;
+    type Output = Subscription;
+
+    fn name(&self) -> &str {
+        "SubscribePR"
+    }
+
+    fn description(&self) -> String {
+        include_str!("description.md").trim_end().to_owned()
+    }
+
+    fn is_enabled(&self, _: &SessionState) -> bool {
+        self.github.is_some()
+    }
+
+    fn is_read_only(&self, _: &Input) -> bool {
+        true
+    }
+
+    async fn prepare(&self, input: &Input, _: &Context) -> Result<Prepared, ToolError> {
+        let url = self.api(input)?.url(&format!("pulls/{}", input.number));
+        let (host, port) = (url.host_str().unwrap_or_default(), url.port_or_known_default());
+        let host = HostAccess::new(host, port.unwrap_or_default(), url.path());
+        Ok(Prepared::new([Access::Host(host)]))
+    }
+
+    async fn call(&self, input: Input, cx: Context) -> Result<Reply<Subscription>, ToolError> {
+        let (session, name) = (cx.session(), format!("{}#{}", input.repository, input.number));
+        let reply = |job: Job, what: &str| {
+            let text =
+                format!("{name} is {what} as job {}. News will arrive as notices.", job.id());
+            Reply::new(Subscription { task_id: job.id().to_owned() }).with_text(text)
+        };
+        // A session sees its sub-agents' jobs too, but their news does not reach it.
+        let watcher = session.agent.as_ref().map(|agent| format!(" for {:.8}", agent.id));
+        let description = format!("watching {name}{}", watcher.unwrap_or_default());
+        let is_same = |job: &Job| job.description().eq_ignore_ascii_case(&description);
+        if let Some(job) =
+            session.jobs.list().into_iter().find(|it| is_same(it) && it.end().is_none())
+        {
+            return Ok(reply(job, "already watched"));
+        }
+
+        let watch = Watch::begin(self.api(&input)?, input.number).await.map_err(|fault| {
+            ToolError::failed(format!(
+                "{name} cannot be watched: {fault}. Check the name and number, or tell the user."
+            ))
+        })?;
+        if watch.state != "open" {
+            return Err(ToolError::failed(format!(
+                "{name} is already {}, so there is nothing to watch.",
+                watch.state
+            )));
+        }
+        let what = match watch.misses_checks {
+            true => "watched, without the checks that the user's token does not reach,",
+            false => "watched",
+        };
+        let (inbox, every, name) = (session.inbox.clone(), self.every, name.clone());
+        let job = session.jobs.start(JobSpec::new("pr", description), |job| async move {
+            let following = tokio::time::timeout(LIFETIME, watch.follow(&name, every, &inbox));
+            match job.cancellation().run(following).await {
+                Some(Ok(end)) => end,
+                Some(Err(_)) => JobEnd::new(true, "A day has passed. Subscribe again if need be."),
+                None => JobEnd::new(true, "It was stopped."),
+            }
+        })?;
+        Ok(reply(job, what))
+    }
+
+    fn render_call(&self, input: &Input) -> Option<String> {
+        Some(format!("SubscribePR({}#{})", input.repository, input.number))
+    }
+}

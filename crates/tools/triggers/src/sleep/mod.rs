@@ -1,0 +1,80 @@
+//! Waiting.
+
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+use toolyard_core::{Context, Prepared, Reply, Tool, ToolError, async_trait};
+
+const LONGEST: Duration = Duration::from_secs(3600);
+
+/// Waits, until the time is up or a notice is in the inbox.
+#[derive(Debug, Clone, Copy, Default)]
+#[non_exhaustive]
+pub struct Sleep;
+
+impl Sleep {
+    /// The tool.
+    pub fn new() -> Self {
+        Self
+    }
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Input {
+    /// How long to wait at most.
+    #[schemars(range(min = 0, max = 3600))]
+    seconds: f64,
+}
+
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct Slept {
+    seconds: f64,
+    woken: bool,
+}
+
+#[async_trait]
+impl Tool for Sleep {
+    type Input = Input;
+    type Output = Slept;
+
+    fn name(&self) -> &str {
+        "Sleep"
+    }
+
+    fn description(&self) -> String {
+        include_str!("description.md").trim_end().to_owned()
+    }
+
+    fn timeout(&self, _: &Input) -> Option<Duration> {
+        Some(LONGEST * 2)
+    }
+
+    // It is not concurrency-safe, since the calls that follow it are meant to wait too.
+    fn is_read_only(&self, _: &Input) -> bool {
+        true
+    }
+
+    async fn prepare(&self, _: &Input, _: &Context) -> Result<Prepared, ToolError> {
+        Ok(Prepared::harmless())
+    }
+
+    async fn call(&self, input: Input, cx: Context) -> Result<Reply<Slept>, ToolError> {
+        let (wanted, started) = (Duration::try_from_secs_f64(input.seconds)?, Instant::now());
+        let woken = tokio::time::timeout(wanted, cx.session().inbox.wait()).await.is_ok();
+        let seconds = (started.elapsed().as_secs_f64() * 10.0).round() / 10.0;
+        let text = match woken {
+            true => format!("Woke after {seconds} s, because a notice has arrived."),
+            false => format!("Slept for {seconds} s."),
+        };
+        Ok(Reply::new(Slept { seconds, woken }).with_text(text))
+    }
+
+    fn render_call(&self, input: &Input) -> Option<String> {
+        Some(format!("Sleep({} s)", input.seconds))
+    }
+}
