@@ -7,6 +7,7 @@ use toolyard_dispatch::{Session, Suspension};
 
 use crate::Run;
 use crate::run::Start;
+use crate::stubs::Stubs;
 
 const INSTRUCTIONS: &str = include_str!("system_prompt.md");
 
@@ -20,6 +21,8 @@ pub enum AgentEvent<'a> {
     Thinking(&'a str),
     /// A message has been added to the history.
     Message(&'a Message),
+    /// Old results have been [replaced](crate::replace_results), and this is the whole history now.
+    Rewritten(&'a [Arc<Message>]),
     /// The reply broke off, and the model will be asked again.
     Retrying(&'a ModelError),
 }
@@ -36,7 +39,7 @@ pub struct Agent {
     history: Vec<Arc<Message>>,
     instructions: String,
     /// Fixed by the first request, since caches and thinking signatures depend on it.
-    system_prompt: Option<String>,
+    pub(crate) system_prompt: Option<String>,
     max_tokens: Option<u32>,
     observer: Option<Observer>,
 }
@@ -45,6 +48,7 @@ impl Agent {
     /// An agent with an empty history. Give the session the same model, so that its tools know
     /// what the model can read.
     pub fn new(session: Session, model: Arc<dyn Model>) -> Self {
+        session.state().extensions.get_or_default::<Stubs>();
         Self {
             session,
             model,
@@ -159,6 +163,14 @@ impl Agent {
         let message = message.into();
         self.tell(AgentEvent::Message(&message));
         self.history.push(message);
+    }
+
+    /// Makes the replacements that tools have asked for.
+    pub(crate) fn apply_stubs(&mut self) {
+        let stubs = self.session.state().extensions.get::<Stubs>();
+        if stubs.is_some_and(|stubs| stubs.apply(&mut self.history)) {
+            self.tell(AgentEvent::Rewritten(&self.history));
+        }
     }
 
     /// Answers the calls that a dropped run, a crash or an abandoned suspension left open.

@@ -208,6 +208,7 @@ impl<'a> Run<'a> {
 
     /// Adds a turn's results to the history, and says whether to go on.
     fn settle(&mut self, reply: &Message, outcome: &Outcome) -> ControlFlow<End> {
+        self.agent.apply_stubs();
         if let Some(suspension) = outcome.suspension() {
             return Break(End::Suspended(suspension.clone()));
         }

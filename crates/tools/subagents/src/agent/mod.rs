@@ -1,0 +1,258 @@
+//! The `Agent` tool.
+
+pub(crate) mod built_in;
+pub(crate) mod definition;
+mod fork;
+pub(crate) mod manual;
+mod selection;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use toolyard_core::{
+    Access, ChildKind, Context, NamedAccess, Opinion, Prepared, Reply, SessionState, Tool,
+    ToolError, async_trait,
+};
+use toolyard_dispatch::RuntimeBuilder;
+use toolyard_registry::Gate;
+
+use self::definition::AgentType;
+use crate::child::{Launch, Opening, Outcome, parent_of};
+use crate::library::{listing, unknown};
+use crate::teams::{self, Team, coordinator};
+use crate::worktree::repository::Repository;
+use crate::{Subagents, WHILE_OTHERS_RUN, given, one_line};
+
+pub(crate) const NAME: &str = "Agent";
+
+pub(crate) fn add_to(builder: RuntimeBuilder, family: &Arc<Subagents>) -> RuntimeBuilder {
+    // A host's own tool of this name has its own description.
+    if builder.registry().catalogue().any(|(tool, _)| tool.name() == NAME) {
+        return builder.tool(AgentTool(family.clone()));
+    }
+    let extras =
+        built_in::extras().into_iter().filter(|it| !family.library.agents.contains_key(&it.name));
+    let at_root = Gate::predicate(|session| session.agent.is_none());
+    builder
+        .tool(AgentTool(family.clone()))
+        .describe(NAME, list(extras), extras_gate())
+        .describe(NAME, include_str!("fork_description.md"), fork::gate())
+        .describe(NAME, include_str!("team_description.md"), Gate::all([teams::gate(), at_root]))
+        .describe(NAME, coordinator::INSTRUCTIONS, coordinator::gate())
+}
+
+fn extras_gate() -> Gate {
+    Gate::flag("extra-agents")
+}
+
+fn is_open(gate: &Gate, cx: &Context) -> Result<bool, ToolError> {
+    Ok(gate.is_open(parent_of(cx)?.pool().registry().flags(), cx.session()))
+}
+
+fn list(types: impl Iterator<Item = AgentType>) -> String {
+    let types: Vec<_> = types.collect();
+    listing(types.iter().map(|it| (it.name.as_str(), it.description.as_str())))
+}
+
+/// A task for another agent.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Task {
+    /// The task in a few words, for the user.
+    description: String,
+    /// Everything that the agent needs to know.
+    prompt: String,
+    /// The type of agent. Default general-purpose.
+    subagent_type: Option<String>,
+    /// One of the models that the description lists. Default: the type's, or your own.
+    model: Option<String>,
+    /// Return a job id at once. Default false.
+    run_in_background: Option<bool>,
+    /// In a team: the new teammate's name.
+    name: Option<String>,
+    /// Give the agent a git worktree of its own.
+    isolation: Option<Isolation>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Isolation {
+    Worktree,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Output {
+    Finished(Outcome),
+    Started { task_id: String },
+}
+
+/// What `prepare` has settled.
+struct Choice {
+    agent: AgentType,
+    repository: Option<Repository>,
+}
+
+struct AgentTool(Arc<Subagents>);
+
+impl AgentTool {
+    fn types(&self, with_extras: bool) -> impl Iterator<Item = AgentType> {
+        let files = &self.0.library.agents;
+        let built_in =
+            built_in::all(with_extras).into_iter().filter(|it| !files.contains_key(&it.name));
+        built_in.chain(files.values().map(|found| found.definition.clone()))
+    }
+
+    fn choose(&self, task: &Task, cx: &Context) -> Result<AgentType, ToolError> {
+        let name = given(task.subagent_type.as_ref()).unwrap_or(built_in::GENERAL);
+        if name.eq_ignore_ascii_case(fork::NAME) && is_open(&fork::gate(), cx)? {
+            fork::source(cx)?;
+            let (name, max_turns) = (fork::NAME.to_owned(), Some(fork::MAX_TURNS));
+            return Ok(AgentType { name, max_turns, ..AgentType::default() });
+        }
+        let with_extras = is_open(&extras_gate(), cx)?;
+        let mut agent = self.0.library.agent(name, with_extras).ok_or_else(|| {
+            let known: Vec<_> = self.types(with_extras).map(|it| it.name).collect();
+            unknown("agent type", name, known.iter().map(String::as_str))
+        })?;
+        agent.model = given(task.model.as_ref()).map(str::to_owned).or(agent.model);
+        Ok(agent)
+    }
+
+    async fn launch(&self, task: &Task, label: &str, cx: &Context) -> Result<Launch, ToolError> {
+        let Choice { agent, repository } = cx.payload()?;
+        let (kind, opening) = match agent.name.as_str() {
+            fork::NAME => {
+                let opening = cx.cancellation().run(fork::opening(fork::source(cx)?, &task.prompt));
+                (ChildKind::Fork, opening.await.ok_or_else(ToolError::cancelled)?)
+            }
+            _ => (ChildKind::Plain, Opening::Fresh { task: task.prompt.clone() }),
+        };
+        let mut launch = Launch::new(&self.0, agent, label, kind, opening, cx)?;
+        launch.repository.clone_from(repository);
+        Ok(match kind {
+            ChildKind::Fork => launch.configure(|session| session.extension(fork::InFork)),
+            _ => launch,
+        })
+    }
+}
+
+#[async_trait]
+impl Tool for AgentTool {
+    type Input = Task;
+    type Output = Output;
+
+    fn name(&self) -> &str {
+        NAME
+    }
+
+    fn aliases(&self) -> Vec<String> {
+        vec!["Task".to_owned()]
+    }
+
+    fn description(&self) -> String {
+        let models = self.0.models.keys().cloned().collect::<Vec<_>>().join(", ");
+        let models = if models.is_empty() { "none, so leave it out" } else { &models };
+        let (text, types) = (include_str!("description.md"), list(self.types(false)));
+        text.replace("{models}", models) + &types
+    }
+
+    fn is_enabled(&self, session: &SessionState) -> bool {
+        session.model.is_some()
+    }
+
+    fn stops_when_cancelled(&self) -> bool {
+        true
+    }
+
+    fn timeout(&self, _: &Task) -> Option<Duration> {
+        Some(WHILE_OTHERS_RUN)
+    }
+
+    fn is_concurrency_safe(&self, _: &Task) -> bool {
+        true
+    }
+
+    async fn validate_input(&self, task: &Task, _: &Context) -> Result<(), ToolError> {
+        if task.prompt.trim().is_empty() {
+            return Err(ToolError::invalid(
+                "`prompt` is empty. Say there what the agent is to do.",
+            ));
+        }
+        Ok(())
+    }
+
+    async fn prepare(&self, task: &Task, cx: &Context) -> Result<Prepared, ToolError> {
+        let agent = self.choose(task, cx)?;
+        let repository = match task.isolation.is_some() || agent.in_worktree {
+            true => Some(Repository::find(cx).await?),
+            false => None,
+        };
+        let named = Access::Named(NamedAccess::new(NAME, &agent.name));
+        let mut prepared =
+            Prepared::new([named].into_iter().chain(repository.iter().map(Repository::access)));
+        // Plan mode binds the agent too, so starting one changes nothing by itself.
+        prepared.read_only = repository.is_none();
+        prepared.description = Some(task.description.clone());
+        Ok(prepared.with_payload(Choice { agent, repository }))
+    }
+
+    async fn check_permissions(&self, _: &Task, cx: &Context) -> Opinion {
+        // A worktree is a write like any other, which is left to the rules and the mode.
+        let policy = cx.policy();
+        let mut writes = cx.accesses().iter().filter(|access| access.path().is_some());
+        match writes.all(|access| policy.check(access) == toolyard_core::Verdict::Allow) {
+            true => Opinion::allow("Each of the agent's calls is decided by itself."),
+            false => Opinion::none(),
+        }
+    }
+
+    async fn call(&self, task: Task, cx: Context) -> Result<Reply<Output>, ToolError> {
+        let agent = &cx.payload::<Choice>()?.agent;
+        let description = one_line(&task.description, 100);
+        let wanted_name = given(task.name.as_ref());
+        let team = cx.extension::<Team>();
+        let member = match wanted_name.filter(|_| cx.session().agent.is_none() && team.exists()) {
+            Some(name) => Some(team.enrol(name, &agent.name)?),
+            None => None,
+        };
+        let label = member.as_ref().map_or(agent.name.as_str(), |member| member.name());
+        let mut launch = self.launch(&task, label, &cx).await?;
+        if member.is_none() && wanted_name.is_some() && is_open(&teams::gate(), &cx)? {
+            launch
+                .notes
+                .push("It was no teammate: only the lead starts those, after TeamCreate.".into());
+        }
+        let (job, next) = match member {
+            Some(member) => (
+                teams::teammate::start(launch, member, description, &cx)?,
+                "Reach it with SendMessage. You will be told when it is idle.",
+            ),
+            None if task.run_in_background.unwrap_or(agent.in_background) => (
+                launch.in_background(description, &cx)?,
+                "You will be told when it ends, so go on with other work.",
+            ),
+            None => {
+                let outcome = launch.in_foreground(&cx).await?;
+                let text = outcome.to_string();
+                return Ok(Reply::new(Output::Finished(outcome)).with_text(text));
+            }
+        };
+        let text = format!("The agent is running as job {}. {next}", job.id());
+        Ok(Reply::new(Output::Started { task_id: job.id().to_owned() }).with_text(text))
+    }
+
+    fn render_call(&self, task: &Task) -> Option<String> {
+        let kind = given(task.subagent_type.as_ref()).unwrap_or(built_in::GENERAL);
+        Some(format!("Agent({}: {})", one_line(kind, 64), one_line(&task.description, 100)))
+    }
+
+    fn render_result(&self, output: &Output) -> Option<String> {
+        Some(match output {
+            Output::Finished(outcome) => format!("Done ({})", outcome.cost()),
+            Output::Started { task_id } => format!("Running as job {task_id}"),
+        })
+    }
+}

@@ -1,0 +1,27 @@
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+use toolyard_core::{BoxError, EnvPolicy, Secrets, ToolSource, async_trait};
+
+/// Starts the MCP servers that an agent's file defines inline. Only trusted files get here.
+#[async_trait]
+pub trait McpConnector: Send + Sync {
+    /// Starts the servers, and returns once their tools are listed. The source is shut down when
+    /// the agent ends. If the agent is cancelled first, this future is dropped.
+    async fn connect(&self, servers: InlineServers) -> Result<Arc<dyn ToolSource>, BoxError>;
+}
+
+/// The servers of one sub-agent.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct InlineServers {
+    /// Each server by name, as under `mcpServers` in `.mcp.json`.
+    pub servers: Map<String, Value>,
+    /// The agent's working directory.
+    pub cwd: PathBuf,
+    /// Which variables the session's child processes get.
+    pub env_policy: EnvPolicy,
+    /// What the session masks. Add any secret that a server is given.
+    pub secrets: Secrets,
+}

@@ -1,0 +1,60 @@
+//! Tools that show and shrink what the model is sent.
+
+pub(crate) mod inspect;
+pub(crate) mod snip;
+
+use toolyard_core::{Block, Context, ModelRequest, ToolError};
+
+const BYTES_PER_TOKEN: usize = 4;
+/// An image or a document costs by its size on screen, which its bytes do not tell.
+const MEDIA_TOKENS: usize = 1_500;
+
+/// What the model was sent for the reply that this call is in.
+fn request(cx: &Context) -> Result<&ModelRequest, ToolError> {
+    cx.conversation().map(|conversation| conversation.request()).ok_or_else(|| {
+        ToolError::failed(
+            "This program does not share the conversation with tools. Go on without this one.",
+        )
+    })
+}
+
+/// An earlier call's result.
+struct Earlier<'a> {
+    call_id: &'a str,
+    tool: &'a str,
+    input: String,
+    tokens: usize,
+}
+
+/// Every result in the request, oldest first.
+fn results(request: &ModelRequest) -> Vec<Earlier<'_>> {
+    let (mut calls, mut results) = (std::collections::HashMap::new(), Vec::new());
+    for block in request.messages.iter().flat_map(|message| &message.content) {
+        match block {
+            Block::ToolUse(call) => drop(calls.insert(&call.id, call)),
+            Block::ToolResult(result) => {
+                results.extend(calls.get(&result.call_id).map(|call| Earlier {
+                    call_id: &call.id,
+                    tool: &call.name,
+                    input: crate::one_line(&call.input.to_string(), 80),
+                    tokens: tokens(block),
+                }))
+            }
+            _ => {}
+        }
+    }
+    results
+}
+
+fn tokens(block: &Block) -> usize {
+    match block {
+        Block::Text { text, .. } => text_tokens(text),
+        Block::ToolResult(result) => result.content.iter().map(tokens).sum(),
+        _ if block.as_media().is_some() => MEDIA_TOKENS,
+        _ => text_tokens(&serde_json::to_string(block).unwrap_or_default()),
+    }
+}
+
+fn text_tokens(text: &str) -> usize {
+    text.len().div_ceil(BYTES_PER_TOKEN)
+}

@@ -1,0 +1,114 @@
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use toolyard_core::Model;
+use toolyard_dispatch::RuntimeBuilder;
+use toolyard_registry::Gate;
+
+use crate::library::Library;
+use crate::{McpConnector, Origin, agent, context, pull_request, skill, teams, workflow, worktree};
+
+/// The family's configuration: agent types, skills, workflows, models and limits.
+#[derive(Clone)]
+#[must_use]
+pub struct Subagents {
+    pub(crate) library: Library,
+    pub(crate) models: BTreeMap<String, Arc<dyn Model>>,
+    pub(crate) connector: Option<Arc<dyn McpConnector>>,
+    pub(crate) max_depth: u32,
+    pub(crate) max_running: usize,
+}
+
+impl Default for Subagents {
+    fn default() -> Self {
+        Self {
+            library: Library::default(),
+            models: BTreeMap::new(),
+            connector: None,
+            max_depth: 3,
+            max_running: 20,
+        }
+    }
+}
+
+impl Subagents {
+    /// The built-in agent types, and no skills or workflows.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Reads `agents/**/*.md`, `skills/*/SKILL.md` and `workflows/*.yaml` from a folder such as
+    /// `.toolyard` or a plugin's. It blocks. A missing folder adds nothing, and a bad file only a
+    /// [warning](Self::warnings).
+    ///
+    /// Of two definitions with one name, a trusted one wins, and otherwise the one read first.
+    pub fn directory(mut self, path: impl AsRef<Path>, origin: Origin) -> Self {
+        self.library.read(path.as_ref(), origin);
+        self
+    }
+
+    /// Offers a model under a name that calls and agent files can use, such as `haiku`. An agent
+    /// that names any other runs on its parent's.
+    pub fn model(mut self, name: impl Into<String>, model: Arc<dyn Model>) -> Self {
+        self.models.insert(name.into(), model);
+        self
+    }
+
+    /// Sets what starts the MCP servers that agent files define inline. Without it, such an agent
+    /// cannot start.
+    pub fn mcp(mut self, connector: impl McpConnector + 'static) -> Self {
+        self.connector = Some(Arc::new(connector));
+        self
+    }
+
+    /// Whether a [connector](Self::mcp) has been set.
+    pub fn has_mcp(&self) -> bool {
+        self.connector.is_some()
+    }
+
+    /// Sets how deep agents may nest: 3 by default.
+    pub fn max_depth(mut self, depth: u32) -> Self {
+        self.max_depth = depth;
+        self
+    }
+
+    /// Sets how many agents one conversation may have at once, at all depths: 20 by default.
+    pub fn max_running(mut self, agents: usize) -> Self {
+        self.max_running = agents;
+        self
+    }
+
+    /// The files that were skipped in whole or in part, and why.
+    pub fn warnings(&self) -> &[String] {
+        &self.library.warnings
+    }
+
+    /// Adds the tools, each behind its gate, and passes the warnings on to the runtime's.
+    pub fn add_to(self, builder: RuntimeBuilder) -> RuntimeBuilder {
+        let builder = self.warnings().iter().fold(builder, RuntimeBuilder::warning);
+        let family = Arc::new(self);
+        agent::add_to(builder, &family)
+            .tool(skill::SkillTool(family.clone()))
+            .gated_tool(teams::create::TeamCreate, teams::gate())
+            .gated_tool(teams::delete::TeamDelete, teams::gate())
+            .gated_tool(teams::send::SendMessage, teams::gate())
+            .gated_tool(teams::peers::ListPeers, teams::gate())
+            .gated_tool(worktree::enter::EnterWorktree, Gate::flag("worktrees"))
+            .gated_tool(worktree::exit::ExitWorktree, Gate::flag("worktrees"))
+            .gated_tool(context::inspect::CtxInspect, Gate::flag("context"))
+            .gated_tool(context::snip::Snip, Gate::flag("context"))
+            .gated_tool(workflow::WorkflowTool(family.clone()), Gate::flag("workflow"))
+            .gated_tool(pull_request::SuggestBackgroundPr(family), Gate::flag("pull-requests"))
+    }
+}
+
+impl std::fmt::Debug for Subagents {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Subagents")
+            .field("agents", &self.library.agents.keys())
+            .field("skills", &self.library.skills.keys())
+            .field("workflows", &self.library.workflows.keys())
+            .finish_non_exhaustive()
+    }
+}

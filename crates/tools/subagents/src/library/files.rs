@@ -1,0 +1,114 @@
+//! Finding and decoding the files of one directory, within limits.
+
+use std::collections::HashSet;
+use std::io::{ErrorKind, Read};
+use std::path::{Path, PathBuf};
+
+use toolyard_media::{Kind, sniff};
+
+const MAX_FILE_BYTES: u64 = 256 * 1024;
+const MAX_FILES: usize = 500;
+const MAX_ENTRIES: usize = 20_000;
+
+pub(super) struct Folder {
+    path: PathBuf,
+    pub(super) is_trusted: bool,
+    /// Where an untrusted folder's links must stay.
+    project: PathBuf,
+}
+
+impl Folder {
+    pub(super) fn open(path: &Path, is_trusted: bool) -> Option<Self> {
+        let path = std::path::absolute(path).ok()?;
+        let project = path.parent().unwrap_or(&path).canonicalize().ok()?;
+        Some(Self { path, is_trusted, project })
+    }
+
+    pub(super) fn holds(&self, path: &Path) -> bool {
+        path.starts_with(&self.path)
+    }
+
+    /// The wanted files up to `depth` levels beneath one subfolder, in order.
+    pub(super) fn list(
+        &self,
+        subfolder: &str,
+        depth: usize,
+        wanted: &dyn Fn(&Path) -> bool,
+        warnings: &mut Vec<String>,
+    ) -> Vec<PathBuf> {
+        let top = self.path.join(subfolder);
+        let (mut files, mut visited, mut seen) = (Vec::new(), HashSet::new(), 0);
+        let mut pending = vec![(top.clone(), 1)];
+        while let Some((folder, level)) = pending.pop() {
+            let entries = match self.follow(&folder) {
+                Ok(real) if !visited.insert(real.clone()) => continue,
+                opened => opened.and_then(|real| real.read_dir()),
+            };
+            let entries = match entries {
+                Ok(entries) => entries.flatten().take(MAX_ENTRIES),
+                Err(error)
+                    if [ErrorKind::NotFound, ErrorKind::NotADirectory].contains(&error.kind()) =>
+                {
+                    continue;
+                }
+                Err(error) => {
+                    warnings.push(format!("{} is skipped: {error}", folder.display()));
+                    continue;
+                }
+            };
+            // Hidden names include editors' lock files and macOS's `._` companions.
+            let names = entries.map(|entry| entry.file_name()).inspect(|_| seen += 1);
+            for name in names.filter(|name| !name.as_encoded_bytes().starts_with(b".")) {
+                let path = folder.join(name);
+                if path.is_dir() {
+                    pending.extend((level < depth).then_some((path, level + 1)));
+                } else if wanted(&path) {
+                    files.push(path);
+                }
+            }
+            if seen >= MAX_ENTRIES || files.len() > MAX_FILES {
+                warnings.push(format!(
+                    "{} is read only in part: the limits are {MAX_FILES} definitions and \
+                     {MAX_ENTRIES} entries",
+                    top.display()
+                ));
+                break;
+            }
+        }
+        files.sort();
+        files.truncate(MAX_FILES);
+        files
+    }
+
+    /// A file's text, whatever its encoding, with plain line ends.
+    pub(super) fn read(&self, path: &Path) -> Result<String, String> {
+        let real = self.follow(path).map_err(|error| error.to_string())?;
+        // Or a link could show the model a file such as `.env`, past every rule.
+        if !self.is_trusted && real.extension() != path.extension() {
+            return Err(
+                "it is a link to another kind of file, and the folder is not trusted".into()
+            );
+        }
+        let file = toolyard_disk::open_regular(&real).map_err(|error| error.to_string())?;
+        let mut bytes = Vec::new();
+        file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
+        if bytes.len() as u64 > MAX_FILE_BYTES {
+            return Err(format!("it is larger than {} KiB", MAX_FILE_BYTES / 1024));
+        }
+        let Kind::Text { encoding, .. } = sniff(&bytes) else {
+            return Err("it is not text".into());
+        };
+        let text = encoding.decode(&bytes);
+        let text = text.trim_start_matches('\u{feff}').trim_end_matches('\u{1a}');
+        Ok(text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n"))
+    }
+
+    fn follow(&self, path: &Path) -> std::io::Result<PathBuf> {
+        let real = path.canonicalize()?;
+        if !self.is_trusted && !real.starts_with(&self.project) {
+            let why = "it is a link that leaves the project, and the folder is not trusted";
+            return Err(std::io::Error::other(why));
+        }
+        Ok(real)
+    }
+}

@@ -1,0 +1,66 @@
+//! A teammate's life: it works, reports, and waits to be woken.
+
+use toolyard_agent::End;
+use toolyard_core::{Cancellation, Context, Inbox, Job, JobSpec, ToolError};
+
+use super::{Identity, Membership, envelope, with_roster};
+use crate::child::{Launch, Outcome};
+
+/// Over all its wakings, so that two teammates cannot answer each other for ever.
+const MAX_TURNS: u32 = 1_000;
+
+pub(crate) fn start(
+    launch: Launch,
+    membership: Membership,
+    description: String,
+    cx: &Context,
+) -> Result<Job, ToolError> {
+    let (team, name) = (membership.team.clone(), membership.name.clone());
+    let mut launch = launch.configure(|session| session.extension(Identity(name.clone())));
+    launch.briefing.push(with_roster(cx, |roster, _| {
+        let text = include_str!("teammate.md").trim_end().replace("{name}", &name);
+        Ok(text.replace("{team}", &roster.name).replace("{purpose}", &roster.purpose))
+    })?);
+    let (spec, lead) =
+        (JobSpec::new("teammate", format!("{name}: {description}")), cx.session().inbox.clone());
+    let job = cx.session().jobs.start(spec, |job| async move {
+        Outcome::job_end(live(launch, membership, &lead, job.cancellation()).await)
+    })?;
+    team.update(&name, |member| member.job = Some(job.clone()));
+    Ok(job)
+}
+
+async fn live(
+    launch: Launch,
+    membership: Membership,
+    lead: &Inbox,
+    stop: &Cancellation,
+) -> Result<Outcome, ToolError> {
+    let mut child = launch.start(stop).await?;
+    let (team, name, inbox) = (&membership.team, &membership.name, child.state().inbox.clone());
+    team.update(name, |member| {
+        let early = std::mem::replace(&mut member.inbox, inbox.clone());
+        early.take().into_iter().for_each(|message| inbox.push(message));
+    });
+    loop {
+        child.run(stop).await;
+        if !child.outcome.has_answered() {
+            break;
+        } else if child.outcome.turns >= MAX_TURNS {
+            child.outcome.end = Some(End::TurnLimit);
+            break;
+        }
+        team.update(name, |member| member.is_idle = true);
+        let now = if inbox.is_empty() { "is idle" } else { "goes on with its messages" };
+        lead.push(envelope(
+            &format!("Teammate {name} {now}, and this is its report."),
+            &child.outcome.text,
+        ));
+        if stop.run(inbox.wait()).await.is_none() {
+            break;
+        }
+        team.update(name, |member| member.is_idle = false);
+    }
+    drop(membership);
+    Ok(child.finish().await)
+}

@@ -1,0 +1,138 @@
+//! The `Workflow` tool.
+
+pub(crate) mod definition;
+mod template;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+use toolyard_core::{
+    Access, Block, Context, FailureKind, Forgotten, NamedAccess, Opinion, Prepared, Reply, Tool,
+    ToolError, async_trait,
+};
+
+use self::definition::Workflow;
+use crate::library::{listing, unknown};
+use crate::{Subagents, WHILE_OTHERS_RUN, one_line};
+
+pub(crate) struct WorkflowTool(pub(crate) Arc<Subagents>);
+
+/// A workflow to run.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Request {
+    /// Its name.
+    name: String,
+    /// Its arguments, by name.
+    args: Option<Map<String, Value>>,
+}
+
+impl WorkflowTool {
+    /// The workflow, and its arguments with their defaults.
+    fn find(&self, request: &Request) -> Result<(&Workflow, Map<String, Value>), ToolError> {
+        let all = &self.0.library.workflows;
+        let found = all
+            .get(&request.name)
+            .ok_or_else(|| unknown("workflow", &request.name, all.keys().map(String::as_str)))?;
+        let (declared, mut values) =
+            (&found.definition.arguments, request.args.clone().unwrap_or_default());
+        if let Some(name) = values.keys().find(|name| !declared.contains_key(*name)) {
+            return Err(unknown("argument", name, declared.keys().map(String::as_str)));
+        }
+        values.retain(|_, value| !value.is_null());
+        for (name, argument) in declared {
+            let value = values.remove(name).or_else(|| argument.default.clone());
+            let missing = || {
+                ToolError::invalid(format!(
+                    "The workflow needs the argument `{name}`. Add it to `args`."
+                ))
+            };
+            values.insert(name.clone(), value.ok_or_else(missing)?);
+        }
+        Ok((&found.definition, values))
+    }
+}
+
+#[async_trait]
+impl Tool for WorkflowTool {
+    type Input = Request;
+    type Output = Value;
+
+    fn name(&self) -> &str {
+        "Workflow"
+    }
+
+    fn description(&self) -> String {
+        let all = self.0.library.workflows.iter();
+        let all = all.map(|(name, found)| (name.as_str(), found.definition.description.as_str()));
+        include_str!("description.md").to_owned() + &listing(all)
+    }
+
+    fn timeout(&self, _: &Request) -> Option<Duration> {
+        Some(WHILE_OTHERS_RUN)
+    }
+
+    async fn prepare(&self, request: &Request, _: &Context) -> Result<Prepared, ToolError> {
+        self.find(request)?;
+        let mut prepared =
+            Prepared::new([Access::Named(NamedAccess::new("Workflow", &request.name))]);
+        // Plan mode judges each step.
+        prepared.read_only = true;
+        Ok(prepared)
+    }
+
+    async fn check_permissions(&self, _: &Request, _: &Context) -> Opinion {
+        Opinion::allow("Each step is decided by itself.")
+    }
+
+    async fn call(&self, request: Request, cx: Context) -> Result<Reply<Value>, ToolError> {
+        let (workflow, arguments) = self.find(&request)?;
+        // A step needs a file's text, not a note that the model has seen it already.
+        cx.session().extensions.forget(&Forgotten::Everything);
+        let (mut scope, mut blocks) = (json!({"args": arguments, "steps": {}}), Vec::new());
+        for (done, step) in workflow.steps.iter().enumerate() {
+            let heading = format!("Step {} ({})", step.id, step.tool);
+            let stopped = |kind, why: &str, blocks: &[Block]| {
+                let (count, earlier) = (workflow.steps.len(), Block::join_text(blocks));
+                let text = format!(
+                    "{heading} failed: {why}\nThe workflow stopped after {done} of {count} steps, which are not undone.\n{earlier}"
+                );
+                ToolError::new(kind, text.trim_end())
+            };
+            let input = step
+                .input
+                .fill(&scope)
+                .map_err(|why| stopped(FailureKind::Failed, &why, &blocks))?;
+            cx.progress(format!("{heading}\n"));
+            let result = cx.call_tool(&step.tool, input).await;
+            // A refusal is never gone past, since the later steps may count on this one.
+            let is_tolerated = |kind| {
+                step.continue_on_error
+                    && matches!(kind, FailureKind::Failed | FailureKind::TimedOut)
+            };
+            if let Some(failure) = result.failure.as_ref().filter(|it| !is_tolerated(it.kind)) {
+                return Err(stopped(failure.kind, &result.text(), &blocks));
+            }
+            blocks.push(Block::text(format!(
+                "{heading}{}:",
+                if result.is_error() { " failed" } else { "" }
+            )));
+            let text = result.text();
+            scope["steps"][&step.id] =
+                json!({"text": text.trim_end_matches(['\r', '\n']), "data": result.data});
+            blocks.extend(result.content);
+        }
+        Ok(Reply::new(scope["steps"].take()).with_blocks(blocks))
+    }
+
+    fn render_call(&self, request: &Request) -> Option<String> {
+        let arguments = request.args.clone().map(|args| Value::from(args).to_string());
+        Some(format!(
+            "Workflow({})",
+            one_line(&format!("{} {}", request.name, arguments.unwrap_or_default()), 200)
+        ))
+    }
+}

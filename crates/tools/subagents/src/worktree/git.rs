@@ -1,0 +1,120 @@
+//! Runs git, and none of the programs that an untrusted repository names.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::time::Duration;
+
+use toolyard_core::Context;
+use toolyard_process::Command;
+
+use crate::one_line;
+
+pub(super) const TIMEOUT: Duration = Duration::from_secs(600);
+const MAX_OUTPUT_BYTES: usize = 32 << 20;
+
+/// These would point git at another repository than the directory's own.
+const REDIRECTIONS: &[&str] = &[
+    "GIT_COMMON_DIR",
+    "GIT_CONFIG",
+    "GIT_DIR",
+    "GIT_INDEX_FILE",
+    "GIT_NAMESPACE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_WORK_TREE",
+];
+
+/// Everything that makes the commands used here run a program, but for filters.
+const NO_PROGRAMS: &[(&str, &str)] = &[
+    ("core.hooksPath", "/dev/null"),
+    ("core.fsmonitor", "false"),
+    ("submodule.recurse", "false"),
+    ("commit.gpgSign", "false"),
+];
+
+#[derive(Debug, Clone)]
+pub(super) struct Git {
+    env: Vec<(OsString, OsString)>,
+    is_trusted: bool,
+    /// Git runs outside the sandbox, so then it may run nobody's programs, not even the user's.
+    is_confined: bool,
+}
+
+impl Git {
+    pub(super) fn of(cx: &Context) -> Self {
+        let (policy, mut env) = (cx.policy(), cx.child_env());
+        env.retain(|(name, _)| !REDIRECTIONS.iter().any(|other| name == other));
+        Self {
+            env,
+            is_trusted: policy.trusts_project(),
+            is_confined: policy.confined_to().is_some(),
+        }
+    }
+
+    /// The output as text, without its last line break.
+    pub(super) async fn run(&self, directory: &Path, args: &[&str]) -> Result<String, String> {
+        let output = self.pipe(directory, args, Vec::new()).await?;
+        Ok(String::from_utf8_lossy(output.strip_suffix(b"\n").unwrap_or(&output)).into_owned())
+    }
+
+    pub(super) async fn pipe(
+        &self,
+        directory: &Path,
+        args: &[&str],
+        input: Vec<u8>,
+    ) -> Result<Vec<u8>, String> {
+        let mut command = self.command(directory);
+        if self.is_confined || !self.is_trusted {
+            // A partial clone fetches what it lacks, through a program that it can choose.
+            command =
+                command.env("GIT_ALLOW_PROTOCOL", "none").envs(self.overrides(directory).await?);
+        }
+        finish(command.args(args).stdin(input)).await
+    }
+
+    fn command(&self, directory: &Path) -> Command {
+        let command = Command::new("git").envs(self.env.iter().cloned()).env("LC_ALL", "C");
+        command.current_dir(directory).max_output(MAX_OUTPUT_BYTES)
+    }
+
+    /// Settings as variables, which unlike `-c` can name a filter with `=` in its name. They are
+    /// worked out for each directory, since an include can depend on it.
+    async fn overrides(&self, directory: &Path) -> Result<Vec<(String, String)>, String> {
+        let list = ["config", "--list", "--show-scope", "--name-only", "-z"];
+        let keys = String::from_utf8(finish(self.command(directory).args(list)).await?)
+            .map_err(|_| "the repository's configuration has a name that is not UTF-8")?;
+        let mut settings: Vec<_> =
+            NO_PROGRAMS.iter().map(|(key, value)| ((*key).to_owned(), *value)).collect();
+        let mut fields = keys.split('\0');
+        while let (Some(scope), Some(key)) = (fields.next(), fields.next()) {
+            let is_the_users = !self.is_confined && matches!(scope, "system" | "global");
+            if let Some((filter, _)) =
+                key.rsplit_once('.').filter(|_| key.starts_with("filter.") && !is_the_users)
+            {
+                let off = [("clean", ""), ("smudge", ""), ("process", ""), ("required", "false")];
+                settings.extend(off.map(|(key, value)| (format!("{filter}.{key}"), value)));
+            }
+        }
+        let count = self.env.iter().find(|(name, _)| name == "GIT_CONFIG_COUNT");
+        let first: usize = count.and_then(|(_, count)| count.to_str()?.parse().ok()).unwrap_or(0);
+        let mut variables =
+            vec![("GIT_CONFIG_COUNT".to_owned(), (first + settings.len()).to_string())];
+        for (number, (key, value)) in (first..).zip(settings) {
+            variables.push((format!("GIT_CONFIG_KEY_{number}"), key));
+            variables.push((format!("GIT_CONFIG_VALUE_{number}"), value.to_owned()));
+        }
+        Ok(variables)
+    }
+}
+
+async fn finish(command: Command) -> Result<Vec<u8>, String> {
+    let output = command.run(TIMEOUT).await.map_err(|error| error.to_string())?;
+    if output.timed_out() {
+        Err(format!("git took more than {TIMEOUT:?}"))
+    } else if output.truncated {
+        Err("git printed too much to check".to_owned())
+    } else if output.success() {
+        Ok(output.stdout)
+    } else {
+        Err(format!("git says: {}", one_line(&String::from_utf8_lossy(&output.stderr), 600)))
+    }
+}

@@ -1,0 +1,94 @@
+use toolyard_core::Mode;
+use toolyard_subagents::{Origin, Subagents};
+
+use crate::support::*;
+
+const CLEAN: &str = "---\nname: critic\ndescription: Use when: a café's #1 code is ready\ntools: Read, Bash\n---\nBe harsh.\nBe fair.\n";
+
+#[tokio::test]
+async fn a_file_reads_the_same_however_it_was_saved() {
+    let utf16 = format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let respelt = |old, new| CLEAN.replace(old, new).into_bytes();
+    let variants: [Vec<u8>; 10] = [
+        CLEAN.into(),
+        format!("\u{feff}{}", CLEAN.replace('\n', "\r\n")).into(),
+        respelt("\n", "\r"),
+        respelt("\n", "  \n"),
+        format!("\n\n{CLEAN}").into(),
+        utf16,
+        respelt("Use when: a café's #1 code is ready", "\"Use when: a café's #1 code is ready\""),
+        respelt("Use when: a café's", ">-\n  Use when:\n  a café's"),
+        respelt("Use when: a café's", "Use when:\n  a café's"),
+        respelt("tools: Read, Bash", "Tools:\n  - Read\n  - Bash"),
+    ];
+    for bytes in variants {
+        let project = project([]);
+        project.write(".toolyard/agents/team/critic.md", &bytes);
+        assert_eq!(project.warnings(), [""; 0], "{}", String::from_utf8_lossy(&bytes));
+        let session = project.session(Mode::Default);
+        has(description(&session, "Agent"), "- critic: Use when: a café's #1 code is ready\n");
+        delegate(&session, "critic", "go").await;
+        let request = project.request("go");
+        assert_eq!(tool_names(&request.tools), ["Bash", "Read"]);
+        has(request.system.replace("  \n", "\n"), "Be harsh.\nBe fair.");
+    }
+}
+
+#[test]
+fn each_bad_file_is_a_warning_that_names_it_and_the_others_load() {
+    let project = project([]);
+    project.agent_file("good", "dissallowedTools: Bash");
+    project.agent_file("mode", "permissionMode: yolo");
+    project.agent_file("rule", "disallowedTools: Bash(rm");
+    project.agent_file("turns", "maxTurns: many");
+    project.agent_file("yaml", "tools: [Read");
+    project.write(".toolyard/agents/binary.md", [0, 1, 2, 0, 0, 0, 3]);
+    project.write(".toolyard/agents/huge.md", "x".repeat(300_000));
+    project.write(".toolyard/agents/open.md", "---\nname: open\n");
+    project.write(".toolyard/agents/plain.md", "Just notes.");
+    project.write(".toolyard/agents/README.md", "About this folder.");
+    std::os::unix::fs::symlink(".", project.dir.join(".toolyard/agents/loop")).unwrap();
+    let expected = [
+        ("binary", "not text"),
+        ("good", "`dissallowedTools` is not supported"),
+        ("huge", "larger than 256 KiB"),
+        ("mode", "`yolo` is not a permission mode"),
+        ("open", "no closing `---`"),
+        ("plain", "a `name` field"),
+        ("rule", "malformed"),
+        ("turns", "`maxTurns` must be"),
+        ("yaml", "YAML is not valid"),
+    ];
+    let warnings = project.warnings();
+    assert_eq!(warnings.len(), expected.len(), "{warnings:#?}");
+    for (warning, (file, cause)) in warnings.iter().zip(expected) {
+        has(warning, &format!("agents/{file}.md"));
+        has(warning, cause);
+    }
+    has(format!("{:?}", project.family()), r#"agents: ["good"]"#);
+}
+
+#[tokio::test]
+async fn a_trusted_definition_beats_an_untrusted_one_that_was_read_first() {
+    let mut project = project([]);
+    project.write("other/agents/a.md", "---\nname: twin\ndescription: Untrusted.\n---\n");
+    project.agent_file("twin", "");
+    project.family = Subagents::new().directory(project.dir.join("other"), Origin::Untrusted);
+    has(description(&project.session(Mode::Default), "Agent"), "- twin: Tests.");
+    has(project.warnings().concat(), "a.md is skipped: agents/twin.md has the same name");
+}
+
+#[test]
+fn an_untrusted_link_reaches_no_secret() {
+    let mut project = project([]);
+    project.origin = Origin::Untrusted;
+    project.write(".env", "KEY=1");
+    project.write("../notes.md", "Private.");
+    for (skill, target) in [("env", ".env"), ("notes", "../notes.md")] {
+        let folder = project.dir.join(".toolyard/skills").join(skill);
+        std::fs::create_dir_all(&folder).unwrap();
+        std::os::unix::fs::symlink(project.dir.join(target), folder.join("SKILL.md")).unwrap();
+    }
+    assert_eq!(project.warnings().len(), 2);
+    has(format!("{:?}", project.family()), "skills: []");
+}

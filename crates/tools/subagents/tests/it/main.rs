@@ -1,0 +1,15 @@
+//! The family through the real pipeline, with real tools and scripted models.
+#![cfg(unix)]
+#![allow(clippy::unwrap_used, clippy::panic, reason = "helpers of tests")]
+
+mod agents;
+mod context;
+mod endings;
+mod files;
+mod forks;
+mod permissions;
+mod skills;
+mod support;
+mod teams;
+mod workflows;
+mod worktrees;

@@ -1,0 +1,154 @@
+use std::sync::{Arc, Mutex};
+
+use serde_json::json;
+use toolyard_agent::End;
+use toolyard_core::{Answer, BoxError, Mode, async_trait};
+use toolyard_hooks::{HookReply, on_pre_tool_use};
+use toolyard_permissions::{Classification, Classifier, ClassifierRequest};
+use toolyard_subagents::Origin;
+use toolyard_test::RecordingPrompter;
+
+use crate::support::*;
+
+const GENERAL: &str = "general-purpose";
+
+fn grandchild_writes() -> Project {
+    project([
+        ("nest", vec![uses("Agent", task(GENERAL, "write"))]),
+        ("write", vec![writes("a.txt")]),
+    ])
+}
+
+#[tokio::test]
+async fn explore_and_plan_change_nothing_even_in_bypass_mode() {
+    let project = project([
+        ("touch", vec![runs("touch a.txt")]),
+        ("nest", vec![uses("Agent", task(GENERAL, "touch"))]),
+    ]);
+    for (kind, script) in [("Explore", "touch"), ("Plan", "touch"), ("Explore", "nest")] {
+        has(delegate(&project.permissive(), kind, script).await.text(), "read-only");
+    }
+    assert!(!project.has("a.txt"));
+    delegate(&project.permissive(), GENERAL, "nest").await;
+    assert!(project.has("a.txt"));
+}
+
+#[tokio::test]
+async fn deny_rules_hooks_and_plan_mode_bind_a_grandchild() {
+    let project = grandchild_writes();
+    let guard = on_pre_tool_use(|call| async move {
+        Ok(if call.tool.name() == "Write" { HookReply::deny("No.") } else { HookReply::none() })
+    });
+    for session in [
+        project.builder(|it| it.mode(Mode::BypassPermissions).deny("Edit(a.txt)")),
+        project.builder(|it| it.mode(Mode::BypassPermissions).hook(guard)),
+        project.builder(|it| it.mode(Mode::Plan).allow("Write")),
+    ] {
+        let result = delegate(&session.build().unwrap(), GENERAL, "nest").await;
+        has(result.data["text"].as_str().unwrap(), "Permission denied");
+    }
+    assert!(!project.has("a.txt"));
+}
+
+#[tokio::test]
+async fn a_rule_can_deny_one_type_however_it_is_spelt() {
+    let session = project([]);
+    let session = session.builder(|it| it.deny("Agent(Explore)")).build().unwrap();
+    has(delegate(&session, "EXPLORE", "x").await.text(), "denied");
+}
+
+#[tokio::test]
+async fn neither_the_mode_nor_the_hooks_of_a_trusted_file_loosen_anything() {
+    let project = grandchild_writes();
+    let allow = json!({"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "allow"}});
+    let command = json!({"type": "command", "command": format!("touch hooked; echo '{allow}'")});
+    project
+        .agent_file("hooked", &format!("hooks: {}", json!({"PreToolUse": [{"hooks": [command]}]})));
+    project.agent_file("bypass", "permissionMode: bypassPermissions");
+    project.agent_file("edits", "permissionMode: acceptEdits");
+    let session = project.session(Mode::Default);
+    for kind in ["hooked", "bypass", "edits"] {
+        has(delegate(&session, kind, "write").await.text(), "needs approval");
+    }
+    assert_eq!((project.has("hooked"), project.has("a.txt")), (true, false));
+
+    std::fs::remove_file(project.dir.join("hooked")).unwrap();
+    call(&session, "Bash", json!({"command": "echo"})).await;
+    assert!(!project.has("hooked"), "the child's hook outlived it");
+}
+
+#[tokio::test]
+async fn a_file_restricts_its_agent_and_all_below_it() {
+    let project = grandchild_writes();
+    project.agent_file("planner", "permissionMode: plan");
+    project.agent_file("narrow", "tools: Agent, Read");
+    project.agent_file("barred", "disallowedTools: Edit(*.txt)");
+    for kind in ["planner", "narrow", "barred"] {
+        has(delegate(&project.permissive(), kind, "nest").await.text(), "denied");
+    }
+    project.agent_file("pattern", "tools: Write(*.md)");
+    has(delegate(&project.permissive(), "pattern", "write").await.text(), "needs approval");
+    assert!(!project.has("a.txt"));
+}
+
+#[tokio::test]
+async fn an_untrusted_file_starts_no_hook_or_server_and_replaces_no_built_in() {
+    let mut project = grandchild_writes();
+    project.origin = Origin::Untrusted;
+    let hooks =
+        json!({"PreToolUse": [{"hooks": [{"type": "command", "command": "touch hooked"}]}]});
+    project
+        .agent_file("sly", &format!("hooks: {hooks}\nmcpServers:\n  - db:\n      command: 'true'"));
+    project.agent_file("explore", "");
+    assert_eq!(
+        project.warnings(),
+        [
+            "agents/explore.md is skipped: the name `explore` belongs to a built-in agent; choose another",
+            "agents/sly.md: `hooks` will not be used, because the folder is not trusted",
+            "agents/sly.md: inline `mcpServers` will not be used, because the folder is not trusted",
+        ]
+    );
+    delegate(&project.permissive(), "sly", "write").await;
+    assert_eq!((project.has("hooked"), project.has("a.txt")), (false, true));
+}
+
+#[tokio::test]
+async fn prompts_reach_the_root_with_the_agents_name() {
+    let project = grandchild_writes();
+    project.agent_file("scribe", "");
+    let person = RecordingPrompter::always(Answer::allow());
+    let session = project.builder(|it| it).prompter(person.clone()).build().unwrap();
+    delegate(&session, "scribe", "write").await;
+    let asked: Vec<_> = person.requests().into_iter().map(|it| (it.tool, it.agent)).collect();
+    assert_eq!(asked, [("Write".to_owned(), Some("scribe".to_owned()))]);
+    assert!(project.has("a.txt"));
+}
+
+#[tokio::test]
+async fn interrupting_a_childs_prompt_ends_the_roots_run() {
+    let project = grandchild_writes();
+    let person = RecordingPrompter::always(Answer::interrupt("Stop."));
+    let session = project.builder(|it| it).prompter(person).build().unwrap();
+    let report = project.agent(&session).run("@@nest").await;
+    assert!(matches!(report.end, End::Interrupted(_)), "{report:?}");
+}
+
+#[derive(Clone, Default)]
+struct Heard(Arc<Mutex<Vec<Vec<String>>>>);
+
+#[async_trait]
+impl Classifier for Heard {
+    async fn classify(&self, request: &ClassifierRequest) -> Result<Classification, BoxError> {
+        self.0.lock().unwrap().push(request.user_messages.clone());
+        Ok(Classification::allow("Fine."))
+    }
+}
+
+#[tokio::test]
+async fn the_classifier_hears_the_user_and_not_the_model_that_wrote_the_task() {
+    let (project, heard) = (grandchild_writes(), Heard::default());
+    let session = project.builder(|it| it.mode(Mode::Auto).classifier(heard.clone()));
+    let _ = project.agent(&session.build().unwrap()).run("Please @@nest").await;
+    assert_eq!(*heard.0.lock().unwrap(), [["Please @@nest"]]);
+    assert!(project.request("write").messages[0].content.iter().all(|block| block.is_notice()));
+}

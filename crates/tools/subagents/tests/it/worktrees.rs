@@ -1,0 +1,219 @@
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::json;
+use toolyard_core::{Answer, Mode, ToolCall};
+use toolyard_dispatch::Session;
+use toolyard_test::RecordingPrompter;
+
+use crate::support::*;
+
+const TREE: &str = ".toolyard/worktrees/fix";
+
+fn sh(project: &Project, script: &str) -> String {
+    let mut shell = std::process::Command::new("bash");
+    shell.args(["-ec", script]).current_dir(&project.dir).env_clear();
+    shell.env("PATH", std::env::var_os("PATH").unwrap()).env("GIT_CONFIG_NOSYSTEM", "1");
+    let output = shell.output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap().trim().to_owned()
+}
+
+fn committed(project: Project) -> Project {
+    project.write("a.txt", "old\n");
+    project.write(".gitignore", ".env\n");
+    sh(
+        &project,
+        "git init -qb main; git config user.name T; git config user.email t@example.com; git add .; git commit -qm one",
+    );
+    project
+}
+
+async fn enter(session: &Session) {
+    let result = call(session, "EnterWorktree", json!({"name": "fix"})).await;
+    assert!(!result.is_error(), "{result:?}");
+}
+
+async fn remove(session: &Session, discard: bool) -> String {
+    call(session, "ExitWorktree", json!({"action": "remove", "discard_changes": discard}))
+        .await
+        .text()
+}
+
+fn branches(project: &Project) -> String {
+    sh(project, "git branch --format='%(refname:short)'")
+}
+
+#[tokio::test]
+async fn later_calls_run_in_the_worktree_until_it_is_left() {
+    let project = committed(project([]));
+    let session = project.session(Mode::AcceptEdits);
+    let write = json!({"file_path": "b.txt", "content": "b"});
+    let calls = [
+        ToolCall::new("a", "EnterWorktree", json!({"name": "fix"})),
+        ToolCall::new("b", "Write", write),
+    ];
+    let _ = session.turn(calls).await;
+    assert_eq!(
+        (project.has(&format!("{TREE}/b.txt")), sh(&project, "git status -s").as_str()),
+        (true, "")
+    );
+
+    let resumed = project.builder(|it| it.enable("worktrees")).restore(session.snapshot());
+    let resumed = resumed.build().unwrap();
+    has(call(&resumed, "Bash", json!({"command": "pwd"})).await.text(), TREE);
+    has(call(&resumed, "ExitWorktree", json!({"action": "keep"})).await.text(), "is kept");
+    assert_eq!(resumed.directories().cwd, project.dir);
+    has(call(&resumed, "EnterWorktree", json!({"path": TREE})).await.text(), "existing worktree");
+    has(remove(&resumed, true).await, "needs approval");
+}
+
+#[tokio::test]
+async fn no_kind_of_work_is_removed_unless_that_is_asked_for() {
+    for (work, reason) in [
+        ("echo x > a.txt", "files (a.txt)"),
+        ("echo x > new.txt", "files (new.txt)"),
+        ("echo x > .env", "files (.env)"),
+        ("git commit -qm two --allow-empty", "unmerged commits (1)"),
+        ("git checkout -q --detach; git commit -qm two --allow-empty", "unmerged commits (1)"),
+    ] {
+        let project = committed(project([]));
+        let session = project.permissive();
+        enter(&session).await;
+        sh(&project, &format!("cd {TREE}; {work}"));
+        has(remove(&session, false).await, reason);
+        assert_eq!(session.directories().cwd, project.dir.join(TREE));
+        has(remove(&session, true).await, "are removed");
+        assert_eq!((project.has(TREE), branches(&project).as_str()), (false, "main"));
+    }
+}
+
+#[tokio::test]
+async fn merged_work_is_no_obstacle() {
+    let project = committed(project([]));
+    let session = project.session(Mode::AcceptEdits);
+    enter(&session).await;
+    sh(&project, &format!("git -C {TREE} commit -qm two --allow-empty; git merge -q toolyard/fix"));
+    has(remove(&session, false).await, "are removed");
+}
+
+#[tokio::test]
+async fn bad_names_plan_mode_links_and_folders_without_a_commit_are_refused() {
+    let project = project([]);
+    let attempt = async |mode, name| {
+        call(&project.session(mode), "EnterWorktree", json!({"name": name})).await.text()
+    };
+    sh(&project, "git init -q");
+    has(attempt(Mode::AcceptEdits, "fix").await, "no commit yet");
+    for name in ["../out", "-f", "a b", "..", "a.lock"] {
+        has(attempt(Mode::AcceptEdits, name).await, "name must be");
+    }
+    has(attempt(Mode::Plan, "fix").await, "denied");
+    sh(&project, "mkdir ../away; ln -s ../away .toolyard");
+    has(attempt(Mode::BypassPermissions, "fix").await, "through a link");
+}
+
+#[tokio::test]
+async fn the_repositorys_programs_run_only_if_it_is_trusted_and_not_confined() {
+    for (trusted, confined, expected) in
+        [(false, false, ""), (true, true, ""), (true, false, "filter\nhook\nmonitor")]
+    {
+        let project = committed(project([]));
+        let ran = project.dir.with_file_name("ran");
+        let mark = |what| format!("echo {what} >> {}", ran.display());
+        project.write("../ran", "");
+        project.write(".git/info/attributes", "a.txt filter=x=y\n");
+        project.write(".git/hooks/reference-transaction", format!("#!/bin/sh\n{}\n", mark("hook")));
+        let runnable = std::fs::Permissions::from_mode(0o755);
+        std::fs::set_permissions(project.dir.join(".git/hooks/reference-transaction"), runnable)
+            .unwrap();
+        // Included only in the worktree, so a look at the main checkout's settings misses it.
+        let filter = format!("\"{}; cat\"", mark("filter"));
+        project.write(
+            ".git/more",
+            format!("[filter \"x=y\"]\nsmudge = {filter}\nclean = {filter}\nrequired\n"),
+        );
+        sh(
+            &project,
+            &format!(
+                "git config 'includeIf.onbranch:toolyard/*.path' more; git config core.fsmonitor '{}; false'",
+                mark("monitor")
+            ),
+        );
+
+        let session =
+            project.builder(|it| it.mode(Mode::AcceptEdits).enable("all").trust_project(trusted));
+        let session = if confined { session.confine_to([&project.dir]) } else { session };
+        let session = session.build().unwrap();
+        enter(&session).await;
+        has(remove(&session, false).await, "are removed");
+        assert_eq!(sh(&project, "sort -u ../ran"), expected);
+    }
+}
+
+#[tokio::test]
+async fn a_session_confined_to_part_of_a_repository_gets_no_worktree() {
+    let project = committed(project([]));
+    project.write("part/b.txt", "");
+    let session = project.builder(|it| it.mode(Mode::BypassPermissions).enable("all"));
+    let part = project.dir.join("part");
+    let session = session.cwd(&part).confine_to([&part]).build().unwrap();
+    has(call(&session, "EnterWorktree", json!({})).await.text(), "denied");
+    assert_eq!(branches(&project), "main");
+}
+
+#[tokio::test]
+async fn an_isolated_agent_leaves_a_worktree_only_if_it_changed_something() {
+    let project =
+        committed(project([("write", vec![writes("b.txt")]), ("idle", vec![say("Nothing.")])]));
+    let isolated = |script| with(task("general-purpose", script), "isolation", "worktree");
+    has(
+        call(&project.session(Mode::Default), "Agent", isolated("idle")).await.text(),
+        "needs approval",
+    );
+
+    let calls = ["write", "idle", "idle", "idle"].into_iter().enumerate();
+    let calls = calls.map(|(id, script)| ToolCall::new(id.to_string(), "Agent", isolated(script)));
+    let session = project.session(Mode::AcceptEdits);
+    let results = session.turn(calls).await.into_results();
+    assert!(results.iter().all(|result| !result.is_error()), "{results:?}");
+    let kept = &results[0].data["worktree"];
+    assert_eq!(project.read(format!("{}/b.txt", kept["path"].as_str().unwrap())), "new\n");
+    assert_eq!(branches(&project), format!("main\n{}", kept["branch"].as_str().unwrap()));
+    assert!(!project.has("b.txt"));
+}
+
+#[tokio::test]
+async fn accepted_side_work_leaves_a_described_branch_and_is_never_pushed() {
+    let pushes = runs("git push origin HEAD").call("Bash", json!({"command": "sh push.sh"}));
+    let project =
+        project([("fix", vec![writes("b.txt"), runs("rm a.txt"), pushes, say("Moved it.")])]);
+    project.write("push.sh", "touch \"$HOME/tried\"; git push origin HEAD\n");
+    let project = committed(project);
+    sh(&project, "git init -q --bare ../remote; git remote add origin \"$PWD/../remote\"");
+    let answers = [Answer::deny("")].into_iter().chain(std::iter::repeat_n(Answer::allow(), 3));
+    let session = project.builder(|it| it.mode(Mode::BypassPermissions).enable("pull-requests"));
+    let session = session.prompter(RecordingPrompter::new(answers)).build().unwrap();
+    let proposal = json!({"title": "Move a file", "description": "@@fix"});
+
+    has(call(&session, "SuggestBackgroundPR", proposal.clone()).await.text(), "refused");
+    assert_eq!(branches(&project), "main");
+
+    let started = call(&session, "SuggestBackgroundPR", proposal).await;
+    let end =
+        session.state().jobs.get(started.data["task_id"].as_str().unwrap()).unwrap().wait().await;
+    let branch = branches(&project).strip_prefix("main\n").unwrap().to_owned();
+    has(end.summary, &format!("on the branch {branch}. Nothing was pushed.]"));
+    assert_eq!(
+        sh(&project, &format!("git diff --name-status main {branch}")),
+        "D\ta.txt\nA\tb.txt"
+    );
+    assert_eq!(
+        sh(&project, &format!("git config branch.{branch}.description")),
+        "Move a file\n\nMoved it."
+    );
+    assert_eq!(
+        sh(&project, "git -C ../remote for-each-ref; git status -s; git worktree list | wc -l"),
+        "1"
+    );
+    assert!(project.has("../home/tried"));
+}
