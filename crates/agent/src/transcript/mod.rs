@@ -1,0 +1,217 @@
+//! A conversation kept in a file.
+
+mod file;
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use serde_json::{Value, json};
+use tokio::task::spawn_blocking;
+use toolyard_core::{Message, Secrets};
+use toolyard_dispatch::Snapshot;
+
+use self::file::{Lines, invalid};
+use crate::{Agent, AgentEvent};
+
+/// A conversation in a versioned JSON Lines file: its messages, its system prompt and snapshots of
+/// its session. Clones share it.
+///
+/// Lines are only appended, so a crash loses at most the last one. The file is created private to
+/// its user and locked while it is open. A snapshot can grant permissions, so keep the file where
+/// the model cannot write, and open none from a stranger.
+///
+/// ```
+/// # use std::sync::Arc;
+/// # use toolyard_agent::{Agent, Transcript};
+/// # use toolyard_test::{ScriptedModel, ScriptedReply};
+/// # #[tokio::main] async fn main() -> Result<(), toolyard_core::BoxError> {
+/// # let bench = toolyard_test::ToolBench::builder().build()?;
+/// # let (runtime, path) = (bench.runtime(), bench.root().join("chat.jsonl"));
+/// # let model = Arc::new(ScriptedModel::new([ScriptedReply::new().text("Hello.")]));
+/// let transcript = Transcript::open(path).await?; // new, or from an earlier process
+/// let mut session = runtime.session_builder(".");
+/// if let Some(snapshot) = transcript.snapshot() {
+///     session = session.restore(snapshot);
+/// }
+/// let recorder = transcript.clone();
+/// let agent = Agent::new(session.build()?, model).observe(move |event| recorder.record(event));
+/// let mut agent = transcript.restore(agent);
+///
+/// let report = agent.run("Hello.").await;
+/// transcript.save(&agent).await?;
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+pub struct Transcript {
+    path: Arc<PathBuf>,
+    lines: Arc<Mutex<Lines>>,
+    state: Arc<Mutex<State>>,
+}
+
+/// What the file will hold once `waiting` is written.
+#[derive(Default)]
+struct State {
+    messages: Vec<Arc<Message>>,
+    system_prompt: Option<String>,
+    snapshot: Option<Snapshot>,
+    secrets: Secrets,
+    waiting: Vec<u8>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Transcript {
+    /// Reads the file, or creates it and its folders.
+    ///
+    /// # Errors
+    ///
+    /// If it is in use, is some other file, has a newer format, or is damaged before its last
+    /// line. It is then left as it is.
+    pub async fn open(path: impl Into<PathBuf>) -> io::Result<Self> {
+        let path = Arc::new(path.into());
+        spawn_blocking(move || {
+            let mut state = State::default();
+            let lines = Lines::open(&path, |record| state.read(record));
+            let lines = lines.map_err(|error| naming(&path, "opened", &error))?;
+            Ok(Self { path, lines: Arc::new(lines.into()), state: Arc::new(state.into()) })
+        })
+        .await?
+    }
+
+    /// The latest snapshot, for [`SessionBuilder::restore`](toolyard_dispatch::SessionBuilder::restore).
+    pub fn snapshot(&self) -> Option<Snapshot> {
+        lock(&self.state).snapshot.clone()
+    }
+
+    /// Gives an agent the saved history and system prompt. From here on, its session's secrets are
+    /// masked in what is written.
+    #[must_use]
+    pub fn restore(&self, agent: Agent) -> Agent {
+        let mut state = lock(&self.state);
+        state.secrets = agent.session().state().secrets.clone();
+        let agent = agent.with_history(state.messages.clone());
+        state.system_prompt.iter().fold(agent, Agent::system_prompt)
+    }
+
+    /// Writes each message as it comes, for an [observer](Agent::observe) to call. It does not
+    /// wait: a write that fails is tried again, and reported, by [`save`](Self::save).
+    pub fn record(&self, event: AgentEvent<'_>) {
+        let mut state = lock(&self.state);
+        match event {
+            AgentEvent::Message(message) => {
+                let end = state.messages.len();
+                state.put(end, &Arc::new(message.clone()));
+            }
+            AgentEvent::Rewritten(history) => state.follow(history),
+            _ => return,
+        }
+        let transcript = self.clone();
+        drop(spawn_blocking(move || transcript.flush()));
+    }
+
+    /// Writes what the file lacks of the agent, and a snapshot of its session. Call it after each
+    /// run.
+    pub async fn save(&self, agent: &Agent) -> io::Result<()> {
+        lock(&self.state).catch_up(agent);
+        let transcript = self.clone();
+        spawn_blocking(move || transcript.flush()).await?
+    }
+
+    /// Waits for the writes under way, and frees the file for another program.
+    pub async fn close(&self) -> io::Result<()> {
+        let transcript = self.clone();
+        spawn_blocking(move || transcript.flush().and_then(|()| lock(&transcript.lines).close()))
+            .await?
+    }
+
+    fn flush(&self) -> io::Result<()> {
+        // Taken under the file's lock, so that lines keep their order.
+        let mut lines = lock(&self.lines);
+        let waiting = std::mem::take(&mut lock(&self.state).waiting);
+        lines.append(&waiting).map_err(|error| naming(&self.path, "saved", &error))
+    }
+}
+
+fn naming(path: &std::path::Path, verb: &str, error: &io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("{} cannot be {verb}: {error}", path.display()))
+}
+
+impl State {
+    fn read(&mut self, mut record: Value) -> io::Result<()> {
+        let kind = record.get("type").and_then(Value::as_str).map(str::to_owned);
+        let kind = kind.ok_or_else(|| invalid("it has no `type`"))?;
+        let mut field = |name: &str| record[name].take();
+        match kind.as_str() {
+            "message" => {
+                let index = serde_json::from_value(field("index"))?;
+                if index > self.messages.len() {
+                    return Err(invalid("a message before it is missing"));
+                }
+                self.set(index, Arc::new(serde_json::from_value(field("message"))?));
+            }
+            "truncate" => self.messages.truncate(serde_json::from_value(field("length"))?),
+            "system_prompt" => self.system_prompt = serde_json::from_value(field("text"))?,
+            "snapshot" => self.snapshot = serde_json::from_value(field("snapshot"))?,
+            // A later release may add records that this one can do without.
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, record: &Value) {
+        self.waiting.extend(format!("{record}\n").bytes());
+    }
+
+    fn masked(&self, mut value: Value) -> Value {
+        self.secrets.mask_json(&mut value);
+        value
+    }
+
+    fn set(&mut self, index: usize, message: Arc<Message>) {
+        match self.messages.get_mut(index) {
+            Some(old) => *old = message,
+            None => self.messages.push(message),
+        }
+    }
+
+    fn put(&mut self, index: usize, message: &Arc<Message>) {
+        if !self.messages.get(index).is_some_and(|old| Arc::ptr_eq(old, message) || old == message)
+        {
+            let message = self.masked(json!(**message));
+            self.write(&json!({"type": "message", "index": index, "message": message}));
+        }
+        self.set(index, message.clone());
+    }
+
+    fn follow(&mut self, history: &[Arc<Message>]) {
+        if history.len() < self.messages.len() {
+            self.messages.truncate(history.len());
+            self.write(&json!({"type": "truncate", "length": history.len()}));
+        }
+        history.iter().enumerate().for_each(|(index, message)| self.put(index, message));
+    }
+
+    fn catch_up(&mut self, agent: &Agent) {
+        self.secrets = agent.session().state().secrets.clone();
+        if self.system_prompt != agent.system_prompt {
+            self.system_prompt.clone_from(&agent.system_prompt);
+            let text = self.masked(json!(agent.system_prompt));
+            self.write(&json!({"type": "system_prompt", "text": text}));
+        }
+        self.follow(agent.history());
+        let snapshot = Some(agent.session().snapshot());
+        if json!(snapshot) != json!(self.snapshot) {
+            self.write(&json!({"type": "snapshot", "snapshot": snapshot}));
+            self.snapshot = snapshot;
+        }
+    }
+}
+
+impl std::fmt::Debug for Transcript {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Transcript").field("path", &self.path).finish_non_exhaustive()
+    }
+}
