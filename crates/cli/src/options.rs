@@ -3,9 +3,10 @@
 use std::env::{self, VarError};
 use std::num::NonZeroUsize;
 use std::path::{self, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use toolyard::mcp::{ConfigError, McpClient};
+use toolyard::tools::subagents::{Origin, Subagents, coordinator};
 use toolyard::{
     BoxError, Mode, Runtime, RuntimeBuilder, RuntimeBuilderExt, Session, SessionBuilder, Settings,
     SettingsProblem, Trust,
@@ -55,6 +56,15 @@ pub(crate) struct Options {
     /// The model's server, in place of the provider's own
     #[arg(long, value_name = "URL", requires = "model")]
     base_url: Option<String>,
+    /// Another model that sub-agents can ask for by name; repeatable
+    #[arg(long, value_name = "NAME=PROVIDER/MODEL", requires = "model")]
+    agent_model: Vec<String>,
+    /// A trusted folder with agents, skills and workflows; repeatable
+    #[arg(long, value_name = "DIR")]
+    plugin_dir: Vec<PathBuf>,
+    /// Keep only the tools that delegate to sub-agents, plan and ask
+    #[arg(long)]
+    coordinator: bool,
     /// Open a feature gate, or `all`; repeatable
     #[arg(long, value_name = "GATE")]
     enable: Vec<String>,
@@ -64,6 +74,9 @@ pub(crate) struct Options {
     /// Append each permission decision to this JSON Lines file
     #[arg(long, value_name = "FILE")]
     audit_log: Option<PathBuf>,
+    /// The settings that the runtime was built from.
+    #[arg(skip)]
+    loaded: OnceLock<Settings>,
 }
 
 impl Options {
@@ -82,6 +95,12 @@ impl Options {
         let outcome = outcome.await;
         runtime.shutdown().await;
         outcome
+    }
+
+    pub(crate) async fn start_schedules(&self, session: &Session) {
+        if let Some(settings) = self.loaded.get() {
+            settings.start_schedules(session).await;
+        }
     }
 
     pub(crate) fn load_settings(&self) -> Result<Settings, SettingsProblem> {
@@ -111,12 +130,14 @@ impl Options {
     pub(crate) fn runtime(&self) -> Result<(Runtime, McpClient), BoxError> {
         let settings = self.load_settings()?;
         settings.warnings().iter().for_each(warn);
+        self.loaded.get_or_init(|| settings.clone());
 
         let mut builder = Runtime::builder().default_tools().settings(&settings);
         builder = self.allow.iter().fold(builder, |builder, rule| builder.allow(rule));
         builder = self.ask.iter().fold(builder, |builder, rule| builder.ask(rule));
         builder = self.deny.iter().fold(builder, |builder, rule| builder.deny(rule));
         builder = self.enable.iter().fold(builder, RuntimeBuilder::enable);
+        builder = self.with_subagents(builder)?;
         if let Some(calls) = max_concurrency()? {
             builder = builder.max_concurrency(calls.get());
         }
@@ -155,22 +176,39 @@ impl Options {
             }
             session = session.state_dir(folder);
         }
-        Ok(session)
+        Ok(if self.coordinator { coordinator(session) } else { session })
     }
 
     fn with_model(&self, builder: RuntimeBuilder, spec: &str) -> Result<RuntimeBuilder, BoxError> {
         let builder = builder.model(toolyard_providers::model(spec, self.base_url.as_deref())?);
-        let provider = spec.trim().split('/').next().unwrap_or_default().to_uppercase();
-        // Local servers are given placeholders such as `x` or `ollama`, which are ordinary text.
-        let key = env::var(format!("{provider}_API_KEY")).ok().filter(|key| key.len() >= 16);
-        Ok(key.iter().fold(builder, |builder, key| builder.secret(key)))
+        Ok(masking_the_key(builder, spec))
+    }
+
+    fn with_subagents(&self, mut builder: RuntimeBuilder) -> Result<RuntimeBuilder, BoxError> {
+        let mut family = Subagents::new();
+        for folder in &self.plugin_dir {
+            if !folder.is_dir() {
+                return Err(format!("--plugin-dir {} is not a directory", folder.display()).into());
+            }
+            family = family.directory(folder, Origin::Trusted);
+        }
+        let provider = |spec: &str| spec.trim().split('/').next().map(str::to_lowercase);
+        for option in &self.agent_model {
+            let malformed = || format!("--agent-model {option} must be NAME=PROVIDER/MODEL");
+            let (name, spec) = option.split_once('=').ok_or_else(malformed)?;
+            // One provider's key must not go to another's server.
+            let is_same = provider(spec) == self.model.as_deref().and_then(provider);
+            let base_url = self.base_url.as_deref().filter(|_| is_same);
+            family = family.model(name.trim(), toolyard_providers::model(spec, base_url)?);
+            builder = masking_the_key(builder, spec);
+        }
+        Ok(builder.value(family))
     }
 
     fn warn_of_unknown_gates(&self, runtime: &Runtime) {
-        let gates = runtime.registry().catalogue().flat_map(|(_, gate)| gate.flags());
-        let mut known: Vec<_> = gates.chain(["all"]).collect();
+        let mut known = runtime.registry().known_flags();
+        known.push("all");
         known.sort_unstable();
-        known.dedup();
         for gate in self.enable.iter().filter(|gate| !known.contains(&gate.as_str())) {
             warn(format!(
                 "no tool is behind the gate `{gate}`; the gates are: {}",
@@ -178,6 +216,13 @@ impl Options {
             ));
         }
     }
+}
+
+fn masking_the_key(builder: RuntimeBuilder, spec: &str) -> RuntimeBuilder {
+    let provider = spec.trim().split('/').next().unwrap_or_default().to_uppercase();
+    // Local servers are given placeholders such as `x` or `ollama`, which are ordinary text.
+    let key = env::var(format!("{provider}_API_KEY")).ok().filter(|key| key.len() >= 16);
+    key.iter().fold(builder, |builder, key| builder.secret(key))
 }
 
 fn max_concurrency() -> Result<Option<NonZeroUsize>, String> {

@@ -32,6 +32,7 @@ pub(crate) async fn run(args: &Args) -> Result<ExitCode, BoxError> {
     let signal = signals::listen()?;
     let work = async |session: &Session, client: &McpClient| {
         crate::mcp::defer_only_with_servers(session, client);
+        args.options.start_schedules(session).await;
         let stop = Cancellation::new();
         let mut conversation = pin!(converse(session, client, args.dialect, &stop));
         tokio::select! {

@@ -2,6 +2,7 @@
 #![cfg(all(unix, feature = "fs", feature = "search", feature = "shell"))]
 #![allow(clippy::unwrap_used)]
 
+mod config;
 mod faults;
 mod sandbox;
 mod sources;
