@@ -7,6 +7,7 @@ use anstyle::{AnsiColor, Style};
 use toolyard::{CallResult, Event, EventKind, Events};
 use toolyard_agent::AgentEvent;
 
+pub(crate) const PLAIN: Style = Style::new();
 pub(crate) const DIM: Style = Style::new().dimmed();
 pub(crate) const BOLD: Style = Style::new().bold();
 pub(crate) const RED: Style = AnsiColor::Red.on_default();
@@ -70,9 +71,16 @@ impl Screen {
 
     pub(crate) fn agent_event(&self, event: AgentEvent<'_>) {
         self.with(|state| match event {
-            AgentEvent::Text(text) => state.write(Style::new(), text),
+            AgentEvent::Text(text) => state.write(PLAIN, text),
             AgentEvent::Thinking(text) => state.write(DIM, text),
             AgentEvent::Retrying(error) => state.line(YELLOW, &format!("{error}; trying again")),
+            AgentEvent::Message(message) => {
+                state.end_line();
+                let notices = message.content.iter().filter(|block| block.is_notice());
+                // The first line is the tag that marks it as a notice.
+                let headings = notices.filter_map(|notice| notice.as_text()?.lines().nth(1));
+                headings.for_each(|heading| state.line(YELLOW, &format!("! {heading}")));
+            }
             _ => state.end_line(),
         });
     }
@@ -83,18 +91,23 @@ impl State {
         let agent = event.agent.as_ref().map(|name| format!("[{name}] ")).unwrap_or_default();
         match &event.kind {
             EventKind::Started { rendered, .. } => {
-                self.line(BOLD, &format!("* {agent}{rendered}"));
+                let heading = rendered.lines().next().unwrap_or_default();
+                let more = if rendered.trim_end().contains('\n') { " …" } else { "" };
+                self.line(BOLD, &format!("* {agent}{heading}{more}"));
                 self.current = (event.call_id.clone(), 0);
             }
             EventKind::Progress(progress) => {
                 for line in progress.text.lines() {
                     self.current.1 += 1;
                     if self.current.1 <= MAX_PROGRESS_LINES {
-                        self.line(DIM, &format!("  | {line}"));
+                        self.line(DIM, &format!("  {agent}| {line}"));
                     }
                 }
             }
             EventKind::Warning(warning) => self.line(YELLOW, warning),
+            // EnterPlanMode's own check that there is a way out.
+            EventKind::Finished(_)
+                if event.tool == "ExitPlanMode" && event.call_id.contains('.') => {}
             EventKind::Finished(result) => self.result(&agent, result),
             _ => {}
         }
@@ -121,7 +134,7 @@ impl State {
         let style = match line.chars().next() {
             Some('+') => GREEN,
             Some('-') => RED,
-            _ => Style::new(),
+            _ => PLAIN,
         };
         self.line(style, &format!("  {line}"));
     }
@@ -134,7 +147,7 @@ impl State {
 
     fn end_line(&mut self) {
         if self.mid_line {
-            self.write(Style::new(), "\n");
+            self.write(PLAIN, "\n");
         }
     }
 
@@ -145,7 +158,7 @@ impl State {
                 || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
         };
         let text = text.replace(is_unsafe, "\u{fffd}");
-        let style = if self.colour { style } else { Style::new() };
+        let style = if self.colour { style } else { PLAIN };
         let mut out = std::io::stdout();
         // A closed pipe must not stop the work half way.
         let _ = write!(out, "{style}{text}{style:#}").and_then(|()| out.flush());

@@ -1,0 +1,129 @@
+//! The whole program, with typed input and a model server on loopback.
+#![allow(clippy::unwrap_used, reason = "a test's helpers may panic")]
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpListener;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::mpsc;
+
+use clap::Parser;
+use serde_json::{Value, json};
+
+const ARGUMENTS: &str = "AGENT_ARGUMENTS";
+
+/// Plays each reply in turn: text, or a tool's name and input. Passes on the requests.
+fn serve(replies: Vec<Value>) -> (String, mpsc::Receiver<Value>) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (url, (sender, requests)) =
+        (format!("http://{}/v1", listener.local_addr().unwrap()), mpsc::channel());
+    std::thread::spawn(move || {
+        for (number, reply) in replies.into_iter().enumerate() {
+            let mut stream = BufReader::new(listener.accept().unwrap().0);
+            let head = stream.by_ref().lines().map(Result::unwrap).take_while(|it| !it.is_empty());
+            let length =
+                |line: String| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok();
+            let mut body = vec![0; head.filter_map(length).last().unwrap()];
+            stream.read_exact(&mut body).unwrap();
+            let _ = sender.send(serde_json::from_slice(&body).unwrap());
+            let function = json!({"name": reply[0], "arguments": reply[1].to_string()});
+            let delta = match reply.is_string() {
+                true => json!({"content": reply}),
+                false => {
+                    json!({"tool_calls": [{"index": 0, "id": format!("c{number}"), "function": function}]})
+                }
+            };
+            let chunk = json!({"choices": [{"index": 0, "delta": delta, "finish_reason": "stop"}]});
+            let head = "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close";
+            write!(stream.get_mut(), "{head}\r\n\r\ndata: {chunk}\n\ndata: [DONE]\n\n").unwrap();
+        }
+    });
+    (url, requests)
+}
+
+/// Runs this binary as the program, and types each line once its cue has been printed.
+fn play(root: &Path, url: &str, more: &str, script: &[(&str, &str)]) -> String {
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    command.arg("a_conversation_is").current_dir(root.join("work")).env_clear();
+    command.env("HOME", root).env("PATH", std::env::var_os("PATH").unwrap());
+    command.env(ARGUMENTS, format!("agent --model openai/mock --base-url {url} {more}"));
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let (mut keyboard, output) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
+    let (sender, printed) = mpsc::channel();
+    std::thread::spawn(move || {
+        BufReader::new(output).bytes().flatten().try_for_each(|it| sender.send(it))
+    });
+    let mut screen = Vec::new();
+    for (cue, line) in script {
+        while !screen.ends_with(cue.as_bytes()) {
+            let byte = printed.recv_timeout(std::time::Duration::from_secs(60));
+            screen.push(
+                byte.unwrap_or_else(|_| {
+                    panic!("no {cue:?} in {}", String::from_utf8_lossy(&screen))
+                }),
+            );
+        }
+        writeln!(keyboard, "{line}").unwrap();
+    }
+    drop(keyboard);
+    screen.extend(printed);
+    assert!(child.wait().unwrap().success());
+    String::from_utf8(screen).unwrap()
+}
+
+#[test]
+fn a_conversation_is_planned_approved_saved_and_resumed() {
+    if let Ok(arguments) = std::env::var(ARGUMENTS) {
+        let program = crate::start(crate::Options::parse_from(arguments.split_whitespace()));
+        assert!(tokio::runtime::Runtime::new().unwrap().block_on(program).unwrap());
+        return;
+    }
+    let root = tempfile::tempdir().unwrap();
+    let root = root.path();
+    std::fs::create_dir_all(root.join("work")).unwrap();
+    std::fs::create_dir_all(root.join(".toolyard")).unwrap();
+    let status = json!({"type": "command", "command": r#"grep -o '"permission_mode":"[a-z]*"'"#});
+    let settings = json!({"statusLine": status, "sandbox": {"enabled": false}});
+    std::fs::write(root.join(".toolyard/settings.json"), settings.to_string()).unwrap();
+
+    let options = json!([{"label": "Red"}, {"label": "Blue"}]);
+    let write = |text| json!(["Write", {"file_path": "a.txt", "content": text}]);
+    let (url, requests) = serve(vec![
+        json!(["TodoWrite", {"todos": [{"content": "Paint", "status": "in_progress"}]}]),
+        json!(["AskUserQuestion", {"questions": [{"question": "Colour?", "header": "Colour", "options": options}]}]),
+        json!(["EnterPlanMode", {}]),
+        json!(["ExitPlanMode", {"plan": "Paint it all"}]),
+        json!("I will think again."),
+        json!(["ExitPlanMode", {"plan": "Paint one"}]),
+        write("blue"),
+        json!("Painted."),
+        write("navy"),
+        json!("Darker."),
+    ]);
+    let script = [
+        ("\n> ", "Paint"),
+        ("your own words > ", "2"),
+        ("deny > ", "Too much"),
+        ("\"permission_mode\":\"plan\"\n> ", "Go on"),
+        ("deny > ", "y"),
+        ("deny > ", "a"),
+        ("\"permission_mode\":\"default\"\n> ", "/quit"),
+    ];
+    let screen = play(root, &url, "", &script);
+    for shown in ["[>] Paint", "2. Blue", "proposes this plan:\nPaint one", "+blue"] {
+        assert!(screen.contains(shown), "no {shown:?} in {screen}");
+    }
+    assert!(!screen.contains("is empty"), "{screen}");
+
+    // The rule and the record of files seen are restored, so nothing is asked.
+    let screen = play(root, &url, "--resume", &[("\n> ", "Darker"), ("\n> ", "/undo")]);
+    assert!(screen.contains("+navy") && screen.contains("[>] Paint"), "{screen}");
+    assert_eq!(std::fs::read_to_string(root.join("work/a.txt")).unwrap(), "blue");
+
+    let requests: Vec<_> = requests.iter().collect();
+    let [before, after] = [7, 8].map(|at| requests[at]["messages"].as_array().unwrap());
+    assert!(after.starts_with(before));
+    assert_eq!(requests[7]["tools"], requests[8]["tools"]);
+    let told = requests[8].to_string();
+    assert!(told.contains("The user answered: Blue") && told.contains("Too much"));
+}
