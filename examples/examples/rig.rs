@@ -24,7 +24,7 @@ async fn main() -> Result<(), BoxError> {
         MockTurn::text("Fixed."),
     ]);
     let agent = AgentBuilder::new(model)
-        .preamble(&session.system_prompt())
+        .preamble(session.system_prompt())
         .dynamic_tools(toolyard_rig::dynamic_tools(&session))
         .build();
     agent.prompt("Fix the typo in notes.txt.").max_turns(10).await?;
