@@ -28,15 +28,20 @@
 //! # Ok(()) }
 //! ```
 //!
-//! The history only grows, and is valid for the next request however a run ends: every call has its
-//! result, and thinking and unknown blocks go back untouched.
+//! The history is valid for the next request however a run ends: every call has its result, and
+//! thinking and unknown blocks go back untouched. It only grows, unless a tool calls
+//! [`replace_results`].
 
 mod agent;
 mod repetition;
 mod reply;
 mod report;
 mod run;
+mod stubs;
+mod transcript;
 
 pub use agent::{Agent, AgentEvent};
 pub use report::{End, Report};
 pub use run::Run;
+pub use stubs::replace_results;
+pub use transcript::Transcript;

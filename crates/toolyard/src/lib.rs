@@ -54,13 +54,23 @@
 //! | `image`, `pdf` | Those kinds of file, for Read and WebFetch |
 //! | `search` | Grep, Glob |
 //! | `shell` | Bash, PowerShell, TaskOutput, TaskStop, and the sandbox |
+//! | `terminal`, `monitor` | Terminal and TerminalCapture; Monitor. Behind gates of those names |
+//! | `repl` | Repl, behind the gates `repl` and `experimental` together |
+//! | `lsp` | LSP, behind the gate `lsp` |
+//! | `planning` | TodoWrite, the task list, plan mode, AskUserQuestion |
+//! | `triggers` | Sleep, the cron tools, PushNotification, SendUserFile |
+//! | `triggers-http` | RemoteTrigger, SubscribePR, and notifications by webhook |
+//! | `subagents` | Agent and Skill; behind gates, forks, teams, worktrees, workflows and context tools |
 //! | `web` | WebFetch, WebSearch |
 //! | `mcp`, `mcp-http` | Tools from MCP servers on stdio, and over HTTP |
 //! | `mcp-server`, `mcp-server-http` | A pool as an MCP server on stdio, and over HTTP |
 //! | `browser` | WebBrowser, behind the gate `browser` |
 
 mod builder;
+mod config;
 mod settings;
+#[cfg(feature = "subagents")]
+mod subagents;
 pub mod tools;
 
 pub use builder::RuntimeBuilderExt;
@@ -89,5 +99,6 @@ pub mod prelude {
 /// Compiles the manual's examples.
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/hooks.md")]
+#[cfg_attr(feature = "planning", doc = include_str!("../../../docs/planning.md"))]
 #[doc = include_str!("../../../docs/settings.md")]
 struct Manual;

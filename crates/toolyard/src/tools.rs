@@ -2,13 +2,22 @@
 
 #[cfg(feature = "fs")]
 pub use toolyard_fs as fs;
+#[cfg(feature = "lsp")]
+pub use toolyard_lsp as lsp;
+#[cfg(feature = "planning")]
+pub use toolyard_planning as planning;
 #[cfg(feature = "search")]
 pub use toolyard_search as search;
 #[cfg(feature = "shell")]
 pub use toolyard_shell as shell;
+#[cfg(feature = "subagents")]
+pub use toolyard_subagents as subagents;
+#[cfg(feature = "triggers")]
+pub use toolyard_triggers as triggers;
 #[cfg(feature = "web")]
 pub use toolyard_web as web;
 
+pub use crate::config::{Config, Preference};
 use crate::{RuntimeBuilder, Settings};
 
 /// A new family is a re-export above and a block here. A gated tool goes through
@@ -31,6 +40,53 @@ pub(crate) fn add_all(builder: RuntimeBuilder, settings: &Settings) -> RuntimeBu
         .tool(shell::PowerShell::new().sandbox(settings.sandbox()))
         .tool(shell::TaskOutput::new())
         .tool(shell::TaskStop::new());
+
+    #[cfg(all(unix, feature = "terminal"))]
+    let builder = {
+        let gate = crate::registry::Gate::flag("terminal");
+        builder
+            .gated_tool(shell::Terminal::new().sandbox(settings.sandbox()), gate.clone())
+            .gated_tool(shell::TerminalCapture::new(), gate)
+    };
+
+    #[cfg(all(unix, feature = "repl"))]
+    let builder = builder.gated_tool(
+        shell::Repl::new().sandbox(settings.sandbox()),
+        crate::registry::Gate::all(["repl", "experimental"].map(crate::registry::Gate::flag)),
+    );
+
+    #[cfg(feature = "monitor")]
+    let builder = builder.gated_tool(
+        shell::Monitor::new().sandbox(settings.sandbox()),
+        crate::registry::Gate::flag("monitor"),
+    );
+
+    #[cfg(feature = "lsp")]
+    let builder =
+        builder.gated_tool(settings.lsp().well_known_servers(), crate::registry::Gate::flag("lsp"));
+
+    #[cfg(feature = "planning")]
+    let builder = {
+        let tasks = || crate::registry::Gate::flag("tasks");
+        builder
+            .tool(planning::TodoWrite::new())
+            .tool(planning::EnterPlanMode::new())
+            .tool(planning::ExitPlanMode::new())
+            .tool(planning::AskUserQuestion::new())
+            .gated_tool(planning::TaskCreate::new(), tasks())
+            .gated_tool(planning::TaskGet::new(), tasks())
+            .gated_tool(planning::TaskUpdate::new(), tasks())
+            .gated_tool(planning::TaskList::new(), tasks())
+    };
+
+    #[cfg(feature = "triggers")]
+    let builder = settings.triggers.add_tools(builder);
+
+    let builder =
+        builder.gated_tool(settings.config().clone(), crate::registry::Gate::flag("config"));
+
+    #[cfg(feature = "subagents")]
+    let builder = crate::subagents::add(builder, settings);
 
     #[cfg(feature = "web")]
     let builder = builder.tool(web::WebFetch::new()).tool(web::WebSearch::new());

@@ -4,5 +4,10 @@
 
 mod commands;
 mod exec;
+mod mcp;
 mod options;
+mod policy;
+mod programs;
+mod subagents;
 mod support;
+mod triggers;

@@ -2,13 +2,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
-use toolyard_core::{BoxError, EnvPolicy, Secrets, ToolSource, async_trait};
+use toolyard_core::{BoxError, EnvPolicy, ToolSource, async_trait};
 
 /// Starts the MCP servers that an agent's file defines inline. Only trusted files get here.
 #[async_trait]
 pub trait McpConnector: Send + Sync {
     /// Starts the servers, and returns once their tools are listed. The source is shut down when
-    /// the agent ends. If the agent is cancelled first, this future is dropped.
+    /// the agent ends. If the agent is cancelled first, this future is dropped. The
+    /// model reads an error's message, and only the host gets its causes.
     async fn connect(&self, servers: InlineServers) -> Result<Arc<dyn ToolSource>, BoxError>;
 }
 
@@ -22,6 +23,4 @@ pub struct InlineServers {
     pub cwd: PathBuf,
     /// Which variables the session's child processes get.
     pub env_policy: EnvPolicy,
-    /// What the session masks. Add any secret that a server is given.
-    pub secrets: Secrets,
 }

@@ -121,7 +121,12 @@ impl AgentTool {
         Ok(agent)
     }
 
-    async fn launch(&self, task: &Task, label: &str, cx: &Context) -> Result<Launch, ToolError> {
+    async fn launch(
+        &self,
+        task: &Task,
+        teammate: Option<&str>,
+        cx: &Context,
+    ) -> Result<Launch, ToolError> {
         let Choice { agent, repository } = cx.payload()?;
         let (kind, opening) = match agent.name.as_str() {
             fork::NAME => {
@@ -130,7 +135,11 @@ impl AgentTool {
             }
             _ => (ChildKind::Plain, Opening::Fresh { task: task.prompt.clone() }),
         };
-        let mut launch = Launch::new(&self.0, agent, label, kind, opening, cx)?;
+        let (mut agent, label) = (agent.clone(), teammate.unwrap_or(&agent.name));
+        if let (Some(_), Some(only)) = (teammate, &mut agent.tools.only) {
+            only.extend(teams::MEMBERS_TOOLS.map(str::to_owned));
+        }
+        let mut launch = Launch::new(&self.0, &agent, label, kind, opening, cx)?;
         launch.repository.clone_from(repository);
         Ok(match kind {
             ChildKind::Fork => launch.configure(|session| session.extension(fork::InFork)),
@@ -218,8 +227,7 @@ impl Tool for AgentTool {
             Some(name) => Some(team.enrol(name, &agent.name)?),
             None => None,
         };
-        let label = member.as_ref().map_or(agent.name.as_str(), |member| member.name());
-        let mut launch = self.launch(&task, label, &cx).await?;
+        let mut launch = self.launch(&task, member.as_ref().map(|it| it.name()), &cx).await?;
         if member.is_none() && wanted_name.is_some() && is_open(&teams::gate(), &cx)? {
             launch
                 .notes

@@ -205,7 +205,7 @@ async fn open(
     if let Some((connector, servers)) = servers {
         let connected =
             stop.run(connector.connect(servers)).await.ok_or_else(ToolError::cancelled)?;
-        let connected = connected.map_err(|error| failed(error.to_string()))?;
+        let connected = connected.map_err(|error| failed(error.to_string()).with_source(error))?;
         session = session.source(source.insert(connected).clone());
     }
     let built =

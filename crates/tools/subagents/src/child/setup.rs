@@ -73,7 +73,6 @@ pub(super) fn inline_servers(
         servers: agent.inline_servers.clone(),
         cwd: cx.cwd().to_owned(),
         env_policy: cx.session().env_policy.clone(),
-        secrets: cx.session().secrets.clone(),
     };
     Ok(Some((connector, servers)))
 }

@@ -19,6 +19,9 @@ const LEAD: &str = "lead";
 const LEAD_ALIASES: [&str; 2] = [LEAD, "team-lead"];
 const EVERYONE: [&str; 3] = ["*", "all", "everyone"];
 const MAX_NAME_CHARS: usize = 40;
+/// A teammate keeps these even if its type lists only others.
+pub(crate) const MEMBERS_TOOLS: [&str; 6] =
+    ["ListPeers", "SendMessage", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate"];
 
 pub(crate) fn gate() -> Gate {
     Gate::flag("teams")
@@ -131,9 +134,9 @@ impl Team {
         check_name(name)?;
         let mut roster = lock(&self.0);
         let members = &mut roster.as_mut().ok_or_else(no_team)?.members;
-        let taken =
-            members.iter().map(|it| it.name.as_str()).chain(LEAD_ALIASES).chain(EVERYONE);
-        if taken.into_iter().any(|other| other.eq_ignore_ascii_case(name)) {
+        let taken: Vec<_> =
+            members.iter().map(|it| it.name.as_str()).chain(LEAD_ALIASES).chain(EVERYONE).collect();
+        if taken.iter().any(|other| other.eq_ignore_ascii_case(name)) {
             return Err(ToolError::invalid(format!(
                 "The name {name} is taken. Choose another, or reach that teammate with SendMessage."
             )));

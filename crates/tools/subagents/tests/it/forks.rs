@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
 use toolyard_agent::Agent;
-use toolyard_core::{Answer, Mode};
+use toolyard_core::{Answer, ChildKind, Dialect, Mode};
 use toolyard_dispatch::SessionBuilder;
 use toolyard_providers::Provider;
 use toolyard_subagents::coordinator;
@@ -137,4 +137,15 @@ async fn forks_need_their_gate_and_a_person_and_no_coordinator() {
         assert!(!description(&session, "Agent").contains("fork"));
         has(project.agent(&session).run("@@root").await.text, "no agent type named \"fork\"");
     }
+}
+
+#[tokio::test]
+async fn a_filtered_fork_keeps_the_definitions_and_refuses_the_calls() {
+    let project = project([]);
+    let parent = project.permissive();
+    let sent = parent.definitions(Dialect::Anthropic);
+    let fork = parent.child("fork", ChildKind::Fork).filter_tools(|tool| tool.name() != "Bash");
+    let fork = fork.build().unwrap();
+    assert_eq!(fork.definitions(Dialect::Anthropic), sent);
+    has(call(&fork, "Bash", json!({"command": "true"})).await.text(), "denied");
 }
