@@ -16,8 +16,17 @@ use super::SettingsProblem;
 const MAX_MIB: u64 = 4;
 pub(super) const FORMAT_VERSION: u64 = 1;
 /// The top-level keys that mean something here. All others belong to other programs.
-pub(super) const SECTIONS: &[&str] =
-    &["permissions", "hooks", "sandbox", "disableAllHooks", "formatVersion"];
+pub(super) const SECTIONS: &[&str] = &[
+    "permissions",
+    "hooks",
+    "sandbox",
+    "lsp",
+    "disableAllHooks",
+    "statusLine",
+    "triggers",
+    "config",
+    "formatVersion",
+];
 
 /// JSON with comments and trailing commas, and no further liberties.
 pub(super) const SYNTAX: ParseOptions = ParseOptions {
@@ -202,6 +211,6 @@ pub(super) fn encoding_of(path: &Path, bytes: &[u8]) -> Result<Encoding, Setting
     }
 }
 
-fn child(pointer: &str, key: &str) -> String {
+pub(super) fn child(pointer: &str, key: &str) -> String {
     format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"))
 }

@@ -21,8 +21,19 @@ const PERMISSION_KEYS: &[&str] = &[
 const MODE: &str = "/permissions/defaultMode";
 const DIRECTORIES: &str = "/permissions/additionalDirectories";
 const NO_BYPASS: &str = "/permissions/disableBypassPermissionsMode";
-const NEED_TRUST: &[&str] =
-    &["/permissions/allow", MODE, DIRECTORIES, NO_BYPASS, "/hooks", "/disableAllHooks", "/sandbox"];
+const NEED_TRUST: &[&str] = &[
+    "/permissions/allow",
+    MODE,
+    DIRECTORIES,
+    NO_BYPASS,
+    "/hooks",
+    "/disableAllHooks",
+    "/sandbox",
+    "/statusLine",
+    "/triggers",
+    "/config",
+    "/lsp",
+];
 
 /// `found` runs from the highest precedence to the lowest.
 pub(super) fn merge(
@@ -64,7 +75,17 @@ pub(super) fn merge(
         }
     }
     settings.mode = settings.mode.or(chosen_mode);
+    if hooks_disabled_by.is_none() {
+        settings.read_status_line(found);
+    }
+    settings.read_config(found, project)?;
+    #[cfg(feature = "triggers")]
+    settings.read_triggers(found, project)?;
 
+    #[cfg(feature = "lsp")]
+    {
+        settings.lsp = super::lsp::configure(trusted().map(|(_, document)| document))?;
+    }
     #[cfg(feature = "shell")]
     {
         let documents: Vec<_> = trusted().map(|(_, document)| document).collect();

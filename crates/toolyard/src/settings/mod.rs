@@ -1,13 +1,19 @@
 //! Settings files: finding, reading, merging and applying them.
 
 mod document;
+mod interface;
 mod loader;
+#[cfg(feature = "lsp")]
+mod lsp;
 mod merge;
 mod places;
 mod problem;
 #[cfg(feature = "shell")]
 mod sandbox;
+mod section;
 mod store;
+#[cfg(feature = "triggers")]
+mod triggers;
 
 use std::path::{Path, PathBuf};
 
@@ -17,6 +23,7 @@ use toolyard_hooks::Hooks;
 use toolyard_permissions::{RuleSet, Source};
 
 use self::store::FileStore;
+use crate::config::Config;
 use crate::{Mode, RuleStore, RuntimeBuilder};
 
 /// How far a project's own configuration counts. The host says; the project never does.
@@ -59,6 +66,12 @@ pub struct Settings {
     bypass_disabled: bool,
     directories: Vec<PathBuf>,
     hooks: Hooks,
+    status_line: Option<String>,
+    config: Config,
+    #[cfg(feature = "triggers")]
+    pub(crate) triggers: triggers::Triggers,
+    #[cfg(feature = "lsp")]
+    lsp: toolyard_lsp::Lsp,
     #[cfg(feature = "shell")]
     sandbox: sandbox::Configured,
 }
@@ -99,6 +112,16 @@ impl Settings {
         self.mode
     }
 
+    /// The command whose output a host shows as its status line. Only a trusted file sets it.
+    pub fn status_line(&self) -> Option<&str> {
+        self.status_line.as_deref()
+    }
+
+    /// The Config tool, with the preferences that the files declare.
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
     /// The sandbox, for a shell tool that you build yourself.
     #[cfg(feature = "shell")]
     pub fn sandbox(&self) -> toolyard_shell::ShellSandbox {
@@ -112,6 +135,12 @@ impl Settings {
             self.sandbox.stop_tracking();
         }
         self
+    }
+
+    /// The LSP tool, with the servers that the trusted files name.
+    #[cfg(feature = "lsp")]
+    pub fn lsp(&self) -> toolyard_lsp::Lsp {
+        self.lsp.clone()
     }
 
     /// Adds allow rules to the settings files. Each change is atomic, and keeps the file's other
@@ -131,6 +160,10 @@ impl Settings {
         }
         if let Some(mode) = self.mode {
             builder = builder.mode(mode);
+        }
+        #[cfg(feature = "triggers")]
+        for secret in &self.triggers.secrets {
+            builder = builder.secret(secret);
         }
         if self.bypass_disabled {
             builder = builder.disable_bypass();
