@@ -23,9 +23,11 @@ pub(crate) struct Person {
 impl Person {
     pub(crate) fn new(screen: Screen) -> Self {
         let (typed, lines) = mpsc::unbounded_channel();
+        let echoing = screen.clone();
         // A thread of its own, so that a question can be abandoned without losing a line.
         std::thread::spawn(move || {
             for line in std::io::stdin().lock().split(b'\n').map_while(Result::ok) {
+                echoing.entered();
                 let _ = typed.send(String::from_utf8_lossy(&line).trim().to_owned());
             }
         });

@@ -60,13 +60,18 @@ impl Screen {
         self.with(|state| text.lines().for_each(|line| state.diff_line(line)));
     }
 
-    /// Prints a question, which the person's Enter will end.
     pub(crate) fn question(&self, text: &str) {
         self.with(|state| {
             state.end_line();
             state.write(BOLD, text);
-            state.mid_line = !std::io::stdin().is_terminal();
         });
+    }
+
+    /// A terminal echoes the person's Enter, which ends the line.
+    pub(crate) fn entered(&self) {
+        if std::io::stdin().is_terminal() {
+            self.0.lock().unwrap_or_else(PoisonError::into_inner).mid_line = false;
+        }
     }
 
     pub(crate) fn agent_event(&self, event: AgentEvent<'_>) {

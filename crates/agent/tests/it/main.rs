@@ -1,6 +1,8 @@
 //! The loop, with a scripted model and real sessions.
 #![allow(clippy::unwrap_used, reason = "a test's helpers may panic")]
 
+mod transcript;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::time::Duration;
