@@ -9,12 +9,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::time::{Instant, sleep, sleep_until};
 use toolyard_core::{
-    Context, Inbox, Job, JobEnd, JobSpec, Prepared, Reply, SecretFilter, StateDir, Tool, ToolError,
+    Context, Inbox, Job, JobEnd, JobSpec, Prepared, Reply, SecretFilter, Tool, ToolError,
     async_trait,
 };
 use toolyard_process::Event;
 
-use crate::run::{Capture, Ending, Plan, Running, ShellInput, Store, not_started};
+use crate::run::{Capture, Ending, Plan, Running, ShellInput, Store};
 use crate::{Bash, ShellOutput, ShellSandbox};
 
 const DEFAULT_EXPIRY_MS: u64 = 300_000;
@@ -84,10 +84,7 @@ impl Tool for Monitor {
     ) -> Result<Reply<ShellOutput>, ToolError> {
         let (plan, session) = (Plan::approved(&cx)?, cx.session());
         let launch = self.bash.launch(&input.command)?;
-        let create = |cx: &Context| {
-            cx.session().state_dir.create_file(StateDir::JOBS, cx.call_id()).map_err(not_started)
-        };
-        let store = Store::new(cx.blocking(create).await?, session.budget.clone());
+        let store = Store::for_job(&cx).await?;
         let mut spec = JobSpec::new("monitor", input.shell().label(&session.secrets));
         spec.output_file = Some(store.path().to_owned());
         let expiry_ms = input.timeout_ms.unwrap_or(DEFAULT_EXPIRY_MS).min(MAX_EXPIRY_MS);

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::{Deserialize, Serialize};
-use toolyard_core::{Context, Extension, Job, JobEnd, JobSpec, Reply, StateDir, ToolError};
+use toolyard_core::{Context, Extension, Job, JobEnd, JobSpec, Reply, ToolError};
 
 use super::capture::Capture;
 use super::directory::{Report, ShellDirectory};
@@ -106,10 +106,7 @@ impl Runner {
     ) -> Result<Reply<ShellOutput>, ToolError> {
         let session = cx.session();
         let launch = syntax.launch(&input.command, None)?;
-        let create = |cx: &Context| {
-            cx.session().state_dir.create_file(StateDir::JOBS, cx.call_id()).map_err(not_started)
-        };
-        let store = Store::new(cx.blocking(create).await?, session.budget.clone());
+        let store = Store::for_job(cx).await?;
         let file = store.path().to_owned();
         let mut capture = Capture::for_job(store, cx);
         let mut spec = JobSpec::new(self.name.to_lowercase(), input.label(&session.secrets));

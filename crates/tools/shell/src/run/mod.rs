@@ -21,7 +21,7 @@ pub(crate) use environment::Environment;
 pub use execute::ShellOutput;
 pub(crate) use execute::{join, silent_success};
 pub(crate) use input::{MAX_TIMEOUT_MS, ShellInput};
-pub(crate) use launch::{Launch, Running, Site, not_started};
+pub(crate) use launch::{Launch, Running, Site};
 use serde_json::Value;
 pub(crate) use store::Store;
 use toolyard_core::{

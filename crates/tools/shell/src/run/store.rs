@@ -4,8 +4,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use tokio::io::AsyncWriteExt;
-use toolyard_core::Budget;
+use toolyard_core::{Budget, Context, StateDir, ToolError};
 
+use super::launch::not_started;
 use super::text::END_BYTES;
 
 const MAX_FILE_BYTES: usize = 64 << 20;
@@ -26,6 +27,14 @@ pub(crate) struct Store {
 impl Store {
     pub(crate) fn new((path, file): (PathBuf, std::fs::File), budget: Budget) -> Self {
         Self { path, file: file.into(), budget, written: 0, skipped: 0, full: None }
+    }
+
+    /// Makes the file of a job that this call is about to start.
+    pub(crate) async fn for_job(cx: &Context) -> Result<Self, ToolError> {
+        let create = |cx: &Context| {
+            cx.session().state_dir.create_file(StateDir::JOBS, cx.call_id()).map_err(not_started)
+        };
+        Ok(Self::new(cx.blocking(create).await?, cx.session().budget.clone()))
     }
 
     pub(crate) fn path(&self) -> &Path {
