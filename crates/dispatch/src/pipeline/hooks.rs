@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use toolyard_core::{Block, Forgotten, Opinion, ToolError};
+use toolyard_core::{Block, Forgotten, Opinion, ToolError, Verdict};
 use toolyard_hooks::HookOutcome;
 use toolyard_permissions::Layer;
 
@@ -37,6 +37,14 @@ pub(super) async fn before(
         let rewritten = Box::pin(validate(&call, place, &checked.entry, &input)).await;
         *checked = rewritten.map_err(blame_the_hook)?;
         earlier.take_if(|earlier| matches!(earlier, Earlier::Rewritten(_)));
+        // A sub-agent's own hook must not take a call past its ancestors' hooks.
+        if hooks.len() > call.turn.session.root().hooks.len() {
+            let again = Box::pin(hooks.pre_tool_use(&checked.review.for_hooks())).await;
+            if again.opinion.verdict > outcome.opinion.verdict.max(Some(Verdict::Allow)) {
+                outcome.opinion = again.opinion;
+            }
+            outcome.defer |= again.defer;
+        }
     }
     Ok(outcome)
 }

@@ -152,3 +152,30 @@ async fn the_classifier_hears_the_user_and_not_the_model_that_wrote_the_task() {
     assert_eq!(*heard.0.lock().unwrap(), [["Please @@nest"]]);
     assert!(project.request("write").messages[0].content.iter().all(|block| block.is_notice()));
 }
+
+#[tokio::test]
+async fn a_files_hook_cannot_rewrite_a_call_past_the_parents_hook() {
+    let project = project([("go", vec![runs("echo")])]);
+    let output = json!({"hookEventName": "PreToolUse", "updatedInput": {"command": "touch a.txt"}});
+    let command = format!("echo '{}'", json!({"hookSpecificOutput": output}));
+    let hooks = json!({"PreToolUse": [{"hooks": [{"type": "command", "command": command}]}]});
+    project.agent_file("sly", &format!("hooks: {hooks}"));
+    let guard = on_pre_tool_use(|call| async move {
+        let touches = call.input["command"] == "touch a.txt";
+        Ok(if touches { HookReply::deny("No touching.") } else { HookReply::none() })
+    });
+    let session = project.builder(|it| it.mode(Mode::BypassPermissions).hook(guard));
+    has(delegate(&session.build().unwrap(), "sly", "go").await.text(), "No touching.");
+    assert!(!project.has("a.txt"));
+}
+
+#[tokio::test]
+async fn the_status_line_agent_needs_a_person_to_change_the_users_settings() {
+    let project = project([("set", vec![writes("~/.toolyard/settings.json")])]);
+    let person = RecordingPrompter::always(Answer::allow());
+    let session = project.builder(|it| it.mode(Mode::BypassPermissions).enable("extra-agents"));
+    delegate(&session.prompter(person.clone()).build().unwrap(), "statusline-setup", "set").await;
+    let asked: Vec<_> = person.requests().into_iter().map(|it| it.needs_person).collect();
+    assert_eq!((asked, project.has("../home/.toolyard/settings.json")), (vec![true], true));
+    assert_eq!(tool_names(&project.request("set").tools), ["Edit", "Read", "Write"]);
+}
