@@ -1,4 +1,6 @@
 //! Tests across crates.
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a test's helpers may panic")]
 
+#[cfg(unix)]
+mod catalogue;
 mod layers;
