@@ -12,7 +12,7 @@ use std::time::Instant;
 use serde_json::{Value, json};
 use toolyard_core::ToolCall;
 use toolyard_dispatch::Runtime;
-use toolyard_search::{Found, Glob, Grep};
+use toolyard_search::{SearchOutput, Glob, Grep};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -61,7 +61,7 @@ struct Bench {
 }
 
 impl Bench {
-    fn call(&self, tool: &str, input: Value) -> Result<Found> {
+    fn call(&self, tool: &str, input: Value) -> Result<SearchOutput> {
         let outcome = self.executor.block_on(async {
             let calls = vec![ToolCall::new("call", tool, input)];
             Result::Ok(self.runtime.session(&self.tree)?.turn(calls).await)
@@ -121,7 +121,7 @@ impl Bench {
     }
 
     /// Checks that the page is the start of rg's files once those are sorted by age and path.
-    fn check_newest(&self, found: &Found, listed: &str, page: usize) -> Result<()> {
+    fn check_newest(&self, found: &SearchOutput, listed: &str, page: usize) -> Result<()> {
         let mut sorted = BTreeSet::new();
         for path in listed.lines() {
             let modified = self.tree.join(path).metadata()?.modified()?;

@@ -6,11 +6,11 @@ use toolyard_core::Reply;
 /// One page of results.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Found {
+pub struct SearchOutput {
     /// The results, in the order shown.
     pub hits: Vec<Hit>,
     /// Whether more results exist beyond this page.
-    pub cut: bool,
+    pub has_more: bool,
     /// What the model is told besides: a cut, files not searched, or why nothing was found.
     pub notes: Vec<String>,
 }
@@ -33,7 +33,7 @@ pub struct Hit {
     pub text: Option<String>,
     /// The line is only near a match.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub context: bool,
+    pub is_context: bool,
 }
 
 /// How lines of content are written.
@@ -46,7 +46,7 @@ pub(crate) struct Style {
 
 impl Hit {
     fn render(&self, style: Style) -> String {
-        let (path, mark) = (&self.path, if self.context { '-' } else { ':' });
+        let (path, mark) = (&self.path, if self.is_context { '-' } else { ':' });
         match (self.count, self.line.filter(|_| style.line_numbers), &self.text) {
             (Some(count), ..) => format!("{path}:{count}"),
             (_, Some(line), Some(text)) => format!("{path}{mark}{line}{mark}{text}"),
@@ -60,7 +60,7 @@ impl Hit {
     }
 }
 
-impl Found {
+impl SearchOutput {
     pub(crate) fn noting(note: String) -> Self {
         Self { notes: vec![note], ..Self::default() }
     }
@@ -84,7 +84,7 @@ impl Found {
     pub(crate) fn summary(&self) -> String {
         let Some(first) = self.hits.first() else { return self.notes.join(" ") };
         let noun = if first.text.is_some() { "line" } else { "file" };
-        let more = if self.cut { ", and more" } else { "" };
+        let more = if self.has_more { ", and more" } else { "" };
         format!("{}{more}", counted(self.hits.len(), noun))
     }
 }

@@ -1,7 +1,7 @@
 //! The [`Grep`] and [`Glob`] tools.
 //!
 //! Both walk a tree in process and in parallel, on ripgrep's crates. They declare a read of that
-//! tree, leave out each file that the session's policy hides, and give the host a [`Found`]: one
+//! tree, leave out each file that the session's policy hides, and give the host a [`SearchOutput`]: one
 //! page of [`Hit`]s, with notes on whatever was cut or could not be searched.
 //!
 //! ```
@@ -27,7 +27,7 @@ mod root;
 mod tally;
 mod walk;
 
-pub use found::{Found, Hit};
+pub use found::{Hit, SearchOutput};
 pub use glob::{Glob, GlobInput};
 pub use grep::{Grep, GrepInput};
 

@@ -21,11 +21,13 @@ pub(crate) struct FileHits {
     pub(crate) len: usize,
     /// Their `path` is filled in later, for those that are shown.
     pub(crate) hits: Vec<Hit>,
+    /// The search stopped at a NUL byte, having found nothing before it.
+    pub(crate) is_binary: bool,
 }
 
 impl From<Hit> for FileHits {
     fn from(hit: Hit) -> Self {
-        Self { len: 1, hits: vec![hit] }
+        Self { len: 1, hits: vec![hit], is_binary: false }
     }
 }
 

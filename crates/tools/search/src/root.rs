@@ -62,6 +62,9 @@ impl Root {
     }
 
     pub(crate) fn missing(&self) -> String {
+        if self.show(&self.path).contains('*') {
+            return format!("{self} does not exist. `path` takes no wildcards; give it a folder.");
+        }
         format!(
             "{self} does not exist. Relative paths start at {}; search a folder higher up to find \
              the right name.",

@@ -12,7 +12,7 @@ use toolyard_core::{Cancellation, Context, FailureKind, ToolError};
 use crate::ignores::{Ignores, has_endless_ignore_file, is_version_control};
 use crate::root::Root;
 use crate::tally::Problems;
-use crate::{Found, lock};
+use crate::{SearchOutput, lock};
 
 /// What the host has chosen for a tool.
 #[derive(Clone, Copy, Debug)]
@@ -38,8 +38,8 @@ impl Settings {
         self,
         cx: &Context,
         given: PathBuf,
-        search: impl FnOnce(Walk) -> Result<Found, ToolError> + Send + 'static,
-    ) -> Result<Found, ToolError> {
+        search: impl FnOnce(Walk) -> Result<SearchOutput, ToolError> + Send + 'static,
+    ) -> Result<SearchOutput, ToolError> {
         let cancellation = cx.cancellation().child();
         let _guard = cancellation.cancel_on_drop();
         cx.blocking(move |cx| {
@@ -158,9 +158,9 @@ impl Walk {
     /// Adds the notes on what was missed. `nothing` explains an empty result of a complete search.
     pub(crate) fn conclude(
         &self,
-        mut found: Found,
+        mut found: SearchOutput,
         nothing: impl FnOnce() -> String,
-    ) -> Result<Found, ToolError> {
+    ) -> Result<SearchOutput, ToolError> {
         if self.cancellation.is_cancelled() {
             return Err(ToolError::cancelled());
         }

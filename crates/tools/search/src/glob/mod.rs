@@ -12,13 +12,14 @@ use serde_json::Value;
 use toolyard_core::{Context, Prepared, Reply, Tool, ToolError, async_trait};
 
 use self::pattern::Pattern;
+pub(crate) use self::pattern::with_literal_brackets;
 use crate::files::Files;
 use crate::found::Style;
 use crate::page::Page;
 use crate::root::Root;
 use crate::tally::Counter;
 use crate::walk::{Settings, Visitor, Walk};
-use crate::{Found, Hit};
+use crate::{Hit, SearchOutput};
 
 /// Lists the files that fit a pattern, newest first.
 #[derive(Clone, Debug)]
@@ -80,7 +81,7 @@ impl Glob {
 #[async_trait]
 impl Tool for Glob {
     type Input = GlobInput;
-    type Output = Found;
+    type Output = SearchOutput;
 
     fn name(&self) -> &str {
         "Glob"
@@ -110,7 +111,7 @@ impl Tool for Glob {
         Ok(Root::declare(input.parse()?.base))
     }
 
-    async fn call(&self, input: GlobInput, cx: Context) -> Result<Reply<Found>, ToolError> {
+    async fn call(&self, input: GlobInput, cx: Context) -> Result<Reply<SearchOutput>, ToolError> {
         let (pattern, limit) = (input.parse()?, self.max_results);
         let base = pattern.base.clone();
         let found = self.settings.run(&cx, base, move |walk| list(&walk, &input, pattern, limit));
@@ -122,7 +123,7 @@ impl Tool for Glob {
         Some(format!("Glob({}{})", input.pattern, place.unwrap_or_default()))
     }
 
-    fn render_result(&self, found: &Found) -> Option<String> {
+    fn render_result(&self, found: &SearchOutput) -> Option<String> {
         Some(found.summary())
     }
 }
@@ -132,14 +133,14 @@ fn list(
     input: &GlobInput,
     pattern: Pattern,
     limit: usize,
-) -> Result<Found, ToolError> {
+) -> Result<SearchOutput, ToolError> {
     let root = &walk.root;
     let glob = match (root.is_folder()?, &pattern.rest) {
         (Some(true), Some(glob)) => glob,
-        (None, _) => return Ok(Found::noting(root.missing())),
+        (None, _) => return Ok(SearchOutput::noting(root.missing())),
         (Some(false), None) => {
             let hit = Hit { path: root.show(&root.path), ..Hit::default() };
-            return Ok(Found { hits: vec![hit], ..Found::default() });
+            return Ok(SearchOutput { hits: vec![hit], ..SearchOutput::default() });
         }
         (Some(false), Some(_)) => {
             let advice = "Search its folder, or use Grep to look inside it.";
@@ -147,15 +148,17 @@ fn list(
         }
         (Some(true), None) => {
             let advice = "End the pattern with `/*` for its files, or `/**` for all beneath it.";
-            return Ok(Found::noting(format!("The pattern names a folder, {root}. {advice}")));
+            return Ok(SearchOutput::noting(format!(
+                "The pattern names a folder, {root}. {advice}"
+            )));
         }
     };
     let (page, total) = (&Page::new(0, limit), &Counter::default());
     walk.visit(pattern.reach, || Lister { walk, glob, page, total, files: Files::default() });
 
     let hits = page.take(|path| root.show(path), |_, _| Vec::new());
-    let mut found = Found { hits, cut: page.is_full(), notes: Vec::new() };
-    if found.cut {
+    let mut found = SearchOutput { hits, has_more: page.is_full(), notes: Vec::new() };
+    if found.has_more {
         found.notes.push(format!(
             "Cut to the newest {limit} of {} files. Narrow `pattern` or `path` to see the others.",
             total.get()
@@ -163,7 +166,9 @@ fn list(
     }
     walk.conclude(found, || {
         let hint = match &input.pattern {
-            text if text.contains('[') => " To match a `[` in a name, write `[[]`.",
+            text if text.starts_with('!') || text.contains('|') || text.contains("!(") => {
+                " `!` and `(a|b)` have no meaning here; `{a,b}` gives alternatives."
+            }
             text if !text.contains("**") => " `*` stays in one folder; `**/` reaches subfolders.",
             _ => "",
         };

@@ -52,6 +52,12 @@ impl Pattern {
     }
 }
 
+/// The second reading of a glob such as `app/[id]/*`: web frameworks give folders such names.
+pub(crate) fn with_literal_brackets(glob: &str) -> Option<String> {
+    let is_escaped = glob.contains("[[]") || glob.contains('\\');
+    (glob.contains('[') && !is_escaped).then(|| glob.replace('[', "[[]"))
+}
+
 fn compile(rest: &str) -> Result<GlobSet, ToolError> {
     // globset would read `**.rs` as `*.rs`.
     let crossing = |part: &str| match part.strip_prefix("**") {
@@ -60,8 +66,10 @@ fn compile(rest: &str) -> Result<GlobSet, ToolError> {
     };
     let parts = rest.split('/').filter(|part| !matches!(*part, "" | "."));
     let rest = parts.map(crossing).collect::<Vec<_>>().join("/");
-    let glob = GlobBuilder::new(&rest).literal_separator(true).empty_alternates(true).build();
-    glob.and_then(|glob| GlobSet::new([glob])).map_err(|error| {
+    let build =
+        |glob: &str| GlobBuilder::new(glob).literal_separator(true).empty_alternates(true).build();
+    let literal = with_literal_brackets(&rest).and_then(|glob| build(&glob).ok());
+    build(&rest).and_then(|glob| GlobSet::new([glob].into_iter().chain(literal))).map_err(|error| {
         ToolError::invalid(format!(
             "`pattern` is not a valid glob: {}. To match a special character, put it in brackets, \
              as in `[[]`.",

@@ -53,7 +53,12 @@ impl<'a> Collector<'a> {
             let focus = if line.len() > WINDOW { focus().min(line.len()) } else { 0 };
             let text = self.decode(line);
             let text = Some(window(&text, self.decode(&line[..focus]).len()));
-            self.results.hits.push(Hit { line: number, text, context, ..Hit::default() });
+            self.results.hits.push(Hit {
+                line: number,
+                text,
+                is_context: context,
+                ..Hit::default()
+            });
         }
         self.results.len += 1;
     }
@@ -122,6 +127,7 @@ impl Sink for Collector<'_> {
         if self.results.len > 0 {
             return Err(io::Error::other("it turns binary; name it in `path` to search all of it"));
         }
+        self.results.is_binary = true;
         Ok(false)
     }
 }

@@ -7,6 +7,7 @@ use ignore::types::{Types, TypesBuilder};
 use toolyard_core::ToolError;
 
 use super::GrepInput;
+use crate::glob::with_literal_brackets;
 use crate::root::Root;
 
 pub(super) struct Filter {
@@ -72,6 +73,9 @@ fn compile<'a>(globs: impl Iterator<Item = &'a str>) -> Result<Gitignore, ToolEr
             _ => glob.to_owned(),
         };
         builder.add_line(None, &line).map_err(invalid)?;
+        if let Some(literal) = with_literal_brackets(&line) {
+            builder.add_line(None, &literal).map_err(invalid)?;
+        }
     }
     builder.build().map_err(invalid)
 }
@@ -95,7 +99,7 @@ fn file_type(given: &str) -> Result<Types, ToolError> {
     builder.select(name).build().map_err(|_| {
         ToolError::invalid(format!(
             "`{given}` is not a known file type. Use one such as `rust`, `py`, `js`, `ts`, `go`, \
-             `c` or `md`, or set `glob` to `{extension}` instead."
+             `c` or `md`, or use `glob` instead."
         ))
     })
 }

@@ -15,7 +15,7 @@ use toolyard_core::{Context, Prepared, Reply, Tool, ToolError, async_trait};
 
 use self::filter::Filter;
 use self::search::Search;
-use crate::Found;
+use crate::SearchOutput;
 use crate::found::Style;
 use crate::root::Root;
 use crate::walk::Settings;
@@ -50,7 +50,7 @@ impl Grep {
 #[async_trait]
 impl Tool for Grep {
     type Input = GrepInput;
-    type Output = Found;
+    type Output = SearchOutput;
 
     fn name(&self) -> &str {
         "Grep"
@@ -86,7 +86,7 @@ impl Tool for Grep {
         .await
     }
 
-    async fn call(&self, input: GrepInput, cx: Context) -> Result<Reply<Found>, ToolError> {
+    async fn call(&self, input: GrepInput, cx: Context) -> Result<Reply<SearchOutput>, ToolError> {
         let style = Style {
             line_numbers: input.line_numbers != Some(false),
             separators: input.context() != (0, 0),
@@ -105,7 +105,7 @@ impl Tool for Grep {
         Some(format!("Grep({}{places})", input.pattern))
     }
 
-    fn render_result(&self, found: &Found) -> Option<String> {
+    fn render_result(&self, found: &SearchOutput) -> Option<String> {
         Some(found.summary())
     }
 }

@@ -67,7 +67,7 @@ impl<'a> Scanner<'a> {
         let mut file = self.files.open(path)?;
         let start = read_start(&mut file, &mut self.start)?;
         let is_whole = start.len() < START_LEN;
-        let encoding = foreign_encoding(start, self.input.pattern.is_ascii());
+        let encoding = foreign_encoding(start, is_whole, self.input.pattern.is_ascii());
         let start = start.strip_prefix(b"\xef\xbb\xbf").unwrap_or(start);
 
         let is_named = path.as_os_str() == self.walk.root.path.as_os_str();

@@ -13,7 +13,7 @@ use crate::found::counted;
 use crate::page::{AGELESS, Age, Page};
 use crate::tally::Counter;
 use crate::walk::{Reach, Visitor, Walk};
-use crate::{Found, Hit};
+use crate::{Hit, SearchOutput};
 
 /// Beyond this offset, lines are only counted at first, and the page's files are read again.
 const MAX_SKIPPED_LINES_HELD: usize = 10_000;
@@ -25,6 +25,7 @@ pub(super) struct Search<'a> {
     filter: &'a Filter,
     page: Page,
     searched: Counter,
+    binary: Counter,
 }
 
 impl<'a> Search<'a> {
@@ -35,10 +36,18 @@ impl<'a> Search<'a> {
         filter: &'a Filter,
     ) -> Self {
         let page = Page::new(input.offset(), input.limit());
-        Self { walk, input, matcher, filter, page, searched: Counter::default() }
+        Self {
+            walk,
+            input,
+            matcher,
+            filter,
+            page,
+            searched: Counter::default(),
+            binary: Counter::default(),
+        }
     }
 
-    pub(super) fn run(&self) -> Result<Found, ToolError> {
+    pub(super) fn run(&self) -> Result<SearchOutput, ToolError> {
         let root = &self.walk.root;
         let is_folder = root.is_folder()?.ok_or_else(|| ToolError::failed(root.missing()))?;
         let worker =
@@ -54,7 +63,7 @@ impl<'a> Search<'a> {
         };
         let hits = self.page.take(|path| root.show(path), rescan);
         let notes = Vec::from_iter(self.paging_note(hits.len()));
-        let found = Found { hits, cut: self.page.is_full(), notes };
+        let found = SearchOutput { hits, has_more: self.page.is_full(), notes };
         self.walk.conclude(found, || self.why_nothing(is_folder))
     }
 
@@ -78,14 +87,28 @@ impl<'a> Search<'a> {
         let filters = [("glob", &self.input.glob), ("type", &self.input.file_type)];
         let given = filters.iter().filter_map(|(name, value)| Some((name, value.as_ref()?)));
         let filters: Vec<_> = given.map(|(name, value)| format!("{name} `{value}`")).collect();
+        let binary = match self.binary.get() {
+            0 => String::new(),
+            count => format!(
+                " Left out: {}; to search one, give it as `path`.",
+                counted(count, "binary file")
+            ),
+        };
+        let syntax = match self.input.pattern.contains(r"\|") {
+            true => r" `\|` is a literal bar here; `|` separates alternatives.",
+            false => "",
+        };
         match self.searched.get() {
-            _ if !is_folder => format!("No matches in {root}."),
+            _ if !is_folder => format!("No matches in {root}.{syntax}"),
+            0 if !binary.is_empty() => format!("Nothing was searched.{binary}{hint}"),
             0 if filters.is_empty() => format!("There is no file to search in {root}.{hint}"),
             0 => format!(
                 "Nothing was searched: no file in {root} passes {}. Widen or drop the filter.{hint}",
                 filters.join(" and ")
             ),
-            searched => format!("No matches in {}.{hint}", counted(searched, "file")),
+            searched => {
+                format!("No matches in {}.{syntax}{binary}{hint}", counted(searched, "file"))
+            }
         }
     }
 }
@@ -111,8 +134,7 @@ impl Worker<'_> {
     }
 
     fn read(&mut self, path: &Path, age: Option<Age>) {
-        let Search { input, page, searched, .. } = self.search;
-        searched.add_one();
+        let Search { input, page, searched, binary, .. } = self.search;
         let (kept, enough) = match input.mode() {
             Mode::FilesWithMatches => (0, 1),
             Mode::Count => (0, usize::MAX),
@@ -120,6 +142,7 @@ impl Worker<'_> {
             Mode::Content => (page.needed(), page.needed()),
         };
         let results = self.scanner.scan(path, 0..kept, enough);
+        if results.is_binary { binary } else { searched }.add_one();
         if results.len > 0
             && let Some(age) = age.or_else(|| self.age(path))
         {

@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-use toolyard_media::{Decoder, Encoding, Kind, sniff};
+use toolyard_media::{Decoder, Encoding, Kind, SNIFF_LEN, sniff};
 
 use crate::walk::Walk;
 
@@ -23,12 +23,18 @@ pub(super) fn read_start<'a>(file: &mut impl Read, buffer: &'a mut [u8]) -> io::
 /// The encoding to convert from, where the bytes as they are could not match.
 ///
 /// An ASCII pattern is matched against the bytes of a legacy file, as ripgrep does.
-pub(super) fn foreign_encoding(start: &[u8], ascii_pattern: bool) -> Option<Encoding> {
+pub(super) fn foreign_encoding(
+    start: &[u8],
+    is_whole: bool,
+    ascii_pattern: bool,
+) -> Option<Encoding> {
     let maybe_utf16 = matches!(start, [0xfe | 0xff | 0, ..] | [_, 0, ..]);
     if ascii_pattern && !maybe_utf16 {
         return None;
     }
+    // A start in plain ASCII says nothing about the rest.
     non_utf8_encoding(start)
+        .or((!is_whole && !ascii_pattern && start.is_ascii()).then_some(Encoding::UTF_8))
 }
 
 pub(super) fn non_utf8_encoding(text: &[u8]) -> Option<Encoding> {
@@ -50,17 +56,19 @@ impl<R: Read> Read for Stoppable<'_, R> {
     }
 }
 
-/// Gives UTF-8.
+/// Gives UTF-8. Content that starts as ASCII is judged where it first goes beyond that.
 pub(super) struct Transcoded<R> {
     bytes: R,
     decoder: Option<Decoder>,
+    undecided: bool,
     text: String,
     given: usize,
 }
 
 impl<R> Transcoded<R> {
     pub(super) fn new(bytes: R, encoding: Encoding) -> Self {
-        Self { bytes, decoder: Some(encoding.decoder()), text: String::new(), given: 0 }
+        let undecided = encoding == Encoding::UTF_8;
+        Self { bytes, decoder: Some(encoding.decoder()), undecided, text: String::new(), given: 0 }
     }
 }
 
@@ -74,6 +82,15 @@ impl<R: Read> Read for Transcoded<R> {
             self.given = 0;
             if len == 0 {
                 decoder.finish(&mut self.text);
+            } else if self.undecided && !piece[..len].is_ascii() {
+                let mut sample = piece[..len].to_vec();
+                (&mut self.bytes).take(SNIFF_LEN as u64).read_to_end(&mut sample)?;
+                let ascii = sample.iter().take_while(|byte| byte.is_ascii()).count();
+                let legacy = non_utf8_encoding(&sample[ascii..sample.len().min(ascii + SNIFF_LEN)]);
+                let legacy = legacy.filter(|encoding| !encoding.name().starts_with("UTF-"));
+                let mut decoder = legacy.map_or(decoder, Encoding::decoder);
+                decoder.push(&sample, &mut self.text);
+                (self.decoder, self.undecided) = (Some(decoder), false);
             } else {
                 decoder.push(&piece[..len], &mut self.text);
                 self.decoder = Some(decoder);

@@ -16,6 +16,7 @@ fn one_star_stays_in_a_folder_and_two_cross() {
         ("src/**", "src/b.rs\nsrc/deep/c.rs"),
         ("{lib,src/deep}/*.{md,rs}", "lib/[id].md\nsrc/deep/c.rs"),
         ("lib/[[]id].md", "lib/[id].md"),
+        ("lib/[id].md", "lib/[id].md"),
         ("src/../?.rs", "a.rs"),
         ("src/b.rs", "src/b.rs"),
         (&format!("{}/*.rs", project.path("src").display()), "src/b.rs"),

@@ -120,3 +120,32 @@ fn only_a_search_that_ran_says_no_matches() {
         assert_eq!((failure.kind, failure.message.contains(cause)), (kind, true), "{failure}");
     }
 }
+
+#[test]
+fn an_empty_result_names_what_it_passed_over_or_may_have_misread() {
+    let project = Project::new(&[("blob", "x\0"), ("text", "y\n")]);
+    let left_out = "Left out: 1 binary file; to search one, give it as `path`.";
+    for (input, start) in [
+        (json!({"pattern": "x"}), format!("No matches in 1 file. {left_out}")),
+        (json!({"pattern": "x", "glob": "blob"}), format!("Nothing was searched. {left_out}")),
+        (json!({"pattern": r"x\|y"}), r"No matches in 1 file. `\|` is a literal bar".into()),
+        (json!({"pattern": "x", "path": "*"}), "`*` does not exist. `path` takes no wild".into()),
+    ] {
+        assert_starts(&project.grep(input), &start);
+    }
+}
+
+#[test]
+fn text_beyond_ascii_is_found_however_late_it_starts() {
+    let project = Project::new(&[]);
+    for (name, last) in [("legacy", &b"caf\xe9\n"[..]), ("utf8", "café\n".as_bytes())] {
+        project.write(name, [&b"filler\n".repeat(20_000), last].concat(), 0);
+    }
+    assert_eq!(project.lines("café", json!({})), "legacy:20001:café\nutf8:20001:café");
+}
+
+#[test]
+fn brackets_in_a_glob_also_match_themselves() {
+    let project = Project::of(&["app/[id]/a", "app/i/b", "app/x/c"]);
+    assert_eq!(project.grep(json!({"pattern": "x", "glob": "app/[id]/*"})), "app/[id]/a\napp/i/b");
+}

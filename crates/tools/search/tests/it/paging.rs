@@ -46,7 +46,7 @@ proptest! {
                 found(project.call_with(tools(), "Grep", input))
             };
             let (whole, page) = (page(0, 0).hits, page(offset, limit));
-            prop_assert_eq!(page.cut, whole.len() > offset + limit);
+            prop_assert_eq!(page.has_more, whole.len() > offset + limit);
             prop_assert_eq!(page.hits, Vec::from_iter(whole.into_iter().skip(offset).take(limit)));
         }
     }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use toolyard_core::{CallResult, ToolCall};
 use toolyard_dispatch::{Runtime, RuntimeBuilder, Session};
-use toolyard_search::{Found, Glob, Grep};
+use toolyard_search::{Glob, Grep, SearchOutput};
 
 pub(crate) struct Project(TempDir);
 
@@ -71,7 +71,7 @@ impl Project {
     }
 }
 
-pub(crate) fn found(result: CallResult) -> Found {
+pub(crate) fn found(result: CallResult) -> SearchOutput {
     assert!(!result.is_error(), "{}", result.text());
     serde_json::from_value(result.data).unwrap()
 }
