@@ -5,6 +5,8 @@ use std::io::{self, PipeReader, PipeWriter};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fmt, process};
+#[cfg(target_os = "linux")]
+use std::{os::fd::OwnedFd, sync::Arc};
 
 use tokio::io::AsyncWriteExt;
 
@@ -25,6 +27,9 @@ pub struct Command {
     inner: process::Command,
     /// Someone else built `inner`, so it may have hooks that only the standard library can run.
     prepared: bool,
+    /// Those hooks only close every descriptor but these.
+    #[cfg(target_os = "linux")]
+    kept: Option<Arc<[OwnedFd]>>,
     /// `inner` would show a placeholder for such a string, so it is noticed on the way in.
     saw_nul: bool,
     stdin: Stdin,
@@ -65,6 +70,8 @@ impl Command {
             saw_nul: has_nul(&program),
             inner: process::Command::new(program),
             prepared: false,
+            #[cfg(target_os = "linux")]
+            kept: None,
             stdin: Stdin::Null,
             merge_stderr: false,
             #[cfg(unix)]
@@ -133,6 +140,15 @@ impl Command {
     /// Sets how many bytes [`run`](Self::run) keeps of each stream. The default is 1 MiB.
     pub fn max_output(mut self, bytes: usize) -> Self {
         self.max_output = bytes;
+        self
+    }
+
+    /// Promises that the `pre_exec` hooks of a command that was prepared elsewhere do nothing but
+    /// pass on `descriptors` and close all others. [`spawn`](Self::spawn) may then do that itself
+    /// and skip the hooks, which saves a `fork`.
+    #[cfg(target_os = "linux")]
+    pub fn hooks_only_pass(mut self, descriptors: Arc<[OwnedFd]>) -> Self {
+        self.kept = Some(descriptors);
         self
     }
 
@@ -227,7 +243,15 @@ impl Command {
             claims_terminal: false,
         };
         let group = if self.prepared {
-            Group::start_prepared(without_inherited_variables(self.inner), streams)?
+            let command = without_inherited_variables(self.inner);
+            #[cfg(target_os = "linux")]
+            let started = match &self.kept {
+                Some(kept) => Group::start_keeping(command, streams, kept),
+                None => Group::start_prepared(command, streams),
+            };
+            #[cfg(not(target_os = "linux"))]
+            let started = Group::start_prepared(command, streams);
+            started?
         } else {
             Group::start(&locate(&self.inner)?, &self.inner, streams)?
         };

@@ -35,6 +35,8 @@
 //!
 //! A daemon that calls `setsid` leaves the group; only a PID namespace can hold one.
 //!
+//! On Linux, if this process is killed, the kernel kills the child's process group too.
+//!
 //! The child is reaped when its group is empty and not before. Until then its id cannot be reused,
 //! so no signal ever reaches a stranger.
 //!

@@ -8,8 +8,12 @@ mod members;
 mod members;
 #[cfg(target_os = "linux")]
 mod posix_spawn;
+#[cfg(target_os = "linux")]
+mod tether;
 
 use std::os::fd::BorrowedFd;
+#[cfg(target_os = "linux")]
+use std::os::fd::OwnedFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{self, ExitStatus};
@@ -33,6 +37,9 @@ pub(crate) struct Group {
     state: Mutex<State>,
     /// Held while signalling or reaping, so that the leader's id is ours whenever we use it.
     id_in_use: Mutex<()>,
+    /// Missing if no descriptors were left, which is no reason to abandon a started child.
+    #[cfg(target_os = "linux")]
+    _tether: Option<tether::Tether>,
 }
 
 #[derive(Debug, Default)]
@@ -49,9 +56,24 @@ impl Group {
         streams: Streams,
     ) -> io::Result<Self> {
         #[cfg(target_os = "linux")]
-        return Self::led_by(posix_spawn::spawn(program, description, &streams)?);
+        return Self::led_by(posix_spawn::spawn(program, description, &streams, None)?);
         #[cfg(not(target_os = "linux"))]
         return Self::start_prepared(crate::command::with_program(program, description), streams);
+    }
+
+    /// Starts a prepared command whose hooks only close all descriptors but `kept`.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn start_keeping(
+        command: process::Command,
+        streams: Streams,
+        kept: &[OwnedFd],
+    ) -> io::Result<Self> {
+        let program = Path::new(command.get_program());
+        if program.is_absolute() && posix_spawn::can_close_descriptors() {
+            Self::led_by(posix_spawn::spawn(program, &command, &streams, Some(kept))?)
+        } else {
+            Self::start_prepared(command, streams)
+        }
     }
 
     #[allow(unsafe_code)]
@@ -76,7 +98,13 @@ impl Group {
 
     fn led_by(id: i32) -> io::Result<Self> {
         let leader = Pid::from_raw(id).ok_or_else(|| io::Error::other("the child has no id"))?;
-        Ok(Self { leader, state: Mutex::default(), id_in_use: Mutex::default() })
+        Ok(Self {
+            leader,
+            state: Mutex::default(),
+            id_in_use: Mutex::default(),
+            #[cfg(target_os = "linux")]
+            _tether: tether::Tether::new(leader).ok(),
+        })
     }
 
     pub(crate) fn id(&self) -> u32 {

@@ -5,20 +5,38 @@
 
 use std::ffi::{CString, OsStr};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsRawFd, RawFd};
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::LazyLock;
 use std::{io, iter, process, ptr};
 
 use libc::{c_char, c_int, c_short, posix_spawn_file_actions_t, posix_spawnattr_t};
 
 use crate::command::{Streams, variables};
 
-/// Returns the child's process id.
+type AddCloseFrom = unsafe extern "C" fn(*mut posix_spawn_file_actions_t, c_int) -> c_int;
+
+/// Looked up when needed, since only glibc 2.34 and later have it.
+static ADD_CLOSE_FROM: LazyLock<Option<AddCloseFrom>> = LazyLock::new(|| {
+    let name = c"posix_spawn_file_actions_addclosefrom_np";
+    // SAFETY: the name is a C string, the function has this signature, and null becomes `None`.
+    unsafe {
+        let address = libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr());
+        std::mem::transmute::<*mut libc::c_void, Option<AddCloseFrom>>(address)
+    }
+});
+
+pub(super) fn can_close_descriptors() -> bool {
+    ADD_CLOSE_FROM.is_some()
+}
+
+/// Returns the child's process id. Given `kept`, it inherits those and its streams, and no more.
 pub(super) fn spawn(
     program: &Path,
     description: &process::Command,
     streams: &Streams,
+    kept: Option<&[OwnedFd]>,
 ) -> io::Result<i32> {
     let program = c_string(program.as_os_str())?;
     let arguments = iter::once(description.get_program()).chain(description.get_args());
@@ -36,6 +54,9 @@ pub(super) fn spawn(
     actions.duplicate(&streams.stderr, libc::STDERR_FILENO)?;
     if let Some(directory) = description.get_current_dir() {
         actions.change_directory(directory)?;
+    }
+    if let Some(kept) = kept {
+        actions.keep_only(kept)?;
     }
     let attributes = Attributes::new_session()?;
 
@@ -71,6 +92,23 @@ impl FileActions {
         let (this, from) = (self.0.as_mut_ptr(), from.as_raw_fd());
         // SAFETY: the object is initialised.
         check(unsafe { libc::posix_spawn_file_actions_adddup2(this, from, to) })
+    }
+
+    fn keep_only(&mut self, kept: &[OwnedFd]) -> io::Result<()> {
+        let add_close_from = ADD_CLOSE_FROM.ok_or(io::ErrorKind::Unsupported)?;
+        let last = kept.iter().map(AsRawFd::as_raw_fd).fold(libc::STDERR_FILENO, RawFd::max);
+        for number in libc::STDERR_FILENO + 1..=last {
+            match kept.iter().find(|descriptor| descriptor.as_raw_fd() == number) {
+                // Onto itself, which lets it survive `exec`.
+                Some(descriptor) => self.duplicate(descriptor, number)?,
+                // SAFETY: the object is initialised. It is no error if the number is not in use.
+                None => check(unsafe {
+                    libc::posix_spawn_file_actions_addclose(self.0.as_mut_ptr(), number)
+                })?,
+            }
+        }
+        // SAFETY: the object is initialised.
+        check(unsafe { add_close_from(self.0.as_mut_ptr(), last + 1) })
     }
 
     fn null_stdin(&mut self) -> io::Result<()> {

@@ -111,3 +111,40 @@ fn dropping_outside_a_runtime_ends_the_group() {
     drop(child);
     assert!(eventually(|| !is_running(member) && is_reaped(leader)));
 }
+
+#[tokio::test]
+async fn a_host_that_is_killed_takes_the_group_with_it() {
+    const ROLE: &str = "PLAYS_THE_HOST";
+    if let Some(file) = std::env::var_os(ROLE) {
+        let (_child, id) = started("trap '' TERM IO; sleep 600 & echo $!; wait").await;
+        std::fs::write(file, format!("{id}\n")).unwrap();
+        return tokio::time::sleep(AMPLE).await;
+    }
+    let scratch = tempfile::tempdir().unwrap();
+    let file = scratch.path().join("id");
+    let mut host = std::process::Command::new(std::env::current_exe().unwrap());
+    host.arg("a_host_that_is_killed").env(ROLE, &file).stdout(std::process::Stdio::null());
+    let mut host = host.spawn().unwrap();
+    let id = || std::fs::read_to_string(&file).ok()?.strip_suffix('\n')?.parse().ok();
+    let was_running = eventually(|| id().is_some_and(is_running));
+    host.kill().unwrap();
+    host.wait().unwrap();
+    assert!(was_running && eventually(|| !is_running(id().unwrap())));
+}
+
+#[tokio::test]
+async fn a_start_that_skips_the_hooks_passes_only_the_named_descriptors() {
+    use std::os::fd::AsRawFd;
+
+    // A plain duplicate survives `exec`, like one that the host has leaked.
+    let null = std::fs::File::open("/dev/null").unwrap();
+    let below = rustix::io::dup(&null).unwrap();
+    let [passed, above] = [200, 300].map(|n| rustix::io::fcntl_dupfd_cloexec(&null, n).unwrap());
+    rustix::io::fcntl_setfd(&above, rustix::io::FdFlags::empty()).unwrap();
+    let numbers = [&below, &passed, &above].map(|each| each.as_raw_fd().to_string());
+
+    let mut prepared = std::process::Command::new("/bin/sh");
+    prepared.args(["-c", "for n; do [ -e /proc/$$/fd/$n ] && echo $n; done", "sh"]).args(&numbers);
+    let output = Command::from(prepared).hooks_only_pass([passed].into()).run(AMPLE).await;
+    assert_eq!(text(&output.unwrap().stdout).trim(), numbers[1]);
+}
