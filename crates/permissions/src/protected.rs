@@ -15,6 +15,7 @@ const AGENT_ENTRIES: &[&str] =
 const GIT_ENTRIES: &[&str] = &["config", "hooks"];
 const RARE_GIT_ENTRIES: &[&str] = &["config.worktree", "commondir"];
 
+const GIT_CONFIG: &str = ".gitconfig";
 const MCP_SERVERS: &str = ".mcp.json";
 const SHELL_START_UP: &[&str] = &[
     ".bash_aliases",
@@ -36,7 +37,7 @@ const OTHERS: &[&str] = &[
     ".claude.json",
     ".devcontainer",
     ".envrc",
-    ".gitconfig",
+    GIT_CONFIG,
     ".gitmodules",
     ".husky",
     ".idea",
@@ -79,15 +80,16 @@ pub(crate) fn is_protected(path: &Path) -> bool {
 
 /// Lists what a sandbox must keep read-only at the top of a working directory.
 ///
-/// A sandbox guards a missing path with a placeholder, and a folder called `.npmrc` or `.gitconfig`
-/// breaks the program that reads it. So other programs' files are listed only if they exist.
+/// A sandbox guards a missing path with a placeholder, and a folder called `.npmrc` breaks the
+/// program that reads it. So other programs' files are listed only if they exist, but for those in
+/// the home directory that every shell or git command reads.
 pub(crate) fn list_in(folder: &Path, is_home: bool, paths: &mut Vec<PathBuf>) {
     let present = names_in(folder);
     let is_present = |name: &str| present.iter().any(|each| each == name);
     let start_up = SHELL_START_UP.iter().filter(|name| is_home || is_present(name));
-    let others = OTHERS.iter().filter(|name| is_present(name));
+    let others = OTHERS.iter().filter(|name| is_present(name) || is_home && **name == GIT_CONFIG);
     paths.extend(start_up.chain(others).chain([&MCP_SERVERS]).map(|name| folder.join(name)));
-    if is_present(".config") {
+    if is_home || is_present(".config") {
         let config = IN_CONFIG.iter().map(|name| folder.join(".config").join(name));
         paths.extend(config.filter(|path| is_home || path.exists()));
     }

@@ -17,6 +17,13 @@ pub struct Guard {
 }
 
 impl Guard {
+    /// The descriptors that the command inherits, if passing them on and closing all others is all that its `pre_exec`
+    /// hooks do. A launcher that does so itself needs no `fork`.
+    #[cfg(target_os = "linux")]
+    pub fn descriptors(&self) -> Option<std::sync::Arc<[std::os::fd::OwnedFd]>> {
+        self.container.as_ref()?.descriptors()
+    }
+
     /// The connections that the proxy has refused since the last call, each as a sentence that names the host.
     pub fn take_refusals(&self) -> Vec<String> {
         #[cfg(target_os = "linux")]

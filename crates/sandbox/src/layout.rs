@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::resolve::{Kind, Reached, Resolved, resolve};
+use crate::resolve::{Kind, Passed, Reached, Resolved, resolve_with};
 use crate::{Error, Gap, Policy};
 
 /// What programs need in order to start, look up users and verify certificates.
@@ -61,13 +61,14 @@ impl Layout {
             granted_links: BTreeMap::new(),
             restricted_links: Vec::new(),
         };
-        let mut marks = grants(policy)?;
+        let mut passed = Passed::new();
+        let mut marks = grants(policy, &mut passed)?;
         layout
             .granted_links
             .extend(marks.iter().flat_map(|(_, found)| found.links.iter().cloned()));
         for (mark, paths) in [(Mark::ReadOnly, &policy.read_only), (Mark::Hidden, &policy.hidden)] {
             for path in paths {
-                let found = resolve(path)?;
+                let found = resolve_with(path, &mut passed)?;
                 layout.restricted_links.extend(found.links.iter().map(|(link, _)| link.clone()));
                 match (mark, found.reached) {
                     (_, Reached::Loop) | (Mark::Hidden, Reached::DeadEnd) => {}
@@ -133,7 +134,7 @@ impl Layout {
     }
 }
 
-fn grants(policy: &Policy) -> Result<Vec<(Mark, Resolved)>, Error> {
+fn grants(policy: &Policy, passed: &mut Passed) -> Result<Vec<(Mark, Resolved)>, Error> {
     let system =
         SYSTEM_PATHS.split_whitespace().filter(|_| policy.listed_paths_only).map(Path::new);
     let readable = policy
@@ -147,7 +148,8 @@ fn grants(policy: &Policy) -> Result<Vec<(Mark, Resolved)>, Error> {
     let mut grants = Vec::new();
     for (mark, path) in readable.chain(writable) {
         grants.extend(
-            Some((mark, resolve(path)?)).filter(|(_, found)| found.reached == Reached::Target),
+            Some((mark, resolve_with(path, passed)?))
+                .filter(|(_, found)| found.reached == Reached::Target),
         );
     }
     let roots: Vec<_> = grants

@@ -43,7 +43,8 @@ impl Policy {
 
     /// Keeps `path` from being changed, moved or created, inside a writable one. It never grants reading.
     ///
-    /// If it does not exist, bubblewrap holds its first missing component with an empty folder while the command runs.
+    /// If it does not exist, bubblewrap holds its first missing component with an empty folder (for git's
+    /// configuration, an empty file) while the command runs.
     pub fn read_only(mut self, path: impl Into<PathBuf>) -> Self {
         self.read_only.push(path.into());
         self

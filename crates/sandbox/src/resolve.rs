@@ -1,5 +1,7 @@
 //! Follows a path as the kernel would, and says where that ends.
 
+use std::collections::HashSet;
+use std::ffi::OsString;
 use std::fs::{self, Metadata};
 use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
@@ -8,7 +10,7 @@ use crate::Error;
 
 const MAX_LINKS: usize = 40;
 
-/// The mode of a placeholder folder: private and sticky, which no ordinary folder needs.
+/// The mode of a placeholder: private and sticky, which no ordinary file or folder needs.
 pub(crate) const PLACEHOLDER_MODE: u32 = 0o1700;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +39,14 @@ pub(crate) struct Resolved {
     pub(crate) links: Vec<(PathBuf, PathBuf)>,
 }
 
+/// The real folders that have been passed already, since a policy's paths share most of theirs.
+pub(crate) type Passed = HashSet<OsString>;
+
 pub(crate) fn resolve(path: &Path) -> Result<Resolved, Error> {
+    resolve_with(path, &mut Passed::new())
+}
+
+pub(crate) fn resolve_with(path: &Path, passed: &mut Passed) -> Result<Resolved, Error> {
     if !path.is_absolute() {
         return Err(Error::RelativePath { path: path.to_owned() });
     }
@@ -47,13 +56,13 @@ pub(crate) fn resolve(path: &Path) -> Result<Resolved, Error> {
         reached: Reached::Target,
         links: Vec::new(),
     };
-    if let Err(reached) = walk(&mut at, path) {
+    if let Err(reached) = walk(&mut at, path, passed) {
         at.reached = reached;
     }
     Ok(at)
 }
 
-fn walk(at: &mut Resolved, path: &Path) -> Result<(), Reached> {
+fn walk(at: &mut Resolved, path: &Path, passed: &mut Passed) -> Result<(), Reached> {
     for component in path.components() {
         match component {
             _ if at.kind != Kind::Folder => return Err(Reached::DeadEnd),
@@ -62,24 +71,27 @@ fn walk(at: &mut Resolved, path: &Path) -> Result<(), Reached> {
             Component::ParentDir => drop(at.path.pop()),
             Component::Normal(name) => {
                 at.path.push(name);
-                enter(at)?;
+                if !passed.contains(at.path.as_os_str()) {
+                    enter(at, passed)?;
+                }
             }
         }
     }
     Ok(())
 }
 
-fn enter(at: &mut Resolved) -> Result<(), Reached> {
+fn enter(at: &mut Resolved, passed: &mut Passed) -> Result<(), Reached> {
     match fs::symlink_metadata(&at.path) {
         Ok(metadata) if metadata.is_symlink() => {
             let link = at.path.clone();
             at.path.pop();
             let text = fs::read_link(&link).map_err(|_| Reached::ClosedFolder)?;
             at.links.push((link, text.clone()));
-            if at.links.len() > MAX_LINKS { Err(Reached::Loop) } else { walk(at, &text) }
+            if at.links.len() > MAX_LINKS { Err(Reached::Loop) } else { walk(at, &text, passed) }
         }
         Ok(metadata) if !is_unused_placeholder(&at.path, &metadata) => {
             at.kind = if metadata.is_dir() { Kind::Folder } else { Kind::File };
+            passed.extend(metadata.is_dir().then(|| at.path.clone().into()));
             Ok(())
         }
         Err(error) if error.kind() != ErrorKind::NotFound => {
@@ -93,15 +105,25 @@ fn enter(at: &mut Resolved) -> Result<(), Reached> {
     }
 }
 
+/// git refuses to run, also outside the sandbox, while its configuration is a folder.
+pub(crate) fn is_held_by_a_file(path: &Path) -> bool {
+    path.ends_with(".gitconfig") || path.ends_with(".git/config")
+}
+
 /// Another command's placeholder may go at any moment, so it counts as missing, and this command will hold it too.
 fn is_unused_placeholder(path: &Path, metadata: &Metadata) -> bool {
     is_placeholder(metadata)
-        && !fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_some())
+        && if metadata.is_dir() {
+            !fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_some())
+        } else {
+            metadata.len() == 0 && is_held_by_a_file(path)
+        }
 }
 
 #[cfg(unix)]
 pub(crate) fn is_placeholder(metadata: &Metadata) -> bool {
-    metadata.is_dir() && std::os::unix::fs::MetadataExt::mode(metadata) & 0o1777 == PLACEHOLDER_MODE
+    (metadata.is_dir() || metadata.is_file())
+        && std::os::unix::fs::MetadataExt::mode(metadata) & 0o1777 == PLACEHOLDER_MODE
 }
 
 #[cfg(not(unix))]

@@ -1,7 +1,6 @@
 //! The bubblewrap back end.
 
-use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
@@ -9,13 +8,13 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, OnceLock, Weak};
 
-use rustix::fs::{Access, MemfdFlags, SeekFrom};
+use rustix::fs::Access;
 use rustix::io::FdFlags;
 
 use super::bridge::{self, Bridge, Landing};
-use super::container::{Container, Inherited};
+use super::container::Container;
 use super::seccomp::{self, Internet};
-use super::{close_inherited_on_exec, mounts, out_of_the_way, trial};
+use super::{close_inherited_on_exec, memory_file, mounts, out_of_the_way, trial};
 use crate::error::Step;
 use crate::sandbox::Plan;
 use crate::{Error, Guard};
@@ -58,16 +57,15 @@ impl Bubblewrap {
         }
         let (bridge, landing) = ends.unzip();
         let (info, child_info) = UnixStream::pair().step("open a socket")?;
-        let inherited = Arc::new(Inherited {
-            filter: filter_file(plan.unix_sockets).step("build its system call filter")?,
-            info: out_of_the_way(child_info).step("open a socket")?,
-        });
+        let child_info = out_of_the_way(child_info).step("open a socket")?;
+        let filter = filter_file(plan.unix_sockets).step("build its system call filter")?;
 
         let (mut command, withheld) = plan.invocation.wrapper(&self.program);
         self.isolate(&mut command, landing.is_none());
-        command.arg("--seccomp").arg(inherited.filter.as_raw_fd().to_string());
-        command.arg("--info-fd").arg(inherited.info.as_raw_fd().to_string());
-        let placeholders = mounts::add(&mut command, &plan.layout)?;
+        command.arg("--seccomp").arg(filter.as_raw_fd().to_string());
+        command.arg("--info-fd").arg(child_info.as_raw_fd().to_string());
+        let mut inherited = vec![filter, child_info];
+        let placeholders = mounts::add(&mut command, &plan.layout, &mut inherited)?;
         for (name, value) in withheld {
             command.arg("--setenv").arg(name).arg(value);
         }
@@ -81,8 +79,9 @@ impl Bubblewrap {
         if let Some(landing) = landing {
             land(&mut command, landing);
         }
+        let inherited = Arc::from(inherited);
         inherit(&mut command, Arc::downgrade(&inherited));
-        guard.container = Some(Container { info, _inherited: inherited, placeholders, bridge });
+        guard.container = Some(Container { info, inherited, placeholders, bridge });
         Ok(command)
     }
 
@@ -132,9 +131,7 @@ fn find_on_path() -> Option<PathBuf> {
 }
 
 fn filter_file(unix_sockets: bool) -> io::Result<OwnedFd> {
-    let mut file = File::from(rustix::fs::memfd_create("seccomp", MemfdFlags::CLOEXEC)?);
-    file.write_all(&seccomp::to_bytes(&seccomp::filter(Internet::Isolated, unix_sockets)?))?;
-    out_of_the_way(file)
+    memory_file(&seccomp::to_bytes(&seccomp::filter(Internet::Isolated, unix_sockets)?))
 }
 
 #[expect(unsafe_code)]
@@ -144,14 +141,15 @@ fn land(command: &mut Command, landing: Landing) {
 }
 
 #[expect(unsafe_code)]
-fn inherit(command: &mut Command, inherited: Weak<Inherited>) {
+fn inherit(command: &mut Command, inherited: Weak<[OwnedFd]>) {
     let hook = move || {
         let inherited =
             std::mem::ManuallyDrop::new(inherited.upgrade().ok_or(rustix::io::Errno::CANCELED)?);
         close_inherited_on_exec();
-        rustix::fs::seek(&inherited.filter, SeekFrom::Start(0))?;
-        rustix::io::fcntl_setfd(&inherited.filter, FdFlags::empty())?;
-        Ok(rustix::io::fcntl_setfd(&inherited.info, FdFlags::empty())?)
+        for descriptor in inherited.iter() {
+            rustix::io::fcntl_setfd(descriptor, FdFlags::empty())?;
+        }
+        Ok(())
     };
     // SAFETY: the hook makes only system calls and one atomic update; it does not allocate, free or lock.
     unsafe { command.pre_exec(hook) };

@@ -15,25 +15,23 @@ use super::placeholder::Placeholder;
 
 const EXIT_TIMEOUT: Timespec = Timespec { tv_sec: 2, tv_nsec: 0 };
 
-/// The descriptors that bubblewrap inherits.
-#[derive(Debug)]
-pub(super) struct Inherited {
-    pub(super) filter: OwnedFd,
-    pub(super) info: OwnedFd,
-}
-
 /// Ends the sandbox when dropped. `--die-with-parent` would not do: it fires when the spawning *thread* exits.
 #[derive(Debug)]
 pub(crate) struct Container {
     /// Where bubblewrap names the sandbox's first process, before the command starts.
     pub(super) info: UnixStream,
-    /// The command refers to these weakly, so it cannot start once its guard is gone.
-    pub(super) _inherited: Arc<Inherited>,
+    /// What bubblewrap inherits. The command refers to it weakly, so it cannot start once its guard is gone.
+    pub(super) inherited: Arc<[OwnedFd]>,
     pub(super) placeholders: Vec<Placeholder>,
     pub(super) bridge: Option<Bridge>,
 }
 
 impl Container {
+    pub(crate) fn descriptors(&self) -> Option<Arc<[OwnedFd]>> {
+        // A bridge is built by a hook of its own.
+        self.bridge.is_none().then(|| Arc::clone(&self.inherited))
+    }
+
     pub(crate) fn take_refusals(&self) -> Vec<String> {
         self.bridge.as_ref().map(Bridge::take_refusals).unwrap_or_default()
     }

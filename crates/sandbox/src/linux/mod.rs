@@ -8,8 +8,10 @@ mod mounts;
 mod placeholder;
 mod seccomp;
 
+use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::FileExt;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -23,6 +25,13 @@ const TRIAL_TIMEOUT: Duration = Duration::from_secs(10);
 /// Moves a descriptor above the low numbers, which the caller may assign in the child.
 fn out_of_the_way(descriptor: impl AsFd) -> io::Result<OwnedFd> {
     Ok(rustix::io::fcntl_dupfd_cloexec(descriptor, 64)?)
+}
+
+/// A descriptor from which bubblewrap can read `bytes`.
+fn memory_file(bytes: &[u8]) -> io::Result<OwnedFd> {
+    let file = File::from(rustix::fs::memfd_create("sandbox", rustix::fs::MemfdFlags::CLOEXEC)?);
+    file.write_all_at(bytes, 0)?;
+    out_of_the_way(file)
 }
 
 /// Keeps descriptors that the host leaked, which no path rule covers, from reaching the command. It needs Linux 5.11.

@@ -2,25 +2,34 @@
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::Path;
 use std::process::Command;
 
+use super::memory_file;
 use super::placeholder::Placeholder;
 use crate::Error;
+use crate::error::Step;
 use crate::layout::{Layout, Level};
-use crate::resolve::Kind;
+use crate::resolve::{Kind, is_held_by_a_file};
 
-/// bubblewrap takes 9,000 arguments, and each mount costs time.
+/// bubblewrap takes 9,000 arguments, and each mount costs time. A placeholder takes twice as many as other paths.
 const MAX_MOUNTS: usize = 1500;
 
-pub(super) fn add(command: &mut Command, layout: &Layout) -> Result<Vec<Placeholder>, Error> {
+/// Adds the descriptors that the mounts need to `inherited`.
+pub(super) fn add(
+    command: &mut Command,
+    layout: &Layout,
+    inherited: &mut Vec<OwnedFd>,
+) -> Result<Vec<Placeholder>, Error> {
     let mut mounts: BTreeMap<_, _> =
         layout.anchors().into_iter().map(|path| (path, (Level::Write, Kind::Folder))).collect();
     mounts.extend(
         layout.regions.iter().map(|region| (region.path.as_path(), (region.level, region.kind))),
     );
-    if mounts.len() > MAX_MOUNTS {
-        return Err(Error::TooManyPaths { count: mounts.len(), limit: MAX_MOUNTS });
+    let count = mounts.len() + mounts.values().filter(|(_, kind)| *kind == Kind::Missing).count();
+    if count > MAX_MOUNTS {
+        return Err(Error::TooManyPaths { count, limit: MAX_MOUNTS });
     }
     let placeholders = hold_missing(layout, &mut mounts)?;
 
@@ -32,6 +41,18 @@ pub(super) fn add(command: &mut Command, layout: &Layout) -> Result<Vec<Placehol
     .args(["--dev", "/dev", "--proc", "/proc"]);
     for (path, mount) in &mounts {
         match mount {
+            // `git clean` and `git stash -u` fail on an empty folder that they cannot remove, but spare one whose
+            // contents are ignored.
+            (Level::Read, Kind::Missing) if !is_held_by_a_file(path) => {
+                let rules = memory_file(b"*\n").step("fill a placeholder")?;
+                command.arg("--tmpfs").arg(path);
+                command
+                    .arg("--file")
+                    .arg(rules.as_raw_fd().to_string())
+                    .arg(path.join(".gitignore"));
+                inherited.push(rules);
+                command.arg("--remount-ro")
+            }
             (Level::Write, _) => command.arg("--bind").arg(path),
             (Level::Read, _) => command.arg("--ro-bind").arg(path),
             // Without read permission, a listing fails instead of showing an empty folder.

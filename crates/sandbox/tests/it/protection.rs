@@ -141,3 +141,19 @@ fn a_command_does_not_start_without_its_guard() {
     let (mut command, _) = scene.prepare(&scene.policy(), "true");
     assert!(command.status().is_err());
 }
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_missing_git_configuration_is_held_by_a_file_that_stays_only_if_used() {
+    let scene = Scene::new(Backend::Bubblewrap);
+    let policy = scene.policy().read_only(scene.path("work/.gitconfig"));
+    let first = start_waiting(&scene, &policy, "echo x >.gitconfig || echo held");
+    scene.check(&policy, &["HOME=$PWD git config --global --list"], &["rm -f .gitconfig"]);
+    assert_eq!(finish(first), "held\n");
+    assert_eq!(names(&scene.path("work")), [""; 0]);
+
+    let running = start_waiting(&scene, &policy, "");
+    scene.file("work/.gitconfig", "mine");
+    finish(running);
+    assert_eq!(scene.read("work/.gitconfig"), "mine");
+}

@@ -5,12 +5,14 @@
 
 mod config;
 mod index;
+mod linked;
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+pub(crate) use linked::LinkedPaths;
 use toolyard_core::Context;
 
 use crate::run::Site;

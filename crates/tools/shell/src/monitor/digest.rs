@@ -31,11 +31,13 @@ impl Digest {
     }
 
     pub(super) fn push(&mut self, bytes: &[u8], now: Instant) {
-        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
+        // A progress bar ends its lines with a carriage return alone.
+        let ends_line = |byte: &u8| matches!(byte, b'\n' | b'\r');
+        for piece in bytes.split_inclusive(ends_line) {
             // A little more than is shown, to tell that there was more.
             let room = (MAX_LINE_BYTES + 8).saturating_sub(self.unfinished.len());
             self.unfinished.extend(piece.iter().take(room));
-            if piece.ends_with(b"\n") {
+            if piece.last().is_some_and(ends_line) {
                 self.end_line(now);
             }
         }
@@ -90,6 +92,14 @@ mod tests {
             assert_eq!(digest.take(now).as_deref(), Some("> line"));
         }
         assert_eq!(gaps, [[200; 11].as_slice(), &[2000; 3]].concat());
+    }
+
+    #[test]
+    fn a_carriage_return_ends_a_line() {
+        let now = Instant::now();
+        let mut digest = Digest::new(now);
+        digest.push(b"10%\r50%\r", now);
+        assert_eq!(digest.take(now).as_deref(), Some("> 10%\n> 50%"));
     }
 
     #[test]

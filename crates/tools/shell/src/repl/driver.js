@@ -1,10 +1,12 @@
 // Runs each request from descriptor 3, then prints its marker and `+` or `-` for the outcome.
-(async () => {
+(() => {
   const { Session } = require("node:inspector");
-  const { Socket } = require("node:net");
-  const { createInterface } = require("node:readline");
   const { inspect } = require("node:util");
   const vm = require("node:vm");
+  const { Worker } = require("node:worker_threads");
+
+  // The inspector's code cannot use `import`.
+  globalThis.importModule = (specifier) => import(specifier);
 
   // Blocking writes keep the two streams in order, and ahead of the marker.
   for (const stream of [process.stdout, process.stderr]) stream._handle.setBlocking(true);
@@ -17,6 +19,9 @@
     const isOurs = /^ +at .*(new Promise|node:inspector|node:vm|node:internal|\[eval\]|evalmachine)/;
     const lines = inspect(error).split("\n").filter((line) => !isOurs.test(line));
     write(`Uncaught ${lines.join("\n")}\n`);
+    if (/dynamic import callback|use import statement/.test(lines[0])) {
+      write('Use `require("name")`, or `await importModule("name")` for an ES module.\n');
+    }
   }
   process.on("uncaughtException", report);
   let interrupt = () => {};
@@ -70,12 +75,32 @@
     if (value !== undefined) write(`${inspect(value)}\n`);
   }
 
+  /** Runs on another thread, which a blank line tells to stop code that never yields. */
+  function relay() {
+    const { parentPort, workerData: busy } = require("node:worker_threads");
+    const input = new (require("node:net").Socket)({ fd: 3, writable: false });
+    const lines = require("node:readline").createInterface({ input });
+    lines.on("close", () => parentPort.postMessage(null));
+    lines.on("line", (line) => {
+      if (line) {
+        Atomics.store(busy, 0, 1);
+        parentPort.postMessage(line);
+      } else if (Atomics.load(busy, 0)) {
+        const main = new (require("node:inspector").Session)();
+        main.connectToMainThread();
+        main.post("Runtime.terminateExecution", () => main.disconnect());
+      }
+    });
+  }
+
   let number = 0;
-  for await (const line of createInterface({ input: new Socket({ fd: 3, writable: false }) })) {
+  const busy = new Int32Array(new SharedArrayBuffer(4));
+  new Worker(`(${relay})()`, { eval: true, workerData: busy }).on("message", async (line) => {
+    if (line === null) process.exit();
     const { code, marker } = JSON.parse(line);
     const outcome = await execute(code, number++).then(() => "+", (error) => (report(error), "-"));
     session.post("Runtime.releaseObjectGroup", { objectGroup: "input" });
+    Atomics.store(busy, 0, 0);
     write(marker + outcome);
-  }
-  process.exit();
+  });
 })();

@@ -100,6 +100,10 @@ impl Interpreter {
                     }
                     interruptions += 1;
                     self.interrupt();
+                    // A blank line reaches a Node whose main thread is too busy to hear a signal.
+                    if interruptions == 2 && unsent.is_empty() {
+                        unsent = b"\n";
+                    }
                     patience.set(sleep(BETWEEN_INTERRUPTIONS));
                 }
                 event = self.running.child.next() => match event {

@@ -34,6 +34,8 @@ pub(crate) struct Running {
     pub(crate) child: Child,
     guard: Option<Guard>,
     ends_with_its_shell: bool,
+    /// Its sandbox may hold placeholders in the project, which the next call must not meet.
+    may_hold_placeholders: bool,
 }
 
 impl Site {
@@ -70,7 +72,10 @@ impl Site {
             let command = Command::new(program).args(args).envs(self.environment.iter());
             let (child, extra) =
                 spawn(command.current_dir(&self.directory)).map_err(not_started)?;
-            return Ok((Running { child, guard: None, ends_with_its_shell: false }, extra));
+            let (ends_with_its_shell, may_hold_placeholders) = (false, false);
+            let running =
+                Running { child, guard: None, ends_with_its_shell, may_hold_placeholders };
+            return Ok((running, extra));
         };
         let invocation =
             Invocation::new(program, &self.directory).args(args).envs(self.environment.iter());
@@ -78,9 +83,14 @@ impl Site {
             let temp_dir =
                 cx.session().state_dir.create_folder(TEMP_FOLDER).map_err(not_started)?;
             let (command, guard) = enclosure.confine(&invocation, &temp_dir)?;
-            let (child, extra) = spawn(command.into()).map_err(not_started)?;
+            let command = Command::from(command);
+            #[cfg(target_os = "linux")]
+            let command = guard.descriptors().into_iter().fold(command, Command::hooks_only_pass);
+            let (child, extra) = spawn(command).map_err(not_started)?;
             let ends_with_its_shell = enclosure.ends_with_its_shell();
-            Ok((Running { child, guard: Some(guard), ends_with_its_shell }, extra))
+            let may_hold_placeholders = ends_with_its_shell && !enclosure.forbids_writing();
+            let guard = Some(guard);
+            Ok((Running { child, guard, ends_with_its_shell, may_hold_placeholders }, extra))
         })
         .await
     }
@@ -120,7 +130,7 @@ pub(crate) struct Leftovers {
 impl Leftovers {
     /// Lets the rest of a command's group run until `stop`, which the session's end must signal.
     pub(crate) async fn adopt(&self, mut running: Running, stop: Cancellation) {
-        if running.ends_with_its_shell {
+        if running.may_hold_placeholders {
             running.take_sandbox_down().await;
         }
         if stop.is_cancelled() {
@@ -129,6 +139,9 @@ impl Leftovers {
         let mut watchers = lock(&self.watchers);
         while watchers.try_join_next().is_some() {}
         watchers.spawn(async move {
+            if running.ends_with_its_shell {
+                running.take_sandbox_down().await;
+            }
             // Reading on keeps a process that still writes from blocking or dying of SIGPIPE.
             stop.run(async { while running.child.next().await.is_some() {} }).await;
             running.stop().await;

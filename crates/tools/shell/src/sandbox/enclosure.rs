@@ -6,22 +6,10 @@ use toolyard_core::{Confinement, Context, PathAccess, RunAccess, StateDir, ToolE
 use toolyard_sandbox::{Backend, Guard, Invocation, Policy, Sandbox};
 
 use super::settings::{NetworkSettings, SandboxSettings, has_wildcard, literal};
+use super::symptoms;
+use crate::git::LinkedPaths;
 
 const MOST_GAPS_SHOWN: usize = 3;
-
-/// What the system says when a sandbox is in the way, in lower case.
-const SYMPTOMS: &[&str] = &[
-    "read-only file system",
-    "permission denied",
-    "operation not permitted",
-    "device or resource busy",
-    "network is unreachable",
-    "connection refused",
-    "could not resolve",
-    "name resolution",
-    "address family not supported",
-    "eai_again",
-];
 
 #[derive(Debug, Clone)]
 pub(crate) struct Enclosure {
@@ -34,6 +22,8 @@ pub(crate) struct Enclosure {
     closed: Vec<PathBuf>,
     /// What is not enforced.
     gaps: Vec<String>,
+    /// Some folder is hidden, so that the files in it seem not to exist.
+    hides_folders: bool,
     auto_allow: bool,
     may_leave: bool,
 }
@@ -60,13 +50,14 @@ impl Enclosure {
 
         let state = cx.session().state_dir.path();
         let open: Vec<_> = cx.directories().iter().map(Path::to_owned).filter(may_write).collect();
-        let writable: Vec<_> =
-            locate(&files.allow_write).into_iter().filter(may_write).chain(open.clone()).collect();
+        let git = LinkedPaths::of(&open);
+        let granted = locate(&files.allow_write).into_iter().chain(git.writable);
+        let writable: Vec<_> = granted.filter(may_write).chain(open.clone()).collect();
         let readable = (locate(&files.allow_read).into_iter())
             .chain(roots.unwrap_or_default().iter().cloned())
             .filter(may_read)
             .chain([StateDir::RESULTS, StateDir::JOBS].map(|folder| state.join(folder)));
-        let read_only = [rules.read_only.as_slice(), &deny_write, &[state.to_owned()]].concat();
+        let read_only = [rules.read_only.as_slice(), &deny_write, &git.read_only, &[state.to_owned()]].concat();
         let hidden = [rules.unreadable.as_slice(), &deny_read].concat();
 
         let mut policy = network_policy(&settings.network).listed_paths_only(roots.is_some());
@@ -87,6 +78,7 @@ impl Enclosure {
             policy,
             reading_policy,
             open,
+            hides_folders: roots.is_some() || hidden.iter().any(|path| path.is_dir()),
             closed: [read_only, hidden].concat(),
             gaps,
             auto_allow: settings.enabled && settings.auto_allow_bash_if_sandboxed,
@@ -107,6 +99,10 @@ impl Enclosure {
         self.open.clear();
     }
 
+    pub(crate) fn forbids_writing(&self) -> bool {
+        self.policy == self.reading_policy
+    }
+
     /// Whether this one, made earlier, still holds a program to all that `now` would.
     pub(crate) fn is_as_strict_as(&self, now: &Self) -> bool {
         now.is_full()
@@ -124,8 +120,7 @@ impl Enclosure {
         is_beneath(path, &self.open) && !self.closed.iter().any(|each| path.starts_with(real(each)))
     }
 
-    /// Whether the sandbox must come down, with all that is in it, when its shell exits. It may
-    /// hold placeholders in the project, which the next call must not meet.
+    /// Whether the sandbox must come down, with all that is in it, when its shell exits.
     pub(crate) fn ends_with_its_shell(&self) -> bool {
         self.sandbox.backend() == Backend::Bubblewrap
     }
@@ -153,7 +148,11 @@ impl Enclosure {
     /// What to tell the model about the sandbox's part in how a command went.
     pub(crate) fn advice(&self, output: &str, failed: bool, refusals: &[String]) -> Option<String> {
         let Some(obstacle) = self.obstacle(output, refusals) else {
-            return failed.then(|| include_str!("failed.md").trim_end().to_owned());
+            // A failure that explains itself, such as a test's, needs no other suspect.
+            let unexplained = output.trim().is_empty()
+                || self.hides_folders && symptoms::names_a_missing_file(output);
+            return (failed && unexplained)
+                .then(|| include_str!("failed.md").trim_end().to_owned());
         };
         let next = if self.may_leave {
             include_str!("may_leave.md")
@@ -165,8 +164,7 @@ impl Enclosure {
 
     /// Says so if the sandbox seems to have been in the way.
     pub(crate) fn obstacle(&self, output: &str, refusals: &[String]) -> Option<String> {
-        let output = output.to_ascii_lowercase();
-        if refusals.is_empty() && !SYMPTOMS.iter().any(|symptom| output.contains(symptom)) {
+        if refusals.is_empty() && !symptoms::names_a_refusal(output) {
             return None;
         }
         let refusals = refusals.iter().take(MOST_GAPS_SHOWN).map(String::as_str);

@@ -3,6 +3,7 @@
 mod enclosure;
 mod pattern;
 mod settings;
+mod symptoms;
 
 use std::sync::{Arc, OnceLock};
 

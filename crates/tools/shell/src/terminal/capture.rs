@@ -95,7 +95,7 @@ impl Tool for TerminalCapture {
         let (mut drawn, deadline) = (live.device.drawn.subscribe(), Instant::now() + input.limit());
         loop {
             let view = TerminalView::of(&input.name, &live, input.scrollback.unwrap_or(0), &cx);
-            if pattern.as_ref().is_none_or(|pattern| pattern.is_match(&view.screen)) {
+            if pattern.as_ref().is_none_or(|pattern| view.matches(pattern)) {
                 return Ok(view.into());
             }
             if view.ended.is_some() {

@@ -62,6 +62,12 @@ impl Screen {
         (row + 1, column + 1)
     }
 
+    /// What the cursor's row has before the cursor, such as a prompt with its last space.
+    pub(super) fn before_cursor(&self) -> String {
+        let (row, column) = self.0.screen().cursor_position();
+        self.0.screen().contents_between(row, 0, row, column)
+    }
+
     pub(super) fn application_cursor(&self) -> bool {
         self.0.screen().application_cursor()
     }

@@ -1,5 +1,6 @@
 //! A terminal as a result shows it.
 
+use regex::Regex;
 use serde::Serialize;
 use toolyard_core::Context;
 
@@ -12,7 +13,10 @@ use crate::run::text::MAX_CHARS;
 pub struct TerminalView {
     name: String,
     /// The screen, after the scrollback that was asked for.
-    pub(super) screen: String,
+    screen: String,
+    /// The spaces between the end of `screen` and the cursor.
+    #[serde(skip)]
+    gap: String,
     rows: u16,
     cols: u16,
     cursor: (u16, u16),
@@ -27,6 +31,9 @@ impl TerminalView {
         let ended = live.job.end().map(|end| end.summary);
         let mut device = lock(&live.device.screen);
         let (mut screen, size) = (device.text(scrollback), device.size());
+        let line = device.before_cursor();
+        let (prompt, gap) = line.split_at(line.trim_end().len());
+        let gap = if screen.ends_with(prompt) { gap.into() } else { String::new() };
         // Before it is cut or searched, or part of a secret would show.
         cx.session().secrets.mask(&mut screen);
         if let Some((excess, _)) = screen.char_indices().nth_back(MAX_CHARS) {
@@ -34,7 +41,12 @@ impl TerminalView {
         }
         let (rows, cols, cursor) = (size.rows.get(), size.cols.get(), device.cursor());
         let sandboxed = live.site.enclosure.is_some();
-        Self { name: name.into(), screen, rows, cols, cursor, ended, sandboxed }
+        Self { name: name.into(), screen, gap, rows, cols, cursor, ended, sandboxed }
+    }
+
+    /// A prompt matches with or without the space that it ends in.
+    pub(super) fn matches(&self, pattern: &Regex) -> bool {
+        pattern.is_match(&self.screen) || pattern.is_match(&format!("{}{}", self.screen, self.gap))
     }
 
     pub(super) fn text(&self) -> String {

@@ -73,7 +73,6 @@ impl Project {
 }
 
 /// A sandbox with the default settings.
-#[allow(dead_code, reason = "only the optional tools' tests use it")]
 pub(crate) fn sandbox(backend: toolyard_sandbox::Backend) -> ShellSandbox {
     let settings = json!({"enabled": true, "failIfUnavailable": true});
     ShellSandbox::with_backend(serde_json::from_value(settings).unwrap(), backend).unwrap()

@@ -19,3 +19,5 @@ mod sandbox;
 mod sed;
 #[cfg(feature = "terminal")]
 mod terminal;
+mod workflows;
+mod worktree;

@@ -35,9 +35,13 @@ async fn python_shows_output_values_and_tracebacks() {
     assert_eq!(python("x += 1\nraise ValueError(x)").await, failed(traceback));
     let (_, long) = python("print('a' * 5_000_000)").await;
     assert!(long.len() < 31_000 && long.contains("of 5000001 bytes are left out"), "{long}");
+    assert_eq!(python("sys.exit()").await, ok("(no output)"));
+    let (failure, text) = python("sys.exit(2)").await;
+    assert!(failure.is_some() && text.ends_with("SystemExit: 2"), "{text}");
+    assert_eq!(python("import asyncio\nawait asyncio.sleep(0, x)").await, ok("7"));
     let exit = "The interpreter has exited: Exit code 3. Its variables are gone, and the next call \
         starts a new one.";
-    assert_eq!(python("sys.exit(3)").await, failed(exit));
+    assert_eq!(python("import os; os._exit(3)").await, failed(exit));
     assert_eq!(python("'x' in dir()").await, ok("False"));
 }
 
@@ -55,6 +59,9 @@ async fn node_shows_output_values_and_stacks_and_can_be_reset() {
     );
     assert_eq!(node("require('./local').name + x").await, ok("'é6'"));
     assert_eq!(node("\nthrow new Error(x)").await, failed("Uncaught Error: 6\n    at input-4:2:7"));
+    project.file("module.mjs", "export const name = 'm'");
+    assert!(node("await import('./module.mjs')").await.1.contains("await importModule("));
+    assert_eq!(node("(await importModule('./module.mjs')).name").await, ok("'m'"));
     let reset = json!({"language": "node", "code": "typeof x", "reset": true});
     assert_eq!(seen(&call(&session, "Repl", reset).await), ok("'undefined'"));
 }
@@ -65,7 +72,9 @@ async fn a_timeout_keeps_the_variables_in_every_sandbox() {
     let endless = [
         ("python", "while True: pass"),
         ("python", "import time; time.sleep(600)"),
+        ("python", "import asyncio; await asyncio.sleep(600)"),
         ("node", "while (true) {}"),
+        ("node", "await new Promise((done) => setTimeout(done, 1)); while (true) {}"),
         ("node", "await new Promise(() => {})"),
     ];
     for sandbox in

@@ -217,3 +217,13 @@ async fn a_program_that_does_not_read_cannot_hang_the_call() {
     let (failure, text) = act(&session, "send", text).await;
     assert!(failure.is_some() && text.starts_with("The program took only"), "{text}");
 }
+
+#[tokio::test]
+async fn a_prompt_is_found_with_or_without_its_last_space() {
+    let project = Project::new();
+    let session = free(&project);
+    act(&session, "start", json!({"command": "read -p 'Name: '"})).await;
+    for pattern in ["Name: ", "Name: $", r"Name:\s\z", r"Name:\z"] {
+        assert_eq!(shows(&session, pattern).await, "Name:");
+    }
+}
