@@ -24,7 +24,7 @@ impl Chat {
             "Ctrl-C interrupts. /undo takes back the last answer's edits; /quit leaves.",
         );
         let checkpoints = state.extensions.get_or_default::<Checkpoints>();
-        let mut marks = Vec::new();
+        let (mut marks, mut refused) = (Vec::new(), Vec::new());
         loop {
             if let Some(command) = status_line {
                 match status::line(command, &self.agent).await {
@@ -40,7 +40,7 @@ impl Chat {
             match prompt.as_deref() {
                 Some("/quit") => return Ok(()),
                 Some("") => {}
-                Some("/undo") => self.undo(checkpoints.clone(), &marks).await?,
+                Some("/undo") => self.undo(checkpoints.clone(), &marks, &mut refused).await?,
                 prompt => {
                     marks.push(checkpoints.mark());
                     self.answer(prompt).await;
@@ -86,14 +86,23 @@ impl Chat {
         }
     }
 
-    async fn undo(&self, checkpoints: Arc<Checkpoints>, marks: &[u64]) -> Result<(), BoxError> {
+    async fn undo(
+        &self,
+        checkpoints: Arc<Checkpoints>,
+        marks: &[u64],
+        refused: &mut Vec<u64>,
+    ) -> Result<(), BoxError> {
         let screen = &self.person.screen;
-        let last_change = checkpoints.list().pop().map(|checkpoint| checkpoint.mark);
+        // A change that was refused once must not stand in the way of earlier answers.
+        let changes = || checkpoints.list().into_iter().map(|checkpoint| checkpoint.mark);
+        let last_change = changes().rfind(|change| !refused.contains(change));
         let Some(mark) = marks.iter().copied().rfind(|mark| Some(*mark) <= last_change) else {
             screen.line(DIM, "There is nothing to undo.");
             return Ok(());
         };
-        let undone = tokio::task::spawn_blocking(move || checkpoints.undo_to(mark)).await?;
+        let history = checkpoints.clone();
+        let undone = tokio::task::spawn_blocking(move || history.undo_to(mark)).await?;
+        refused.extend(changes().filter(|change| *change >= mark));
         for path in &undone.restored {
             screen.line(DIM, &format!("Restored {}", path.display()));
         }
