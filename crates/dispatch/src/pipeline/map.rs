@@ -9,8 +9,8 @@ use super::call::{Call, failed};
 use super::execute::Ran;
 use super::store::Bounded;
 use super::{Ended, Exit, approval};
+use crate::lock;
 use crate::turn::suspension::SavedCall;
-use crate::{EventKind, lock};
 
 pub(super) async fn finish(call: &Call, ran: Result<Ran, Exit>) -> Ended {
     let session = &call.turn.session;
@@ -50,7 +50,7 @@ pub(super) async fn finish(call: &Call, ran: Result<Ran, Exit>) -> Ended {
     result.duration = duration;
     let mut result = Bounded::from(result);
     result.limit(limit, &session.state).await;
-    call.emit(|| EventKind::Finished(Box::new(result.result.clone())));
+    call.turn.report_finished(&call.request, &result.result);
     let notices = std::mem::take(&mut *lock(&call.notices));
     Ended { result, notices, waiting: waiting.map(Box::new) }
 }

@@ -13,8 +13,11 @@ pub(crate) mod store;
 mod validate;
 mod whole;
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
+use futures_util::FutureExt;
 use tokio::sync::oneshot;
 use toolyard_core::{Answer, CallResult, FailureKind, ToolError};
 use toolyard_registry::Entry;
@@ -82,7 +85,12 @@ pub(crate) async fn run(turn: &Arc<TurnState>, waiting: Waiting, door: Door) -> 
     );
     let ended = async {
         let mut place = Place::default();
-        let ran = stages(&call, &mut place, answer.map(|boxed| *boxed), door).await;
+        let ran = stages(&call, &mut place, answer.map(|boxed| *boxed), door);
+        // The stages catch what they poll. This is for what they drop.
+        let ran = AssertUnwindSafe(ran).catch_unwind().await.unwrap_or_else(|panic| {
+            call.running.store(false, Relaxed);
+            Err(call::crashed("while it was being stopped", &*panic).into())
+        });
         map::finish(&call, ran).await
     };
     let ended = ended.instrument(span.clone()).await;

@@ -42,6 +42,8 @@ impl Queued {
 }
 
 pub(crate) async fn run(turn: Arc<TurnState>, calls: impl Stream<Item = Queued>) -> Outcome {
+    // Declared first, so that it is dropped after the running calls.
+    let mut delivery = Delivery { turn: &turn, concluded: false };
     let mut calls = pin!(calls);
     let mut watchdog = pin!(watch(&turn).fuse());
     let mut running = FuturesUnordered::new();
@@ -71,7 +73,29 @@ pub(crate) async fn run(turn: Arc<TurnState>, calls: impl Stream<Item = Queued>)
             },
         }
     }
-    conclude(&turn, ended.into_iter().flatten().collect(), notices).await
+    let outcome = conclude(&turn, ended.into_iter().flatten().collect(), notices).await;
+    delivery.conclude();
+    outcome
+}
+
+/// Writes a turn off if its outcome reaches nobody.
+struct Delivery<'a> {
+    turn: &'a TurnState,
+    concluded: bool,
+}
+
+impl Delivery<'_> {
+    fn conclude(&mut self) {
+        self.concluded = true;
+    }
+}
+
+impl Drop for Delivery<'_> {
+    fn drop(&mut self) {
+        if !self.concluded || self.turn.is_abandoned() {
+            self.turn.write_off();
+        }
+    }
 }
 
 /// Waits for whatever ends the turn from outside.
@@ -98,7 +122,7 @@ async fn watch(turn: &TurnState) -> Stop {
 async fn conclude(turn: &TurnState, mut ended: Vec<Ended>, mut notices: Vec<String>) -> Outcome {
     let session = &turn.session;
     notices.extend(ended.iter_mut().flat_map(|end| end.notices.drain(..)));
-    if turn.caller.is_none() {
+    if turn.caller.is_none() && !turn.is_abandoned() {
         let mut results: Vec<_> = ended.iter_mut().map(|end| &mut end.result).collect();
         store::share_budget(&mut results, session.runtime.limits.turn_chars, &session.state).await;
         notices.extend(session.state.inbox.take());

@@ -1,10 +1,14 @@
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use tokio::time::Instant;
-use toolyard_core::{Cancellation, Conversation, FailureKind, ToolCall, ToolError, TurnValues};
+use toolyard_core::{
+    CallResult, Cancellation, Conversation, FailureKind, Forgotten, ToolCall, ToolError, TurnValues,
+};
 
 use super::slots::Slots;
+use crate::pipeline::call::failed;
 use crate::pipeline::clock::Clock;
 use crate::session::SessionInner;
 use crate::{Cascade, Event, EventKind, EventSink, Stop, lock};
@@ -49,7 +53,11 @@ pub(crate) struct TurnState {
     cancellation: Cancellation,
     stop: OnceLock<Stop>,
     failed_sibling: OnceLock<String>,
+    broke_off: AtomicBool,
+    abandoned: AtomicBool,
     calls: Mutex<HashMap<String, Cancellation>>,
+    /// The calls, without their input, that the event sink has seen queued and not finished.
+    announced: Mutex<VecDeque<ToolCall>>,
     hold: Mutex<Hold>,
     warnings: Mutex<Vec<String>>,
 }
@@ -65,7 +73,10 @@ impl TurnState {
             resumed: false,
             stop: OnceLock::new(),
             failed_sibling: OnceLock::new(),
+            broke_off: AtomicBool::new(false),
+            abandoned: AtomicBool::new(false),
             calls: Mutex::default(),
+            announced: Mutex::default(),
             hold: Mutex::default(),
             warnings: Mutex::default(),
         }
@@ -82,7 +93,10 @@ impl TurnState {
 
     /// The signal for a new call, or `None` if its id is taken.
     pub(crate) fn register(&self, call: &ToolCall) -> Option<Cancellation> {
-        self.emit(call, || EventKind::Queued);
+        self.emit(call, || {
+            lock(&self.announced).push_back(ToolCall::new(&call.id, &call.name, ()));
+            EventKind::Queued
+        });
         self.reserve(&call.id)
     }
 
@@ -92,6 +106,9 @@ impl TurnState {
             return None;
         }
         let cancellation = self.cancellation.child();
+        if self.failed_sibling.get().is_some() {
+            cancellation.cancel();
+        }
         calls.insert(id.to_owned(), cancellation.clone());
         Some(cancellation)
     }
@@ -110,9 +127,42 @@ impl TurnState {
         self.cancellation.cancel();
     }
 
+    /// Cancels the turn because the reply that held its calls is no good.
+    pub(crate) fn break_off(&self) {
+        let by_host = self.options.cancellation.as_ref().is_some_and(Cancellation::is_cancelled);
+        self.broke_off.store(!by_host && self.stop().is_none(), Relaxed);
+        self.cancel(Stop::Cancelled);
+    }
+
+    /// Spares the failed call itself, whose post-hooks have yet to run.
     pub(crate) fn cancel_siblings_of(&self, failed: &ToolCall) {
+        let calls = lock(&self.calls);
         let _ = self.failed_sibling.set(format!("{} call {}", failed.name, failed.id));
-        self.cancellation.cancel();
+        calls.iter().filter(|(id, _)| **id != failed.id).for_each(|(_, call)| call.cancel());
+    }
+
+    /// Whether the host has dropped the turn, so that nobody will read its outcome.
+    pub(crate) fn is_abandoned(&self) -> bool {
+        self.abandoned.load(Relaxed)
+    }
+
+    pub(crate) fn report_finished(&self, call: &ToolCall, result: &CallResult) {
+        self.emit(call, || {
+            let mut announced = lock(&self.announced);
+            let place = announced.iter().position(|it| it.id == call.id && it.name == call.name);
+            place.and_then(|place| announced.remove(place));
+            EventKind::Finished(Box::new(result.clone()))
+        });
+    }
+
+    /// Tidies up after results that the model will never see.
+    pub(crate) fn write_off(&self) {
+        let dropped = std::mem::take(&mut *lock(&self.announced));
+        for call in dropped {
+            self.report_finished(&call, &failed(&call, ToolError::cancelled()));
+        }
+        let ids = lock(&self.calls).keys().cloned().collect();
+        self.session.state.extensions.forget(&Forgotten::Calls(ids));
     }
 
     pub(crate) fn stop(&self) -> Option<Stop> {
@@ -135,6 +185,10 @@ impl TurnState {
             (None, Some(sibling)) => (
                 FailureKind::Cancelled,
                 format!("{sibling} failed. Deal with that, then call again if you still need to."),
+            ),
+            _ if self.broke_off.load(Relaxed) => (
+                FailureKind::Cancelled,
+                "your reply broke off. Check how things stand before you call again.".to_owned(),
             ),
             _ => (
                 FailureKind::Cancelled,
@@ -213,6 +267,7 @@ impl Drop for TurnGuard {
         let own = Arc::as_ptr(&self.state);
         lock(&self.state.session.turns).retain(|turn| turn.as_ptr() != own);
         if !self.finished {
+            self.state.abandoned.store(true, Relaxed);
             self.state.cancel(Stop::Cancelled);
         }
     }

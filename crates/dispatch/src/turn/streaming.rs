@@ -1,6 +1,7 @@
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use toolyard_core::ToolCall;
+use tracing::Instrument;
 
 use super::scheduler::{self, Queued};
 use super::state::TurnGuard;
@@ -34,7 +35,7 @@ impl StreamingTurn {
         let (calls, mut arriving) = mpsc::unbounded_channel();
         let later = futures_util::stream::poll_fn(move |cx| arriving.poll_recv(cx));
         let all = futures_util::StreamExt::chain(futures_util::stream::iter(first), later);
-        let scheduler = tokio::spawn(scheduler::run(turn.state().clone(), all));
+        let scheduler = tokio::spawn(scheduler::run(turn.state().clone(), all).in_current_span());
         Self { turn, calls, scheduler }
     }
 
@@ -66,7 +67,7 @@ impl StreamingTurn {
     /// Cancels what has not finished, as when the model's stream breaks. The outcome still reports
     /// each call that ran; put those in the history, so that the model does not repeat them.
     pub async fn abort(self) -> Outcome {
-        self.turn.state().cancel(Stop::Cancelled);
+        self.turn.state().break_off();
         self.finish().await
     }
 }

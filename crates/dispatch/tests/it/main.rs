@@ -3,6 +3,7 @@
 
 mod approval;
 mod children;
+mod endings;
 mod hooks;
 mod limits;
 mod nesting;
