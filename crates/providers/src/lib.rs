@@ -22,6 +22,7 @@ mod anthropic;
 mod endpoint;
 mod error;
 mod failure;
+mod history;
 mod http;
 mod openai;
 mod provider;

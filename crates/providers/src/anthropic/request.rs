@@ -2,6 +2,7 @@ use serde_json::{Value, json};
 use toolyard_core::{Block, Message, ModelRequest, Role};
 
 use super::{StaleThinking, is_claude};
+use crate::history::{Demands, mended};
 use crate::openai;
 
 const MAX_BREAKPOINTS: usize = 4;
@@ -12,7 +13,9 @@ pub(crate) fn body(
     max_tokens: Option<u32>,
     stale: &StaleThinking,
 ) -> Value {
-    let mut messages: Vec<_> = request.messages.iter().filter_map(|m| message(m, stale)).collect();
+    let demands = if is_claude(name) { Demands::PlainIds } else { Demands::Few };
+    let history = mended(&request.messages, demands);
+    let mut messages: Vec<_> = history.iter().filter_map(|m| message(m, stale)).collect();
     let mut tools = request.tools.clone();
     let mut system = Vec::new();
     if !request.system.trim().is_empty() {
@@ -50,8 +53,13 @@ fn message(message: &Message, stale: &StaleThinking) -> Option<Value> {
         _ if is_blank(block) || stale.contains(block) || block.kind() == openai::REASONING => None,
         _ => Some(json!(block)),
     };
-    let content: Vec<_> = message.content.iter().filter_map(write).collect();
-    let is_empty = content.is_empty() || message.content.iter().all(is_blank);
+    let mut content: Vec<_> = message.content.iter().filter_map(write).collect();
+    // A reply that was cut off may end in thinking, which no message may.
+    let is_thinking =
+        |block: &mut Value| block["type"] == "thinking" || block["type"] == "redacted_thinking";
+    while content.pop_if(is_thinking).is_some() {}
+    let is_empty =
+        content.iter().all(|block| block["text"].as_str().is_some_and(|it| it.trim().is_empty()));
     let mut written = json!({"role": message.role});
     written["content"] = content.into();
     (!is_empty).then_some(written)

@@ -5,7 +5,9 @@ mod chunks;
 
 pub(crate) use chunks::Chunks;
 use serde_json::{Value, json};
-use toolyard_core::{Block, Dialect, Message, ModelInfo, ModelRequest};
+use toolyard_core::{Block, Dialect, Message, ModelInfo, ModelRequest, Role};
+
+use crate::history::{Demands, mended};
 
 /// The type of a block that keeps a server's reasoning, under the field that it came in.
 pub(crate) const REASONING: &str = "openai_reasoning";
@@ -28,7 +30,8 @@ pub(crate) fn body(
     if !request.system.trim().is_empty() {
         messages.push(json!({"role": "system", "content": request.system}));
     }
-    messages.extend(request.messages.iter().flat_map(|message| with_reasoning(message)));
+    let history = mended(&request.messages, Demands::PlainNames);
+    messages.extend(history.iter().filter(|m| !is_silent(m)).flat_map(|m| with_reasoning(m)));
     let mut body =
         json!({"model": name, "stream": true, "stream_options": {"include_usage": true}});
     if !request.tools.is_empty() {
@@ -40,6 +43,13 @@ pub(crate) fn body(
         body[if is_own_service { "max_completion_tokens" } else { "max_tokens" }] = tokens.into();
     }
     body
+}
+
+/// A reply that ended while the model was still reasoning. Servers refuse an empty message.
+fn is_silent(message: &Message) -> bool {
+    message.role == Role::Assistant
+        && message.calls().next().is_none()
+        && message.text().trim().is_empty()
 }
 
 fn with_reasoning(message: &Message) -> Vec<Value> {

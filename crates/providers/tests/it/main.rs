@@ -3,5 +3,6 @@
 
 mod anthropic;
 mod faults;
+mod history;
 mod openai;
 mod server;
