@@ -152,6 +152,12 @@ pub trait Policy: Send + Sync {
     /// are resolved. For a tree this may block on the file system.
     fn check(&self, access: &Access) -> Verdict;
 
+    /// Like [`check`](Self::check), for an access that the tool itself would allow. It needs no
+    /// allow rule, so anything but `Allow` comes from a deny rule, an ask rule or a safety check.
+    fn check_vouched(&self, access: &Access) -> Verdict {
+        self.check(access)
+    }
+
     /// Whether a tool that walks a tree must leave this absolute path out. It is quick and touches
     /// no file, so a caller that reaches a file through a link checks both spellings.
     fn hides(&self, path: &Path, is_dir: bool) -> bool;

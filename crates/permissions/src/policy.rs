@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
-use toolyard_core::{Access, Mode, PathLimits, Policy, Verdict};
+use toolyard_core::{Access, Mode, Opinion, PathLimits, Policy, Verdict};
 
 use crate::rules::kind;
 use crate::scope::{PathUse, spellings};
@@ -38,6 +38,14 @@ impl CallPolicy {
         Self { permissions, tool, hides_all, hides_any, asks_any, asked_for }
     }
 
+    fn verdict(&self, access: &Access, tool_opinion: Opinion) -> Verdict {
+        let read_only = *access != Access::Unknown;
+        let mut subject =
+            Subject::touching(&self.tool, &Value::Null, std::slice::from_ref(access), read_only);
+        subject.tool_opinion = tool_opinion;
+        self.permissions.decide(&subject).verdict
+    }
+
     /// A walk cannot stop to ask, so it leaves out what an ask rule matches.
     fn lacks_approval(&self, path: &Path, is_dir: bool) -> bool {
         self.asks_any
@@ -54,10 +62,11 @@ impl Policy for CallPolicy {
     }
 
     fn check(&self, access: &Access) -> Verdict {
-        let read_only = *access != Access::Unknown;
-        let subject =
-            Subject::touching(&self.tool, &Value::Null, std::slice::from_ref(access), read_only);
-        self.permissions.decide(&subject).verdict
+        self.verdict(access, Opinion::none())
+    }
+
+    fn check_vouched(&self, access: &Access) -> Verdict {
+        self.verdict(access, Opinion::allow(""))
     }
 
     fn hides(&self, path: &Path, is_dir: bool) -> bool {
