@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use toolyard_core::{Access, HostAccess, Mode, Policy, Verdict};
+use toolyard_core::{Access, HostAccess, Policy, Verdict};
 use toolyard_net::Pinned;
 use url::Url;
 
@@ -15,15 +15,9 @@ pub(super) struct Gate {
     network: Network,
     /// That of the latest call.
     policy: Mutex<Arc<dyn Policy>>,
-    approved: Mutex<Approved>,
-}
-
-/// What calls were approved for, perhaps only once.
-#[derive(Default)]
-struct Approved {
-    /// For each host: whether that was for all of it, and not only through the list, which may cover just a part.
-    hosts: HashMap<String, bool>,
-    latest: String,
+    /// The hosts that calls were approved for, perhaps only once. For each: whether that was for
+    /// all of it, and not only through the list, which may cover just a part.
+    approved: Mutex<HashMap<String, bool>>,
 }
 
 impl Gate {
@@ -36,30 +30,15 @@ impl Gate {
     }
 
     pub(super) fn approve(&self, target: &Target) {
-        let mut approved = lock(&self.approved);
-        *approved.hosts.entry(target.host().to_owned()).or_default() |=
+        *lock(&self.approved).entry(target.host().to_owned()).or_default() |=
             !self.domains.is_preapproved(target);
-        approved.latest = target.host().to_owned();
-    }
-
-    /// `dontAsk` denies what it would ask about, even the host that the list has just let through.
-    fn verdict(&self, host: &str, access: &Access) -> Verdict {
-        let policy = lock(&self.policy).clone();
-        match policy.check(access) {
-            Verdict::Deny
-                if policy.mode() == Mode::DontAsk && lock(&self.approved).latest == host =>
-            {
-                Verdict::Ask
-            }
-            verdict => verdict,
-        }
     }
 
     /// For any request: the deny rules and the address rule. Blocks.
     pub(super) fn connection(&self, host: &str, port: u16) -> Result<Pinned, String> {
         let host = if host.contains(':') { format!("[{host}]") } else { host.to_owned() };
         let policy = lock(&self.policy).clone();
-        if self.verdict(&host, &Access::Host(HostAccess::new(&host, port, "/"))) == Verdict::Deny {
+        if policy.check_vouched(&Access::Host(HostAccess::new(&host, port, "/"))) == Verdict::Deny {
             return Err(format!("Access to {host} is denied."));
         }
         self.network
@@ -74,17 +53,46 @@ impl Gate {
         if let Some(refusal) = target.refusal_on_sight(&*policy) {
             return Err(refusal);
         }
-        let whole_host = lock(&self.approved).hosts.get(target.host()).copied();
+        let whole_host = lock(&self.approved).get(target.host()).copied();
         let approved =
             whole_host.is_some_and(|whole| whole || self.domains.is_preapproved(&target));
-        match self.verdict(target.host(), &target.access()) {
-            Verdict::Allow => {}
-            Verdict::Ask if approved => {}
-            Verdict::Ask => {
-                return Err("That site has not been approved. Use navigate to ask for it.".into());
-            }
-            _ => return Err(format!("Access to {} is denied.", target.host())),
+        let access = target.access();
+        if policy.check_vouched(&access) == Verdict::Deny {
+            return Err(format!("Access to {} is denied.", target.host()));
+        }
+        if !approved && policy.check(&access) != Verdict::Allow {
+            return Err("That site has not been approved. Use navigate to ask for it.".into());
         }
         self.domains.check(target.host()).await.map_err(|error| error.to_string())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use toolyard_core::{Context, Mode, NoInput, build_tool};
+    use toolyard_test::ToolBench;
+
+    use super::*;
+
+    /// Pinning connects to nothing.
+    #[tokio::test]
+    async fn where_nobody_is_asked_a_page_keeps_its_assets_and_deny_rules_hold() {
+        let probe = build_tool("Probe", |_: NoInput, cx: Context| async move {
+            let network = Network::new().resolver(|_| vec![[11, 0, 0, 1].into()]);
+            let gate = Gate::new(Domains::new(), network, cx.policy());
+            gate.approve(&Target::parse("https://page.test")?);
+            let mut passed = Vec::new();
+            for host in ["page.test", "assets.test"] {
+                let navigates = gate.navigation(&format!("https://{host}")).await.is_ok();
+                passed.push([gate.connection(host, 443).is_ok(), navigates]);
+            }
+            Ok(passed)
+        });
+        let bench = ToolBench::builder().tool(probe.harmless()).runtime(|r| r.mode(Mode::DontAsk));
+        let bench = bench.build().unwrap();
+        let passed = async || bench.call("Probe", serde_json::json!({})).await.text();
+        assert_eq!(passed().await, "[[true,true],[true,false]]");
+        bench.session().add_rule(Verdict::Deny, "WebFetch(domain:page.test)").unwrap();
+        assert_eq!(passed().await, "[[false,false],[true,false]]");
     }
 }

@@ -1,6 +1,6 @@
 //! Follows redirects, and checks each step as the first was checked.
 
-use toolyard_core::{Context, Mode, ToolError, Verdict};
+use toolyard_core::{Context, ToolError, Verdict};
 use url::Url;
 
 use super::WebFetch;
@@ -42,20 +42,19 @@ impl WebFetch {
             // A call that only the list approved has to stay within the list.
             let leaves_list =
                 self.domains.is_preapproved(start) && !self.domains.is_preapproved(&target);
-            let policy = cx.policy();
-            match policy.check(&target.access()) {
-                Verdict::Allow => {}
-                // Rules are about hosts, and this one has passed them.
-                _ if target.host() == start.host() && !leaves_list => {}
-                // An approval covers the `www.` twin. In `bypassPermissions`, only an ask rule can have asked.
-                Verdict::Ask if !leaves_list && policy.mode() != Mode::BypassPermissions => {}
-                Verdict::Deny if target.host() != start.host() => {
-                    let message = format!(
+            let (policy, access) = (cx.policy(), target.access());
+            let needs_approval = match policy.check_vouched(&access) {
+                // An approval covers the `www.` twin, unless an ask rule matches that.
+                Verdict::Allow => leaves_list && policy.check(&access) != Verdict::Allow,
+                Verdict::Ask => leaves_list || target.host() != start.host(),
+                _ => {
+                    return Err(ToolError::denied(format!(
                         "{url} redirects to {location}, where access is denied. Use another source."
-                    );
-                    return Err(ToolError::denied(message));
+                    )));
                 }
-                _ => return Ok((url, Arrival::Elsewhere(location))),
+            };
+            if needs_approval {
+                return Ok((url, Arrival::Elsewhere(location)));
             }
         }
         Err(ToolError::failed(format!(

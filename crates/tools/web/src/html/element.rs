@@ -2,6 +2,8 @@
 
 use html5ever::tokenizer::Tag;
 
+const MAX_COLUMN_SPAN: usize = 16;
+
 #[derive(Debug)]
 pub(super) enum Role {
     Dropped,
@@ -11,6 +13,7 @@ pub(super) enum Role {
     Main,
     Heading(usize),
     Wrapped(&'static str),
+    Superscript,
     Code,
     /// With its language.
     Preformatted(String),
@@ -24,10 +27,24 @@ pub(super) enum Role {
 
 #[derive(Debug, Default)]
 pub(super) struct Table {
-    /// For each cell: where its text starts in the output, and how many columns it spans.
-    pub(super) rows: Vec<Vec<(usize, usize)>>,
+    pub(super) rows: Vec<Vec<Cell>>,
     /// It holds code blocks, headings or tables, which no Markdown cell can.
     pub(super) is_layout: bool,
+}
+
+#[derive(Debug)]
+pub(super) struct Cell {
+    /// Where its text starts in the output.
+    pub(super) start: usize,
+    pub(super) columns: usize,
+    pub(super) rows: usize,
+}
+
+impl Cell {
+    pub(super) fn new(tag: &Tag, start: usize) -> Self {
+        let span = |name| attribute(tag, name).and_then(|span| span.parse().ok()).unwrap_or(1usize);
+        Self { start, columns: span("colspan").clamp(1, MAX_COLUMN_SPAN), rows: span("rowspan") }
+    }
 }
 
 impl Role {
@@ -40,6 +57,7 @@ impl Role {
             "b" | "strong" => Self::Wrapped("**"),
             "i" | "em" => Self::Wrapped("*"),
             "s" | "del" | "strike" => Self::Wrapped("~~"),
+            "sup" => Self::Superscript,
             "code" | "kbd" | "samp" | "tt" => Self::Code,
             "pre" | "listing" => Self::Preformatted(language(tag).unwrap_or_default()),
             "a" => attribute(tag, "href")
@@ -59,7 +77,12 @@ impl Role {
     pub(super) fn is_block(&self) -> bool {
         !matches!(
             self,
-            Self::Dropped | Self::Inline | Self::Wrapped(_) | Self::Code | Self::Link(_)
+            Self::Dropped
+                | Self::Inline
+                | Self::Wrapped(_)
+                | Self::Superscript
+                | Self::Code
+                | Self::Link(_)
         )
     }
 }
@@ -86,10 +109,15 @@ pub(super) fn is_void(name: &str) -> bool {
 /// Navigation, controls and what is not shown.
 pub(super) fn is_clutter(tag: &Tag) -> bool {
     let role = attribute(tag, "role").unwrap_or_default();
+    // A tab's content is only a click away, and React streams a page's in hidden parts.
+    let will_show =
+        role == "tabpanel" || attribute(tag, "id").is_some_and(|id| id.starts_with("S:"));
     matches!(&*tag.name, "nav" | "template" | "svg" | "select" | "datalist")
-        || matches!(role, "navigation" | "search" | "banner" | "contentinfo" | "menu" | "menubar" | "tooltip")
-        // A tab's content, often code in another language, is only a click away.
-        || role != "tabpanel" && attribute(tag, "hidden").is_some_and(|value| value != "until-found")
+        || matches!(
+            role,
+            "navigation" | "search" | "banner" | "contentinfo" | "menu" | "menubar" | "tooltip"
+        )
+        || !will_show && attribute(tag, "hidden").is_some_and(|value| value != "until-found")
 }
 
 /// The open elements that a start tag ends, and those that keep it from looking further out.
@@ -111,6 +139,14 @@ pub(super) fn attribute<'a>(tag: &'a Tag, name: &str) -> Option<&'a str> {
         .iter()
         .find(|attribute| &*attribute.name.local == name)
         .map(|attribute| &*attribute.value)
+}
+
+/// Where a `<meta http-equiv=refresh>` tag sends the reader.
+pub(super) fn refresh_target(tag: &Tag) -> Option<&str> {
+    attribute(tag, "http-equiv").filter(|name| name.eq_ignore_ascii_case("refresh"))?;
+    let rest = attribute(tag, "content")?.split_once([';', ','])?.1;
+    let named = rest.split_once('=').filter(|(key, _)| key.trim().eq_ignore_ascii_case("url"));
+    Some(named.map_or(rest, |(_, url)| url).trim().trim_matches(['\'', '"']))
 }
 
 pub(super) fn language(tag: &Tag) -> Option<String> {

@@ -4,7 +4,7 @@ use url::Url;
 
 use super::element::Table;
 
-/// How many bytes link targets and indentation may add. Both can be far larger than the HTML that causes them.
+/// How many bytes link targets, indentation and empty cells may add. All can be far larger than the HTML that causes them.
 pub(super) struct Allowance(usize);
 
 impl Allowance {
@@ -57,6 +57,18 @@ pub(super) fn wrap(text: &str, before: &str, after: &str) -> String {
     [&text[..lead], before, core, after, &text[lead + core.len()..]].concat()
 }
 
+/// Without a mark, 10³ would read as 103. A footnote's brackets and a sign such as ® need none.
+pub(super) fn superscript(text: &str) -> String {
+    let core = text.trim();
+    if core.starts_with('[') || !core.contains(char::is_alphanumeric) {
+        text.to_owned()
+    } else if core.chars().all(char::is_alphanumeric) {
+        wrap(text, "^", "")
+    } else {
+        wrap(text, "^(", ")")
+    }
+}
+
 pub(super) fn link(text: &str, target: &str) -> String {
     if text.trim().contains('\n') || text.starts_with('\n') {
         format!("{}\n\n<{target}>\n\n", text.trim_end())
@@ -89,27 +101,42 @@ pub(super) fn one_line(text: &str) -> String {
 }
 
 /// `text` is the table's content as blocks, and began at `start` in the output.
-pub(super) fn table(table: &Table, text: &str, start: usize) -> Option<String> {
-    let width = |row: &Vec<(usize, usize)>| row.iter().map(|(_, span)| span).sum::<usize>();
-    let columns =
-        table.rows.iter().map(width).max().filter(|columns| *columns > 1 && !table.is_layout)?;
-    let mut edges =
-        table.rows.iter().flatten().map(|(at, _)| at.saturating_sub(start)).chain([text.len()]);
+pub(super) fn table(
+    table: &Table,
+    text: &str,
+    start: usize,
+    allowance: &mut Allowance,
+) -> Option<String> {
+    if table.is_layout {
+        return None;
+    }
+    let starts = table.rows.iter().flatten().map(|cell| cell.start.saturating_sub(start));
+    let mut edges = starts.chain([text.len()]);
     let mut from = edges.next()?;
     let mut grid = text.get(..from)?.to_owned();
-    for (index, row) in table.rows.iter().filter(|row| !row.is_empty()).enumerate() {
-        grid.push('|');
-        for (_, span) in row {
+    // For each column, the first row that no cell above reaches into.
+    let mut free_from: Vec<usize> = Vec::new();
+    let mut lines = Vec::new();
+    for (index, row) in table.rows.iter().enumerate().filter(|(_, row)| !row.is_empty()) {
+        let (mut line, mut column) = ("|".to_owned(), 0);
+        for cell in row {
+            let taken = free_from.iter().skip(column).take_while(|free| **free > index).count();
+            allowance.spend(2 * taken).then_some(())?;
             let to = edges.next()?;
-            grid.extend([
-                " ",
-                &one_line(text.get(from..to)?).replace('|', "\\|"),
-                &" |".repeat(*span),
-            ]);
-            from = to;
+            let content = one_line(text.get(from..to)?).replace('|', "\\|");
+            line.extend([&*" |".repeat(taken), " ", &content, &" |".repeat(cell.columns)]);
+            let first = column + taken;
+            (from, column) = (to, first + cell.columns);
+            free_from.resize(free_from.len().max(column), 0);
+            free_from[first..column].fill(index.saturating_add(cell.rows));
         }
+        lines.push((line, column));
+    }
+    let columns = Some(free_from.len()).filter(|columns| *columns > 1)?;
+    for (index, (line, width)) in lines.into_iter().enumerate() {
+        grid += &line;
         if index == 0 {
-            grid.extend([&" |".repeat(columns - width(row)), "\n|", &" --- |".repeat(columns)]);
+            grid.extend([&" |".repeat(columns - width), "\n|", &" --- |".repeat(columns)]);
         }
         grid.push('\n');
     }

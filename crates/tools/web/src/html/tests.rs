@@ -132,3 +132,34 @@ fn the_first_real_meta_tag_names_the_charset() {
     let html = b"<!-- <meta charset=x> --><META HTTP-EQUIV=content-type content='text/html; Charset=KOI8-R'><meta charset=y>";
     assert_eq!(meta_charset(html).as_deref(), Some("koi8-r"));
 }
+
+#[test]
+fn a_cell_that_spans_rows_keeps_those_below_in_their_columns() {
+    check(&[(
+        "<table><tr><th rowspan=3>a<th>b<th rowspan=2>c<th>d<tr><td>e<td>f<tr><td>g<td>h<tr><td>i",
+        "| a | b | c | d |\n| --- | --- | --- | --- |\n| | e | | f |\n| | g | h |\n| i |",
+    )]);
+    let tall = "<td colspan=16 rowspan=99999>a".repeat(2000);
+    assert!(markdown(&format!("<table><tr>{tall}{}", "<tr><td>b".repeat(2000))).len() < 1 << 20);
+}
+
+#[test]
+fn a_power_does_not_run_into_its_base() {
+    check(&[
+        ("10<sup>3</sup> <code>2<sup>n-1</sup></code>", "10^3 `2^(n-1)`"),
+        ("a<sup>[1]</sup> b<sup>®</sup>", "a[1] b®"),
+    ]);
+}
+
+#[test]
+fn a_page_with_something_to_say_is_not_empty() {
+    check(&[
+        ("<nav><a href=/>x</a><main>a</main>", "a"),
+        ("<div hidden id=S:0><p>a</div><div hidden>x</div>", "a"),
+        (
+            "<title>T</title><meta http-equiv=Refresh content=\"0; URL='new?a=b'\">",
+            "This page only forwards to <https://a.test/docs/new?a=b>.",
+        ),
+        ("<meta http-equiv=refresh content='9;url=/new'>a", "a"),
+    ]);
+}

@@ -4,12 +4,11 @@ use html5ever::LocalName;
 use html5ever::tokenizer::Tag;
 use url::Url;
 
-use super::element::{self, Role, attribute};
+use super::element::{self, Cell, Role, attribute};
 use super::render::{self, Allowance};
 
 /// Deeper elements keep their text but lose their formatting.
 const MAX_DEPTH: usize = 128;
-const MAX_COLUMN_SPAN: usize = 16;
 
 /// How text is treated. An element passes its mode on, and a later variant beats an earlier one.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,12 +34,14 @@ pub(super) struct Writer {
     allowance: Allowance,
     main: String,
     title: String,
+    /// Where the page forwards its reader.
+    refresh: Option<String>,
 }
 
 impl Writer {
     pub(super) fn new(base: Url) -> Self {
-        let (output, main, title) = Default::default();
-        Self { base, output, open: Vec::new(), allowance: Allowance::new(), main, title }
+        let (output, main, title, refresh) = Default::default();
+        Self { base, output, open: Vec::new(), allowance: Allowance::new(), main, title, refresh }
     }
 
     pub(super) fn finish(mut self) -> String {
@@ -48,7 +49,9 @@ impl Writer {
         let content =
             if self.main.trim().is_empty() { self.output.trim() } else { self.main.trim() };
         let title = render::one_line(&self.title);
-        if title.is_empty()
+        if let (Some(target), "") = (&self.refresh, content) {
+            format!("This page only forwards to <{target}>.")
+        } else if title.is_empty()
             || content.is_empty()
             || content.lines().any(|line| line.starts_with("# "))
         {
@@ -92,6 +95,10 @@ impl Writer {
             return self.void(tag);
         }
         let mut role = Role::of(tag);
+        // Navigation never holds the main content, so its end tag has been forgotten.
+        if matches!(role, Role::Main) {
+            self.close_nearest(|frame| &*frame.name == "nav", &[]);
+        }
         if let Some((ended, barriers)) = element::implied_end(name) {
             self.close_nearest(|frame| ended.contains(&&*frame.name), barriers);
         }
@@ -117,7 +124,9 @@ impl Writer {
         .max(outer);
         if mode == Mode::Dropped {
             role = Role::Dropped;
-        } else if outer == Mode::Verbatim || outer == Mode::Code && mode == Mode::Code {
+        } else if outer == Mode::Verbatim
+            || outer == Mode::Code && mode == Mode::Code && !matches!(role, Role::Superscript)
+        {
             role = if role.is_block() { Role::Block } else { Role::Inline };
         }
         self.begin(tag, &role);
@@ -174,9 +183,7 @@ impl Writer {
             }
             ("tr", _) if is_prose => table.rows.push(Vec::new()),
             ("td" | "th", _) if is_prose => {
-                let span =
-                    attribute(tag, "colspan").and_then(|span| span.parse().ok()).unwrap_or(1usize);
-                let cell = (at, span.clamp(1, MAX_COLUMN_SPAN));
+                let cell = Cell::new(tag, at);
                 match table.rows.last_mut() {
                     Some(row) => row.push(cell),
                     None => table.rows.push(vec![cell]),
@@ -194,6 +201,10 @@ impl Writer {
                 {
                     self.base = base;
                 }
+            }
+            ("meta", Mode::Prose) if self.refresh.is_none() => {
+                self.refresh = element::refresh_target(tag)
+                    .and_then(|target| self.allowance.target(&self.base, target));
             }
             ("br", Mode::Verbatim) => self.output.push('\n'),
             ("br", Mode::Code) => self.text(" "),
@@ -238,6 +249,7 @@ impl Writer {
         let trimmed = content.trim();
         match role {
             Role::Wrapped(mark) => self.output += &render::wrap(content, mark, mark),
+            Role::Superscript => self.output += &render::superscript(content),
             Role::Code => self.output += &render::code(content),
             // A link within the page is worth only its text, and a heading's anchor sign not even that.
             Role::Link(href) if href.starts_with('#') || trimmed.is_empty() => {
@@ -263,8 +275,10 @@ impl Writer {
                 self.output += &self.allowance.indent(trimmed, &marker, &" ".repeat(marker.len()));
                 self.end_line(1);
             }
-            Role::Table(table) => self
-                .block(render::table(&table, content, start).as_deref().unwrap_or(trimmed).trim()),
+            Role::Table(table) => {
+                let grid = render::table(&table, content, start, &mut self.allowance);
+                self.block(grid.as_deref().unwrap_or(trimmed).trim());
+            }
             Role::Main if !self.open.iter().any(|frame| matches!(frame.role, Role::Main)) => {
                 self.main.extend([trimmed, "\n\n"]);
             }

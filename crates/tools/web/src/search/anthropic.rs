@@ -82,12 +82,12 @@ impl SearchBackend for AnthropicSearch {
                 StopReason::Paused => {}
                 _ => return findings.finish(None),
             }
-            said.extend(blocks);
+            // Thinking is signed together with the tools, so it cannot be sent with a lower limit.
+            said.extend(blocks.into_iter().filter(|block| !block.kind().ends_with("thinking")));
+            request.tools[0]["max_uses"] = json!(MAX_USES - findings.answered);
             request.messages.truncate(1);
-            request.messages.push(Arc::new(Message::new(Role::Assistant, said.clone())));
-            // Changing the tools would invalidate the signatures of thinking blocks.
-            if !said.iter().any(|block| block.kind().ends_with("thinking")) {
-                request.tools[0]["max_uses"] = json!(MAX_USES - findings.answered);
+            if !said.is_empty() {
+                request.messages.push(Arc::new(Message::new(Role::Assistant, said.clone())));
             }
         }
         findings.finish(Some("the model was stopped before it had finished".into()))

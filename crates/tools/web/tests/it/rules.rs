@@ -136,11 +136,24 @@ async fn a_redirect_to_www_is_followed_under_that_hosts_own_rules() {
     assert_fails(&fetch(&bench, &url).await, Denied, "www.a.test is a loopback address");
     bench.session().add_rule(Verdict::Allow, "WebFetch(domain:www.a.test)").unwrap();
     assert_eq!(fetch(&bench, &url).await.text(), "arrived");
-    bench.session().set_mode(Mode::BypassPermissions).unwrap();
     bench.session().add_rule(Verdict::Ask, "WebFetch(domain:www.a.test)").unwrap();
-    assert_eq!(fetch(&bench, &url).await.data["redirect"], server.url_as("www.a.test", "/"));
+    for mode in [Mode::Default, Mode::AcceptEdits, Mode::Plan, Mode::BypassPermissions] {
+        bench.session().set_mode(mode).unwrap();
+        assert_eq!(fetch(&bench, &url).await.data["redirect"], server.url_as("www.a.test", "/"));
+    }
     bench.session().add_rule(Verdict::Deny, "WebFetch(domain:www.a.test)").unwrap();
     assert_fails(&fetch(&bench, &url).await, Denied, "access is denied");
+}
+
+/// The twin is on loopback too, so a redirect that is followed ends at the address rule.
+#[tokio::test]
+async fn an_allowed_host_covers_its_twin_even_where_nobody_is_asked() {
+    let server = redirector().await;
+    let url = server.url_as("a.test", &format!("/to/{}", server.url_as("www.a.test", "/")));
+    let bench = bench(web_fetch(), |r| r.mode(Mode::DontAsk).allow("WebFetch(domain:a.test)"));
+    assert_fails(&fetch(&bench, &url).await, Denied, "www.a.test is a loopback address");
+    bench.session().add_rule(Verdict::Ask, "WebFetch(domain:www.a.test)").unwrap();
+    assert_fails(&fetch(&bench, &url).await, Denied, "where access is denied");
 }
 
 #[tokio::test]

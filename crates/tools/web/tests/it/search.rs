@@ -192,3 +192,21 @@ async fn anthropic_stops_at_eight_searches_and_an_error_alone_fails() {
         "without searching",
     );
 }
+
+#[tokio::test]
+async fn anthropic_lowers_the_limit_after_a_pause_with_thinking() {
+    let thinking = json!({"type": "thinking", "thinking": "", "signature": "s"});
+    let redacted = json!({"type": "redacted_thinking", "data": "d"});
+    let search = [query("q"), found(json!([{"url": "https://a.test/", "title": "T"}]))];
+    let replies = [
+        reply([redacted]).stop(StopReason::Paused),
+        reply([thinking].into_iter().chain(search.clone())).stop(StopReason::Paused),
+        ScriptedReply::new().text("So."),
+    ];
+    let (bench, model) = with_model(true, replies);
+    assert!(!bench.call("WebSearch", json!({"query": "q"})).await.is_error());
+    let sent = model.requests().into_iter().map(|request| {
+        json!([request.tools[0]["max_uses"], request.messages.get(1).map(|said| &said.content)])
+    });
+    assert_eq!(sent.collect::<Value>(), json!([[8, null], [8, null], [7, search]]));
+}
