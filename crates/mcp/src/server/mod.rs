@@ -6,6 +6,8 @@ mod guest;
 mod handler;
 #[cfg(feature = "server-http")]
 pub(crate) mod http;
+#[cfg(unix)]
+mod sockets;
 
 use std::io;
 use std::sync::Arc;
@@ -41,6 +43,10 @@ impl McpServer {
 
     /// Serves one client on this process's stdin and stdout. See [`serve`](Self::serve).
     pub async fn serve_stdio(&self, stop: &Cancellation) -> io::Result<()> {
+        #[cfg(unix)]
+        if let Some((input, output, _restore)) = sockets::standard() {
+            return self.serve(input, output, stop).await;
+        }
         let (input, output) = rmcp::transport::stdio_pipes();
         self.serve(input, output, stop).await
     }
