@@ -110,9 +110,6 @@ impl State {
                 }
             }
             EventKind::Warning(warning) => self.line(YELLOW, warning),
-            // EnterPlanMode's own check that there is a way out.
-            EventKind::Finished(_)
-                if event.tool == "ExitPlanMode" && event.call_id.contains('.') => {}
             EventKind::Finished(result) => self.result(&agent, result),
             _ => {}
         }

@@ -47,6 +47,11 @@ impl Pool {
         pool
     }
 
+    /// The pool that was assembled for a session, for a tool that depends on another.
+    pub fn of(session: &SessionState) -> Option<Self> {
+        session.extensions.get::<Installed>().map(|installed| installed.0.clone())
+    }
+
     fn install(
         registry: Arc<Registry>,
         revisions: Option<Vec<u64>>,

@@ -2,14 +2,13 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use toolyard_core::{
     Context, ContextChange, Mode, NoInput, Opinion, Prepared, Reply, SessionState, Tool, ToolError,
     async_trait,
 };
+use toolyard_registry::Pool;
 
 const EXIT: &str = "ExitPlanMode";
-const EMPTY_PLAN: &str = "`plan` is empty. Write out what you intend to do.";
 
 /// Only the main agent has a mode of its own to change, and only a person can change it back.
 fn can_plan(session: &SessionState) -> bool {
@@ -76,8 +75,7 @@ impl Tool for EnterPlanMode {
             Mode::DontAsk => return Err(refuse("the user has turned prompts off")),
             _ => {}
         }
-        // An empty plan is refused before any hook or prompt, and only by the tool itself.
-        if !cx.call_tool(EXIT, json!({"plan": ""})).await.text().contains(EMPTY_PLAN) {
+        if Pool::of(cx.session()).is_none_or(|pool| pool.get(EXIT).is_err()) {
             return Err(refuse("ExitPlanMode is not available"));
         }
         let text = "Plan mode is on. Read and search as you need, change nothing, and then give \
@@ -133,7 +131,7 @@ impl Tool for ExitPlanMode {
     async fn validate_input(&self, input: &Plan, cx: &Context) -> Result<(), ToolError> {
         require_main_agent(cx)?;
         if input.plan.trim().is_empty() {
-            return Err(ToolError::invalid(EMPTY_PLAN));
+            return Err(ToolError::invalid("`plan` is empty. Write out what you intend to do."));
         }
         if cx.policy().mode() != Mode::Plan {
             return Err(ToolError::invalid("Plan mode is not on. Go on with the work."));

@@ -1,5 +1,6 @@
 use serde_json::json;
-use toolyard_core::{Answer, ChildKind, FailureKind, Mode, NoInput, build_tool};
+use toolyard_core::{Answer, ChildKind, FailureKind, Mode, NoInput, ToolCall, build_tool};
+use toolyard_dispatch::event_channel;
 use toolyard_planning::{EnterPlanMode, ExitPlanMode};
 use toolyard_test::{RecordingPrompter, ToolBench, ToolBenchBuilder};
 
@@ -71,4 +72,15 @@ async fn nobody_is_asked_about_a_plan_outside_plan_mode() {
     let bench = bench(Mode::Default, &person).tool(ExitPlanMode::new()).build().unwrap();
     let result = bench.call("ExitPlanMode", json!({"plan": "Late"})).await;
     assert_eq!((failure(&result), person.requests().len()), (Some(FailureKind::Invalid), 0));
+}
+
+#[tokio::test]
+async fn entering_plan_mode_makes_no_other_call() {
+    let bench = bench(Mode::Default, &RecordingPrompter::new([])).tool(ExitPlanMode::new());
+    let (bench, (sink, mut events)) = (bench.build().unwrap(), event_channel());
+    let _ =
+        bench.session().turn([ToolCall::new("a", "EnterPlanMode", json!({}))]).events(sink).await;
+    let mut ids: Vec<_> = std::iter::from_fn(|| events.try_recv()).map(|it| it.call_id).collect();
+    ids.dedup();
+    assert_eq!((bench.session().mode(), ids), (Mode::Plan, vec!["a".to_owned()]));
 }
