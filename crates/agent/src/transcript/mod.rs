@@ -8,8 +8,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde_json::{Value, json};
 use tokio::task::spawn_blocking;
-use toolyard_core::{Message, Secrets};
-use toolyard_dispatch::Snapshot;
+use toolyard_core::{Block, Message, Secrets};
+use toolyard_dispatch::{Session, Snapshot};
 
 use self::file::{Lines, invalid};
 use crate::{Agent, AgentEvent};
@@ -56,6 +56,8 @@ struct State {
     system_prompt: Option<String>,
     snapshot: Option<Snapshot>,
     secrets: Secrets,
+    /// A handle on the session of the agent that was restored.
+    session: Option<Session>,
     waiting: Vec<u8>,
 }
 
@@ -92,18 +94,26 @@ impl Transcript {
     pub fn restore(&self, agent: Agent) -> Agent {
         let mut state = lock(&self.state);
         state.secrets = agent.session().state().secrets.clone();
+        state.session = Some(agent.session().handle());
         let agent = agent.with_history(state.messages.clone());
         state.system_prompt.iter().fold(agent, Agent::system_prompt)
     }
 
-    /// Writes each message as it comes, for an [observer](Agent::observe) to call. It does not
-    /// wait: a write that fails is tried again, and reported, by [`save`](Self::save).
+    /// Writes each message as it comes, and with tool results a snapshot of the
+    /// [restored](Self::restore) agent's session, for an [observer](Agent::observe) to call. It
+    /// does not wait: a write that fails is tried again, and reported, by [`save`](Self::save).
     pub fn record(&self, event: AgentEvent<'_>) {
         let mut state = lock(&self.state);
         match event {
             AgentEvent::Message(message) => {
                 let end = state.messages.len();
                 state.put(end, &Arc::new(message.clone()));
+                // After a crash, a model that was told it is in a worktree or in plan mode must be.
+                if message.content.iter().any(|block| matches!(block, Block::ToolResult(_)))
+                    && let Some(snapshot) = state.session.as_ref().map(Session::snapshot)
+                {
+                    state.put_snapshot(snapshot);
+                }
             }
             AgentEvent::Rewritten(history) => state.follow(history),
             _ => return,
@@ -202,10 +212,13 @@ impl State {
             self.write(&json!({"type": "system_prompt", "text": text}));
         }
         self.follow(agent.history());
-        let snapshot = Some(agent.session().snapshot());
+        self.put_snapshot(agent.session().snapshot());
+    }
+
+    fn put_snapshot(&mut self, snapshot: Snapshot) {
         if json!(snapshot) != json!(self.snapshot) {
             self.write(&json!({"type": "snapshot", "snapshot": snapshot}));
-            self.snapshot = snapshot;
+            self.snapshot = Some(snapshot);
         }
     }
 }

@@ -61,6 +61,18 @@ async fn messages_are_written_before_the_run_is_saved() {
 }
 
 #[tokio::test]
+async fn the_session_keeps_up_with_the_results_of_a_run_that_is_never_saved() {
+    let (_bench, path) = scratch();
+    let calls = ScriptedReply::new().call("Absent", serde_json::json!({}));
+    let model = ScriptedModel::new([calls, ScriptedReply::new().text("ok")]);
+    let (mut agent, transcript) = resume(&path, model).await;
+    agent.session().set_mode(Mode::Plan).unwrap();
+    let _ = agent.run("a").await;
+    transcript.close().await.unwrap();
+    assert_eq!(resume(&path, says("")).await.0.session().mode(), Mode::Plan);
+}
+
+#[tokio::test]
 async fn a_file_torn_anywhere_keeps_its_whole_lines_and_can_grow() {
     let (_bench, path) = scratch();
     chat(&path, "é").await;
