@@ -95,6 +95,7 @@ async fn start(mut options: Options) -> Result<bool, BoxError> {
 
     runtime = options.enable.iter().fold(runtime, RuntimeBuilder::enable);
     let runtime = runtime.default_tools().settings(&settings).model(model.clone()).build()?;
+    runtime.warnings().iter().for_each(|warning| screen.line(YELLOW, warning));
     let wanted = options.tools.clone();
     let keep =
         move |tool: &AnyTool| wanted.is_empty() || wanted.iter().any(|name| name == tool.name());

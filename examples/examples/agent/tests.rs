@@ -85,6 +85,8 @@ fn a_conversation_is_planned_approved_saved_and_resumed() {
     let status = json!({"type": "command", "command": r#"grep -o '"permission_mode":"[a-z]*"'"#});
     let settings = json!({"statusLine": status, "sandbox": {"enabled": false}});
     std::fs::write(root.join(".toolyard/settings.json"), settings.to_string()).unwrap();
+    std::fs::create_dir_all(root.join(".toolyard/agents")).unwrap();
+    std::fs::write(root.join(".toolyard/agents/bad.md"), "Just notes.").unwrap();
 
     let options = json!([{"label": "Red"}, {"label": "Blue"}]);
     let write = |text| json!(["Write", {"file_path": "a.txt", "content": text}]);
@@ -110,7 +112,9 @@ fn a_conversation_is_planned_approved_saved_and_resumed() {
         ("\"permission_mode\":\"default\"\n> ", "/quit"),
     ];
     let screen = play(root, &url, "", &script);
-    for shown in ["[>] Paint", "2. Blue", "proposes this plan:\nPaint one", "+blue"] {
+    for shown in
+        ["bad.md is skipped", "[>] Paint", "2. Blue", "proposes this plan:\nPaint one", "+blue"]
+    {
         assert!(screen.contains(shown), "no {shown:?} in {screen}");
     }
     assert!(!screen.contains("is empty"), "{screen}");
