@@ -57,6 +57,11 @@ impl Spot {
         }
     }
 
+    /// Always fails: any program may read what is typed, and a control character can undo a quote.
+    pub(crate) fn in_terminal(_: &str) -> Result<Self, String> {
+        Err("a value cannot be quoted safely in what is typed; put it into `command`".to_owned())
+    }
+
     /// The value as it must be written here.
     pub(crate) fn quote(self, value: &str) -> String {
         let bash = || value.replace('\'', r"'\''");

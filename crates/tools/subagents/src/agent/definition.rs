@@ -11,6 +11,7 @@ use crate::library::frontmatter::{self, Fields, split_list};
 use crate::library::{Definition, Source, hyphenated};
 
 pub(crate) const DEFAULT_TURNS: u32 = 100;
+const SHELLS: [&str; 2] = ["Bash", "PowerShell"];
 
 #[derive(Clone, Default)]
 pub(crate) struct AgentType {
@@ -86,12 +87,16 @@ impl AgentType {
                 source.warn(format!(
                     "`tools` takes names and not patterns such as `{entry}`, so every call of {tool} will ask"
                 ));
-                self.ask_rules.push(tool.clone());
+                // A bare rule for a shell would yield to the sandbox, and one with a pattern does not.
+                let is_shell = SHELLS.contains(&tool.as_str());
+                self.ask_rules.push(if is_shell { format!("{tool}(**)") } else { tool.clone() });
             }
             *entry = tool;
         }
         for entry in fields.list("disallowedTools")?.unwrap_or_default() {
             check_rule(Verdict::Deny, &entry)?.into_iter().for_each(|warning| source.warn(warning));
+            // As a rule it also binds the other tools that run commands, such as Monitor.
+            self.deny_rules.extend(SHELLS.contains(&entry.as_str()).then(|| entry.clone()));
             let list =
                 if entry.contains('(') { &mut self.deny_rules } else { &mut self.tools.except };
             list.push(entry);

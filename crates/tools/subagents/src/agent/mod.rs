@@ -39,8 +39,12 @@ pub(crate) fn add_to(builder: RuntimeBuilder, family: &Arc<Subagents>) -> Runtim
         .tool(AgentTool(family.clone()))
         .describe(NAME, list(extras), extras_gate())
         .describe(NAME, include_str!("fork_description.md"), fork::gate())
-        .describe(NAME, include_str!("team_description.md"), Gate::all([teams::gate(), at_root]))
-        .describe(NAME, coordinator::INSTRUCTIONS, coordinator::gate())
+        .describe(
+            NAME,
+            include_str!("team_description.md"),
+            Gate::all([teams::gate(), at_root.clone()]),
+        )
+        .describe(NAME, coordinator::INSTRUCTIONS, Gate::all([coordinator::gate(), at_root]))
 }
 
 fn extras_gate() -> Gate {
@@ -140,7 +144,10 @@ impl AgentTool {
             only.extend(teams::MEMBERS_TOOLS.map(str::to_owned));
         }
         let mut launch = Launch::new(&self.0, &agent, label, kind, opening, cx)?;
-        launch.repository.clone_from(repository);
+        if let Some(repository) = repository {
+            repository.extend_denials(cx).await?;
+            launch.repository = Some(repository.clone());
+        }
         Ok(match kind {
             ChildKind::Fork => launch.configure(|session| session.extension(fork::InFork)),
             _ => launch,
@@ -202,8 +209,9 @@ impl Tool for AgentTool {
         let named = Access::Named(NamedAccess::new(NAME, &agent.name));
         let mut prepared =
             Prepared::new([named].into_iter().chain(repository.iter().map(Repository::access)));
-        // Plan mode binds the agent too, so starting one changes nothing by itself.
-        prepared.read_only = repository.is_none();
+        // Plan mode binds the agent's calls, but not a server that starts with it.
+        let runs_a_program = agent.inline_servers.values().any(|it| it.get("command").is_some());
+        prepared.read_only = repository.is_none() && !runs_a_program;
         prepared.description = Some(task.description.clone());
         Ok(prepared.with_payload(Choice { agent, repository }))
     }

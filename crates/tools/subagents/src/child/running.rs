@@ -8,8 +8,11 @@ use toolyard_core::{Cancellation, SessionState, TurnValues};
 
 use super::Outcome;
 use super::seats::Seat;
+use crate::one_line;
 use crate::worktree::Worktree;
 use crate::worktree::repository::Repository;
+
+const KEPT: &str = "Its worktree is kept:";
 
 /// Its owner runs in a task of its own and always calls [`finish`](Self::finish).
 pub(crate) struct Child {
@@ -37,20 +40,34 @@ impl Child {
         };
     }
 
-    /// Ends its jobs, servers, children and state, and waits for them.
-    pub(crate) async fn shut_down(&self) {
+    /// Ends its jobs, servers, children and state, and waits for them. Its report may count on a
+    /// job, and knows nothing of a worktree that one leaves, so the parent is told of both.
+    pub(crate) async fn shut_down(&mut self) {
+        let mut jobs = self.state().jobs.list();
+        jobs.retain(|job| job.end().is_none());
         self.agent.session().shutdown().await;
+        for job in jobs {
+            let summary = job.end().map(|end| end.summary).unwrap_or_default();
+            let mut notes =
+                summary.lines().filter_map(|it| it.strip_prefix('[')?.strip_suffix(']'));
+            let kept = notes.find(|note| note.starts_with(KEPT)).unwrap_or_default();
+            let note = format!(
+                "Its job \"{}\" was stopped with it. {kept}",
+                one_line(job.description(), 100)
+            );
+            self.outcome.notes.push(note.trim_end().to_owned());
+        }
     }
 
     /// Shuts it down, and removes its worktree unless that holds work.
-    pub(crate) async fn finish(self) -> Outcome {
+    pub(crate) async fn finish(mut self) -> Outcome {
         self.shut_down().await;
         let Self { agent, checkout, mut outcome, _seat, .. } = self;
         drop(agent);
         if let Some((repository, worktree)) = checkout
             && let Err(why) = repository.remove(&worktree, false).await
         {
-            outcome.notes.push(format!("Its worktree is kept: {worktree}. {why}"));
+            outcome.notes.push(format!("{KEPT} {worktree}. {why}"));
             outcome.worktree = Some(worktree);
         }
         outcome

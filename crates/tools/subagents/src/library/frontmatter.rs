@@ -6,6 +6,9 @@ use super::Source;
 
 /// Fields of prose, in which a colon, a `#` or a leading bracket is only text.
 const PROSE: &[&str] = &["description", "whentouse", "argumenthint", "compatibility"];
+/// The other fields that are read. Prose never goes on past one, so no restriction is lost in it.
+const SETTINGS: &str = "allowedtools arguments background disablemodelinvocation disallowedtools \
+    hooks isolation maxturns mcpservers model name permissionmode skills steps tools version";
 
 /// The fields of a file. Keys are matched whatever their case, hyphens and underscores.
 pub(crate) struct Fields(Map<String, Value>);
@@ -102,7 +105,7 @@ pub(crate) fn split_list(text: &str) -> Vec<String> {
     text.split(is_gap).filter(|item| !item.is_empty()).map(str::to_owned).collect()
 }
 
-/// Puts quotes round top-level prose, with its indented continuation, and round a lone `*`.
+/// Puts quotes round top-level prose, with its continuation, and round a lone `*`.
 fn quote_prose(yaml: &str) -> String {
     let mut lines = yaml.lines().peekable();
     let mut quoted = String::new();
@@ -114,6 +117,8 @@ fn quote_prose(yaml: &str) -> String {
             continue;
         };
         let mut parts = vec![value.trim()];
+        let unindented = if value.trim() == "*" { 0 } else { lines_of_prose(lines.clone()) };
+        parts.extend(lines.by_ref().take(unindented).map(str::trim));
         while let Some(more) = lines.next_if(|it| it.is_empty() || it.starts_with([' ', '\t'])) {
             parts.push(more.trim());
         }
@@ -124,6 +129,28 @@ fn quote_prose(yaml: &str) -> String {
         quoted += &format!("{key}: {text}{}", "\n".repeat(parts.len()));
     }
     quoted
+}
+
+/// How many lines prose goes on for although they are not indented, as pasted `<example>` blocks
+/// do: up to the last that cannot be YAML.
+fn lines_of_prose<'a>(lines: impl Iterator<Item = &'a str>) -> usize {
+    let mut count = 0;
+    for (number, line) in (1..).zip(lines) {
+        if line.is_empty() || line.starts_with([' ', '\t', '#', '-', ']', '}']) {
+            continue;
+        }
+        let key = line.split_once(':').map(|(key, _)| plain(key.trim_matches(['"', '\''])));
+        // A setting that lacks its colon is an error to report, and not prose.
+        let first_word =
+            || line.split([' ', '=']).next().filter(|it| !it.starts_with(char::is_uppercase));
+        let name = key.clone().or_else(|| first_word().map(plain)).unwrap_or_default();
+        if SETTINGS.split(' ').chain(PROSE.iter().copied()).any(|field| field == name) {
+            break;
+        } else if key.is_none_or(|key| !key.chars().all(char::is_alphanumeric)) {
+            count = number;
+        }
+    }
+    count
 }
 
 fn is_bare_text(key: &str, value: &str) -> bool {

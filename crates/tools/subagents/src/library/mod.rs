@@ -90,9 +90,8 @@ impl Library {
 
     /// The agent type of this name, in any letter case.
     pub(crate) fn agent(&self, name: &str, with_extras: bool) -> Option<AgentType> {
-        let near = || self.agents.iter().find(|(own, _)| own.eq_ignore_ascii_case(name));
-        let from_file = self.agents.get(name).or_else(|| near().map(|(_, found)| found));
-        from_file.map(|found| found.definition.clone()).or_else(|| {
+        let from_file = self.agents.iter().find(|(own, _)| own.eq_ignore_ascii_case(name));
+        from_file.map(|(_, found)| found.definition.clone()).or_else(|| {
             built_in::all(with_extras).into_iter().find(|it| it.name.eq_ignore_ascii_case(name))
         })
     }
@@ -117,7 +116,9 @@ fn shelve<T: Definition>(
             }
         };
         let taken = |by: &Path| format!("{} has the same name, `{name}`", by.display());
-        match shelf.get(&name) {
+        // Or a twin in another letter case could pass for it, and escape the rules about it.
+        let twin = shelf.keys().find(|own| own.eq_ignore_ascii_case(&name)).cloned();
+        match twin.as_ref().and_then(|twin| shelf.get(twin)) {
             Some(other) if is_trusted && !other.is_trusted => {
                 warnings.push(skipped(&other.path, &taken(&path)));
             }
@@ -131,6 +132,7 @@ fn shelve<T: Definition>(
             None => {}
         }
         warnings.append(&mut source.warnings);
+        shelf.retain(|own, _| Some(own) != twin.as_ref());
         shelf.insert(name, Found { definition, path, is_trusted });
     }
 }

@@ -90,7 +90,9 @@ impl Tool for SuggestBackgroundPr {
                 .env_policy(offline)
                 .filter_tools(|tool| tool.mcp_origin().is_none() && tool.name() != "RemoteTrigger")
         });
-        launch.repository = Some(cx.payload::<Repository>()?.clone());
+        let repository = cx.payload::<Repository>()?;
+        repository.extend_denials(&cx).await?;
+        launch.repository = Some(repository.clone());
         launch.topic.clone_from(&title);
         launch.briefing.push(include_str!("briefing.md").trim_end().to_owned());
         let job = cx.session().jobs.start(JobSpec::new("pr", &title), |job| async move {

@@ -1,4 +1,4 @@
-use toolyard_core::Extension;
+use toolyard_core::{ChildKind, Extension, Inherit};
 use toolyard_dispatch::SessionBuilder;
 use toolyard_registry::Gate;
 
@@ -10,10 +10,14 @@ const DELEGATING_TOOLS: &str = "Agent AskUserQuestion CtxInspect EnterPlanMode E
 
 struct Coordinating;
 
-impl Extension for Coordinating {}
+impl Extension for Coordinating {
+    fn inherit(_: ChildKind) -> Inherit {
+        Inherit::Shared
+    }
+}
 
 /// Puts a session in coordinator mode: its model keeps only the tools with which it delegates, plans
-/// and asks, and it cannot fork. Its agents have all the others.
+/// and asks. Its agents have all the others. Nobody in the conversation can fork.
 pub fn coordinator(session: SessionBuilder) -> SessionBuilder {
     session
         .extension(Coordinating)

@@ -45,7 +45,12 @@ impl Reader<'_> {
                 let shell: Quoting =
                     if self.tool == "PowerShell" { Spot::in_powershell } else { Spot::in_bash };
                 let field = |(key, value): (String, Value)| {
-                    let template = self.read(value, (key == "command").then_some(shell))?;
+                    let quoting = match (self.tool, key.as_str()) {
+                        (_, "command") => Some(shell),
+                        ("Terminal", "text") => Some(Spot::in_terminal as Quoting),
+                        _ => None,
+                    };
+                    let template = self.read(value, quoting)?;
                     Ok::<_, String>((key, template))
                 };
                 Template::Fields(fields.into_iter().map(field).collect::<Result<_, _>>()?)

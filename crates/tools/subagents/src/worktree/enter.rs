@@ -81,6 +81,7 @@ impl Tool for EnterWorktree {
 
     async fn call(&self, input: Destination, cx: Context) -> Result<Reply<Worktree>, ToolError> {
         let (repository, name) = cx.payload::<(Repository, Option<String>)>()?;
+        repository.extend_denials(&cx).await?;
         let (worktree, is_new) = match name {
             Some(name) => repository.open(name, given(input.path.as_ref()).is_none()).await?,
             None => (repository.add_fresh("work").await?, true),

@@ -194,3 +194,12 @@ async fn a_thousand_children_leave_nothing_behind() {
     drop(stage);
     assert_eq!(root.strong_count(), 0);
 }
+
+#[tokio::test]
+async fn plan_mode_starts_no_agent_whose_server_is_a_program() {
+    let mut project = project([]);
+    project.family = Subagents::new().mcp(Servers::default());
+    project.agent_file("served", "mcpServers: [{db: {command: serve}}]");
+    has(delegate(&project.session(Mode::Plan), "served", "go").await.text(), "Plan mode is on");
+    assert!(!delegate(&project.session(Mode::Default), "served", "go").await.is_error());
+}

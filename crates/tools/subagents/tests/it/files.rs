@@ -71,10 +71,11 @@ fn each_bad_file_is_a_warning_that_names_it_and_the_others_load() {
 #[tokio::test]
 async fn a_trusted_definition_beats_an_untrusted_one_that_was_read_first() {
     let mut project = project([]);
-    project.write("other/agents/a.md", "---\nname: twin\ndescription: Untrusted.\n---\n");
+    project.write("other/agents/a.md", "---\nname: Twin\ndescription: Untrusted.\n---\n");
     project.agent_file("twin", "");
     project.family = Subagents::new().directory(project.dir.join("other"), Origin::Untrusted);
     has(description(&project.session(Mode::Default), "Agent"), "- twin: Tests.");
+    has(format!("{:?}", project.family()), r#"agents: ["twin"]"#);
     has(project.warnings().concat(), "a.md is skipped: agents/twin.md has the same name");
 }
 
@@ -91,4 +92,23 @@ fn an_untrusted_link_reaches_no_secret() {
     }
     assert_eq!(project.warnings().len(), 2);
     has(format!("{:?}", project.family()), "skills: []");
+}
+
+#[tokio::test]
+async fn a_description_may_go_on_unindented_and_swallows_no_setting() {
+    let project = project([]);
+    let examples = "Examples:\n\n<example>\nContext: new code\nuser: \"Check it\"\n</example>";
+    project.agent_file("critic", &format!("{examples}\ntols: Bash\ntools: Read"));
+    project.agent_file("typo", "tools Read");
+    let warnings = project.warnings();
+    assert_eq!(warnings.len(), 2, "{warnings:#?}");
+    has(&warnings[0], "critic.md: the field `tols` is not supported");
+    has(&warnings[1], "typo.md is skipped");
+
+    let session = project.session(Mode::Default);
+    let listed =
+        "- critic: Tests. Examples: <example> Context: new code user: \"Check it\" </example>\n";
+    has(description(&session, "Agent"), listed);
+    delegate(&session, "critic", "go").await;
+    assert_eq!(tool_names(&project.request("go").tools), ["Read"]);
 }

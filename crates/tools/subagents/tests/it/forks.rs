@@ -149,3 +149,10 @@ async fn a_filtered_fork_keeps_the_definitions_and_refuses_the_calls() {
     assert_eq!(fork.definitions(Dialect::Anthropic), sent);
     has(call(&fork, "Bash", json!({"command": "true"})).await.text(), "denied");
 }
+
+#[tokio::test]
+async fn a_coordinators_agents_cannot_fork_either() {
+    let project = project([("worker", vec![uses("Agent", task("fork", "part"))])]);
+    let session = coordinator(interactive(&project)).build().unwrap();
+    has(delegate(&session, "general-purpose", "worker").await.text(), "no agent type named");
+}

@@ -2,7 +2,9 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::json;
 use toolyard_agent::End;
-use toolyard_core::{Answer, BoxError, Mode, async_trait};
+use toolyard_core::{
+    Access, Answer, BoxError, Confinement, Mode, NoInput, RunAccess, async_trait, build_tool,
+};
 use toolyard_hooks::{HookReply, on_pre_tool_use};
 use toolyard_permissions::{Classification, Classifier, ClassifierRequest};
 use toolyard_subagents::Origin;
@@ -178,4 +180,29 @@ async fn the_status_line_agent_needs_a_person_to_change_the_users_settings() {
     let asked: Vec<_> = person.requests().into_iter().map(|it| it.needs_person).collect();
     assert_eq!((asked, project.has("../home/.toolyard/settings.json")), (vec![true], true));
     assert_eq!(tool_names(&project.request("set").tools), ["Edit", "Read", "Write"]);
+}
+
+#[tokio::test]
+async fn an_agent_without_bash_runs_no_command_through_another_tool() {
+    let project = project([("run", vec![uses("Runner", json!({}))])]);
+    project.agent_file("quiet", "disallowedTools: Bash");
+    let runner = build_tool("Runner", |_: NoInput, _| async { Ok("It ran.") })
+        .accesses(|_| vec![Access::Run(RunAccess::new("Bash", "make"))]);
+    let session = project.builder(|it| it.mode(Mode::BypassPermissions).tool(runner));
+    let session = session.build().unwrap();
+    has(delegate(&session, GENERAL, "run").await.text(), "It ran.");
+    has(delegate(&session, "quiet", "run").await.text(), "denied");
+}
+
+#[tokio::test]
+async fn a_shell_that_is_listed_with_a_pattern_asks_even_in_a_sandbox() {
+    let project = project([("run", vec![uses("Runner", json!({}))])]);
+    project.agent_file("narrow", "tools: Runner, Bash(git diff:*)");
+    let mut run = RunAccess::new("Bash", "make");
+    (run.confinement, run.auto_allow_when_confined) = (Confinement::Full, true);
+    let runner = build_tool("Runner", |_: NoInput, _| async { Ok("It ran.") })
+        .accesses(move |_| vec![Access::Run(run.clone())]);
+    let session = project.builder(|it| it.tool(runner)).build().unwrap();
+    has(delegate(&session, GENERAL, "run").await.text(), "It ran.");
+    has(delegate(&session, "narrow", "run").await.text(), "needs approval");
 }

@@ -104,3 +104,12 @@ fn a_place_that_quotes_cannot_protect_is_refused_when_the_file_is_read() {
     one_command(&project, "echo {{steps.s.text}}");
     has(project.warnings().concat(), "neither an argument nor an earlier step's");
 }
+
+#[test]
+fn a_value_is_never_typed_into_a_terminal() {
+    let project = project([]);
+    let step = json!({"tool": "Terminal", "input": {"action": "send", "text": "ls {{args.v}}"}});
+    let flow = json!({"arguments": ["v"], "steps": [step]});
+    project.write(".toolyard/workflows/flow.json", flow.to_string());
+    has(project.warnings().concat(), "cannot be quoted safely in what is typed");
+}

@@ -71,6 +71,8 @@ async fn later_calls_run_in_the_worktree_until_it_is_left() {
 async fn no_kind_of_work_is_removed_unless_that_is_asked_for() {
     for (work, reason) in [
         ("echo x > a.txt", "files (a.txt)"),
+        ("git update-index --assume-unchanged a.txt; echo x > a.txt", "files (a.txt)"),
+        ("git update-index --skip-worktree a.txt; echo x > a.txt", "files (a.txt)"),
         ("echo x > new.txt", "files (new.txt)"),
         ("echo x > .env", "files (.env)"),
         ("git commit -qm two --allow-empty", "unmerged commits (1)"),
@@ -216,4 +218,43 @@ async fn accepted_side_work_leaves_a_described_branch_and_is_never_pushed() {
         "1"
     );
     assert!(project.has("../home/tried"));
+}
+
+#[tokio::test]
+async fn the_work_of_an_agent_that_ends_with_its_parent_is_reported() {
+    let helper = with(task("general-purpose", "slow"), "isolation", "worktree");
+    let waits = runs("until ls .toolyard/worktrees/*/b.txt; do sleep 0.05; done");
+    let project = committed(project([
+        (
+            "start",
+            vec![uses("Agent", with(helper, "run_in_background", true)), waits, say("Begun.")],
+        ),
+        ("slow", vec![writes("b.txt"), runs("tail -f /dev/null")]),
+    ]));
+    let text = delegate(&project.permissive(), "general-purpose", "start").await.text();
+    has(&text, "[Its job \"A test\" was stopped with it. Its worktree is kept: ");
+    has(&text, "files (b.txt)");
+}
+
+#[tokio::test]
+async fn a_deny_rule_with_an_absolute_path_binds_the_copy_in_a_worktree() {
+    let reads = |path| uses("Read", json!({"file_path": path}));
+    let tries = reads("my [keys]/k").call("Write", json!({"file_path": "vendor/b", "content": ""}));
+    let project = project([("try", vec![tries.call("Read", json!({"file_path": "vendor/a"}))])]);
+    project.write("my [keys]/k", "Secret.");
+    project.write("vendor/a", "Public.");
+    let project = committed(project);
+    let session = || {
+        let (top, session) = (project.dir.display(), project.builder(|it| it.enable("all")));
+        let session = session.deny(&format!("Read(/{top}/my*/k)")).mode(Mode::BypassPermissions);
+        session.deny(&format!("Edit(/{top}/vendor/**)")).build().unwrap()
+    };
+    let isolated = with(task("general-purpose", "try"), "isolation", "worktree");
+    let by_child = call(&session(), "Agent", isolated).await.text();
+    let entered = session();
+    enter(&entered).await;
+    for text in [by_child, project.agent(&entered).run("@@try").await.text] {
+        assert_eq!(text.matches("Permission denied").count(), 2, "{text}");
+        has(text, "Public.");
+    }
 }

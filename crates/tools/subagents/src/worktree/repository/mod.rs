@@ -1,6 +1,7 @@
 //! Finding a repository, and making worktrees in it.
 
 mod commit;
+mod denials;
 mod remove;
 
 use std::hash::{BuildHasher, RandomState};

@@ -73,10 +73,25 @@ impl Repository {
             "--ignore-submodules=dirty",
         ];
         let status = self.git.run(&worktree.path, &status).await?;
-        let files: Vec<_> = status.lines().filter_map(|line| line.get(3..)).collect();
+        let mut files = self.unwatched(worktree).await?;
+        files.extend(status.lines().filter_map(|line| line.get(3..)).map(str::to_owned));
         let more = if files.len() > MAX_FILES_NAMED { ", …" } else { "" };
         let named = files[..files.len().min(MAX_FILES_NAMED)].join(", ");
         Ok((!files.is_empty()).then(|| format!("uncommitted or ignored files ({named}{more})")))
+    }
+
+    /// Files marked `assume-unchanged` or `skip-worktree`, whose changes `git status` leaves out.
+    async fn unwatched(&self, worktree: &Worktree) -> Result<Vec<String>, String> {
+        let listed = self.git.run(&worktree.path, &["ls-files", "-z", "-v"]).await?;
+        let entries = listed.split('\0').filter(|entry| entry.starts_with(['h', 's', 'S']));
+        let mut files: Vec<_> = entries.filter_map(|it| it.get(2..)).map(str::to_owned).collect();
+        let top = worktree.path.clone();
+        // A sparse checkout marks the files that it leaves out.
+        let present = blocking(move || {
+            files.retain(|file| top.join(file).symlink_metadata().is_ok());
+            Ok(files)
+        });
+        present.await.map_err(|error| error.message().to_owned())
     }
 
     /// Commits that only this worktree or its branch leads to.
