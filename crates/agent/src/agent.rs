@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use toolyard_core::{
-    Answer, Block, Message, Model, ModelError, ModelRequest, Role, ToolResult, Usage,
+    Answer, Block, Forgotten, Message, Model, ModelError, ModelRequest, Role, ToolResult, Usage,
 };
 use toolyard_dispatch::{Session, Suspension};
 
@@ -113,7 +113,7 @@ impl Agent {
         self
     }
 
-    /// Answers a user's text.
+    /// Answers a user's text. Blank text is no message, so it acts as [`wake`](Self::wake).
     pub fn run(&mut self, prompt: impl Into<String>) -> Run<'_> {
         self.send(Message::user(prompt))
     }
@@ -178,11 +178,12 @@ impl Agent {
         let text =
             "This call was interrupted, and may or may not have run. Check before repeating it.";
         let open = self.history.last().into_iter().flat_map(|last| last.calls());
-        let results: Vec<_> = open
-            .map(|call| Block::ToolResult(ToolResult::new(&call.id, vec![Block::text(text)], true)))
-            .collect();
-        if !results.is_empty() {
-            self.append(Message::new(Role::User, results));
+        let ids: Vec<_> = open.map(|call| call.id.clone()).collect();
+        if !ids.is_empty() {
+            let close = |id| Block::ToolResult(ToolResult::new(id, vec![Block::text(text)], true));
+            self.append(Message::new(Role::User, ids.iter().map(close).collect()));
+            // Some may have finished, but the model has not seen what they gave.
+            self.session.forget(&Forgotten::Calls(ids));
         }
     }
 

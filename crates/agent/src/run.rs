@@ -110,7 +110,10 @@ impl<'a> Run<'a> {
             state.secrets.mask(&mut notice);
             Block::notice(&notice)
         });
-        let blocks: Vec<_> = notices.chain(message.into_iter().flat_map(|m| m.content)).collect();
+        let mut blocks: Vec<_> =
+            notices.chain(message.into_iter().flat_map(|m| m.content)).collect();
+        // APIs refuse blank text.
+        blocks.retain(|block| block.as_text().is_none_or(|text| !text.trim().is_empty()));
         if !blocks.is_empty() {
             self.agent.append(Message::new(Role::User, blocks));
         }

@@ -10,8 +10,8 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use toolyard_agent::{Agent, End};
 use toolyard_core::{
-    Answer, Block, Budget, BudgetLimit, Cancellation, ModelError, ModelErrorKind, StopReason,
-    Usage, build_tool,
+    Answer, Block, Budget, BudgetLimit, Cancellation, Extension, Forgotten, ModelError,
+    ModelErrorKind, StopReason, Usage, build_tool,
 };
 use toolyard_dispatch::SessionBuilder;
 use toolyard_test::{
@@ -33,6 +33,7 @@ fn setup_with(model: ScriptedModel, session: fn(SessionBuilder) -> SessionBuilde
         .tool(build_tool("Count", count).harmless())
         .tool(build_tool("Same", |_: Value, _| async { Ok("same") }).harmless())
         .tool(build_tool("Wait", |_: Value, _| std::future::pending::<Result<(), _>>()).harmless())
+        .tool(build_tool("Long", |_: Value, _| async { Ok("long\n".repeat(20_000)) }).harmless())
         .tool(testing_permission())
         .session(session);
     let session = bench.build().unwrap().session().clone();
@@ -135,10 +136,13 @@ async fn calls_from_a_broken_stream_are_reported_and_not_run_again() {
 
 #[tokio::test]
 async fn repeating_without_effect_ends_the_run_after_a_warning() {
-    let Setup { mut agent, .. } = setup_with(ScriptedModel::from_fn(|_| calls("Same")), |s| s);
-    let report = agent.run("Go.").await;
-    assert!(matches!((report.end, report.turns), (End::Repeating, 4)));
-    assert!(agent.history()[6].text().contains("Another repeat"));
+    for tool in ["Same", "Long"] {
+        let model = ScriptedModel::from_fn(move |_| calls(tool));
+        let mut agent = setup_with(model, |s| s).agent.max_turns(9);
+        let report = agent.run("Go.").await;
+        assert!(matches!((report.end, report.turns), (End::Repeating, 4)), "{tool}");
+        assert!(agent.history()[6].text().contains("Another repeat"));
+    }
 }
 
 #[tokio::test]
@@ -188,4 +192,32 @@ async fn waking_answers_the_inbox_as_a_notice_or_does_nothing() {
     agent.session().state().inbox.push("A job has finished.");
     assert_eq!(agent.wake().await.text, "Noted.");
     assert!(agent.history()[0].content[0].is_notice());
+}
+
+#[tokio::test]
+async fn a_blank_prompt_is_never_sent() {
+    let Setup { mut agent, .. } = setup([says("Hello.")]);
+    for (prompt, turns) in [("", 0), ("Hello.", 1), (" \n", 0)] {
+        assert_eq!(agent.run(prompt).await.turns, turns);
+    }
+    assert_eq!(shape(&agent), "text text");
+}
+
+#[tokio::test]
+async fn the_results_of_an_abandoned_suspension_count_as_unseen() {
+    #[derive(Default)]
+    struct Unseen(AtomicU32);
+    impl Extension for Unseen {
+        fn forget(&self, forgotten: &Forgotten) {
+            self.0.fetch_add(forgotten.includes("call_1").into(), SeqCst);
+        }
+    }
+    let model =
+        ScriptedModel::new([calls("Same").call("TestingPermission", json!({})), says("Ok")]);
+    let Setup { mut agent, .. } =
+        setup_with(model, |s| s.prompter(RecordingPrompter::always(Answer::Defer)));
+    let unseen = agent.session().state().extensions.get_or_default::<Unseen>();
+    assert!(matches!(agent.run("Go.").await.end, End::Suspended(_)));
+    assert_eq!(agent.run("Never mind.").await.text, "Ok");
+    assert_eq!(unseen.0.load(SeqCst), 1);
 }
