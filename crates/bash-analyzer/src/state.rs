@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use crate::value::{Base, Shape, Value};
-use crate::{Anchor, Location};
+use crate::{Anchor, Location, variables};
 
 const MOST_NAMES: usize = 32;
 const LONGEST_VALUE: usize = 1024;
@@ -137,6 +137,10 @@ impl State {
     /// The value of `$PWD`.
     pub(crate) fn working_directory(&self) -> Value<'static> {
         let [directory] = self.directories() else { return Value::new(Shape::Open, "/") };
+        // The shell folds `..` away, and what is left could be any directory, even `/dev`.
+        if directory.path.split('/').any(|name| name == "..") {
+            return Value::new(Shape::Open, "/");
+        }
         let base = match directory.anchor {
             Anchor::Start => Base::Start,
             Anchor::Home => Base::Home,
@@ -178,7 +182,9 @@ impl State {
             let (left, right) = (ours.get(name), other.get(name));
             if left != right {
                 // An unset variable is empty, as a number may be.
-                let is_numeric = [left, right].into_iter().flatten().all(Value::is_numeric);
+                let is_numeric = [left, right].into_iter().all(|value| {
+                    value.map_or(!variables::may_be_inherited(name), Value::is_numeric)
+                });
                 let joined = if is_numeric {
                     Value { many: true, ..Value::number() }
                 } else {

@@ -162,6 +162,13 @@ impl<'a> Value<'a> {
         }
     }
 
+    /// Whether its known text leads out of the current directory.
+    pub(crate) fn leaves_directory(&self) -> bool {
+        self.base != Base::None
+            || self.text.starts_with('/')
+            || self.text.split('/').any(|name| name == "..")
+    }
+
     pub(crate) fn may_be_flag(&self) -> bool {
         match self.shape {
             _ if self.wild => true,

@@ -41,11 +41,18 @@ pub(crate) fn is_safe_to_export(name: &str, value: &Value<'_>) -> bool {
         "LANG" | "LANGUAGE" | "LC_ALL" | "LC_COLLATE" | "LC_CTYPE" | "LC_MESSAGES"
         | "LC_NUMERIC" | "LC_TIME" => literal.is_some_and(|locale| {
             matches!(locale, "" | "C" | "POSIX")
-                || !locale.contains('/')
+                || !locale.contains(['/', '@'])
+                    && locale.matches('.').count() == 1
                     && [".UTF-8", ".utf8", ".utf-8"].iter().any(|end| locale.ends_with(end))
         }),
         _ => false,
     }
+}
+
+/// Whether the line may find the name already set, by the shell or the environment. The text of
+/// `OSTYPE` is harmless, but arithmetic on it evaluates `linux`, which the line could set.
+pub(crate) fn may_be_inherited(name: &str) -> bool {
+    name == "_" || name.len() > 1 && !name.contains(|c: char| c.is_ascii_lowercase())
 }
 
 /// Whether the shell gives the name a meaning, or the programs that are judged read-only would

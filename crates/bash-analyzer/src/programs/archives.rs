@@ -7,7 +7,7 @@ use crate::value::Value;
 use crate::{Action, ConcernKind, Extent};
 
 const TAR: Program = Program::new("tar", Operands::Text)
-    .short_flags("f=jJOtvxz")
+    .short_flags("af=jJOtvxz")
     .long_flags(
         "bzip2 exclude= extract file= full-time gunzip gzip list numeric-owner \
          strip-components= to-stdout verbose version wildcards xz zstd",
@@ -39,7 +39,13 @@ pub(super) fn judge(call: &mut Call<'_>, name: &str, args: &[Value<'_>]) {
         "tar" => tar(call, &args[1..]),
         "unzip" => {
             let scan = scan(call, &UNZIP, &args[1..]);
-            read_all(call, Extent::File, scan.operands.get(..1).unwrap_or_default());
+            if let Some(&archive) = scan.operands.first() {
+                // It matches wildcards in the archive's name itself.
+                let is_pattern =
+                    archive.literal().is_some_and(|path| path.contains(['*', '?', '[']));
+                let unknown = Value::unknown().at(archive);
+                read_all(call, Extent::File, &[if is_pattern { &unknown } else { archive }]);
+            }
             no_late_flags(call, &scan.operands);
             scan.has(&["l", "v", "t", "p", "c", "Z"])
         }
@@ -93,7 +99,10 @@ fn tar(call: &mut Call<'_>, args: &[Value<'_>]) -> bool {
         }
     }
     if scan.has(&["x", "extract"]) {
-        scan.has(&["O", "to-stdout"])
+        // To BSD's tar, a flag after a member's name is another name.
+        scan.flags
+            .iter()
+            .any(|flag| matches!(flag.name, "O" | "to-stdout") && !flag.follows_operand)
     } else {
         scan.has(&["t", "list", "version"])
     }

@@ -154,6 +154,11 @@ fn test(call: &mut Call<'_>, words: &[Value<'_>]) {
         if let Some(path) = words.get(index + 1).filter(|path| is_file_test && !path.is("]")) {
             call.touch(Action::Read, Extent::File, path);
         }
+        if index > 0 && matches!(word.literal(), Some("-nt" | "-ot" | "-ef")) {
+            for path in [words.get(index - 1), words.get(index + 1)].into_iter().flatten() {
+                call.touch(Action::Read, Extent::File, path);
+            }
+        }
         // Too many of these in a row would make the search above slow.
         if index > 256 {
             return call.unproven(word.span, "is one word too many");
@@ -308,7 +313,13 @@ fn change_shell(call: &mut Call<'_>, name: &str, args: &[Value<'_>]) {
     let is_plain =
         |arg: &Value<'_>| arg.literal().is_some_and(|text| !text.contains(['[', '(', '`']));
     let (kind, message) = match (name, args.get(1)) {
-        ("alias" | "umask", None) => return,
+        ("alias" | "umask" | "ulimit", None) => return,
+        ("ulimit", Some(flag))
+            if args.len() == 2
+                && matches!(flag.literal(), Some("-a" | "-c" | "-n" | "-s" | "-u" | "-v")) =>
+        {
+            return;
+        }
         ("source" | ".", Some(file))
             if file.may_be_under("/dev/") || file.may_be_under("/proc/") =>
         {

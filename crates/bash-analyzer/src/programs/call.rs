@@ -234,6 +234,26 @@ impl<'a> Call<'a> {
         self.touch(Action::Read, extent, &Value { span: self.command.span, ..Value::exact(".") });
     }
 
+    /// Records the globs that make the shell list another directory, unless the program reads
+    /// their matches anyway: `echo ~/*`.
+    pub(crate) fn read_globs(&mut self, words: &[Value<'_>]) {
+        let lists = |word: &&Value<'_>| word.shape == Shape::Pattern && word.leaves_directory();
+        let mut globs = words.iter().filter(lists).peekable();
+        if globs.peek().is_none() {
+            return;
+        }
+        let paths = self
+            .command
+            .operands
+            .iter()
+            .filter(|path| path.extent == Extent::Inside || path.location == Location::UNKNOWN);
+        let mut known: Vec<Span> = paths.map(|path| path.span).collect();
+        known.sort_unstable();
+        for glob in globs.filter(|glob| known.binary_search(&glob.span).is_err()) {
+            self.touch(Action::Read, Extent::File, glob);
+        }
+    }
+
     /// Records a glob that could expand to a flag.
     pub(super) fn flag_glob(&mut self, glob: &Value<'_>) {
         for directory in self.shell.directories() {

@@ -174,6 +174,7 @@ pub(super) const TABLES: &[Program] = &[
     checksum("b2sum"),
     checksum("shasum").short_flags("a=bct"),
     checksum("cksum").short_flags("a=c"),
+    harmless("sum", Files, "rs", "sysv"),
     harmless("md5", Files, "qr", ""),
     harmless("stat", Files, "c=f?Ltx", "cached= dereference file-system format= printf= terse")
         .examples(&["stat -c %s a"], &[]),

@@ -77,7 +77,10 @@ pub(super) fn judge(call: &mut Call<'_>, _: &str, args: &[Value<'_>]) {
     let (starts, mut rest) =
         args.split_at(args.iter().position(starts_expression).unwrap_or(args.len()));
     starts.iter().filter(|start| start.may_be_flag()).for_each(|start| doubt(call, start));
-    super::readers::read_or_here(call, Extent::Tree, &starts.iter().collect::<Vec<_>>());
+    starts.iter().for_each(|start| call.touch(Action::Read, Extent::Tree, start));
+    if may_be_none(starts) {
+        call.read_here(Extent::Tree);
+    }
 
     let (mut prints_names, mut ends) = (true, [false; 2]);
     while let [word, tail @ ..] = rest {
@@ -148,8 +151,11 @@ fn found(starts: &[Value<'_>]) -> Vec<Value<'static>> {
         return vec![Value::unknown()];
     }
     let here = Value::exact(".");
-    let may_be_none = starts.iter().all(|start| start.many && start.shape != Shape::Pattern);
-    starts.iter().chain(may_be_none.then_some(&here)).map(Value::tree).collect()
+    starts.iter().chain(may_be_none(starts).then_some(&here)).map(Value::tree).collect()
+}
+
+fn may_be_none(starts: &[Value<'_>]) -> bool {
+    starts.iter().all(|start| start.many && start.shape != Shape::Pattern)
 }
 
 /// Judges the command of `-exec`, and gives the words after it.
@@ -180,7 +186,9 @@ fn exec<'s, 'v>(
             "could end the command, after which more of the expression would follow",
         );
     }
-    for path in found(starts) {
+    for mut path in found(starts) {
+        // BSD's `-execdir` passes the bare name, which may start with a dash.
+        path.wild |= action.text.ends_with("dir");
         let fill = |word: &Value<'v>| match word.text.find("{}") {
             _ if word.is("{}") => Value { many: is_batch, ..path.clone() }.at(word),
             Some(at) if word.shape == Shape::Exact => {

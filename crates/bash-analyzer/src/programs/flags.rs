@@ -13,6 +13,8 @@ pub(super) struct Scan<'s> {
     pub(super) operands: Vec<&'s Value<'s>>,
     /// For an ordered program, where the operands start.
     pub(super) rest: usize,
+    /// How many of the operands are globs that a flag takes, and so may leave no operand behind.
+    spilled: usize,
     pub(super) has_unlisted_flag: bool,
     /// Some word may be a flag, or may shift the words after it.
     pub(super) is_unsure: bool,
@@ -24,6 +26,8 @@ pub(super) struct Flag<'s> {
     pub(super) value: Option<Value<'s>>,
     pub(super) word: &'s Value<'s>,
     pub(super) follows_operand: bool,
+    /// Its value is the next word.
+    pub(super) is_separate: bool,
 }
 
 impl<'s> Scan<'s> {
@@ -33,6 +37,12 @@ impl<'s> Scan<'s> {
 
     pub(super) fn has_only(&self, names: &[&str]) -> bool {
         !self.is_unsure && self.flags.iter().all(|flag| names.contains(&flag.name))
+    }
+
+    /// Whether there may be no operand after the first `taken`.
+    pub(super) fn may_end_after(&self, taken: usize) -> bool {
+        let is_sure = |operand: &&&Value<'_>| !operand.many || operand.shape == Shape::Pattern;
+        self.operands.iter().filter(is_sure).count() <= self.spilled + taken
     }
 
     pub(super) fn values(&self, names: &[&str]) -> impl Iterator<Item = &Value<'s>> {
@@ -121,7 +131,7 @@ impl<'s> Scanner<'s, '_, '_> {
         let is_count =
             word.shape == Shape::Numbered && word.text == "-\0" && self.program.short.contains('#');
         if is_count && (!word.many || !self.program.ordered) {
-            self.record("#", None, word);
+            self.record("#", None, word, false);
             return true;
         }
         if known.starts_with("--") || self.program.has_word_flags {
@@ -143,7 +153,12 @@ impl<'s> Scanner<'s, '_, '_> {
                 return true;
             };
             let after = at + 1;
-            if mark == b' ' || mark == b'!' {
+            // In the old form `head -5c file`, the letter is a unit and takes no value.
+            let is_unit = matches!(self.program.name, "head" | "tail")
+                && known[1..].starts_with(|c: char| c.is_ascii_digit());
+            if is_unit {
+                self.take(name, b' ', word, None);
+            } else if mark == b' ' || mark == b'!' {
                 self.take(name, mark, word, None);
             } else if is_whole
                 || after < known.len()
@@ -192,7 +207,8 @@ impl<'s> Scanner<'s, '_, '_> {
             (b'>', Some(path)) => self.call.output_file(path),
             _ => {}
         }
-        self.record(name, value, word);
+        let is_separate = value.is_some() && value_start.is_none();
+        self.record(name, value, word, is_separate);
     }
 
     fn separate_value(&mut self, name: &str) -> Option<Value<'s>> {
@@ -225,17 +241,25 @@ impl<'s> Scanner<'s, '_, '_> {
                 self.call.unproven(value.span, "could be several words");
             } else {
                 self.scan.operands.push(value);
+                self.scan.spilled += 1;
             }
         } else if !(self.program.harmless && value.is_numeric()) {
             self.doubt(&Value::unknown().at(value));
         }
     }
 
-    fn record(&mut self, name: &'s str, value: Option<Value<'s>>, word: &'s Value<'s>) {
+    fn record(
+        &mut self,
+        name: &'s str,
+        value: Option<Value<'s>>,
+        word: &'s Value<'s>,
+        is_separate: bool,
+    ) {
         self.scan.flags.push(Flag {
             name,
             value,
             word,
+            is_separate,
             follows_operand: !self.scan.operands.is_empty(),
         });
     }

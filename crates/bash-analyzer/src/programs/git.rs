@@ -1,10 +1,11 @@
 //! git: its global options, and the forms of its subcommands that only read.
 
 use super::flags::{COULD_BE_FLAG, Scan, scan};
+use super::git_paths::read_paths;
 use super::git_tables::TABLES;
 use super::readers::is_plain_name;
 use super::{Call, builtins, destructive};
-use crate::value::{Output, Shape, Value};
+use crate::value::{Output, Value};
 use crate::{Action, ConcernKind, Extent, Location};
 
 pub(super) fn judge(call: &mut Call<'_>, _: &str, args: &[Value<'_>]) {
@@ -55,6 +56,7 @@ fn global_options<'s, 'v>(call: &mut Call<'_>, mut words: &'s [Value<'v>]) -> &'
                 call.state.move_to(vec![Location::UNKNOWN]);
             }
             ("-C", Some(directory)) => {
+                call.touch(Action::Read, Extent::File, &directory);
                 let places = builtins::directories(call, &directory);
                 call.state.move_to(places);
             }
@@ -82,6 +84,7 @@ fn global_options<'s, 'v>(call: &mut Call<'_>, mut words: &'s [Value<'v>]) -> &'
     for directory in named.iter().take(8) {
         let places = builtins::directories(call, directory);
         call.command.git_directories.extend(places);
+        call.touch(Action::Read, Extent::Tree, directory);
     }
     if named.len() > 8 {
         call.command.git_directories.push(Location::UNKNOWN);
@@ -112,10 +115,11 @@ fn subcommand(call: &mut Call<'_>, name: &str, word: &Value<'_>, words: &[Value<
         ("stash", "list" | "show") | ("reflog", "show") => ("log", &words[1..]),
         ("show" | "whatchanged" | "reflog" | "rev-list", _) => ("log", words),
         ("diff-tree" | "diff-index" | "diff-files", _) => ("diff", words),
-        ("worktree", "list") | ("submodule", "status") | ("notes", "list" | "show") => {
-            (name, &words[1..])
-        }
-        ("stash" | "worktree" | "submodule", _) => ("", words),
+        ("submodule", _) if words.is_empty() => (name, words),
+        ("worktree" | "sparse-checkout", "list")
+        | ("submodule", "status")
+        | ("notes", "list" | "show") => (name, &words[1..]),
+        ("stash" | "worktree" | "submodule" | "sparse-checkout", _) => ("", words),
         _ => (name, words),
     };
     let Some(program) =
@@ -206,57 +210,6 @@ fn operands_only_read(name: &str, action: &str, scan: &Scan<'_>) -> bool {
         "clean" => scan.has(&["n", "dry-run"]),
         "apply" => scan.has(&["check", "stat", "numstat", "summary"]),
         _ => true,
-    }
-}
-
-/// An operand may be a revision, but then taking it for a path does no harm.
-fn read_paths(call: &mut Call<'_>, name: &str, scan: &Scan<'_>) {
-    let has_pattern = name == "grep"
-        && !scan.has(&["e", "f"])
-        && scan.operands.first().is_some_and(|first| !first.many);
-    let operands = &scan.operands[usize::from(has_pattern)..];
-    let extent =
-        if name == "grep" || scan.has(&["no-index"]) { Extent::Tree } else { Extent::File };
-    if !matches!(
-        name,
-        "log"
-            | "show"
-            | "whatchanged"
-            | "diff"
-            | "blame"
-            | "annotate"
-            | "grep"
-            | "cat-file"
-            | "hash-object"
-            | "apply"
-    ) {
-        return;
-    }
-    for operand in operands.iter().filter(|operand| {
-        operand.shape != Shape::Token && operand.shape != Shape::Numbered
-            || operand.text.contains([':', '/'])
-    }) {
-        match operand.text.split_once(':').filter(|_| {
-            operand.base == crate::value::Base::None && !operand.wild && extent == Extent::File
-        }) {
-            // In `HEAD:path`, what follows the colon is read from history.
-            Some((revision, path))
-                if operand.shape == Shape::Exact
-                    || operand.shape == Shape::Token && !path.contains(crate::value::HOLE) =>
-            {
-                if revision.starts_with('/') || revision.contains("../") {
-                    call.touch(Action::Read, extent, operand);
-                }
-                if !path.starts_with(['/', '!', '^', '(']) {
-                    call.touch(Action::Read, extent, &Value::exact(path).at(operand));
-                }
-            }
-            _ => call.touch(Action::Read, extent, operand),
-        }
-    }
-    // Here an operand may be a revision, which stands for the whole tree.
-    if name == "grep" {
-        call.read_here(Extent::Tree);
     }
 }
 

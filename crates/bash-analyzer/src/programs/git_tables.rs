@@ -19,7 +19,8 @@ const DIFF: &str = "\
          no-prefix no-relative no-renames no-textconv numstat output> patch patch-with-raw \
          patch-with-stat patience pickaxe-all pickaxe-regex quiet raw relative? shortstat \
          src-prefix= stat-count= stat-graph-width= stat-name-width= stat-width= submodule? \
-         summary text unified? word-diff? word-diff-regex= ws-error-highlight=";
+         summary text unified? word-diff? word-diff-regex= ws-error-highlight= \
+         indent-heuristic no-indent-heuristic";
 
 const REVISIONS: &str = "\
          oneline format? pretty? all grep= abbrev-commit after= all-match ancestry-path? \
@@ -32,7 +33,7 @@ const REVISIONS: &str = "\
          no-merges no-notes no-show-signature no-walk? not notes? objects parents perl-regexp \
          reflog regexp-ignore-case relative-date remotes? reverse right-only root \
          simplify-by-decoration simplify-merges since= skip= source sparse tags? topo-order \
-         until= use-mailmap walk-reflogs";
+         until= use-mailmap walk-reflogs exclude-first-parent-only show-pulls";
 
 const REFS: &str = "\
          color? column? contains? format= ignore-case merged? no-color no-column no-contains? \
@@ -198,6 +199,8 @@ pub(super) const TABLES: &[Program] = &[
         .examples(&["git worktree list"], &["git worktree prune"]),
     git("git submodule", "", "cached recursive")
         .examples(&["git submodule status"], &["git submodule update"]),
+    git("git sparse-checkout", "", "")
+        .examples(&["git sparse-checkout list"], &["git sparse-checkout disable"]),
     git("git notes", "", "").examples(&["git notes show HEAD"], &["git notes add"]),
     git("git clean", "dfnxX", "dry-run force").examples(&["git clean -nd"], &["git clean -fd"]),
     git("git apply", "p=Rv", "check numstat reverse stat summary verbose")

@@ -40,6 +40,10 @@ pub(super) fn judge(call: &mut Call<'_>, _: &str, args: &[Value<'_>]) {
                 }
                 rest = tail;
             }
+            (Some("--"), _) => {
+                others.extend(std::iter::once(first).chain(tail).cloned());
+                break;
+            }
             (flag, _) => {
                 if flag.is_some_and(|flag| {
                     ["-f", "--from-file", "-L", "--library-path"]

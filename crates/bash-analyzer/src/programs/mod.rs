@@ -10,6 +10,7 @@ mod files;
 mod find;
 mod flags;
 mod git;
+mod git_paths;
 mod git_tables;
 mod jq;
 mod others;

@@ -15,9 +15,14 @@ fn version_queries(name: &str) -> &'static [&'static str] {
             &["--version", "-V"]
         }
         "java" | "javac" | "sqlite3" => &["--version", "-version"],
-        "gcc" | "g++" | "cc" | "c++" | "clang" | "clang++" | "ld" | "cmake" | "ninja"
-        | "docker" | "protoc" | "rsync" | "gdb" | "pkg-config" | "shellcheck" | "pandoc"
-        | "patch" | "less" => &["--version"],
+        "gcc" | "g++" | "cc" | "c++" | "clang" | "clang++" => {
+            &["--version", "-dumpversion", "-dumpmachine"]
+        }
+        "ffmpeg" | "ffprobe" => &["-version"],
+        "redis-server" | "redis-cli" | "ruff" | "ld" | "cmake" | "ninja" | "docker" | "protoc"
+        | "rsync" | "gdb" | "pkg-config" | "shellcheck" | "pandoc" | "patch" | "less" => {
+            &["--version"]
+        }
         "openssl" => &["version"],
         "ssh" => &["-V"],
         _ => &[],

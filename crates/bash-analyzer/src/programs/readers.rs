@@ -1,6 +1,6 @@
 //! Programs that a table describes, and the little that some need besides.
 
-use super::flags::{Scan, scan};
+use super::flags::{Flag, Scan, scan};
 use super::{Call, Operands, Program};
 use crate::value::{Output, Shape, Value};
 use crate::{Action, Extent};
@@ -10,16 +10,23 @@ pub(super) fn read(call: &mut Call<'_>, program: &Program, args: &[Value<'_>]) {
     match (program.name, program.operands) {
         ("ls", _) => {
             let extent = if scan.has(&["R", "recursive"]) { Extent::Tree } else { Extent::File };
-            read_or_here(call, extent, &scan.operands);
+            read_or_here(call, extent, &scan, 0);
         }
-        ("diff", _) => read_all(call, Extent::Tree, &scan.operands),
+        ("diff", _) => {
+            read_all(call, Extent::Tree, &scan.operands);
+            scan.values(&["from-file", "to-file"])
+                .for_each(|path| read_all(call, Extent::Tree, &[path]));
+        }
         (_, Operands::None) => scan.operands.iter().for_each(|operand| {
             call.unproven(operand.span, "is an operand, with which the program does more than read")
         }),
         (_, Operands::Text) => {}
         (_, Operands::Files) => read_all(call, Extent::File, &scan.operands),
-        (_, Operands::Trees) => read_or_here(call, Extent::Tree, &scan.operands),
+        (_, Operands::Trees) => read_or_here(call, Extent::Tree, &scan, 0),
         (_, Operands::InputThenOutput) => input_then_output(call, &scan),
+    }
+    if program.harmless && program.operands == Operands::Files && program.name != "diff" {
+        read_values_as_bsd_does(call, program.name, &scan);
     }
     check_quirks(call, program.name, &scan);
     if call.is_output_used {
@@ -34,11 +41,36 @@ pub(super) fn read_all(call: &mut Call<'_>, extent: Extent, paths: &[&Value<'_>]
         .for_each(|path| call.touch(Action::Read, extent, path));
 }
 
-/// Reads the paths, and the current directory if there may be none.
-pub(super) fn read_or_here(call: &mut Call<'_>, extent: Extent, paths: &[&Value<'_>]) {
-    read_all(call, extent, paths);
-    if paths.iter().all(|path| path.many && path.shape != Shape::Pattern) {
+/// Reads the operands after the `patterns` (none or one), and the current directory if there may
+/// be none.
+pub(super) fn read_or_here(call: &mut Call<'_>, extent: Extent, scan: &Scan<'_>, patterns: usize) {
+    read_all(call, extent, after_patterns(scan, patterns));
+    if scan.may_end_after(patterns) {
         call.read_here(extent);
+    }
+}
+
+/// The operands that may be paths. A pattern that may be several words, or a flag, spills into
+/// them. So does one after `-$n`, since a lone dash would be the pattern.
+pub(super) fn after_patterns<'s, 'v>(scan: &'s Scan<'v>, patterns: usize) -> &'s [&'v Value<'v>] {
+    let may_be_dash = || scan.flags.iter().any(|flag| flag.word.text == "-\0");
+    match &*scan.operands {
+        [first, paths @ ..] if patterns > 0 && !first.many && !first.wild && !may_be_dash() => {
+            paths
+        }
+        all => all,
+    }
+}
+
+/// To the BSD programs, flags end at the first operand, and a few take no value: `head a -n b`
+/// reads `b`.
+fn read_values_as_bsd_does(call: &mut Call<'_>, name: &str, scan: &Scan<'_>) {
+    for flag in scan.flags.iter().filter(|flag| flag.is_separate) {
+        let is_operand = flag.follows_operand
+            || matches!((name, flag.name), ("ls", "I" | "T" | "w") | ("fmt", "p"));
+        if let Some(value) = flag.value.as_ref().filter(|value| is_operand && !value.is_numeric()) {
+            read_all(call, Extent::File, &[value]);
+        }
     }
 }
 
@@ -70,12 +102,8 @@ fn check_quirks(call: &mut Call<'_>, name: &str, scan: &Scan<'_>) {
         }
         // Each of tree's flags takes its value from the next word, wherever it stands in a cluster.
         "tree" => {
-            let is_attached = |flag: &&super::flags::Flag<'_>| {
-                flag.name.len() == 1
-                    && flag
-                        .value
-                        .as_ref()
-                        .is_some_and(|value| std::ptr::eq(value.raw, flag.word.raw))
+            let is_attached = |flag: &&Flag<'_>| {
+                flag.name.len() == 1 && flag.value.is_some() && !flag.is_separate
             };
             if let Some(flag) = scan.flags.iter().find(is_attached) {
                 call.unproven(flag.word.span, "holds more flags after one that takes a value");
@@ -88,6 +116,27 @@ fn check_quirks(call: &mut Call<'_>, name: &str, scan: &Scan<'_>) {
             if !is_quiet || scan.operands.iter().copied().chain(scan.values(&["i"])).any(names_host)
             {
                 call.unproven(call.command.span, "may look up host names; give it -n");
+            }
+        }
+        // `@list` stands for the arguments in that file, even as a flag's value.
+        "strings" => {
+            let values = scan.flags.iter().filter_map(|flag| flag.value.as_ref());
+            for list in values
+                .chain(scan.operands.iter().copied())
+                .filter(|word| word.text.starts_with('@'))
+            {
+                call.touch(Action::Read, Extent::File, &Value::unknown().at(list));
+            }
+        }
+        // With a slash, an encoding is a file, unless that starts a suffix such as `//IGNORE`.
+        "iconv" => {
+            for encoding in scan.values(&["f", "t", "from-code", "to-code"]) {
+                let is_name = encoding.literal().is_some_and(|text| {
+                    !text.trim_end_matches("//IGNORE").trim_end_matches("//TRANSLIT").contains('/')
+                });
+                if !is_name {
+                    call.touch(Action::Read, Extent::File, encoding);
+                }
             }
         }
         _ if name.ends_with("sum") && scan.has(&["c", "check"]) => {
@@ -160,6 +209,7 @@ pub(super) fn numbered_line() -> Value<'static> {
 pub(super) fn is_plain_name(word: &Value<'_>) -> bool {
     word.literal().is_some_and(|text| {
         text.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && !word.leaves_directory()
             && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-/~^@".contains(c))
     })
 }

@@ -1,7 +1,7 @@
 //! grep, rg and fd.
 
 use super::flags::{Scan, scan};
-use super::readers::{numbered_line, read_all, read_or_here};
+use super::readers::{after_patterns, numbered_line, read_all, read_or_here};
 use super::table::harmless;
 use super::{Call, Operands, Program};
 use crate::value::{Output, Shape, Value};
@@ -37,7 +37,7 @@ pub(super) const RG: Program = Program::new("rg", Operands::Trees)
          multiline-dotall no-column no-config no-context-separator no-filename no-follow \
          no-heading no-hidden no-ignore no-ignore-dot no-ignore-exclude no-ignore-files \
          no-ignore-global no-ignore-parent no-ignore-vcs no-line-number no-messages no-mmap \
-         no-require-git no-unicode null null-data one-file-system only-matching passthru \
+         no-pcre2 no-require-git no-stats no-unicode null null-data one-file-system only-matching passthru \
          passthrough path-separator= pcre2 pcre2-version pretty quiet regex-size-limit= regexp= \
          replace= smart-case sort= sort-files sortr= stats stop-on-nonmatch text threads= trim \
          type-add= type-clear= type-list type-not= unrestricted version vimgrep with-filename \
@@ -73,7 +73,14 @@ pub(super) fn grep(call: &mut Call<'_>, name: &str, args: &[Value<'_>]) {
         &args[1..],
     );
     let has_no_pattern = scan.has(&["e", "regexp", "f", "file", "files", "type-list"]);
-    let paths = after_pattern(&scan, has_no_pattern);
+    let patterns = usize::from(!has_no_pattern);
+    let paths = after_patterns(&scan, patterns);
+    // To rg, `-f=list` is `-f list`.
+    for list in scan.values(&["f"]).filter(|_| is_rg) {
+        if let Some(path) = list.text.strip_prefix('=') {
+            call.touch(Action::Read, Extent::File, &Value { text: path.into(), ..list.clone() });
+        }
+    }
     let recurses =
         is_rg || scan.has(&["r", "R", "recursive", "dereference-recursive", "d", "directories"]);
     let is_query = scan.has(&["help", "version", "V", "type-list"]);
@@ -83,7 +90,7 @@ pub(super) fn grep(call: &mut Call<'_>, name: &str, args: &[Value<'_>]) {
         && call.programs == 1
         && !scan.has(&["files", "f", "file"]);
     if recurses && !is_query && !is_filter {
-        read_or_here(call, Extent::Tree, paths);
+        read_or_here(call, Extent::Tree, &scan, patterns);
     } else {
         read_all(call, Extent::File, paths);
     }
@@ -91,25 +98,11 @@ pub(super) fn grep(call: &mut Call<'_>, name: &str, args: &[Value<'_>]) {
         call.outcome.answer = Some("No matches found");
     }
     if call.is_output_used {
-        call.outcome.output = output(call, &scan, paths, recurses);
+        call.outcome.output = output(call, &scan, patterns, recurses);
     }
 }
 
-/// The operands that may be paths. A pattern that may be several words, or a flag, spills into
-/// them.
-fn after_pattern<'s, 'v>(scan: &'s Scan<'v>, has_no_pattern: bool) -> &'s [&'v Value<'v>] {
-    match &*scan.operands {
-        [pattern, paths @ ..] if !has_no_pattern && !pattern.many && !pattern.wild => paths,
-        all => all,
-    }
-}
-
-fn output(
-    call: &Call<'_>,
-    scan: &Scan<'_>,
-    paths: &[&Value<'_>],
-    recurses: bool,
-) -> Option<Output> {
+fn output(call: &Call<'_>, scan: &Scan<'_>, patterns: usize, recurses: bool) -> Option<Output> {
     const MATCHING: [&str; 9] = ["e", "E", "F", "P", "i", "v", "w", "x", "s"];
     const CHOOSING: [&str; 15] = [
         "l",
@@ -128,6 +121,7 @@ fn output(
         "exclude",
         "exclude-dir",
     ];
+    let paths = after_patterns(scan, patterns);
     let has_only = |more: &[&str]| {
         !scan.is_unsure
             && scan
@@ -137,8 +131,7 @@ fn output(
     };
     if scan.has(&["l", "files", "files-with-matches"]) && has_only(&CHOOSING) && paths.len() <= 8 {
         let here = Value::exact(".");
-        let trees =
-            paths.iter().copied().chain(paths.iter().all(|path| path.many).then_some(&here));
+        let trees = paths.iter().copied().chain(scan.may_end_after(patterns).then_some(&here));
         return Some(Output {
             items: trees.map(|tree| Value { wild: true, ..tree.tree() }).collect(),
             is_nul_separated: false,
@@ -171,7 +164,7 @@ pub(super) fn fd(call: &mut Call<'_>, _: &str, args: &[Value<'_>]) {
         |arg: &Value<'_>| matches!(arg.literal(), Some("-x" | "-X" | "--exec" | "--exec-batch"));
     let (own, inner) = args.split_at(args.iter().position(runs).unwrap_or(args.len()));
     let scan = scan(call, &FD, own.get(1..).unwrap_or_default());
-    read_or_here(call, Extent::Tree, after_pattern(&scan, false));
+    read_or_here(call, Extent::Tree, &scan, 1);
     scan.values(&["search-path"]).for_each(|path| call.touch(Action::Read, Extent::Tree, path));
     call.command.needs_exact_rule |= scan.has_unlisted_flag || !inner.is_empty();
     if let [flag, command @ ..] = inner {

@@ -78,6 +78,8 @@ fn judge(call: &mut Call<'_>, name: &str, args: &[Value<'_>]) {
     }
     match name {
         "timeout" | "time" | "nice" | "stdbuf" => run_external(call, inner),
+        // These only print, so an `exit` or an assignment after them does not happen.
+        "command" | "builtin" if scan.has(&["help", "version"]) => run_external(call, inner),
         "command" | "builtin" => run_inner(call, inner),
         "env" => call.in_child(|call| env(call, &scan, inner)),
         "exec" => {

@@ -2,9 +2,9 @@
 //! command. So it is safe only where every name is known to hold a number.
 
 use super::walker::{Source, Walker};
-use crate::Span;
 use crate::syntax::Word;
 use crate::value::{Base, HOLE, Shape, Value};
+use crate::{Span, variables};
 
 impl Walker<'_> {
     pub(super) fn arithmetic(&mut self, source: Source<'_>, expression: &Word) {
@@ -59,6 +59,7 @@ impl Walker<'_> {
                 // `i = 0` does not evaluate `i`, but a later use in the expression might see it
                 // unset.
                 let is_set_first = is_first
+                    && !variables::may_be_inherited(term)
                     && rest
                         .trim_start()
                         .strip_prefix('=')

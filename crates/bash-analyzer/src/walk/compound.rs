@@ -159,7 +159,7 @@ impl Walker<'_> {
         let kept =
             (self.report.commands.len(), self.report.findings.len(), self.report.warnings.len());
         loop {
-            let head = self.state.clone();
+            let (head, function_moved) = (self.state.clone(), self.function_moves);
             round(self);
             if let Some(exits) = self.loop_exits.take() {
                 self.state.join(&exits);
@@ -167,7 +167,7 @@ impl Walker<'_> {
                 join_into(&mut outer_exits, &exits);
             }
             self.state.join(&head);
-            if self.state == head || !self.spend(64) {
+            if self.state == head && self.function_moves == function_moved || !self.spend(64) {
                 break;
             }
             self.report.commands.truncate(kept.0);
@@ -187,6 +187,9 @@ impl Walker<'_> {
     ) -> Vec<Value<'s>> {
         let mut values = Vec::new();
         words.into_iter().flatten().for_each(|word| self.expand(source, word, &mut values));
+        if let Some((first, last)) = words.and_then(|words| words.first().zip(words.last())) {
+            self.read_globs(source, Span::new(first.span.start, last.span.end), &values);
+        }
         if is_select {
             self.state.set("REPLY", &Value::unknown());
         }
@@ -208,6 +211,21 @@ impl Walker<'_> {
             }];
         }
         values.into_iter().map(Value::one_of).collect()
+    }
+
+    /// Lists globs that belong to no command as one of their own, if they look elsewhere.
+    pub(super) fn read_globs(&mut self, source: Source<'_>, span: Span, values: &[Value<'_>]) {
+        let mut command = Command::default();
+        Call::new(self.analyzer, &mut command, &mut self.state, &mut self.report)
+            .read_globs(values);
+        self.push_reads(source, span, command);
+    }
+
+    fn push_reads(&mut self, source: Source<'_>, span: Span, command: Command) {
+        if !command.operands.is_empty() {
+            let text = span.of(source.text).to_owned();
+            self.push(Command { span: source.locate(span), text, ..command });
+        }
     }
 
     fn for_each(
@@ -262,13 +280,7 @@ impl Walker<'_> {
                 ),
             }
         }
-        if !command.operands.is_empty() {
-            self.push(Command {
-                span: source.locate(span),
-                text: span.of(source.text).to_owned(),
-                ..command
-            });
-        }
+        self.push_reads(source, span, command);
     }
 
     /// The body is judged where it is defined, knowing nothing about where it is called.

@@ -232,7 +232,9 @@ impl Walker<'_> {
                 Value::number()
             }
             ExpansionKind::Array(elements) => {
-                elements.iter().for_each(|element| self.expand(source, element, &mut Vec::new()));
+                let mut values = Vec::new();
+                elements.iter().for_each(|element| self.expand(source, element, &mut values));
+                self.read_globs(source, span, &values);
                 Value::unknown()
             }
         }
@@ -283,6 +285,10 @@ impl Walker<'_> {
             subscript.as_ref().filter(|word| !matches!(word.span.of(source.text), "@" | "*"))
         {
             self.arithmetic(source, subscript);
+        }
+        // Bash finds some of these malformed only now: `${1a}`, `${1[@]}`, `${?^}`.
+        if parameter.is_braced && !syntax::is_name(name) {
+            self.may_abort();
         }
         let current = if subscript.is_some() { Value::unknown() } else { self.variable(name) };
         match operation {

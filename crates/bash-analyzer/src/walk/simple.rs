@@ -60,6 +60,9 @@ impl Walker<'_> {
         } else if !args.is_empty() {
             programs::run(&mut call, &args, !assignments.is_empty());
         }
+        if call.command.program_is_read_only() {
+            call.read_globs(&args);
+        }
         if call.reads_sql {
             warn_about_piped_sql(&mut call, source, statement, streams.upstream);
         }

@@ -163,3 +163,64 @@ fn git_says_where_it_looks_for_its_repository() {
     assert_eq!(directories("git -C \"$d\" log"), ["?"]);
     assert_eq!(directories("echo git"), [""; 0]);
 }
+
+#[test]
+fn a_glob_that_is_a_pattern_or_a_value_leaves_the_search_here() {
+    check("rg a.*b", &["Read Inside . a.*b Tree", "Read Tree ."]);
+    check("grep -r x --include a*", &["Read Inside . a* Tree", "Read Tree ."]);
+    check("du --exclude a*", &["Read Inside . a* Tree", "Read Tree ."]);
+    check("rg x a*", &["Read Inside . a* Tree"]);
+}
+
+#[test]
+fn a_file_that_looks_like_a_value_is_still_read() {
+    check("head -5000c /a", &["Read File /a"]);
+    check("head a -n b -c 5", &["Read File a", "Read File b"]);
+    check("ls -T /a", &["Read File .", "Read File /a"]);
+    check("jq -R . -- --arg /a b", &["Read File --arg", "Read File /a", "Read File b"]);
+    check("n=$(grep -c x a); grep -$n /b", &["Read File /b"]);
+    check("rg -f=/a b", &["Read File =/a", "Read File /a", "Read Tree b"]);
+    check("iconv -f /a -t ascii//TRANSLIT", &["Read File /a"]);
+    check("diff --to-file=/a b", &["Read File /a", "Read Tree b", "Read Tree /a"]);
+    check("test a -nt /b", &["Read File a", "Read File /b"]);
+}
+
+#[test]
+fn a_name_that_the_program_expands_is_unknown() {
+    check("strings @list", &["Read File @list", "Read File ?"]);
+    check("unzip -p '/a*/b.zip'", &["Read File ?"]);
+}
+
+#[test]
+fn git_names_what_it_reads_outside_its_history() {
+    check("git diff /a b:c", &["Read Tree /a", "Read Tree b:c"]);
+    check("git diff $(git rev-parse a) /dev/null", &["Read Tree ?"]);
+    check("git hash-object a:b", &["Read File a:b"]);
+    check("git log -L1,5:a", &["Read File a"]);
+    check("git -C /a log -p", &["Read File /a"]);
+    check("git --work-tree=/a diff", &["Read Tree /a"]);
+    check("git diff $(git merge-base a b) -- c", &["Read File c"]);
+}
+
+#[test]
+fn a_glob_reads_the_other_directory_that_it_lists() {
+    check("echo ~/a/* b/*", &["Read Inside ~/a * File"]);
+    check("cat /a/*", &["Read Inside /a * File"]);
+    for line in ["for f in ../*; do echo \"x $f\"; done", "names=(../*)"] {
+        let analysis = analyze(line);
+        let paths: Vec<_> = analysis
+            .commands()
+            .iter()
+            .flat_map(|command| command.operands())
+            .map(describe)
+            .collect();
+        assert_eq!(paths, ["Read Inside .. * File"], "{line}");
+    }
+}
+
+#[test]
+fn a_function_redefined_in_a_loop_may_move_the_next_round() {
+    let analysis = analyze("f() { :; }; f; while :; do f; cat x; f() { cd /a; }; done");
+    let cat = analysis.commands().iter().find(|command| command.text() == "cat x").unwrap();
+    assert_eq!(cat.operands().iter().map(describe).collect::<Vec<_>>(), ["Read File ?"]);
+}
