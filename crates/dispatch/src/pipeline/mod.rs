@@ -14,6 +14,7 @@ mod validate;
 mod whole;
 
 use std::panic::AssertUnwindSafe;
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -83,16 +84,17 @@ pub(crate) async fn run(turn: &Arc<TurnState>, waiting: Waiting, door: Door) -> 
         gen_ai.agent.name = turn.session.state.agent.as_ref().map(|agent| &agent.name),
         error.type = tracing::field::Empty,
     );
-    let ended = async {
+    // These futures are large. Pinned, they are not copied into each wrapper.
+    let ended = pin!(async {
         let mut place = Place::default();
-        let ran = stages(&call, &mut place, answer.map(|boxed| *boxed), door);
+        let ran = pin!(stages(&call, &mut place, answer, door));
         // The stages catch what they poll. This is for what they drop.
         let ran = AssertUnwindSafe(ran).catch_unwind().await.unwrap_or_else(|panic| {
             call.running.store(false, Relaxed);
             Err(call::crashed("while it was being stopped", &*panic).into())
         });
         map::finish(&call, ran).await
-    };
+    });
     let ended = ended.instrument(span.clone()).await;
     if let Some(failure) = &ended.result.result.failure {
         span.record("error.type", failure.kind.as_str());
@@ -103,14 +105,14 @@ pub(crate) async fn run(turn: &Arc<TurnState>, waiting: Waiting, door: Door) -> 
 async fn stages(
     call: &Arc<Call>,
     place: &mut Place,
-    answer: Option<(Answer, String)>,
+    answer: Option<Box<(Answer, String)>>,
     door: Door,
 ) -> Result<Ran, Exit> {
-    let approved = call.before_running(async {
+    let approved = call.before_running(Box::pin(async {
         place.enter(call).await?;
         let entry = extract(call).await?;
         let mut checked = validate::validate(call, place, &entry, &call.request.input).await?;
-        let mut earlier = answer.map(|(answer, digest)| Earlier::Answered(answer, digest));
+        let mut earlier = answer.map(|given| Earlier::Answered(given.0, given.1));
         for _ in 0..MAX_REWRITES {
             let hooks = hooks::before(place, &mut checked, &mut earlier).await?;
             match permit::permit(&checked.review, &hooks, earlier.take()).await? {
@@ -122,7 +124,7 @@ async fn stages(
             }
         }
         Err(too_many_rewrites().into())
-    });
+    }));
     let approved = approved.await?;
     drop(door);
     let mut ran = execute::execute(approved).await;

@@ -63,7 +63,8 @@ pub(crate) async fn run(turn: Arc<TurnState>, calls: impl Stream<Item = Queued>)
                 Some(Queued::Call(waiting)) => {
                     let (door, opened) = oneshot::channel::<()>();
                     let index: usize = ended.len();
-                    running.push(pipeline::run(&turn, waiting, door).map(move |end| (index, end)));
+                    let call = Box::pin(pipeline::run(&turn, waiting, door));
+                    running.push(call.map(move |end| (index, end)));
                     ended.push(None);
                     entering = Some(opened);
                 }
