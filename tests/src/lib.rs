@@ -10,6 +10,18 @@ macro_rules! pages {
 
 pages! {
     readme = "README.md",
+    analyzer = "docs/analyzer.md",
     embedding = "docs/embedding.md",
+    files = "docs/files.md",
+    hooks = "docs/hooks.md",
+    mcp = "docs/mcp.md",
+    planning = "docs/planning.md",
+    providers = "docs/providers.md",
+    sandbox = "docs/sandbox.md",
+    search = "docs/search.md",
+    settings = "docs/settings.md",
+    shell = "docs/shell.md",
+    subagents = "docs/subagents.md",
+    web = "docs/web.md",
     writing_a_tool = "docs/writing-a-tool.md",
 }

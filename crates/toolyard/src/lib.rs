@@ -95,10 +95,3 @@ pub mod prelude {
         Settings, Tool, ToolCall, ToolError, Trust, async_trait, build_tool,
     };
 }
-
-/// Compiles the manual's examples.
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/hooks.md")]
-#[cfg_attr(feature = "planning", doc = include_str!("../../../docs/planning.md"))]
-#[doc = include_str!("../../../docs/settings.md")]
-struct Manual;

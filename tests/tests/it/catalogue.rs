@@ -12,9 +12,9 @@ use toolyard::tools::web::{Searxng, WebSearch};
 use toolyard::{CallResult, EventKind, FailureKind, Verdict, event_channel};
 use toolyard_test::{RecordingPrompter, ScriptedModel, ScriptedReply, ToolBench};
 
-/// With these, each of the tools below would wait for minutes.
-const WAITING_TOOLS: &str =
-    "Agent AskUserQuestion Bash PowerShell Sleep WebFetch WebSearch Workflow";
+/// With these, each of the tools below would wait a long time.
+const WAITING_TOOLS: &str = "Agent AskUserQuestion Bash LSP PowerShell PushNotification RemoteTrigger \
+    Sleep SubscribePR TerminalCapture WebFetch WebSearch Workflow";
 
 struct Absent;
 
@@ -47,7 +47,7 @@ impl Everything {
                 "github": {"url": url},
             },
             "config": {"settings": {"x": {"description": "x", "default": "x"}}},
-            "lsp": {"x": {"command": "true", "extensions": [".x"]}},
+            "lsp": {"x": {"command": "sleep", "args": ["100"], "extensions": [".x"]}},
         });
         let workflow = "version: 1\ndescription: x\nsteps: [{tool: Sleep, input: {seconds: 600}}]";
         for (path, text) in [
@@ -63,6 +63,8 @@ impl Everything {
         let settings = loader.trust(Trust::Trusted).load().unwrap();
         let model = Arc::new(ScriptedModel::from_fn(|_| ScriptedReply::new().stall()));
         let bench = ToolBench::builder()
+            .tool(toolyard_test::overflow_test())
+            .tool(toolyard_test::testing_permission())
             .tool(WebSearch::new().backend(Searxng::new(&url).unwrap()))
             .runtime(|r| r.default_tools().settings(&settings).enable("all").model(model))
             .runtime(|r| r.defer_above(None).allow("WebFetch(domain:127.0.0.1)"))
@@ -77,16 +79,18 @@ impl Everything {
         tools
     }
 
-    /// Gives the tools that work on a repository one to work on.
+    /// Gives a tool the repository, terminal or file that it works on.
     async fn set_the_scene(&self, tool: &str) {
         let git = "git init -q && git -c user.name=T -c user.email=t@example.invalid commit --allow-empty -qm x";
-        let steps = [("Bash", json!({"command": git})), ("EnterWorktree", json!({}))];
-        let needed = match tool {
-            "EnterWorktree" | "SuggestBackgroundPR" => 1,
-            "ExitWorktree" => 2,
-            _ => 0,
+        let git = ("Bash", json!({"command": git}));
+        let steps = match tool {
+            "EnterWorktree" | "SuggestBackgroundPR" => vec![git],
+            "ExitWorktree" => vec![git, ("EnterWorktree", json!({}))],
+            "LSP" => vec![("Write", json!({"file_path": "a.x", "content": "x"}))],
+            "TerminalCapture" => vec![("Terminal", json!({"action": "start", "name": "x"}))],
+            _ => vec![],
         };
-        for (tool, input) in steps.into_iter().take(needed) {
+        for (tool, input) in steps {
             let result = self.bench.call(tool, input).await;
             assert!(!result.is_error(), "{result:?}");
         }
@@ -110,6 +114,7 @@ impl Everything {
             "Sleep" => json!({"seconds": 600}),
             "SubscribePR" => json!({"repository": "x/x"}),
             "Terminal" | "WebBrowser" => json!({"action": "close"}),
+            "TerminalCapture" => json!({"wait_for": "never", "timeout": 600_000}),
             "WebFetch" => json!({"url": self.url}),
             _ => json!({}),
         };
@@ -287,6 +292,7 @@ async fn the_manual_lists_every_tool_with_its_gate_and_inputs() {
     let all = Everything::new();
     let catalogue = all.bench.runtime().registry().catalogue();
     let mut expected: Vec<_> = catalogue
+        .filter(|(tool, _)| !matches!(tool.name(), "OverflowTest" | "TestingPermission"))
         .map(|(tool, gate)| {
             let schema = tool.input_schema();
             let is_required = |name: &str| {
