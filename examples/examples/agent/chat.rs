@@ -16,6 +16,18 @@ pub(crate) struct Chat {
     pub(crate) transcript: Transcript,
 }
 
+/// Makes `kill` and a closed terminal end the session, so that no command or mount point is left.
+#[cfg(unix)]
+pub(crate) fn end_on_signal(ended: Cancellation) -> std::io::Result<()> {
+    use tokio::signal::unix::{SignalKind, signal};
+
+    for kind in [SignalKind::terminate(), SignalKind::hangup()] {
+        let (mut signal, ended) = (signal(kind)?, ended.clone());
+        tokio::spawn(async move { signal.recv().await.inspect(|()| ended.cancel()) });
+    }
+    Ok(())
+}
+
 impl Chat {
     pub(crate) async fn converse(&mut self, status_line: Option<&str>) -> Result<(), BoxError> {
         let (screen, state) = (self.person.screen.clone(), self.agent.session().state().clone());
@@ -35,6 +47,7 @@ impl Chat {
             let prompt = tokio::select! {
                 line = self.person.next_prompt() => Some(line.unwrap_or_else(|| "/quit".into())),
                 _ = tokio::signal::ctrl_c() => return Ok(()),
+                () = state.ended.cancelled() => return Ok(()),
                 () = state.inbox.wait() => None,
             };
             match prompt.as_deref() {

@@ -116,6 +116,9 @@ async fn start(mut options: Options) -> Result<bool, BoxError> {
         session.pool().get(name).map_err(|_| format!("--tools: there is no tool named {name}"))?;
     }
 
+    #[cfg(unix)]
+    chat::end_on_signal(session.state().ended.clone())?;
+
     let (shown, recorded) = (screen.clone(), transcript.clone());
     let agent = transcript.restore(Agent::new(session.handle(), model).observe(move |event| {
         shown.agent_event(event);

@@ -41,7 +41,13 @@ fn serve(replies: Vec<Value>) -> (String, mpsc::Receiver<Value>) {
     (url, requests)
 }
 
-/// Runs this binary as the program, and types each line once its cue has been printed.
+fn kill(signal: &str, pid: &str) -> bool {
+    let command = format!("kill {signal} {pid}");
+    Command::new("bash").args(["-c", &command]).output().unwrap().status.success()
+}
+
+/// Runs this binary as the program, and types each line once its cue has been printed. A line
+/// such as `kill -TERM` sends that signal instead.
 fn play(root: &Path, url: &str, more: &str, script: &[(&str, &str)]) -> String {
     let mut command = Command::new(std::env::current_exe().unwrap());
     command.arg("a_conversation_is").current_dir(root.join("work")).env_clear();
@@ -63,7 +69,10 @@ fn play(root: &Path, url: &str, more: &str, script: &[(&str, &str)]) -> String {
                 }),
             );
         }
-        writeln!(keyboard, "{line}").unwrap();
+        match line.strip_prefix("kill ") {
+            Some(signal) => assert!(kill(signal, &child.id().to_string())),
+            None => writeln!(keyboard, "{line}").unwrap(),
+        }
     }
     drop(keyboard);
     screen.extend(printed);
@@ -130,4 +139,23 @@ fn a_conversation_is_planned_approved_saved_and_resumed() {
     assert_eq!(requests[7]["tools"], requests[8]["tools"]);
     let told = requests[8].to_string();
     assert!(told.contains("The user answered: Blue") && told.contains("Too much"));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_signal_ends_the_running_command_and_saves_the_conversation() {
+    for signal in ["kill -TERM", "kill -HUP"] {
+        let root = tempfile::tempdir().unwrap();
+        let root = root.path();
+        std::fs::create_dir_all(root.join("work")).unwrap();
+        std::fs::create_dir_all(root.join(".toolyard")).unwrap();
+        let settings = json!({"sandbox": {"enabled": false}}).to_string();
+        std::fs::write(root.join(".toolyard/settings.json"), settings).unwrap();
+        let command = json!({"command": "echo $$ > pid; echo started; exec sleep 30"});
+        let (url, _requests) = serve(vec![json!(["Bash", command])]);
+        let script = [("\n> ", "Go"), ("deny > ", "y"), ("| started\n", signal)];
+        let screen = play(root, &url, "", &script);
+        assert!(screen.contains("was cancelled") && screen.contains("--resume"), "{screen}");
+        assert!(!kill("-0", &std::fs::read_to_string(root.join("work/pid")).unwrap()));
+    }
 }
