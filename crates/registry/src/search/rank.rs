@@ -54,14 +54,10 @@ impl Text {
     }
 }
 
-/// Lower-case words without a plural `s`. `getPullRequests` gives its three parts and the whole.
+/// The stems of lower-case words. `getPullRequests` gives its three parts and the whole.
 fn words(text: &str) -> BTreeSet<String> {
     let mut words = BTreeSet::new();
-    let mut add = |word: &str| {
-        let word = word.to_lowercase();
-        let singular = word.strip_suffix('s').filter(|stem| stem.len() > 2 && !stem.ends_with('s'));
-        words.insert(singular.unwrap_or(&word).to_owned());
-    };
+    let mut add = |word: &str| words.insert(stem(word.to_lowercase()));
     for whole in text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()) {
         let mut start = 0;
         for ((at, next), previous) in whole.char_indices().skip(1).zip(whole.chars()) {
@@ -76,4 +72,18 @@ fn words(text: &str) -> BTreeSet<String> {
         add(whole);
     }
     words
+}
+
+/// Removes English endings, so that `entries` meets `entry` and `deleting` meets `delete`.
+fn stem(mut word: String) -> String {
+    for endings in [&["s"][..], &["ing", "ed", "e"]] {
+        let bare = endings.iter().find_map(|ending| word.strip_suffix(ending));
+        if let Some(bare) = bare.filter(|bare| bare.len() > 2 && !word.ends_with("ss")) {
+            word.truncate(bare.len());
+        }
+    }
+    match word.strip_suffix('y') {
+        Some(bare) if bare.len() > 1 => format!("{bare}i"),
+        _ => word,
+    }
 }

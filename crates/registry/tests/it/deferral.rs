@@ -91,6 +91,16 @@ async fn keywords_rank_a_name_above_a_description() {
 }
 
 #[tokio::test]
+async fn keywords_match_other_forms_of_a_word() {
+    let (pool, session, _) = deferring(false);
+    for (query, loaded) in [("cities", "wx"), ("creating", "createIssue"), ("closed", "list_pulls")]
+    {
+        let output = tool_search(&pool, &session, query).await.unwrap();
+        assert_eq!(output.data["loaded"], json!([loaded]), "{query}");
+    }
+}
+
+#[tokio::test]
 async fn a_denied_tool_is_neither_named_nor_loaded() {
     let (pool, session, _) = deferring(false);
     pool.refresh(&session, &|tool| tool.name() != "wx", true);
