@@ -17,8 +17,8 @@ impl Repository {
         cx.blocking(move |cx| {
             let (session, policy) = (parent_of(cx)?, cx.policy());
             let limits = policy.path_limits();
-            let kinds: [(_, _, fn(PathAccess) -> Access); 2] = [
-                ("Read", limits.unreadable, Access::Read),
+            let kinds = [
+                ("Read", limits.unreadable, Access::Read as fn(PathAccess) -> Access),
                 ("Edit", limits.read_only, Access::Write),
             ];
             let mut rules = Vec::new();
