@@ -5,6 +5,7 @@ use std::num::NonZeroUsize;
 use std::path::{self, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use toolyard::hooks::{HookReply, Hooks, on_pre_tool_use};
 use toolyard::mcp::{ConfigError, McpClient};
 use toolyard::tools::subagents::{Origin, Subagents, coordinator};
 use toolyard::{
@@ -101,6 +102,22 @@ impl Options {
         if let Some(settings) = self.loaded.get() {
             settings.start_schedules(session).await;
         }
+    }
+
+    /// Starts a session's schedules at its first call, so that a client that only lists the tools
+    /// uses none up.
+    pub(crate) fn schedules_on_first_call(&self) -> Hooks {
+        let (settings, mut hooks) = (self.loaded.get().cloned().map(Arc::new), Hooks::default());
+        hooks.add(on_pre_tool_use(move |call| {
+            let both = settings.clone().zip(Session::of(&call.cx));
+            async move {
+                if let Some((settings, session)) = both {
+                    settings.start_schedules(&session).await;
+                }
+                Ok(HookReply::none())
+            }
+        }));
+        hooks
     }
 
     pub(crate) fn load_settings(&self) -> Result<Settings, SettingsProblem> {

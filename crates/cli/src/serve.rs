@@ -56,14 +56,17 @@ pub(crate) async fn run(args: Args) -> Result<ExitCode, BoxError> {
 
 async fn serve(args: Arc<Args>, runtime: Runtime, stop: &Cancellation) -> Result<(), BoxError> {
     // A wrong directory is a usage error now, and not each client's later.
-    args.options.session(&runtime)?.build()?;
+    let probe = args.options.session(&runtime)?.build()?;
     let token =
         env::var(TOKEN).ok().map(|token| token.trim().to_owned()).filter(|token| !token.is_empty());
     // Masking a short one would garble ordinary text.
     let secret = token.clone().filter(|token| token.len() >= 16);
     let for_sessions = args.clone();
+    let has_cron = probe.pool().get("CronCreate").is_ok();
+    let hooks = if has_cron { args.options.schedules_on_first_call() } else { Default::default() };
+    drop(probe);
     let server = McpServer::new(move || {
-        let session = for_sessions.options.session(&runtime)?;
+        let session = for_sessions.options.session(&runtime)?.hooks(&hooks);
         Ok(secret.iter().fold(session, |session, secret| session.secret(secret)))
     });
     let Some(address) = args.http else { return Ok(server.serve_stdio(stop).await?) };

@@ -45,7 +45,7 @@ fn serve() -> (String, mpsc::Receiver<(String, bool)>) {
 fn settings(url: &str) -> Value {
     json!({
         "triggers": {
-            "remote": {"deploy": {"urlEnv": "HOOK", "tokenEnv": "PASS"}},
+            "remote": {"deploy": {"urlEnv": "HOOK_SECRET", "tokenEnv": "PASS"}},
             "webhook": {"url": format!("{url}/topic")},
             "bell": true,
             "outbox": "out",
@@ -72,8 +72,10 @@ fn each_tool_works_through_exec_and_the_token_is_masked() {
     ];
     let input: String = turns.iter().map(|line| format!("{line}\n")).collect();
     let mut command = place.command(&["exec", "--enable=all", "--settings=given.json", BYPASS]);
-    let run =
-        feed(command.env("HOOK", format!("{url}/deploy")).env("PASS", TOKEN), input.as_bytes());
+    let run = feed(
+        command.env("HOOK_SECRET", format!("{url}/deploy")).env("PASS", TOKEN),
+        input.as_bytes(),
+    );
 
     let failed = run.lines().into_iter().map(|line| line["content"][0]["is_error"] == true);
     assert_eq!(failed.collect::<Vec<_>>(), [false; 8], "{run:?}");
@@ -124,4 +126,32 @@ fn an_overdue_schedule_fires_in_just_one_of_the_processes_that_may_run_it() {
         rivals.into_iter().map(|rival| rival.join().unwrap()).sum()
     });
     assert_eq!(fired, 1);
+}
+
+#[test]
+fn a_secret_that_commands_would_inherit_is_not_used() {
+    let place = Place::new();
+    let remote = json!({"a": {"urlEnv": "HOOK"}, "b": {"url": serve().0, "tokenEnv": "HOOK"}});
+    place.write("given.json", json!({"triggers": {"remote": remote}}));
+    let mut command = place.command(&["tools", "--enable=all", "--settings=given.json"]);
+    let run = feed(command.env("HOOK", serve().0), b"");
+    assert_eq!(run.stderr.matches("is inherited by the model's commands").count(), 2, "{run:?}");
+    assert!(run.stdout.contains("Sleep") && !run.stdout.contains("RemoteTrigger"), "{run:?}");
+}
+
+#[test]
+fn a_served_client_gets_an_overdue_schedule_with_its_first_call_and_not_before() {
+    let place = Place::new();
+    let overdue = json!({"id": "durable-1", "cron": "0 0 1 1 *", "prompt": "Leap", "next": 1, "recurring": false});
+    place.write("cron.json", json!({"version": 1, "schedules": [overdue]}));
+    place.write("given.json", json!({"triggers": {"cronFile": "cron.json"}}));
+    let server = json!({
+        "command": env!("CARGO_BIN_EXE_toolyard"),
+        "args": ["serve", "--enable=schedule", "--settings=given.json"],
+    });
+    place.write("mcp.json", json!({"mcpServers": {"self": server}}));
+    assert!(place.run(&["tools", "--mcp-config=mcp.json"]).stdout.contains("mcp__self__Sleep"));
+    let call = turn("mcp__self__TodoWrite", json!({"todos": []}));
+    let run = place.exec(&["--mcp-config=mcp.json", BYPASS], &[call]);
+    assert!(run.stdout.contains("Leap"), "{run:?}");
 }

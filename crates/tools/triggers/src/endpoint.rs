@@ -4,7 +4,7 @@ use std::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
 
-use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Method, RequestBuilder, Response};
 use tokio::sync::OnceCell;
 use toolyard_core::Secrets;
@@ -37,8 +37,12 @@ impl Endpoint {
         // Many services put the key in the URL, and an error page may quote it.
         let secrets = Secrets::default();
         let values = url.query().into_iter().flat_map(|query| query.split(['&', '=']));
-        let parts = [url.as_str(), url.path()].into_iter().chain(url.password()).chain(values);
-        parts.filter(|part| part.len() >= MIN_SECRET_CHARS).for_each(|part| secrets.add(part));
+        let is_word = |part: &str| part.len() < 16 && part.chars().all(|c| c.is_ascii_lowercase());
+        let keys = url.path().split('/').chain([url.username()]).filter(|part| !is_word(part));
+        let parts = [url.as_str(), url.path()].into_iter().chain(url.password());
+        let decoded = url.query_pairs().map(|(_, value)| value);
+        let parts = parts.chain(values).chain(keys).map(Into::into).chain(decoded);
+        parts.filter(|part| part.len() >= MIN_SECRET_CHARS).for_each(|part| secrets.add(&part));
         Ok(Self { url, headers: HeaderMap::new(), secrets, client: Arc::default() })
     }
 
@@ -75,7 +79,14 @@ impl Endpoint {
             return Err("the reply pointed to another server, which is not followed".to_owned());
         }
         let request = self.client().await?.request(method, url).headers(self.headers.clone());
-        finish(request).send().await.map_err(cause)
+        let (client, request) = finish(request).build_split();
+        let request = request.map_err(cause)?;
+        // A name and password in the URL travel encoded, as this header.
+        let login = request.headers().get(AUTHORIZATION).and_then(|it| it.to_str().ok());
+        if let Some((_, credentials)) = login.and_then(|it| it.split_once(' ')) {
+            self.secrets.add(credentials);
+        }
+        client.execute(request).await.map_err(cause)
     }
 
     async fn client(&self) -> Result<&Client, String> {

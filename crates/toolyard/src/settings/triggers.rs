@@ -128,7 +128,7 @@ impl Settings {
         Ok(())
     }
 
-    /// `None`, with a warning, if a variable that it names is not set.
+    /// `None`, with a warning, if a variable that it names is not set, or is open to commands.
     fn endpoint(
         &mut self,
         section: &Section<'_>,
@@ -141,13 +141,19 @@ impl Settings {
             let Some(name) = section.at(key).text()? else { continue };
             *value = std::env::var(name).ok().filter(|value| !value.trim().is_empty());
             self.triggers.secrets.extend(value.clone());
-            if value.is_none() {
-                // Unnamed, in case the secret itself was pasted there.
-                let warning =
-                    format!("the variable that `{key}` names is not set, so this is left out");
-                self.warnings.push(section.at(key).problem(warning));
-                return Ok(None);
-            }
+            let fault = match value {
+                None => "is not set, so this is left out",
+                // Masking cannot hide what a command cuts up or sends elsewhere.
+                Some(_) if crate::EnvPolicy::default().passes(name) => {
+                    "is inherited by the model's commands, so this is left out; rename it to end \
+                     in `_SECRET` or `_TOKEN`"
+                }
+                Some(_) => continue,
+            };
+            // Unnamed, in case the secret itself was pasted there.
+            let warning = format!("the variable that `{key}` names {fault}");
+            self.warnings.push(section.at(key).problem(warning));
+            return Ok(None);
         }
         let [secret_url, token] = values;
         let url = match (section.at("url").text()?, &secret_url) {

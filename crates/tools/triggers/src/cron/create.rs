@@ -10,6 +10,7 @@ use super::{Cron, DURABLE};
 use crate::lock;
 
 const MAX_SCHEDULES: usize = 50;
+/// Of a schedule that nobody had to approve.
 const LIFETIME_SECONDS: i64 = 7 * 24 * 3600;
 
 /// Schedules a prompt. A durable one speaks to later conversations, so it needs approval or the
@@ -57,7 +58,8 @@ fn create(cron: &Cron, input: Input, cx: &Context) -> Result<Reply<Schedule>, To
         cron: input.cron.split_whitespace().collect::<Vec<_>>().join(" "),
         prompt: input.prompt,
         next: next.as_second(),
-        repeats_until: (input.recurring != Some(false)).then(|| now.as_second() + LIFETIME_SECONDS),
+        recurring: input.recurring != Some(false),
+        until: (!input.durable).then(|| now.as_second() + LIFETIME_SECONDS),
     };
     cx.session().secrets.mask(&mut schedule.prompt);
     let add = |schedules: &mut Vec<Schedule>| {

@@ -13,9 +13,10 @@ use crate::{clip, lock};
 /// A schedule in one line. Blocks on the file system.
 pub(super) fn describe(cron: &Cron, schedule: &Schedule) -> String {
     let next = cron.local_time(schedule.next);
-    let when = match schedule.repeats_until.filter(|end| schedule.next <= *end) {
+    let when = match schedule.until {
+        _ if !schedule.repeats_at(schedule.next) => format!("once, at {next}"),
         Some(end) => format!("next at {next}, repeating until {}", cron.local_time(end)),
-        None => format!("once, at {next}"),
+        None => format!("next at {next}, repeating until it is cancelled"),
     };
     format!("{} (`{}`), {when}: {:?}", schedule.id, schedule.cron, clip(&schedule.prompt, 200))
 }

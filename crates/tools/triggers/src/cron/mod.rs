@@ -111,10 +111,9 @@ impl Cron {
             if schedule.next > now.as_second() {
                 return true;
             }
-            let next = schedule.repeats_until.and_then(|end| {
-                let next = Pattern::parse(&schedule.cron).ok()?.next(now, &self.zone())?;
-                Some(next.as_second()).filter(|next| *next <= end)
-            });
+            let next =
+                Pattern::parse(&schedule.cron).ok().and_then(|it| it.next(now, &self.zone()));
+            let next = next.map(Timestamp::as_second).filter(|next| schedule.repeats_at(*next));
             let last = if next.is_none() { " It will not fire again." } else { "" };
             notices.push(format!(
                 "The scheduled prompt {} was due at {}.{last} It is not a new message from the \

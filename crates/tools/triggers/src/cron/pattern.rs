@@ -27,8 +27,11 @@ impl Field {
             let (range, step) = part.split_once('/').map_or((part, None), |it| (it.0, Some(it.1)));
             let (first, last) = match range.split_once('-') {
                 _ if range == "*" => (min, max),
-                Some((first, last)) if last.eq_ignore_ascii_case("sun") => (number(first)?, max),
-                Some((first, last)) => (number(first)?, number(last)?),
+                Some((first, last)) => match (number(first)?, number(last)?) {
+                    // Sunday is both 0 and 7.
+                    (first @ 1.., 0) if names == WEEKDAYS => (first, max),
+                    bounds => bounds,
+                },
                 None if step.is_some() => (number(range)?, max),
                 None => (number(range)?, number(range)?),
             };
@@ -36,8 +39,10 @@ impl Field {
                 return Err(format!("the {what} range {range:?} runs backwards"));
             }
             let step = step.map_or(Some(1), |step| step.parse().ok());
-            let step = step.filter(|step| (1..=max).contains(step));
-            let step = step.ok_or_else(|| format!("the {what} step must be from 1 to {max}"))?;
+            // `*/60` is hourly, but `*/90` would not be every 90 minutes.
+            let most = max - min + 1;
+            let step = step.filter(|step| (1..=most).contains(step));
+            let step = step.ok_or_else(|| format!("the {what} step must be from 1 to {most}"))?;
             set = (first..=last).step_by(step.into()).fold(set, |set, n| set | (1 << n));
         }
         Ok(Self(set))

@@ -21,8 +21,15 @@ pub struct Schedule {
     pub(super) cron: String,
     pub(super) prompt: String,
     pub(super) next: i64,
-    /// `None` if it fires only once.
-    pub(super) repeats_until: Option<i64>,
+    pub(super) recurring: bool,
+    /// When it stops repeating, if it ever does.
+    pub(super) until: Option<i64>,
+}
+
+impl Schedule {
+    pub(super) fn repeats_at(&self, second: i64) -> bool {
+        self.recurring && self.until.is_none_or(|end| second <= end)
+    }
 }
 
 fn encode(schedules: &[Schedule]) -> Value {

@@ -58,6 +58,9 @@ async fn each_pattern_has_crons_meaning() {
         ("0 0 * * 7", "Sun 2026-06-07 00:00"),
         ("0 0 * * 0", "Sun 2026-06-07 00:00"),
         ("0 0 * JUL sat-sun", "Sat 2026-07-04 00:00"),
+        ("0 0 * * sun-sun", "Sun 2026-06-07 00:00"),
+        ("0 0 * * 6-0", "Sat 2026-06-06 00:00"),
+        ("*/60 */24 * * *", "Tue 2026-06-02 00:00"),
         ("0 0 15 * 5", "Fri 2026-06-05 00:00"),
         ("0 0 */2 * 2", "Tue 2026-06-09 00:00"),
         ("0 0 31 * *", "Fri 2026-07-31 00:00"),
@@ -75,6 +78,8 @@ async fn a_bad_pattern_is_refused_with_its_cause() {
         ("* * * * * *", "6 fields"),
         ("60 * * * *", "minute must be from 0 to 59"),
         ("*/0 * * * *", "step"),
+        ("*/90 * * * *", "step"),
+        ("0 9-sun * * *", "hour must be"),
         ("0 9-5 * * *", "backwards"),
         ("0 0 0 * *", "day of the month"),
         ("0 0 * * 1,", "day of the week"),
@@ -109,6 +114,16 @@ async fn a_recurring_schedule_ends_after_a_week() {
     let bench = bench(&from(MONDAY));
     create(&bench, "0 9 * * *", json!({})).await;
     assert_eq!(firings(&bench, 24 * 7 + 2).await.len(), 7);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_durable_schedule_repeats_until_it_is_cancelled() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("schedules.json");
+    create(&bench(&from(MONDAY).file(&file)), "0 9 * * mon", json!({"durable": true})).await;
+    let later = bench(&from("2027-01-01T08:00:00-05:00").file(&file));
+    let text = later.call("CronList", json!({})).await.text();
+    assert!(text.contains("Mon 2027-01-04 09:00 EST, repeating until it is cancelled"), "{text}");
 }
 
 #[tokio::test(start_paused = true)]

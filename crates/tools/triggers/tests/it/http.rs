@@ -48,6 +48,19 @@ async fn a_trigger_is_posted_and_its_echo_reveals_no_secret() {
 }
 
 #[tokio::test]
+async fn a_key_anywhere_in_the_url_is_masked_in_the_form_that_the_server_got() {
+    let server = Server::start(|request| {
+        let login = &request.headers["authorization"];
+        (200, String::new(), format!("services Zk39dkfj29 a/b+c/d+e {login}"))
+    });
+    let host = server.await.url.replace("//", "//me:password@");
+    let url = format!("{host}/services/Zk39dkfj29?sig=a%2Fb%2Bc%2Fd%2Be");
+    let tool = RemoteTrigger::new().trigger("build", "", Endpoint::new(&url).unwrap());
+    let fired = ToolBench::new(tool).unwrap().call("RemoteTrigger", fire("build")).await;
+    assert_eq!(fired.data["reply"], "services [secret] [secret] Basic [secret]");
+}
+
+#[tokio::test]
 async fn nothing_is_sent_without_a_rule_a_known_name_and_a_small_payload() {
     let server = Server::start(|_| (200, String::new(), String::new())).await;
     let bench = triggers(&server);

@@ -165,6 +165,24 @@ async fn a_comment_that_begins_a_new_page_is_found_and_quiet_polls_cost_nothing(
 }
 
 #[tokio::test]
+async fn what_does_not_fit_in_one_poll_follows_and_failures_come_first() {
+    let scene = Scene::new().await;
+    scene.subscribe().await.unwrap();
+    let check = |id, result| json!({"id": id, "status": "completed", "conclusion": result});
+    let passes = (1..70).map(|id| check(id, "success"));
+    scene.add("commits/aa/check-runs", passes.chain([check(70, "failure")]));
+    let inbox = &scene.bench.session().state().inbox;
+    let mut lines = Vec::new();
+    while lines.len() < 70 {
+        tokio::time::timeout(Duration::from_secs(60), inbox.wait()).await.unwrap();
+        for notice in inbox.take() {
+            lines.extend(notice.lines().skip(1).map(|line| line.contains("failure")));
+        }
+    }
+    assert_eq!(lines, [[true].as_slice(), &[false; 69]].concat());
+}
+
+#[tokio::test]
 async fn a_rate_limit_is_waited_out_and_nothing_is_lost_to_a_fault() {
     let scene = Scene::new().await;
     scene.subscribe().await.unwrap();
