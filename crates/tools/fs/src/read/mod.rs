@@ -189,7 +189,10 @@ impl Tool for Read {
             .blocking(move |cx| {
                 let path = cx.approved_path(&input.file_path)?;
                 let shown = load::show(&Request { path, input: &input, limits, cx })?;
-                let view = Fingerprint::of(&serde_json::to_vec(&shown.blocks)?);
+                let view = match shown.blocks.as_slice() {
+                    [Block::Text { text, .. }] => Fingerprint::of(text.as_bytes()),
+                    blocks => Fingerprint::of(&serde_json::to_vec(blocks)?),
+                };
                 Ok((shown, view))
             })
             .await?;

@@ -14,6 +14,9 @@ pub(crate) use rewrite::Rewrite;
 
 /// The first `count` characters, and whether that is all.
 pub(crate) fn first_chars(text: &str, count: usize) -> (&str, bool) {
+    if text.len() <= count {
+        return (text, true);
+    }
     text.char_indices().nth(count).map_or((text, true), |(end, _)| (&text[..end], false))
 }
 
