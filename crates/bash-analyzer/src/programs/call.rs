@@ -44,6 +44,8 @@ pub(crate) struct Outcome {
     pub(crate) may_exit_early: bool,
     pub(crate) changes_directory: bool,
     pub(crate) leaves_loop: bool,
+    /// It prints the line numbers of `grep -n`.
+    pub(crate) cuts_line_numbers: bool,
     pub(crate) output: Option<Output>,
 }
 

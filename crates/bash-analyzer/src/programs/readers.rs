@@ -31,6 +31,7 @@ pub(super) fn read(call: &mut Call<'_>, program: &Program, args: &[Value<'_>]) {
     check_quirks(call, program.name, &scan);
     if call.is_output_used {
         call.outcome.output = output(call, program.name, &scan);
+        call.outcome.cuts_line_numbers |= program.name == "cut" && call.outcome.output.is_some();
     }
 }
 

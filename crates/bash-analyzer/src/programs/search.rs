@@ -137,6 +137,10 @@ fn output(call: &Call<'_>, scan: &Scan<'_>, patterns: usize, recurses: bool) -> 
             is_nul_separated: false,
         });
     }
+    // The message about a binary file holds its name, which must not turn into a flag.
+    let is_inert = |path: &&Value<'_>| {
+        !path.may_be_flag() && !path.text.contains([' ', '\t', '\n', '*', '?', '['])
+    };
     match paths {
         _ if recurses => None,
         [] | [Value { shape: Shape::Exact, wild: false, .. }]
@@ -145,7 +149,7 @@ fn output(call: &Call<'_>, scan: &Scan<'_>, patterns: usize, recurses: bool) -> 
             Some(Output::lines_of(Value { many: true, ..Value::number() }))
         }
         [] | [Value { shape: Shape::Exact, wild: false, .. }]
-            if scan.has(&["n"]) && has_only(&["n", "m"]) =>
+            if scan.has(&["n"]) && has_only(&["n", "m"]) && paths.iter().all(is_inert) =>
         {
             Some(Output::lines_of(numbered_line()))
         }

@@ -14,7 +14,12 @@ impl Walker<'_> {
 
     pub(super) fn evaluate(&mut self, source: Source<'_>, span: Span, expression: &Value<'_>) {
         self.may_abort();
-        let is_known = matches!(expression.shape, Shape::Exact | Shape::Numbered)
+        // In place of a line number, BSD's grep may print "Binary file x matches", and arithmetic
+        // evaluates two of those words before it fails.
+        let may_be_message = self.has_line_numbers
+            && !["Binary", "file"].iter().all(|name| self.state.is_untouched(name));
+        let is_known = !may_be_message
+            && matches!(expression.shape, Shape::Exact | Shape::Numbered)
             && expression.base == Base::None;
         let Some(names) = self.numeric_names(&expression.text).filter(|_| is_known) else {
             let message = "is arithmetic on an unknown value, which can run a command";

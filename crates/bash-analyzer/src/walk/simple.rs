@@ -69,6 +69,7 @@ impl Walker<'_> {
 
         let Call { outcome, scripts, .. } = call;
         self.may_exit_early |= outcome.may_exit_early;
+        self.has_line_numbers |= outcome.cuts_line_numbers;
         self.first_cd = self.first_cd.or(outcome.changes_directory.then_some(command.span));
         // What the command itself did to such a variable may be undone afterwards.
         for (name, _) in environment.iter().filter(|(name, _)| !args.is_empty() && *name != "IFS") {

@@ -83,6 +83,8 @@ pub(super) struct Walker<'a> {
     pub(super) may_exit_early: bool,
     pub(super) function_moves: bool,
     pub(super) in_function: bool,
+    /// Some number may have come from `grep -n`.
+    pub(super) has_line_numbers: bool,
     /// How many times the code being walked is repeated for the values of enclosing loops.
     pub(super) unrolled: usize,
     pub(super) first_cd: Option<Span>,
@@ -103,6 +105,7 @@ impl<'a> Walker<'a> {
             may_exit_early: false,
             function_moves: false,
             in_function: false,
+            has_line_numbers: false,
             unrolled: 1,
             first_cd: None,
             depth: 0,
