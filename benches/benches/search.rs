@@ -12,7 +12,7 @@ use std::time::Instant;
 use serde_json::{Value, json};
 use toolyard_core::ToolCall;
 use toolyard_dispatch::Runtime;
-use toolyard_search::{SearchOutput, Glob, Grep};
+use toolyard_search::{Glob, Grep, SearchOutput};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -104,7 +104,7 @@ impl Bench {
         let ours = self.call("Grep", input)?.hits;
         for (hit, &(path, line)) in ours.iter().zip(&theirs) {
             let number =
-                format!("{}{}", hit.line.unwrap_or(0), if hit.context { '-' } else { ':' });
+                format!("{}{}", hit.line.unwrap_or(0), if hit.is_context { '-' } else { ':' });
             // rg prints a legacy encoding's bytes as they are, where Grep decodes them.
             let comparable = line.len() <= WHOLE_LINE_BYTES && !line.contains('\u{fffd}');
             let text = line.strip_prefix(&number).filter(|_| hit.path == path);

@@ -234,7 +234,7 @@ impl RuntimeBuilder {
 
     /// Sets the length that a turn's results share: 200,000 characters by default. The longest go
     /// to files first, and none is cut below 500.
-    pub fn turn_limit(mut self, chars: usize) -> Self {
+    pub fn turn_result_limit(mut self, chars: usize) -> Self {
         self.shared.limits.turn_chars = chars;
         self
     }

@@ -43,7 +43,7 @@ async fn limits_count_characters_and_a_paging_tool_bounds_itself() {
 
 #[tokio::test]
 async fn a_turns_longest_results_give_way_to_its_budget() {
-    let bench = ToolBench::builder().tool(overflow_test()).runtime(|r| r.turn_limit(12_000));
+    let bench = ToolBench::builder().tool(overflow_test()).runtime(|r| r.turn_result_limit(12_000));
     let bench = bench.build().unwrap();
     let calls = [overflow("small", 2_000), overflow("long", 40_000), overflow("stored", 90_000)];
     let outcome = bench.session().turn(calls).await;

@@ -57,7 +57,8 @@ impl Enclosure {
             .chain(roots.unwrap_or_default().iter().cloned())
             .filter(may_read)
             .chain([StateDir::RESULTS, StateDir::JOBS].map(|folder| state.join(folder)));
-        let read_only = [rules.read_only.as_slice(), &deny_write, &git.read_only, &[state.to_owned()]].concat();
+        let read_only =
+            [rules.read_only.as_slice(), &deny_write, &git.read_only, &[state.to_owned()]].concat();
         let hidden = [rules.unreadable.as_slice(), &deny_read].concat();
 
         let mut policy = network_policy(&settings.network).listed_paths_only(roots.is_some());
