@@ -32,7 +32,7 @@ async fn main() -> Result<(), BoxError> {
         if calls.is_empty() {
             break;
         }
-        messages.push(session.turn(calls).await.to_json(dialect));
+        messages.extend(session.turn(calls).await.to_json(dialect));
     }
 
     messages.iter().for_each(|message| println!("{message}"));

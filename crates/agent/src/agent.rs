@@ -16,16 +16,43 @@ const INSTRUCTIONS: &str = include_str!("system_prompt.md");
 #[non_exhaustive]
 pub enum AgentEvent<'a> {
     /// More of the model's text.
-    Text(&'a str),
+    #[non_exhaustive]
+    Text {
+        /// The new part.
+        text: &'a str,
+    },
     /// More of its thinking.
-    Thinking(&'a str),
+    #[non_exhaustive]
+    Thinking {
+        /// The new part.
+        text: &'a str,
+    },
     /// A message has been added to the history.
     Message(&'a Message),
-    /// Old results have been [replaced](crate::replace_results), and this is the whole history now.
-    Rewritten(&'a [Arc<Message>]),
+    /// Old results have been [replaced](crate::replace_results).
+    #[non_exhaustive]
+    Rewritten {
+        /// The whole history as it is now.
+        history: &'a [Arc<Message>],
+    },
     /// The reply broke off, and the model will be asked again.
     Retrying(&'a ModelError),
 }
+
+/// An [`Agent`] was asked to use the model of a session that has none.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct MissingModel;
+
+impl std::fmt::Display for MissingModel {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(
+            "the session has no model; call `model` on the runtime's or the session's builder",
+        )
+    }
+}
+
+impl std::error::Error for MissingModel {}
 
 type Observer = Box<dyn Fn(AgentEvent<'_>) + Send + Sync>;
 
@@ -41,13 +68,20 @@ pub struct Agent {
     /// Fixed by the first request, since caches and thinking signatures depend on it.
     pub(crate) system_prompt: Option<String>,
     max_tokens: Option<u32>,
-    observer: Option<Observer>,
+    observers: Vec<Observer>,
 }
 
 impl Agent {
-    /// An agent with an empty history. Give the session the same model, so that its tools know
-    /// what the model can read.
-    pub fn new(session: Session, model: Arc<dyn Model>) -> Self {
+    /// An agent with an empty history, which talks to the session's model.
+    pub fn new(session: Session) -> Result<Self, MissingModel> {
+        let model = session.state().model.clone().ok_or(MissingModel)?;
+        Ok(Self::with_model(session, model))
+    }
+
+    /// An agent that talks to another model than the session's tools and sub-agents do. Give the
+    /// session this one's [`model_info`](toolyard_dispatch::SessionBuilder::model_info), so that
+    /// results suit it.
+    pub fn with_model(session: Session, model: Arc<dyn Model>) -> Self {
         session.state().extensions.get_or_default::<Stubs>();
         Self {
             session,
@@ -59,7 +93,7 @@ impl Agent {
             instructions: String::new(),
             system_prompt: None,
             max_tokens: None,
-            observer: None,
+            observers: Vec::new(),
         }
     }
 
@@ -106,10 +140,11 @@ impl Agent {
         self
     }
 
-    /// Calls `observer` as text streams in and the history grows. It must not wait.
+    /// Calls `observer` as text streams in and the history grows, after any that were added
+    /// earlier. It must not wait.
     #[must_use]
     pub fn observe(mut self, observer: impl Fn(AgentEvent<'_>) + Send + Sync + 'static) -> Self {
-        self.observer = Some(Box::new(observer));
+        self.observers.push(Box::new(observer));
         self
     }
 
@@ -154,9 +189,7 @@ impl Agent {
     }
 
     pub(crate) fn tell(&self, event: AgentEvent<'_>) {
-        if let Some(observer) = &self.observer {
-            observer(event);
-        }
+        self.observers.iter().for_each(|observer| observer(event));
     }
 
     pub(crate) fn append(&mut self, message: impl Into<Arc<Message>>) {
@@ -169,7 +202,7 @@ impl Agent {
     pub(crate) fn apply_stubs(&mut self) {
         let stubs = self.session.state().extensions.get::<Stubs>();
         if stubs.is_some_and(|stubs| stubs.apply(&mut self.history)) {
-            self.tell(AgentEvent::Rewritten(&self.history));
+            self.tell(AgentEvent::Rewritten { history: &self.history });
         }
     }
 

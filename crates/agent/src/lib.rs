@@ -2,7 +2,7 @@
 //! results back until the model has answered.
 //!
 //! An [`Agent`] holds a session, a model and the history. Each [`Run`] answers one message and ends
-//! in a [`Report`] that says why.
+//! in a [`Report`] that says why. A [`Transcript`] keeps the conversation in a file.
 //!
 //! ```
 //! use std::sync::Arc;
@@ -15,13 +15,13 @@
 //!
 //! # #[tokio::main] async fn main() -> Result<(), toolyard_core::BoxError> {
 //! let roll = build_tool("Roll", |_: NoInput, _| async { Ok(4) }).harmless();
-//! let session = Runtime::builder().tool(roll).build()?.session(".")?;
 //! let model = ScriptedModel::new([
 //!     ScriptedReply::new().call("Roll", json!({})),
 //!     ScriptedReply::new().text("You rolled a 4."),
 //! ]);
 //!
-//! let mut agent = Agent::new(session, Arc::new(model));
+//! let runtime = Runtime::builder().tool(roll).model(Arc::new(model)).build()?;
+//! let mut agent = Agent::new(runtime.session(".")?)?;
 //! let report = agent.run("Roll a die.").await;
 //! assert!(matches!(report.end, End::Answered));
 //! assert_eq!(report.text, "You rolled a 4.");
@@ -40,7 +40,7 @@ mod run;
 mod stubs;
 mod transcript;
 
-pub use agent::{Agent, AgentEvent};
+pub use agent::{Agent, AgentEvent, MissingModel};
 pub use report::{End, Report};
 pub use run::Run;
 pub use stubs::replace_results;

@@ -29,10 +29,10 @@ impl Reply {
         while let Some(event) = events.next().await {
             match event? {
                 ModelEvent::TextDelta(text) => {
-                    agent.tell(AgentEvent::Text(&text));
+                    agent.tell(AgentEvent::Text { text: &text });
                     self.unfinished_text.push_str(&text);
                 }
-                ModelEvent::ThinkingDelta(text) => agent.tell(AgentEvent::Thinking(&text)),
+                ModelEvent::ThinkingDelta(text) => agent.tell(AgentEvent::Thinking { text: &text }),
                 ModelEvent::Block(block) => {
                     match &block {
                         Block::ToolUse(call) => turn.push(call.clone()),

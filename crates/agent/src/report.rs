@@ -24,8 +24,12 @@ pub enum End {
     Answered,
     /// The host cancelled the run, or the session ended.
     Cancelled,
-    /// A hook or a person ended it, for this reason.
-    Interrupted(String),
+    /// A hook or a person ended it.
+    #[non_exhaustive]
+    Interrupted {
+        /// Why.
+        reason: String,
+    },
     /// An approval was deferred; go on with [`Agent::resume`](crate::Agent::resume).
     Suspended(Suspension),
     /// It reached its limit on turns.
@@ -49,7 +53,7 @@ impl std::fmt::Display for End {
         match self {
             Self::Answered => f.write_str("The model has answered."),
             Self::Cancelled => f.write_str("The run was cancelled."),
-            Self::Interrupted(reason) => write!(f, "The run was stopped: {reason}"),
+            Self::Interrupted { reason } => write!(f, "The run was stopped: {reason}"),
             Self::Suspended(_) => f.write_str("The run is waiting for approval."),
             Self::TurnLimit => f.write_str("The run reached its limit on turns."),
             Self::Budget(limit) => write!(f, "The run ended because {limit}."),

@@ -134,7 +134,7 @@ impl<'a> Run<'a> {
         };
         let Some(reply) = request.messages.pop().filter(is_suspended) else {
             let why = "the history does not end with the suspended calls, so they were not run.";
-            return Break(End::Interrupted(why.to_owned()));
+            return Break(End::Interrupted { reason: why.to_owned() });
         };
         let conversation = Conversation::new(request);
         conversation.set_reply(reply.clone());
@@ -225,7 +225,7 @@ impl<'a> Run<'a> {
             Stop::Finished if repeats >= self.agent.max_repeats => Break(End::Repeating),
             Stop::Finished => Continue(()),
             Stop::Budget(limit) => Break(End::Budget(*limit)),
-            Stop::Interrupted(reason) => Break(End::Interrupted(reason.clone())),
+            Stop::Interrupted { reason, .. } => Break(End::Interrupted { reason: reason.clone() }),
             _ => Break(End::Cancelled),
         }
     }

@@ -33,7 +33,8 @@
 //! | Keep state or work across calls | [`Extension`], [`Jobs`], [`Inbox`] |
 //! | Ask a person | [`Prompter`] |
 //! | Plug in a model | [`Model`], [`Message`], [`Dialect`] |
-//! | Build a runtime | [`host`] |
+//!
+//! `toolyard-dispatch` runs tools, and `toolyard-test` tries one out.
 
 mod access;
 mod approval;
@@ -41,6 +42,7 @@ mod cancellation;
 mod context;
 mod dialect;
 mod error;
+#[doc(hidden)] // The contract with `toolyard-dispatch`, which changes with it.
 pub mod host;
 mod message;
 mod model;

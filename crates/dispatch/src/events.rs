@@ -46,7 +46,11 @@ pub enum EventKind {
     /// News from the tool. A slow reader misses some of these, and nothing else.
     Progress(Progress),
     /// A message for the person, such as a hook's failure.
-    Warning(String),
+    #[non_exhaustive]
+    Warning {
+        /// The text.
+        message: String,
+    },
     /// The call has its result, which includes its duration.
     Finished(Box<CallResult>),
 }

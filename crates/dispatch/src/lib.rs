@@ -32,6 +32,9 @@
 //! # Ok(()) }
 //! ```
 //!
+//! Tools and messages come from `toolyard-core`. The other layers that these types name are here as
+//! [`hooks`], [`permissions`] and [`registry`].
+//!
 //! # Scheduling
 //!
 //! Calls are validated and permitted in order, each when its turn comes. Consecutive
@@ -59,6 +62,9 @@ pub use turn::Turn;
 pub use turn::outcome::{Outcome, Stop};
 pub use turn::streaming::{Cascade, StreamingTurn};
 pub use turn::suspension::Suspension;
+pub use {
+    toolyard_hooks as hooks, toolyard_permissions as permissions, toolyard_registry as registry,
+};
 
 /// Locks past poisoning: a tool's panic is caught, and must not take the session with it.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

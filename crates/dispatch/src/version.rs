@@ -1,25 +1,22 @@
-use serde::{Deserialize, Serialize};
+//! The `version` field of a stored format.
 
-/// The `version` field of a stored format whose newest version is `NEWEST`.
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
-#[serde(try_from = "u32", into = "u32")]
-pub(crate) struct Version<const NEWEST: u32>;
+use serde::de::{DeserializeOwned, Error};
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 
-impl<const NEWEST: u32> TryFrom<u32> for Version<NEWEST> {
-    type Error = String;
-
-    fn try_from(found: u32) -> Result<Self, String> {
-        if (1..=NEWEST).contains(&found) {
-            return Ok(Self);
+/// Reads a format whose newest version is `NEWEST`. The version is checked first, wherever it
+/// stands, so that a newer format is not taken for a damaged one.
+pub(crate) fn read<'de, const NEWEST: u64, T: DeserializeOwned, D: Deserializer<'de>>(
+    input: D,
+) -> Result<T, D::Error> {
+    let saved = Value::deserialize(input)?;
+    match saved["version"].as_u64() {
+        None | Some(0) => {
+            Err(Error::custom("it has no format version, so toolyard did not save it"))
         }
-        Err(format!(
+        Some(found) if found > NEWEST => Err(Error::custom(format!(
             "this is format version {found}, and this toolyard reads up to {NEWEST}; upgrade toolyard"
-        ))
-    }
-}
-
-impl<const NEWEST: u32> From<Version<NEWEST>> for u32 {
-    fn from(_: Version<NEWEST>) -> Self {
-        NEWEST
+        ))),
+        Some(_) => serde_json::from_value(saved).map_err(Error::custom),
     }
 }

@@ -38,7 +38,7 @@ pub enum RestoreError {
         /// Its version.
         found: u64,
     },
-    /// It is not what [`Pool::save`](crate::Pool::save) returned.
+    /// It is not a saved pool.
     #[error("the saved tool pool is damaged: {0}")]
     Damaged(#[from] serde_json::Error),
 }

@@ -6,6 +6,7 @@ use toolyard_core::SessionState;
 
 /// The feature flags that are open.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[doc(hidden)] // For `toolyard-subagents`.
 pub struct Flags(BTreeSet<String>);
 
 impl Flags {
@@ -95,6 +96,7 @@ impl Gate {
     }
 
     /// Whether it is open for this session.
+    #[doc(hidden)] // For `toolyard-subagents`.
     pub fn is_open(&self, flags: &Flags, session: &SessionState) -> bool {
         use std::env::consts::{FAMILY, OS};
         match &self.0 {

@@ -31,7 +31,7 @@
 //!
 //! When a pool's definitions pass [a threshold](Registry::defer_above), the tools that allow it are
 //! deferred: the model sees only their names, and loads them with a `ToolSearch` tool that the pool
-//! adds by itself.
+//! adds by itself. `toolyard-dispatch` gives each session a pool, and keeps it up to date.
 
 mod definition;
 mod entry;
@@ -46,7 +46,9 @@ mod search;
 
 pub use entry::Entry;
 pub use error::{RegistryError, RestoreError};
-pub use gate::{Flags, Gate};
+#[doc(hidden)] // For `toolyard-subagents`.
+pub use gate::Flags;
+pub use gate::Gate;
 pub use pool::Pool;
 pub use registry::Registry;
 

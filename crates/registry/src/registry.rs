@@ -54,6 +54,7 @@ impl Registry {
 
     /// Adds a paragraph to a tool's description while a gate is open: for a gated ability of a
     /// tool that is always there.
+    #[doc(hidden)] // For `toolyard-subagents`.
     pub fn describe(&mut self, tool: impl Into<String>, paragraph: impl Into<String>, gate: Gate) {
         self.paragraphs.push((tool.into(), paragraph.into(), gate));
     }
@@ -85,6 +86,7 @@ impl Registry {
     }
 
     /// The open flags.
+    #[doc(hidden)] // For `toolyard-subagents`.
     pub fn flags(&self) -> &Flags {
         &self.flags
     }
@@ -101,6 +103,7 @@ impl Registry {
     }
 
     /// A registry to add more to, which shares this one's tools, sources and compiled schemas.
+    #[doc(hidden)] // For `toolyard-dispatch`.
     #[must_use]
     pub fn derive(&self) -> Self {
         Self {

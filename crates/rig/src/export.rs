@@ -46,7 +46,7 @@ async fn call(
     session.end_grants();
 
     let mut notices = outcome.notices().to_vec();
-    if let Stop::Interrupted(reason) = outcome.stop() {
+    if let Stop::Interrupted { reason, .. } = outcome.stop() {
         notices.push(format!("Stop working, and tell the user why: {reason}"));
     }
     let result = outcome.into_results().pop().unwrap_or_default();

@@ -19,10 +19,15 @@
 //! # Ok(()) }
 //! ```
 //!
-//! This is the one toolyard crate with another project's types in its signatures: rig 0.44's.
+//! This is the one toolyard crate with another project's types in its signatures: rig 0.44's,
+//! behind the default feature `rig-0-44`.
 
+#[cfg(feature = "rig-0-44")]
 mod export;
+#[cfg(feature = "rig-0-44")]
 mod import;
 
+#[cfg(feature = "rig-0-44")]
 pub use export::dynamic_tools;
+#[cfg(feature = "rig-0-44")]
 pub use import::{from_dynamic, from_rig};

@@ -16,6 +16,12 @@ pub trait RuntimeBuilderExt: sealed::Sealed + Sized {
     /// sandbox on and no tool was given it, every command is denied.
     #[must_use]
     fn settings(self, settings: &Settings) -> Self;
+
+    /// Gives the [default tools](Self::default_tools) your own agent directories, models and
+    /// limits. The project's and the user's directories are added after yours.
+    #[cfg(feature = "subagents")]
+    #[must_use]
+    fn subagents(self, family: tools::subagents::Subagents) -> Self;
 }
 
 impl RuntimeBuilderExt for RuntimeBuilder {
@@ -30,6 +36,11 @@ impl RuntimeBuilderExt for RuntimeBuilder {
 
     fn settings(self, settings: &Settings) -> Self {
         settings.apply(self).value(settings.clone())
+    }
+
+    #[cfg(feature = "subagents")]
+    fn subagents(self, family: tools::subagents::Subagents) -> Self {
+        self.value(family)
     }
 }
 

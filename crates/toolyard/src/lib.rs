@@ -44,12 +44,18 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
+//! All of `toolyard-core` and `toolyard-dispatch` is at the root. Each other layer is a module:
+//! [`tools`], [`permissions`], [`hooks`], [`registry`], [`disk`], [`process`] and, with their
+//! features, `agent`, `providers` and `mcp`.
+//!
 //! # Features
 //!
 //! All but the `mcp` ones are on by default.
 //!
 //! | Feature | Adds |
 //! |-|-|
+//! | `agent` | A ready-made loop |
+//! | `providers` | Clients for Anthropic and OpenAI-style model servers |
 //! | `fs` | Read, Edit, Write, NotebookEdit |
 //! | `image`, `pdf` | Those kinds of file, for Read and WebFetch |
 //! | `search` | Grep, Glob |
@@ -75,13 +81,16 @@ pub mod tools;
 
 pub use builder::RuntimeBuilderExt;
 pub use settings::{Settings, SettingsFile, SettingsLoader, SettingsProblem, Trust};
+#[cfg(feature = "agent")]
+pub use toolyard_agent as agent;
 pub use toolyard_core::*;
+pub use toolyard_disk as disk;
 pub use toolyard_dispatch::*;
 #[cfg(any(feature = "mcp", feature = "mcp-server"))]
 pub use toolyard_mcp as mcp;
-pub use {
-    toolyard_hooks as hooks, toolyard_permissions as permissions, toolyard_registry as registry,
-};
+pub use toolyard_process as process;
+#[cfg(feature = "providers")]
+pub use toolyard_providers as providers;
 
 /// What most hosts and tool authors need: `use toolyard::prelude::*`.
 pub mod prelude {
@@ -92,6 +101,6 @@ pub mod prelude {
     pub use crate::{
         Access, Answer, Block, BoxError, Context, Dialect, Mode, NoInput, Outcome, PathAccess,
         PermissionRequest, Prepared, Prompter, Reply, Runtime, RuntimeBuilderExt, Session,
-        Settings, Tool, ToolCall, ToolError, Trust, async_trait, build_tool,
+        Settings, Stop, Tool, ToolCall, ToolError, Trust, async_trait, build_tool,
     };
 }

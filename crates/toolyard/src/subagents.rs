@@ -4,7 +4,7 @@ use toolyard_subagents::{Origin, Subagents};
 
 use crate::{RuntimeBuilder, Settings, Trust};
 
-/// Starts from the host's own [`Subagents`], if it gave one as a [value](RuntimeBuilder::value).
+/// Starts from the host's own [`Subagents`], if it gave one.
 pub(crate) fn add(builder: RuntimeBuilder, settings: &Settings) -> RuntimeBuilder {
     let mut family = builder.get::<Subagents>().cloned().unwrap_or_default();
     let origin =

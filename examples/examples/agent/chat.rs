@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use toolyard::agent::{Agent, End, Transcript};
+use toolyard::disk::Checkpoints;
 use toolyard::{BoxError, Cancellation, Forgotten};
-use toolyard_agent::{Agent, End, Transcript};
-use toolyard_disk::Checkpoints;
 
 use crate::person::Person;
 use crate::screen::{DIM, RED, YELLOW};

@@ -14,10 +14,10 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::Parser;
+use toolyard::agent::{Agent, Transcript};
 use toolyard::prelude::*;
 use toolyard::tools::planning::{Questions, Todos};
 use toolyard::{AnyTool, Model, RuntimeBuilder, SessionBuilder, event_channel};
-use toolyard_agent::{Agent, Transcript};
 
 use self::chat::Chat;
 use self::person::Person;
@@ -73,7 +73,7 @@ async fn start(mut options: Options) -> Result<bool, BoxError> {
     let (model, settings): (Arc<dyn Model>, _) = match &options.model {
         Some(spec) => {
             let trust = if options.trust { Trust::Trusted } else { Trust::RestrictOnly };
-            let model = toolyard_providers::model(spec, options.base_url.as_deref())?;
+            let model = toolyard::providers::model(spec, options.base_url.as_deref())?;
             (model, Settings::loader(&options.cwd).trust(trust))
         }
         None => {
@@ -94,7 +94,7 @@ async fn start(mut options: Options) -> Result<bool, BoxError> {
     }
 
     runtime = options.enable.iter().fold(runtime, RuntimeBuilder::enable);
-    let runtime = runtime.default_tools().settings(&settings).model(model.clone()).build()?;
+    let runtime = runtime.default_tools().settings(&settings).model(model).build()?;
     runtime.warnings().iter().for_each(|warning| screen.line(YELLOW, warning));
     let wanted = options.tools.clone();
     let keep =
@@ -119,11 +119,9 @@ async fn start(mut options: Options) -> Result<bool, BoxError> {
     #[cfg(unix)]
     chat::end_on_signal(session.state().ended.clone())?;
 
-    let (shown, recorded) = (screen.clone(), transcript.clone());
-    let agent = transcript.restore(Agent::new(session.handle(), model).observe(move |event| {
-        shown.agent_event(event);
-        recorded.record(event);
-    }));
+    let shown = screen.clone();
+    let agent = Agent::new(session.handle())?.observe(move |event| shown.agent_event(event));
+    let agent = transcript.attach(agent);
     if let Some(last) = agent.history().last() {
         screen.line(
             DIM,

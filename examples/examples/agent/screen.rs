@@ -4,8 +4,8 @@ use std::io::{IsTerminal, Write};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anstyle::{AnsiColor, Style};
+use toolyard::agent::AgentEvent;
 use toolyard::{CallResult, Event, EventKind, Events};
-use toolyard_agent::AgentEvent;
 
 pub(crate) const PLAIN: Style = Style::new();
 pub(crate) const DIM: Style = Style::new().dimmed();
@@ -76,8 +76,8 @@ impl Screen {
 
     pub(crate) fn agent_event(&self, event: AgentEvent<'_>) {
         self.with(|state| match event {
-            AgentEvent::Text(text) => state.write(PLAIN, text),
-            AgentEvent::Thinking(text) => state.write(DIM, text),
+            AgentEvent::Text { text, .. } => state.write(PLAIN, text),
+            AgentEvent::Thinking { text, .. } => state.write(DIM, text),
             AgentEvent::Retrying(error) => state.line(YELLOW, &format!("{error}; trying again")),
             AgentEvent::Message(message) => {
                 state.end_line();
@@ -109,7 +109,7 @@ impl State {
                     }
                 }
             }
-            EventKind::Warning(warning) => self.line(YELLOW, warning),
+            EventKind::Warning { message, .. } => self.line(YELLOW, message),
             EventKind::Finished(result) => self.result(&agent, result),
             _ => {}
         }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde_json::json;
 use toolyard::BoxError;
-use toolyard_agent::Agent;
-use toolyard_process::Command;
+use toolyard::agent::Agent;
+use toolyard::process::Command;
 
 pub(crate) async fn line(command: &str, agent: &Agent) -> Result<String, BoxError> {
     let (state, directories) = (agent.session().state(), agent.session().directories());

@@ -41,6 +41,16 @@ fn serve(replies: Vec<Value>) -> (String, mpsc::Receiver<Value>) {
     (url, requests)
 }
 
+/// A home whose settings turn the sandbox off, with the folder `work` in it.
+fn machine() -> tempfile::TempDir {
+    let root = tempfile::tempdir().unwrap();
+    std::fs::create_dir(root.path().join("work")).unwrap();
+    std::fs::create_dir(root.path().join(".toolyard")).unwrap();
+    let settings = json!({"sandbox": {"enabled": false}}).to_string();
+    std::fs::write(root.path().join(".toolyard/settings.json"), settings).unwrap();
+    root
+}
+
 fn kill(signal: &str, pid: &str) -> bool {
     let command = format!("kill {signal} {pid}");
     Command::new("bash").args(["-c", &command]).output().unwrap().status.success()
@@ -87,10 +97,8 @@ fn a_conversation_is_planned_approved_saved_and_resumed() {
         assert!(tokio::runtime::Runtime::new().unwrap().block_on(program).unwrap());
         return;
     }
-    let root = tempfile::tempdir().unwrap();
+    let root = machine();
     let root = root.path();
-    std::fs::create_dir_all(root.join("work")).unwrap();
-    std::fs::create_dir_all(root.join(".toolyard")).unwrap();
     let status = json!({"type": "command", "command": r#"grep -o '"permission_mode":"[a-z]*"'"#});
     let settings = json!({"statusLine": status, "sandbox": {"enabled": false}});
     std::fs::write(root.join(".toolyard/settings.json"), settings.to_string()).unwrap();
@@ -141,16 +149,26 @@ fn a_conversation_is_planned_approved_saved_and_resumed() {
     assert!(told.contains("The user answered: Blue") && told.contains("Too much"));
 }
 
+#[test]
+fn undo_goes_back_one_answer_at_a_time() {
+    let root = machine();
+    let write = |file, text| json!(["Write", {"file_path": file, "content": text}]);
+    let replies = [write("a.txt", "a"), json!("One."), write("b.txt", "b"), json!("Two.")];
+    let (url, _requests) = serve(replies.into());
+    let (next, approve) = ("\n> ", ("deny > ", "y"));
+    let mut script = vec![(next, "One"), approve, (next, "Two"), approve];
+    script.extend([(next, "/undo"), ("b.txt\n> ", "/undo"), ("a.txt\n> ", "/undo")]);
+    let screen = play(root.path(), &url, "", &script);
+    assert!(screen.contains("There is nothing to undo."), "{screen}");
+    assert_eq!(root.path().join("work").read_dir().unwrap().count(), 0);
+}
+
 #[cfg(unix)]
 #[test]
 fn a_signal_ends_the_running_command_and_saves_the_conversation() {
     for signal in ["kill -TERM", "kill -HUP"] {
-        let root = tempfile::tempdir().unwrap();
+        let root = machine();
         let root = root.path();
-        std::fs::create_dir_all(root.join("work")).unwrap();
-        std::fs::create_dir_all(root.join(".toolyard")).unwrap();
-        let settings = json!({"sandbox": {"enabled": false}}).to_string();
-        std::fs::write(root.join(".toolyard/settings.json"), settings).unwrap();
         let command = json!({"command": "echo $$ > pid; echo started; exec sleep 30"});
         let (url, _requests) = serve(vec![json!(["Bash", command])]);
         let script = [("\n> ", "Go"), ("deny > ", "y"), ("| started\n", signal)];

@@ -2,7 +2,7 @@
 
 mod file;
 
-use std::io;
+use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -30,13 +30,11 @@ use crate::{Agent, AgentEvent};
 /// # let (runtime, path) = (bench.runtime(), bench.root().join("chat.jsonl"));
 /// # let model = Arc::new(ScriptedModel::new([ScriptedReply::new().text("Hello.")]));
 /// let transcript = Transcript::open(path).await?; // new, or from an earlier process
-/// let mut session = runtime.session_builder(".");
+/// let mut session = runtime.session_builder(".").model(model);
 /// if let Some(snapshot) = transcript.snapshot() {
 ///     session = session.restore(snapshot);
 /// }
-/// let recorder = transcript.clone();
-/// let agent = Agent::new(session.build()?, model).observe(move |event| recorder.record(event));
-/// let mut agent = transcript.restore(agent);
+/// let mut agent = transcript.attach(Agent::new(session.build()?)?);
 ///
 /// let report = agent.run("Hello.").await;
 /// transcript.save(&agent).await?;
@@ -56,7 +54,7 @@ struct State {
     system_prompt: Option<String>,
     snapshot: Option<Snapshot>,
     secrets: Secrets,
-    /// A handle on the session of the agent that was restored.
+    /// A handle on the session of the agent that was attached.
     session: Option<Session>,
     waiting: Vec<u8>,
 }
@@ -88,21 +86,21 @@ impl Transcript {
         lock(&self.state).snapshot.clone()
     }
 
-    /// Gives an agent the saved history and system prompt. From here on, its session's secrets are
-    /// masked in what is written.
+    /// Gives an agent the saved history and system prompt. From here on, each of its messages is
+    /// written as it comes, with its session's secrets masked. A run does not wait for that: a
+    /// write that fails is tried again, and reported, by [`save`](Self::save).
     #[must_use]
-    pub fn restore(&self, agent: Agent) -> Agent {
+    pub fn attach(&self, agent: Agent) -> Agent {
         let mut state = lock(&self.state);
         state.secrets = agent.session().state().secrets.clone();
         state.session = Some(agent.session().handle());
-        let agent = agent.with_history(state.messages.clone());
+        let recorder = self.clone();
+        let agent =
+            agent.with_history(state.messages.clone()).observe(move |event| recorder.record(event));
         state.system_prompt.iter().fold(agent, Agent::system_prompt)
     }
 
-    /// Writes each message as it comes, and with tool results a snapshot of the
-    /// [restored](Self::restore) agent's session, for an [observer](Agent::observe) to call. It
-    /// does not wait: a write that fails is tried again, and reported, by [`save`](Self::save).
-    pub fn record(&self, event: AgentEvent<'_>) {
+    fn record(&self, event: AgentEvent<'_>) {
         let mut state = lock(&self.state);
         match event {
             AgentEvent::Message(message) => {
@@ -115,7 +113,7 @@ impl Transcript {
                     state.put_snapshot(snapshot);
                 }
             }
-            AgentEvent::Rewritten(history) => state.follow(history),
+            AgentEvent::Rewritten { history } => state.follow(history),
             _ => return,
         }
         let transcript = self.clone();
@@ -164,7 +162,13 @@ impl State {
             }
             "truncate" => self.messages.truncate(serde_json::from_value(field("length"))?),
             "system_prompt" => self.system_prompt = serde_json::from_value(field("text"))?,
-            "snapshot" => self.snapshot = serde_json::from_value(field("snapshot"))?,
+            "snapshot" => {
+                let saved = field("snapshot");
+                let is_newer = saved["version"].as_u64().is_some_and(|version| version > 1);
+                let kind = if is_newer { ErrorKind::Unsupported } else { ErrorKind::InvalidData };
+                let snapshot = serde_json::from_value(saved);
+                self.snapshot = snapshot.map_err(|error| io::Error::new(kind, error))?;
+            }
             // A later release may add records that this one can do without.
             _ => {}
         }

@@ -1,6 +1,7 @@
 //! The loop, with a scripted model and real sessions.
 #![allow(clippy::unwrap_used, reason = "a test's helpers may panic")]
 
+mod stored;
 mod transcript;
 
 use std::sync::Arc;
@@ -35,9 +36,10 @@ fn setup_with(model: ScriptedModel, session: fn(SessionBuilder) -> SessionBuilde
         .tool(build_tool("Wait", |_: Value, _| std::future::pending::<Result<(), _>>()).harmless())
         .tool(build_tool("Long", |_: Value, _| async { Ok("long\n".repeat(20_000)) }).harmless())
         .tool(testing_permission())
+        .runtime(|runtime| runtime.model(Arc::new(model.clone())))
         .session(session);
     let session = bench.build().unwrap().session().clone();
-    Setup { agent: Agent::new(session, Arc::new(model.clone())), model, counted }
+    Setup { agent: Agent::new(session).unwrap(), model, counted }
 }
 
 fn setup(replies: impl IntoIterator<Item = ScriptedReply>) -> Setup {
@@ -174,6 +176,15 @@ async fn stop_reasons_are_obeyed() {
 }
 
 #[tokio::test]
+async fn a_session_without_a_model_needs_one_given() {
+    let bench = ToolBench::builder().build().unwrap();
+    let missing = Agent::new(bench.session().clone()).unwrap_err();
+    assert!(missing.to_string().contains("no model"));
+    let model = Arc::new(ScriptedModel::new([says("Here.")]));
+    assert_eq!(Agent::with_model(bench.session().clone(), model).run("Go.").await.text, "Here.");
+}
+
+#[tokio::test]
 async fn a_suspended_run_resumes() {
     let model = ScriptedModel::new([calls("TestingPermission"), says("Done.")]);
     let Setup { mut agent, .. } =
@@ -182,7 +193,7 @@ async fn a_suspended_run_resumes() {
     let answers = || [("call_1".to_owned(), Answer::allow())];
     assert_eq!(agent.resume(suspension.clone(), answers()).await.text, "Done.");
     assert_eq!(json!(agent.history()[2])["content"][0]["is_error"], false);
-    assert!(matches!(agent.resume(suspension, answers()).await.end, End::Interrupted(_)));
+    assert!(matches!(agent.resume(suspension, answers()).await.end, End::Interrupted { .. }));
 }
 
 #[tokio::test]

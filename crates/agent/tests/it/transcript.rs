@@ -16,9 +16,8 @@ async fn resume(path: &Path, model: ScriptedModel) -> (Agent, Transcript) {
     let transcript = Transcript::open(path).await.unwrap();
     let session = Runtime::builder().secret("hunter22").build().unwrap().session_builder(".");
     let session = transcript.snapshot().into_iter().fold(session, |it, saved| it.restore(saved));
-    let recorder = transcript.clone();
-    let agent = Agent::new(session.build().unwrap(), Arc::new(model));
-    (transcript.restore(agent.observe(move |event| recorder.record(event))), transcript)
+    let agent = Agent::new(session.model(Arc::new(model)).build().unwrap()).unwrap();
+    (transcript.attach(agent), transcript)
 }
 
 fn says(text: &str) -> ScriptedModel {

@@ -61,18 +61,18 @@ impl Dialect {
         .map_err(DialectError)
     }
 
-    /// The answer to a turn: its results in order, then the notices.
+    /// The messages that answer a turn: its results in order, then the notices.
     ///
-    /// That is one user message for Anthropic and Gemini. For OpenAI it is an array: a `tool`
-    /// message for each result, then a user message if there are images or notices.
-    pub fn write_results(self, results: &[CallResult], notices: &[String]) -> Value {
+    /// That is one user message for Anthropic and Gemini. For OpenAI it is a `tool` message for
+    /// each result, then a user message if there are images or notices.
+    pub fn write_results(self, results: &[CallResult], notices: &[String]) -> Vec<Value> {
         let notices = notices.iter().filter(|notice| !notice.trim().is_empty());
         if self == Self::Gemini {
-            return gemini::write_results(results, notices);
+            return vec![gemini::write_results(results, notices)];
         }
         let blocks = results.iter().map(CallResult::to_block).chain(notices.map(Block::text));
         let message = Message::new(Role::User, blocks.collect());
-        if self == Self::Anthropic { json!(message) } else { message.to_openai().into() }
+        if self == Self::Anthropic { vec![json!(message)] } else { message.to_openai() }
     }
 
     fn name(self) -> &'static str {

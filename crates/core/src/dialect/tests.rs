@@ -15,7 +15,10 @@ fn results() -> Vec<CallResult> {
 }
 
 fn written(dialect: Dialect) -> Value {
-    dialect.write_results(&results(), &["Note.".into(), " ".into()])
+    match &dialect.write_results(&results(), &["Note.".into(), " ".into()])[..] {
+        [only] => only.clone(),
+        several => several.into(),
+    }
 }
 
 #[test]
@@ -124,7 +127,7 @@ fn gemini_calls_without_ids_get_distinct_ones_that_are_not_sent_back() {
     assert_eq!(calls[0].extra["thoughtSignature"], "s");
     let result = CallResult { call_id: calls[0].id.clone(), ..results().remove(1) };
     assert_eq!(
-        Dialect::Gemini.write_results(&[result], &[])["parts"],
+        Dialect::Gemini.write_results(&[result], &[])[0]["parts"],
         json!([{"functionResponse": {"name": "Read", "response": {"error": "No."}}}])
     );
 }

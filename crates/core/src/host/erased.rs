@@ -86,6 +86,7 @@ forward! {
 
 impl AnyTool {
     /// Parses an input that has passed the schema.
+    #[doc(hidden)] // For `toolyard-dispatch`.
     pub fn parse(&self, input: &Value) -> Result<Box<dyn ParsedCall>, ToolError> {
         Arc::clone(&self.0).parse(input).map_err(|error| {
             let name = self.name();

@@ -1,5 +1,5 @@
 use std::any::{Any, TypeId};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
@@ -66,7 +66,8 @@ pub trait Extension: Send + Sync + Sized + 'static {
         Value::Null
     }
 
-    /// The reverse of `save`. On an error the session goes on without the saved state.
+    /// The reverse of `save`. Refuse a newer version: on an error the session logs a warning, and
+    /// goes on without the saved state.
     fn restore(saved: &Value) -> Result<Self, BoxError> {
         Err("this extension is not saved".into())
     }
@@ -119,8 +120,8 @@ struct Table {
     /// Saved state waits here until its type is first asked for. State of a type that this program
     /// lacks waits for good, and so survives into the next snapshot.
     dormant: BTreeMap<String, Value>,
-    /// Results left the context while some state was dormant.
-    dormant_is_stale: bool,
+    /// The keys that were dormant when results left the context.
+    stale: BTreeSet<String>,
 }
 
 impl Table {
@@ -131,16 +132,27 @@ impl Table {
 
     fn put<T: Extension>(&mut self, value: T) -> Arc<T> {
         let value = Arc::new(value);
+        if let Some(key) = T::SAVED_AS {
+            self.dormant.remove(key);
+            self.stale.remove(key);
+        }
         self.live.insert(TypeId::of::<T>(), value.clone());
         value
     }
 
+    fn mark_dormant_as_stale(&mut self) {
+        if self.stale.len() < self.dormant.len() {
+            self.stale = self.dormant.keys().cloned().collect();
+        }
+    }
+
     fn wake<T: Extension>(&mut self) -> Option<Arc<T>> {
         let key = T::SAVED_AS?;
+        let is_stale = self.stale.remove(key);
         let restored = T::restore(&self.dormant.remove(key)?)
             .inspect_err(|error| tracing::warn!(key, %error, "saved state was not restored"))
             .ok()?;
-        if self.dormant_is_stale {
+        if is_stale {
             restored.forget(&Forgotten::Everything);
         }
         Some(self.put(restored))
@@ -179,27 +191,40 @@ impl Extensions {
 
     /// Tells each of this session's own extensions that results have left the context.
     pub fn forget(&self, forgotten: &Forgotten) {
-        lock(&self.own).dormant_is_stale = true;
+        lock(&self.own).mark_dormant_as_stale();
         self.live().iter().for_each(|extension| extension.forget_erased(forgotten));
     }
 
     /// The state of each extension that opts in, by key.
+    #[doc(hidden)] // For `toolyard-dispatch`'s snapshots.
     pub fn save(&self) -> BTreeMap<String, Value> {
         self.save_where(|_| true)
     }
 
     /// Takes what `save` returned. Each extension is restored when it is first asked for.
+    #[doc(hidden)] // For `toolyard-dispatch`'s snapshots.
     pub fn restore(&self, saved: BTreeMap<String, Value>) {
-        lock(&self.own).dormant = saved;
+        let mut table = lock(&self.own);
+        (table.dormant, table.stale) = (saved, BTreeSet::new());
+    }
+
+    /// The keys whose saved state has yet to hear that results have left the context.
+    #[doc(hidden)] // For `toolyard-dispatch`'s snapshots.
+    pub fn stale(&self) -> BTreeSet<String> {
+        lock(&self.own).stale.clone()
+    }
+
+    /// Takes what `stale` returned, after `restore`.
+    #[doc(hidden)] // For `toolyard-dispatch`'s snapshots.
+    pub fn restore_stale(&self, mut keys: BTreeSet<String>) {
+        let mut table = lock(&self.own);
+        keys.retain(|key| table.dormant.contains_key(key));
+        table.stale = keys;
     }
 
     pub(super) fn child(&self, kind: ChildKind) -> Self {
         let dormant = self.save_where(|extension| extension.is_copied(kind));
-        let dormant_is_stale = {
-            let table = lock(&self.own);
-            table.dormant_is_stale && !table.dormant.is_empty()
-        };
-        let table = Table { live: HashMap::new(), dormant, dormant_is_stale };
+        let table = Table { live: HashMap::new(), dormant, stale: self.stale() };
         Self { own: Arc::new(Mutex::new(table)), parent: Some((Box::new(self.clone()), kind)) }
     }
 

@@ -16,7 +16,8 @@ use crate::{
     StateDir,
 };
 
-/// What all calls of one conversation share.
+/// What all calls of one conversation share. A tool gets it from
+/// [`Context::session`](crate::Context::session).
 #[non_exhaustive]
 pub struct SessionState {
     /// The conversation's id. Sub-agents share it.
@@ -45,7 +46,7 @@ pub struct SessionState {
     pub env_policy: EnvPolicy,
     /// The private folder. Sub-agents share it.
     pub state_dir: StateDir,
-    /// Signalled when the session ends.
+    /// Signalled when the session ends. Signalling it stops the session's turns and jobs for good.
     pub ended: Cancellation,
 }
 
@@ -87,6 +88,7 @@ impl Default for SessionState {
 
 impl SessionState {
     /// The state of a sub-agent, which ends no later than this one.
+    #[doc(hidden)] // For `toolyard-dispatch`; a host goes through its `Session`.
     #[must_use]
     pub fn child(&self, name: impl Into<String>, kind: ChildKind) -> Self {
         let (inbox, ended) = (Inbox::default(), self.ended.child());
@@ -110,6 +112,7 @@ impl SessionState {
     }
 
     /// Ends the session without waiting: jobs are told to stop, and extensions are dropped.
+    #[doc(hidden)] // For `toolyard-dispatch`; a host goes through its `Session`.
     pub fn end(&self) {
         self.ended.cancel();
         self.jobs.release();
@@ -117,6 +120,7 @@ impl SessionState {
     }
 
     /// Ends the session, and waits for its jobs and extensions to clean up.
+    #[doc(hidden)] // For `toolyard-dispatch`; a host goes through its `Session`.
     pub async fn shutdown(&self) {
         self.ended.cancel();
         for job in self.jobs.release() {

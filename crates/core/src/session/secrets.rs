@@ -30,6 +30,7 @@ impl Secrets {
     }
 
     /// A set that starts with these values, and whose additions this one does not get.
+    #[doc(hidden)] // For `toolyard-dispatch`.
     #[must_use]
     pub fn copy(&self) -> Self {
         Self(Arc::new(RwLock::new(self.current())))

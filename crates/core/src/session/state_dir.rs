@@ -26,12 +26,14 @@ impl StateDir {
     pub const JOBS: &str = "jobs";
 
     /// A fresh folder, which is removed when its last clone is dropped.
+    #[doc(hidden)] // For `toolyard-dispatch`; a host names the folder on its `SessionBuilder`.
     pub fn temporary() -> Self {
         let name = format!("toolyard-{:.20}", super::random_id());
         Self::new(std::env::temp_dir().join(name), true)
     }
 
     /// A folder that is kept, as a session that will be restored needs.
+    #[doc(hidden)] // For `toolyard-dispatch`; a host names the folder on its `SessionBuilder`.
     pub fn at(path: impl Into<PathBuf>) -> Self {
         Self::new(path.into(), false)
     }

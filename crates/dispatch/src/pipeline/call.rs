@@ -207,7 +207,7 @@ impl CallHost for View {
 
     fn policy(&self) -> Arc<dyn Policy> {
         let accesses = self.prepared.get().map_or(&[][..], |prepared| &prepared.accesses);
-        self.call.turn.session.permissions().policy_for(self.name.clone(), accesses)
+        self.call.turn.session.permissions().policy(self.name.clone(), accesses)
     }
 
     fn progress(&self, mut progress: Progress) {

@@ -112,6 +112,6 @@ pub(super) fn pass_on(call: &Call, outcome: &mut HookOutcome) {
     lock(&call.notices).append(&mut outcome.context);
     outcome.messages.drain(..).for_each(|message| call.warn(message));
     if let Some(reason) = outcome.stop.take() {
-        call.turn.halt(Stop::Interrupted(reason));
+        call.turn.halt(Stop::Interrupted { reason });
     }
 }

@@ -244,7 +244,7 @@ async fn obey(
         feedback => format!("{who} refused this call, and said: {feedback}"),
     };
     if interrupt {
-        review.call().turn.halt(Stop::Interrupted(review.call().masked(&reason)));
+        review.call().turn.halt(Stop::Interrupted { reason: review.call().masked(&reason) });
     }
     let _ = record::answer(review, Verdict::Deny, by, &reason).await;
     Err(denied(&reason).into())

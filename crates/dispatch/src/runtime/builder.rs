@@ -48,37 +48,42 @@ impl RuntimeBuilder {
         self
     }
 
-    /// Runs `add` when the runtime is built, so that it can read every [value](Self::value). The
-    /// tools that it adds give way to the host's own of the same name. This is how a library
-    /// offers a set of tools that does not depend on the order of the host's calls.
+    /// Runs `add` when the runtime is built, so that it can read every [value](Self::value),
+    /// whatever the order of the host's calls. Its tools give way to the host's of the same name.
+    #[doc(hidden)] // For the facade and the tool families that it adds.
     pub fn defaults(mut self, add: fn(Self) -> Self) -> Self {
         self.defaults.push(add);
         self
     }
 
     /// Keeps a value, one of each type, for [`defaults`](Self::defaults) to read.
+    #[doc(hidden)] // For the facade and the tool families that it adds.
     pub fn value(mut self, value: impl Any + Send + Sync) -> Self {
         self.values.insert(value);
         self
     }
 
     /// The [value](Self::value) of this type.
+    #[doc(hidden)] // For the facade and the tool families that it adds.
     pub fn get<T: Any>(&self) -> Option<&T> {
         self.values.get()
     }
 
     /// The tools that have been added so far.
+    #[doc(hidden)] // For the facade and the tool families that it adds.
     pub fn registry(&self) -> &Registry {
         &self.registry
     }
 
     /// See [`Registry::describe`].
+    #[doc(hidden)] // For the facade and the tool families that it adds.
     pub fn describe(mut self, tool: &str, paragraph: impl Into<String>, gate: Gate) -> Self {
         self.registry.describe(tool, paragraph, gate);
         self
     }
 
     /// Adds to the runtime's [`warnings`](Runtime::warnings).
+    #[doc(hidden)] // For the facade and the tool families that it adds.
     pub fn warning(mut self, warning: impl Into<String>) -> Self {
         self.warnings.push(warning.into());
         self
@@ -118,7 +123,7 @@ impl RuntimeBuilder {
     }
 
     fn rule(mut self, verdict: Verdict, rule: &str) -> Self {
-        match self.rules.add(verdict, rule, &Origin::new(Source::CommandLine)) {
+        match self.rules.add(verdict, rule, &Origin::new(Source::Host)) {
             Ok(warning) => self.warnings.extend(warning),
             Err(error) => drop(self.error.get_or_insert(error.into())),
         }

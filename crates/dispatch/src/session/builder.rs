@@ -167,6 +167,7 @@ impl SessionBuilder {
     }
 
     /// Keeps only the tools for which `keep` is true, here but not in sub-agents.
+    #[doc(hidden)] // For `toolyard-subagents`.
     pub fn filter_own_tools(
         mut self,
         keep: impl Fn(&AnyTool) -> bool + Send + Sync + 'static,
@@ -236,10 +237,9 @@ impl SessionBuilder {
     /// Builds the session. Looks its directories up on the file system.
     pub fn build(mut self) -> Result<Session, SetupError> {
         if let Some(snapshot) = &mut self.snapshot {
-            self.state.id.clone_from(&snapshot.id);
-            self.state.extensions.restore(std::mem::take(&mut snapshot.extensions));
+            let mode = snapshot.restore_state(&mut self.state);
             // Policy may have disabled the saved mode since.
-            self.mode = self.mode.or(self.runtime.permit_mode(snapshot.mode).ok());
+            self.mode = self.mode.or(self.runtime.permit_mode(mode).ok());
         }
         self.mode.map(|mode| self.runtime.permit_mode(mode)).transpose()?;
         self.state.interactive = self.prompter.is_some();
@@ -302,9 +302,7 @@ impl SessionBuilder {
         if !self.rules.is_empty() {
             let mut rules = RuleSet::default();
             for (verdict, rule) in &self.rules {
-                if let Some(warning) =
-                    rules.add(*verdict, rule, &Origin::new(Source::CommandLine))?
-                {
+                if let Some(warning) = rules.add(*verdict, rule, &Origin::new(Source::Host))? {
                     tracing::warn!("{warning}");
                 }
             }

@@ -57,7 +57,7 @@ impl Controls {
             rules.add(*verdict, rule, &Origin::new(Source::Conversation))?;
         }
         for rule in &self.granted {
-            rules.add(Verdict::Allow, rule, &Origin::new(Source::Command))?;
+            rules.add(Verdict::Allow, rule, &Origin::new(Source::Skill))?;
         }
         let sets = &mut Arc::make_mut(&mut self.own).rules;
         sets.truncate(self.fixed_sets);

@@ -188,6 +188,7 @@ impl Session {
 
     /// Adds allow rules until [`end_grants`](Self::end_grants), for a tool whose own nested calls
     /// need them. Any other returns [`ContextChange::Grant`](toolyard_core::ContextChange::Grant).
+    #[doc(hidden)] // For `toolyard-subagents`.
     pub fn grant(&self, rules: &[String]) -> Result<(), SetupError> {
         self.inner.grant(rules)
     }
@@ -244,14 +245,16 @@ impl Session {
     }
 
     /// Where the events of a call's turn go, for a tool that passes on a sub-agent's.
+    #[doc(hidden)] // For `toolyard-subagents`.
     pub fn events_of(cx: &Context) -> Option<EventSink> {
         host::host_of::<View>(cx)?.call.turn.options.events.clone()
     }
 
     /// Ends a call's turn as a person's interruption does, for a tool whose sub-agent was stopped.
+    #[doc(hidden)] // For `toolyard-subagents`.
     pub fn interrupt_turn_of(cx: &Context, reason: &str) {
         if let Some(view) = host::host_of::<View>(cx) {
-            view.call.turn.halt(Stop::Interrupted(view.call.masked(reason)));
+            view.call.turn.halt(Stop::Interrupted { reason: view.call.masked(reason) });
         }
     }
 

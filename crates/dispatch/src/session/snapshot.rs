@@ -1,31 +1,39 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use toolyard_core::{Mode, Verdict};
+use toolyard_core::{Mode, SessionState, Verdict};
 
 use super::SessionInner;
 use crate::error::real_directory;
-use crate::version::Version;
 use crate::{SetupError, lock};
+
+const VERSION: u64 = 1;
 
 /// A saved session: its mode, remembered rules, directories, the definitions already sent, and each
 /// extension that opts in. It serialises with a format version.
 ///
 /// It can grant permissions, so keep it where only the host can change it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Snapshot {
-    version: Version<1>,
-    pub(super) id: String,
-    pub(super) mode: Mode,
+#[serde(transparent)]
+pub struct Snapshot(#[serde(deserialize_with = "crate::version::read::<VERSION, _, _>")] Saved);
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct Saved {
+    version: u64,
+    id: String,
+    mode: Mode,
     mode_before_plan: Option<Mode>,
     rules: Vec<SavedRule>,
     /// Set if a call moved the session, as entering a worktree does.
     moved_to: Option<PathBuf>,
     additional_directories: Vec<PathBuf>,
     pool: Value,
-    pub(super) extensions: BTreeMap<String, Value>,
+    extensions: BTreeMap<String, Value>,
+    /// Those that must forget every result when they are restored.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    stale_extensions: BTreeSet<String>,
     notices: Vec<String>,
     running_jobs: Vec<String>,
 }
@@ -49,8 +57,10 @@ impl Snapshot {
             let controls = lock(&session.controls);
             (controls.remembered.clone(), controls.mode_before_plan)
         };
-        Self {
-            version: Version,
+        // JSON holds only Unicode. On restoring, the model is told that such a directory is gone.
+        let storable = |path: &PathBuf| PathBuf::from(&*path.to_string_lossy());
+        Self(Saved {
+            version: VERSION,
             id: state.id.clone(),
             mode: permissions.mode,
             mode_before_plan,
@@ -58,42 +68,51 @@ impl Snapshot {
                 .into_iter()
                 .map(|(verdict, rule)| SavedRule { verdict, rule })
                 .collect(),
-            moved_to: (*cwd != permissions.project_dir).then(|| cwd.clone()),
-            additional_directories: added.cloned().collect(),
+            moved_to: (*cwd != permissions.project_dir).then(|| storable(cwd)),
+            additional_directories: added.map(storable).collect(),
             pool: session.pool.save(),
+            stale_extensions: state.extensions.stale(),
             extensions: state.extensions.save(),
             notices: notices.into_iter().map(|notice| session.masked(notice)).collect(),
             running_jobs: running.map(|job| session.masked(job)).collect(),
-        }
+        })
     }
 
-    /// Restores what the builder has not: the id, mode and extensions are needed earlier.
+    /// Restores what is needed to build the session, and returns the saved mode.
+    pub(super) fn restore_state(&mut self, state: &mut SessionState) -> Mode {
+        state.id.clone_from(&self.0.id);
+        state.extensions.restore(std::mem::take(&mut self.0.extensions));
+        state.extensions.restore_stale(std::mem::take(&mut self.0.stale_extensions));
+        self.0.mode
+    }
+
+    /// Restores the rest.
     pub(super) fn restore_into(self, session: &SessionInner) -> Result<(), SetupError> {
-        let inbox = &session.state.inbox;
-        for SavedRule { verdict, rule } in &self.rules {
+        let (saved, inbox) = (self.0, &session.state.inbox);
+        for SavedRule { verdict, rule } in &saved.rules {
             session.remember(*verdict, rule)?;
         }
         let permitted = |mode: &Mode| session.runtime.permit_mode(*mode).is_ok();
-        lock(&session.controls).mode_before_plan = self.mode_before_plan.filter(permitted);
-        session.pool.restore(&self.pool)?;
-        self.notices.into_iter().for_each(|notice| inbox.push(notice));
+        lock(&session.controls).mode_before_plan = saved.mode_before_plan.filter(permitted);
+        session.pool.restore(&saved.pool)?;
+        saved.notices.into_iter().for_each(|notice| inbox.push(notice));
 
         let existing = |path: &PathBuf| {
             let gone = |error: &SetupError| inbox.push(format!("On resuming: {error}."));
             real_directory(path).inspect_err(gone).ok()
         };
-        let moved_to = self.moved_to.as_ref().and_then(existing);
-        let added: Vec<_> = self.additional_directories.iter().filter_map(existing).collect();
+        let moved_to = saved.moved_to.as_ref().and_then(existing);
+        let added: Vec<_> = saved.additional_directories.iter().filter_map(existing).collect();
         session.change_directories(|all| {
             all.cwd = moved_to.unwrap_or_else(|| all.cwd.clone());
             all.additional.retain(|path| !added.contains(path));
             all.additional.extend(added);
         });
-        if !self.running_jobs.is_empty() {
+        if !saved.running_jobs.is_empty() {
             inbox.push(format!(
                 "The conversation was restored, and these background jobs were lost: {}. Start \
                  again any that you still need.",
-                self.running_jobs.join(", ")
+                saved.running_jobs.join(", ")
             ));
         }
         Ok(())

@@ -111,7 +111,8 @@ fn requeue(
     saved: Suspension,
     mut answers: HashMap<String, Answer>,
 ) -> Vec<Queued> {
-    let calls = saved.calls.into_iter().map(|saved| match saved {
+    let (calls, notices) = saved.into_parts();
+    let calls = calls.into_iter().map(|saved| match saved {
         SavedCall::Finished { result } => {
             turn.reserve(&result.call_id);
             Queued::Finished(Box::new(result))
@@ -123,7 +124,7 @@ fn requeue(
             call,
         }),
     });
-    std::iter::once(Queued::Notices(saved.notices)).chain(calls).collect()
+    std::iter::once(Queued::Notices(notices)).chain(calls).collect()
 }
 
 impl IntoFuture for Turn {

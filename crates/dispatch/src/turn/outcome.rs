@@ -15,8 +15,12 @@ pub enum Stop {
     Deadline,
     /// The session's budget ran out.
     Budget(BudgetLimit),
-    /// A hook or a person ended the turn, for this reason.
-    Interrupted(String),
+    /// A hook or a person ended the turn.
+    #[non_exhaustive]
+    Interrupted {
+        /// Why.
+        reason: String,
+    },
     /// An answer was deferred; see [`Outcome::suspension`].
     Suspended,
 }
@@ -70,8 +74,12 @@ impl Outcome {
         Message::new(Role::User, results.chain(self.notices.iter().map(Block::text)).collect())
     }
 
-    /// The results and notices as that API wants them.
-    pub fn to_json(&self, dialect: Dialect) -> Value {
+    /// The messages to append to a history in that API's format: one for Anthropic and Gemini, one
+    /// or more per result for OpenAI, and none if there is nothing to say.
+    pub fn to_json(&self, dialect: Dialect) -> Vec<Value> {
+        if self.results.is_empty() && self.notices.is_empty() {
+            return Vec::new();
+        }
         dialect.write_results(&self.results, &self.notices)
     }
 }

@@ -133,11 +133,8 @@ async fn conclude(turn: &TurnState, mut ended: Vec<Ended>, mut notices: Vec<Stri
 
     let unfinished = ended.iter().any(|end| end.waiting.is_some());
     let stop = turn.stop().unwrap_or(if unfinished { Stop::Suspended } else { Stop::Finished });
-    let suspension = (stop == Stop::Suspended).then(|| Suspension {
-        version: Default::default(),
-        calls: ended.iter_mut().map(save).collect(),
-        notices: notices.clone(),
-    });
+    let suspension = (stop == Stop::Suspended)
+        .then(|| Suspension::new(ended.iter_mut().map(save).collect(), notices.clone()));
     let results = ended.into_iter().map(|end| end.result.result).collect();
     Outcome { results, notices, warnings: turn.take_warnings(), stop, suspension }
 }

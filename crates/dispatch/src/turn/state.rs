@@ -179,7 +179,7 @@ impl TurnState {
             (Some(Stop::Budget(limit)), _) => {
                 (FailureKind::Cancelled, format!("{limit}. Make no more calls."))
             }
-            (Some(Stop::Interrupted(reason)), _) => {
+            (Some(Stop::Interrupted { reason }), _) => {
                 (FailureKind::Cancelled, format!("the turn was stopped: {reason}"))
             }
             (None, Some(sibling)) => (
@@ -222,14 +222,14 @@ impl TurnState {
     pub(crate) fn warn(&self, call: &ToolCall, warning: String) {
         let warning = self.session.masked(warning);
         tracing::warn!(call = call.id, "{warning}");
-        self.emit(call, || EventKind::Warning(warning.clone()));
+        self.emit(call, || EventKind::Warning { message: warning.clone() });
         lock(&self.warnings).push(warning);
     }
 
     /// Takes over what a nested turn has to tell the host.
     pub(crate) fn absorb(&self, warnings: Vec<String>, stop: Stop) {
         lock(&self.warnings).extend(warnings);
-        if matches!(stop, Stop::Interrupted(_) | Stop::Budget(_)) {
+        if matches!(stop, Stop::Interrupted { .. } | Stop::Budget(_)) {
             self.halt(stop);
         }
     }

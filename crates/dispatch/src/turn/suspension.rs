@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 use toolyard_core::{CallResult, PermissionRequest, ToolCall};
 
-use crate::version::Version;
+const VERSION: u64 = 1;
 
 /// A turn that waits for answers. It serialises with a format version, so it can be
 /// [resumed](crate::Session::resume) in another process.
@@ -9,10 +9,14 @@ use crate::version::Version;
 /// Keep it where only the host can change it, and resume it once: a copy resumed again would run
 /// the waiting calls again.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Suspension {
-    pub(crate) version: Version<1>,
-    pub(crate) calls: Vec<SavedCall>,
-    pub(crate) notices: Vec<String>,
+#[serde(transparent)]
+pub struct Suspension(#[serde(deserialize_with = "crate::version::read::<VERSION, _, _>")] Saved);
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct Saved {
+    version: u64,
+    calls: Vec<SavedCall>,
+    notices: Vec<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -31,9 +35,17 @@ pub(crate) struct Question {
 }
 
 impl Suspension {
+    pub(crate) fn new(calls: Vec<SavedCall>, notices: Vec<String>) -> Self {
+        Self(Saved { version: VERSION, calls, notices })
+    }
+
+    pub(crate) fn into_parts(self) -> (Vec<SavedCall>, Vec<String>) {
+        (self.0.calls, self.0.notices)
+    }
+
     /// The requests that wait for an answer, in call order.
     pub fn requests(&self) -> impl Iterator<Item = &PermissionRequest> {
-        self.calls.iter().filter_map(|saved| match saved {
+        self.0.calls.iter().filter_map(|saved| match saved {
             SavedCall::Pending { question, .. } => Some(&question.request),
             _ => None,
         })

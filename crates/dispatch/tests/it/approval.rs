@@ -85,7 +85,9 @@ async fn a_hook_answers_only_what_it_may() {
 async fn an_interrupt_ends_the_turn_and_a_broken_prompter_refuses() {
     let (_, bench) = asking([Answer::interrupt("Stop.")], |r| r);
     let outcome = bench.session().turn([put("a", "a.txt"), act("b", json!({}))]).await;
-    assert!(matches!(outcome.stop(), Stop::Interrupted(reason) if reason.ends_with("Stop.")));
+    assert!(
+        matches!(outcome.stop(), Stop::Interrupted { reason, .. } if reason.ends_with("Stop."))
+    );
     assert_eq!(kinds(outcome.results()), "denied cancelled");
     assert_eq!(kinds(bench.session().turn([put("c", "a.txt")]).await.results()), "needs_approval");
 }

@@ -11,4 +11,5 @@ mod pipeline;
 mod properties;
 mod saving;
 mod scheduling;
+mod stored;
 mod support;

@@ -73,10 +73,8 @@ async fn a_post_hook_replaces_every_copy_of_the_output_and_can_stop_the_turn() {
     let bench =
         ToolBench::builder().tool(leaky.harmless()).runtime(|r| r.hook(hook)).build().unwrap();
     let outcome = bench.session().turn(["a", "b"].map(|id| ToolCall::new(id, "Leaky", ""))).await;
-    assert_eq!(
-        (kinds(outcome.results()).as_str(), outcome.stop()),
-        ("ok cancelled", &Stop::Interrupted("Enough.".into()))
-    );
+    assert_eq!(kinds(outcome.results()), "ok cancelled");
+    assert!(matches!(outcome.stop(), Stop::Interrupted { reason, .. } if reason == "Enough."));
     assert!(!format!("{outcome:?}").contains("HIDDEN"));
     assert_eq!(std::fs::read_dir(bench.root().join("state/tool-results")).unwrap().count(), 0);
 }
@@ -145,8 +143,8 @@ async fn the_audit_log_names_layer_rule_and_source() {
     let fields = ["version", "call_id", "decision", "layer", "rule", "source"];
     let lines = log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
     let records: Vec<_> = lines.map(|line| json!(fields.map(|name| &line[name]))).collect();
-    let by_rule = json!([1, "a", "deny", "deny_rules", "Edit(*.pem)", "command_line"]);
-    assert_eq!(records, [by_rule, json!([1, "b", "deny", "deny_rules", "Act", "command_line"])]);
+    let by_rule = json!([1, "a", "deny", "deny_rules", "Edit(*.pem)", "host"]);
+    assert_eq!(records, [by_rule, json!([1, "b", "deny", "deny_rules", "Act", "host"])]);
 }
 
 #[cfg(target_os = "linux")]

@@ -1,8 +1,10 @@
 //! Suspensions and snapshots, always by way of JSON and a new runtime.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use serde_json::{Value, json};
-use toolyard_core::{Answer, Dialect, JobSpec, Mode, Verdict};
-use toolyard_dispatch::{Outcome, Runtime, RuntimeBuilder, Snapshot, Stop, Suspension};
+use toolyard_core::{Answer, BoxError, Dialect, Extension, Forgotten, JobSpec, Mode, Verdict};
+use toolyard_dispatch::{Outcome, Runtime, RuntimeBuilder, Session, Snapshot, Stop};
 use toolyard_test::{RecordingPrompter, ToolBench};
 
 use crate::support::{Actor, Put, act, alone, kinds, put};
@@ -128,10 +130,47 @@ async fn a_snapshot_cannot_bring_back_a_disabled_mode() {
     assert_eq!(restored.unwrap().mode(), Mode::Default);
 }
 
-#[tokio::test]
-async fn a_newer_format_is_refused_by_name() {
-    let (_, mut saved) = suspended().await;
-    saved["version"] = 2.into();
-    let error = serde_json::from_value::<Suspension>(saved).unwrap_err().to_string();
-    assert!(error.contains("format version 2") && error.contains("upgrade"), "{error}");
+/// Whether it has been told to forget.
+#[derive(Default)]
+struct Seen(AtomicBool);
+
+impl Extension for Seen {
+    const SAVED_AS: Option<&'static str> = Some("seen");
+
+    fn restore(_: &Value) -> Result<Self, BoxError> {
+        Ok(Self::default())
+    }
+
+    fn forget(&self, _: &Forgotten) {
+        self.0.store(true, Relaxed);
+    }
+}
+
+#[test]
+fn a_session_that_is_restored_only_to_forget_passes_that_on() {
+    let runtime = Runtime::builder().build().unwrap();
+    let reopen = |session: &Session| {
+        let saved = serde_json::from_value(json!(session.snapshot())).unwrap();
+        runtime.session_builder(".").restore(saved).build().unwrap()
+    };
+    let has_forgotten = |it: Session| it.state().extensions.get::<Seen>().unwrap().0.load(Relaxed);
+    let between = reopen(&runtime.session_builder(".").extension(Seen::default()).build().unwrap());
+    assert!(!has_forgotten(reopen(&between)));
+    between.forget(&Forgotten::Everything);
+    assert!(has_forgotten(reopen(&between)));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_directory_whose_name_is_not_unicode_does_not_spoil_the_snapshot() {
+    use std::os::unix::ffi::OsStrExt;
+
+    let (_, bench) = Actor::plain();
+    let odd = bench.root().join(std::ffi::OsStr::from_bytes(b"caf\xe9"));
+    std::fs::create_dir(&odd).unwrap();
+    bench.session().add_dir(odd).unwrap();
+    let saved = serde_json::to_value(bench.session().snapshot()).unwrap();
+    let restored = bench.runtime().session_builder(bench.dir());
+    let restored = restored.restore(serde_json::from_value(saved).unwrap()).build().unwrap();
+    assert!(restored.state().inbox.take()[0].starts_with("On resuming: cannot use"));
 }

@@ -69,6 +69,7 @@ impl Pool {
     ///
     /// What the model must know about new tools and cannot learn from their definitions goes to
     /// the session's inbox.
+    #[doc(hidden)] // For `toolyard-dispatch`, which owns the filter and the snapshot.
     pub fn refresh(
         &self,
         session: &SessionState,
@@ -130,6 +131,7 @@ impl Pool {
 
     /// A pool for a sub-agent that inherits the conversation, with the same definitions to the
     /// byte. From here on the two are independent.
+    #[doc(hidden)] // For `toolyard-dispatch`, which owns the filter and the snapshot.
     #[must_use]
     pub fn fork(&self, child: &SessionState) -> Self {
         let revisions = lock(&self.0.revisions).clone();
@@ -144,12 +146,14 @@ impl Pool {
     }
 
     /// What the model has been sent and has loaded, with a format version, for a snapshot.
+    #[doc(hidden)] // For `toolyard-dispatch`, which owns the filter and the snapshot.
     pub fn save(&self) -> Value {
         self.state().told.save()
     }
 
     /// Takes what [`save`](Self::save) returned. It never adds a tool that can be called, and on
     /// an error nothing changes.
+    #[doc(hidden)] // For `toolyard-dispatch`, which owns the filter and the snapshot.
     pub fn restore(&self, saved: &Value) -> Result<(), RestoreError> {
         let told = Told::restore(saved)?;
         let mut revisions = lock(&self.0.revisions);

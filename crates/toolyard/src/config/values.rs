@@ -86,6 +86,9 @@ fn encode(values: &Values) -> Value {
 }
 
 fn decode(saved: &Value) -> Result<Values, BoxError> {
+    if let Some(newer) = saved["version"].as_u64().filter(|found| *found > FORMAT_VERSION) {
+        return Err(format!("it has format version {newer}, which needs a newer toolyard").into());
+    }
     let values = saved["values"].as_object().filter(|_| saved["version"] == FORMAT_VERSION);
     Ok(values.ok_or(format!("it needs `version` {FORMAT_VERSION} and `values`"))?.clone())
 }

@@ -97,7 +97,7 @@ impl SettingsLoader {
             let trusted = !is_the_projects || self.trust == Trust::Trusted;
             match Document::read(&path)? {
                 Some(document) => found.push((SettingsFile { path, source, trusted }, document)),
-                None if source == Source::FlagFile => {
+                None if source == Source::GivenFile => {
                     return Err(SettingsProblem::new(&path, None, "there is no such file"));
                 }
                 None => {}
@@ -110,8 +110,8 @@ impl SettingsLoader {
     /// From the highest precedence to the lowest.
     fn candidates(&self, places: &FileStore) -> Vec<(Source, PathBuf)> {
         let mut all = Vec::new();
-        all.extend(self.managed.iter().map(|path| (Source::Policy, path.clone())));
-        all.extend(self.given.iter().rev().map(|path| (Source::FlagFile, path.clone())));
+        all.extend(self.managed.iter().map(|path| (Source::Managed, path.clone())));
+        all.extend(self.given.iter().rev().map(|path| (Source::GivenFile, path.clone())));
         if let Some(project) = &places.project {
             all.extend(files_in(project, LOCAL_FILE).map(|path| (Source::Local, path)));
             // In the home directory, these are the user's own.

@@ -69,7 +69,8 @@ pub(super) fn merge(
         settings.add_directories(document, project)?;
         settings.read_mode(document, file.source, chosen_mode)?;
         // Only the administrator can switch off the administrator's hooks.
-        if hooks_disabled_by.is_none_or(|by| file.source == Source::Policy && by != Source::Policy)
+        if hooks_disabled_by
+            .is_none_or(|by| file.source == Source::Managed && by != Source::Managed)
         {
             settings.add_hooks(document)?;
         }
@@ -185,10 +186,10 @@ impl Settings {
                 warn(format!("the {mode} mode has been disabled, so this is ignored"));
                 return Ok(());
             }
-            (Source::Policy, Some(chosen)) if chosen != mode => {
+            (Source::Managed, Some(chosen)) if chosen != mode => {
                 warn(format!("managed settings select the {mode} mode, in place of {chosen}"));
             }
-            (Source::Policy, _) | (_, None) => {}
+            (Source::Managed, _) | (_, None) => {}
             (_, Some(_)) => return Ok(()),
         }
         self.mode.get_or_insert(mode);
@@ -198,7 +199,7 @@ impl Settings {
     fn add_hooks(&mut self, document: &Document) -> Result<(), SettingsProblem> {
         let Some(value) = document.get("/hooks") else { return Ok(()) };
         let check_rule = |rule: &str| {
-            let origin = Origin::new(Source::CommandLine);
+            let origin = Origin::new(Source::Host);
             let added = RuleSet::default().add(Verdict::Ask, rule, &origin);
             added
                 .map(drop)

@@ -79,7 +79,7 @@ impl<'a> Section<'a> {
         }
         // A file for all projects must not let a stranger's checkout supply the content, or a link.
         let is_vouched_for =
-            settings.trust == Trust::Trusted || self.file.source == Source::FlagFile;
+            settings.trust == Trust::Trusted || self.file.source == Source::GivenFile;
         if given.is_relative() && !is_vouched_for {
             let warning = "a path inside the project is ignored until the project is trusted";
             settings.warnings.push(self.problem(warning));

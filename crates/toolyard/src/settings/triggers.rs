@@ -7,7 +7,7 @@ use toolyard_triggers::{
     Bell, Cron, CronCreate, CronDelete, CronList, Outbox, PushNotification, SendUserFile, Sleep,
 };
 #[cfg(feature = "triggers-http")]
-use toolyard_triggers::{Endpoint, RemoteTrigger, SubscribePR, Webhook};
+use toolyard_triggers::{Endpoint, RemoteTrigger, SubscribePr, Webhook};
 
 use super::document::Document;
 use super::section::Section;
@@ -25,7 +25,7 @@ pub(crate) struct Triggers {
     #[cfg(feature = "triggers-http")]
     remote: RemoteTrigger,
     #[cfg(feature = "triggers-http")]
-    pull_requests: SubscribePR,
+    pull_requests: SubscribePr,
     /// What was read from the environment.
     pub(super) secrets: Vec<String>,
 }
@@ -123,7 +123,7 @@ impl Settings {
             let every = section.at("pollSeconds").get(in_range, "a whole number from 1 to 3600")?;
             let every = every.map(std::time::Duration::from_secs).into_iter();
             self.triggers.pull_requests =
-                every.fold(SubscribePR::new().github(api), SubscribePR::poll_every);
+                every.fold(SubscribePr::new().github(api), SubscribePr::poll_every);
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use toolyard::{CallResult, FailureKind};
 
 use crate::support::{Machine, PROJECT, USER};
 
-fn declared(file: Option<&str>) -> String {
+pub(crate) fn declared(file: Option<&str>) -> String {
     let settings = json!({
         "theme": {"description": "Colours", "default": "dark", "options": ["dark", "light"]},
         "verbose": {"default": false},
@@ -14,13 +14,16 @@ fn declared(file: Option<&str>) -> String {
     json!({"config": {"file": file, "settings": settings}}).to_string()
 }
 
-fn session(machine: &Machine) -> Session {
+pub(crate) fn runtime(machine: &Machine) -> Runtime {
     let runtime = Runtime::builder().default_tools().settings(&machine.load(Trust::RestrictOnly));
-    let runtime = runtime.enable("config").allow("Config(theme)").build().unwrap();
-    runtime.session(machine.path("project")).unwrap()
+    runtime.enable("config").allow("Config(theme)").build().unwrap()
 }
 
-async fn config(session: &Session, input: Value) -> CallResult {
+pub(crate) fn session(machine: &Machine) -> Session {
+    runtime(machine).session(machine.path("project")).unwrap()
+}
+
+pub(crate) async fn config(session: &Session, input: Value) -> CallResult {
     session.turn([ToolCall::new("a", "Config", input)]).await.into_results().remove(0)
 }
 

@@ -7,4 +7,5 @@ mod faults;
 mod sandbox;
 mod sources;
 mod store;
+mod stored;
 mod support;
