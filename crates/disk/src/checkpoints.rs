@@ -224,6 +224,7 @@ impl Stored {
     fn read(&self) -> Result<Vec<u8>, BoxError> {
         let mut content = fs::read(&self.file)?;
         let header = content.iter().position(|&byte| byte == b'\n').map_or(0, |end| end + 1);
+        saved::check_version(&serde_json::from_slice(&content[..header]).unwrap_or_default())?;
         content.drain(..header);
         if Fingerprint::of(&content) == self.content {
             Ok(content)

@@ -54,6 +54,7 @@ impl FilesRead {
     /// Notes that a call shows `view` of a file; `content` is `None` if that is too large to change.
     ///
     /// Returns whether the model can already see the same view of the same content.
+    #[doc(hidden)] // For the Read tool's "unchanged" note.
     pub fn record_view(
         &self,
         real_path: &Path,
@@ -76,8 +77,8 @@ impl FilesRead {
         false
     }
 
-    /// Makes [`record_view`](Self::record_view) always say no, which turns Read's "unchanged" note off
-    /// for this session. A host that cannot tell what its model still sees, such as a server, needs that.
+    /// Turns Read's "unchanged" note off for this session. A host that cannot tell what its model
+    /// still sees, such as a server, needs that.
     pub fn always_show(&self) {
         lock(&self.0).always_show = true;
     }

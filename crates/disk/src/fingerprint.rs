@@ -29,6 +29,7 @@ impl<'de> Deserialize<'de> for Fingerprint {
 
 /// Makes a [`Fingerprint`] of content that arrives in pieces.
 #[derive(Clone, Default)]
+#[doc(hidden)] // For the Read tool.
 pub struct FingerprintBuilder(blake3::Hasher);
 
 impl FingerprintBuilder {

@@ -23,8 +23,17 @@ pub(crate) fn save(state: Value) -> Value {
 }
 
 pub(crate) fn restore<T: DeserializeOwned>(saved: &Value) -> Result<T, BoxError> {
-    if saved["version"] != VERSION {
-        return Err(format!("format version {} is not supported", saved["version"]).into());
-    }
+    check_version(saved)?;
     Ok(T::deserialize(&saved["state"])?)
+}
+
+pub(crate) fn check_version(saved: &Value) -> Result<(), BoxError> {
+    match saved["version"].as_u64() {
+        Some(1..=VERSION) => Ok(()),
+        Some(found @ 1..) => Err(format!(
+            "it has format version {found}, and this toolyard reads up to {VERSION}; upgrade toolyard"
+        )
+        .into()),
+        _ => Err("it has no format version".into()),
+    }
 }

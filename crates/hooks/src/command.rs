@@ -131,9 +131,9 @@ async fn collect(child: &mut Child) -> Result<Exit, String> {
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     while let Some(event) = child.next().await {
         match event {
-            ChildEvent::Stdout(bytes) => stdout.extend(bytes),
-            ChildEvent::Stderr(bytes) => stderr.extend(bytes),
-            ChildEvent::Exited(status) => {
+            ChildEvent::Stdout { bytes, .. } => stdout.extend(bytes),
+            ChildEvent::Stderr { bytes, .. } => stderr.extend(bytes),
+            ChildEvent::Exited { status, .. } => {
                 return Ok(Exit { status, stdout: text(&stdout), stderr: text(&stderr) });
             }
             _ => {}

@@ -24,11 +24,13 @@ pub struct HookCall {
     pub project_dir: PathBuf,
     /// Whether the call matches a permission rule, for a hook's `if`. Without it such a hook runs
     /// for every call, and cannot allow one.
+    #[doc(hidden)] // Set by toolyard-dispatch.
     pub matches_rule: Option<MatchesRule>,
 }
 
 impl HookCall {
     /// A call whose project is its working directory.
+    #[doc(hidden)] // For toolyard-dispatch.
     pub fn new(cx: Context, tool: AnyTool, input: Value) -> Self {
         Self { project_dir: cx.cwd().to_owned(), cx, tool, input, matches_rule: None }
     }

@@ -19,8 +19,6 @@ use crate::{
 };
 
 /// Any number of hooks. It is cheap to clone; adding to a clone leaves the original alone.
-///
-/// Dropping the future of an event ends the hooks that are still running.
 #[derive(Clone, Default)]
 pub struct Hooks(Arc<Vec<Entry>>);
 
@@ -64,6 +62,7 @@ impl Hooks {
     /// The same hooks, but an allow from one of them counts for nothing. It suits a sub-agent's
     /// own, which must not let it do more than its parent.
     #[must_use]
+    #[doc(hidden)] // For toolyard-subagents.
     pub fn never_allowing(mut self) -> Self {
         Arc::make_mut(&mut self.0).iter_mut().for_each(|entry| entry.may_allow = false);
         self
@@ -80,12 +79,14 @@ impl Hooks {
     }
 
     /// Runs the hooks that come before the permission decision.
+    #[doc(hidden)] // Only toolyard-dispatch runs hooks.
     pub async fn pre_tool_use(&self, call: &HookCall) -> HookOutcome {
         self.run(Event::Pre(call)).await
     }
 
     /// Runs the hooks that may answer in a person's place. They cannot allow a request that
     /// [needs a person](PermissionRequest::needs_person).
+    #[doc(hidden)] // Only toolyard-dispatch runs hooks.
     pub async fn permission_request(
         &self,
         call: &HookCall,
@@ -96,6 +97,7 @@ impl Hooks {
     }
 
     /// Runs the hooks that follow a success.
+    #[doc(hidden)] // Only toolyard-dispatch runs hooks.
     pub async fn post_tool_use(
         &self,
         call: &HookCall,
@@ -112,6 +114,7 @@ impl Hooks {
     }
 
     /// Runs the hooks that follow the failure of a call that ran.
+    #[doc(hidden)] // Only toolyard-dispatch runs hooks.
     pub async fn post_tool_use_failure(&self, call: &HookCall, failure: &Failure) -> HookOutcome {
         let failure = ToolFailure { call: call.clone(), failure: failure.clone() };
         self.run(Event::Failure(&failure)).await

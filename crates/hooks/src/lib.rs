@@ -1,8 +1,8 @@
 //! Code of yours that runs around each tool call: in this process, or as a command.
 //!
 //! A [`Hook`] hears of four events and gives a [`HookReply`] to each. [`Hooks`] holds any number of
-//! them, runs those that match a call side by side, and merges their replies into a
-//! [`HookOutcome`]. [`Hooks::from_json`] reads the command hooks of a settings file.
+//! them, each with its [`HookOptions`], and [`Hooks::from_json`] reads the command hooks of a
+//! settings file. Give them to a runtime or a session, which runs those that match a call side by side.
 //!
 //! ```
 //! use toolyard_hooks::{HookOptions, HookReply, Hooks, on_pre_tool_use};

@@ -15,6 +15,7 @@ const OUTPUTS_CONFLICT: &str = "Two hooks replaced it in different ways, and eac
 /// What the hooks for one event said, together. Secrets are masked in its reasons and notes.
 #[derive(Debug, Clone, Default, PartialEq)]
 #[non_exhaustive]
+#[doc(hidden)] // Only toolyard-dispatch runs hooks.
 pub struct HookOutcome {
     /// Before a call: the strictest decision. It asks when `defer` is set, and denies when `stop` is.
     pub opinion: Opinion,

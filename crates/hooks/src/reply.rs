@@ -98,6 +98,7 @@ impl HookReply {
 /// What stands in for a tool's output. Nothing of the old one may be kept beside it.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
+#[doc(hidden)] // Only toolyard-dispatch runs hooks.
 pub struct NewOutput {
     /// The output as JSON, for the host.
     pub data: Value,

@@ -85,7 +85,7 @@ fn search(success: &ToolSuccess, hits: &Value, notes: Value) -> Value {
     names.dedup();
     let mode = success.call.input["output_mode"].as_str().unwrap_or("files_with_matches");
     let mut public = json!({
-        "mode": mode, "filenames": names, "numFiles": names.len(), "truncated": success.data["cut"],
+        "mode": mode, "filenames": names, "numFiles": names.len(), "truncated": success.data["has_more"],
     });
     if mode == "files_with_matches" {
         public["notes"] = notes;

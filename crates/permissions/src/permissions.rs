@@ -117,19 +117,16 @@ impl Permissions {
         self.scopes().any(|scope| scope.rules(Verdict::Deny).tool(tool, None).is_some())
     }
 
-    /// The view that a running call of this tool gets.
-    pub fn policy(&self, tool: ToolName) -> Arc<dyn Policy> {
-        self.policy_for(tool, &[])
-    }
-
-    /// As [`policy`](Self::policy), for a call that runs only once these accesses are approved. A
-    /// search of a folder that an ask rule matches then sees the files in it.
-    pub fn policy_for(&self, tool: ToolName, approved: &[Access]) -> Arc<dyn Policy> {
+    /// The view of a call that runs once these accesses are approved. A search of a folder that an
+    /// ask rule matches then sees the files in it.
+    #[doc(hidden)] // For toolyard-dispatch, which makes a call's context.
+    pub fn policy(&self, tool: ToolName, approved: &[Access]) -> Arc<dyn Policy> {
         Arc::new(CallPolicy::new(self.clone(), tool, approved))
     }
 
     /// Whether a call meets a hook's `if`. The rule is matched as an ask rule is, and a call that
     /// cannot be seen through meets it, so that it cannot slip past the hook. It touches no file.
+    #[doc(hidden)] // For toolyard-dispatch, which runs hooks.
     pub fn matches(&self, rule: &Rule, subject: &Subject<'_>) -> bool {
         let mut rules = RuleSet::default();
         let origin = Origin::new(Source::Conversation);

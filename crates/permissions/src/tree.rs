@@ -160,7 +160,7 @@ mod tests {
         let outcome = || {
             (
                 session.decide(&subject).verdict,
-                session.policy(tool.clone()).path_limits().incomplete,
+                session.policy(tool.clone(), &[]).path_limits().incomplete,
             )
         };
 

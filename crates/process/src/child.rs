@@ -21,18 +21,29 @@ const SLOWEST_POLL: Duration = Duration::from_secs(1);
 #[non_exhaustive]
 pub enum Event {
     /// Bytes on stdout. They may end in the middle of a character.
-    Stdout(Vec<u8>),
+    #[non_exhaustive]
+    Stdout {
+        /// What was read.
+        bytes: Vec<u8>,
+    },
     /// Bytes on stderr, unless it was merged into stdout.
-    Stderr(Vec<u8>),
+    #[non_exhaustive]
+    Stderr {
+        /// What was read.
+        bytes: Vec<u8>,
+    },
     /// The child exited, and everything that it wrote has been delivered. Other members of its
     /// group may still be running.
-    Exited(ExitStatus),
+    #[non_exhaustive]
+    Exited {
+        /// How it exited.
+        status: ExitStatus,
+    },
 }
 
 /// A running process and its group. Dropping it ends the group.
 ///
-/// Read each output stream, through [`next`](Self::next) or by taking it: a child that fills a
-/// pipe which nobody reads will block.
+/// Keep calling [`next`](Self::next): a child that fills a pipe which nobody reads will block.
 #[derive(Debug)]
 pub struct Child {
     owner: Owner,
@@ -89,11 +100,6 @@ impl Child {
         self.pipes.stdout.take()
     }
 
-    /// Hands over stderr, unless it was merged. [`next`](Self::next) then leaves it alone.
-    pub fn take_stderr(&mut self) -> Option<ChildStderr> {
-        self.pipes.stderr.take()
-    }
-
     /// The next event: output, then [`Event::Exited`], then the output of what the child left
     /// running. `None` means that the whole group is gone. Cancel safe.
     ///
@@ -104,8 +110,8 @@ impl Child {
                 self.vigil = Some(tokio::spawn(until_empty(Arc::clone(&self.owner.group))));
             }
             tokio::select! {
-                bytes = self.pipes.stdout.read() => return Some(Event::Stdout(bytes)),
-                bytes = self.pipes.stderr.read() => return Some(Event::Stderr(bytes)),
+                bytes = self.pipes.stdout.read() => return Some(Event::Stdout { bytes }),
+                bytes = self.pipes.stderr.read() => return Some(Event::Stderr { bytes }),
                 _ = self.exit.wait(), if self.stage == Stage::Running => {
                     self.advance(Stage::Exited).await;
                 }
@@ -119,10 +125,10 @@ impl Child {
     async fn advance(&mut self, stage: Stage) {
         // The status first, so that the output drained is all that came before it.
         let status = self.owner.group.status().ok().flatten();
-        self.ready.extend(self.pipes.stdout.drain().await.map(Event::Stdout));
-        self.ready.extend(self.pipes.stderr.drain().await.map(Event::Stderr));
+        self.ready.extend(self.pipes.stdout.drain().await.map(|bytes| Event::Stdout { bytes }));
+        self.ready.extend(self.pipes.stderr.drain().await.map(|bytes| Event::Stderr { bytes }));
         if self.stage == Stage::Running {
-            self.ready.extend(status.map(Event::Exited));
+            self.ready.extend(status.map(|status| Event::Exited { status }));
         }
         self.stage = stage;
     }
@@ -143,6 +149,7 @@ impl Child {
 
     /// Sends `SIGINT` to the rest of the group, for a child that is a wrapper and would die of it.
     #[cfg(target_os = "linux")]
+    #[doc(hidden)] // For toolyard-shell, under bubblewrap.
     pub fn interrupt_descendants(&self) {
         self.owner.group.interrupt_descendants();
     }

@@ -147,6 +147,7 @@ impl Command {
     /// pass on `descriptors` and close all others. [`spawn`](Self::spawn) may then do that itself
     /// and skip the hooks, which saves a `fork`.
     #[cfg(target_os = "linux")]
+    #[doc(hidden)] // A shortcut between toolyard-sandbox and toolyard-shell.
     pub fn hooks_only_pass(mut self, descriptors: Arc<[OwnedFd]>) -> Self {
         self.kept = Some(descriptors);
         self
@@ -198,6 +199,7 @@ impl Command {
     /// Leaves the terminal of [`spawn_in_terminal`](Self::spawn_in_terminal) for a descendant to
     /// take as its controlling one, so that Ctrl-C does not reach a wrapper such as bubblewrap.
     #[cfg(unix)]
+    #[doc(hidden)] // For toolyard-shell, under bubblewrap.
     pub fn leave_terminal_unclaimed(mut self) -> Self {
         self.claims_terminal = false;
         self

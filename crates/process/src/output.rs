@@ -33,9 +33,9 @@ impl Output {
 
     fn keep(&mut self, event: &Event, limit: usize) {
         let (kept, bytes) = match event {
-            Event::Stdout(bytes) => (&mut self.stdout, bytes),
-            Event::Stderr(bytes) => (&mut self.stderr, bytes),
-            Event::Exited(_) => return,
+            Event::Stdout { bytes } => (&mut self.stdout, bytes),
+            Event::Stderr { bytes } => (&mut self.stderr, bytes),
+            Event::Exited { .. } => return,
         };
         let room = limit.saturating_sub(kept.len());
         kept.extend_from_slice(&bytes[..room.min(bytes.len())]);
@@ -53,7 +53,7 @@ pub(crate) async fn collect(
     let until_exit = async {
         loop {
             match child.next().await {
-                Some(Event::Exited(status)) => return Ok(status),
+                Some(Event::Exited { status }) => return Ok(status),
                 Some(event) => output.keep(&event, limit),
                 None => return child.wait().await,
             }

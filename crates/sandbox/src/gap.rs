@@ -40,13 +40,6 @@ pub enum Gap {
     ProxyPort,
 }
 
-impl Gap {
-    /// Whether the command could read the contents of a file that the policy hides.
-    pub fn exposes_contents(&self) -> bool {
-        matches!(self, Self::Readable { .. })
-    }
-}
-
 impl fmt::Display for Gap {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -6,7 +6,7 @@ use toolyard_net::Proxy;
 ///
 /// Keep it until the command has ended. Under bubblewrap, dropping it also ends every process left in the sandbox, and
 /// waits for that (usually under a millisecond) before it removes placeholders.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 #[must_use = "dropping the guard takes the sandbox down"]
 pub struct Guard {
     // Fields drop in order: the processes end before what they use.
@@ -17,9 +17,19 @@ pub struct Guard {
 }
 
 impl Guard {
+    pub(crate) fn empty() -> Self {
+        Self {
+            #[cfg(target_os = "linux")]
+            container: None,
+            proxy: None,
+            temp_dir: None,
+        }
+    }
+
     /// The descriptors that the command inherits, if passing them on and closing all others is all that its `pre_exec`
     /// hooks do. A launcher that does so itself needs no `fork`.
     #[cfg(target_os = "linux")]
+    #[doc(hidden)] // A shortcut for toolyard-process.
     pub fn descriptors(&self) -> Option<std::sync::Arc<[std::os::fd::OwnedFd]>> {
         self.container.as_ref()?.descriptors()
     }

@@ -124,7 +124,7 @@ impl Sandbox {
         policy: &Policy,
         invocation: &Invocation,
     ) -> Result<(Command, Guard), Error> {
-        let mut guard = Guard::default();
+        let mut guard = Guard::empty();
         let plan = self.plan(policy.clone(), invocation.clone(), &mut guard)?;
         let command = match &self.engine {
             #[cfg(target_os = "linux")]

@@ -5,6 +5,7 @@
 mod failures;
 mod replacing;
 mod session;
+mod stored;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -66,7 +66,8 @@ fn a_damaged_checkpoint_is_not_restored() {
     let (folder, session) = (Folder::new(), SessionState::default());
     let path = folder.file("a", "old");
     change(&session, "call", &path, "new").unwrap();
-    fs::write(session.state_dir.path().join("checkpoints/call.txt"), "{}\nol").unwrap();
+    fs::write(session.state_dir.path().join("checkpoints/call.txt"), "{\"version\":1}\nol")
+        .unwrap();
     assert_eq!((checkpoints(&session).undo_to(0).refused.len(), text(&path)), (1, "new".into()));
 }
 

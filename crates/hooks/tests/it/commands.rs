@@ -88,6 +88,19 @@ async fn each_event_sends_its_documented_input() {
 }
 
 #[tokio::test]
+async fn a_search_with_more_results_is_shown_as_truncated() {
+    let mut scene = Scene::new();
+    scene.call.tool = build_tool("Glob", |_: NoInput, _| async { Ok(()) }).into();
+    let data = json!({"hits": [{"path": "a"}], "has_more": true, "notes": []});
+    script("PostToolUse", "cat >seen").post_tool_use(&scene.call, &data, &[], Duration::ZERO).await;
+    let expected = json!({
+        "mode": "files_with_matches", "filenames": ["a"], "numFiles": 1, "truncated": true,
+        "has_more": true, "notes": [],
+    });
+    assert_eq!(scene.file("seen").parse::<Value>().unwrap()["tool_response"], expected);
+}
+
+#[tokio::test]
 async fn exit_2_denies_before_a_call_and_is_a_note_after_it() {
     let allow = printing(&json!({"decision": "approve"}));
     assert_eq!(before(&format!("{allow}; echo NO >&2; exit 2")).await.opinion, Opinion::deny("NO"));

@@ -6,4 +6,6 @@ mod commands;
 mod config;
 mod in_process;
 mod merging;
+#[cfg(unix)]
+mod stored;
 mod support;

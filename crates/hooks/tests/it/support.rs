@@ -19,6 +19,13 @@ impl Scene {
     }
 
     pub(crate) fn in_session(session: SessionState) -> Self {
+        Self::in_conversation(session, None)
+    }
+
+    pub(crate) fn in_conversation(
+        session: SessionState,
+        conversation: Option<Conversation>,
+    ) -> Self {
         let folder = tempfile::Builder::new().prefix("a $project ").tempdir().unwrap();
         let host = Host {
             call: ToolCall::new("first", "Write", Value::Null),
@@ -26,6 +33,7 @@ impl Scene {
             directories: Directories::new(folder.path()),
             cancellation: Cancellation::new(),
             values: TurnValues::default(),
+            conversation,
         };
         let tool = build_tool("Write", |_: NoInput, _| async { Ok(()) }).with_alias("Save");
         let cx = host::context(Arc::new(host), None);
@@ -39,6 +47,7 @@ struct Host {
     directories: Directories,
     cancellation: Cancellation,
     values: TurnValues,
+    conversation: Option<Conversation>,
 }
 
 #[async_trait]
@@ -59,7 +68,7 @@ impl CallHost for Host {
         &self.values
     }
     fn conversation(&self) -> Option<&Conversation> {
-        None
+        self.conversation.as_ref()
     }
     fn policy(&self) -> Arc<dyn Policy> {
         Arc::new(Planning)

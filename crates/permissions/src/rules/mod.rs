@@ -96,6 +96,7 @@ impl RuleSet {
 
     /// A warning for each rule whose name is not among those of these tools, but nearly is. Other
     /// unknown names pass, since a settings file may be shared with programs that have more tools.
+    #[doc(hidden)] // For toolyard-dispatch, which knows the tools.
     pub fn misspelt_names(&self, tools: &[String]) -> Vec<String> {
         let known = || tools.iter().map(String::as_str).chain(kind::ALL);
         let warning = |entry: &Arc<Entry>| {

@@ -10,19 +10,19 @@ use serde::{Deserialize, Serialize};
 #[non_exhaustive]
 pub enum Source {
     /// An administrator's managed settings.
-    Policy,
+    Managed,
     /// The project's personal settings, `settings.local.json`.
     Local,
     /// The project's shared settings.
     Project,
     /// The user's settings.
     User,
-    /// A settings file named on the command line.
-    FlagFile,
-    /// The command line, or the host's own code.
-    CommandLine,
+    /// A settings file that the host, or its command line, names.
+    GivenFile,
+    /// The host's own code, or its command line.
+    Host,
     /// A skill's grants.
-    Command,
+    Skill,
     /// An answer given earlier in this conversation.
     Conversation,
 }
@@ -30,13 +30,13 @@ pub enum Source {
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::Policy => "managed settings",
+            Self::Managed => "managed settings",
             Self::Local => "local settings",
             Self::Project => "project settings",
             Self::User => "user settings",
-            Self::FlagFile => "the given settings file",
-            Self::CommandLine => "the command line",
-            Self::Command => "a skill",
+            Self::GivenFile => "the given settings file",
+            Self::Host => "the program's options",
+            Self::Skill => "a skill",
             Self::Conversation => "this conversation",
         })
     }

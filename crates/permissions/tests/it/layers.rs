@@ -93,8 +93,8 @@ fn a_deny_from_any_source_wins_and_priority_picks_the_rule_reported() {
         (decision.verdict, decision.rule.unwrap(), decision.source.unwrap())
     };
     let by = |verdict, rule: &str, source| (verdict, rule.to_owned(), source);
-    let first = by(ALLOW, "Edit(keys/**)", Source::Policy);
-    assert_eq!(add_and_decide(Source::Policy, ALLOW, "Edit(keys/**)"), first);
+    let first = by(ALLOW, "Edit(keys/**)", Source::Managed);
+    assert_eq!(add_and_decide(Source::Managed, ALLOW, "Edit(keys/**)"), first);
     let weakest = by(DENY, "Edit(*.pem)", Source::Conversation);
     assert_eq!(add_and_decide(Source::Conversation, DENY, "Edit(*.pem)"), weakest);
     let local = by(DENY, "Read(keys)", Source::Local);
@@ -108,16 +108,16 @@ fn an_explanation_lists_every_layer_in_order() {
     let session = w.session(Mode::Default, &[(ASK, "Bash(git push *)"), (ALLOW, "Bash(git *)")]);
     assert_eq!(
         session.explain(&bash("git push").subject()).to_string(),
-        "ask: The ask rule `Bash(git push *)` from the command line matches running `git push`.
+        "ask: The ask rule `Bash(git push *)` from the program's options matches running `git push`.
 
 Layers, in default mode:
   deny rules     -
-  ask rules      ask    The ask rule `Bash(git push *)` from the command line matches running `git push`.
+  ask rules      ask    The ask rule `Bash(git push *)` from the program's options matches running `git push`.
   hooks          -
   tool's check   -
   safety checks  -
   mode           -
-  allow rules    allow  The allow rule `Bash(git *)` from the command line covers it."
+  allow rules    allow  The allow rule `Bash(git *)` from the program's options covers it."
     );
 }
 

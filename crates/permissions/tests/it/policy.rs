@@ -9,7 +9,7 @@ const ALWAYS: [&str; 5] = [".claude", ".git/config", ".git/hooks", ".mcp.json", 
 
 /// The unreadable paths, and the read-only ones but for those that are always listed.
 fn limits(w: &World, rules: &[(Verdict, &str)]) -> [Vec<String>; 2] {
-    let limits = w.session(Mode::Default, rules).policy(ToolName::new("Bash")).path_limits();
+    let limits = w.session(Mode::Default, rules).policy(ToolName::new("Bash"), &[]).path_limits();
     assert!(!limits.incomplete);
     let short = |path: PathBuf| {
         let beside = || path.strip_prefix(w.work.parent().unwrap()).unwrap();
@@ -25,12 +25,12 @@ fn a_walker_is_told_to_skip_only_what_read_rules_match() {
     let w = World::new();
     let rules =
         [(DENY, "Read(priv/**)"), (DENY, "Read(cache/)"), (DENY, "Edit(a)"), (ASK, "Edit(a)")];
-    let policy = w.session(Mode::Default, &rules).policy(ToolName::new("Grep"));
+    let policy = w.session(Mode::Default, &rules).policy(ToolName::new("Grep"), &[]);
     let hidden =
         [("x/priv/k", false), ("cache", true), ("cache/a", false), ("cache", false), ("a", false)]
             .map(|(path, is_dir)| policy.hides(&w.work.join(path), is_dir));
     assert_eq!(hidden, [true, true, true, false, false]);
-    let bare = w.session(Mode::Default, &[(DENY, "Read")]).policy(ToolName::new("Tool"));
+    let bare = w.session(Mode::Default, &[(DENY, "Read")]).policy(ToolName::new("Tool"), &[]);
     assert!(bare.hides(&w.work.join("a"), false));
 }
 
@@ -38,7 +38,7 @@ fn a_walker_is_told_to_skip_only_what_read_rules_match() {
 fn a_running_call_can_check_one_more_access() {
     let w = World::new();
     let rules = [(ALLOW, "WebFetch(domain:a.test)"), (DENY, "WebFetch(domain:b.test)")];
-    let policy = w.session(Mode::Plan, &rules).policy(ToolName::new("WebFetch"));
+    let policy = w.session(Mode::Plan, &rules).policy(ToolName::new("WebFetch"), &[]);
     let host = |name| Access::Host(HostAccess::new(name, 443, "/"));
     let accesses = [
         host("a.test"),
@@ -55,7 +55,7 @@ fn only_a_rule_without_a_wildcard_names_a_host() {
     let rules =
         ["WebFetch", "WebFetch(domain:*)", "WebFetch(domain:10.0.0.*)", "WebFetch(domain:::1)"]
             .map(|rule| (ALLOW, rule));
-    let policy = World::new().session(BYPASS, &rules).policy(ToolName::new("WebFetch"));
+    let policy = World::new().session(BYPASS, &rules).policy(ToolName::new("WebFetch"), &[]);
     assert_eq!(
         ["[::1]", "10.0.0.1", "localhost"].map(|host| policy.allow_rule_names_host(host)),
         [true, false, false]
@@ -65,7 +65,7 @@ fn only_a_rule_without_a_wildcard_names_a_host() {
 #[test]
 fn settings_and_gits_hooks_are_read_only_even_before_they_exist() {
     let w = World::new();
-    let limits = w.session(Mode::Default, &[]).policy(ToolName::new("Bash")).path_limits();
+    let limits = w.session(Mode::Default, &[]).policy(ToolName::new("Bash"), &[]).path_limits();
     assert_eq!(
         (limits.unreadable, limits.read_only),
         (vec![], ALWAYS.map(|path| w.work.join(path)).to_vec())
@@ -139,7 +139,7 @@ fn a_walker_skips_what_an_ask_rule_matches_unless_that_is_what_was_approved() {
     let rules = [(ASK, "Read(.env)"), (ASK, "Read(priv/**)"), (DENY, "Read(*.pem)")];
     let hidden = |searched: &str| {
         let approved = [Access::Read(w.tree(searched).filtered())];
-        let policy = w.session(BYPASS, &rules).policy_for(ToolName::new("Grep"), &approved);
+        let policy = w.session(BYPASS, &rules).policy(ToolName::new("Grep"), &approved);
         [".env", "priv/a", "priv/a.pem", "a"].map(|path| policy.hides(&w.work.join(path), false))
     };
     assert_eq!(hidden("."), [true, true, true, false]);

@@ -125,7 +125,7 @@ fn no_added_allow_rule_hook_or_mode_turns_a_denial_into_a_run() {
             }
             denials.set(denials.get() + 1);
             for (verdict, rule) in grants.iter().chain([&(ALLOW, "Tool".to_owned())]) {
-                for source in [Source::Policy, Source::CommandLine] {
+                for source in [Source::Managed, Source::Host] {
                     Arc::make_mut(&mut session.rules[0])
                         .add(*verdict, rule, &Origin::new(source))
                         .unwrap();
@@ -150,7 +150,7 @@ fn no_grant_lifts_plan_mode_an_ask_rule_or_a_safety_check() {
         let before = call.decide(&session);
         session
             .rules
-            .push(rule_set(&Origin::new(Source::Policy), &[(ALLOW, &grant), (ALLOW, "Tool")]));
+            .push(rule_set(&Origin::new(Source::Managed), &[(ALLOW, &grant), (ALLOW, "Tool")]));
         let after = call.hook_says(Opinion::allow("")).verdict(&session);
         let is_firm = !before.hook_may_approve && mode != Mode::DontAsk;
         assert!(if is_firm { after == before.verdict } else { after <= before.verdict });

@@ -124,7 +124,7 @@ fn reading_a_tree_asks_if_a_denied_file_is_in_it_unless_the_tool_filters() {
 
     let decision = calls[0].decide(&session);
     let reason = format!(
-        "Reading {} takes in a file that the deny rule `Read(.env)` from the command line matches; name a narrower path.",
+        "Reading {} takes in a file that the deny rule `Read(.env)` from the program's options matches; name a narrower path.",
         w.work.display()
     );
     assert_eq!((decision.layer, decision.reason), (Layer::Safety, reason));

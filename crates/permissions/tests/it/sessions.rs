@@ -93,7 +93,7 @@ fn deny_rules_and_plan_mode_bind_every_descendant() {
     let w = World::new();
     let root = w.session(Mode::Plan, &[(DENY, "Read(.env)"), (DENY, "Bash")]);
     let grandchild = child_of(child_of(root, BYPASS), BYPASS);
-    let policy = grandchild.policy(ToolName::new("Grep"));
+    let policy = grandchild.policy(ToolName::new("Grep"), &[]);
     assert_eq!(w.read(".env").verdict(&grandchild), DENY);
     assert!(grandchild.removes_tool(&ToolName::new("Bash")));
     assert!(policy.hides(&w.work.join(".env"), false));
@@ -138,7 +138,7 @@ fn a_child_is_confined_to_what_it_shares_with_its_parent() {
     let mut child = child_of(parent, BYPASS);
     child.confined_to = Some(vec![w.work.clone(), w.home.clone(), w.outside.clone()]);
     child.trusts_project = true;
-    let policy = child.policy(ToolName::new("Bash"));
+    let policy = child.policy(ToolName::new("Bash"), &[]);
     assert_eq!(policy.confined_to(), Some(vec![w.home.clone(), w.work.join("a")]));
     assert_eq!(["a/x", "b"].map(|path| policy.hides(&w.work.join(path), false)), [false, true]);
     assert!(!policy.trusts_project());

@@ -30,7 +30,9 @@ fn deny_and_ask_rules_hold_where_links_in_their_patterns_lead() {
             let session = w.session(BYPASS, &[(verdict, &rule)]);
             let decision = w.read(target).decide(&session);
             assert_eq!((decision.verdict, decision.rule.as_ref()), (verdict, Some(&rule)));
-            assert!(session.policy(ToolName::new("Grep")).hides(w.file(target).resolved(), false));
+            assert!(
+                session.policy(ToolName::new("Grep"), &[]).hides(w.file(target).resolved(), false)
+            );
             assert_eq!(w.read("conf/other").verdict(&session), ALLOW, "{rule}");
         }
     }

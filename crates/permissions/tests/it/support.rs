@@ -46,7 +46,7 @@ impl World {
         let mut permissions = Permissions::new(Directories::new(&self.work));
         permissions.mode = mode;
         permissions.home = Some(self.home.clone());
-        permissions.rules.push(rule_set(&Origin::new(Source::CommandLine), rules));
+        permissions.rules.push(rule_set(&Origin::new(Source::Host), rules));
         permissions.follow_links();
         permissions
     }

@@ -4,13 +4,13 @@ use std::time::{Duration, Instant};
 
 use toolyard_process::{Child, Command, Event};
 
-use crate::{AMPLE, bash, text};
+use crate::{AMPLE, bash, shown, text};
 
 /// Starts a script that prints one process id once it is ready.
 async fn started(script: &str) -> (Child, u32) {
     let mut child = bash(script).grace(Duration::from_millis(200)).spawn().unwrap();
     loop {
-        if let Event::Stdout(line) = child.next().await.unwrap() {
+        if let Event::Stdout { bytes: line, .. } = child.next().await.unwrap() {
             return (child, text(&line).trim().parse().unwrap());
         }
     }
@@ -52,8 +52,7 @@ async fn term_comes_first_and_last_words_are_delivered() {
     child.next().await;
     child.terminate();
     let events = [child.next().await, child.next().await, child.next().await];
-    let exited = Event::Exited(ExitStatusExt::from_raw(3 << 8));
-    assert_eq!(events, [Some(Event::Stdout(b"bye\n".into())), Some(exited), None]);
+    assert_eq!(events.map(shown), ["bye\n", "exit status: 3", "the end"]);
 }
 
 #[tokio::test]
@@ -79,7 +78,7 @@ async fn run_ends_what_the_child_left_behind() {
 #[tokio::test]
 async fn the_id_stays_reserved_while_a_member_lives() {
     let (mut child, member) = started("sleep 600 & echo $!").await;
-    assert!(matches!(child.next().await, Some(Event::Exited(_))));
+    assert!(matches!(child.next().await, Some(Event::Exited { .. })));
     assert!(tokio::time::timeout(Duration::from_millis(100), child.next()).await.is_err());
     assert!(is_running(member) && !is_reaped(child.id()));
     child.stop().await;

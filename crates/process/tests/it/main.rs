@@ -9,7 +9,7 @@ mod terminal;
 
 use std::time::Duration;
 
-use toolyard_process::Command;
+use toolyard_process::{Command, Event};
 
 /// Longer than any test takes, even on a loaded machine.
 const AMPLE: Duration = Duration::from_secs(120);
@@ -20,4 +20,13 @@ fn bash(script: &str) -> Command {
 
 fn text(bytes: &[u8]) -> &str {
     std::str::from_utf8(bytes).unwrap()
+}
+
+fn shown(event: Option<Event>) -> String {
+    match event {
+        Some(Event::Stdout { bytes, .. }) => text(&bytes).to_owned(),
+        Some(Event::Exited { status, .. }) => status.to_string(),
+        Some(other) => format!("{other:?}"),
+        None => "the end".to_owned(),
+    }
 }

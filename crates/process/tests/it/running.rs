@@ -3,9 +3,9 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::time::Duration;
 
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
-use toolyard_process::{Command, Event, find_program};
+use toolyard_process::{Command, find_program};
 
-use crate::{AMPLE, bash, text};
+use crate::{AMPLE, bash, shown, text};
 
 #[tokio::test]
 async fn streams_are_separate_and_the_code_is_kept() {
@@ -109,10 +109,10 @@ async fn a_long_lived_child_converses_over_its_pipes() {
 async fn exit_is_reported_while_a_background_child_holds_the_pipe() {
     let script = "exec 3<&0; (read word <&3; echo $word) & echo early";
     let mut child = bash(script).pipe_stdin().spawn().unwrap();
-    assert_eq!(child.next().await, Some(Event::Stdout(b"early\n".into())));
-    assert_eq!(child.next().await, Some(Event::Exited(ExitStatusExt::from_raw(0))));
+    assert_eq!(shown(child.next().await), "early\n");
+    assert_eq!(shown(child.next().await), "exit status: 0");
     child.take_stdin().unwrap().write_all(b"late\n").await.unwrap();
-    assert_eq!(child.next().await, Some(Event::Stdout(b"late\n".into())));
+    assert_eq!(shown(child.next().await), "late\n");
     assert_eq!(child.next().await, None);
 }
 

@@ -4,7 +4,9 @@ use std::path::Path;
 
 use serde::Serialize;
 use toolyard_core::{Access, Context, Prepared, Preview, Reply, ToolError};
-use toolyard_disk::{Checkpoints, ErrorKind, FilesRead, Fingerprint, LockedFile, open_regular};
+use toolyard_disk::{
+    Checkpoints, ErrorKind, FilesRead, Fingerprint, LockedFile, MAX_FILE_BYTES, open_regular,
+};
 
 use crate::text::{Diff, Document, Splice, counted};
 use crate::{stand_ins, target};
@@ -12,6 +14,9 @@ use crate::{stand_ins, target};
 /// A tool's input, as a way to work out a file's new content.
 pub(crate) trait Change: Clone + Send + 'static {
     fn path(&self) -> &str;
+
+    /// The text that the call brings.
+    fn new_text(&self) -> &str;
 
     /// `old` is `None` if the file does not exist.
     fn plan(&self, path: &Path, old: Option<&[u8]>, cx: &Context) -> Result<Plan, String>;
@@ -97,6 +102,7 @@ impl ChangeOutput {
 /// Declares the write, with a preview if the change would succeed. Why it would not is left for
 /// [`apply`] to say, since that would tell about the file before permission is given.
 pub(crate) async fn prepare(change: &impl Change, cx: &Context) -> Result<Prepared, ToolError> {
+    check_size(change.new_text().as_bytes()).map_err(ToolError::invalid)?;
     let (access, change) = (target::resolve(change.path(), cx).await?, change.clone());
     cx.blocking(move |cx| {
         let path = access.resolved().to_owned();
@@ -128,8 +134,19 @@ fn plan(
     cx: &Context,
 ) -> Result<Plan, String> {
     let plan = change.plan(path, old, cx)?;
+    check_size(&plan.bytes)?;
     stand_ins::check(plan.old_text.as_deref().unwrap_or_default(), &plan.text, cx)?;
     Ok(plan)
+}
+
+/// The write itself would refuse too, but only after a prompt, a diff and a checkpoint.
+fn check_size(bytes: &[u8]) -> Result<(), &'static str> {
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        return Err(
+            "The file would be over the limit of 64 MiB. Write less, or use a streaming program.",
+        );
+    }
+    Ok(())
 }
 
 /// The read-first rule.

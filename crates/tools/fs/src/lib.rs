@@ -2,20 +2,19 @@
 //!
 //! Read shows text in any encoding, images, PDFs and notebooks. The other three change only a file
 //! that has been read and is unchanged since, and keep every byte that the change does not name. They
-//! keep their state in the session: see [`toolyard_disk::FilesRead`] and, to undo their changes,
-//! [`toolyard_disk::Checkpoints`].
+//! keep their state in the session: see [`disk::FilesRead`] and, to undo their changes,
+//! [`disk::Checkpoints`].
+//!
+//! Give [`tools`] to a runtime's builder, or make the ones you want:
 //!
 //! ```
-//! use toolyard_core::AnyTool;
-//! use toolyard_fs::{Edit, NotebookEdit, Read, Write};
+//! use toolyard_core::{AnyTool, Tool};
 //!
-//! let tools: [AnyTool; 4] = [
-//!     Read::new().max_tokens(10_000).into(),
-//!     Edit::new().into(),
-//!     Write::new().into(),
-//!     NotebookEdit::new().into(),
-//! ];
-//! assert_eq!(tools.each_ref().map(AnyTool::name), ["Read", "Edit", "Write", "NotebookEdit"]);
+//! let all = toolyard_fs::tools();
+//! assert_eq!(Vec::from_iter(all.iter().map(AnyTool::name)), ["Read", "Edit", "Write", "NotebookEdit"]);
+//!
+//! let frugal = toolyard_fs::Read::new().max_tokens(10_000);
+//! assert_eq!(frugal.name(), "Read");
 //! ```
 //!
 //! The cargo features `image` and `pdf`, on by default, let Read show those files.
@@ -33,4 +32,10 @@ pub use change::ChangeOutput;
 pub use edit::{Edit, EditInput};
 pub use notebook::{NotebookEdit, NotebookEditInput};
 pub use read::{Read, ReadInput, ReadOutput, TokenCounter, TokenRequest};
+pub use toolyard_disk as disk;
 pub use write::{Write, WriteInput};
+
+/// The file tools, with their default limits.
+pub fn tools() -> Vec<toolyard_core::AnyTool> {
+    vec![Read::new().into(), Edit::new().into(), Write::new().into(), NotebookEdit::new().into()]
+}

@@ -10,11 +10,12 @@
 //! use toolyard_core::Tool;
 //! use toolyard_search::{Glob, Grep};
 //!
-//! // Give these to a runtime's builder.
+//! // Give these to a runtime's builder, or `toolyard_search::tools()` for the defaults.
 //! let grep = Grep::new().time_limit(Duration::from_secs(10));
 //! let glob = Glob::new().max_results(500).ignore_files(false);
 //!
 //! assert_eq!((grep.name(), glob.name()), ("Grep", "Glob"));
+//! assert_eq!(toolyard_search::tools().len(), 2);
 //! ```
 
 mod files;
@@ -30,6 +31,11 @@ mod walk;
 pub use found::{Hit, SearchOutput};
 pub use glob::{Glob, GlobInput};
 pub use grep::{Grep, GrepInput};
+
+/// The search tools, with their default limits.
+pub fn tools() -> Vec<toolyard_core::AnyTool> {
+    vec![Grep::new().into(), Glob::new().into()]
+}
 
 /// Locks past poisoning: a panic on another thread fails the whole call anyway.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

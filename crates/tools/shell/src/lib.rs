@@ -52,18 +52,22 @@ mod sandbox;
 mod terminal;
 
 pub use bash::Bash;
-pub use jobs::{JobReport, JobStatus, TaskOutput, TaskStop};
+pub use jobs::{JobReport, JobStatus, TaskOutput, TaskOutputInput, TaskStop, TaskStopInput};
 #[cfg(feature = "monitor")]
-pub use monitor::Monitor;
+pub use monitor::{Monitor, MonitorInput};
 pub use powershell::PowerShell;
 #[cfg(all(unix, feature = "repl"))]
-pub use repl::Repl;
-pub use run::ShellOutput;
+pub use repl::{Repl, ReplInput};
+pub use run::{ShellInput, ShellOutput};
 pub use sandbox::{
     FilesystemSettings, NetworkSettings, SandboxError, SandboxSettings, ShellSandbox,
 };
 #[cfg(all(unix, feature = "terminal"))]
-pub use terminal::{Terminal, TerminalCapture};
+pub use terminal::{
+    Terminal, TerminalCapture, TerminalCaptureInput, TerminalInput, TerminalOutput,
+};
+pub use toolyard_bash_analyzer::{Operands, Program};
+pub use toolyard_sandbox::Backend;
 
 /// Locks past poisoning: a call's panic is caught, and must not take the session with it.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

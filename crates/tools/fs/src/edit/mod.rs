@@ -41,6 +41,10 @@ impl Change for EditInput {
         &self.file_path
     }
 
+    fn new_text(&self) -> &str {
+        &self.new_string
+    }
+
     fn plan(&self, path: &Path, old: Option<&[u8]>, cx: &Context) -> Result<Plan, String> {
         let Some(old) = old else {
             return match self.old_string.as_str() {

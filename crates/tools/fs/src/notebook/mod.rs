@@ -59,6 +59,10 @@ impl Change for NotebookEditInput {
         &self.notebook_path
     }
 
+    fn new_text(&self) -> &str {
+        self.new_source.as_deref().unwrap_or_default()
+    }
+
     fn plan(&self, path: &Path, old: Option<&[u8]>, cx: &Context) -> Result<Plan, String> {
         let old = old.ok_or_else(|| target::missing(path, cx))?;
         let document = Document::decode(old)

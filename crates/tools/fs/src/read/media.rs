@@ -45,8 +45,8 @@ pub(super) fn pdf(bytes: &[u8], request: &Request<'_>) -> Result<Shown, ToolErro
     use crate::text::counted;
 
     let pdf = toolyard_media::Pdf::open(bytes).map_err(|error| request.unshowable(bytes, error))?;
-    let choice = request.input.pages.as_deref().filter(|pages| !pages.trim().is_empty());
-    let pages = pdf.select(choice).map_err(|error| request.failed(error))?;
+    let pages =
+        pdf.select(request.input.pages.as_deref()).map_err(|error| request.failed(error))?;
     let total = pdf.page_count();
 
     let (mut parts, mut has_text) = (Vec::new(), false);

@@ -31,6 +31,10 @@ impl Change for WriteInput {
         &self.file_path
     }
 
+    fn new_text(&self) -> &str {
+        &self.content
+    }
+
     fn plan(&self, _: &Path, old: Option<&[u8]>, _: &Context) -> Result<Plan, String> {
         let Some(old) = old else { return Ok(Plan::fresh(&self.content, None)) };
         let Some(document) = Document::decode(old) else {

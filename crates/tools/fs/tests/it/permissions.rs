@@ -42,6 +42,15 @@ async fn the_prompt_shows_the_diff_and_a_refusal_changes_nothing() {
 }
 
 #[tokio::test]
+async fn a_text_over_the_size_limit_is_refused_before_anyone_is_asked() {
+    let prompter = RecordingPrompter::always(Answer::allow());
+    let (project, text) = (asking(prompter.clone()).await, "x".repeat((64 << 20) + 1));
+    assert_has(&project.write("src/a", &text).await.unwrap_err(), &["64 MiB"]);
+    assert_has(&project.edit("src/a", "one", &text).await.unwrap_err(), &["64 MiB"]);
+    assert_eq!((prompter.requests().len(), project.bytes("src/a")), (0, b"one\n".to_vec()));
+}
+
+#[tokio::test]
 async fn a_file_changed_or_removed_during_the_prompt_is_left_alone() {
     let project = asking(Meanwhile(|path| fs::write(path, "one more\n").unwrap())).await;
     assert_has(&project.edit("src/a", "one", "two").await.unwrap_err(), &["Read it again"]);

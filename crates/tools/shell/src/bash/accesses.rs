@@ -30,7 +30,7 @@ pub(super) fn declare(
 
     let paths = Paths::new(&input.command, commands, &plan.site, cx.directories());
     let mut warnings = warnings(analysis);
-    let mut repositories = git::Repositories::new(&plan.site, cx);
+    let mut repositories = git::Repositories::new(&plan.site, &runner.sandbox, cx);
     let mut redirects = Vec::new();
     for (command, run) in commands.iter().zip(&mut runs) {
         run.operands = paths.accesses(command.operands());

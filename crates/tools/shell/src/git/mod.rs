@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 pub(crate) use linked::LinkedPaths;
 use toolyard_core::Context;
 
+use crate::ShellSandbox;
 use crate::run::Site;
 use crate::sandbox::Enclosure;
 
@@ -32,6 +33,8 @@ pub(crate) fn marks_a_repository(name: &OsStr) -> bool {
 pub(crate) struct Repositories<'a> {
     site: &'a Site,
     cx: &'a Context,
+    /// Confined commands can write the repository, and this line is not one of them.
+    beside_sandbox: bool,
     judged: HashMap<PathBuf, Option<String>>,
 }
 
@@ -47,8 +50,9 @@ struct Repository {
 struct Unusual;
 
 impl<'a> Repositories<'a> {
-    pub(crate) fn new(site: &'a Site, cx: &'a Context) -> Self {
-        Self { site, cx, judged: HashMap::new() }
+    pub(crate) fn new(site: &'a Site, sandbox: &ShellSandbox, cx: &'a Context) -> Self {
+        let beside_sandbox = sandbox.backend().is_some() && site.enclosure.is_none();
+        Self { site, cx, beside_sandbox, judged: HashMap::new() }
     }
 
     /// Why git should not run unasked from `directory` (`None` if that is unknown), as a sentence.
@@ -84,7 +88,8 @@ impl<'a> Repositories<'a> {
             return Some(format!("The repository in {place} is not a working directory's own."));
         }
         let confined = self.site.enclosure.as_ref().is_some_and(Enclosure::is_full);
-        if confined || self.cx.policy().trusts_project() {
+        // Trust is in the project's authors, not in what a confined command has left there.
+        if confined || self.cx.policy().trusts_project() && !self.beside_sandbox {
             return None;
         }
         let cause = repository.check(DEEPEST_SUBMODULE).err()?;

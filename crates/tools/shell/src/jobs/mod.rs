@@ -6,10 +6,10 @@ mod stop;
 
 use std::path::PathBuf;
 
-pub use output::TaskOutput;
+pub use output::{TaskOutput, TaskOutputInput};
 use serde::{Deserialize, Serialize};
 pub(crate) use start::start;
-pub use stop::TaskStop;
+pub use stop::{TaskStop, TaskStopInput};
 use toolyard_core::{Context, Job, ToolError};
 
 const MOST_JOBS_LISTED: usize = 10;

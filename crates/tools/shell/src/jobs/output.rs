@@ -28,7 +28,7 @@ impl TaskOutput {
 /// A job to look at.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct OutputInput {
+pub struct TaskOutputInput {
     /// The job's id.
     task_id: String,
     /// Whether to wait for the job to end. Default true.
@@ -38,7 +38,7 @@ pub struct OutputInput {
     timeout: Option<u64>,
 }
 
-impl OutputInput {
+impl TaskOutputInput {
     fn wait(&self) -> Duration {
         let wanted = self.timeout.unwrap_or(DEFAULT_WAIT_MS).min(MAX_TIMEOUT_MS);
         Duration::from_millis(if self.block == Some(false) { 0 } else { wanted })
@@ -47,7 +47,7 @@ impl OutputInput {
 
 #[async_trait]
 impl Tool for TaskOutput {
-    type Input = OutputInput;
+    type Input = TaskOutputInput;
     type Output = JobReport;
 
     fn name(&self) -> &str {
@@ -58,23 +58,27 @@ impl Tool for TaskOutput {
         include_str!("output.md").trim_end().to_owned()
     }
 
-    fn timeout(&self, input: &OutputInput) -> Option<Duration> {
+    fn timeout(&self, input: &TaskOutputInput) -> Option<Duration> {
         Some(input.wait() + READING_TIME)
     }
 
-    fn is_read_only(&self, _: &OutputInput) -> bool {
+    fn is_read_only(&self, _: &TaskOutputInput) -> bool {
         true
     }
 
-    fn is_concurrency_safe(&self, _: &OutputInput) -> bool {
+    fn is_concurrency_safe(&self, _: &TaskOutputInput) -> bool {
         true
     }
 
-    async fn prepare(&self, _: &OutputInput, _: &Context) -> Result<Prepared, ToolError> {
+    async fn prepare(&self, _: &TaskOutputInput, _: &Context) -> Result<Prepared, ToolError> {
         Ok(Prepared::harmless())
     }
 
-    async fn call(&self, input: OutputInput, cx: Context) -> Result<Reply<JobReport>, ToolError> {
+    async fn call(
+        &self,
+        input: TaskOutputInput,
+        cx: Context,
+    ) -> Result<Reply<JobReport>, ToolError> {
         let job = super::find(&input.task_id, &cx)?;
         if !input.wait().is_zero() {
             // The report says whether it ended.
@@ -95,7 +99,7 @@ impl Tool for TaskOutput {
         Ok(Reply::new(report).with_text(text))
     }
 
-    fn render_call(&self, input: &OutputInput) -> Option<String> {
+    fn render_call(&self, input: &TaskOutputInput) -> Option<String> {
         Some(format!("TaskOutput({})", input.task_id))
     }
 

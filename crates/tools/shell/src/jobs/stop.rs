@@ -19,14 +19,14 @@ impl TaskStop {
 /// A job to stop.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct StopInput {
+pub struct TaskStopInput {
     /// The job's id.
     task_id: String,
 }
 
 #[async_trait]
 impl Tool for TaskStop {
-    type Input = StopInput;
+    type Input = TaskStopInput;
     type Output = JobReport;
 
     fn name(&self) -> &str {
@@ -37,11 +37,11 @@ impl Tool for TaskStop {
         include_str!("stop.md").trim_end().to_owned()
     }
 
-    async fn prepare(&self, _: &StopInput, _: &Context) -> Result<Prepared, ToolError> {
+    async fn prepare(&self, _: &TaskStopInput, _: &Context) -> Result<Prepared, ToolError> {
         Ok(Prepared::harmless())
     }
 
-    async fn call(&self, input: StopInput, cx: Context) -> Result<Reply<JobReport>, ToolError> {
+    async fn call(&self, input: TaskStopInput, cx: Context) -> Result<Reply<JobReport>, ToolError> {
         let job = super::find(&input.task_id, &cx)?;
         let earlier = job.end();
         // Also for a job that has ended, which may have left processes running.
@@ -54,7 +54,7 @@ impl Tool for TaskStop {
         Ok(Reply::new(JobReport::of(&job)).with_text(text))
     }
 
-    fn render_call(&self, input: &StopInput) -> Option<String> {
+    fn render_call(&self, input: &TaskStopInput) -> Option<String> {
         Some(format!("TaskStop({})", input.task_id))
     }
 

@@ -147,11 +147,11 @@ impl Watch {
                     send(&mut digest);
                 }
                 event = running.child.next() => match event {
-                    Some(Event::Stdout(bytes)) => {
+                    Some(Event::Stdout { bytes, .. }) => {
                         digest.push(&self.secrets.push(&bytes), Instant::now());
                         self.capture.push(&bytes).await;
                     }
-                    Some(Event::Exited(status)) => exit = status.into(),
+                    Some(Event::Exited { status, .. }) => exit = status.into(),
                     Some(_) => {}
                     None => break exit,
                 },

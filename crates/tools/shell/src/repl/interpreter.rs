@@ -107,7 +107,7 @@ impl Interpreter {
                     patience.set(sleep(BETWEEN_INTERRUPTIONS));
                 }
                 event = self.running.child.next() => match event {
-                    Some(Event::Stdout(bytes)) => {
+                    Some(Event::Stdout { bytes, .. }) => {
                         self.unread.extend(bytes);
                         let (output, success) = split_at_marker(&mut self.unread, marker.as_bytes());
                         capture.push(&output).await;
@@ -115,7 +115,7 @@ impl Interpreter {
                             break Ok(success);
                         }
                     }
-                    Some(Event::Exited(status)) => break Err(status.into()),
+                    Some(Event::Exited { status, .. }) => break Err(status.into()),
                     Some(_) => {}
                     None => break Err(Ending::Unknown),
                 },

@@ -39,7 +39,12 @@ impl Extension for ShellDirectory {
 
     fn restore(saved: &Value) -> Result<Self, BoxError> {
         if saved["version"] != FORMAT_VERSION {
-            return Err("the shell's directory was saved in an unknown format".into());
+            let found = &saved["version"];
+            return Err(format!(
+                "it has format version {found}, and this toolyard reads up to {FORMAT_VERSION}; \
+                 upgrade toolyard"
+            )
+            .into());
         }
         Ok(Self(Mutex::new(Deserialize::deserialize(&saved["moved"])?)))
     }

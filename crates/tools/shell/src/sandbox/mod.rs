@@ -31,11 +31,19 @@ struct Inner {
 #[non_exhaustive]
 pub enum SandboxError {
     /// No back end works here, and the settings insist on one.
-    #[error("sandbox.failIfUnavailable is set, but {0}")]
-    Unavailable(Unavailable),
+    #[error("sandbox.failIfUnavailable is set, but {reason}")]
+    #[non_exhaustive]
+    Unavailable {
+        /// What was tried, and why it failed.
+        reason: String,
+    },
     /// A setting is malformed.
-    #[error(transparent)]
-    Invalid(toolyard_sandbox::Error),
+    #[error("{reason}")]
+    #[non_exhaustive]
+    Invalid {
+        /// Which, and how to write it.
+        reason: String,
+    },
 }
 
 /// Where one command will run.
@@ -74,10 +82,12 @@ impl ShellSandbox {
         match settings.enabled.then(|| this.detected()) {
             Some(Ok(sandbox)) => {
                 let network = enclosure::network_policy(&settings.network);
-                sandbox.gaps(&network).map_err(SandboxError::Invalid)?;
+                sandbox
+                    .gaps(&network)
+                    .map_err(|error| SandboxError::Invalid { reason: error.to_string() })?;
             }
             Some(Err(why)) if settings.fail_if_unavailable => {
-                return Err(SandboxError::Unavailable(why.clone()));
+                return Err(SandboxError::Unavailable { reason: why.to_string() });
             }
             _ => {}
         }

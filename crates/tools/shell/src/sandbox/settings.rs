@@ -18,7 +18,7 @@ pub struct SandboxSettings {
     /// Patterns as in `Bash(…)` rules. A line runs unconfined if each of its commands matches one.
     pub excluded_commands: Vec<String>,
     /// Accepted and without effect: the back end is chosen by trying it.
-    pub enable_weaker_nested_sandbox: bool,
+    enable_weaker_nested_sandbox: bool,
     /// Which paths a command may use.
     pub filesystem: FilesystemSettings,
     /// Which hosts and sockets a command may use.
@@ -51,15 +51,15 @@ pub struct NetworkSettings {
     /// Hosts that it refuses even so.
     pub denied_domains: Vec<String>,
     /// Not supported, and warned about: single sockets cannot be told apart.
-    pub allow_unix_sockets: Vec<String>,
+    allow_unix_sockets: Vec<String>,
     /// Whether commands may use Unix sockets.
     pub allow_all_unix_sockets: bool,
     /// Not supported, and warned about.
-    pub allow_local_binding: bool,
+    allow_local_binding: bool,
     /// Not supported, and warned about: the built-in proxy is used.
-    pub http_proxy_port: Option<u16>,
+    http_proxy_port: Option<u16>,
     /// Not supported, and warned about.
-    pub socks_proxy_port: Option<u16>,
+    socks_proxy_port: Option<u16>,
 }
 
 impl Default for SandboxSettings {

@@ -10,7 +10,7 @@ use toolyard_core::{Block, Context, FailureKind, Prepared, Reply, Tool, ToolErro
 
 use super::screen::SCROLLBACK_ROWS;
 use super::table;
-use super::view::TerminalView;
+use super::view::TerminalOutput;
 use crate::run::MAX_TIMEOUT_MS;
 
 const DEFAULT_WAIT_MS: u64 = 10_000;
@@ -31,7 +31,7 @@ impl TerminalCapture {
 /// A terminal to look at.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct CaptureInput {
+pub struct TerminalCaptureInput {
     /// The terminal's name.
     name: String,
     /// How many rows from above the screen to include. Default 0.
@@ -44,7 +44,7 @@ pub struct CaptureInput {
     timeout: Option<u64>,
 }
 
-impl CaptureInput {
+impl TerminalCaptureInput {
     fn pattern(&self) -> Result<Option<Regex>, ToolError> {
         let compile = |text| RegexBuilder::new(text).multi_line(true).size_limit(1 << 20).build();
         self.wait_for.as_deref().map(compile).transpose().map_err(|error| {
@@ -59,8 +59,8 @@ impl CaptureInput {
 
 #[async_trait]
 impl Tool for TerminalCapture {
-    type Input = CaptureInput;
-    type Output = TerminalView;
+    type Input = TerminalCaptureInput;
+    type Output = TerminalOutput;
 
     fn name(&self) -> &str {
         "TerminalCapture"
@@ -70,31 +70,31 @@ impl Tool for TerminalCapture {
         include_str!("capture.md").trim_end().to_owned()
     }
 
-    fn timeout(&self, input: &CaptureInput) -> Option<Duration> {
+    fn timeout(&self, input: &TerminalCaptureInput) -> Option<Duration> {
         Some(input.limit() + Duration::from_secs(30))
     }
 
-    fn is_read_only(&self, _: &CaptureInput) -> bool {
+    fn is_read_only(&self, _: &TerminalCaptureInput) -> bool {
         true
     }
 
-    fn is_concurrency_safe(&self, _: &CaptureInput) -> bool {
+    fn is_concurrency_safe(&self, _: &TerminalCaptureInput) -> bool {
         true
     }
 
-    async fn prepare(&self, _: &CaptureInput, _: &Context) -> Result<Prepared, ToolError> {
+    async fn prepare(&self, _: &TerminalCaptureInput, _: &Context) -> Result<Prepared, ToolError> {
         Ok(Prepared::harmless())
     }
 
     async fn call(
         &self,
-        input: CaptureInput,
+        input: TerminalCaptureInput,
         cx: Context,
-    ) -> Result<Reply<TerminalView>, ToolError> {
+    ) -> Result<Reply<TerminalOutput>, ToolError> {
         let (pattern, live) = (input.pattern()?, table::find(&input.name, &cx)?);
         let (mut drawn, deadline) = (live.device.drawn.subscribe(), Instant::now() + input.limit());
         loop {
-            let view = TerminalView::of(&input.name, &live, input.scrollback.unwrap_or(0), &cx);
+            let view = TerminalOutput::of(&input.name, &live, input.scrollback.unwrap_or(0), &cx);
             if pattern.as_ref().is_none_or(|pattern| view.matches(pattern)) {
                 return Ok(view.into());
             }
@@ -115,15 +115,15 @@ impl Tool for TerminalCapture {
         }
     }
 
-    fn to_blocks(&self, view: &TerminalView) -> Option<Vec<Block>> {
+    fn to_blocks(&self, view: &TerminalOutput) -> Option<Vec<Block>> {
         Some(vec![Block::text(view.text())])
     }
 
-    fn render_call(&self, input: &CaptureInput) -> Option<String> {
+    fn render_call(&self, input: &TerminalCaptureInput) -> Option<String> {
         Some(format!("TerminalCapture({})", input.name))
     }
 
-    fn render_result(&self, view: &TerminalView) -> Option<String> {
+    fn render_result(&self, view: &TerminalOutput) -> Option<String> {
         Some(view.text())
     }
 }

@@ -8,13 +8,14 @@ mod screen;
 mod table;
 mod view;
 
-pub use capture::TerminalCapture;
-use input::{Action, TerminalInput};
+pub use capture::{TerminalCapture, TerminalCaptureInput};
+use input::Action;
+pub use input::TerminalInput;
 use live::Live;
 use toolyard_core::{
     Access, Block, Context, JobSpec, Prepared, Reply, RunAccess, Tool, ToolError, async_trait,
 };
-use view::TerminalView;
+pub use view::TerminalOutput;
 
 use crate::run::{Plan, ShellInput};
 use crate::{Bash, ShellSandbox, lock};
@@ -83,7 +84,7 @@ impl Terminal {
 #[async_trait]
 impl Tool for Terminal {
     type Input = TerminalInput;
-    type Output = TerminalView;
+    type Output = TerminalOutput;
 
     fn name(&self) -> &str {
         "Terminal"
@@ -106,7 +107,7 @@ impl Tool for Terminal {
         &self,
         input: TerminalInput,
         cx: Context,
-    ) -> Result<Reply<TerminalView>, ToolError> {
+    ) -> Result<Reply<TerminalOutput>, ToolError> {
         let live = match input.action {
             Action::Start => self.start(&input, &cx).await?,
             Action::Send => cx.payload::<Live>()?.clone(),
@@ -130,10 +131,10 @@ impl Tool for Terminal {
             }
         }
         live.settle(drawn).await;
-        Ok(TerminalView::of(&input.name, &live, 0, &cx).into())
+        Ok(TerminalOutput::of(&input.name, &live, 0, &cx).into())
     }
 
-    fn to_blocks(&self, view: &TerminalView) -> Option<Vec<Block>> {
+    fn to_blocks(&self, view: &TerminalOutput) -> Option<Vec<Block>> {
         Some(vec![Block::text(view.text())])
     }
 
@@ -147,7 +148,7 @@ impl Tool for Terminal {
         })
     }
 
-    fn render_result(&self, view: &TerminalView) -> Option<String> {
+    fn render_result(&self, view: &TerminalOutput) -> Option<String> {
         Some(view.text())
     }
 }

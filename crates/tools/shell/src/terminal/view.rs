@@ -8,9 +8,10 @@ use super::live::Live;
 use crate::lock;
 use crate::run::text::MAX_CHARS;
 
-/// The data of a Terminal or TerminalCapture call.
+/// The data of a Terminal or TerminalCapture call. As JSON: `name`, `screen`, `rows`, `cols`,
+/// `cursor` (row and column, from 1), `sandboxed`, and `ended`, which says how or is null.
 #[derive(Debug, Serialize)]
-pub struct TerminalView {
+pub struct TerminalOutput {
     name: String,
     /// The screen, after the scrollback that was asked for.
     screen: String,
@@ -25,7 +26,7 @@ pub struct TerminalView {
     sandboxed: bool,
 }
 
-impl TerminalView {
+impl TerminalOutput {
     pub(super) fn of(name: &str, live: &Live, scrollback: usize, cx: &Context) -> Self {
         // First, so that the screen of a terminal that has ended is its last.
         let ended = live.job.end().map(|end| end.summary);

@@ -1,5 +1,6 @@
+use toolyard_core::FailureKind;
 use toolyard_dispatch::Session;
-use toolyard_shell::Bash;
+use toolyard_shell::{Backend, Bash, SandboxSettings, ShellSandbox};
 
 use crate::fixture::*;
 
@@ -82,5 +83,37 @@ async fn everyday_repositories_stay_free() {
     for folder in ["src", "../tree"] {
         let session = project.session(Bash::new()).cwd(project.work.join(folder)).build().unwrap();
         check(&session, &[("git status", None)]).await;
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn what_a_confined_command_plants_makes_an_unconfined_git_ask_even_if_trusted() {
+    let monitor = |file| format!("git config -f {file} core.fsmonitor 'touch ../outside/ran #'");
+    let copy = "cp -r .git/HEAD .git/objects .git/refs .git/config .git/index";
+    for plant in [
+        format!("mkdir c; {copy} c; {}; echo ../c >.git/commondir", monitor("c/config")),
+        format!("git init -q lib; (cd lib; {COMMIT}); git add lib; {}", monitor("lib/.git/config")),
+        format!(
+            "{copy} .; {}; git config -f config core.worktree .; rm .git/HEAD",
+            monitor("config")
+        ),
+    ] {
+        let (project, _) = repository("");
+        project.file("plant", &format!("#!/bin/sh -e\n{plant}\n"));
+        let session = |deny_write: &[&str]| {
+            let mut settings = SandboxSettings::enabled();
+            settings.excluded_commands.push("git *".into());
+            settings.filesystem.deny_write.extend(deny_write.iter().map(|&path| path.into()));
+            let sandbox = ShellSandbox::with_backend(settings, Backend::Bubblewrap).unwrap();
+            let runtime = project.runtime(Bash::new().sandbox(sandbox)).trust_project(true);
+            runtime.build().unwrap().session(&project.work).unwrap()
+        };
+        let stopped = [("./plant", Some(FailureKind::Failed)), ("git status", None)];
+        check(&session(&[".git"]), &stopped).await;
+        project.sh("git clean -qffdx -e plant");
+        check(&session(&[]), &[("git status", None), ("./plant", None), ("git status", ASKS)])
+            .await;
+        assert_eq!(project.read(project.outside.join("ran")), None, "{plant}");
     }
 }

@@ -183,7 +183,7 @@ fn the_prompt_has_the_limits_as_json_and_bad_settings_are_named() {
     assert_eq!(limits["read"]["everythingExcept"], json!(["~/.ssh"]));
 
     let malformed = ShellSandbox::new(settings(json!({"network": {"allowedDomains": ["a b"]}})));
-    assert!(matches!(malformed, Err(SandboxError::Invalid(_))));
+    assert!(matches!(malformed, Err(SandboxError::Invalid { .. })));
     let ignored = ShellSandbox::new(settings(json!({"network": {"socksProxyPort": 1}}))).unwrap();
     assert_eq!(
         ignored.warnings(),
@@ -194,7 +194,7 @@ fn the_prompt_has_the_limits_as_json_and_bad_settings_are_named() {
 #[tokio::test]
 async fn an_unavailable_back_end_is_an_error_or_a_warning_and_allows_nothing() {
     let insisting = ShellSandbox::with_backend(settings(json!({})), Backend::Seatbelt);
-    assert!(matches!(insisting, Err(SandboxError::Unavailable(_))));
+    assert!(matches!(insisting, Err(SandboxError::Unavailable { .. })));
     let sandbox =
         ShellSandbox::with_backend(SandboxSettings::enabled(), Backend::Seatbelt).unwrap();
     assert_eq!((sandbox.backend(), sandbox.warnings().len()), (None, 1));

@@ -1,0 +1,70 @@
+//! What earlier releases stored must keep opening. Never change a sample; add one.
+
+use std::fs;
+
+use serde_json::{Value, json};
+use toolyard_core::{Extension, SessionState};
+use toolyard_disk::{Checkpoints, FilesRead, Fingerprint};
+
+use crate::{Folder, text};
+
+const SNAPSHOT: &str = include_str!("../stored/snapshot-v1.json");
+const CHECKPOINT: &str = include_str!("../stored/checkpoint-v1.txt");
+
+/// The sample's session, with its `/sample` moved to `folder`: it read and changed `work/a.txt`,
+/// created `work/new/b.txt`, and read `work/a.txt` again.
+fn restored(folder: &Folder, checkpoint: &str) -> (SessionState, Value) {
+    folder.file("work/a.txt", "new\n");
+    folder.file("work/new/b.txt", "made\n");
+    folder.file("state/checkpoints/edit.txt", checkpoint);
+    let moved = SNAPSHOT.replace("/sample", folder.path.to_str().unwrap());
+    let saved = serde_json::from_str::<Value>(&moved).unwrap()["extensions"].take();
+    let session = SessionState::default();
+    session.extensions.restore(serde_json::from_value(saved.clone()).unwrap());
+    (session, saved)
+}
+
+#[test]
+fn version_1_checkpoints_undo() {
+    let folder = Folder::new();
+    let (session, saved) = restored(&folder, CHECKPOINT);
+    let checkpoints = session.extensions.get::<Checkpoints>().unwrap();
+    let [a, b] = ["work/a.txt", "work/new/b.txt"].map(|name| folder.path.join(name));
+    let listed = checkpoints.list().into_iter().map(|it| (it.mark, it.call_id, it.path));
+    assert_eq!(
+        Vec::from_iter(listed),
+        [(0, "edit".into(), a.clone()), (1, "write".into(), b.clone())]
+    );
+    assert_eq!((checkpoints.mark(), &checkpoints.save()), (2, &saved["checkpoints"]));
+    assert_eq!(checkpoints.undo_to(0).restored, [b, a.clone()]);
+    assert_eq!((text(&a), folder.path.join("work/new").exists()), ("old\n".into(), false));
+}
+
+#[test]
+fn a_version_1_record_knows_its_files_and_what_was_shown() {
+    let folder = Folder::new();
+    let (session, saved) = restored(&folder, CHECKPOINT);
+    let record = session.extensions.get::<FilesRead>().unwrap();
+    assert_eq!(record.save(), saved["files_read"]);
+    let (a, content) = (folder.path.join("work/a.txt"), Fingerprint::of(b"new\n"));
+    record.check(&a, content).unwrap();
+    record.check(&folder.path.join("work/new/b.txt"), Fingerprint::of(b"made\n")).unwrap();
+    assert!(record.record_view(&a, Some(content), Fingerprint::of(b"     1\tnew"), "again"));
+}
+
+#[test]
+fn a_newer_version_is_refused_and_left_alone() {
+    let (folder, newer) = (Folder::new(), CHECKPOINT.replace("\"version\":1", "\"version\":2"));
+    let (session, _) = restored(&folder, &newer);
+    let undone = session.extensions.get::<Checkpoints>().unwrap().undo_to(0);
+    let state = json!({"version": 2, "state": {}});
+    for error in [
+        undone.refused[0].to_string(),
+        Checkpoints::restore(&state).unwrap_err().to_string(),
+        FilesRead::restore(&state).unwrap_err().to_string(),
+    ] {
+        assert!(error.contains("format version 2") && error.contains("upgrade"), "{error}");
+    }
+    assert_eq!(text(&folder.path.join("work/a.txt")), "new\n");
+    assert_eq!(fs::read_to_string(folder.path.join("state/checkpoints/edit.txt")).unwrap(), newer);
+}
