@@ -1,11 +1,15 @@
 //! Tests across crates are in `tests/`. This library only compiles the manual's examples.
 
 macro_rules! pages {
-    ($($name:ident = $path:literal),* $(,)?) => {$(
-        #[cfg(doctest)]
-        #[doc = include_str!(concat!("../../", $path))]
-        mod $name {}
-    )*};
+    ($($name:ident = $path:literal),* $(,)?) => {
+        #[cfg(test)]
+        const PAGES: &[&str] = &[$($path),*];
+        $(
+            #[cfg(doctest)]
+            #[doc = include_str!(concat!("../../", $path))]
+            mod $name {}
+        )*
+    };
 }
 
 pages! {
@@ -24,4 +28,18 @@ pages! {
     subagents = "docs/subagents.md",
     web = "docs/web.md",
     writing_a_tool = "docs/writing-a-tool.md",
+}
+
+#[test]
+fn every_page_with_rust_in_it_is_compiled() -> std::io::Result<()> {
+    for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs"))? {
+        let entry = entry?;
+        let page = format!("docs/{}", entry.file_name().display());
+        if page.ends_with(".md") {
+            let text = std::fs::read_to_string(entry.path())?;
+            assert!(!text.contains("```rust") || PAGES.contains(&&*page), "list {page} above");
+            assert!(!text.contains("```rust,ignore"), "{page} has an example that is not compiled");
+        }
+    }
+    Ok(())
 }

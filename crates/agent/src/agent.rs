@@ -164,7 +164,9 @@ impl Agent {
         Run::new(self, Start::Wake)
     }
 
-    /// Goes on after [`End::Suspended`](crate::End::Suspended), with answers by call id.
+    /// Goes on after [`End::Suspended`](crate::End::Suspended), with answers by call id, as
+    /// [`Session::resume`] does. If the history has moved past those calls, none runs, and the run
+    /// ends as [`Interrupted`](crate::End::Interrupted).
     pub fn resume(
         &mut self,
         suspension: Suspension,

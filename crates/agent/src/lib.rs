@@ -28,9 +28,9 @@
 //! # Ok(()) }
 //! ```
 //!
-//! The history is valid for the next request however a run ends: every call has its result, and
-//! thinking and unknown blocks go back untouched. It only grows, unless a tool calls
-//! [`replace_results`].
+//! The history is valid for the next request however a run ends: calls that a
+//! [suspended](End::Suspended) or dropped run left open get their results first, and thinking and
+//! unknown blocks go back untouched. It only grows, unless a tool calls [`replace_results`].
 
 mod agent;
 mod repetition;

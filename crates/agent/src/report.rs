@@ -10,7 +10,7 @@ pub struct Report {
     pub end: End,
     /// The last text that the model wrote in this run.
     pub text: String,
-    /// The tokens that this run's own requests used.
+    /// The tokens that this run's own requests used. The session's budget counts sub-agents' too.
     pub usage: Usage,
     /// How many requests it made.
     pub turns: u32,
@@ -30,7 +30,9 @@ pub enum End {
         /// Why.
         reason: String,
     },
-    /// An approval was deferred; go on with [`Agent::resume`](crate::Agent::resume).
+    /// An approval was deferred; go on with [`Agent::resume`](crate::Agent::resume). Until then
+    /// the history ends with the calls. Any other run gives them up, and tells the model that they
+    /// were interrupted. A [`Transcript`](crate::Transcript) does not keep the suspension.
     Suspended(Suspension),
     /// It reached its limit on turns.
     TurnLimit,

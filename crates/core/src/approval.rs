@@ -52,6 +52,9 @@ pub enum Remember {
 }
 
 /// The answer to a [`PermissionRequest`].
+///
+/// It can add any rule, also to the settings files, so deserialise one only from a client that may
+/// do that. For any other, take a yes or a no and build the answer yourself.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "behavior", rename_all = "snake_case")]
 #[non_exhaustive]

@@ -100,7 +100,8 @@ impl ToolBenchBuilder {
         self.runtime(|runtime| runtime.mode(mode))
     }
 
-    /// Configures the runtime: rules, hooks, limits.
+    /// Configures the runtime: rules, hooks, limits. The bench sets the home, and the session's
+    /// `env_policy`.
     pub fn runtime(mut self, step: impl FnOnce(RuntimeBuilder) -> RuntimeBuilder) -> Self {
         self.runtime = step(self.runtime);
         self

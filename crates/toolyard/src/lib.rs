@@ -99,8 +99,9 @@ pub mod prelude {
         on_post_tool_use_failure, on_pre_tool_use,
     };
     pub use crate::{
-        Access, Answer, Block, BoxError, Context, Dialect, Mode, NoInput, Outcome, PathAccess,
-        PermissionRequest, Prepared, Prompter, Reply, Runtime, RuntimeBuilderExt, Session,
-        Settings, Stop, Tool, ToolCall, ToolError, Trust, async_trait, build_tool,
+        Access, Answer, Block, BoxError, Budget, CallResult, Context, Dialect, EnvPolicy,
+        FailureKind, Mode, NoInput, Outcome, PathAccess, PermissionRequest, Prepared, Prompter,
+        Reply, Runtime, RuntimeBuilderExt, Session, Settings, Snapshot, Stop, Suspension, Tool,
+        ToolCall, ToolError, Trust, async_trait, build_tool,
     };
 }

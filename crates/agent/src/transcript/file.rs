@@ -98,9 +98,9 @@ fn check_header(header: &Value) -> io::Result<()> {
     }
     if header["version"] != VERSION {
         let found = &header["version"];
-        return Err(invalid(format!(
-            "it has version {found}, and this program reads {VERSION}; upgrade it"
-        )));
+        let message =
+            format!("it has version {found}, and this program reads {VERSION}; upgrade it");
+        return Err(io::Error::new(ErrorKind::Unsupported, message));
     }
     Ok(())
 }

@@ -68,7 +68,8 @@ impl Transcript {
     ///
     /// # Errors
     ///
-    /// If it is in use, is some other file, has a newer format, or is damaged before its last
+    /// [`ErrorKind::ResourceBusy`] if it is in use, [`ErrorKind::Unsupported`] if it has a newer
+    /// format, and [`ErrorKind::InvalidData`] if it is some other file or is damaged before its last
     /// line. It is then left as it is.
     pub async fn open(path: impl Into<PathBuf>) -> io::Result<Self> {
         let path = Arc::new(path.into());

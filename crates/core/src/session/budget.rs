@@ -3,8 +3,11 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use tokio::time::Instant;
 
-/// What a conversation may spend, sub-agents included. Clones share what has been spent. The
-/// default has no limits.
+/// What a conversation may spend, sub-agents included. The default has no limits.
+///
+/// Clones share what has been spent, whatever limits they are given later: keep one to read the
+/// totals or to pool several sessions, and make a new one for each session otherwise. A snapshot
+/// holds none of it.
 #[derive(Debug, Clone, Default)]
 #[must_use]
 pub struct Budget {
@@ -28,8 +31,12 @@ impl Meter {
         if self.limit.is_some_and(|limit| add(before) > limit) { Err(name) } else { Ok(()) }
     }
 
+    fn spent(&self) -> u64 {
+        self.spent.load(Relaxed)
+    }
+
     fn is_overdrawn(&self) -> bool {
-        self.limit.is_some_and(|limit| self.spent.load(Relaxed) > limit)
+        self.limit.is_some_and(|limit| self.spent() > limit)
     }
 }
 
@@ -84,6 +91,21 @@ impl Budget {
     /// The deadline.
     pub fn deadline(&self) -> Option<Instant> {
         self.deadline
+    }
+
+    /// The calls so far. Those that the limit refused do not count.
+    pub fn calls_spent(&self) -> u64 {
+        self.calls.spent().min(self.calls.limit.unwrap_or(u64::MAX))
+    }
+
+    /// The tokens so far, which can be over the limit.
+    pub fn tokens_spent(&self) -> u64 {
+        self.tokens.spent()
+    }
+
+    /// The bytes charged so far, including any that the limit refused.
+    pub fn stored_bytes_spent(&self) -> u64 {
+        self.stored_bytes.spent()
     }
 
     /// Charges one call. On an error, do not make it.

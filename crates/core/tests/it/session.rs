@@ -116,6 +116,11 @@ fn a_budget_allows_its_limit_and_then_stays_spent() {
     let charges = [budget.charge_call(), budget.clone().charge_call(), budget.check()];
     assert_eq!(charges, [Ok(()); 3]);
     assert_eq!([budget.charge_call(), budget.check()], [Err(BudgetLimit::Calls); 2]);
+    assert_eq!([budget.charge_tokens(7), budget.charge_stored_bytes(5)], [Ok(()); 2]);
+    assert_eq!(
+        [budget.calls_spent(), budget.tokens_spent(), budget.stored_bytes_spent()],
+        [2, 7, 5]
+    );
 }
 
 #[test]

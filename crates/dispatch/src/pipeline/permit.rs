@@ -18,6 +18,8 @@ use crate::turn::state::Hold;
 use crate::turn::suspension::Question;
 
 const CLASSIFIER_TIME: Duration = Duration::from_secs(60);
+const LAPSED: &str =
+    "The earlier approval has lapsed: the input, or a file that it is about, has changed.";
 
 pub(super) enum Permit {
     Granted,
@@ -85,6 +87,7 @@ async fn settle(
     hooks: &HookOutcome,
     earlier: Option<Earlier>,
 ) -> Result<Permit, Exit> {
+    let was_approved = matches!(earlier, Some(Earlier::Answered(Answer::Allow { .. }, _)));
     match earlier {
         Some(Earlier::Answered(refusal @ Answer::Deny { .. }, _)) => {
             return obey(review, decision, refusal, Approver::Person).await;
@@ -109,6 +112,9 @@ async fn settle(
         return Ok(Permit::Granted);
     }
     let mut request = approval::request(review, decision, &hooks.opinion).await?;
+    if was_approved {
+        request.warnings.push(LAPSED.to_owned());
+    }
     if hooks.defer {
         return Err(defer(review, request).await);
     }

@@ -3,8 +3,9 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use toolyard_core::{
-    AnyTool, Budget, ChildKind, Directories, EnvPolicy, Extension, Mode, Model, ModelInfo,
-    Prompter, SessionState, StateDir, ToolSource, Verdict,
+    Answer, AnyTool, BoxError, Budget, ChildKind, Directories, EnvPolicy, Extension, Mode, Model,
+    ModelInfo, PermissionRequest, Prompter, SessionState, StateDir, ToolSource, Verdict,
+    async_trait,
 };
 use toolyard_hooks::Hooks;
 use toolyard_permissions::{Origin, Permissions, RuleSet, Source};
@@ -87,6 +88,12 @@ impl SessionBuilder {
     pub fn prompter(mut self, prompter: impl Prompter + 'static) -> Self {
         self.prompter = Some(Arc::new(prompter));
         self
+    }
+
+    /// Suspends the turn whenever a call needs approval, in place of a prompter. The host answers
+    /// later, through [`Session::resume`].
+    pub fn defer_approvals(self) -> Self {
+        self.prompter(Later)
     }
 
     /// Sends the events of all turns here.
@@ -228,7 +235,8 @@ impl SessionBuilder {
         self
     }
 
-    /// Goes on from a snapshot. The model is told about jobs that were lost.
+    /// Goes on from a snapshot. The model is told about jobs that were lost. What the earlier
+    /// builder was given, such as confinement and a budget, is not in it.
     pub fn restore(mut self, snapshot: Snapshot) -> Self {
         self.snapshot = Some(snapshot);
         self
@@ -334,6 +342,15 @@ impl SessionBuilder {
             registry = Arc::new(derived);
         }
         Pool::new(registry, &self.state, &keep)
+    }
+}
+
+struct Later;
+
+#[async_trait]
+impl Prompter for Later {
+    async fn ask(&self, _: PermissionRequest) -> Result<Answer, BoxError> {
+        Ok(Answer::Defer)
     }
 }
 

@@ -127,7 +127,8 @@ impl Session {
     /// results.
     ///
     /// Finished calls are not repeated. The others go through hooks and rules again, and an
-    /// approval no longer counts if the call's input, paths or previewed files have changed.
+    /// approval no longer counts if the call's input, paths or previewed files have changed. A
+    /// call that then lacks an answer goes to the prompter or, without one, suspends the turn again.
     pub fn resume(
         &self,
         suspension: Suspension,

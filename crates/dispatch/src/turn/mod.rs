@@ -60,7 +60,8 @@ impl Turn {
     }
 
     /// Attaches a value, such as a request's credentials, for tools, hooks and sub-agents. It is
-    /// never stored.
+    /// never stored, but a result that quotes it is: make that a
+    /// [secret](crate::SessionBuilder::secret) too.
     pub fn value(mut self, value: impl Any + Send + Sync) -> Self {
         self.options.values.insert(value);
         self

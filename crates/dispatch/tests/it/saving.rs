@@ -5,13 +5,12 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use serde_json::{Value, json};
 use toolyard_core::{Answer, BoxError, Dialect, Extension, Forgotten, JobSpec, Mode, Verdict};
 use toolyard_dispatch::{Outcome, Runtime, RuntimeBuilder, Session, Snapshot, Stop};
-use toolyard_test::{RecordingPrompter, ToolBench};
+use toolyard_test::ToolBench;
 
 use crate::support::{Actor, Put, act, alone, kinds, put};
 
 async fn suspended() -> (ToolBench, Value) {
-    let bench =
-        Actor::default().bench().session(|s| s.prompter(RecordingPrompter::always(Answer::Defer)));
+    let bench = Actor::default().bench().session(|s| s.defer_approvals());
     let bench = bench.build().unwrap();
     bench.write("a.txt", "old\n").unwrap();
     bench.session().state().inbox.push("A notice.");
@@ -70,17 +69,14 @@ async fn resuming_asks_again_if_the_previewed_file_has_changed() {
     let (outcome, log) = resume(&bench, saved, Answer::allow(), Runtime::builder()).await;
     let request = outcome.suspension().unwrap().requests().next().unwrap();
     assert!(request.diff.as_ref().unwrap().contains("-theirs"));
+    assert!(request.warnings[0].contains("has lapsed"));
     assert_eq!((bench.read("a.txt").unwrap().as_str(), log.as_str()), ("theirs\n", ""));
 }
 
 #[tokio::test]
 async fn a_batch_of_safe_calls_is_deferred_together() {
     let actor = Actor::default();
-    let bench = actor
-        .bench()
-        .session(|s| s.prompter(RecordingPrompter::always(Answer::Defer)))
-        .build()
-        .unwrap();
+    let bench = actor.bench().session(|s| s.defer_approvals()).build().unwrap();
     let safe = |id, asks| act(id, json!({"safe": true, "asks": asks}));
     let calls =
         [safe("a", true), safe("b", false), safe("c", true), alone("d", 0), safe("e", false)];
