@@ -96,7 +96,7 @@ async fn mcp_rows(options: &Options, settings: &Settings) -> Result<Vec<Row>, Bo
     client.settled().await;
     rows.extend(client.status().iter().map(|server| match &server.state {
         state @ ServerState::Connected { .. } => {
-            ("ok", format!("{} {state}; tools: {}", server.name, server.tools))
+            ("ok", format!("{} {state}; tools: {}", server.name, server.tool_count))
         }
         state => ("failed", format!("{} {state}", server.name)),
     }));

@@ -219,7 +219,7 @@ impl Options {
             family = family.model(name.trim(), toolyard_providers::model(spec, base_url)?);
             builder = masking_the_key(builder, spec);
         }
-        Ok(builder.value(family))
+        Ok(builder.subagents(family))
     }
 
     fn warn_of_unknown_gates(&self, runtime: &Runtime) {

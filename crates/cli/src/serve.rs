@@ -71,8 +71,7 @@ async fn serve(args: Arc<Args>, runtime: Runtime, stop: &Cancellation) -> Result
     });
     let Some(address) = args.http else { return Ok(server.serve_stdio(stop).await?) };
 
-    let mut options =
-        token.iter().fold(HttpOptions::default().address(address), HttpOptions::token);
+    let mut options = token.iter().fold(HttpOptions::new().address(address), HttpOptions::token);
     options = args.allow_host.iter().fold(options, HttpOptions::allow_host);
     options = args.allow_origin.iter().fold(options, HttpOptions::allow_origin);
     let listening = server.listen(options).await.map_err(|error| match error.kind() {

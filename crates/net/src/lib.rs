@@ -3,7 +3,6 @@
 //! - [`classify`] says what kind of place an address is, and [`parse_address`] reads one in any spelling. Both are pure.
 //! - [`Pinned`] is a name that has been resolved once and checked. Connect to its addresses, never to the name again:
 //!   a second look-up may give another answer.
-//! - [`Proxy`] holds another program to the same check. It is an HTTP proxy that connects only to what a gate pins.
 //!
 //! ```
 //! use toolyard_net::{AddressClass, Pinned, classify, parse_address};
@@ -22,4 +21,6 @@ mod proxy;
 
 pub use address::{AddressClass, classify, parse_address};
 pub use pinned::{Pinned, ResolveError};
+// Only the sandbox and the browser need it, to hold another program to the same check.
+#[doc(hidden)]
 pub use proxy::Proxy;

@@ -149,7 +149,7 @@ impl Command {
 }
 
 /// One reason why a command is not read-only.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Concern {
     pub(crate) kind: ConcernKind,
     pub(crate) span: Span,

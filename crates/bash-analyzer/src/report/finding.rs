@@ -1,7 +1,7 @@
 use super::Span;
 
 /// Syntax that deserves a second look.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
     pub(crate) kind: FindingKind,
     pub(crate) span: Span,
@@ -91,7 +91,7 @@ impl FindingKind {
 }
 
 /// A note that a command destroys something that is hard to get back.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Warning {
     pub(crate) span: Span,
     pub(crate) message: &'static str,

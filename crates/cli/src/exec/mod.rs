@@ -94,10 +94,14 @@ async fn respond(
     }
     let outcome = session.turn(calls).cancellation(stop.clone()).await;
     let mut notices = outcome.notices().to_vec();
-    if let Stop::Interrupted(reason) = outcome.stop() {
+    if let Stop::Interrupted { reason, .. } = outcome.stop() {
         let notice = format!("A hook stopped the turn: {reason}");
         warn(&notice);
         notices.push(notice);
     }
-    dialect.write_results(outcome.results(), &notices)
+    let mut messages = dialect.write_results(outcome.results(), &notices);
+    match dialect {
+        Dialect::OpenAi | Dialect::OpenAiStrict => messages.into(),
+        _ => messages.pop().unwrap_or_default(),
+    }
 }

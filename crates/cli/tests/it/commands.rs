@@ -41,7 +41,7 @@ fn explain_denies_a_removed_tool_and_refuses_an_invalid_call() {
     let explained = removed.lines().remove(0);
     assert_eq!(
         ["decision", "layer", "rule", "source"].map(|field| &explained[field]),
-        ["deny", "deny_rules", "Bash", "command_line"]
+        ["deny", "deny_rules", "Bash", "host"]
     );
     for (tool, input, cause) in
         [("Raed", "{}", "Read"), ("Read", "{}", "file_path"), ("Read", "{", "JSON")]

@@ -8,6 +8,7 @@ mod mcp;
 mod options;
 mod policy;
 mod programs;
+mod stored;
 mod subagents;
 mod support;
 mod triggers;

@@ -100,6 +100,23 @@ impl Drop for Running {
 }
 
 #[test]
+fn a_server_on_loopback_is_not_reached_through_the_proxy() {
+    let place = Place::new();
+    let mut serve = place.command(&["serve", "--http", "0"]);
+    let mut http = Running(serve.env("TOOLYARD_TOKEN", "sesame").spawn().unwrap());
+    let said = BufReader::new(http.0.stderr.as_mut().unwrap()).lines().next().unwrap().unwrap();
+    let url = said.rsplit(' ').next().unwrap();
+    let server = json!({"url": url, "headers": {"Authorization": "Bearer sesame"}});
+    place.write("mcp.json", json!({"mcpServers": {"near": server}}));
+
+    let proxy = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let mut doctor = place.command(&["doctor", "--mcp-config=mcp.json"]);
+    doctor.env("HTTP_PROXY", format!("http://{}", proxy.local_addr().unwrap()));
+    let report = feed(&mut doctor, b"").stdout;
+    assert!(report.contains("near is connected"), "{report}");
+}
+
+#[test]
 #[ignore = "needs mcp-python"]
 fn the_official_python_client_greps_reads_edits_and_runs() {
     let place = Place::new();

@@ -84,8 +84,8 @@ fn the_audit_log_gets_each_decision() {
         json!([record["decision"], record["layer"], record["rule"], record["source"]])
     };
     let expected = [
-        json!(["allow", "allow_rules", "Edit(a)", "command_line"]),
-        json!(["deny", "deny_rules", "Edit(b)", "command_line"]),
+        json!(["allow", "allow_rules", "Edit(a)", "host"]),
+        json!(["deny", "deny_rules", "Edit(b)", "host"]),
     ];
     assert_eq!(place.read("../log").lines().map(brief).collect::<Vec<_>>(), expected);
 }

@@ -51,21 +51,7 @@ impl Fault {
         }
         Self::Lost(causes().last().map(ToString::to_string).unwrap_or_default())
     }
-}
 
-impl From<ServiceError> for Fault {
-    fn from(error: ServiceError) -> Self {
-        match error {
-            ServiceError::McpError(error) => Self::Answered(shorten(&error.message, 10_000)),
-            ServiceError::ResponseTooLarge { .. } => Self::too_large(),
-            ServiceError::TransportClosed => Self::Lost("it closed the connection".into()),
-            ServiceError::TransportSend(error) => Self::of_transport(&error),
-            other => Self::Answered(other.to_string()),
-        }
-    }
-}
-
-impl Fault {
     pub(super) fn too_large() -> Self {
         Self::Answered(format!("its answer is over {} MiB", MAX_MESSAGE_BYTES >> 20))
     }
@@ -77,6 +63,18 @@ impl Fault {
             Handshake::TransportError { error, .. } => Self::of_transport(&error),
             Handshake::ConnectionClosed(_) => Self::Lost("it closed the connection".into()),
             other => Self::Answered(shorten(&other.to_string(), 500)),
+        }
+    }
+}
+
+impl From<ServiceError> for Fault {
+    fn from(error: ServiceError) -> Self {
+        match error {
+            ServiceError::McpError(error) => Self::Answered(shorten(&error.message, 10_000)),
+            ServiceError::ResponseTooLarge { .. } => Self::too_large(),
+            ServiceError::TransportClosed => Self::Lost("it closed the connection".into()),
+            ServiceError::TransportSend(error) => Self::of_transport(&error),
+            other => Self::Answered(other.to_string()),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::error::Error;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -22,9 +23,8 @@ pub(super) async fn transport(
     headers: &[(String, String)],
     token: Option<&str>,
 ) -> Result<Transport<Client>, Fault> {
-    if !Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https")) {
-        return Err(Fault::Lost("its `url` is not an http or https URL".into()));
-    }
+    let parsed = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let parsed = parsed.ok_or(Fault::Lost("its `url` is not an http or https URL".into()))?;
     let bearer = token.map(|token| (AUTHORIZATION.to_string(), format!("Bearer {token}")));
     let headers: Result<HashMap<_, _>, _> = headers.iter().chain(&bearer).map(header).collect();
     let mut config = StreamableHttpClientTransportConfig::with_uri(url)
@@ -33,11 +33,18 @@ pub(super) async fn transport(
         .max_json_response_size(MAX_MESSAGE_BYTES);
     config.retry_config = Arc::new(BriefRetry);
     // Building it reads the system's certificates.
-    let client = tokio::task::spawn_blocking(|| {
-        Client::builder().redirect(Policy::custom(follow)).pool_max_idle_per_host(0).build()
+    let client = tokio::task::spawn_blocking(move || {
+        let builder = Client::builder().redirect(Policy::custom(follow)).pool_max_idle_per_host(0);
+        if is_loopback(&parsed) { builder.no_proxy() } else { builder }.build()
     });
     let client = client.await.map_err(|error| Fault::Lost(error.to_string()))?;
     Ok(Transport::with_client(client.map_err(|error| Fault::Lost(error.to_string()))?, config))
+}
+
+/// A proxy cannot reach a server on this machine, and must not see its token.
+fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
 }
 
 fn header((name, value): &(String, String)) -> Result<(HeaderName, HeaderValue), Fault> {

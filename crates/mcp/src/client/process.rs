@@ -63,12 +63,12 @@ async fn watch(mut child: Child, stop: Cancellation, exited: Cancellation) -> St
                 child.terminate();
             }
             event = child.next() => match event {
-                Some(Event::Stderr(bytes)) => {
+                Some(Event::Stderr { bytes, .. }) => {
                     tracing::debug!("an MCP server says: {}", String::from_utf8_lossy(&bytes));
                     stderr.extend(bytes);
                     stderr.drain(..stderr.len().saturating_sub(KEPT_STDERR));
                 }
-                Some(Event::Exited(how)) => {
+                Some(Event::Exited { status: how, .. }) => {
                     status = Some(how).filter(|_| !stopped);
                     exited.cancel();
                     // What it left running may hold its stdout open.

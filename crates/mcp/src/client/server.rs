@@ -95,7 +95,7 @@ impl Server {
             Phase::Down(reason) => ServerState::Failed { reason: reason.clone() },
             Phase::Closed => ServerState::Closed,
         };
-        ServerStatus { name: self.name.clone(), state, tools: self.tools().len() }
+        ServerStatus { name: self.name.clone(), state, tool_count: self.tools().len() }
     }
 
     pub(super) async fn settled(&self) -> Phase {

@@ -7,7 +7,7 @@ pub struct ServerStatus {
     /// Whether it is connected.
     pub state: ServerState,
     /// How many tools it listed last. They stay in the pool while it is down.
-    pub tools: usize,
+    pub tool_count: usize,
 }
 
 /// Whether a server is connected.

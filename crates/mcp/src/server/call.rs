@@ -108,7 +108,7 @@ async fn report(mut events: Events, finished: &Cancellation, context: &RequestCo
 
 fn result(outcome: Outcome) -> Result<CallToolResult, ErrorData> {
     let mut notices = outcome.notices().to_vec();
-    if let Stop::Interrupted(reason) = outcome.stop() {
+    if let Stop::Interrupted { reason, .. } = outcome.stop() {
         notices.push(format!("Stop working, and tell the user why: {reason}"));
     }
     let call = outcome.into_results().pop().ok_or_else(|| internal("the call has no result"))?;

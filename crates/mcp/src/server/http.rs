@@ -56,6 +56,11 @@ impl Default for HttpOptions {
 }
 
 impl HttpOptions {
+    /// The default.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
     /// Sets the address. There is no TLS, so put a proxy in front of any but loopback.
     pub fn address(mut self, address: SocketAddr) -> Self {
         self.address = address;

@@ -59,3 +59,22 @@ fn an_agent_files_list_mixes_names_and_definitions() {
     let config = McpConfig::from_json(&json!(["elsewhere", {"own": {"command": "x"}}])).unwrap();
     assert_eq!(config.names().collect::<Vec<_>>(), ["own"]);
 }
+
+#[test]
+fn a_later_list_can_switch_a_server_off_and_on_again() {
+    let list = |servers| McpConfig::from_json(&servers).unwrap();
+    let on = json!({"command": "x"});
+    let mut config = list(json!({"a": on, "b": on, "c": on}));
+    config.merge(list(json!({"a": {"disabled": true}, "b": {"command": []}})));
+    assert_eq!(config.names().collect::<Vec<_>>(), ["c"]);
+    config.merge(list(json!({"a": on})));
+    assert_eq!(config.names().collect::<Vec<_>>(), ["a", "c"]);
+}
+
+/// What a release has read must always open, so never edit the sample.
+#[test]
+fn the_stored_sample_opens_without_a_warning() {
+    let config = McpConfig::read("tests/stored/mcp.json").unwrap();
+    assert_eq!(config.names().collect::<Vec<_>>(), ["files", "tracker"]);
+    assert_eq!(config.warnings(), [""; 0]);
+}

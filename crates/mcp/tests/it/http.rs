@@ -136,7 +136,7 @@ async fn a_401_marks_the_server_until_the_host_has_a_good_token() {
     client.settled().await;
     assert_eq!(client.status()[0].state, ServerState::NeedsAuth);
     assert_eq!(client.reconnect("srv").await.unwrap().state, ServerState::NeedsAuth);
-    assert_eq!(client.reconnect("srv").await.unwrap().tools, 2);
+    assert_eq!(client.reconnect("srv").await.unwrap().tool_count, 2);
     assert!(!call(&session(unrestricted(), &client), "mcp__srv__Who", json!({})).await.is_error());
     assert!(tokens.0.lock().unwrap().is_empty());
 }
@@ -179,6 +179,6 @@ async fn changes_cross_over_through_a_subscription() {
     let (client, _) = connected(&entry(&url, "one")).await;
     for tools in 1..=3 {
         source.0.store(tools, SeqCst);
-        eventually(|| client.status()[0].tools as u64 == tools).await;
+        eventually(|| client.status()[0].tool_count as u64 == tools).await;
     }
 }

@@ -18,6 +18,7 @@ const MAX_REFUSALS: usize = 32;
 /// An HTTP proxy (`CONNECT`, and plain requests) that connects only to what its gate pins.
 ///
 /// It runs on a thread of its own, so it needs no async runtime. Dropping it closes the listener and every connection.
+#[doc(hidden)]
 #[derive(Debug)]
 pub struct Proxy {
     address: SocketAddr,

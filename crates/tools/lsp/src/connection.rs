@@ -179,13 +179,13 @@ impl Shared {
         };
         let mut last_words = Vec::new();
         let mut hear = |event| {
-            if let Event::Stderr(bytes) = event {
+            if let Event::Stderr { bytes, .. } = event {
                 last_words.extend(secrets.push(&bytes));
                 last_words.drain(..last_words.len().saturating_sub(LAST_WORDS_BYTES));
             }
         };
         let running = async {
-            while let Some(event @ Event::Stderr(_)) = child.next().await {
+            while let Some(event @ Event::Stderr { .. }) = child.next().await {
                 hear(event);
             }
         };

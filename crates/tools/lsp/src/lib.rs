@@ -3,7 +3,7 @@
 //!
 //! A server starts on first use, sees edits made by any tool, is started again after a crash, and
 //! ends with its conversation. It can run the project's code and is not sandboxed, so starting one
-//! is declared as a command. `docs/lsp.md` has the details.
+//! is declared as a command. The manual's `lsp` page has the details.
 //!
 //! ```
 //! use toolyard_core::Tool;
@@ -28,6 +28,8 @@ mod tool;
 mod tree;
 
 pub use catalogue::LanguageServer;
+pub use input::LspInput;
+pub use report::LspOutput;
 pub use tool::Lsp;
 
 /// Locks past poisoning: a call's panic is caught, and must not take the session with it.

@@ -28,11 +28,27 @@ mod status;
 mod tasks;
 mod todos;
 
-pub use plan::{EnterPlanMode, ExitPlanMode};
-pub use questions::{AskUserQuestion, Asker, Choice, Question, QuestionRequest, Questions};
+pub use plan::{EnterPlanMode, ExitPlanMode, Plan};
+pub use questions::{
+    AskInput, AskOutput, AskUserQuestion, Asker, Choice, Question, QuestionRequest, Questions,
+};
 pub use status::Status;
-pub use tasks::{Task, TaskBoard, TaskCreate, TaskGet, TaskList, TaskUpdate};
-pub use todos::{Todo, TodoWrite, Todos};
+pub use tasks::{
+    Task, TaskBoard, TaskCreate, TaskCreateInput, TaskGet, TaskGetInput, TaskList, TaskUpdate,
+    TaskUpdateInput,
+};
+pub use todos::{Checklist, Todo, TodoWrite, Todos};
+
+/// Refuses what was stored in another format than `known`.
+fn require_version(stored: &serde_json::Value, known: u64) -> Result<(), String> {
+    match stored["version"].as_u64() {
+        Some(found) if found == known => Ok(()),
+        Some(found) if found > known => {
+            Err(format!("it is in format version {found}, which needs a newer toolyard"))
+        }
+        _ => Err(format!("its `version` is not {known}")),
+    }
+}
 
 /// Refuses a text that is blank, saying which.
 fn require_text(field: &str, text: &str) -> Result<(), toolyard_core::ToolError> {

@@ -14,7 +14,7 @@ pub trait McpConnector: Send + Sync {
 }
 
 /// The servers of one sub-agent.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 #[non_exhaustive]
 pub struct InlineServers {
     /// Each server by name, as under `mcpServers` in `.mcp.json`.
@@ -23,4 +23,14 @@ pub struct InlineServers {
     pub cwd: PathBuf,
     /// Which variables the session's child processes get.
     pub env_policy: EnvPolicy,
+}
+
+// A server's arguments, variables and headers may hold secrets.
+impl std::fmt::Debug for InlineServers {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("InlineServers")
+            .field("servers", &self.servers.keys().collect::<Vec<_>>())
+            .field("cwd", &self.cwd)
+            .finish_non_exhaustive()
+    }
 }

@@ -62,7 +62,8 @@ impl Subagents {
         self
     }
 
-    /// Whether a [connector](Self::mcp) has been set.
+    /// Whether a [connector](Self::mcp) has been set. Only the facade asks, before it sets its own.
+    #[doc(hidden)]
     pub fn has_mcp(&self) -> bool {
         self.connector.is_some()
     }

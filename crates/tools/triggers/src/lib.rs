@@ -7,7 +7,7 @@
 //! | [`CronCreate`], [`CronList`], [`CronDelete`] | A [`Cron`], with a file for durable schedules |
 //! | [`PushNotification`] | A [`Notifier`]: [`Bell`], `Webhook` or its own |
 //! | [`SendUserFile`] | A [`FileDelivery`]: [`Outbox`] or its own |
-//! | `RemoteTrigger`, `SubscribePR` | An `Endpoint` for each trigger, and one for GitHub |
+//! | `RemoteTrigger`, `SubscribePr` | An `Endpoint` for each trigger, and one for GitHub |
 //!
 //! A tool that has been given nothing stays out of the pool. The last row and `Webhook` need the
 //! cargo feature `http`, which is on by default.
@@ -38,16 +38,18 @@ mod pull_requests;
 mod remote;
 mod sleep;
 
-pub use cron::{Cron, CronCreate, CronDelete, CronList};
-pub use files::{FileDelivery, Outbox, SendUserFile, UserFile};
+pub use cron::{
+    Cron, CronCreate, CronCreateInput, CronDelete, CronDeleteInput, CronList, Schedule,
+};
+pub use files::{FileDelivery, Outbox, SendFileInput, SendUserFile, UserFile};
 pub use notify::{Bell, Notification, Notifier, PushNotification};
-pub use sleep::Sleep;
+pub use sleep::{Sleep, SleepInput, SleepOutput};
 #[cfg(feature = "http")]
 pub use {
     endpoint::{Endpoint, EndpointError},
     notify::webhook::Webhook,
-    pull_requests::SubscribePR,
-    remote::RemoteTrigger,
+    pull_requests::{SubscribeInput, SubscribeOutput, SubscribePr},
+    remote::{RemoteTrigger, TriggerInput},
 };
 
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -15,7 +15,7 @@
 //! ```
 //!
 //! Whatever the mode, no tool connects to a loopback, private, link-local or metadata address unless an allow rule
-//! names the host. See `docs/web.md`.
+//! names the host. The manual's `web` page has the details.
 
 #[cfg(feature = "browser")]
 mod browser;

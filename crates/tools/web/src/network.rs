@@ -51,7 +51,7 @@ impl Network {
     }
 
     /// Also trusts the certificate authorities in this PEM text.
-    pub fn trust(mut self, pem: &[u8]) -> Result<Self, ConfigError> {
+    pub fn add_certificates(mut self, pem: &[u8]) -> Result<Self, ConfigError> {
         let roots = Certificate::from_pem_bundle(pem).ok().filter(|roots| !roots.is_empty());
         self.roots
             .extend(roots.ok_or_else(|| ConfigError("the text holds no PEM certificate".into()))?);

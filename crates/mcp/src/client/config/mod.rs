@@ -3,7 +3,7 @@
 mod entry;
 mod variables;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -50,6 +50,8 @@ const SYNTAX: ParseOptions = ParseOptions {
 #[derive(Clone, Default)]
 pub struct McpConfig {
     pub(super) servers: BTreeMap<String, Entry>,
+    /// Switched off or faulty. They still replace an earlier entry of the same name.
+    left_out: BTreeSet<String>,
     warnings: Vec<String>,
 }
 
@@ -104,16 +106,22 @@ impl McpConfig {
         // `//` and `$schema` stand beside the servers in hand-written files.
         for (name, value) in servers.iter().filter(|(name, _)| !name.starts_with(['/', '$'])) {
             let mut warn = |text: String| self.warnings.push(format!("MCP server {name:?} {text}"));
-            match Entry::parse(value, &mut warn) {
+            let parsed = Entry::parse(value, &mut warn);
+            match parsed.inspect_err(|fault| warn(format!("is left out: {fault}"))) {
                 Ok(Some(entry)) => drop(self.servers.insert(name.clone(), entry)),
-                Ok(None) => {}
-                Err(fault) => warn(format!("is left out: {fault}")),
+                Ok(None) | Err(_) => {
+                    self.servers.remove(name);
+                    self.left_out.insert(name.clone());
+                }
             }
         }
     }
 
-    /// Adds `other`'s servers, which replace those of the same name.
+    /// Adds `other`'s servers, which replace those of the same name. One that `other` has
+    /// disabled, or has a faulty entry for, is removed.
     pub fn merge(&mut self, other: Self) {
+        self.servers.retain(|name, _| !other.left_out.contains(name));
+        self.left_out.extend(other.left_out);
         self.servers.extend(other.servers);
         self.warnings.extend(other.warnings);
     }

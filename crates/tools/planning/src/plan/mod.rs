@@ -41,7 +41,7 @@ impl EnterPlanMode {
 #[async_trait]
 impl Tool for EnterPlanMode {
     type Input = NoInput;
-    type Output = &'static str;
+    type Output = String;
 
     fn name(&self) -> &str {
         "EnterPlanMode"
@@ -63,7 +63,7 @@ impl Tool for EnterPlanMode {
         Ok(Prepared::harmless())
     }
 
-    async fn call(&self, _: NoInput, cx: Context) -> Result<Reply<&'static str>, ToolError> {
+    async fn call(&self, _: NoInput, cx: Context) -> Result<Reply<String>, ToolError> {
         let refuse = |why: &str| {
             ToolError::failed(format!(
                 "Plan mode was not entered, because {why} and so it could never end. Describe \
@@ -71,7 +71,7 @@ impl Tool for EnterPlanMode {
             ))
         };
         match cx.policy().mode() {
-            Mode::Plan => return Ok("Plan mode is on already.".into()),
+            Mode::Plan => return Ok("Plan mode is on already.".to_owned().into()),
             Mode::DontAsk => return Err(refuse("the user has turned prompts off")),
             _ => {}
         }
@@ -80,7 +80,7 @@ impl Tool for EnterPlanMode {
         }
         let text = "Plan mode is on. Read and search as you need, change nothing, and then give \
                     your plan to ExitPlanMode.";
-        Ok(Reply::new(text).with_change(ContextChange::EnterPlanMode))
+        Ok(Reply::new(text.to_owned()).with_change(ContextChange::EnterPlanMode))
     }
 
     fn render_call(&self, _: &NoInput) -> Option<String> {
@@ -102,9 +102,9 @@ impl ExitPlanMode {
     }
 }
 
+/// The arguments of [`ExitPlanMode`], and its output: the plan as it was approved.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Plan {
     /// The whole plan, in Markdown.
     #[schemars(length(max = 40_000))]

@@ -27,18 +27,18 @@ impl AskUserQuestion {
     }
 }
 
+/// The arguments of [`AskUserQuestion`].
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Input {
+pub struct AskInput {
     /// One to four questions.
     #[schemars(length(min = 1, max = 4))]
     questions: Vec<Question>,
 }
 
+/// What the user answered.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
-pub struct Output {
+pub struct AskOutput {
     /// By question.
     answers: BTreeMap<String, Vec<String>>,
 }
@@ -61,8 +61,8 @@ fn require_distinct<'a>(
 
 #[async_trait]
 impl Tool for AskUserQuestion {
-    type Input = Input;
-    type Output = Output;
+    type Input = AskInput;
+    type Output = AskOutput;
 
     fn name(&self) -> &str {
         "AskUserQuestion"
@@ -76,29 +76,29 @@ impl Tool for AskUserQuestion {
         session.extensions.get::<Questions>().is_some()
     }
 
-    fn is_read_only(&self, _: &Input) -> bool {
+    fn is_read_only(&self, _: &AskInput) -> bool {
         true
     }
 
-    async fn validate_input(&self, input: &Input, _: &Context) -> Result<(), ToolError> {
+    async fn validate_input(&self, input: &AskInput, _: &Context) -> Result<(), ToolError> {
         require_distinct("question", input.questions.iter().map(|each| &each.question))?;
         input.questions.iter().try_for_each(|question| {
             require_distinct("label", question.options.iter().map(|option| &option.label))
         })
     }
 
-    async fn prepare(&self, _: &Input, _: &Context) -> Result<Prepared, ToolError> {
+    async fn prepare(&self, _: &AskInput, _: &Context) -> Result<Prepared, ToolError> {
         Ok(Prepared::harmless())
     }
 
-    async fn check_permissions(&self, _: &Input, cx: &Context) -> Opinion {
+    async fn check_permissions(&self, _: &AskInput, cx: &Context) -> Opinion {
         match cx.policy().mode() {
             Mode::DontAsk => Opinion::deny(format!("The user has turned prompts off. {INSTEAD}")),
             _ => Opinion::none(),
         }
     }
 
-    async fn call(&self, input: Input, cx: Context) -> Result<Reply<Output>, ToolError> {
+    async fn call(&self, input: AskInput, cx: Context) -> Result<Reply<AskOutput>, ToolError> {
         let unanswered = || ToolError::failed(format!("The user could not be asked. {INSTEAD}"));
         let session = cx.session();
         let host = session.extensions.get::<Questions>().ok_or_else(unanswered)?;
@@ -122,15 +122,15 @@ impl Tool for AskUserQuestion {
             false => format!("{question}\nThe user answered: {}", answer.join("; ")),
         });
         let text = lines.collect::<Vec<_>>().join("\n\n");
-        Ok(Reply::new(Output { answers: pairs.into_iter().collect() }).with_text(text))
+        Ok(Reply::new(AskOutput { answers: pairs.into_iter().collect() }).with_text(text))
     }
 
-    fn render_call(&self, input: &Input) -> Option<String> {
+    fn render_call(&self, input: &AskInput) -> Option<String> {
         let headers: Vec<_> = input.questions.iter().map(|each| each.header.as_str()).collect();
         Some(format!("AskUserQuestion({})", headers.join(", ")))
     }
 
-    fn render_result(&self, output: &Output) -> Option<String> {
+    fn render_result(&self, output: &AskOutput) -> Option<String> {
         let answered = output.answers.values().filter(|answer| !answer.is_empty()).count();
         Some(format!("{answered} of {} answered", output.answers.len()))
     }

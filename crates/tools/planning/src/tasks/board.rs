@@ -13,7 +13,8 @@ const FORMAT_VERSION: u64 = 1;
 /// The session extension that says where the task list is. Sub-agents and teammates share it, and
 /// so does any process that names the same file: each change is made under the file's lock.
 ///
-/// The default is `tasks/list.json` in the session's state folder.
+/// The default is `tasks/list.json` in the session's state folder. A snapshot does not hold this
+/// extension, so give it to a restored session again.
 #[derive(Debug, Clone, Default)]
 pub struct TaskBoard {
     file: Option<PathBuf>,
@@ -83,8 +84,6 @@ fn parse(file: &Path, bytes: &[u8]) -> Result<List, ToolError> {
         return Ok(empty);
     }
     let json: Value = serde_json::from_slice(bytes).map_err(|error| unusable(&error))?;
-    if json["version"] != FORMAT_VERSION {
-        return Err(unusable(&format!("its `version` is not {FORMAT_VERSION}")));
-    }
+    crate::require_version(&json, FORMAT_VERSION).map_err(|why| unusable(&why))?;
     serde_json::from_value(json).map_err(|error| unusable(&error))
 }

@@ -42,10 +42,10 @@ impl TaskCreate {
     }
 }
 
+/// The arguments of [`TaskCreate`].
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[non_exhaustive]
-pub struct NewTask {
+pub struct TaskCreateInput {
     /// What to do, in a line.
     #[schemars(length(max = 200))]
     subject: String,
@@ -61,7 +61,7 @@ pub struct NewTask {
 
 #[async_trait]
 impl Tool for TaskCreate {
-    type Input = NewTask;
+    type Input = TaskCreateInput;
     type Output = Task;
 
     fn name(&self) -> &str {
@@ -76,12 +76,12 @@ impl Tool for TaskCreate {
         true
     }
 
-    async fn prepare(&self, _: &NewTask, _: &Context) -> Result<Prepared, ToolError> {
+    async fn prepare(&self, _: &TaskCreateInput, _: &Context) -> Result<Prepared, ToolError> {
         Ok(Prepared::harmless())
     }
 
-    async fn call(&self, input: NewTask, cx: Context) -> Result<Reply<Task>, ToolError> {
-        let NewTask { subject, description, active_form, metadata } = input;
+    async fn call(&self, input: TaskCreateInput, cx: Context) -> Result<Reply<Task>, ToolError> {
+        let TaskCreateInput { subject, description, active_form, metadata } = input;
         let metadata = metadata.unwrap_or_default();
         let mut task = Task { subject, description, active_form, metadata, ..Task::default() };
         make_storable(&mut task, &cx)?;
@@ -95,7 +95,7 @@ impl Tool for TaskCreate {
         .await
     }
 
-    fn render_call(&self, input: &NewTask) -> Option<String> {
+    fn render_call(&self, input: &TaskCreateInput) -> Option<String> {
         Some(format!("TaskCreate({})", input.subject))
     }
 }
@@ -112,17 +112,17 @@ impl TaskGet {
     }
 }
 
+/// The arguments of [`TaskGet`].
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[non_exhaustive]
-pub struct WhichTask {
+pub struct TaskGetInput {
     /// The task's id, such as "3".
     task_id: String,
 }
 
 #[async_trait]
 impl Tool for TaskGet {
-    type Input = WhichTask;
+    type Input = TaskGetInput;
     type Output = Task;
 
     fn name(&self) -> &str {
@@ -133,19 +133,19 @@ impl Tool for TaskGet {
         include_str!("get.md").trim_end().to_owned()
     }
 
-    fn is_read_only(&self, _: &WhichTask) -> bool {
+    fn is_read_only(&self, _: &TaskGetInput) -> bool {
         true
     }
 
-    fn is_concurrency_safe(&self, _: &WhichTask) -> bool {
+    fn is_concurrency_safe(&self, _: &TaskGetInput) -> bool {
         true
     }
 
-    async fn prepare(&self, _: &WhichTask, _: &Context) -> Result<Prepared, ToolError> {
+    async fn prepare(&self, _: &TaskGetInput, _: &Context) -> Result<Prepared, ToolError> {
         Ok(Prepared::harmless())
     }
 
-    async fn call(&self, input: WhichTask, cx: Context) -> Result<Reply<Task>, ToolError> {
+    async fn call(&self, input: TaskGetInput, cx: Context) -> Result<Reply<Task>, ToolError> {
         let list = cx.blocking(|cx| cx.extension::<TaskBoard>().read(cx.session())).await?;
         let task = list.get(bare_id(&input.task_id))?;
         let mut text = format!("{}\n{}", list.summary(task), task.description);

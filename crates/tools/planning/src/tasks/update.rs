@@ -31,10 +31,10 @@ enum NewStatus {
     Deleted,
 }
 
+/// The arguments of [`TaskUpdate`].
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Change {
+pub struct TaskUpdateInput {
     /// The task's id, such as "3".
     task_id: String,
     #[schemars(length(max = 200))]
@@ -57,7 +57,7 @@ pub struct Change {
     add_blocked_by: Option<Vec<String>>,
 }
 
-impl Change {
+impl TaskUpdateInput {
     /// The task afterwards, unless it is deleted.
     fn apply(&self, list: &mut List, cx: &Context) -> Result<Option<Task>, ToolError> {
         let (id, caller) = (bare_id(&self.task_id), Caller::of(cx.session()));
@@ -132,7 +132,7 @@ fn require_startable(task: &Task) -> Result<(), ToolError> {
 
 #[async_trait]
 impl Tool for TaskUpdate {
-    type Input = Change;
+    type Input = TaskUpdateInput;
     type Output = Option<Task>;
 
     fn name(&self) -> &str {
@@ -147,11 +147,15 @@ impl Tool for TaskUpdate {
         true
     }
 
-    async fn prepare(&self, _: &Change, _: &Context) -> Result<Prepared, ToolError> {
+    async fn prepare(&self, _: &TaskUpdateInput, _: &Context) -> Result<Prepared, ToolError> {
         Ok(Prepared::harmless())
     }
 
-    async fn call(&self, change: Change, cx: Context) -> Result<Reply<Option<Task>>, ToolError> {
+    async fn call(
+        &self,
+        change: TaskUpdateInput,
+        cx: Context,
+    ) -> Result<Reply<Option<Task>>, ToolError> {
         cx.blocking(move |cx| {
             cx.extension::<TaskBoard>().change(cx.session(), |list| {
                 let task = change.apply(list, cx)?;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use toolyard_core::{BoxError, Context, Extension, Prepared, Reply, Tool, ToolError, async_trait};
 
-use crate::{Status, require_text};
+use crate::{Status, require_text, require_version};
 
 const FORMAT_VERSION: u64 = 1;
 
@@ -51,16 +51,14 @@ impl Todos {
 }
 
 impl Extension for Todos {
-    const SAVED_AS: Option<&'static str> = Some("todos");
+    const SAVED_AS: Option<&'static str> = Some("planning.todos");
 
     fn save(&self) -> Value {
         json!({"version": FORMAT_VERSION, "todos": self.list()})
     }
 
     fn restore(saved: &Value) -> Result<Self, BoxError> {
-        if saved["version"] != FORMAT_VERSION {
-            return Err("the todos were saved by another version of toolyard".into());
-        }
+        require_version(saved, FORMAT_VERSION)?;
         Ok(Self(Mutex::new(Vec::deserialize(&saved["todos"])?)))
     }
 }
@@ -77,9 +75,9 @@ impl TodoWrite {
     }
 }
 
+/// The arguments of [`TodoWrite`], and its output: the list as it was saved.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Checklist {
     /// The whole list, in order.
     #[schemars(length(max = 100))]

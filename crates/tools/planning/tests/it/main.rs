@@ -3,6 +3,7 @@
 
 mod plan;
 mod questions;
+mod stored;
 mod tasks;
 mod todos;
 

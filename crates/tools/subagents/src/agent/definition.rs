@@ -143,7 +143,7 @@ impl AgentType {
 
 /// Fails if a permission rule is malformed, and returns a warning if it can never match.
 pub(crate) fn check_rule(verdict: Verdict, rule: &str) -> Result<Option<String>, String> {
-    let origin = permissions::Origin::new(permissions::Source::Command);
+    let origin = permissions::Origin::new(permissions::Source::Skill);
     let placeless = |text: String| text.replace(&format!(" from {origin}"), "");
     let added = RuleSet::default().add(verdict, rule, &origin);
     added.map(|warning| warning.map(placeless)).map_err(|error| placeless(error.to_string()))

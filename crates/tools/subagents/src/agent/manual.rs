@@ -35,6 +35,9 @@ impl ToolSource for Manual {
 
 impl Lookup {
     fn answer(&self) -> Result<String, ToolError> {
+        if PAGES.is_empty() {
+            return Err("This program was built without the manual. Say so in your report.".into());
+        }
         if let Some(wanted) = given(self.page.as_ref()) {
             let found = PAGES.iter().find(|(name, _)| *name == wanted.trim_end_matches(".md"));
             let unknown = || library::unknown("page", wanted, PAGES.iter().map(|(name, _)| *name));

@@ -121,7 +121,7 @@ impl Launch {
             ToolError::failed("The agent crashed. Check what it changed, and tell the user.")
                 .with_source(crash)
         })??;
-        if let Some(End::Interrupted(reason)) = &outcome.end {
+        if let Some(End::Interrupted { reason, .. }) = &outcome.end {
             Session::interrupt_turn_of(cx, reason);
         }
         outcome.into_result()
@@ -240,6 +240,6 @@ fn begin(
     if let Some(last) = history.last_mut() {
         Arc::make_mut(last).content.extend(briefing.iter().map(|text| Block::notice(text)));
     }
-    let agent = Agent::new(session, model).system_prompt(system).with_history(history);
+    let agent = Agent::with_model(session, model).system_prompt(system).with_history(history);
     max_tokens.into_iter().fold(agent, Agent::max_tokens)
 }

@@ -51,7 +51,9 @@ impl Definition for Workflow {
     fn parse(text: &str, source: &mut Source<'_>) -> Result<(String, Self), String> {
         let mut fields = Fields::parse(text)?;
         if let Some(version) = fields.text("version")?.filter(|version| version != FORMAT_VERSION) {
-            return Err(format!("its `version` is {version}, and only {FORMAT_VERSION} is known"));
+            return Err(format!(
+                "its `version` is {version}, and this toolyard knows only {FORMAT_VERSION}"
+            ));
         }
         let stem = || source.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         let name = hyphenated(&fields.text("name")?.unwrap_or_else(stem));

@@ -59,8 +59,10 @@ impl Extension for Entered {
     }
 
     fn restore(saved: &Value) -> Result<Self, BoxError> {
-        if saved["version"] != FORMAT_VERSION {
-            return Err("the worktree was saved in an unknown format".into());
+        let found = &saved["version"];
+        if *found != FORMAT_VERSION {
+            let why = format!("it is in format version {found}, which needs a newer toolyard");
+            return Err(why.into());
         }
         Ok(Self(Mutex::new(Deserialize::deserialize(&saved["visit"])?)))
     }

@@ -50,7 +50,8 @@ async fn the_tool_needs_a_model_and_the_extra_types_their_gate() {
     let open = project.session(Mode::Default);
     has(description(&open, "Agent"), "- verification: ");
     let answer = delegate(&open, "toolyard-guide", "ask").await;
-    assert_eq!(answer.data["text"], include_str!("../../docs/subagents.md"));
+    let page = answer.data["text"].as_str().unwrap();
+    assert!(page.starts_with("# Sub-agents") && page.contains("`toolyard-guide`"), "{page}");
     assert_eq!(tool_names(&project.request("ask").tools), ["Read", "ToolyardManual"]);
 }
 

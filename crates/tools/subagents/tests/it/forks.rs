@@ -12,7 +12,7 @@ use toolyard_test::RecordingPrompter;
 
 use crate::support::*;
 
-fn interactive(project: &Project) -> SessionBuilder {
+pub(crate) fn interactive(project: &Project) -> SessionBuilder {
     let session = project.builder(|it| it.mode(Mode::BypassPermissions).enable("fork"));
     session.prompter(RecordingPrompter::always(Answer::allow()))
 }
@@ -64,7 +64,7 @@ async fn forks_send_their_parents_bytes_and_differ_only_in_the_directive() {
     let model = Arc::new(model.with_key("placeholder").unwrap());
     let project = project([]);
     let session = interactive(&project).model(model.clone()).build().unwrap();
-    let report = Agent::new(session, model).max_tokens(777).run("Split it.").await;
+    let report = Agent::with_model(session, model).max_tokens(777).run("Split it.").await;
     assert_eq!(report.text, "Scope: done.", "{report:?}");
 
     let bodies = bodies.lock().unwrap();

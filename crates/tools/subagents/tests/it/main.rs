@@ -9,6 +9,7 @@ mod files;
 mod forks;
 mod permissions;
 mod skills;
+mod stored;
 mod support;
 mod teams;
 mod workflows;

@@ -132,7 +132,7 @@ async fn interrupting_a_childs_prompt_ends_the_roots_run() {
     let person = RecordingPrompter::always(Answer::interrupt("Stop."));
     let session = project.builder(|it| it).prompter(person).build().unwrap();
     let report = project.agent(&session).run("@@nest").await;
-    assert!(matches!(report.end, End::Interrupted(_)), "{report:?}");
+    assert!(matches!(report.end, End::Interrupted { .. }), "{report:?}");
 }
 
 #[derive(Clone, Default)]

@@ -116,7 +116,7 @@ impl Project {
     }
 
     pub(crate) fn agent(&self, session: &Session) -> Agent {
-        Agent::new(session.clone(), Arc::new(self.model.clone()))
+        Agent::with_model(session.clone(), Arc::new(self.model.clone()))
     }
 
     /// The first request of the script of this name.

@@ -9,7 +9,7 @@ use crate::support::*;
 
 const TREE: &str = ".toolyard/worktrees/fix";
 
-fn sh(project: &Project, script: &str) -> String {
+pub(crate) fn sh(project: &Project, script: &str) -> String {
     let mut shell = std::process::Command::new("bash");
     shell.args(["-ec", script]).current_dir(&project.dir).env_clear();
     shell.env("PATH", std::env::var_os("PATH").unwrap()).env("GIT_CONFIG_NOSYSTEM", "1");
@@ -18,7 +18,7 @@ fn sh(project: &Project, script: &str) -> String {
     String::from_utf8(output.stdout).unwrap().trim().to_owned()
 }
 
-fn committed(project: Project) -> Project {
+pub(crate) fn committed(project: Project) -> Project {
     project.write("a.txt", "old\n");
     project.write(".gitignore", ".env\n");
     sh(
@@ -39,7 +39,7 @@ async fn remove(session: &Session, discard: bool) -> String {
         .text()
 }
 
-fn branches(project: &Project) -> String {
+pub(crate) fn branches(project: &Project) -> String {
     sh(project, "git branch --format='%(refname:short)'")
 }
 

@@ -25,10 +25,10 @@ impl CronCreate {
     }
 }
 
+/// The arguments of [`CronCreate`].
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Input {
+pub struct CronCreateInput {
     /// Minute, hour, day of month, month and day of week, in local time.
     #[schemars(length(max = 200))]
     cron: String,
@@ -49,7 +49,7 @@ fn bad_pattern(cause: impl std::fmt::Display) -> ToolError {
     ))
 }
 
-fn create(cron: &Cron, input: Input, cx: &Context) -> Result<Reply<Schedule>, ToolError> {
+fn create(cron: &Cron, input: CronCreateInput, cx: &Context) -> Result<Reply<Schedule>, ToolError> {
     let (pattern, now) = (Pattern::parse(&input.cron).map_err(bad_pattern)?, cron.now());
     let next = pattern.next(now, &cron.zone()).ok_or_else(|| bad_pattern("no date matches it"))?;
     let kind = if input.durable { DURABLE } else { "cron" };
@@ -82,7 +82,7 @@ fn create(cron: &Cron, input: Input, cx: &Context) -> Result<Reply<Schedule>, To
 
 #[async_trait]
 impl Tool for CronCreate {
-    type Input = Input;
+    type Input = CronCreateInput;
     type Output = Schedule;
 
     fn name(&self) -> &str {
@@ -97,7 +97,7 @@ impl Tool for CronCreate {
         true
     }
 
-    async fn validate_input(&self, input: &Input, cx: &Context) -> Result<(), ToolError> {
+    async fn validate_input(&self, input: &CronCreateInput, cx: &Context) -> Result<(), ToolError> {
         Pattern::parse(&input.cron).map_err(bad_pattern)?;
         if input.prompt.trim().is_empty() {
             return Err(ToolError::invalid("`prompt` is empty. Say what to do when it is due."));
@@ -111,18 +111,22 @@ impl Tool for CronCreate {
         Ok(())
     }
 
-    async fn prepare(&self, input: &Input, _: &Context) -> Result<Prepared, ToolError> {
+    async fn prepare(&self, input: &CronCreateInput, _: &Context) -> Result<Prepared, ToolError> {
         let access = Access::Named(NamedAccess::new(self.name(), DURABLE));
         Ok(Prepared::new(input.durable.then_some(access)))
     }
 
-    async fn call(&self, input: Input, cx: Context) -> Result<Reply<Schedule>, ToolError> {
+    async fn call(
+        &self,
+        input: CronCreateInput,
+        cx: Context,
+    ) -> Result<Reply<Schedule>, ToolError> {
         self.0.start(cx.session()).await;
         let cron = self.0.clone();
         cx.blocking(move |cx| create(&cron, input, cx)).await
     }
 
-    fn render_call(&self, input: &Input) -> Option<String> {
+    fn render_call(&self, input: &CronCreateInput) -> Option<String> {
         let once = if input.recurring == Some(false) { ", once" } else { "" };
         let durable = if input.durable { ", durable" } else { "" };
         Some(format!("CronCreate({}{once}{durable}): {}", input.cron, input.prompt))

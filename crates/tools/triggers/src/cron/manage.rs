@@ -87,10 +87,10 @@ impl CronDelete {
     }
 }
 
+/// The arguments of [`CronDelete`].
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Which {
+pub struct CronDeleteInput {
     /// The schedule's id.
     #[schemars(length(max = 100))]
     id: String,
@@ -98,7 +98,7 @@ pub struct Which {
 
 #[async_trait]
 impl Tool for CronDelete {
-    type Input = Which;
+    type Input = CronDeleteInput;
     type Output = String;
 
     fn name(&self) -> &str {
@@ -113,12 +113,16 @@ impl Tool for CronDelete {
         true
     }
 
-    async fn prepare(&self, input: &Which, _: &Context) -> Result<Prepared, ToolError> {
+    async fn prepare(&self, input: &CronDeleteInput, _: &Context) -> Result<Prepared, ToolError> {
         let access = Access::Named(NamedAccess::new(self.name(), DURABLE));
         Ok(Prepared::new(input.id.starts_with(DURABLE).then_some(access)))
     }
 
-    async fn call(&self, Which { id }: Which, cx: Context) -> Result<Reply<String>, ToolError> {
+    async fn call(
+        &self,
+        CronDeleteInput { id }: CronDeleteInput,
+        cx: Context,
+    ) -> Result<Reply<String>, ToolError> {
         let cron = self.0.clone();
         let cancel = move |cx: &Context| {
             let remove = |schedules: &mut Vec<Schedule>| {

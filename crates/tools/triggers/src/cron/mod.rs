@@ -10,14 +10,15 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, SystemTime};
 
-pub use create::CronCreate;
+pub use create::{CronCreate, CronCreateInput};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-pub use manage::{CronDelete, CronList};
+pub use manage::{CronDelete, CronDeleteInput, CronList};
+pub use store::Schedule;
 use toolyard_core::{BoxError, Inbox, SessionState};
 
 use self::pattern::Pattern;
-use self::store::{Schedule, Timers};
+use self::store::Timers;
 use crate::lock;
 
 /// The start of the id of a schedule that is kept in the file.

@@ -13,9 +13,8 @@ use crate::lock;
 
 const FORMAT_VERSION: u64 = 1;
 
-/// Times are seconds since 1970.
+/// A scheduled prompt, as the cron tools return and store it. Times are seconds since 1970.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Schedule {
     pub(super) id: String,
     pub(super) cron: String,
@@ -37,10 +36,13 @@ fn encode(schedules: &[Schedule]) -> Value {
 }
 
 fn decode(saved: &Value) -> Result<Vec<Schedule>, BoxError> {
-    if saved["version"] != FORMAT_VERSION {
-        return Err(format!("its `version` is not {FORMAT_VERSION}").into());
+    match saved["version"].as_u64() {
+        Some(FORMAT_VERSION) => Ok(Vec::deserialize(&saved["schedules"])?),
+        Some(found) if found > FORMAT_VERSION => {
+            Err(format!("it is in format version {found}, which needs a newer toolyard").into())
+        }
+        _ => Err(format!("its `version` is not {FORMAT_VERSION}").into()),
     }
-    Ok(Vec::deserialize(&saved["schedules"])?)
 }
 
 /// One agent's own schedules.
@@ -51,7 +53,7 @@ pub(super) struct Timers {
 }
 
 impl Extension for Timers {
-    const SAVED_AS: Option<&'static str> = Some("cron");
+    const SAVED_AS: Option<&'static str> = Some("triggers.cron");
 
     fn save(&self) -> Value {
         encode(&lock(&self.schedules))

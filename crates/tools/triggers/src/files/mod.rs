@@ -61,10 +61,10 @@ impl std::fmt::Debug for SendUserFile {
     }
 }
 
+/// The arguments of [`SendUserFile`].
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Input {
+pub struct SendFileInput {
     /// The file: absolute, relative or starting with `~`.
     #[schemars(length(min = 1))]
     file_path: String,
@@ -92,7 +92,7 @@ fn load(given: &str, cx: &Context) -> Result<(UserFile, bool), ToolError> {
 
 #[async_trait]
 impl Tool for SendUserFile {
-    type Input = Input;
+    type Input = SendFileInput;
     type Output = String;
 
     fn name(&self) -> &str {
@@ -111,11 +111,11 @@ impl Tool for SendUserFile {
         cx.make_absolute(input, "file_path");
     }
 
-    async fn prepare(&self, input: &Input, _: &Context) -> Result<Prepared, ToolError> {
+    async fn prepare(&self, input: &SendFileInput, _: &Context) -> Result<Prepared, ToolError> {
         Ok(Prepared::new([Access::Read(PathAccess::file(&input.file_path))]))
     }
 
-    async fn call(&self, input: Input, cx: Context) -> Result<Reply<String>, ToolError> {
+    async fn call(&self, input: SendFileInput, cx: Context) -> Result<Reply<String>, ToolError> {
         let unsent = |why: BoxError| {
             ToolError::failed(format!("The file was not sent: {why}. Tell the user its path."))
         };
@@ -128,7 +128,7 @@ impl Tool for SendUserFile {
         Ok(format!("{sent}: {place}{note}").into())
     }
 
-    fn render_call(&self, input: &Input) -> Option<String> {
+    fn render_call(&self, input: &SendFileInput) -> Option<String> {
         Some(format!("SendUserFile({})", input.file_path))
     }
 }

@@ -21,18 +21,18 @@ const LIFETIME: Duration = Duration::from_secs(24 * 3600);
 /// Polls a pull request as a job, and sends what is new to the inbox. Without
 /// [`github`](Self::github) it is not offered.
 #[derive(Debug, Clone)]
-pub struct SubscribePR {
+pub struct SubscribePr {
     github: Option<Endpoint>,
     every: Duration,
 }
 
-impl Default for SubscribePR {
+impl Default for SubscribePr {
     fn default() -> Self {
         Self { github: None, every: Duration::from_secs(60) }
     }
 }
 
-impl SubscribePR {
+impl SubscribePr {
     /// The tool, with no server yet.
     pub fn new() -> Self {
         Self::default()
@@ -52,7 +52,7 @@ impl SubscribePR {
         self
     }
 
-    fn api(&self, input: &Input) -> Result<Api, ToolError> {
+    fn api(&self, input: &SubscribeInput) -> Result<Api, ToolError> {
         let is_name = |name: &str| {
             let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
             name.chars().all(is_allowed) && name.chars().any(|c| c != '.')
@@ -65,10 +65,10 @@ impl SubscribePR {
     }
 }
 
+/// The arguments of [`SubscribePr`].
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Input {
+pub struct SubscribeInput {
     /// The repository, as `owner/name`.
     #[schemars(length(max = 140))]
     repository: String,
@@ -77,16 +77,16 @@ pub struct Input {
     number: u64,
 }
 
+/// The job that watches the pull request.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
-pub struct Subscription {
+pub struct SubscribeOutput {
     task_id: String,
 }
 
 #[async_trait]
-impl Tool for SubscribePR {
-    type Input = Input;
-    type Output = Subscription;
+impl Tool for SubscribePr {
+    type Input = SubscribeInput;
+    type Output = SubscribeOutput;
 
     fn name(&self) -> &str {
         "SubscribePR"
@@ -100,23 +100,27 @@ impl Tool for SubscribePR {
         self.github.is_some()
     }
 
-    fn is_read_only(&self, _: &Input) -> bool {
+    fn is_read_only(&self, _: &SubscribeInput) -> bool {
         true
     }
 
-    async fn prepare(&self, input: &Input, _: &Context) -> Result<Prepared, ToolError> {
+    async fn prepare(&self, input: &SubscribeInput, _: &Context) -> Result<Prepared, ToolError> {
         let url = self.api(input)?.url(&format!("pulls/{}", input.number));
         let (host, port) = (url.host_str().unwrap_or_default(), url.port_or_known_default());
         let host = HostAccess::new(host, port.unwrap_or_default(), url.path());
         Ok(Prepared::new([Access::Host(host)]))
     }
 
-    async fn call(&self, input: Input, cx: Context) -> Result<Reply<Subscription>, ToolError> {
+    async fn call(
+        &self,
+        input: SubscribeInput,
+        cx: Context,
+    ) -> Result<Reply<SubscribeOutput>, ToolError> {
         let (session, name) = (cx.session(), format!("{}#{}", input.repository, input.number));
         let reply = |job: Job, what: &str| {
             let text =
                 format!("{name} is {what} as job {}. News will arrive as notices.", job.id());
-            Reply::new(Subscription { task_id: job.id().to_owned() }).with_text(text)
+            Reply::new(SubscribeOutput { task_id: job.id().to_owned() }).with_text(text)
         };
         // A session sees its sub-agents' jobs too, but their news does not reach it.
         let watcher = session.agent.as_ref().map(|agent| format!(" for {:.8}", agent.id));
@@ -155,7 +159,7 @@ impl Tool for SubscribePR {
         Ok(reply(job, what))
     }
 
-    fn render_call(&self, input: &Input) -> Option<String> {
+    fn render_call(&self, input: &SubscribeInput) -> Option<String> {
         Some(format!("SubscribePR({}#{})", input.repository, input.number))
     }
 }

@@ -42,7 +42,7 @@ impl RemoteTrigger {
         self
     }
 
-    fn find<'a>(&'a self, input: &'a Input) -> Result<(&'a str, &'a Endpoint), ToolError> {
+    fn find<'a>(&'a self, input: &'a TriggerInput) -> Result<(&'a str, &'a Endpoint), ToolError> {
         let found =
             input.name.as_deref().and_then(|name| Some((name, &self.triggers.get(name)?.1)));
         found.ok_or_else(|| {
@@ -59,10 +59,10 @@ enum Action {
     Fire,
 }
 
+/// The arguments of [`RemoteTrigger`].
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Input {
+pub struct TriggerInput {
     action: Action,
     /// The trigger to fire.
     name: Option<String>,
@@ -70,7 +70,7 @@ pub struct Input {
     payload: Option<Map<String, Value>>,
 }
 
-impl Input {
+impl TriggerInput {
     fn body(&self) -> Value {
         self.payload.clone().unwrap_or_default().into()
     }
@@ -78,7 +78,7 @@ impl Input {
 
 #[async_trait]
 impl Tool for RemoteTrigger {
-    type Input = Input;
+    type Input = TriggerInput;
     type Output = Value;
 
     fn name(&self) -> &str {
@@ -93,15 +93,15 @@ impl Tool for RemoteTrigger {
         !self.triggers.is_empty()
     }
 
-    fn is_read_only(&self, input: &Input) -> bool {
+    fn is_read_only(&self, input: &TriggerInput) -> bool {
         input.action == Action::List
     }
 
-    fn is_destructive(&self, input: &Input) -> bool {
+    fn is_destructive(&self, input: &TriggerInput) -> bool {
         input.action == Action::Fire
     }
 
-    async fn prepare(&self, input: &Input, _: &Context) -> Result<Prepared, ToolError> {
+    async fn prepare(&self, input: &TriggerInput, _: &Context) -> Result<Prepared, ToolError> {
         if input.action == Action::List {
             return Ok(Prepared::harmless());
         }
@@ -113,7 +113,7 @@ impl Tool for RemoteTrigger {
         Ok(Prepared::new([Access::Named(NamedAccess::new(self.name(), self.find(input)?.0))]))
     }
 
-    async fn call(&self, input: Input, cx: Context) -> Result<Reply<Value>, ToolError> {
+    async fn call(&self, input: TriggerInput, cx: Context) -> Result<Reply<Value>, ToolError> {
         if input.action == Action::List {
             let all = self.triggers.iter().map(|(name, (about, _))| (name.clone(), json!(about)));
             return Ok(Value::Object(all.collect()).into());
@@ -142,7 +142,7 @@ impl Tool for RemoteTrigger {
         Ok(Reply::new(data).with_text(format!("Fired {name}: HTTP {status}.\n{quoted}")))
     }
 
-    fn render_call(&self, input: &Input) -> Option<String> {
+    fn render_call(&self, input: &TriggerInput) -> Option<String> {
         let name = input.name.as_ref().filter(|_| input.action == Action::Fire)?;
         Some(format!("RemoteTrigger({name}) with {}", input.body()))
     }

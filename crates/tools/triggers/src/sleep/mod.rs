@@ -21,26 +21,26 @@ impl Sleep {
     }
 }
 
+/// The arguments of [`Sleep`].
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Input {
+pub struct SleepInput {
     /// How long to wait at most.
     #[schemars(range(min = 0, max = 3600))]
     seconds: f64,
 }
 
+/// How long a [`Sleep`] lasted, and whether a notice ended it.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
-pub struct Slept {
+pub struct SleepOutput {
     seconds: f64,
     woken: bool,
 }
 
 #[async_trait]
 impl Tool for Sleep {
-    type Input = Input;
-    type Output = Slept;
+    type Input = SleepInput;
+    type Output = SleepOutput;
 
     fn name(&self) -> &str {
         "Sleep"
@@ -50,20 +50,20 @@ impl Tool for Sleep {
         include_str!("description.md").trim_end().to_owned()
     }
 
-    fn timeout(&self, _: &Input) -> Option<Duration> {
+    fn timeout(&self, _: &SleepInput) -> Option<Duration> {
         Some(LONGEST * 2)
     }
 
     // It is not concurrency-safe, since the calls that follow it are meant to wait too.
-    fn is_read_only(&self, _: &Input) -> bool {
+    fn is_read_only(&self, _: &SleepInput) -> bool {
         true
     }
 
-    async fn prepare(&self, _: &Input, _: &Context) -> Result<Prepared, ToolError> {
+    async fn prepare(&self, _: &SleepInput, _: &Context) -> Result<Prepared, ToolError> {
         Ok(Prepared::harmless())
     }
 
-    async fn call(&self, input: Input, cx: Context) -> Result<Reply<Slept>, ToolError> {
+    async fn call(&self, input: SleepInput, cx: Context) -> Result<Reply<SleepOutput>, ToolError> {
         let (wanted, started) = (Duration::try_from_secs_f64(input.seconds)?, Instant::now());
         let woken = tokio::time::timeout(wanted, cx.session().inbox.wait()).await.is_ok();
         let seconds = (started.elapsed().as_secs_f64() * 10.0).round() / 10.0;
@@ -71,10 +71,10 @@ impl Tool for Sleep {
             true => format!("Woke after {seconds} s, because a notice has arrived."),
             false => format!("Slept for {seconds} s."),
         };
-        Ok(Reply::new(Slept { seconds, woken }).with_text(text))
+        Ok(Reply::new(SleepOutput { seconds, woken }).with_text(text))
     }
 
-    fn render_call(&self, input: &Input) -> Option<String> {
+    fn render_call(&self, input: &SleepInput) -> Option<String> {
         Some(format!("Sleep({} s)", input.seconds))
     }
 }

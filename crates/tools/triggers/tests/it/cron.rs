@@ -9,10 +9,10 @@ use toolyard_triggers::{Cron, CronCreate, CronDelete, CronList};
 
 use crate::failure;
 
-const MONDAY: &str = "2026-06-01T08:00:30-04:00";
+pub(crate) const MONDAY: &str = "2026-06-01T08:00:30-04:00";
 
 /// New York's time, on a wall clock that starts at `time` and follows the paused one.
-fn from(time: &str) -> Cron {
+pub(crate) fn from(time: &str) -> Cron {
     let (wall, started) =
         (SystemTime::try_from(time.parse::<Timestamp>().unwrap()).unwrap(), Instant::now());
     Cron::new().time_zone("EST5EDT,M3.2.0,M11.1.0").unwrap().clock(move || wall + started.elapsed())
@@ -23,7 +23,7 @@ fn bench_in(mode: Mode, cron: &Cron) -> ToolBench {
     bench.tool(CronList::new(cron.clone())).tool(CronDelete::new(cron.clone())).build().unwrap()
 }
 
-fn bench(cron: &Cron) -> ToolBench {
+pub(crate) fn bench(cron: &Cron) -> ToolBench {
     bench_in(Mode::BypassPermissions, cron)
 }
 

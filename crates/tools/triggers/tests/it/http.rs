@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use toolyard_core::FailureKind;
 use toolyard_test::ToolBench;
 use toolyard_triggers::{
-    Endpoint, PushNotification, RemoteTrigger, SendUserFile, SubscribePR, Webhook,
+    Endpoint, PushNotification, RemoteTrigger, SendUserFile, SubscribePr, Webhook,
 };
 
 use crate::failure;
@@ -115,6 +115,6 @@ async fn a_notification_that_is_refused_is_an_error() {
 async fn a_tool_that_was_given_nothing_is_not_offered() {
     let bench = (ToolBench::builder().tool(RemoteTrigger::new()).tool(PushNotification::new()))
         .tool(SendUserFile::new())
-        .tool(SubscribePR::new());
+        .tool(SubscribePr::new());
     assert!(bench.build().unwrap().session().pool().tools().is_empty());
 }

@@ -10,6 +10,7 @@ mod pull_requests;
 #[cfg(feature = "http")]
 mod server;
 mod sleep;
+mod stored;
 
 use toolyard_core::{CallResult, FailureKind};
 

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 use serde_json::{Value, json};
 use toolyard_core::{FailureKind, Job};
 use toolyard_test::ToolBench;
-use toolyard_triggers::{Endpoint, SubscribePR};
+use toolyard_triggers::{Endpoint, SubscribePr};
 
 use crate::failure;
 use crate::server::{Request, Response, Server};
@@ -77,7 +77,7 @@ impl Scene {
         let server = Server::start(move |request| served.lock().unwrap().answer(request)).await;
         let api =
             Endpoint::new(&format!("{}/api/v3/", server.url)).unwrap().bearer("ghp_x").unwrap();
-        let tool = SubscribePR::new().github(api).poll_every(Duration::from_millis(5));
+        let tool = SubscribePr::new().github(api).poll_every(Duration::from_millis(5));
         Self { hub, server, bench: ToolBench::new(tool).unwrap() }
     }
 

@@ -102,7 +102,7 @@ async fn supervise(
     loop {
         tokio::select! {
             event = child.next() => match event {
-                Some(Event::Stderr(bytes)) => {
+                Some(Event::Stderr { bytes, .. }) => {
                     log.extend(bytes);
                     log.drain(..log.len().saturating_sub(MAX_LOG_BYTES));
                 }

@@ -71,7 +71,7 @@ impl SearchBackend for AnthropicSearch {
         let mut findings = Findings::default();
         let mut said = Vec::new();
         for _ in 0..MAX_REQUESTS {
-            let (blocks, stop) = match self.reply(&request, &mut findings, &search.context).await {
+            let (blocks, stop) = match self.reply(&request, &mut findings, &search.cx).await {
                 Ok(reply) => reply,
                 Err(error) => return findings.finish(Some(error.to_string())),
             };

@@ -19,7 +19,7 @@ pub struct SearchRequest {
     /// Results must not be from these. Empty if any are allowed.
     pub blocked_domains: Vec<String>,
     /// The call, for progress and the budget.
-    pub context: Context,
+    pub cx: Context,
 }
 
 /// What a search found.

@@ -148,7 +148,7 @@ impl Tool for WebSearch {
             query: input.query.trim().to_owned(),
             allowed_domains: allowed.iter().map(Site::to_string).collect(),
             blocked_domains: blocked.iter().map(Site::to_string).collect(),
-            context: cx,
+            cx,
         };
         let mut results = backend.search(&request).await.map_err(|error| {
             ToolError::failed(format!(

@@ -49,7 +49,7 @@ async fn tls_checks_the_authority_and_the_name() {
         })
     };
     assert_fails(&fetch(&with(network()), &url("a.test")).await, Failed, "certificate");
-    let trusting = with(network().trust(&pem).unwrap());
+    let trusting = with(network().add_certificates(&pem).unwrap());
     assert_fails(&fetch(&trusting, &url("b.test")).await, Failed, "certificate");
     assert_eq!(fetch(&trusting, &url("a.test")).await.text(), "hi");
 }
@@ -71,8 +71,11 @@ async fn through_a_proxy_http_is_upgraded_and_the_list_is_checked_at_each_redire
         Ok(Pinned::check(host, vec![address], |_| true).unwrap())
     })
     .unwrap();
-    let network =
-        network().trust(&pem).unwrap().proxy(&format!("http://{}", proxy.address())).unwrap();
+    let network = network()
+        .add_certificates(&pem)
+        .unwrap()
+        .proxy(&format!("http://{}", proxy.address()))
+        .unwrap();
     let domains = Domains::new().preapprove(["a.invalid/org", "a.test"]).unwrap();
     let bench = bench(web_fetch().network(network).domains(domains), |r| r);
 
