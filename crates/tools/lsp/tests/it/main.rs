@@ -31,12 +31,17 @@ async fn call(bench: &ToolBench, operation: &str, place: &str) -> CallResult {
 }
 
 async fn ask(bench: &ToolBench, operation: &str, place: &str) -> String {
-    call(bench, operation, place).await.text()
+    answer(&call(bench, operation, place).await)
 }
 
 async fn search(bench: &ToolBench, file: &str, query: &str) -> String {
     let input = json!({"operation": "workspaceSymbol", "filePath": file, "query": query});
-    bench.call("LSP", input).await.text()
+    answer(&bench.call("LSP", input).await)
+}
+
+/// Without the note about indexing, since a server may begin more of that at any moment.
+fn answer(result: &CallResult) -> String {
+    result.text().replace("\nThe server is still indexing, so this may be incomplete.", "")
 }
 
 fn failure(result: &CallResult) -> Option<FailureKind> {
