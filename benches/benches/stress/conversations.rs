@@ -1,5 +1,4 @@
-//! 100,000 mixed calls across 50 conversations in one process, with cancellations and failures. It
-//! fails on a lost result, a crash, a stray process, or growth in memory or descriptors.
+//! 100,000 mixed calls across 50 conversations, with cancellations and failures.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -7,12 +6,11 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 use toolyard::prelude::*;
 
+use crate::usage::{ROUNDS, check_flat, measure};
+
 const CONVERSATIONS: u64 = 50;
-const ROUNDS: usize = 10;
 const TURNS_PER_ROUND: usize = 40;
 const CALLS_PER_TURN: usize = 5;
-/// The allocator's own wandering, as a share of the memory in use after the warm-up.
-const MEMORY_SLACK: f64 = 0.25;
 
 type Tally = BTreeMap<&'static str, usize>;
 
@@ -84,34 +82,7 @@ impl Conversation {
     }
 }
 
-#[derive(Debug, Clone, Copy)]
-struct Use {
-    mib: f64,
-    descriptors: usize,
-    children: usize,
-}
-
-async fn measure(scratch: &std::path::Path) -> Result<Use, BoxError> {
-    // Abandoned searches and killed commands wind down in the background.
-    tokio::time::sleep(Duration::from_secs(3)).await;
-    let status = std::fs::read_to_string("/proc/self/status")?;
-    let resident = status.split("VmRSS:").nth(1).and_then(|rest| rest.split_whitespace().next());
-    let own = std::process::id().to_string();
-    let is_ours = |process: &std::path::Path| {
-        let stat = std::fs::read_to_string(process.join("stat")).unwrap_or_default();
-        let parent = stat.rsplit(')').next().and_then(|rest| rest.split_whitespace().nth(1));
-        // An orphan has another parent, but still works in the scratch folder.
-        parent == Some(&own)
-            || process.join("cwd").read_link().is_ok_and(|cwd| cwd.starts_with(scratch))
-    };
-    let children =
-        std::fs::read_dir("/proc")?.flatten().filter(|each| is_ours(&each.path())).count();
-    let mib = resident.ok_or("no VmRSS")?.parse::<f64>()? / 1024.0;
-    Ok(Use { mib, descriptors: std::fs::read_dir("/proc/self/fd")?.count(), children })
-}
-
-#[tokio::main]
-async fn main() -> Result<(), BoxError> {
+pub(crate) async fn run() -> Result<(), BoxError> {
     let scratch = tempfile::tempdir()?;
     let runtime = Runtime::builder().default_tools().home(scratch.path()).deny("Read(.env)");
     let runtime = runtime.mode(Mode::BypassPermissions).build()?;
@@ -134,13 +105,5 @@ async fn main() -> Result<(), BoxError> {
         uses.push(measure(scratch.path()).await?);
     }
     println!("{} results: {tally:?}", tally.values().sum::<usize>());
-    uses.iter().for_each(|each| println!("{each:.1?}"));
-    let (warm, last) = (uses[2], uses[ROUNDS - 1]);
-    if last.children > 0
-        || last.descriptors > warm.descriptors
-        || last.mib > warm.mib * (1.0 + MEMORY_SLACK)
-    {
-        return Err(format!("something grew, from {warm:?} to {last:?}").into());
-    }
-    Ok(())
+    check_flat(&uses)
 }
