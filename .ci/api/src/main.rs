@@ -33,16 +33,33 @@ fn public_items(json: &Path) -> Result<Vec<String>, Box<dyn Error>> {
         .filter(|(parent, line)| {
             line.starts_with("pub type") || !parent.is_some_and(|id| trait_impls.contains(&id))
         })
-        .map(|(_, line)| line)
+        .map(|(_, line)| without_inner_modules(&line))
         .filter(|line| !line.starts_with("impl") || is_trait_impl(line))
         .filter(|line| !UNPROMISED.iter().any(|name| line.contains(name)))
         .filter(|line| seen.insert(line.clone()))
         .collect())
 }
 
+fn ends_a_path(c: char) -> bool {
+    !c.is_alphanumeric() && !"_:".contains(c)
+}
+
+/// rustdoc names a type by the private module that defines it, and moving it breaks nobody. Only
+/// the path of the item that a line declares is kept whole.
+fn without_inner_modules(line: &str) -> String {
+    let mut declares = !line.starts_with("impl");
+    let shorten = |piece: &str| match (piece.split_once("::"), piece.find(char::is_uppercase)) {
+        (None, _) => piece.to_owned(),
+        (Some((root, _)), name) => match (std::mem::take(&mut declares), name) {
+            (false, Some(name)) if name > root.len() => format!("{root}::{}", &piece[name..]),
+            _ => piece.to_owned(),
+        },
+    };
+    line.split_inclusive(ends_a_path).map(shorten).collect()
+}
+
 fn names_foreign_type(line: &str) -> bool {
-    let paths = line.split(|c: char| !c.is_alphanumeric() && !"_:".contains(c));
-    paths.filter_map(|path| path.split_once("::")).any(|(root, _)| {
+    line.split(ends_a_path).filter_map(|path| path.split_once("::")).any(|(root, _)| {
         root.starts_with(char::is_lowercase)
             && !root.starts_with("toolyard")
             && !STABLE_CRATES.contains(&root)
