@@ -56,11 +56,7 @@ impl Lines {
             let json = line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(line);
             match serde_json::from_slice::<Value>(json) {
                 first if index == 0 => check_header(&first.unwrap_or_default())?,
-                Ok(record) => read(record).map_err(|error| match error.kind() {
-                    // A newer release wrote it, so cutting it out is bad advice.
-                    ErrorKind::Unsupported => error,
-                    _ => damaged(&error),
-                })?,
+                Ok(record) => read(record).map_err(|error| damaged(&error))?,
                 Err(_) if line.trim_ascii().is_empty() => {}
                 Err(_) if bytes[end + line.len()..].trim_ascii().is_empty() => break,
                 Err(error) => return Err(damaged(&error)),

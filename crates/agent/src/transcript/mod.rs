@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use tokio::task::spawn_blocking;
 use toolyard_core::{Block, Message, Secrets};
 use toolyard_dispatch::{Session, Snapshot};
@@ -52,7 +52,8 @@ pub struct Transcript {
 struct State {
     messages: Vec<Arc<Message>>,
     system_prompt: Option<String>,
-    snapshot: Option<Snapshot>,
+    /// The fields of the latest one; empty if there is none.
+    snapshot: Map<String, Value>,
     secrets: Secrets,
     /// A handle on the session of the agent that was attached.
     session: Option<Session>,
@@ -76,6 +77,7 @@ impl Transcript {
         spawn_blocking(move || {
             let mut state = State::default();
             let lines = Lines::open(&path, |record| state.read(record));
+            let lines = lines.and_then(|lines| state.latest_snapshot().map(|_| lines));
             let lines = lines.map_err(|error| naming(&path, "opened", &error))?;
             Ok(Self { path, lines: Arc::new(lines.into()), state: Arc::new(state.into()) })
         })
@@ -84,7 +86,8 @@ impl Transcript {
 
     /// The latest snapshot, for [`SessionBuilder::restore`](toolyard_dispatch::SessionBuilder::restore).
     pub fn snapshot(&self) -> Option<Snapshot> {
-        lock(&self.state).snapshot.clone()
+        // `open` has checked it.
+        lock(&self.state).latest_snapshot().ok().flatten()
     }
 
     /// Gives an agent the saved history and system prompt. From here on, each of its messages is
@@ -164,11 +167,16 @@ impl State {
             "truncate" => self.messages.truncate(serde_json::from_value(field("length"))?),
             "system_prompt" => self.system_prompt = serde_json::from_value(field("text"))?,
             "snapshot" => {
-                let saved = field("snapshot");
-                let is_newer = saved["version"].as_u64().is_some_and(|version| version > 1);
-                let kind = if is_newer { ErrorKind::Unsupported } else { ErrorKind::InvalidData };
-                let snapshot = serde_json::from_value(saved);
-                self.snapshot = snapshot.map_err(|error| io::Error::new(kind, error))?;
+                let mut fields: Map<String, Value> = serde_json::from_value(field("snapshot"))?;
+                let unchanged: Option<Vec<String>> = serde_json::from_value(field("unchanged"))?;
+                for name in unchanged.unwrap_or_default() {
+                    let earlier = self.snapshot.remove(&name);
+                    fields.insert(
+                        name,
+                        earlier.ok_or_else(|| invalid("a snapshot before it is missing"))?,
+                    );
+                }
+                self.snapshot = fields;
             }
             // A later release may add records that this one can do without.
             _ => {}
@@ -220,11 +228,33 @@ impl State {
         self.put_snapshot(agent.session().snapshot());
     }
 
+    /// The large parts, such as the tools' definitions, are written only when they have changed.
     fn put_snapshot(&mut self, snapshot: Snapshot) {
-        if json!(snapshot) != json!(self.snapshot) {
-            self.write(&json!({"type": "snapshot", "snapshot": snapshot}));
-            self.snapshot = Some(snapshot);
+        let Value::Object(fields) = json!(snapshot) else { return };
+        if fields == self.snapshot {
+            return;
         }
+        let (mut changed, mut unchanged) = (Map::new(), Vec::new());
+        for (name, value) in &fields {
+            if value.is_object() && self.snapshot.get(name) == Some(value) {
+                unchanged.push(name);
+            } else {
+                changed.insert(name.clone(), value.clone());
+            }
+        }
+        self.write(&json!({"type": "snapshot", "snapshot": changed, "unchanged": unchanged}));
+        self.snapshot = fields;
+    }
+
+    fn latest_snapshot(&self) -> io::Result<Option<Snapshot>> {
+        if self.snapshot.is_empty() {
+            return Ok(None);
+        }
+        serde_json::from_value(self.snapshot.clone().into()).map_err(|error| {
+            let is_newer = self.snapshot.get("version").and_then(Value::as_u64) > Some(1);
+            let kind = if is_newer { ErrorKind::Unsupported } else { ErrorKind::InvalidData };
+            io::Error::new(kind, format!("its last snapshot cannot be read: {error}"))
+        })
     }
 }
 

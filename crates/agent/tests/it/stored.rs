@@ -34,7 +34,7 @@ async fn a_transcript_of_version_1_opens_and_goes_on() {
     let session = bench.runtime().session_builder(bench.dir()).model(Arc::new(model.clone()));
     let session = session.restore(transcript.snapshot().unwrap()).build().unwrap();
     let mut agent = transcript.attach(Agent::new(session).unwrap());
-    assert_eq!((json!(agent.history()), agent.session().mode()), (history(), Mode::Plan));
+    assert_eq!((json!(agent.history()), agent.session().mode()), (history(), Mode::AcceptEdits));
 
     assert_eq!(agent.run("Thanks.").await.text, "Bye.");
     assert_eq!(model.requests()[0].system, "Be brief.");

@@ -72,6 +72,20 @@ async fn the_session_keeps_up_with_the_results_of_a_run_that_is_never_saved() {
 }
 
 #[tokio::test]
+async fn the_definitions_are_written_once_however_often_the_session_changes() {
+    let (_bench, path) = scratch();
+    for mode in [Mode::Plan, Mode::AcceptEdits, Mode::DontAsk] {
+        let (mut agent, transcript) = resume(&path, says("ok")).await;
+        agent.session().set_mode(mode).unwrap();
+        let _ = agent.run("a").await;
+        transcript.save(&agent).await.unwrap();
+        transcript.close().await.unwrap();
+    }
+    assert_eq!(std::fs::read_to_string(&path).unwrap().matches("\"pool\":").count(), 1);
+    assert_eq!(resume(&path, says("")).await.0.session().mode(), Mode::DontAsk);
+}
+
+#[tokio::test]
 async fn a_file_torn_anywhere_keeps_its_whole_lines_and_can_grow() {
     let (_bench, path) = scratch();
     chat(&path, "é").await;
