@@ -20,6 +20,10 @@ pub(crate) fn add(builder: RuntimeBuilder, settings: &Settings) -> RuntimeBuilde
     if !family.has_mcp() {
         family = family.mcp(mcp::Connector);
     }
+    #[cfg(feature = "shell")]
+    if settings.sandbox().backend().is_some() {
+        family = family.beside_sandbox();
+    }
     family.add_to(builder)
 }
 

@@ -25,14 +25,10 @@ use crate::{RuntimeBuilder, Settings};
 #[allow(unused_variables, reason = "what is used depends on the features")]
 pub(crate) fn add_all(builder: RuntimeBuilder, settings: &Settings) -> RuntimeBuilder {
     #[cfg(feature = "fs")]
-    let builder = builder
-        .tool(fs::Read::new())
-        .tool(fs::Edit::new())
-        .tool(fs::Write::new())
-        .tool(fs::NotebookEdit::new());
+    let builder = builder.tools(fs::tools());
 
     #[cfg(feature = "search")]
-    let builder = builder.tool(search::Grep::new()).tool(search::Glob::new());
+    let builder = builder.tools(search::tools());
 
     #[cfg(feature = "shell")]
     let builder = builder

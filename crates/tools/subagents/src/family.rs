@@ -18,6 +18,7 @@ pub struct Subagents {
     pub(crate) connector: Option<Arc<dyn McpConnector>>,
     pub(crate) max_depth: u32,
     pub(crate) max_running: usize,
+    pub(crate) is_beside_sandbox: bool,
 }
 
 impl Default for Subagents {
@@ -28,6 +29,7 @@ impl Default for Subagents {
             connector: None,
             max_depth: 3,
             max_running: 20,
+            is_beside_sandbox: false,
         }
     }
 }
@@ -80,6 +82,13 @@ impl Subagents {
         self
     }
 
+    /// Says that commands run in a sandbox. The git that makes worktrees runs outside it, so it
+    /// then runs none of the repository's programs, which a command may have put there.
+    pub fn beside_sandbox(mut self) -> Self {
+        self.is_beside_sandbox = true;
+        self
+    }
+
     /// The files that were skipped in whole or in part, and why.
     pub fn warnings(&self) -> &[String] {
         &self.library.warnings
@@ -95,8 +104,8 @@ impl Subagents {
             .gated_tool(teams::delete::TeamDelete, teams::gate())
             .gated_tool(teams::send::SendMessage, teams::gate())
             .gated_tool(teams::peers::ListPeers, teams::gate())
-            .gated_tool(worktree::enter::EnterWorktree, Gate::flag("worktrees"))
-            .gated_tool(worktree::exit::ExitWorktree, Gate::flag("worktrees"))
+            .gated_tool(worktree::enter::EnterWorktree(family.clone()), Gate::flag("worktrees"))
+            .gated_tool(worktree::exit::ExitWorktree(family.clone()), Gate::flag("worktrees"))
             .gated_tool(context::inspect::CtxInspect, Gate::flag("context"))
             .gated_tool(context::snip::Snip, Gate::flag("context"))
             .gated_tool(workflow::WorkflowTool(family.clone()), Gate::flag("workflow"))

@@ -203,7 +203,7 @@ impl Tool for AgentTool {
     async fn prepare(&self, task: &Task, cx: &Context) -> Result<Prepared, ToolError> {
         let agent = self.choose(task, cx)?;
         let repository = match task.isolation.is_some() || agent.in_worktree {
-            true => Some(Repository::find(cx).await?),
+            true => Some(Repository::find(cx, &self.0).await?),
             false => None,
         };
         let named = Access::Named(NamedAccess::new(NAME, &agent.name));

@@ -55,7 +55,7 @@ impl Tool for SuggestBackgroundPr {
         if proposal.title.trim().is_empty() || proposal.description.trim().is_empty() {
             return Err(ToolError::invalid("Give both a `title` and a `description` of the work."));
         }
-        let repository = Repository::find(cx).await?;
+        let repository = Repository::find(cx, &self.0).await?;
         let agent = Access::Named(NamedAccess::new(agent::NAME, built_in::GENERAL));
         let mut prepared = Prepared::new([agent, repository.access()]);
         prepared.description = Some(proposal.description.clone());

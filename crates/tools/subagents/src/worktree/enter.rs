@@ -1,3 +1,4 @@
+use std::sync::Arc;
 use std::time::Duration;
 
 use schemars::JsonSchema;
@@ -9,11 +10,11 @@ use toolyard_core::{
 use super::repository::Repository;
 use super::{Entered, Visit, Worktree, git};
 use crate::teams::only_at_root;
-use crate::{given, lock};
+use crate::{Subagents, given, lock};
 
 const MAX_NAME_CHARS: usize = 80;
 
-pub(crate) struct EnterWorktree;
+pub(crate) struct EnterWorktree(pub(crate) Arc<Subagents>);
 
 /// Which worktree. With neither field, a new one gets a random name.
 #[derive(Deserialize, JsonSchema)]
@@ -57,7 +58,7 @@ impl Tool for EnterWorktree {
                 "You are already in the worktree {worktree}. Call ExitWorktree first."
             )));
         }
-        let repository = Repository::find(cx).await?;
+        let repository = Repository::find(cx, &self.0).await?;
         let name = match (given(input.name.as_ref()), given(input.path.as_ref())) {
             (Some(_), Some(_)) => {
                 return Err(ToolError::invalid("Give `name` or `path`, not both."));

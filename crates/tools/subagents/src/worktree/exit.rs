@@ -1,3 +1,4 @@
+use std::sync::Arc;
 use std::time::Duration;
 
 use schemars::JsonSchema;
@@ -9,9 +10,9 @@ use toolyard_core::{
 
 use super::repository::Repository;
 use super::{Entered, Visit, git};
-use crate::lock;
+use crate::{Subagents, lock};
 
-pub(crate) struct ExitWorktree;
+pub(crate) struct ExitWorktree(pub(crate) Arc<Subagents>);
 
 /// What becomes of the worktree.
 #[derive(Deserialize, JsonSchema)]
@@ -95,7 +96,7 @@ impl Tool for ExitWorktree {
                     job.id()
                 )));
             }
-            Repository::find(&cx).await?.remove(worktree, discard).await.map_err(|why| {
+            Repository::find(&cx, &self.0).await?.remove(worktree, discard).await.map_err(|why| {
                 ToolError::failed(format!(
                     "The worktree was not removed, and you are still in it. {why} Use `keep`, or \
                      commit and merge. Set `discard_changes` only if the user wants the work thrown away."

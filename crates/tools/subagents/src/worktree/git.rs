@@ -7,7 +7,7 @@ use std::time::Duration;
 use toolyard_core::Context;
 use toolyard_process::Command;
 
-use crate::one_line;
+use crate::{Subagents, one_line};
 
 pub(super) const TIMEOUT: Duration = Duration::from_secs(600);
 const MAX_OUTPUT_BYTES: usize = 32 << 20;
@@ -40,12 +40,12 @@ pub(super) struct Git {
 }
 
 impl Git {
-    pub(super) fn of(cx: &Context) -> Self {
+    pub(super) fn of(cx: &Context, family: &Subagents) -> Self {
         let (policy, mut env) = (cx.policy(), cx.child_env());
         env.retain(|(name, _)| !REDIRECTIONS.iter().any(|other| name == other));
         Self {
             env,
-            is_trusted: policy.trusts_project(),
+            is_trusted: policy.trusts_project() && !family.is_beside_sandbox,
             is_confined: policy.confined_to().is_some(),
         }
     }

@@ -115,11 +115,17 @@ async fn bad_names_plan_mode_links_and_folders_without_a_commit_are_refused() {
 }
 
 #[tokio::test]
-async fn the_repositorys_programs_run_only_if_it_is_trusted_and_not_confined() {
-    for (trusted, confined, expected) in
-        [(false, false, ""), (true, true, ""), (true, false, "filter\nhook\nmonitor")]
-    {
-        let project = committed(project([]));
+async fn the_repositorys_programs_run_only_if_it_is_trusted_and_nothing_is_confined() {
+    for (trusted, confined, sandboxed, expected) in [
+        (false, false, false, ""),
+        (true, true, false, ""),
+        (true, false, true, ""),
+        (true, false, false, "filter\nhook\nmonitor"),
+    ] {
+        let mut project = committed(project([]));
+        if sandboxed {
+            project.family = project.family.beside_sandbox();
+        }
         let ran = project.dir.with_file_name("ran");
         let mark = |what| format!("echo {what} >> {}", ran.display());
         project.write("../ran", "");

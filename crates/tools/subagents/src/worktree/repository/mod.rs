@@ -12,6 +12,7 @@ use toolyard_core::{Access, ChildKind, Context, Extension, Inherit, PathAccess, 
 
 use super::Worktree;
 use super::git::Git;
+use crate::Subagents;
 
 const FOLDER: &str = ".toolyard/worktrees";
 const BRANCH_PREFIX: &str = "toolyard/";
@@ -46,8 +47,8 @@ fn failed(why: impl std::fmt::Display) -> ToolError {
 }
 
 impl Repository {
-    pub(crate) async fn find(cx: &Context) -> Result<Self, ToolError> {
-        let git = Git::of(cx);
+    pub(crate) async fn find(cx: &Context, family: &Subagents) -> Result<Self, ToolError> {
+        let git = Git::of(cx, family);
         let query = [
             "rev-parse",
             "--path-format=absolute",
