@@ -129,7 +129,8 @@ fn overheads(cwd: &std::path::Path) -> Outcome {
         (0..FILES_PER_FOLDER)
             .try_for_each(|n| std::fs::write(folder.join(format!("{n}.rs")), ""))?;
     }
-    let policy = |rules| session(cwd, rules).map(|session| session.policy(ToolName::new("Tool"), &[]));
+    let policy =
+        |rules| session(cwd, rules).map(|session| session.policy(ToolName::new("Tool"), &[]));
     let policies = [policy(0)?, policy(10)?, policy(1_000)?];
     let path = cwd.join("src/module0/lib.rs");
     let [none, few, many] = medians(&policies, BATCH, |policy| {
