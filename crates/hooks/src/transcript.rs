@@ -50,11 +50,11 @@ fn update(cx: &Context) -> io::Result<PathBuf> {
     }
     let mut lines = String::new();
     for message in &messages[kept..] {
-        let mut line = json!({
-            "formatVersion": FORMAT_VERSION, "type": message.role, "message": message,
+        let line = json!({
+            "formatVersion": FORMAT_VERSION, "type": message.role,
+            "message": session.secrets.masked_message(message),
             "sessionId": session.id, "cwd": cx.cwd().to_string_lossy(),
         });
-        session.secrets.mask_json(&mut line);
         lines.extend([line.to_string().as_str(), "\n"]);
     }
     file.write_all(lines.as_bytes())?;

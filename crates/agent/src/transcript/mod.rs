@@ -188,11 +188,6 @@ impl State {
         self.waiting.extend(format!("{record}\n").bytes());
     }
 
-    fn masked(&self, mut value: Value) -> Value {
-        self.secrets.mask_json(&mut value);
-        value
-    }
-
     fn set(&mut self, index: usize, message: Arc<Message>) {
         match self.messages.get_mut(index) {
             Some(old) => *old = message,
@@ -203,7 +198,7 @@ impl State {
     fn put(&mut self, index: usize, message: &Arc<Message>) {
         if !self.messages.get(index).is_some_and(|old| Arc::ptr_eq(old, message) || old == message)
         {
-            let message = self.masked(json!(**message));
+            let message = self.secrets.masked_message(message);
             self.write(&json!({"type": "message", "index": index, "message": message}));
         }
         self.set(index, message.clone());
@@ -221,7 +216,8 @@ impl State {
         self.secrets = agent.session().state().secrets.clone();
         if self.system_prompt != agent.system_prompt {
             self.system_prompt.clone_from(&agent.system_prompt);
-            let text = self.masked(json!(agent.system_prompt));
+            let mut text = json!(agent.system_prompt);
+            self.secrets.mask_json(&mut text);
             self.write(&json!({"type": "system_prompt", "text": text}));
         }
         self.follow(agent.history());

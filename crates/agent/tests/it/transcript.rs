@@ -146,3 +146,14 @@ async fn the_file_is_private_holds_no_secret_and_has_one_writer() {
     let second = Transcript::open(&path).await.unwrap_err();
     assert_eq!(second.kind(), std::io::ErrorKind::ResourceBusy);
 }
+
+#[tokio::test]
+async fn a_secret_that_is_a_word_of_the_format_does_not_damage_the_file() {
+    let (_bench, path) = scratch();
+    let (mut agent, transcript) = resume(&path, says("ok")).await;
+    agent.session().state().secrets.add("user");
+    let _ = agent.run("Log in with user").await;
+    transcript.save(&agent).await.unwrap();
+    transcript.close().await.unwrap();
+    assert_eq!(chat(&path, "Again").await, ["Log in with [secret]", "ok", "Again", "ok"]);
+}

@@ -2,7 +2,9 @@ use std::ops::Range;
 use std::sync::{Arc, PoisonError, RwLock};
 
 use memchr::memmem;
-use serde_json::Value;
+use serde_json::{Value, json};
+
+use crate::Message;
 
 const MASK: &str = "[secret]";
 
@@ -47,6 +49,17 @@ impl Secrets {
         if !secrets.is_empty() {
             mask_value(&secrets, value);
         }
+    }
+
+    /// A message as JSON, with what it says masked. Its structure, ids, signatures and base64 data
+    /// are kept, so that a short secret cannot make it unreadable or an API refuse it.
+    #[doc(hidden)] // For the transcripts of `toolyard-agent` and `toolyard-hooks`.
+    pub fn masked_message(&self, message: &Message) -> Value {
+        let (secrets, mut message) = (self.current(), json!(message));
+        if !secrets.is_empty() {
+            mask_blocks(&secrets, &mut message["content"]);
+        }
+        message
     }
 
     /// A filter for output that arrives in pieces.
@@ -144,6 +157,29 @@ fn mask_value(secrets: &[String], value: &mut Value) {
             }
         }
         _ => {}
+    }
+}
+
+fn mask_blocks(secrets: &[String], value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| mask_blocks(secrets, item)),
+        Value::Object(fields) => {
+            let kind = fields.get("type").and_then(Value::as_str).unwrap_or_default();
+            let is_encoded = matches!(kind, "base64" | "redacted_thinking");
+            let is_call = kind.ends_with("tool_use");
+            for (key, field) in fields {
+                match key.as_str() {
+                    "type" | "id" | "tool_use_id" | "media_type" => {}
+                    "signature" | "thoughtSignature" | "thought_signature" => {}
+                    "encrypted_content" | "encrypted_index" => {}
+                    "data" if is_encoded => {}
+                    "name" if is_call => {}
+                    "input" => mask_value(secrets, field),
+                    _ => mask_blocks(secrets, field),
+                }
+            }
+        }
+        _ => mask_value(secrets, value),
     }
 }
 

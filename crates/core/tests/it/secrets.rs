@@ -29,6 +29,24 @@ fn json_is_masked_in_keys_and_values() {
 }
 
 #[test]
+fn a_message_keeps_its_structure_and_encoded_data() {
+    let message = |said: &str| {
+        json!({"role": "user", "content": [
+            {"type": "text", "text": said},
+            {"type": "thinking", "thinking": said, "signature": "e"},
+            {"type": "redacted_thinking", "data": "e"},
+            {"type": "tool_use", "id": "e", "name": "Read", "input": {said: 1, "id": said}},
+            {"type": "tool_result", "tool_use_id": "e", "is_error": false, "content": [
+                {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "e"}},
+                {"type": "document", "source": {"type": "text", "data": said}},
+            ]},
+        ]})
+    };
+    let plain = serde_json::from_value(message("e")).unwrap();
+    assert_eq!(secrets(&["e"]).masked_message(&plain), message("[secret]"));
+}
+
+#[test]
 fn a_stream_is_masked_however_it_is_split() {
     let stream = "é hunter2 hunhunter2 abcdef hunt".as_bytes();
     for size in 1..=stream.len() {

@@ -65,7 +65,10 @@ async fn report(
     record["mode"] = json!(session.permissions().mode);
     record["decision"] = json!(verdict);
     record["reason"] = json!(reason);
-    session.state.secrets.mask_json(&mut record);
+    // Only free text: a short secret must not garble the keys and fixed words.
+    for field in ["agent", "call", "reason", "rule", "tool"] {
+        record.get_mut(field).into_iter().for_each(|text| session.state.secrets.mask_json(text));
+    }
     Box::pin(log.append(record)).await.map_err(|error| {
         call.warn(format!("The audit log cannot be written: {error}"));
         ToolError::denied("Permission denied: the audit log cannot be written. Tell the user.")

@@ -136,8 +136,9 @@ async fn secrets_are_masked_wherever_they_would_be_shown_or_stored() {
 async fn the_audit_log_names_layer_rule_and_source() {
     let folder = tempfile::tempdir().unwrap();
     let audit = folder.path().join("audit.jsonl");
-    let bench =
-        Actor::default().bench().runtime(|r| r.deny("Edit(*.pem)").deny("Act").audit_log(&audit));
+    // A secret that is a word of the format must not garble it.
+    let bench = Actor::default().bench();
+    let bench = bench.runtime(|r| r.deny("Edit(*.pem)").deny("Act").secret("de").audit_log(&audit));
     let _ = bench.build().unwrap().session().turn([put("a", "a.pem"), alone("b", 0)]).await;
     let log = std::fs::read_to_string(audit).unwrap();
     let fields = ["version", "call_id", "decision", "layer", "rule", "source"];
