@@ -8,7 +8,7 @@ use toolyard_hooks::{Hook, Hooks};
 use toolyard_permissions::{Classifier, Origin, RuleSet, Source};
 use toolyard_registry::{Gate, Registry, RegistryError};
 
-use super::Shared;
+use super::{Shared, misspelt_names};
 use crate::audit::AuditLog;
 use crate::{Cascade, Runtime, SetupError};
 
@@ -259,9 +259,7 @@ impl RuntimeBuilder {
         let Self { mut shared, registry, rules, audit_log, mut warnings, error, .. } = self;
         error.map_or(Ok(()), Err)?;
         shared.permit_mode(shared.mode)?;
-        let names = |tool: &AnyTool| [vec![tool.name().to_owned()], tool.aliases()].concat();
-        let tools: Vec<_> = registry.catalogue().flat_map(|(tool, _)| names(tool)).collect();
-        warnings.extend(rules.misspelt_names(&tools));
+        warnings.extend(misspelt_names(&rules, &registry));
         (shared.registry, shared.rules) = (Arc::new(registry), Arc::new(rules));
         shared.audit = audit_log.as_deref().map(AuditLog::open).transpose()?;
         let home = shared.home.take().or_else(std::env::home_dir);

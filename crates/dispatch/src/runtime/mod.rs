@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use toolyard_core::{EnvPolicy, Mode, Model, RuleStore, Secrets};
+use toolyard_core::{AnyTool, EnvPolicy, Mode, Model, RuleStore, Secrets};
 use toolyard_hooks::Hooks;
 use toolyard_permissions::{Classifier, RuleSet};
 use toolyard_registry::Registry;
@@ -65,6 +65,16 @@ impl Shared {
             _ => Ok(mode),
         }
     }
+}
+
+/// Warns of rules whose names are one slip away from a registered tool's.
+pub(crate) fn misspelt_names(rules: &RuleSet, registry: &Registry) -> Vec<String> {
+    if rules.is_empty() {
+        return Vec::new();
+    }
+    let names = |tool: &AnyTool| [vec![tool.name().to_owned()], tool.aliases()].concat();
+    let tools: Vec<_> = registry.catalogue().flat_map(|(tool, _)| names(tool)).collect();
+    rules.misspelt_names(&tools)
 }
 
 impl std::fmt::Debug for Shared {

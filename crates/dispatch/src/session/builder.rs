@@ -14,7 +14,7 @@ use toolyard_registry::Pool;
 use super::controls::Controls;
 use super::{Owner, SessionInner, ToolFilter, keeps};
 use crate::error::real_directory;
-use crate::runtime::Shared;
+use crate::runtime::{Shared, misspelt_names};
 use crate::turn::slots::Slots;
 use crate::{EventSink, Session, SetupError, Snapshot};
 
@@ -253,7 +253,8 @@ impl SessionBuilder {
         self.state.interactive = self.prompter.is_some();
         let inheritable_filters = self.filters.len();
         self.filters.append(&mut self.own_filters);
-        let controls = Controls::new(self.permissions()?, self.mode);
+        let (rules, warnings) = self.compile_rules()?;
+        let controls = Controls::new(self.permissions(rules)?, self.mode);
         let permissions = controls.with_parent(self.parent.as_ref().map(|up| up.permissions()));
         let inner = Arc::new(SessionInner {
             pool: self.pool(&permissions),
@@ -272,13 +273,24 @@ impl SessionBuilder {
             latest_exchange: Mutex::default(),
             owns_sources: !self.sources.is_empty(),
             pool_is_stale: AtomicBool::new(false),
+            warnings,
         });
         let session = Session { inner: inner.clone(), _owner: Some(Arc::new(Owner(inner))) };
         self.snapshot.map(|snapshot| snapshot.restore_into(&session.inner)).transpose()?;
         Ok(session)
     }
 
-    fn permissions(&self) -> Result<Permissions, SetupError> {
+    fn compile_rules(&self) -> Result<(RuleSet, Vec<String>), SetupError> {
+        let (mut rules, mut warnings) = (RuleSet::default(), Vec::new());
+        for (verdict, rule) in &self.rules {
+            warnings.extend(rules.add(*verdict, rule, &Origin::new(Source::Host))?);
+        }
+        warnings.extend(misspelt_names(&rules, &self.runtime.registry));
+        warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        Ok((rules, warnings))
+    }
+
+    fn permissions(&self, rules: RuleSet) -> Result<Permissions, SetupError> {
         let real = |all: &[PathBuf]| all.iter().map(|path| real_directory(path)).collect();
         let mut directories = Directories::new(real_directory(&self.directories.cwd)?);
         let additional: Result<_, SetupError> = real(&self.directories.additional);
@@ -307,13 +319,7 @@ impl SessionBuilder {
         if let Some(roots) = &self.confined_to {
             permissions.confined_to = Some(real(roots)?);
         }
-        if !self.rules.is_empty() {
-            let mut rules = RuleSet::default();
-            for (verdict, rule) in &self.rules {
-                if let Some(warning) = rules.add(*verdict, rule, &Origin::new(Source::Host))? {
-                    tracing::warn!("{warning}");
-                }
-            }
+        if !rules.is_empty() {
             permissions.rules.push(Arc::new(rules));
         }
         permissions.stay_confined.extend_from_slice(&self.stay_confined);

@@ -69,6 +69,7 @@ pub(crate) struct SessionInner {
     inheritable_filters: usize,
     owns_sources: bool,
     pool_is_stale: AtomicBool,
+    warnings: Vec<String>,
 }
 
 impl SessionInner {
@@ -110,6 +111,11 @@ impl Session {
     /// What the pool's tools want in the system prompt.
     pub fn system_prompt(&self) -> String {
         self.pool().system_prompt()
+    }
+
+    /// What was doubtful about its builder's rules, such as one that can never match.
+    pub fn warnings(&self) -> &[String] {
+        &self.inner.warnings
     }
 
     /// The session's tools, brought up to date.

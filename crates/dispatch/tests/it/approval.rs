@@ -178,3 +178,16 @@ async fn a_silent_tool_runs_in_a_confined_session_only_if_it_stays_confined() {
         assert_eq!(kinds(outcome.results()), expected);
     }
 }
+
+#[tokio::test]
+async fn a_session_warns_of_its_own_rules_that_can_never_match() {
+    let bench = Actor::default().bench();
+    let bench = bench.session(|s| s.deny("Write(docs/**)").deny("act").deny("Edit(a)"));
+    let bench = bench.build().unwrap();
+    let [kind, name] = bench.session().warnings() else {
+        panic!("{:?}", bench.session().warnings())
+    };
+    assert!(kind.contains("`Write(docs/**)`") && kind.contains("can never match"), "{kind}");
+    assert!(name.ends_with("did you mean `Act`?"), "{name}");
+    assert!(bench.runtime().session(bench.dir()).unwrap().warnings().is_empty());
+}
