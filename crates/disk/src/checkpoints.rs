@@ -235,7 +235,7 @@ impl Stored {
 }
 
 impl Extension for Checkpoints {
-    const SAVED_AS: Option<&'static str> = Some("checkpoints");
+    const SAVED_AS: Option<&'static str> = Some("toolyard.checkpoints");
 
     fn inherit(_: ChildKind) -> Inherit {
         Inherit::Shared

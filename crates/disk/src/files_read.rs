@@ -111,7 +111,7 @@ impl Record {
 }
 
 impl Extension for FilesRead {
-    const SAVED_AS: Option<&'static str> = Some("files_read");
+    const SAVED_AS: Option<&'static str> = Some("toolyard.files_read");
 
     fn inherit(kind: ChildKind) -> Inherit {
         if kind == ChildKind::Fork { Inherit::Copied } else { Inherit::Fresh }

@@ -53,7 +53,8 @@ impl Forgotten {
 #[allow(unused_variables, reason = "the defaults name their parameters for the documentation")]
 #[async_trait]
 pub trait Extension: Send + Sync + Sized + 'static {
-    /// Its key in a snapshot, if it is saved. Never change a key that has been used.
+    /// Its key in a snapshot, if it is saved. Never change a key that has been used. Keys that
+    /// start with `toolyard.` are reserved.
     const SAVED_AS: Option<&'static str> = None;
 
     /// What a sub-agent gets.

@@ -35,7 +35,7 @@ fn version_1_checkpoints_undo() {
         Vec::from_iter(listed),
         [(0, "edit".into(), a.clone()), (1, "write".into(), b.clone())]
     );
-    assert_eq!((checkpoints.mark(), &checkpoints.save()), (2, &saved["checkpoints"]));
+    assert_eq!((checkpoints.mark(), &checkpoints.save()), (2, &saved["toolyard.checkpoints"]));
     assert_eq!(checkpoints.undo_to(0).restored, [b, a.clone()]);
     assert_eq!((text(&a), folder.path.join("work/new").exists()), ("old\n".into(), false));
 }
@@ -45,7 +45,7 @@ fn a_version_1_record_knows_its_files_and_what_was_shown() {
     let folder = Folder::new();
     let (session, saved) = restored(&folder, CHECKPOINT);
     let record = session.extensions.get::<FilesRead>().unwrap();
-    assert_eq!(record.save(), saved["files_read"]);
+    assert_eq!(record.save(), saved["toolyard.files_read"]);
     let (a, content) = (folder.path.join("work/a.txt"), Fingerprint::of(b"new\n"));
     record.check(&a, content).unwrap();
     record.check(&folder.path.join("work/new/b.txt"), Fingerprint::of(b"made\n")).unwrap();

@@ -66,7 +66,7 @@ impl Chosen {
 }
 
 impl Extension for Chosen {
-    const SAVED_AS: Option<&'static str> = Some("config");
+    const SAVED_AS: Option<&'static str> = Some("toolyard.config");
 
     fn inherit(_: ChildKind) -> Inherit {
         Inherit::Shared

@@ -51,7 +51,7 @@ impl Todos {
 }
 
 impl Extension for Todos {
-    const SAVED_AS: Option<&'static str> = Some("planning.todos");
+    const SAVED_AS: Option<&'static str> = Some("toolyard.todos");
 
     fn save(&self) -> Value {
         json!({"version": FORMAT_VERSION, "todos": self.list()})

@@ -64,6 +64,6 @@ async fn a_newer_task_list_is_refused_and_left_alone() {
 async fn a_snapshots_todos_open_unless_they_are_newer() {
     assert_eq!(todos_in(TODOS), ["[x] Read (Read)", "[>] Fixing (Fix)", "[ ] Test (Test)"]);
     let mut newer: Value = serde_json::from_str(TODOS).unwrap();
-    newer["extensions"]["planning.todos"]["version"] = 99.into();
+    newer["extensions"]["toolyard.todos"]["version"] = 99.into();
     assert_eq!(todos_in(&newer.to_string()), [""; 0]);
 }

@@ -26,7 +26,7 @@ struct Moved {
 }
 
 impl Extension for ShellDirectory {
-    const SAVED_AS: Option<&'static str> = Some("shell.directory");
+    const SAVED_AS: Option<&'static str> = Some("toolyard.shell_directory");
 
     fn inherit(kind: ChildKind) -> Inherit {
         if kind == ChildKind::Fork { Inherit::Copied } else { Inherit::Fresh }

@@ -6,7 +6,7 @@ use toolyard_shell::Bash;
 
 use crate::fixture::*;
 
-const KEY: &str = "shell.directory";
+const KEY: &str = "toolyard.shell_directory";
 
 /// A session in `/sample/work` whose shell has moved to `sub`, with `/sample` moved to the project.
 fn sample(project: &Project) -> Value {

@@ -51,7 +51,7 @@ impl Entered {
 }
 
 impl Extension for Entered {
-    const SAVED_AS: Option<&'static str> = Some("subagents.worktree");
+    const SAVED_AS: Option<&'static str> = Some("toolyard.worktree");
 
     fn save(&self) -> Value {
         let visit = serde_json::to_value(&*lock(&self.0)).unwrap_or_default();

@@ -73,7 +73,7 @@ async fn a_session_is_still_in_its_worktree_unless_the_record_is_newer() {
     };
 
     let mut newer: Value = serde_json::from_str(&here).unwrap();
-    newer["extensions"]["subagents.worktree"]["version"] = 99.into();
+    newer["extensions"]["toolyard.worktree"]["version"] = 99.into();
     has(leave(&newer.to_string()).await.0, "You have not entered a worktree");
     assert_eq!(branches(&project), "main\ntoolyard/fix");
 

@@ -53,7 +53,7 @@ pub(super) struct Timers {
 }
 
 impl Extension for Timers {
-    const SAVED_AS: Option<&'static str> = Some("triggers.cron");
+    const SAVED_AS: Option<&'static str> = Some("toolyard.cron");
 
     fn save(&self) -> Value {
         encode(&lock(&self.schedules))

@@ -50,6 +50,6 @@ async fn a_snapshots_schedules_open_unless_they_are_newer() {
          Mon 2026-06-08 08:00 EDT: \"Check the build\""
     );
     let mut newer: Value = serde_json::from_str(SNAPSHOT).unwrap();
-    newer["extensions"]["triggers.cron"]["version"] = 99.into();
+    newer["extensions"]["toolyard.cron"]["version"] = 99.into();
     assert!(listing_of(&newer.to_string()).await.ends_with("Nothing is scheduled."));
 }
