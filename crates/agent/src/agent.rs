@@ -36,7 +36,11 @@ pub enum AgentEvent<'a> {
         history: &'a [Arc<Message>],
     },
     /// The reply broke off, and the model will be asked again.
-    Retrying(&'a ModelError),
+    #[non_exhaustive]
+    Retrying {
+        /// Why it broke off.
+        error: &'a ModelError,
+    },
 }
 
 /// An [`Agent`] was asked to use the model of a session that has none.

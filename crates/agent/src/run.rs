@@ -237,7 +237,7 @@ impl<'a> Run<'a> {
             return Break(End::Failed(error));
         }
         self.retries += 1;
-        self.agent.tell(AgentEvent::Retrying(&error));
+        self.agent.tell(AgentEvent::Retrying { error: &error });
         self.unless_stopped(tokio::time::sleep(RETRY_DELAY * self.retries)).await
     }
 

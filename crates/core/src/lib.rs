@@ -58,7 +58,6 @@ pub use cancellation::Cancellation;
 pub use context::{Context, Directories, Progress};
 pub use dialect::{Dialect, DialectError};
 pub use error::{BoxError, Failure, FailureKind, ToolError};
-pub use host::erased::{AnyTool, ToolSource};
 pub use message::{Block, CallResult, Message, Role, ToolCall, ToolResult};
 pub use model::conversation::Conversation;
 pub use model::{
@@ -77,6 +76,7 @@ pub use session::state_dir::StateDir;
 pub use session::turn_values::TurnValues;
 pub use session::{AgentLabel, SessionState};
 pub use tool::closure::{FnTool, build_tool};
+pub use tool::erased::{AnyTool, ToolSource};
 pub use tool::prepared::{Prepared, Preview};
 pub use tool::reply::{ContextChange, IntoReply, Reply};
 pub use tool::schema::NoInput;

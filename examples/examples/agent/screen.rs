@@ -78,7 +78,9 @@ impl Screen {
         self.with(|state| match event {
             AgentEvent::Text { text, .. } => state.write(PLAIN, text),
             AgentEvent::Thinking { text, .. } => state.write(DIM, text),
-            AgentEvent::Retrying(error) => state.line(YELLOW, &format!("{error}; trying again")),
+            AgentEvent::Retrying { error, .. } => {
+                state.line(YELLOW, &format!("{error}; trying again"))
+            }
             AgentEvent::Message(message) => {
                 state.end_line();
                 let notices = message.content.iter().filter(|block| block.is_notice());

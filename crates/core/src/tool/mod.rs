@@ -1,4 +1,5 @@
 pub(crate) mod closure;
+pub(crate) mod erased;
 pub(crate) mod prepared;
 pub(crate) mod reply;
 pub(crate) mod schema;

@@ -34,8 +34,8 @@ pub use questions::{
 };
 pub use status::Status;
 pub use tasks::{
-    Task, TaskBoard, TaskCreate, TaskCreateInput, TaskGet, TaskGetInput, TaskList, TaskUpdate,
-    TaskUpdateInput,
+    Task, TaskBoard, TaskCreate, TaskCreateInput, TaskGet, TaskGetInput, TaskList, TaskListInput,
+    TaskUpdate, TaskUpdateInput,
 };
 pub use todos::{Checklist, Todo, TodoWrite, Todos};
 

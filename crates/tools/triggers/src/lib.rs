@@ -39,7 +39,8 @@ mod remote;
 mod sleep;
 
 pub use cron::{
-    Cron, CronCreate, CronCreateInput, CronDelete, CronDeleteInput, CronList, Schedule,
+    Cron, CronCreate, CronCreateInput, CronDelete, CronDeleteInput, CronList, CronListInput,
+    Schedule,
 };
 pub use files::{FileDelivery, Outbox, SendFileInput, SendUserFile, UserFile};
 pub use notify::{Bell, Notification, Notifier, PushNotification};

@@ -7,5 +7,5 @@ mod update;
 
 pub use board::TaskBoard;
 pub use list::Task;
-pub use tools::{TaskCreate, TaskCreateInput, TaskGet, TaskGetInput, TaskList};
+pub use tools::{TaskCreate, TaskCreateInput, TaskGet, TaskGetInput, TaskList, TaskListInput};
 pub use update::{TaskUpdate, TaskUpdateInput};

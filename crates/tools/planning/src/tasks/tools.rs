@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use toolyard_core::{Context, NoInput, Prepared, Reply, Tool, ToolError, async_trait};
+use toolyard_core::{Context, Prepared, Reply, Tool, ToolError, async_trait};
 
 use super::{Task, TaskBoard};
 use crate::require_text;
@@ -173,9 +173,15 @@ impl TaskList {
     }
 }
 
+/// The arguments of [`TaskList`].
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct TaskListInput {}
+
 #[async_trait]
 impl Tool for TaskList {
-    type Input = NoInput;
+    type Input = TaskListInput;
     type Output = Vec<Task>;
 
     fn name(&self) -> &str {
@@ -186,19 +192,19 @@ impl Tool for TaskList {
         include_str!("list.md").trim_end().to_owned()
     }
 
-    fn is_read_only(&self, _: &NoInput) -> bool {
+    fn is_read_only(&self, _: &TaskListInput) -> bool {
         true
     }
 
-    fn is_concurrency_safe(&self, _: &NoInput) -> bool {
+    fn is_concurrency_safe(&self, _: &TaskListInput) -> bool {
         true
     }
 
-    async fn prepare(&self, _: &NoInput, _: &Context) -> Result<Prepared, ToolError> {
+    async fn prepare(&self, _: &TaskListInput, _: &Context) -> Result<Prepared, ToolError> {
         Ok(Prepared::harmless())
     }
 
-    async fn call(&self, _: NoInput, cx: Context) -> Result<Reply<Vec<Task>>, ToolError> {
+    async fn call(&self, _: TaskListInput, cx: Context) -> Result<Reply<Vec<Task>>, ToolError> {
         let list = cx.blocking(|cx| cx.extension::<TaskBoard>().read(cx.session())).await?;
         let lines: Vec<_> = list.tasks.iter().map(|task| list.summary(task)).collect();
         let text = if lines.is_empty() { "There are no tasks.".into() } else { lines.join("\n") };

@@ -2,9 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use toolyard_core::{
-    Access, Context, NamedAccess, NoInput, Prepared, Reply, Tool, ToolError, async_trait,
-};
+use toolyard_core::{Access, Context, NamedAccess, Prepared, Reply, Tool, ToolError, async_trait};
 
 use super::store::{self, Schedule, Timers};
 use super::{Cron, DURABLE};
@@ -32,9 +30,15 @@ impl CronList {
     }
 }
 
+/// The arguments of [`CronList`].
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct CronListInput {}
+
 #[async_trait]
 impl Tool for CronList {
-    type Input = NoInput;
+    type Input = CronListInput;
     type Output = Vec<Schedule>;
 
     fn name(&self) -> &str {
@@ -45,19 +49,19 @@ impl Tool for CronList {
         include_str!("list.md").trim_end().to_owned()
     }
 
-    fn is_read_only(&self, _: &NoInput) -> bool {
+    fn is_read_only(&self, _: &CronListInput) -> bool {
         true
     }
 
-    fn is_concurrency_safe(&self, _: &NoInput) -> bool {
+    fn is_concurrency_safe(&self, _: &CronListInput) -> bool {
         true
     }
 
-    async fn prepare(&self, _: &NoInput, _: &Context) -> Result<Prepared, ToolError> {
+    async fn prepare(&self, _: &CronListInput, _: &Context) -> Result<Prepared, ToolError> {
         Ok(Prepared::harmless())
     }
 
-    async fn call(&self, _: NoInput, cx: Context) -> Result<Reply<Vec<Schedule>>, ToolError> {
+    async fn call(&self, _: CronListInput, cx: Context) -> Result<Reply<Vec<Schedule>>, ToolError> {
         self.0.start(cx.session()).await;
         let cron = self.0.clone();
         cx.blocking(move |cx| {

@@ -13,7 +13,7 @@ use std::time::{Duration, SystemTime};
 pub use create::{CronCreate, CronCreateInput};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-pub use manage::{CronDelete, CronDeleteInput, CronList};
+pub use manage::{CronDelete, CronDeleteInput, CronList, CronListInput};
 pub use store::Schedule;
 use toolyard_core::{BoxError, Inbox, SessionState};
 

@@ -1,15 +1,13 @@
 //! What a runtime needs in order to drive tools. Tool authors and users of `toolyard-dispatch`
 //! need nothing from here.
 
-pub(crate) mod erased;
-
 use std::any::Any;
 use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-pub use erased::{Output, ParsedCall};
 
+pub use crate::tool::erased::{Output, ParsedCall};
 use crate::{
     CallResult, Cancellation, Context, Conversation, Directories, Policy, Prepared, Progress,
     SessionState, ToolCall, ToolError, TurnValues,
