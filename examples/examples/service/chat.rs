@@ -16,11 +16,12 @@ use std::time::{Duration, Instant, SystemTime};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::fs;
+use tokio::task::spawn_blocking;
 use toolyard::agent::{Agent, End, Transcript};
+use toolyard::disk::update_private;
 use toolyard::prelude::*;
 use toolyard::tools::fs::{Edit, Read, Write};
 use toolyard::tools::shell::Bash;
-use toolyard::{Budget, EnvPolicy, Suspension};
 
 use crate::demo::{self, TrackerLogin};
 
@@ -140,10 +141,10 @@ impl Chats {
         };
         let id = SystemTime::UNIX_EPOCH.elapsed()?.as_nanos().to_string();
         let waiting = Waiting { id, suspension };
-        // Renamed into place, so that a crash cannot leave half of it.
-        let draft = file.with_extension("new");
-        fs::write(&draft, serde_json::to_vec(&waiting)?).await?;
-        fs::rename(draft, file).await?;
+        // Private, and atomic, so that a crash cannot leave half of it.
+        let bytes = serde_json::to_vec(&waiting)?;
+        spawn_blocking(move || update_private(file, |_| Ok::<_, BoxError>(bytes.clone())))
+            .await??;
         Ok(question(&waiting))
     }
 
