@@ -40,15 +40,16 @@ fn main() -> Outcome {
             &json!({"name": "read_text_file", "arguments": {"path": file}}),
         )?);
     }
-    let figures =
-        [("start-up", "ms", 0.05), ("peak memory", "MiB", 0.25), ("read 10 KB", "ms", 0.25)];
-    for (index, (name, unit, target)) in figures.into_iter().enumerate() {
+    let figures = [
+        ("start-up", "ms"),
+        ("peak memory", "MiB"),
+        ("private memory", "MiB"),
+        ("read 10 KB", "ms"),
+    ];
+    for (index, (name, unit)) in figures.into_iter().enumerate() {
         let [ours, node] = [&our_rounds, &node_rounds]
             .map(|all| median(all.iter().map(|round| round[index]).collect()));
-        println!(
-            "{name}: {ours:.3} {unit}, Node {node:.3} {unit}: {:.3}× (target {target}×)",
-            ours / node
-        );
+        println!("{name}: {ours:.3} {unit}, Node {node:.3} {unit}: {:.3}×", ours / node);
     }
     Ok(())
 }
@@ -64,8 +65,8 @@ fn binary() -> Outcome<PathBuf> {
     Ok(found.ok_or("no toolyard binary; run `cargo build --release -p toolyard-cli`")?)
 }
 
-/// Start-up to the list of tools, the peak resident memory, and the median time of `read`.
-fn measure(command: &mut Command, read: &Value) -> Outcome<[f64; 3]> {
+/// Start-up to the list of tools, the peak and the private resident memory, and the median time of `read`.
+fn measure(command: &mut Command, read: &Value) -> Outcome<[f64; 4]> {
     let started = Instant::now();
     let mut server = Server::start(command)?;
     let client = json!({"name": "bench", "version": "1"});
@@ -86,7 +87,7 @@ fn measure(command: &mut Command, read: &Value) -> Outcome<[f64; 3]> {
             return Err(format!("the file did not arrive: {answer}").into());
         }
     }
-    Ok([start_up, server.peak_mib()?, median(times.split_off(WARM_UP))])
+    Ok([start_up, server.mib("VmHWM:")?, server.mib("RssAnon:")?, median(times.split_off(WARM_UP))])
 }
 
 fn median(mut values: Vec<f64>) -> f64 {
@@ -129,10 +130,10 @@ impl Server {
         }
     }
 
-    fn peak_mib(&self) -> Outcome<f64> {
+    fn mib(&self, field: &str) -> Outcome<f64> {
         let status = fs::read_to_string(format!("/proc/{}/status", self.child.id()))?;
-        let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
-        Ok(kib.ok_or("no VmHWM")?.trim().parse::<f64>()? / 1024.0)
+        let kib = status.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix("kB"));
+        Ok(kib.ok_or("no such field in the status")?.trim().parse::<f64>()? / 1024.0)
     }
 }
 

@@ -1,17 +1,24 @@
 //! What the process holds between rounds.
 
+use std::alloc::System;
 use std::time::Duration;
 
+use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
 use toolyard::BoxError;
 
 pub(crate) const ROUNDS: usize = 10;
 const WARM_UP_ROUNDS: usize = 3;
-/// The allocator's own wandering, as a share of the memory in use after the warm-up.
-const MEMORY_SLACK: f64 = 0.25;
+/// As shares of the use after the warm-up. Resident memory also wanders with the allocator.
+const HEAP_SLACK: f64 = 0.1;
+const RESIDENT_SLACK: f64 = 0.25;
+
+#[global_allocator]
+static HEAP: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Use {
-    mib: f64,
+    heap_kib: f64,
+    resident_mib: f64,
     descriptors: usize,
     children: usize,
 }
@@ -31,8 +38,15 @@ pub(crate) async fn measure(scratch: &std::path::Path) -> Result<Use, BoxError> 
     };
     let children =
         std::fs::read_dir("/proc")?.flatten().filter(|each| is_ours(&each.path())).count();
-    let mib = resident.ok_or("no VmRSS")?.parse::<f64>()? / 1024.0;
-    Ok(Use { mib, descriptors: std::fs::read_dir("/proc/self/fd")?.count(), children })
+    let resident_mib = resident.ok_or("no VmRSS")?.parse::<f64>()? / 1024.0;
+    let heap = HEAP.stats();
+    let heap_kib = heap.bytes_allocated.saturating_sub(heap.bytes_deallocated) as f64 / 1024.0;
+    Ok(Use {
+        heap_kib,
+        resident_mib,
+        descriptors: std::fs::read_dir("/proc/self/fd")?.count(),
+        children,
+    })
 }
 
 pub(crate) fn check_flat(uses: &[Use]) -> Result<(), BoxError> {
@@ -40,7 +54,8 @@ pub(crate) fn check_flat(uses: &[Use]) -> Result<(), BoxError> {
     let (warm, last) = (uses[WARM_UP_ROUNDS - 1], uses[ROUNDS - 1]);
     if last.children > 0
         || last.descriptors > warm.descriptors
-        || last.mib > warm.mib * (1.0 + MEMORY_SLACK)
+        || last.heap_kib > warm.heap_kib * (1.0 + HEAP_SLACK)
+        || last.resident_mib > warm.resident_mib * (1.0 + RESIDENT_SLACK)
     {
         return Err(format!("something grew, from {warm:?} to {last:?}").into());
     }
