@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
+use toolyard::disk::Checkpoints;
 use toolyard::prelude::*;
 
 use crate::usage::{ROUNDS, check_flat, measure};
@@ -78,7 +79,13 @@ impl Conversation {
                     .or_default() += 1;
             }
         }
-        Ok((self, tally))
+        // The list of changes to undo is meant to grow, so each round ends by using it up.
+        let checkpoints = self.session.state().extensions.get_or_default::<Checkpoints>();
+        let undone = tokio::task::spawn_blocking(move || checkpoints.undo_to(0)).await?;
+        match undone.refused.first() {
+            Some(error) => Err(format!("a change could not be undone: {error}").into()),
+            None => Ok((self, tally)),
+        }
     }
 }
 
