@@ -10,6 +10,7 @@ use toolyard::prelude::*;
 use crate::usage::{ROUNDS, check_flat, measure};
 
 const CONVERSATIONS: u64 = 50;
+const FILES: u64 = 8;
 const TURNS_PER_ROUND: usize = 40;
 const CALLS_PER_TURN: usize = 5;
 
@@ -31,7 +32,7 @@ impl Conversation {
 
     fn call(&mut self) -> ToolCall {
         self.calls += 1;
-        let file = format!("{}.txt", self.below(8));
+        let file = format!("{}.txt", self.below(FILES));
         let (tool, input) = match self.below(100) {
             0..35 => ("Read", json!({"file_path": file})),
             35..50 => ("Grep", json!({"pattern": "line", "output_mode": "content"})),
@@ -97,6 +98,9 @@ pub(crate) async fn run() -> Result<(), BoxError> {
     for number in 1..=CONVERSATIONS {
         let folder = scratch.path().join(number.to_string());
         std::fs::create_dir(&folder)?;
+        // One of the names is left for Write to create.
+        (1..FILES)
+            .try_for_each(|name| std::fs::write(folder.join(format!("{name}.txt")), "line\n"))?;
         let random = number.wrapping_mul(0x9e37_79b9_7f4a_7c15);
         conversations.push(Conversation { session: runtime.session(folder)?, random, calls: 0 });
     }
