@@ -66,8 +66,10 @@ async fn leave_nothing(shell: AnyTool, calls: u64) {
     }
     sessions.join_all().await;
 
-    let left = || (processes(&project), descriptors(), project.work.read_dir().unwrap().count());
-    assert!(eventually(|| left() == (Vec::new(), before, 0)).await, "{:?}, not {before}", left());
+    // The warm-up's own descriptors may still have been closing when they were counted.
+    let opened = || descriptors().saturating_sub(before);
+    let left = || (processes(&project), opened(), project.work.read_dir().unwrap().count());
+    assert!(eventually(|| left() == (Vec::new(), 0, 0)).await, "{:?}", left());
 }
 
 async fn one_call(session: &Session, random: u64) {

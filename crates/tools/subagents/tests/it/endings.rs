@@ -188,7 +188,8 @@ async fn a_thousand_children_leave_nothing_behind() {
         }
     }
     until(|| stage.left() == [0; 4] && tasks() == 0).await;
-    assert_eq!((descriptors(), stage.session.state().jobs.list().len()), (before, 0));
+    until(|| descriptors() <= before).await;
+    assert_eq!(stage.session.state().jobs.list().len(), 0);
     // A child that was still held would hold its parent.
     let root = Arc::downgrade(stage.session.state());
     drop(stage);
