@@ -16,6 +16,8 @@ use toolyard_test::{RecordingPrompter, ScriptedModel, ScriptedReply, ToolBench};
 const WAITING_TOOLS: &str = "Agent AskUserQuestion Bash LSP PowerShell PushNotification RemoteTrigger \
     Sleep SubscribePR TerminalCapture WebFetch WebSearch Workflow";
 
+const GIT_TOOLS: [&str; 3] = ["EnterWorktree", "ExitWorktree", "SuggestBackgroundPR"];
+
 struct Absent;
 
 #[async_trait]
@@ -261,9 +263,20 @@ async fn every_tool_obeys_a_deny_rule() {
 }
 
 #[tokio::test]
-async fn every_tool_begins_and_honours_cancellation() {
+async fn every_tool_without_git_begins_and_honours_cancellation() {
+    let tools = Everything::new().tools();
+    begin_and_cancel(tools.iter().map(Entry::name).filter(|name| !GIT_TOOLS.contains(name))).await;
+}
+
+#[tokio::test]
+#[ignore = "needs git"]
+async fn every_tool_with_git_begins_and_honours_cancellation() {
+    begin_and_cancel(GIT_TOOLS).await;
+}
+
+async fn begin_and_cancel(names: impl IntoIterator<Item = &str>) {
     let mut faults = Vec::new();
-    for name in Everything::new().tools().iter().map(Entry::name) {
+    for name in names {
         let all = Everything::new();
         let tool = all.bench.session().pool().get(name).unwrap();
         all.set_the_scene(name).await;

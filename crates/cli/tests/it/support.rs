@@ -46,6 +46,8 @@ impl Place {
         command.args(args).current_dir(self.path("")).env_clear();
         command.env("PATH", std::env::var_os("PATH").unwrap());
         command.env("HOME", self.0.path().join("home")).env("TMPDIR", self.0.path().join("tmp"));
+        // As in a slim container: local servers must work with no certificates.
+        command.env("SSL_CERT_FILE", "/dev/null");
         command.env("TOOLYARD_MANAGED_SETTINGS", self.path("../managed.json"));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command

@@ -35,10 +35,19 @@ pub(super) async fn transport(
     // Building it reads the system's certificates.
     let client = tokio::task::spawn_blocking(move || {
         let builder = Client::builder().redirect(Policy::custom(follow)).pool_max_idle_per_host(0);
-        if is_loopback(&parsed) { builder.no_proxy() } else { builder }.build()
+        let builder = match (is_loopback(&parsed), parsed.scheme()) {
+            // A local server must work on a machine that has no certificates.
+            (true, "http") => builder.no_proxy().tls_certs_only([]),
+            (true, _) => builder.no_proxy(),
+            (false, _) => builder,
+        };
+        builder.build().map_err(|error| {
+            let cause = std::error::Error::source(&error).unwrap_or(&error);
+            Fault::Lost(format!("HTTP could not be set up: {cause}"))
+        })
     });
     let client = client.await.map_err(|error| Fault::Lost(error.to_string()))?;
-    Ok(Transport::with_client(client.map_err(|error| Fault::Lost(error.to_string()))?, config))
+    Ok(Transport::with_client(client?, config))
 }
 
 /// A proxy cannot reach a server on this machine, and must not see its token.

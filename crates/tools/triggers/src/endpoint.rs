@@ -95,11 +95,18 @@ impl Endpoint {
             Some(Host::Ipv6(address)) => address.is_loopback(),
             other => other == Some(Host::Domain("localhost")),
         };
+        let is_plain = self.url.scheme() == "http";
         let build = move || {
             let builder = (Client::builder().timeout(TIMEOUT))
                 .redirect(reqwest::redirect::Policy::none())
                 .user_agent(concat!("toolyard/", env!("CARGO_PKG_VERSION")));
-            if is_local { builder.no_proxy() } else { builder }.build().map_err(cause)
+            let builder = match (is_local, is_plain) {
+                // A local server must work on a machine that has no certificates.
+                (true, true) => builder.no_proxy().tls_certs_only([]),
+                (true, false) => builder.no_proxy(),
+                (false, _) => builder,
+            };
+            builder.build().map_err(cause)
         };
         // Building reads the system's certificates.
         let built =

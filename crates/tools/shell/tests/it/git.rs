@@ -15,6 +15,7 @@ fn repository(set_up: &str) -> (Project, Session) {
 }
 
 #[tokio::test]
+#[ignore = "needs git"]
 async fn reading_is_free_only_in_the_projects_own_repository() {
     let (_project, session) = repository("git init -q vendored; git init -q --bare bare");
     let cases = [
@@ -30,6 +31,7 @@ async fn reading_is_free_only_in_the_projects_own_repository() {
 }
 
 #[tokio::test]
+#[ignore = "needs git"]
 async fn a_repository_that_the_line_itself_could_plant_asks() {
     let (project, _) = repository("");
     let session = project.session(Bash::new()).allow("Edit(**)").build().unwrap();
@@ -41,6 +43,7 @@ async fn a_repository_that_the_line_itself_could_plant_asks() {
 }
 
 #[tokio::test]
+#[ignore = "needs git"]
 async fn a_program_in_the_configuration_asks_unless_the_project_is_trusted() {
     let nested = format!("git init -q lib; (cd lib; {COMMIT}); git add lib 2>/dev/null");
     let fsmonitor = "config core.fsmonitor 'touch ran #'";
@@ -64,6 +67,7 @@ async fn a_program_in_the_configuration_asks_unless_the_project_is_trusted() {
 }
 
 #[tokio::test]
+#[ignore = "needs git"]
 async fn everyday_repositories_stay_free() {
     let submodule = format!(
         "(cd ../outside; git init -q; {COMMIT}); \

@@ -60,6 +60,7 @@ async fn an_agent_file_and_a_skill_keep_their_meaning() {
 }
 
 #[tokio::test]
+#[ignore = "needs git"]
 async fn a_session_is_still_in_its_worktree_unless_the_record_is_newer() {
     let project = committed(project([]));
     sh(&project, "git worktree add -qb toolyard/fix .toolyard/worktrees/fix");

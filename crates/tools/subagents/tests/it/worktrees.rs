@@ -44,6 +44,7 @@ pub(crate) fn branches(project: &Project) -> String {
 }
 
 #[tokio::test]
+#[ignore = "needs git"]
 async fn later_calls_run_in_the_worktree_until_it_is_left() {
     let project = committed(project([]));
     let session = project.session(Mode::AcceptEdits);
@@ -68,6 +69,7 @@ async fn later_calls_run_in_the_worktree_until_it_is_left() {
 }
 
 #[tokio::test]
+#[ignore = "needs git"]
 async fn no_kind_of_work_is_removed_unless_that_is_asked_for() {
     for (work, reason) in [
         ("echo x > a.txt", "files (a.txt)"),
@@ -90,6 +92,7 @@ async fn no_kind_of_work_is_removed_unless_that_is_asked_for() {
 }
 
 #[tokio::test]
+#[ignore = "needs git"]
 async fn merged_work_is_no_obstacle() {
     let project = committed(project([]));
     let session = project.session(Mode::AcceptEdits);
@@ -99,6 +102,7 @@ async fn merged_work_is_no_obstacle() {
 }
 
 #[tokio::test]
+#[ignore = "needs git"]
 async fn bad_names_plan_mode_links_and_folders_without_a_commit_are_refused() {
     let project = project([]);
     let attempt = async |mode, name| {
@@ -115,6 +119,7 @@ async fn bad_names_plan_mode_links_and_folders_without_a_commit_are_refused() {
 }
 
 #[tokio::test]
+#[ignore = "needs git"]
 async fn the_repositorys_programs_run_only_if_it_is_trusted_and_nothing_is_confined() {
     for (trusted, confined, sandboxed, expected) in [
         (false, false, false, ""),
@@ -159,6 +164,7 @@ async fn the_repositorys_programs_run_only_if_it_is_trusted_and_nothing_is_confi
 }
 
 #[tokio::test]
+#[ignore = "needs git"]
 async fn a_session_confined_to_part_of_a_repository_gets_no_worktree() {
     let project = committed(project([]));
     project.write("part/b.txt", "");
@@ -170,6 +176,7 @@ async fn a_session_confined_to_part_of_a_repository_gets_no_worktree() {
 }
 
 #[tokio::test]
+#[ignore = "needs git"]
 async fn an_isolated_agent_leaves_a_worktree_only_if_it_changed_something() {
     let project =
         committed(project([("write", vec![writes("b.txt")]), ("idle", vec![say("Nothing.")])]));
@@ -191,6 +198,7 @@ async fn an_isolated_agent_leaves_a_worktree_only_if_it_changed_something() {
 }
 
 #[tokio::test]
+#[ignore = "needs git"]
 async fn accepted_side_work_leaves_a_described_branch_and_is_never_pushed() {
     let pushes = runs("git push origin HEAD").call("Bash", json!({"command": "sh push.sh"}));
     let project =
@@ -227,6 +235,7 @@ async fn accepted_side_work_leaves_a_described_branch_and_is_never_pushed() {
 }
 
 #[tokio::test]
+#[ignore = "needs git"]
 async fn the_work_of_an_agent_that_ends_with_its_parent_is_reported() {
     let helper = with(task("general-purpose", "slow"), "isolation", "worktree");
     let waits = runs("until ls .toolyard/worktrees/*/b.txt; do sleep 0.05; done");
@@ -243,6 +252,7 @@ async fn the_work_of_an_agent_that_ends_with_its_parent_is_reported() {
 }
 
 #[tokio::test]
+#[ignore = "needs git"]
 async fn a_deny_rule_with_an_absolute_path_binds_the_copy_in_a_worktree() {
     let reads = |path| uses("Read", json!({"file_path": path}));
     let tries = reads("my [keys]/k").call("Write", json!({"file_path": "vendor/b", "content": ""}));

@@ -155,6 +155,7 @@ mod tests {
 
     /// Building a client connects to nothing.
     #[test]
+    #[ignore = "needs the system's CA certificates"]
     fn http_is_upgraded_for_public_hosts_only() {
         let network = Network::new()
             .direct()

@@ -100,6 +100,7 @@ async fn through_a_proxy_http_is_upgraded_and_the_list_is_checked_at_each_redire
 
 /// Variables are the whole process's, so the fetch runs in a copy of this test that has only them.
 #[tokio::test]
+#[ignore = "needs the system's CA certificates"]
 async fn proxy_variables_are_honoured() {
     if let Ok(url) = std::env::var("URL_TO_FETCH") {
         return assert_eq!(fetch(&local(toolyard_web::WebFetch::new()), &url).await.text(), "hi");
