@@ -17,6 +17,8 @@ fn beside(place: &Place, program: &str) -> Command {
     let (model, mut command) = (place.command(&[]), Command::new(program));
     let variables = model.get_envs().filter_map(|(name, value)| Some((name, value?)));
     command.current_dir(place.path("")).env_clear().envs(variables);
+    // Python's client refuses an empty file of certificates, even for plain HTTP.
+    command.env_remove("SSL_CERT_FILE");
     command
 }
 

@@ -111,7 +111,8 @@ async fn proxy_variables_are_honoured() {
     );
     for (path, exempt) in [("/proxied", "a.test"), ("/direct", "127.0.0.1")] {
         let mut copy = tokio::process::Command::new(std::env::current_exe().unwrap());
-        copy.arg("proxy_variables_are_honoured").env_clear().env("URL_TO_FETCH", server.url(path));
+        copy.args(["proxy_variables_are_honoured", "--include-ignored"]);
+        copy.env_clear().env("URL_TO_FETCH", server.url(path));
         let output =
             copy.env("http_proxy", proxy.url("")).env("NO_PROXY", exempt).output().await.unwrap();
         assert!(output.status.success(), "{output:?}");
