@@ -42,6 +42,7 @@ mod cancellation;
 mod context;
 mod dialect;
 mod error;
+mod format_version;
 #[doc(hidden)] // The contract with `toolyard-dispatch`, which changes with it.
 pub mod host;
 mod message;
@@ -58,6 +59,8 @@ pub use cancellation::Cancellation;
 pub use context::{Context, Directories, Progress};
 pub use dialect::{Dialect, DialectError};
 pub use error::{BoxError, Failure, FailureKind, ToolError};
+#[doc(hidden)] // For the stored formats of the other toolyard crates.
+pub use format_version::check_format_version;
 pub use message::{Block, CallResult, Message, Role, ToolCall, ToolResult};
 pub use model::conversation::Conversation;
 pub use model::{

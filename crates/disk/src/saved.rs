@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use toolyard_core::BoxError;
+use toolyard_core::{BoxError, check_format_version};
 
 pub(crate) const VERSION: u64 = 1;
 
@@ -28,12 +28,5 @@ pub(crate) fn restore<T: DeserializeOwned>(saved: &Value) -> Result<T, BoxError>
 }
 
 pub(crate) fn check_version(saved: &Value) -> Result<(), BoxError> {
-    match saved["version"].as_u64() {
-        Some(1..=VERSION) => Ok(()),
-        Some(found @ 1..) => Err(format!(
-            "it has format version {found}, and this toolyard reads up to {VERSION}; upgrade toolyard"
-        )
-        .into()),
-        _ => Err("it has no format version".into()),
-    }
+    check_format_version(saved, VERSION)
 }

@@ -39,17 +39,6 @@ pub use tasks::{
 };
 pub use todos::{Checklist, Todo, TodoWrite, Todos};
 
-/// Refuses what was stored in another format than `known`.
-fn require_version(stored: &serde_json::Value, known: u64) -> Result<(), String> {
-    match stored["version"].as_u64() {
-        Some(found) if found == known => Ok(()),
-        Some(found) if found > known => {
-            Err(format!("it is in format version {found}, which needs a newer toolyard"))
-        }
-        _ => Err(format!("its `version` is not {known}")),
-    }
-}
-
 /// Refuses a text that is blank, saying which.
 fn require_text(field: &str, text: &str) -> Result<(), toolyard_core::ToolError> {
     if text.trim().is_empty() {

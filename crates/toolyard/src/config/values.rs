@@ -86,11 +86,8 @@ fn encode(values: &Values) -> Value {
 }
 
 fn decode(saved: &Value) -> Result<Values, BoxError> {
-    if let Some(newer) = saved["version"].as_u64().filter(|found| *found > FORMAT_VERSION) {
-        return Err(format!("it has format version {newer}, which needs a newer toolyard").into());
-    }
-    let values = saved["values"].as_object().filter(|_| saved["version"] == FORMAT_VERSION);
-    Ok(values.ok_or(format!("it needs `version` {FORMAT_VERSION} and `values`"))?.clone())
+    toolyard_core::check_format_version(saved, FORMAT_VERSION)?;
+    Ok(saved["values"].as_object().ok_or("it needs `values`, an object")?.clone())
 }
 
 fn parse(file: &Path, bytes: &[u8]) -> Result<Values, BoxError> {

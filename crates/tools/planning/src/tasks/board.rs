@@ -84,6 +84,6 @@ fn parse(file: &Path, bytes: &[u8]) -> Result<List, ToolError> {
         return Ok(empty);
     }
     let json: Value = serde_json::from_slice(bytes).map_err(|error| unusable(&error))?;
-    crate::require_version(&json, FORMAT_VERSION).map_err(|why| unusable(&why))?;
+    toolyard_core::check_format_version(&json, FORMAT_VERSION).map_err(|why| unusable(&why))?;
     serde_json::from_value(json).map_err(|error| unusable(&error))
 }

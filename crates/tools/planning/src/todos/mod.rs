@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use toolyard_core::{BoxError, Context, Extension, Prepared, Reply, Tool, ToolError, async_trait};
 
-use crate::{Status, require_text, require_version};
+use crate::{Status, require_text};
 
 const FORMAT_VERSION: u64 = 1;
 
@@ -58,7 +58,7 @@ impl Extension for Todos {
     }
 
     fn restore(saved: &Value) -> Result<Self, BoxError> {
-        require_version(saved, FORMAT_VERSION)?;
+        toolyard_core::check_format_version(saved, FORMAT_VERSION)?;
         Ok(Self(Mutex::new(Vec::deserialize(&saved["todos"])?)))
     }
 }

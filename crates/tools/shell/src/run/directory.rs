@@ -38,14 +38,7 @@ impl Extension for ShellDirectory {
     }
 
     fn restore(saved: &Value) -> Result<Self, BoxError> {
-        if saved["version"] != FORMAT_VERSION {
-            let found = &saved["version"];
-            return Err(format!(
-                "it has format version {found}, and this toolyard reads up to {FORMAT_VERSION}; \
-                 upgrade toolyard"
-            )
-            .into());
-        }
+        toolyard_core::check_format_version(saved, FORMAT_VERSION)?;
         Ok(Self(Mutex::new(Deserialize::deserialize(&saved["moved"])?)))
     }
 }

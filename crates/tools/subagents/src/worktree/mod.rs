@@ -59,11 +59,7 @@ impl Extension for Entered {
     }
 
     fn restore(saved: &Value) -> Result<Self, BoxError> {
-        let found = &saved["version"];
-        if *found != FORMAT_VERSION {
-            let why = format!("it is in format version {found}, which needs a newer toolyard");
-            return Err(why.into());
-        }
+        toolyard_core::check_format_version(saved, FORMAT_VERSION)?;
         Ok(Self(Mutex::new(Deserialize::deserialize(&saved["visit"])?)))
     }
 }

@@ -36,13 +36,8 @@ fn encode(schedules: &[Schedule]) -> Value {
 }
 
 fn decode(saved: &Value) -> Result<Vec<Schedule>, BoxError> {
-    match saved["version"].as_u64() {
-        Some(FORMAT_VERSION) => Ok(Vec::deserialize(&saved["schedules"])?),
-        Some(found) if found > FORMAT_VERSION => {
-            Err(format!("it is in format version {found}, which needs a newer toolyard").into())
-        }
-        _ => Err(format!("its `version` is not {FORMAT_VERSION}").into()),
-    }
+    toolyard_core::check_format_version(saved, FORMAT_VERSION)?;
+    Ok(Vec::deserialize(&saved["schedules"])?)
 }
 
 /// One agent's own schedules.
