@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::time::Duration;
 
 use toolyard_core::{
     Answer, Block, Forgotten, Message, Model, ModelError, ModelRequest, Role, ToolResult, Usage,
@@ -35,11 +36,19 @@ pub enum AgentEvent<'a> {
         /// The whole history as it is now.
         history: &'a [Arc<Message>],
     },
-    /// The reply broke off, and the model will be asked again.
+    /// A request failed or its reply broke off, and the model will be asked again.
     #[non_exhaustive]
     Retrying {
-        /// Why it broke off.
+        /// What went wrong.
         error: &'a ModelError,
+        /// How long the run waits first.
+        wait: Duration,
+    },
+    /// The model's provider has something that the person should know.
+    #[non_exhaustive]
+    Warning {
+        /// What it is.
+        message: &'a str,
     },
 }
 

@@ -2,7 +2,8 @@
 
 use futures_util::StreamExt;
 use toolyard_core::{
-    Block, Message, ModelError, ModelErrorKind, ModelEvent, ModelRequest, Role, StopReason, Usage,
+    Block, Message, ModelError, ModelErrorKind, ModelEvent, ModelRequest, Refusal, Role,
+    StopReason, Usage,
 };
 use toolyard_dispatch::StreamingTurn;
 
@@ -13,6 +14,7 @@ use crate::{Agent, AgentEvent};
 pub(crate) struct Reply {
     pub(crate) usage: Usage,
     pub(crate) has_begun: bool,
+    pub(crate) refusal: Option<Refusal>,
     blocks: Vec<Block>,
     unfinished_text: String,
 }
@@ -24,7 +26,8 @@ impl Reply {
         request: &ModelRequest,
         turn: &mut Calls<impl FnOnce() -> StreamingTurn>,
     ) -> Result<StopReason, ModelError> {
-        let mut events = agent.model.stream(request).await?;
+        let on_retry = |error, wait| agent.tell(AgentEvent::Retrying { error: &error, wait });
+        let mut events = agent.model.stream_reporting_retries(request, &on_retry).await?;
         self.has_begun = true;
         while let Some(event) = events.next().await {
             match event? {
@@ -42,6 +45,14 @@ impl Reply {
                     self.blocks.push(block);
                 }
                 ModelEvent::Usage(usage) => self.usage = usage,
+                ModelEvent::Refusal(refusal) => self.refusal = Some(refusal),
+                ModelEvent::Warning(text) => agent.tell(AgentEvent::Warning { message: &text }),
+                ModelEvent::Stop(StopReason::Other(reason)) => {
+                    let message = format!("the reply ended with `{reason}`, which is no answer");
+                    let mut error = ModelError::new(ModelErrorKind::Aborted, message);
+                    error.code = Some(reason);
+                    return Err(error);
+                }
                 ModelEvent::Stop(reason) => return Ok(reason),
                 _ => {}
             }

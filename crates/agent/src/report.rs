@@ -1,4 +1,4 @@
-use toolyard_core::{BudgetLimit, ModelError, Usage};
+use toolyard_core::{BudgetLimit, ModelError, Refusal, Usage};
 use toolyard_dispatch::Suspension;
 
 /// What a run came to.
@@ -14,6 +14,8 @@ pub struct Report {
     pub usage: Usage,
     /// How many requests it made.
     pub turns: u32,
+    /// Why the model [refused](End::Refused), if the server said.
+    pub refusal: Option<Refusal>,
 }
 
 /// Why a run ended. `Display` says it in a sentence.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use toolyard_core::{
     Answer, Block, BudgetLimit, Cancellation, Conversation, Message, ModelError, ModelErrorKind,
-    Role, StopReason, TurnValues, Usage,
+    Refusal, Role, StopReason, TurnValues, Usage,
 };
 use toolyard_dispatch::{EventSink, Outcome, Stop, Suspension, Turn};
 
@@ -40,6 +40,7 @@ pub struct Run<'a> {
     text: String,
     usage: Usage,
     turns: u32,
+    refusal: Option<Refusal>,
 }
 
 impl<'a> Run<'a> {
@@ -55,6 +56,7 @@ impl<'a> Run<'a> {
             text: String::new(),
             usage: Usage::default(),
             turns: 0,
+            refusal: None,
         }
     }
 
@@ -93,7 +95,7 @@ impl<'a> Run<'a> {
         if !matches!(end, End::Suspended(_)) {
             self.agent.session.end_grants();
         }
-        Report { end, text: self.text, usage: self.usage, turns: self.turns }
+        Report { end, text: self.text, usage: self.usage, turns: self.turns, refusal: self.refusal }
     }
 
     async fn begin(&mut self) -> ControlFlow<End> {
@@ -156,6 +158,7 @@ impl<'a> Run<'a> {
         let read =
             self.unless_stopped(reply.read(self.agent, conversation.request(), &mut calls)).await;
         self.count(reply.usage);
+        self.refusal = reply.refusal.take();
 
         let can_retry = reply.has_begun;
         let message = Arc::new(match &read {
@@ -172,9 +175,10 @@ impl<'a> Run<'a> {
         }
         let had_calls = calls.turn.is_some();
         if let Some(turn) = calls.turn {
-            // After a broken connection the calls are still wanted, and stopping one could do harm.
             let outcome = match &read {
                 Break(_) | Continue(Ok(StopReason::Refusal)) => turn.abort().await,
+                Continue(Err(error)) if error.kind == ModelErrorKind::Aborted => turn.abort().await,
+                // After a broken connection the calls are still wanted, and stopping one could do harm.
                 Continue(_) => turn.finish().await,
             };
             let flow = self.settle(&message, &outcome);
@@ -232,13 +236,16 @@ impl<'a> Run<'a> {
 
     /// A provider retries until a reply begins; from there on it is this loop's job.
     async fn retry(&mut self, error: ModelError, has_begun: bool) -> ControlFlow<End> {
-        let passing = matches!(error.kind, ModelErrorKind::Connection | ModelErrorKind::Server);
+        use ModelErrorKind::{Aborted, Connection, Server};
+        let passing = matches!(error.kind, Connection | Server | Aborted);
         if !(has_begun && passing) || self.retries == MAX_RETRIES {
             return Break(End::Failed(error));
         }
         self.retries += 1;
-        self.agent.tell(AgentEvent::Retrying { error: &error });
-        self.unless_stopped(tokio::time::sleep(RETRY_DELAY * self.retries)).await
+        let wait = RETRY_DELAY * self.retries;
+        tracing::warn!(?wait, "the model will be asked again: {error}");
+        self.agent.tell(AgentEvent::Retrying { error: &error, wait });
+        self.unless_stopped(tokio::time::sleep(wait)).await
     }
 
     async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> ControlFlow<End, T> {

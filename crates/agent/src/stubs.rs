@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use toolyard_core::wire::Protocol;
 use toolyard_core::{Block, Context, Extension, Forgotten, Message, ToolError};
 
 /// Replaces earlier results with short texts, given by call id, when the call's turn ends. Each call
 /// keeps a result, and the session [forgets](toolyard_dispatch::Session::forget) that they were seen.
 ///
-/// A signature covers everything before it, so all thinking so far leaves the history too.
+/// Anthropic's signature covers everything before it, so its thinking so far leaves the history too.
 ///
 /// # Errors
 ///
@@ -46,9 +47,9 @@ impl Stubs {
             return false;
         }
         for message in history.iter_mut() {
-            if message.content.iter().any(|block| is_chosen(block) || is_thinking(block)) {
+            if message.content.iter().any(|block| is_chosen(block) || is_bound_thinking(block)) {
                 let content = &mut Arc::make_mut(message).content;
-                content.retain(|block| !is_thinking(block));
+                content.retain(|block| !is_bound_thinking(block));
                 content.iter_mut().for_each(|block| replace(block, &stubs));
             }
         }
@@ -69,6 +70,8 @@ fn replace(block: &mut Block, stubs: &HashMap<String, String>) {
     }
 }
 
-fn is_thinking(block: &Block) -> bool {
-    matches!(block.kind(), "thinking" | "redacted_thinking")
+/// Only Anthropic signs thinking together with the history before it. The other protocols need
+/// theirs back whatever has changed.
+fn is_bound_thinking(block: &Block) -> bool {
+    block.is_thinking() && block.private_to() == Some(Protocol::Anthropic)
 }

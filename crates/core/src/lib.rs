@@ -51,6 +51,8 @@ mod path;
 mod policy;
 mod session;
 mod tool;
+#[doc(hidden)] // Shared with `toolyard-registry` and `toolyard-providers`, and changes with them.
+pub mod wire;
 
 pub use access::{Access, Confinement, HostAccess, NamedAccess, RunAccess};
 pub use approval::{Answer, PermissionRequest, Prompter, Remember, RuleStore};
@@ -63,9 +65,10 @@ pub use error::{BoxError, Failure, FailureKind, ToolError};
 pub use format_version::check_format_version;
 pub use message::{Block, CallResult, Message, Role, ToolCall, ToolResult};
 pub use model::conversation::Conversation;
+pub use model::error::{ModelError, ModelErrorKind};
+pub use model::usage::Usage;
 pub use model::{
-    Model, ModelError, ModelErrorKind, ModelEvent, ModelInfo, ModelReply, ModelRequest,
-    ModelStream, StopReason, Usage,
+    Model, ModelEvent, ModelInfo, ModelReply, ModelRequest, ModelStream, Refusal, StopReason,
 };
 pub use path::{Extent, PathAccess};
 pub use policy::{Mode, Opinion, PathLimits, Policy, UnknownMode, Verdict};

@@ -223,9 +223,22 @@ pub struct CallResult {
     pub meta: Option<Map<String, Value>>,
     /// How long the tool ran.
     pub duration: Duration,
+    /// The call came as bare text, which Responses answers with another kind of item.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_free_form: bool,
 }
 
 impl CallResult {
+    /// An empty result that answers `call`, to be filled in.
+    pub fn for_call(call: &ToolCall) -> Self {
+        Self {
+            call_id: call.id.clone(),
+            tool: call.name.clone(),
+            is_free_form: crate::dialect::responses::is_free_form(call),
+            ..Self::default()
+        }
+    }
+
     /// Whether the call failed.
     pub fn is_error(&self) -> bool {
         self.failure.is_some()

@@ -3,7 +3,10 @@
 #[non_exhaustive]
 pub enum ConfigError {
     /// The text does not name a provider and a model.
-    #[error("{spec:?} does not name a model: write anthropic/NAME or openai/NAME")]
+    #[error(
+        "{spec:?} does not name a model: write anthropic/NAME, openai/NAME, \
+         openai-responses/NAME or gemini/NAME"
+    )]
     #[non_exhaustive]
     Spec {
         /// The text.

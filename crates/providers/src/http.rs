@@ -18,10 +18,6 @@ const MAX_ERROR_BODY: usize = 64 << 10;
 
 #[derive(Clone)]
 pub(crate) struct Http {
-    url: String,
-    pub(crate) headers: HeaderMap,
-    /// Kept out of errors: servers echo a key that they refuse.
-    pub(crate) secrets: Vec<String>,
     pub(crate) start_timeout: Duration,
     pub(crate) stall_timeout: Duration,
     /// Made on first use, since it reads the system's certificates.
@@ -29,33 +25,30 @@ pub(crate) struct Http {
 }
 
 impl Http {
-    pub(crate) fn new(url: String) -> Self {
+    pub(crate) fn new() -> Self {
         Self {
-            url,
-            headers: HeaderMap::new(),
-            secrets: Vec::new(),
             start_timeout: Duration::from_secs(15 * 60),
             stall_timeout: Duration::from_secs(10 * 60),
             client: Arc::default(),
         }
     }
 
-    pub(crate) fn set_url(&mut self, url: Url) {
-        self.url = url.into();
+    /// A client is set up for one server, so another server needs another.
+    pub(crate) fn forget_client(&mut self) {
         self.client = Arc::default();
     }
 
-    pub(crate) fn url(&self) -> Result<Url, Failure> {
-        self.url.parse().map_err(|_| Failure::new(ModelErrorKind::Request, "the URL is not valid"))
-    }
-
     /// Gives the response only if it is the start of a stream.
-    pub(crate) async fn post(&self, body: Vec<u8>) -> Result<Response, Failure> {
-        let url = self.url()?;
+    pub(crate) async fn post(
+        &self,
+        url: Url,
+        headers: HeaderMap,
+        body: String,
+    ) -> Result<Response, Failure> {
         let place = endpoint::display(&url);
         let client = self.client.get_or_try_init(|| client_for(url.clone())).await?;
         let request = client.post(url).header(CONTENT_TYPE, "application/json");
-        let request = request.header(ACCEPT, "text/event-stream").headers(self.headers.clone());
+        let request = request.header(ACCEPT, "text/event-stream").headers(headers);
         let response = timeout(self.start_timeout, request.body(body).send())
             .await
             .map_err(|_| Failure::silence(self.start_timeout))?

@@ -1,7 +1,8 @@
-//! Streaming clients for Anthropic and OpenAI-style model servers.
+//! Streaming clients for the model APIs of Anthropic, OpenAI and Gemini.
 //!
-//! A [`Provider`] is a [`Model`](toolyard_core::Model) that speaks Anthropic Messages or OpenAI Chat
-//! Completions. Build one by hand, or from a name such as `openai/qwen3` with [`model`].
+//! A [`Provider`] is a [`Model`](toolyard_core::Model) that speaks Anthropic Messages, OpenAI Chat
+//! Completions, OpenAI Responses or Gemini's own API. Build one by hand, or from a name such as
+//! `openai/qwen3` with [`model`]. A history that one of them wrote can go on with any other.
 //!
 //! ```no_run
 //! use toolyard_core::{Model, ModelRequest};
@@ -19,20 +20,27 @@
 //! of its reply has been passed on, so nothing is ever seen or run twice.
 
 mod anthropic;
+mod api;
+mod chat;
+mod credential;
 mod endpoint;
 mod error;
 mod failure;
+mod gemini;
 mod history;
 mod http;
-mod openai;
+mod lessons;
+mod models;
+mod outgoing;
 mod provider;
+mod remedy;
 mod reply;
-mod spec;
+mod responses;
+mod send;
+mod truncation;
+mod usage;
 
+pub use credential::{Credential, CredentialRequest};
 pub use error::ConfigError;
-pub use provider::Provider;
-pub use spec::model;
-
-/// Stands for the arguments of a call that was cut off before they began. As no text at all, they
-/// would mean `{}`, and the call would run.
-const CUT_OFF_ARGUMENTS: &str = "{";
+pub use models::{ModelFacts, ModelTable, Thinking};
+pub use provider::{Provider, model};

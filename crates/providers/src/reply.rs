@@ -3,17 +3,22 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use futures_util::stream::{self, BoxStream, StreamExt};
 use reqwest::Response;
 use sse_stream::{Sse, SseByteStream};
-use toolyard_core::{ModelEvent, ModelStream};
+use toolyard_core::{Block, ModelErrorKind, ModelEvent, ModelStream, Refusal, Usage};
 
-use crate::failure::Failure;
+use crate::failure::{Failure, fit_to_show};
 use crate::http::Http;
+use crate::truncation::TruncationCheck;
 
 /// Several times what the longest reply takes in the wordiest framing.
 const MAX_BYTES: usize = 256 << 20;
+/// How long a finished call is held back. The end of a reply follows its last call at once, and may
+/// say that the calls must not run.
+const CALL_DELAY: Duration = Duration::from_millis(50);
 
 pub(crate) type Queue = VecDeque<ModelEvent>;
 
@@ -26,13 +31,24 @@ pub(crate) trait Decoder: Send {
     fn end(&mut self, out: &mut Queue) -> Result<(), Failure>;
 }
 
+/// The event that says why a model refused.
+pub(crate) fn refusal(category: Option<&str>, explanation: Option<&str>) -> ModelEvent {
+    let mut refusal = Refusal::default();
+    refusal.category = category.map(str::to_owned);
+    refusal.explanation = explanation.map(str::to_owned);
+    ModelEvent::Refusal(refusal)
+}
+
 pub(crate) struct Reply {
+    /// Calls are held back until the reply has ended, however long that takes.
+    pub(crate) holds_calls: bool,
+    pub(crate) truncation: Option<TruncationCheck>,
     events: BoxStream<'static, Result<Sse, sse_stream::Error>>,
     decoder: Box<dyn Decoder>,
     queue: Queue,
     /// Follows what is in the queue.
     failure: Option<Failure>,
-    secrets: Vec<String>,
+    usage: Usage,
 }
 
 impl Reply {
@@ -44,11 +60,13 @@ impl Reply {
     ) -> Result<Self, Failure> {
         let begun = Arc::new(AtomicBool::new(false));
         let mut reply = Self {
+            holds_calls: false,
+            truncation: None,
             events: events(response, http, Arc::clone(&begun)),
             decoder,
             queue: Queue::new(),
             failure: None,
-            secrets: http.secrets.clone(),
+            usage: Usage::default(),
         };
         while reply.queue.iter().all(|event| matches!(event, ModelEvent::Usage(_))) {
             if let Some(failure) = reply.failure.take() {
@@ -62,21 +80,74 @@ impl Reply {
         Ok(reply)
     }
 
-    pub(crate) fn into_stream(self) -> ModelStream {
+    /// Makes a warning the next event.
+    pub(crate) fn warn_first(&mut self, warning: String) {
+        tracing::warn!("{warning}");
+        self.queue.push_front(ModelEvent::Warning(warning));
+    }
+
+    /// `secrets` are kept out of what the server says of a failure or a refusal.
+    pub(crate) fn into_stream(self, secrets: Vec<String>) -> ModelStream {
         let events = stream::unfold(Some(self), |reply| async {
             let mut reply = reply?;
-            loop {
-                if let Some(event) = reply.queue.pop_front() {
-                    let rest = (!matches!(event, ModelEvent::Stop(_))).then_some(reply);
-                    return Some((Ok(event), rest));
-                }
-                if let Some(failure) = reply.failure.take() {
-                    return Some((Err(failure.into_error(&reply.secrets)), None));
-                }
-                reply.read().await;
+            let event = reply.next().await;
+            let is_last = matches!(event, Ok(ModelEvent::Stop(_)) | Err(_));
+            Some((event, (!is_last).then_some(reply)))
+        });
+        let events = events.map(move |event| match event {
+            Ok(ModelEvent::Refusal(mut said)) => {
+                said.category = said.category.map(|text| fit_to_show(text, &secrets));
+                said.explanation = said.explanation.map(|text| fit_to_show(text, &secrets));
+                Ok(ModelEvent::Refusal(said))
             }
+            other => other.map_err(|failure| failure.into_error(&secrets)),
         });
         Box::pin(events.fuse())
+    }
+
+    async fn next(&mut self) -> Result<ModelEvent, Failure> {
+        loop {
+            match self.queue.front() {
+                Some(event) if is_call(event) => self.look_past_call().await,
+                Some(ModelEvent::Stop(_)) => self.check_for_truncation(),
+                _ => {}
+            }
+            if let Some(event) = self.queue.pop_front() {
+                if let ModelEvent::Usage(usage) = event {
+                    self.usage = usage;
+                }
+                return Ok(event);
+            }
+            if let Some(failure) = self.failure.take() {
+                return Err(failure);
+            }
+            self.read().await;
+        }
+    }
+
+    /// Reads on for a while, and drops the waiting calls if the reply turns out to be void.
+    async fn look_past_call(&mut self) {
+        let delay = if self.holds_calls { Duration::MAX } else { CALL_DELAY };
+        let to_the_end = async {
+            while self.failure.is_none() && !matches!(self.queue.back(), Some(ModelEvent::Stop(_)))
+            {
+                self.read().await;
+            }
+        };
+        let _ = tokio::time::timeout(delay, to_the_end).await;
+
+        let is_aborted =
+            self.failure.as_ref().is_some_and(|it| it.kind() == ModelErrorKind::Aborted);
+        let is_refused = self.queue.iter().any(|event| matches!(event, ModelEvent::Refusal(_)));
+        if is_aborted || is_refused {
+            self.queue.retain(|event| !is_call(event));
+        }
+    }
+
+    fn check_for_truncation(&mut self) {
+        if let Some(warning) = self.truncation.take().and_then(|check| check.warning(self.usage)) {
+            self.warn_first(warning);
+        }
     }
 
     async fn read(&mut self) {
@@ -93,6 +164,10 @@ impl Reply {
         };
         self.failure = outcome.err();
     }
+}
+
+fn is_call(event: &ModelEvent) -> bool {
+    matches!(event, ModelEvent::Block(Block::ToolUse(_)))
 }
 
 /// Silence is timed in bytes, so that a server's keep-alive comments count as signs of life.

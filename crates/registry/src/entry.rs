@@ -102,7 +102,7 @@ impl Entry {
     }
 
     pub(crate) fn neutral_definition(&self) -> &Arc<Definition> {
-        let own = || Definition::new(self.name(), self.0.tool.description(), &self.0.schema);
+        let own = || Definition::new(&self.0.tool, &self.0.schema);
         self.1.as_ref().unwrap_or_else(|| self.0.definition.get_or_init(|| Arc::new(own())))
     }
 

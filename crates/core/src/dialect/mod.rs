@@ -1,12 +1,19 @@
 mod anthropic;
-mod gemini;
+pub(crate) mod gemini;
 mod openai;
+pub(crate) mod protocol;
+pub(crate) mod responses;
 #[cfg(test)]
 mod tests;
 
 use serde_json::{Map, Value, json};
 
+use self::protocol::Protocol;
 use crate::{Block, CallResult, Message, Role, ToolCall};
+
+/// Stands for the arguments of a call that was cut off. The pipeline refuses them, whereas no text
+/// at all would mean `{}`, and the call would run.
+pub const CUT_OFF_ARGUMENTS: &str = "{";
 
 /// The shape that one API gives to tool definitions, calls and results.
 ///
@@ -38,6 +45,10 @@ pub enum Dialect {
     OpenAiStrict,
     /// Gemini function calling.
     Gemini,
+    /// OpenAI Responses. A free-form call's text becomes the input `{"patch": TEXT}` for the tool
+    /// `apply_patch`, and `{"input": TEXT}` for any other.
+    #[serde(rename = "openai-responses")]
+    OpenAiResponses,
 }
 
 /// A name that is no dialect's, or a message that is not in the dialect.
@@ -46,33 +57,43 @@ pub enum Dialect {
 pub struct DialectError(String);
 
 impl Dialect {
-    const ALL: [Self; 4] = [Self::Anthropic, Self::OpenAi, Self::OpenAiStrict, Self::Gemini];
+    const ALL: [Self; 5] =
+        [Self::Anthropic, Self::OpenAi, Self::OpenAiStrict, Self::OpenAiResponses, Self::Gemini];
 
     /// The calls in an assistant message of this API; for Anthropic, also in a bare array of
-    /// blocks. Other content is ignored, but a malformed call is an error.
+    /// blocks. For Responses, give the response or its array `output`. Other content is ignored,
+    /// but a malformed call is an error.
     ///
-    /// Argument text that is not a JSON object stays a string, for the pipeline to refuse.
+    /// Argument text that is not a JSON object stays a string, for the pipeline to refuse. It also
+    /// refuses a call whose item is `incomplete`.
     pub fn read_calls(self, message: &Value) -> Result<Vec<ToolCall>, DialectError> {
-        match self {
-            Self::Anthropic => anthropic::read_calls(message),
-            Self::OpenAi | Self::OpenAiStrict => openai::read_calls(message),
-            Self::Gemini => gemini::read_calls(message),
+        match self.protocol() {
+            Protocol::Anthropic => anthropic::read_calls(message),
+            Protocol::Chat => openai::read_calls(message),
+            Protocol::Responses => responses::read_calls(message),
+            Protocol::Gemini => gemini::read_calls(message),
         }
         .map_err(DialectError)
     }
 
     /// The messages that answer a turn: its results in order, then the notices.
     ///
-    /// That is one user message for Anthropic and Gemini. For OpenAI it is a `tool` message for
-    /// each result, then a user message if there are images or notices.
+    /// That is one user message for Anthropic and Gemini. For Chat Completions it is a `tool`
+    /// message for each result, then a user message if there are images or notices. For Responses
+    /// it is an item for each result, then a user message if there are notices.
     pub fn write_results(self, results: &[CallResult], notices: &[String]) -> Vec<Value> {
         let notices = notices.iter().filter(|notice| !notice.trim().is_empty());
-        if self == Self::Gemini {
-            return vec![gemini::write_results(results, notices)];
+        let notices: Vec<_> = notices.map(Block::text).collect();
+        let as_message = || {
+            let blocks = results.iter().map(CallResult::to_block).chain(notices.clone());
+            Message::new(Role::User, blocks.collect())
+        };
+        match self.protocol() {
+            Protocol::Anthropic => vec![json!(as_message())],
+            Protocol::Chat => as_message().to_openai(),
+            Protocol::Responses => responses::write_results(results, &notices),
+            Protocol::Gemini => vec![gemini::write_results(results, &notices)],
         }
-        let blocks = results.iter().map(CallResult::to_block).chain(notices.map(Block::text));
-        let message = Message::new(Role::User, blocks.collect());
-        if self == Self::Anthropic { vec![json!(message)] } else { message.to_openai() }
     }
 
     fn name(self) -> &'static str {
@@ -80,6 +101,7 @@ impl Dialect {
             Self::Anthropic => "anthropic",
             Self::OpenAi => "openai",
             Self::OpenAiStrict => "openai-strict",
+            Self::OpenAiResponses => "openai-responses",
             Self::Gemini => "gemini",
         }
     }
@@ -135,18 +157,32 @@ fn required<'a>(object: &'a Value, field: &str, place: &str) -> Result<&'a str, 
 }
 
 /// An object's fields, apart from the `known` ones.
-fn other_fields(object: &Value, known: &[&str]) -> Map<String, Value> {
+pub fn other_fields(object: &Value, known: &[&str]) -> Map<String, Value> {
     let others = object.as_object().into_iter().flatten();
     let others = others.filter(|(key, _)| !known.contains(&key.as_str()));
     others.map(|(key, value)| (key.clone(), value.clone())).collect()
 }
 
 /// A result for an API that takes only text there, and sends media after it.
-fn result_text(content: &[Block]) -> String {
-    let line = |block: &Block| match (block.as_text(), block) {
-        (Some(text), _) => text.to_owned(),
+pub fn result_text(content: &[Block]) -> String {
+    content.iter().map(result_line).collect::<Vec<_>>().join("\n")
+}
+
+/// One block of a result as text, for an API that has no other place for it.
+pub fn result_line(block: &Block) -> String {
+    match block {
+        Block::Text { text, .. } => text.clone(),
         _ if block.as_media().is_some() => format!("[The {} follows the results.]", block.kind()),
+        // Anthropic's way of loading a deferred tool. The others get it among the definitions.
+        Block::Other(reference) if block.kind() == "tool_reference" => {
+            format!("Ready to call: {}", reference["tool_name"].as_str().unwrap_or_default())
+        }
         _ => json!(block).to_string(),
-    };
-    content.iter().map(line).collect::<Vec<_>>().join("\n")
+    }
+}
+
+/// An image or a document as a `data:` URL.
+fn data_url(block: &Block) -> Option<String> {
+    let (media_type, data) = block.as_media()?;
+    Some(format!("data:{media_type};base64,{data}"))
 }

@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 
-use super::{other_fields, required, result_text};
+use super::protocol::Protocol;
+use super::{data_url, other_fields, required, result_text};
 use crate::{Block, Message, Role, ToolCall};
 
 pub(super) fn read_calls(message: &Value) -> Result<Vec<ToolCall>, String> {
@@ -32,7 +33,8 @@ impl Message {
     /// The same as OpenAI Chat Completions messages.
     ///
     /// Each result becomes a `tool` message. Those hold only text, so their images and documents
-    /// go in a user message after them. Blocks that this API has no place for are left out.
+    /// go in a user message after them. Blocks that this API has no place for are left out, and so
+    /// is what another protocol attached to a call.
     pub fn to_openai(&self) -> Vec<Value> {
         match self.role {
             Role::Assistant => vec![assistant_message(self)],
@@ -44,7 +46,7 @@ impl Message {
 fn assistant_message(message: &Message) -> Value {
     let write_call = |call: &ToolCall| {
         let arguments = call.input_for_history().to_string();
-        let mut written = Value::Object(call.extra.clone());
+        let mut written = Value::Object(Protocol::Chat.fields_of_call(call));
         written["id"] = call.id.as_str().into();
         written["type"] = "function".into();
         written["function"] = json!({"name": call.name, "arguments": arguments});
@@ -89,8 +91,7 @@ fn text_part(text: &str) -> Value {
 }
 
 fn media_part(block: &Block) -> Option<Value> {
-    let (media_type, data) = block.as_media()?;
-    let url = format!("data:{media_type};base64,{data}");
+    let url = data_url(block)?;
     Some(match block.kind() {
         "image" => json!({"type": "image_url", "image_url": {"url": url}}),
         _ => json!({"type": "file", "file": {"filename": "document.pdf", "file_data": url}}),

@@ -1,14 +1,16 @@
 pub(crate) mod conversation;
+pub(crate) mod error;
+pub(crate) mod usage;
 
 use std::pin::Pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_core::Stream;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Block, Dialect, Message, Role};
+use crate::{Block, Dialect, Message, ModelError, ModelErrorKind, Role, Usage};
 
 /// The events of one reply. It ends after [`ModelEvent::Stop`] or an error.
 pub type ModelStream = Pin<Box<dyn Stream<Item = Result<ModelEvent, ModelError>> + Send>>;
@@ -22,17 +24,34 @@ pub trait Model: Send + Sync {
     /// Starts a reply. Dropping the stream abandons it.
     async fn stream(&self, request: &ModelRequest) -> Result<ModelStream, ModelError>;
 
+    /// As [`stream`](Self::stream), for a caller that wants to hear of retries. Before each wait,
+    /// `on_retry` is given the failure and the length of the wait.
+    ///
+    /// Only a model that retries, or wraps one that does, needs to implement this.
+    async fn stream_reporting_retries(
+        &self,
+        request: &ModelRequest,
+        on_retry: &(dyn Fn(ModelError, Duration) + Sync),
+    ) -> Result<ModelStream, ModelError> {
+        let _ = on_retry;
+        self.stream(request).await
+    }
+
     /// Gets a whole reply.
     async fn complete(&self, request: &ModelRequest) -> Result<ModelReply, ModelError> {
         let mut stream = self.stream(request).await?;
         let mut message = Message::new(Role::Assistant, Vec::new());
         let mut usage = Usage::default();
+        let mut refusal = None;
         while let Some(event) = std::future::poll_fn(|cx| stream.as_mut().poll_next(cx)).await {
             match event? {
                 ModelEvent::Block(block) => message.content.push(block),
                 ModelEvent::Usage(so_far) => usage = so_far,
-                ModelEvent::Stop(stop) => return Ok(ModelReply { message, usage, stop }),
-                ModelEvent::TextDelta(_) | ModelEvent::ThinkingDelta(_) => {}
+                ModelEvent::Refusal(details) => refusal = Some(details),
+                ModelEvent::Stop(stop) => return Ok(ModelReply { message, usage, stop, refusal }),
+                ModelEvent::TextDelta(_)
+                | ModelEvent::ThinkingDelta(_)
+                | ModelEvent::Warning(_) => {}
             }
         }
         Err(ModelError::new(ModelErrorKind::Connection, "the reply ended before it was complete"))
@@ -57,6 +76,8 @@ pub struct ModelInfo {
     pub web_search: bool,
     /// The size of its context, in tokens.
     pub context_tokens: Option<u64>,
+    /// The longest reply that it can write, in tokens.
+    pub max_output_tokens: Option<u32>,
 }
 
 impl Default for ModelInfo {
@@ -69,6 +90,7 @@ impl Default for ModelInfo {
             deferred_tools: false,
             web_search: false,
             context_tokens: None,
+            max_output_tokens: None,
         }
     }
 }
@@ -110,6 +132,10 @@ pub enum ModelEvent {
     Usage(Usage),
     /// The reply is complete.
     Stop(StopReason),
+    /// Why the model refused. It comes before [`StopReason::Refusal`].
+    Refusal(Refusal),
+    /// Something that the person should know, such as that images are being left out.
+    Warning(String),
 }
 
 /// Why a model stopped writing.
@@ -128,7 +154,7 @@ pub enum StopReason {
     Paused,
     /// It refused. Discard what it wrote.
     Refusal,
-    /// A reason that toolyard does not know.
+    /// A reason that toolyard does not know. Do not take the reply for an answer.
     Other(String),
 }
 
@@ -142,78 +168,26 @@ pub struct ModelReply {
     pub usage: Usage,
     /// Why it stopped.
     pub stop: StopReason,
+    /// Why it refused, if it did and the server said why.
+    pub refusal: Option<Refusal>,
 }
 
-/// Tokens used. The four counts do not overlap.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
-#[serde(default)]
+/// What a server said of a refusal.
+#[derive(Debug, Clone, PartialEq, Eq, Default)]
 #[non_exhaustive]
-pub struct Usage {
-    /// Read, other than through the cache.
-    pub input_tokens: u64,
-    /// Written.
-    pub output_tokens: u64,
-    /// Read from the prompt cache.
-    pub cache_read_tokens: u64,
-    /// Added to the prompt cache.
-    pub cache_write_tokens: u64,
+pub struct Refusal {
+    /// The server's own name for the cause, such as `cyber` or `SAFETY`.
+    pub category: Option<String>,
+    /// The cause in words.
+    pub explanation: Option<String>,
 }
 
-impl Usage {
-    /// Usage that involved no cache.
-    pub fn new(input_tokens: u64, output_tokens: u64) -> Self {
-        Self { input_tokens, output_tokens, ..Self::default() }
-    }
-
-    /// All four counts together.
-    pub fn total(&self) -> u64 {
-        [self.output_tokens, self.cache_read_tokens, self.cache_write_tokens]
-            .into_iter()
-            .fold(self.input_tokens, u64::saturating_add)
-    }
-}
-
-impl std::ops::AddAssign for Usage {
-    fn add_assign(&mut self, more: Self) {
-        self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
-        self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
-        self.cache_read_tokens = self.cache_read_tokens.saturating_add(more.cache_read_tokens);
-        self.cache_write_tokens = self.cache_write_tokens.saturating_add(more.cache_write_tokens);
-    }
-}
-
-/// Why a model gave no complete reply.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum ModelErrorKind {
-    /// The key is missing, wrong or not entitled.
-    Authentication,
-    /// The server rejected the request; sending it again will not help.
-    Request,
-    /// A rate or spending limit.
-    RateLimited,
-    /// The server failed or is overloaded.
-    Server,
-    /// The connection failed, broke or stalled.
-    Connection,
-    /// The reply made no sense.
-    Protocol,
-}
-
-/// A model's failure.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{message}")]
-#[non_exhaustive]
-pub struct ModelError {
-    /// What sort of failure it is.
-    pub kind: ModelErrorKind,
-    /// What happened. It never holds a key.
-    pub message: String,
-}
-
-impl ModelError {
-    /// A failure of that kind.
-    pub fn new(kind: ModelErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+impl std::fmt::Display for Refusal {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match (&self.category, &self.explanation) {
+            (Some(category), Some(explanation)) => write!(f, "{explanation} ({category})"),
+            (Some(only), None) | (None, Some(only)) => f.write_str(only),
+            (None, None) => f.write_str("No reason was given."),
+        }
     }
 }

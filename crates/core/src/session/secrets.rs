@@ -4,9 +4,11 @@ use std::sync::{Arc, PoisonError, RwLock};
 use memchr::memmem;
 use serde_json::{Value, json};
 
-use crate::Message;
+use crate::{Message, Role};
 
 const MASK: &str = "[secret]";
+/// A secret shorter than this can occur in a signature by chance.
+const MIN_SECRET_IN_TOKEN: usize = 8;
 
 /// Values that are replaced by `[secret]` wherever they would be shown or stored. Clones share them.
 ///
@@ -55,11 +57,12 @@ impl Secrets {
     /// are kept, so that a short secret cannot make it unreadable or an API refuse it.
     #[doc(hidden)] // For the transcripts of `toolyard-agent` and `toolyard-hooks`.
     pub fn masked_message(&self, message: &Message) -> Value {
-        let (secrets, mut message) = (self.current(), json!(message));
+        let secrets = self.current();
+        let mut written = json!(message);
         if !secrets.is_empty() {
-            mask_blocks(&secrets, &mut message["content"]);
+            mask_blocks(&secrets, &mut written["content"], message.role);
         }
-        message
+        written
     }
 
     /// A filter for output that arrives in pieces.
@@ -160,27 +163,36 @@ fn mask_value(secrets: &[String], value: &mut Value) {
     }
 }
 
-fn mask_blocks(secrets: &[String], value: &mut Value) {
+fn mask_blocks(secrets: &[String], value: &mut Value, author: Role) {
     match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| mask_blocks(secrets, item)),
+        Value::Array(items) => items.iter_mut().for_each(|item| mask_blocks(secrets, item, author)),
         Value::Object(fields) => {
             let kind = fields.get("type").and_then(Value::as_str).unwrap_or_default();
             let is_encoded = matches!(kind, "base64" | "redacted_thinking");
             let is_call = kind.ends_with("tool_use");
             for (key, field) in fields {
                 match key.as_str() {
-                    "type" | "id" | "tool_use_id" | "media_type" => {}
-                    "signature" | "thoughtSignature" | "thought_signature" => {}
-                    "encrypted_content" | "encrypted_index" => {}
+                    "type" | "id" | "tool_use_id" | "media_type" | "signature" => {}
                     "data" if is_encoded => {}
                     "name" if is_call => {}
                     "input" => mask_value(secrets, field),
-                    _ => mask_blocks(secrets, field),
+                    "text" | "thinking" if field.is_string() => mask_value(secrets, field),
+                    _ => mask_blocks(secrets, field, author),
                 }
             }
         }
+        // Servers attach signatures and labels under names of their own, so the form decides.
+        Value::String(text) if author == Role::Assistant && is_token(text) => {
+            let long = secrets.iter().filter(|secret| secret.len() >= MIN_SECRET_IN_TOKEN);
+            mask_text(&long.cloned().collect::<Vec<_>>(), text);
+        }
         _ => mask_value(secrets, value),
     }
+}
+
+/// Whether a text is written as base64, an id or a label is.
+fn is_token(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=_-.".contains(&byte))
 }
 
 impl std::fmt::Debug for Secrets {

@@ -149,8 +149,7 @@ impl Call {
 
 /// The result of a call that failed.
 pub(crate) fn failed(request: &ToolCall, error: ToolError) -> CallResult {
-    let mut result = CallResult::default();
-    (result.call_id, result.tool) = (request.id.clone(), request.name.clone());
+    let mut result = CallResult::for_call(request);
     result.content = vec![Block::text(error.message())];
     result.failure = Some(error.into_failure());
     result

@@ -69,8 +69,7 @@ async fn succeeded(call: &Call, mut output: Output) -> CallResult {
             call.warn(refusal);
         }
     }
-    let mut result = CallResult::default();
-    (result.call_id, result.tool) = (call.request.id.clone(), call.request.name.clone());
+    let mut result = CallResult::for_call(&call.request);
     result.content = acceptable(output.blocks, &session.state.model_info);
     (result.data, result.rendered, result.meta) = (output.data, output.rendered, output.meta);
     result

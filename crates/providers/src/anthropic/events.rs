@@ -1,14 +1,14 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
+use toolyard_core::wire::{ANTHROPIC_CALL_FIELDS, CUT_OFF_ARGUMENTS, Protocol};
 use toolyard_core::{Block, ModelEvent, StopReason, ToolCall, Usage};
 
-use crate::CUT_OFF_ARGUMENTS;
 use crate::failure::Failure;
-use crate::reply::{Decoder, Queue};
+use crate::reply::{Decoder, Queue, refusal};
 
 #[derive(Default)]
-pub(crate) struct Events {
+pub(super) struct Events {
     open: BTreeMap<u64, OpenBlock>,
     /// A call that ended without arguments. What comes next shows whether it was cut off.
     bare_call: Option<OpenBlock>,
@@ -53,11 +53,18 @@ impl Decoder for Events {
                 }
             }
             "message_delta" => {
+                self.count(&event["usage"], out);
                 if let Some(reason) = event["delta"]["stop_reason"].as_str() {
-                    self.stop = Some(stop_reason(reason));
+                    self.stop = Some(stop_reason(reason)?);
                     self.release_bare_call(out)?;
                 }
-                self.count(&event["usage"], out);
+                if event["delta"]["stop_reason"] == "refusal" {
+                    let details = &event["delta"]["stop_details"];
+                    out.push_back(refusal(
+                        details["category"].as_str(),
+                        details["explanation"].as_str(),
+                    ));
+                }
             }
             "message_stop" => {
                 self.stop.get_or_insert(StopReason::EndTurn);
@@ -104,7 +111,12 @@ impl Events {
         ] {
             *count = usage[field].as_u64().unwrap_or(*count);
         }
-        out.extend(usage.is_object().then_some(ModelEvent::Usage(self.usage)));
+        if let Some(thinking) = usage["output_tokens_details"]["thinking_tokens"].as_u64() {
+            so_far.reasoning_tokens = thinking;
+        }
+        if usage.is_object() {
+            out.push_back(ModelEvent::Usage(self.usage));
+        }
     }
 }
 
@@ -157,19 +169,34 @@ impl OpenBlock {
         }
         match serde_json::from_value(self.fields.into()).map_err(Failure::protocol)? {
             Block::Other(_) if is_call => Err(Failure::protocol("a call has no id or no name")),
+            Block::ToolUse(call) => Ok(ModelEvent::Block(Block::ToolUse(with_fields_marked(call)))),
             block => Ok(ModelEvent::Block(block)),
         }
     }
 }
 
-fn stop_reason(reason: &str) -> StopReason {
-    match reason {
-        "end_turn" | "stop_sequence" => StopReason::EndTurn,
+/// Left loose, a field that Anthropic does not document would be taken for Chat Completions'.
+fn with_fields_marked(mut call: ToolCall) -> ToolCall {
+    let (documented, others): (Map<_, _>, Map<_, _>) = call
+        .extra
+        .into_iter()
+        .partition(|(name, _)| ANTHROPIC_CALL_FIELDS.contains(&name.as_str()));
+    call.extra = documented;
+    if !others.is_empty() {
+        call.extra.insert(Protocol::Anthropic.key().into(), others.into());
+    }
+    call
+}
+
+fn stop_reason(reason: &str) -> Result<StopReason, Failure> {
+    Ok(match reason {
+        "end_turn" | "stop_sequence" | "" => StopReason::EndTurn,
         "tool_use" => StopReason::ToolUse,
         "max_tokens" => StopReason::MaxTokens,
         "model_context_window_exceeded" => StopReason::ContextFull,
-        "pause_turn" => StopReason::Paused,
+        // Both leave the model more to do once the reply is sent back.
+        "pause_turn" | "compaction" => StopReason::Paused,
         "refusal" => StopReason::Refusal,
-        other => StopReason::Other(other.to_owned()),
-    }
+        other => return Err(Failure::aborted(other, None)),
+    })
 }

@@ -4,24 +4,55 @@ mod events;
 mod request;
 mod thinking;
 
-pub(crate) use events::Events;
-pub(crate) use request::body;
-pub(crate) use thinking::StaleThinking;
-use toolyard_core::ModelInfo;
+use serde_json::Value;
+use toolyard_core::Dialect;
 
-fn is_claude(name: &str) -> bool {
-    name.contains("claude-")
-}
+use crate::api::{self, Api, Vendor};
+use crate::failure::Failure;
+use crate::history::Demands;
+use crate::outgoing::Outgoing;
+use crate::reply::Decoder;
 
-/// Other servers copy the protocol without the features that run on Anthropic's side.
-pub(crate) fn info(name: &str, is_own_service: bool) -> ModelInfo {
-    let generation = name.split('-').find_map(|part| part.parse::<u32>().ok());
-    let is_current = generation.is_some_and(|generation| generation >= 5);
-    let mut info = ModelInfo::default();
-    info.name = name.to_owned();
-    info.pdfs = is_claude(name);
-    info.web_search = is_own_service;
-    info.deferred_tools = is_own_service && is_current;
-    info.context_tokens = is_claude(name).then_some(if is_current { 1_000_000 } else { 200_000 });
-    info
+pub(crate) struct Anthropic;
+
+impl Api for Anthropic {
+    fn vendor(&self) -> &'static Vendor {
+        &api::ANTHROPIC
+    }
+
+    fn dialect(&self) -> Dialect {
+        Dialect::Anthropic
+    }
+
+    fn path(&self, _: &str) -> Vec<String> {
+        vec!["messages".into()]
+    }
+
+    fn demands(&self, model: &str) -> Demands {
+        // Other models behind this protocol may need their own ids back.
+        Demands { plain_names: false, plain_ids: model.contains("claude-") }
+    }
+
+    fn body(&self, outgoing: &Outgoing<'_>) -> Result<Value, Failure> {
+        request::body(outgoing)
+    }
+
+    fn headers(&self, body: &Value) -> Vec<(&'static str, &'static str)> {
+        match body["thinking"]["block_binding"] {
+            Value::Null => Vec::new(),
+            _ => vec![("anthropic-beta", "thinking-binding-controls-2026-08-01")],
+        }
+    }
+
+    /// A reply can end in `schema_enforcement_failed` only if the request has a strict schema.
+    fn may_take_back_calls(&self, body: &Value) -> bool {
+        let mut tools = body["tools"].as_array().into_iter().flatten();
+        tools.any(|tool| tool["strict"] == true)
+            || !body["output_config"]["format"].is_null()
+            || !body["output_format"].is_null()
+    }
+
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::<events::Events>::default()
+    }
 }

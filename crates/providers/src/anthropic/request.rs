@@ -1,68 +1,80 @@
 use serde_json::{Value, json};
-use toolyard_core::{Block, Message, ModelRequest, Role};
+use toolyard_core::wire::Protocol;
+use toolyard_core::{Block, Message, Role};
 
-use super::{StaleThinking, is_claude};
-use crate::history::{Demands, mended};
-use crate::openai;
+use super::thinking;
+use crate::failure::Failure;
+use crate::lessons::Lessons;
+use crate::outgoing::Outgoing;
 
 const MAX_BREAKPOINTS: usize = 4;
+/// The API demands a limit on the reply. These are for a model whose own limit is known, and for any
+/// other.
+const DEFAULT_MAX_TOKENS: u32 = 32_000;
+const CAUTIOUS_MAX_TOKENS: u32 = 4_096;
 
-pub(crate) fn body(
-    name: &str,
-    request: &ModelRequest,
-    max_tokens: Option<u32>,
-    stale: &StaleThinking,
-) -> Value {
-    let demands = if is_claude(name) { Demands::PlainIds } else { Demands::Few };
-    let history = mended(&request.messages, demands);
-    let mut messages: Vec<_> = history.iter().filter_map(|m| message(m, stale)).collect();
-    let mut tools = request.tools.clone();
+pub(super) fn body(outgoing: &Outgoing<'_>) -> Result<Value, Failure> {
+    let history = outgoing.history.iter();
+    let mut messages: Vec<_> = history.filter_map(|each| message(each, outgoing.lessons)).collect();
+    let mut tools = outgoing.tools.to_vec();
     let mut system = Vec::new();
-    if !request.system.trim().is_empty() {
-        system.push(json!({"type": "text", "text": request.system}));
+    if let Some(text) = outgoing.system {
+        system.push(json!({"type": "text", "text": text}));
     }
     add_breakpoints(&mut tools, &mut system, &mut messages);
-    let max_tokens = max_tokens.unwrap_or(if is_claude(name) { 32_000 } else { 4_096 });
-    let mut body = json!({"model": name, "max_tokens": max_tokens, "stream": true});
+
+    let max_tokens = match (outgoing.max_tokens, outgoing.facts.max_output_tokens) {
+        (Some(wanted), _) => wanted,
+        (None, Some(limit)) => limit.min(DEFAULT_MAX_TOKENS),
+        (None, None) => CAUTIOUS_MAX_TOKENS,
+    };
+    let mut body = json!({"model": outgoing.model, "max_tokens": max_tokens, "stream": true});
     for (field, items) in [("tools", tools), ("system", system), ("messages", messages)] {
         if !items.is_empty() {
             body[field] = items.into();
         }
     }
-    body
+    thinking::add(&mut body, outgoing, max_tokens)?;
+    let mut body = outgoing.with_host_fields(body);
+    thinking::let_server_drop_stale(&mut body, outgoing.lessons);
+    Ok(body)
 }
 
 /// The message without what the API would refuse; `None` if that is all of it.
-fn message(message: &Message, stale: &StaleThinking) -> Option<Value> {
-    let is_blank = |block: &Block| block.as_text().is_some_and(|text| text.trim().is_empty());
-    let write = |block: &Block| match block {
-        Block::ToolUse(call) if !call.input.is_object() => {
-            let mut written = json!(block);
-            written["input"] = call.input_for_history();
-            Some(written)
-        }
-        Block::ToolResult(result) if result.content.iter().any(is_blank) => {
-            let mut result = result.clone();
-            result.content.retain(|block| !is_blank(block));
-            Some(json!(Block::ToolResult(result)))
-        }
+fn message(message: &Message, lessons: &Lessons) -> Option<Value> {
+    let mut blocks: Vec<_> = message.content.iter().collect();
+    blocks.retain(|block| match block {
         // The model's own white space is part of what a later signature covers.
-        Block::Text { text, .. } if message.role == Role::Assistant => {
-            (!text.is_empty()).then(|| json!(block))
-        }
-        _ if is_blank(block) || stale.contains(block) || block.kind() == openai::REASONING => None,
-        _ => Some(json!(block)),
-    };
-    let mut content: Vec<_> = message.content.iter().filter_map(write).collect();
+        Block::Text { text, .. } if message.role == Role::Assistant => !text.is_empty(),
+        _ if block.is_thinking() => !lessons.refuses(block),
+        _ => !is_blank(block),
+    });
     // A reply that was cut off may end in thinking, which no message may.
-    let is_thinking =
-        |block: &mut Value| block["type"] == "thinking" || block["type"] == "redacted_thinking";
-    while content.pop_if(is_thinking).is_some() {}
-    let is_empty =
-        content.iter().all(|block| block["text"].as_str().is_some_and(|it| it.trim().is_empty()));
+    while blocks.pop_if(|block| block.is_thinking()).is_some() {}
+    if blocks.iter().all(|block| is_blank(block)) {
+        return None;
+    }
     let mut written = json!({"role": message.role});
-    written["content"] = content.into();
-    (!is_empty).then_some(written)
+    written["content"] = blocks.into_iter().map(block).collect();
+    Some(written)
+}
+
+fn block(block: &Block) -> Value {
+    let mut block = block.clone();
+    match &mut block {
+        Block::Text { extra, .. } => *extra = Protocol::Anthropic.fields_of_text(extra),
+        Block::ToolUse(call) => {
+            call.input = call.input_for_history();
+            call.extra = Protocol::Anthropic.fields_of_call(call);
+        }
+        Block::ToolResult(result) => result.content.retain(|block| !is_blank(block)),
+        _ => {}
+    }
+    json!(block)
+}
+
+fn is_blank(block: &Block) -> bool {
+    block.as_text().is_some_and(|text| text.trim().is_empty())
 }
 
 /// Marks the tools, the system prompt and the last two user messages. The earlier of those is where

@@ -1,53 +1,56 @@
-//! A thinking block is signed together with all that came before it. If any of that changes, the
-//! API refuses the request, and the way on is to leave the block out for good.
+//! The fields that say how the model thinks.
 
-use std::collections::HashSet;
-use std::hash::{BuildHasher, RandomState};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use serde_json::{Value, json};
 
-use toolyard_core::{Block, ModelError, ModelErrorKind, ModelRequest};
+use crate::Thinking;
+use crate::failure::Failure;
+use crate::lessons::{Lesson, Lessons};
+use crate::outgoing::Outgoing;
 
-/// Past this the list starts again, which costs each affected conversation one refused request.
-const MAX_REMEMBERED: usize = 200_000;
+/// The API takes no smaller budget.
+const MIN_BUDGET: u32 = 1_024;
 
-/// The blocks to leave out. Going by block keeps other conversations' thinking, and later
-/// thinking, which is signed over the history as it was then sent.
-#[derive(Default)]
-pub(crate) struct StaleThinking {
-    hasher: RandomState,
-    blocks: Mutex<HashSet<u64>>,
+/// Adds the effort and the wish for summaries, in the form that the model takes.
+pub(super) fn add(
+    body: &mut Value,
+    outgoing: &Outgoing<'_>,
+    max_tokens: u32,
+) -> Result<(), Failure> {
+    if let Some(budget) = outgoing.thinking_budget()? {
+        // The budget counts towards the reply's limit, and must leave room for an answer.
+        let budget = budget.min(max_tokens / 4 * 3);
+        if budget >= MIN_BUDGET {
+            body["thinking"] = json!({"type": "enabled", "budget_tokens": budget});
+        }
+        return Ok(());
+    }
+    match outgoing.effort {
+        Some("none") => body["thinking"] = json!({"type": "disabled"}),
+        Some(effort) => {
+            body["output_config"] = json!({"effort": effort});
+            if outgoing.facts.thinking == Thinking::OnRequest {
+                body["thinking"] = json!({"type": "adaptive"});
+            }
+        }
+        None => {}
+    }
+    if outgoing.shows_thinking && outgoing.thinks() {
+        body["thinking"] = json!({"type": "adaptive", "display": "summarized"});
+    }
+    Ok(())
 }
 
-impl StaleThinking {
-    /// Marks the request's thinking as stale if the error says so, and says whether it did.
-    pub(crate) fn learn_from(&self, error: &ModelError, request: &ModelRequest) -> bool {
-        if error.kind != ModelErrorKind::Request
-            || !error.message.contains("bound to a different conversation")
-        {
-            return false;
-        }
-        let blocks = request.messages.iter().flat_map(|message| &message.content);
-        let stale: Vec<_> = blocks.filter_map(|block| self.key(block)).collect();
-        let mut known = self.blocks();
-        if known.len() > MAX_REMEMBERED {
-            known.clear();
-        }
-        known.extend(&stale);
-        !stale.is_empty()
+/// A thinking block is signed together with all that came before it, and the API refuses it once
+/// any of that has changed. This asks the API to drop such a block instead, where it has offered to.
+pub(super) fn let_server_drop_stale(body: &mut Value, lessons: &Lessons) {
+    if !lessons.has(&Lesson::DropBlockOffered) || lessons.has(&Lesson::DropBlockRefused) {
+        return;
     }
-
-    pub(super) fn contains(&self, block: &Block) -> bool {
-        self.key(block).is_some_and(|key| self.blocks().contains(&key))
+    // The models that bind their thinking think by default, so this changes nothing else.
+    if body["thinking"].is_null() {
+        body["thinking"] = json!({"type": "adaptive"});
     }
-
-    fn key(&self, block: &Block) -> Option<u64> {
-        let (Block::Other(fields), "thinking" | "redacted_thinking") = (block, block.kind()) else {
-            return None;
-        };
-        Some(self.hasher.hash_one((fields["signature"].as_str(), fields["data"].as_str())))
-    }
-
-    fn blocks(&self) -> MutexGuard<'_, HashSet<u64>> {
-        self.blocks.lock().unwrap_or_else(PoisonError::into_inner)
+    if body["thinking"].is_object() && body["thinking"]["type"] != "disabled" {
+        body["thinking"]["block_binding"] = json!({"prefix_mismatch_behavior": "drop_block"});
     }
 }

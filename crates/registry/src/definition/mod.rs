@@ -7,7 +7,8 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-use toolyard_core::Dialect;
+use toolyard_core::wire::{Protocol, gemini, responses};
+use toolyard_core::{AnyTool, Dialect};
 
 use crate::schema;
 
@@ -19,54 +20,92 @@ pub(crate) struct Definition {
     pub(crate) name: String,
     pub(crate) description: String,
     pub(crate) schema: Value,
+    /// It is the tool that OpenAI's models were trained to give a patch to, as bare text.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    takes_patch: bool,
 }
 
 impl Definition {
-    pub(crate) fn new(name: &str, description: String, schema: &Value) -> Self {
-        Self { name: name.to_owned(), description, schema: root::flattened(schema) }
+    pub(crate) fn new(tool: &AnyTool, schema: &Value) -> Self {
+        Self {
+            name: tool.name().to_owned(),
+            description: tool.description(),
+            schema: root::flattened(schema),
+            takes_patch: takes_patch(tool, schema),
+        }
     }
 
     pub(crate) fn render(&self, dialect: Dialect) -> Value {
-        let Self { name, description, schema } = self;
-        let mut definition = match dialect {
-            Dialect::OpenAi | Dialect::OpenAiStrict => {
-                let mut function = json!({"name": name, "description": description});
-                let mut strict = None;
-                if dialect == Dialect::OpenAiStrict {
-                    strict = subset::strict(schema);
-                    function["strict"] = strict.is_some().into();
-                }
-                function["parameters"] = strict.unwrap_or_else(|| with_items(schema.clone()));
-                json!({"type": "function", "function": function})
-            }
-            Dialect::Gemini => {
-                let mut function = json!({"name": gemini_name(name), "description": description});
-                match subset::gemini(schema) {
-                    // It refuses an object without properties.
-                    Some(parameters) if parameters["properties"] == json!({}) => {}
-                    Some(parameters) => function["parameters"] = parameters,
-                    None => function["parametersJsonSchema"] = schema.clone(),
-                }
-                function
-            }
-            _ => {
-                let mut schema = schema.clone();
-                if let Value::Object(root) = &mut schema {
-                    rename_properties(root, is_anthropic_parameter);
-                }
-                json!({"name": name, "description": description, "input_schema": schema})
-            }
+        let mut definition = match dialect.protocol() {
+            Protocol::Anthropic => self.for_anthropic(),
+            Protocol::Chat => self.for_chat(dialect == Dialect::OpenAiStrict),
+            Protocol::Responses => self.for_responses(),
+            Protocol::Gemini => self.for_gemini(),
         };
         // Another crate may have made serde_json keep the order of insertion.
         definition.sort_all_objects();
         definition
     }
+
+    fn for_anthropic(&self) -> Value {
+        let mut schema = self.schema.clone();
+        if let Value::Object(root) = &mut schema {
+            rename_properties(root, is_anthropic_parameter);
+        }
+        json!({"name": self.name, "description": self.description, "input_schema": schema})
+    }
+
+    fn for_chat(&self, wants_strict: bool) -> Value {
+        let mut function = json!({"name": self.name, "description": self.description});
+        let mut strict = None;
+        if wants_strict {
+            strict = subset::strict(&self.schema);
+            function["strict"] = strict.is_some().into();
+        }
+        function["parameters"] = strict.unwrap_or_else(|| with_items(self.schema.clone()));
+        json!({"type": "function", "function": function})
+    }
+
+    fn for_responses(&self) -> Value {
+        if self.takes_patch {
+            let grammar = include_str!("patch.lark");
+            return json!({
+                "type": "custom",
+                "name": responses::PATCH_TOOL,
+                "description": self.description,
+                "format": {"type": "grammar", "syntax": "lark", "definition": grammar},
+            });
+        }
+        json!({
+            "type": "function",
+            "name": self.name,
+            "description": self.description,
+            "parameters": with_items(self.schema.clone()),
+            // Left out, it would make the server require every optional field.
+            "strict": false,
+        })
+    }
+
+    fn for_gemini(&self) -> Value {
+        let name = gemini::function_name(&self.name);
+        let mut function = json!({"name": name, "description": self.description});
+        match subset::gemini(&self.schema) {
+            // It refuses an object without properties.
+            Some(parameters) if parameters["properties"] == json!({}) => {}
+            Some(parameters) => function["parameters"] = parameters,
+            None => function["parametersJsonSchema"] = self.schema.clone(),
+        }
+        function
+    }
 }
 
-/// Gemini wants a letter or `_` first.
-pub(crate) fn gemini_name(name: &str) -> String {
-    let starts_well = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
-    if starts_well { name.to_owned() } else { format!("_{name}") }
+/// A tool says so with the alias `apply_patch` and the one string `patch`. One that only has that
+/// name may take any other kind of patch.
+fn takes_patch(tool: &AnyTool, schema: &Value) -> bool {
+    let field = responses::free_form_field(responses::PATCH_TOOL);
+    tool.aliases().iter().any(|alias| alias == responses::PATCH_TOOL)
+        && schema::properties(schema).is_some_and(|properties| properties.len() == 1)
+        && schema["properties"][field]["type"] == "string"
 }
 
 /// OpenAI refuses an array schema without `items`.

@@ -1,4 +1,5 @@
 mod members;
+mod overflow;
 mod state;
 mod told;
 
@@ -20,6 +21,7 @@ use crate::{Entry, Registry, RestoreError, lock};
 /// Prompt caches and thinking signatures depend on what a model has been sent, so once
 /// [`definitions`](Self::definitions) has given a definition, its place and bytes stay. A later
 /// tool goes at the end; a tool that has gone keeps its definition, and calls to it are refused.
+/// The one exception is Chat Completions' limit of 128 tools.
 #[derive(Clone)]
 pub struct Pool(Arc<Shared>);
 
@@ -112,10 +114,20 @@ impl Pool {
     /// Where the session's model loads deferred tools by itself they are all here, marked
     /// `defer_loading`. Otherwise each is added at the end once the model has loaded it.
     ///
+    /// Chat Completions gets at most 128, and the rest are deferred, unless deferral is off. To make
+    /// room for one that the model loads, the one that it loaded first is deferred again.
+    ///
     /// A schema that strict mode cannot express is sent with `"strict": false`, and one beyond
     /// Gemini's subset as `parametersJsonSchema`.
     pub fn definitions(&self, dialect: Dialect) -> Vec<Value> {
         self.state().definitions(dialect)
+    }
+
+    /// Defers what [`definitions`](Self::definitions) would for this dialect, where another
+    /// process gives the model its definitions.
+    #[doc(hidden)] // For the binary.
+    pub fn expect_dialect(&self, dialect: Dialect) {
+        self.state().set_dialect(dialect);
     }
 
     /// The tools' texts for the system prompt, each once. It stays the same once definitions have

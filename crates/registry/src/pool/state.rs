@@ -4,11 +4,12 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use serde_json::Value;
+use toolyard_core::wire::{Protocol, gemini};
 use toolyard_core::{Dialect, ToolError};
 
 use super::members::{Members, Standing, order};
+use super::overflow;
 use super::told::{Sent, Told};
-use crate::definition::gemini_name;
 use crate::nearest::nearest;
 use crate::{Entry, search, shorten};
 
@@ -20,6 +21,8 @@ pub(crate) struct State {
     members: Arc<Members>,
     pub(super) told: Told,
     never_defers: bool,
+    /// The definitions go to Chat Completions, which takes only so many.
+    is_limited: bool,
     /// The tools that must be loaded before they are called.
     deferred: BTreeSet<String>,
     search: Option<Entry>,
@@ -53,15 +56,42 @@ impl State {
         self.choose_deferred();
     }
 
+    pub(super) fn set_dialect(&mut self, dialect: Dialect) {
+        self.is_limited = dialect.protocol() == Protocol::Chat;
+        self.keep_within_limit();
+    }
+
     fn choose_deferred(&mut self) {
+        self.defer_what_allows_it();
+        self.keep_within_limit();
+    }
+
+    fn keep_within_limit(&mut self) {
+        if !self.is_limited || !self.members.may_search || self.never_defers {
+            return;
+        }
+        let sent = self.told.sent.iter().map(|sent| sent.definition.name.clone());
+        let unsent = self.unsent().into_iter().map(|entry| entry.name().to_owned());
+        let offered: Vec<_> =
+            sent.chain(unsent).filter(|name| !self.awaits_loading(name)).collect();
+        let excess = overflow::excess(&offered, &self.members, &self.told);
+        if !excess.is_empty() {
+            for name in &excess {
+                self.told.take_back(name);
+            }
+            self.defer_what_allows_it();
+        }
+    }
+
+    fn defer_what_allows_it(&mut self) {
         let (members, told) = (&self.members, &self.told);
         let search_was_sent = told.has_sent(search::NAME);
         let may_defer = members.may_search && !self.never_defers;
         let in_full = told.sent.iter().filter(|sent| !sent.defer_loading);
         let in_full: HashSet<_> = in_full.map(|sent| sent.definition.name.as_str()).collect();
         let mut names = Vec::new();
-        if may_defer && (members.is_large || search_was_sent) {
-            let deferrable = members.tools.iter().filter(|entry| entry.tool().is_deferrable());
+        if may_defer && (members.is_large || search_was_sent || !told.overflow.is_empty()) {
+            let deferrable = members.tools.iter().filter(|entry| told.may_defer(entry));
             names.extend(deferrable.map(Entry::name).filter(|name| !in_full.contains(name)));
         }
         let wanted = may_defer && (search_was_sent || !names.is_empty());
@@ -75,6 +105,21 @@ impl State {
             let place = tools.partition_point(|entry| order(entry) < order(search));
             tools.insert(place, search.clone());
         }
+        tools
+    }
+
+    /// The tools that keywords can find.
+    pub(crate) fn searchable(&self) -> Vec<Entry> {
+        let mut tools = self.tools();
+        tools.retain(|entry| self.told.may_defer(entry));
+        tools
+    }
+
+    /// The tools whose definitions have not been sent.
+    fn unsent(&self) -> Vec<Entry> {
+        let known: HashSet<_> = self.told.sent.iter().map(|sent| &*sent.definition.name).collect();
+        let mut tools = self.tools();
+        tools.retain(|entry| !known.contains(entry.name()));
         tools
     }
 
@@ -98,7 +143,7 @@ impl State {
         }
         let standings = &self.members.standings;
         let standing = standings.get(name).or_else(|| {
-            standings.get(name.strip_prefix('_').filter(|own| gemini_name(own) == name)?)
+            standings.get(name.strip_prefix('_').filter(|own| gemini::function_name(own) == name)?)
         });
         match standing {
             Some(Standing::Member(entry)) => Ok(entry.clone()),
@@ -151,11 +196,8 @@ impl State {
 
     pub(super) fn record_as_sent(&mut self, dialect: Dialect) {
         let native = self.defers_natively(dialect);
-        let known: HashSet<_> = self.told.sent.iter().map(|sent| &*sent.definition.name).collect();
-        let mut due = self.tools();
-        due.retain(|entry| {
-            !known.contains(entry.name()) && (native || !self.awaits_loading(entry.name()))
-        });
+        let mut due = self.unsent();
+        due.retain(|entry| native || !self.awaits_loading(entry.name()));
         for entry in due {
             if entry.name() == search::NAME {
                 self.told.listed.clone_from(&self.deferred);
@@ -171,6 +213,7 @@ impl State {
     }
 
     pub(super) fn definitions(&mut self, dialect: Dialect) -> Vec<Value> {
+        self.set_dialect(dialect);
         self.record_as_sent(dialect);
         let native = self.defers_natively(dialect) && self.search.is_some();
         let render = |sent: &Sent| {

@@ -4,12 +4,12 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::RestoreError;
 use crate::definition::Definition;
+use crate::{Entry, RestoreError};
 
 const VERSION: u64 = 1;
 
-/// What the model has been told about a pool. It only grows.
+/// What the model has been told about a pool. It only grows, unless a limit on tools is reached.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Told {
     /// In the order sent.
@@ -22,6 +22,9 @@ pub(crate) struct Told {
     pub(super) listed: BTreeSet<String>,
     /// The deferred tools that it has loaded.
     pub(super) loaded: BTreeSet<String>,
+    /// The tools that were deferred because its API takes no more.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) overflow: BTreeSet<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -33,6 +36,17 @@ pub(super) struct Sent {
 impl Told {
     pub(super) fn has_sent(&self, name: &str) -> bool {
         self.sent.iter().any(|sent| sent.definition.name == name)
+    }
+
+    pub(super) fn may_defer(&self, entry: &Entry) -> bool {
+        entry.tool().is_deferrable() || self.overflow.contains(entry.name())
+    }
+
+    /// Stops sending a tool, until the model loads it.
+    pub(super) fn take_back(&mut self, name: &str) {
+        self.sent.retain(|sent| sent.definition.name != name);
+        self.loaded.remove(name);
+        self.overflow.insert(name.to_owned());
     }
 
     pub(super) fn save(&self) -> Value {

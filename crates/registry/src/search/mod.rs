@@ -115,8 +115,7 @@ fn select(pool: &Pool, names: &str) -> Result<(Vec<Entry>, Vec<String>), ToolErr
 }
 
 fn search(pool: &Pool, keywords: &str, limit: Option<usize>) -> Vec<Entry> {
-    let mut tools = pool.tools();
-    tools.retain(|entry| entry.tool().is_deferrable());
+    let tools = pool.state().searchable();
     rank::best_first(tools, keywords).take(limit.unwrap_or(DEFAULT_RESULTS)).collect()
 }
 

@@ -4,5 +4,6 @@
 mod deferral;
 mod dialects;
 mod input;
+mod overflow;
 mod pool;
 mod support;

@@ -115,7 +115,7 @@ fn part(block: &Block, role: Role, follows_results: bool) -> &'static str {
     match block.kind() {
         "tool_use" => "tool calls",
         "tool_result" => "tool results",
-        "thinking" | "redacted_thinking" => "thinking",
+        _ if block.is_thinking() => "thinking",
         _ if role == Role::Assistant => "your messages",
         _ if follows_results || block.is_notice() => "notices",
         _ => "user messages",

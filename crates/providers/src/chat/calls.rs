@@ -4,9 +4,9 @@
 use std::hash::{BuildHasher, RandomState};
 
 use serde_json::{Map, Value};
+use toolyard_core::wire::CUT_OFF_ARGUMENTS;
 use toolyard_core::{Block, ModelEvent, ToolCall};
 
-use crate::CUT_OFF_ARGUMENTS;
 use crate::failure::Failure;
 use crate::reply::Queue;
 

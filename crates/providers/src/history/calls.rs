@@ -9,15 +9,14 @@ use toolyard_core::{Block, Message, Role};
 
 const MAX_NAME_CHARS: usize = 64;
 
-/// What an API asks of the calls in a history.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Demands {
-    /// Ids are distinct within a message. Some servers number each reply's calls from the start.
-    Few,
-    /// Besides, names are plain, even one that the model made up.
-    PlainNames,
-    /// Ids are plain and distinct throughout, even those that another model gave.
-    PlainIds,
+/// What an API asks of the calls in a history. Ids are always made distinct within a message.
+#[derive(Clone, Copy)]
+pub(crate) struct Demands {
+    /// Names are plain, even one that the model made up.
+    pub(crate) plain_names: bool,
+    /// Ids are plain and distinct throughout, even those that another model gave. Some servers
+    /// number each reply's calls from the start.
+    pub(crate) plain_ids: bool,
 }
 
 pub(crate) fn mended(history: &[Arc<Message>], demands: Demands) -> Vec<Cow<'_, Message>> {
@@ -28,7 +27,7 @@ pub(crate) fn mended(history: &[Arc<Message>], demands: Demands) -> Vec<Cow<'_, 
     for message in history {
         if message.role == Role::Assistant {
             sent_as.clear();
-            if demands != Demands::PlainIds {
+            if !demands.plain_ids {
                 taken.clear();
             }
         }
@@ -36,12 +35,13 @@ pub(crate) fn mended(history: &[Arc<Message>], demands: Demands) -> Vec<Cow<'_, 
         for (index, block) in message.content.iter().enumerate() {
             match block {
                 Block::ToolUse(call) => {
-                    let id = unused(&plain_if(demands == Demands::PlainIds, &call.id), &mut taken);
-                    let name = plain_if(demands == Demands::PlainNames, &call.name);
+                    let id = unused(&plain_if(demands.plain_ids, &call.id), &mut taken);
+                    let name = plain_if(demands.plain_names, &call.name);
                     sent_as.entry(&call.id).or_default().push_back(id.clone());
                     if id != call.id || name != call.name {
                         let mut call = call.clone();
-                        (call.id, call.name) = (id, name);
+                        call.id = id;
+                        call.name = name;
                         mended.to_mut().content[index] = Block::ToolUse(call);
                     }
                 }

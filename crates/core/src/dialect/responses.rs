@@ -1,0 +1,119 @@
+//! OpenAI Responses, whose history is a flat list of items.
+
+use serde_json::{Value, json};
+
+use super::protocol::Protocol;
+use super::{CUT_OFF_ARGUMENTS, data_url, other_fields, required, result_line};
+use crate::{Block, CallResult, ToolCall, ToolResult};
+
+/// The name under which OpenAI's models know the tool that takes a patch as bare text.
+pub const PATCH_TOOL: &str = "apply_patch";
+
+/// A free-form tool's input is bare text, while tools, hooks and the other protocols need an
+/// object. This is the field of that object which holds the text.
+pub fn free_form_field(tool: &str) -> &'static str {
+    if tool == PATCH_TOOL { "patch" } else { "input" }
+}
+
+pub(super) fn read_calls(output: &Value) -> Result<Vec<ToolCall>, String> {
+    let items = match (output, &output["output"]) {
+        (Value::Array(items), _) | (_, Value::Array(items)) => items,
+        _ => return Err("expected an array of output items, or a response with `output`".into()),
+    };
+    let mut calls = Vec::new();
+    for (number, item) in (1..).zip(items) {
+        let place = format!("item {number}");
+        if required(item, "type", &place)? == "tool_use" {
+            let wrong =
+                "a tool_use block belongs to the anthropic dialect, not to openai-responses";
+            return Err(wrong.into());
+        }
+        calls.extend(read_call(item, &place)?);
+    }
+    Ok(calls)
+}
+
+/// The call in an output item, if it is one. `place` names the item in the error.
+pub fn read_call(item: &Value, place: &str) -> Result<Option<ToolCall>, String> {
+    let is_free_form = item["type"] == "custom_tool_call";
+    if !is_free_form && item["type"] != "function_call" {
+        return Ok(None);
+    }
+    let id = required(item, "call_id", place)?;
+    let name = required(item, "name", place)?;
+    let mut call = match &item["arguments"] {
+        _ if is_free_form => ToolCall::new(id, name, json!({free_form_field(name): item["input"]})),
+        Value::String(text) => ToolCall::from_text(id, name, text),
+        other => ToolCall::new(id, name, other.clone()),
+    };
+    // What has come of an unfinished call may look whole, and must still not run.
+    if item["status"] == "incomplete" && !call.input.is_string() {
+        call.input = CUT_OFF_ARGUMENTS.into();
+    }
+    let others = other_fields(item, &["call_id", "name", "arguments", "input"]);
+    call.extra.insert(Protocol::Responses.key().into(), others.into());
+    Ok(Some(call))
+}
+
+/// Whether a call came as bare text, so that its result must be a `custom_tool_call_output`.
+pub fn is_free_form(call: &ToolCall) -> bool {
+    call.extra.get(Protocol::Responses.key()).is_some_and(|item| item["type"] == "custom_tool_call")
+}
+
+pub(super) fn write_results(results: &[CallResult], notices: &[Block]) -> Vec<Value> {
+    let mut items = Vec::new();
+    for result in results {
+        let sent = ToolResult::new(&result.call_id, result.content.clone(), result.is_error());
+        items.push(result_item(&sent, result.is_free_form));
+    }
+    items.extend(user_item(notices));
+    items
+}
+
+/// The item that answers a call.
+pub fn result_item(result: &ToolResult, is_free_form: bool) -> Value {
+    let mut parts = Vec::new();
+    for block in &result.content {
+        parts.push(media_part(block).unwrap_or_else(|| text_part(&result_line(block))));
+    }
+    let mut output = text_or_parts(parts, "\n");
+    // The API has no flag for a failure.
+    match &mut output {
+        Value::String(text) if result.is_error => text.insert_str(0, "Error: "),
+        Value::Array(parts) if result.is_error => parts.insert(0, text_part("Error:")),
+        _ => {}
+    }
+    let kind = if is_free_form { "custom_tool_call_output" } else { "function_call_output" };
+    json!({"type": kind, "call_id": result.call_id, "output": output})
+}
+
+/// A user's message of the text and media among `blocks`; `None` if there is none.
+pub fn user_item(blocks: &[Block]) -> Option<Value> {
+    let part = |block: &Block| block.as_text().map(text_part).or_else(|| media_part(block));
+    let parts: Vec<_> = blocks.iter().filter_map(part).collect();
+    if parts.is_empty() {
+        return None;
+    }
+    Some(json!({"type": "message", "role": "user", "content": text_or_parts(parts, "\n\n")}))
+}
+
+/// Every server takes a string; only some take parts.
+fn text_or_parts(parts: Vec<Value>, separator: &str) -> Value {
+    let texts: Option<Vec<_>> = parts.iter().map(|part| part["text"].as_str()).collect();
+    match texts {
+        Some(texts) => texts.join(separator).into(),
+        None => parts.into(),
+    }
+}
+
+fn text_part(text: &str) -> Value {
+    json!({"type": "input_text", "text": text})
+}
+
+fn media_part(block: &Block) -> Option<Value> {
+    let url = data_url(block)?;
+    Some(match block.kind() {
+        "image" => json!({"type": "input_image", "image_url": url, "detail": "auto"}),
+        _ => json!({"type": "input_file", "filename": "document.pdf", "file_data": url}),
+    })
+}

@@ -1,0 +1,196 @@
+//! What went wrong with one attempt, and whether another is worth making.
+
+mod said;
+
+use std::error::Error;
+use std::hash::{BuildHasher, RandomState};
+use std::time::{Duration, SystemTime};
+
+use reqwest::StatusCode;
+use reqwest::header::HeaderMap;
+use serde_json::Value;
+use toolyard_core::{ModelError, ModelErrorKind as Kind};
+
+use self::said::Said;
+
+const FIRST_BACKOFF: Duration = Duration::from_millis(500);
+const MAX_BACKOFF: Duration = Duration::from_secs(8);
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(120);
+const MAX_MESSAGE: usize = 1_000;
+/// Anything shorter is a placeholder such as `none`, and masking it would garble the message.
+const MIN_SECRET: usize = 8;
+
+/// Its message may hold a key, until [`into_error`](Self::into_error).
+#[derive(thiserror::Error)]
+#[error("a request to a model failed")]
+pub(crate) struct Failure {
+    error: Box<ModelError>,
+    /// The server's own words and code, in lower case.
+    complaint: String,
+    is_passing: bool,
+    retry_after: Option<Duration>,
+}
+
+impl Failure {
+    pub(crate) fn new(kind: Kind, message: impl Into<String>) -> Self {
+        use Kind::{Aborted, Connection, RateLimited, Server};
+        Self {
+            error: Box::new(ModelError::new(kind, message)),
+            complaint: String::new(),
+            is_passing: matches!(kind, Connection | Server | RateLimited | Aborted),
+            retry_after: None,
+        }
+    }
+
+    pub(crate) fn protocol(what: impl std::fmt::Display) -> Self {
+        Self::new(Kind::Protocol, format!("the server's reply makes no sense: {what}"))
+    }
+
+    pub(crate) fn cut_short() -> Self {
+        Self::new(Kind::Connection, "the reply ended before it was complete")
+    }
+
+    pub(crate) fn silence(lasted: Duration) -> Self {
+        Self::new(Kind::Connection, format!("the server stalled: it sent nothing for {lasted:?}"))
+    }
+
+    /// A reply that ended for a reason which makes it no answer.
+    pub(crate) fn aborted(reason: &str, details: Option<&str>) -> Self {
+        let mut message = format!("the server ended its reply with `{reason}`");
+        if let Some(details) = details {
+            message += &format!(": {details}");
+        }
+        let mut failure = Self::new(Kind::Aborted, message);
+        failure.error.code = Some(reason.to_owned());
+        failure
+    }
+
+    pub(crate) fn transport(what: &str, error: reqwest::Error) -> Self {
+        let error = error.without_url();
+        let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
+        let cause = causes.last().map(ToString::to_string).unwrap_or_default();
+        Self::new(Kind::Connection, format!("{what}: {cause}"))
+    }
+
+    /// A response that is not a stream.
+    pub(crate) fn of_response(
+        url: &str,
+        status: StatusCode,
+        headers: &HeaderMap,
+        body: &str,
+    ) -> Self {
+        let json: Value = serde_json::from_str(body).unwrap_or_default();
+        if status.is_success() {
+            if json["error"].is_null() && json[0]["error"].is_null() {
+                return Self::protocol(format!("{url} did not stream. Check the base URL"));
+            }
+            return Self::of_event(&json);
+        }
+        let status = status.as_u16();
+        let said = Said::read(&json, body.trim(), Some(status));
+        let hint = match status {
+            300..=399 => " (redirects are not followed; give the final address as the base URL)",
+            401 => " (check the API key)",
+            _ if said.mentions(&["v1/responses"]) && url.ends_with("/chat/completions") => {
+                " (write the model as openai-responses/NAME)"
+            }
+            404 => " (check the base URL and the model's name)",
+            _ => "",
+        };
+        let mut failure = Self::of_said(&format!("{url} answered HTTP {status}{hint}"), &said);
+        match header(headers, "x-should-retry") {
+            Some("true") => failure.is_passing = !said.is_empty_account(),
+            Some("false") => failure.is_passing = false,
+            _ => {}
+        }
+        failure.asking_to_wait(retry_after(headers).or(said.retry_delay))
+    }
+
+    /// An error that came after HTTP 200.
+    pub(crate) fn of_event(event: &Value) -> Self {
+        let said = Said::read(event, &event.to_string(), None);
+        Self::of_said("the server broke off its reply", &said).asking_to_wait(said.retry_delay)
+    }
+
+    fn of_said(what: &str, said: &Said) -> Self {
+        let mut failure = Self::new(said.kind(), format!("{what}: {}", said.message));
+        failure.error.code.clone_from(&said.code);
+        failure.error.context_tokens = said.window();
+        failure.complaint.clone_from(&said.complaint);
+        failure.is_passing &= !said.is_empty_account();
+        failure
+    }
+
+    fn asking_to_wait(mut self, wait: Option<Duration>) -> Self {
+        self.retry_after = wait;
+        if let Some(long) = wait.filter(|wait| *wait > MAX_RETRY_AFTER) {
+            self.is_passing = false;
+            self.error.message += &format!(" (try again in {} s)", long.as_secs());
+        }
+        self
+    }
+
+    pub(crate) fn kind(&self) -> Kind {
+        self.error.kind
+    }
+
+    /// Whether the server used any of these phrases, which are in lower case.
+    pub(crate) fn mentions(&self, phrases: &[&str]) -> bool {
+        phrases.iter().any(|phrase| self.complaint.contains(phrase))
+    }
+
+    /// Whether the server used this field's name as a word of its own.
+    pub(crate) fn names(&self, field: &str) -> bool {
+        let mut words = self.complaint.split(|c: char| !c.is_alphanumeric() && c != '_');
+        words.any(|word| word.eq_ignore_ascii_case(field))
+    }
+
+    /// `None` if the same request would only fail again.
+    pub(crate) fn wait_before_retry(&self, retried: u32) -> Option<Duration> {
+        let backoff = FIRST_BACKOFF.saturating_mul(2u32.saturating_pow(retried)).min(MAX_BACKOFF);
+        // Up to a quarter less, so that agents that failed together do not return together.
+        let jitter = (RandomState::new().hash_one(retried) % 250) as f64 / 1000.0;
+        self.is_passing.then(|| self.retry_after.unwrap_or(backoff.mul_f64(1.0 - jitter)))
+    }
+
+    pub(crate) fn into_error(self, secrets: &[String]) -> ModelError {
+        let mut error = *self.error;
+        error.message = fit_to_show(error.message, secrets);
+        error.code = error.code.map(|code| fit_to_show(code, secrets));
+        error
+    }
+}
+
+impl std::fmt::Debug for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Failure").field("kind", &self.kind()).finish_non_exhaustive()
+    }
+}
+
+/// A server's text without keys and without what would upset a terminal, cut to a sane length.
+pub(crate) fn fit_to_show(mut text: String, secrets: &[String]) -> String {
+    for secret in secrets.iter().filter(|secret| secret.len() >= MIN_SECRET) {
+        text = text.replace(secret, "[key]");
+    }
+    text.truncate(text.floor_char_boundary(MAX_MESSAGE));
+    text.replace(char::is_control, " ")
+}
+
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok().map(str::trim)
+}
+
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    if let Some(wait) = header(headers, "retry-after-ms").and_then(seconds) {
+        return Some(wait / 1000);
+    }
+    let text = header(headers, "retry-after")?;
+    match httpdate::parse_http_date(text) {
+        Ok(moment) => Some(moment.duration_since(SystemTime::now()).unwrap_or_default()),
+        Err(_) => seconds(text),
+    }
+}
+
+fn seconds(text: &str) -> Option<Duration> {
+    Duration::try_from_secs_f64(text.parse().ok()?).ok()
+}
