@@ -6,7 +6,7 @@ use serde_json::json;
 use toolyard::mcp::McpClient;
 use toolyard::{BoxError, FailureKind, Session};
 
-use crate::options::Options;
+use crate::options::{Options, Setup};
 use crate::output::print;
 
 #[derive(Debug, clap::Args)]
@@ -39,5 +39,5 @@ pub(crate) async fn run(args: &Args) -> Result<ExitCode, BoxError> {
         print(if args.json { json.to_string() } else { text })?;
         Ok(ExitCode::SUCCESS)
     };
-    args.options.with_session(work).await
+    args.options.with_session(Setup::default(), work).await
 }

@@ -5,8 +5,10 @@ mod doctor;
 mod exec;
 mod explain;
 mod mcp;
+mod model;
 mod options;
 mod output;
+mod run;
 mod serve;
 mod signals;
 mod tools;
@@ -26,6 +28,8 @@ const EXIT_WAIT: Duration = Duration::from_secs(4);
 #[derive(Debug, Parser)]
 #[command(name = "toolyard", version)]
 enum Command {
+    /// Have a model do a task with the tools, unattended, and print its answer
+    Run(run::Args),
     /// Run tool calls: each line of stdin is an assistant turn, answered by a line of results
     Exec(exec::Args),
     /// Offer the tools as an MCP server, on stdio or HTTP
@@ -44,6 +48,7 @@ fn main() -> ExitCode {
     let command = Command::parse();
     output::start_logging();
     let ended = match command {
+        Command::Run(args) => block_on(run::run(&args)),
         Command::Serve(args) => block_on(serve::run(args)),
         Command::Exec(args) => block_on(exec::run(&args)),
         Command::Tools(args) => block_on(tools::run(&args)),

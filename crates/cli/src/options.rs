@@ -9,11 +9,12 @@ use toolyard::hooks::{HookReply, Hooks, on_pre_tool_use};
 use toolyard::mcp::{ConfigError, McpClient};
 use toolyard::tools::subagents::{Origin, Subagents, coordinator};
 use toolyard::{
-    BoxError, Mode, Runtime, RuntimeBuilder, RuntimeBuilderExt, Session, SessionBuilder, Settings,
-    SettingsProblem, Trust,
+    BoxError, Dialect, Mode, Runtime, RuntimeBuilder, RuntimeBuilderExt, Session, SessionBuilder,
+    Settings, SettingsProblem, Snapshot, Trust,
 };
 
 use crate::mcp::Servers;
+use crate::model::ModelOptions;
 use crate::output::warn;
 
 const CONCURRENCY: &str = "TOOLYARD_MAX_TOOL_CONCURRENCY";
@@ -51,15 +52,8 @@ pub(crate) struct Options {
     /// A trusted list of MCP servers, in the form of .mcp.json; repeatable
     #[arg(long, value_name = "FILE")]
     mcp_config: Vec<PathBuf>,
-    /// A model for the tools that need one and for auto mode: anthropic/NAME or openai/NAME
-    #[arg(long, value_name = "PROVIDER/NAME")]
-    model: Option<String>,
-    /// The model's server, in place of the provider's own
-    #[arg(long, value_name = "URL", requires = "model")]
-    base_url: Option<String>,
-    /// Another model that sub-agents can ask for by name; repeatable
-    #[arg(long, value_name = "NAME=PROVIDER/MODEL", requires = "model")]
-    agent_model: Vec<String>,
+    #[command(flatten)]
+    pub(crate) models: ModelOptions,
     /// A trusted folder with agents, skills and workflows; repeatable
     #[arg(long, value_name = "DIR")]
     plugin_dir: Vec<PathBuf>,
@@ -80,15 +74,31 @@ pub(crate) struct Options {
     loaded: OnceLock<Settings>,
 }
 
+/// What a command adds to the options.
+#[derive(Default)]
+pub(crate) struct Setup {
+    /// The API that the caller's own model speaks.
+    pub(crate) dialect: Option<Dialect>,
+    /// The conversation to go on with.
+    pub(crate) snapshot: Option<Snapshot>,
+}
+
 impl Options {
     /// Runs `work` in one conversation, and then ends everything that was started.
     pub(crate) async fn with_session<T>(
         &self,
+        setup: Setup,
         work: impl AsyncFnOnce(&Session, &McpClient) -> Result<T, BoxError>,
     ) -> Result<T, BoxError> {
-        let (runtime, client) = self.runtime()?;
+        let (runtime, client) = self.runtime(setup.dialect)?;
         let outcome = async {
-            let session = self.session(&runtime)?.build()?;
+            let mut session = self.session(&runtime)?;
+            if let Some(snapshot) = setup.snapshot {
+                // A mode that an earlier run was given must not outlast its command line.
+                let mode = self.loaded.get().and_then(Settings::mode).unwrap_or_default();
+                session = session.restore(snapshot).mode(mode);
+            }
+            let session = session.build()?;
             let outcome = work(&session, &client).await;
             session.shutdown().await;
             outcome
@@ -144,7 +154,11 @@ impl Options {
     }
 
     /// Builds the runtime, starts its MCP servers, and prints the warnings about its configuration.
-    pub(crate) fn runtime(&self) -> Result<(Runtime, McpClient), BoxError> {
+    /// `dialect` is the API that the tools are offered over, if that is not the model's.
+    pub(crate) fn runtime(
+        &self,
+        dialect: Option<Dialect>,
+    ) -> Result<(Runtime, McpClient), BoxError> {
         let settings = self.load_settings()?;
         settings.warnings().iter().for_each(warn);
         self.loaded.get_or_init(|| settings.clone());
@@ -161,8 +175,17 @@ impl Options {
         if let Some(file) = &self.audit_log {
             builder = builder.audit_log(file);
         }
-        match &self.model {
-            Some(spec) => builder = self.with_model(builder, spec)?,
+        for key in self.models.keys() {
+            builder = builder.secret(&key);
+        }
+        let model = self.models.main_model()?;
+        let dialect = dialect.or(model.as_ref().map(|model| model.info().dialect));
+        if dialect == Some(Dialect::OpenAiResponses) {
+            // The models behind this API are trained to change files with patches.
+            builder = builder.enable("apply-patch");
+        }
+        match model {
+            Some(model) => builder = builder.model(model),
             None if settings.mode() == Some(Mode::Auto) => {
                 warn("auto mode has no --model to ask, so it allows no more than the default mode");
             }
@@ -196,12 +219,7 @@ impl Options {
         Ok(if self.coordinator { coordinator(session) } else { session })
     }
 
-    fn with_model(&self, builder: RuntimeBuilder, spec: &str) -> Result<RuntimeBuilder, BoxError> {
-        let builder = builder.model(toolyard_providers::model(spec, self.base_url.as_deref())?);
-        Ok(masking_the_key(builder, spec))
-    }
-
-    fn with_subagents(&self, mut builder: RuntimeBuilder) -> Result<RuntimeBuilder, BoxError> {
+    fn with_subagents(&self, builder: RuntimeBuilder) -> Result<RuntimeBuilder, BoxError> {
         let mut family = Subagents::new();
         for folder in &self.plugin_dir {
             if !folder.is_dir() {
@@ -209,17 +227,7 @@ impl Options {
             }
             family = family.directory(folder, Origin::Trusted);
         }
-        let provider = |spec: &str| spec.trim().split('/').next().map(str::to_lowercase);
-        for option in &self.agent_model {
-            let malformed = || format!("--agent-model {option} must be NAME=PROVIDER/MODEL");
-            let (name, spec) = option.split_once('=').ok_or_else(malformed)?;
-            // One provider's key must not go to another's server.
-            let is_same = provider(spec) == self.model.as_deref().and_then(provider);
-            let base_url = self.base_url.as_deref().filter(|_| is_same);
-            family = family.model(name.trim(), toolyard_providers::model(spec, base_url)?);
-            builder = masking_the_key(builder, spec);
-        }
-        Ok(builder.subagents(family))
+        Ok(builder.subagents(self.models.add_agent_models(family)?))
     }
 
     fn warn_of_unknown_gates(&self, runtime: &Runtime) {
@@ -233,13 +241,6 @@ impl Options {
             ));
         }
     }
-}
-
-fn masking_the_key(builder: RuntimeBuilder, spec: &str) -> RuntimeBuilder {
-    let provider = spec.trim().split('/').next().unwrap_or_default().to_uppercase();
-    // Local servers are given placeholders such as `x` or `ollama`, which are ordinary text.
-    let key = env::var(format!("{provider}_API_KEY")).ok().filter(|key| key.len() >= 16);
-    key.iter().fold(builder, |builder, key| builder.secret(key))
 }
 
 fn max_concurrency() -> Result<Option<NonZeroUsize>, String> {

@@ -40,7 +40,7 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
 
 pub(crate) async fn run(args: Args) -> Result<ExitCode, BoxError> {
     let signal = signals::listen()?;
-    let (runtime, client) = args.options.runtime()?;
+    let (runtime, client) = args.options.runtime(None)?;
     let stop = Cancellation::new();
     let mut serving = pin!(serve(Arc::new(args), runtime, &stop));
     let ended = tokio::select! {

@@ -1,6 +1,10 @@
 //! Requests from outside to stop.
 
 use std::io;
+use std::time::Duration;
+
+/// How long interrupted work has to wind down and be reported.
+pub(crate) const GRACE: Duration = Duration::from_secs(5);
 
 /// Starts listening at once. The future gives the exit code by which shells report the signal.
 #[cfg(unix)]

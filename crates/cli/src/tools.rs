@@ -6,14 +6,14 @@ use toolyard::mcp::McpClient;
 use toolyard::registry::Entry;
 use toolyard::{BoxError, Dialect, Session};
 
-use crate::options::Options;
+use crate::options::{Options, Setup};
 use crate::output::print;
 
 const MAX_SUMMARY_CHARS: usize = 80;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// Print the JSON definitions for an API: anthropic, openai, openai-strict or gemini
+    /// Print the JSON definitions for an API: anthropic, openai, openai-strict, openai-responses or gemini
     #[arg(long)]
     format: Option<Dialect>,
     #[command(flatten)]
@@ -30,7 +30,7 @@ pub(crate) async fn run(args: &Args) -> Result<ExitCode, BoxError> {
         }
         Ok(ExitCode::SUCCESS)
     };
-    args.options.with_session(work).await
+    args.options.with_session(Setup { dialect: args.format, snapshot: None }, work).await
 }
 
 fn table(tools: &[Entry]) -> String {

@@ -137,7 +137,10 @@ fn is_signed(block: &Block) -> bool {
 fn for_an_attachment(failure: &Failure, sent: &Outgoing<'_>) -> Option<Remedy> {
     let mut lessons = Vec::new();
     for block in sent.history.iter().flat_map(|message| &message.content) {
-        let Some(fields) = crate::chat::attachments_in(block) else { continue };
+        let fields = match block {
+            Block::ToolUse(call) => Protocol::Chat.fields_of_call(call),
+            other => crate::chat::attachments_in(other).unwrap_or_default(),
+        };
         for name in fields.keys() {
             let lesson = Lesson::RefusedField(name.clone());
             if failure.names(name) && !sent.lessons.has(&lesson) {

@@ -49,6 +49,7 @@ pub(crate) struct Reply {
     /// Follows what is in the queue.
     failure: Option<Failure>,
     usage: Usage,
+    has_refused: bool,
 }
 
 impl Reply {
@@ -67,6 +68,7 @@ impl Reply {
             queue: Queue::new(),
             failure: None,
             usage: Usage::default(),
+            has_refused: false,
         };
         while reply.queue.iter().all(|event| matches!(event, ModelEvent::Usage(_))) {
             if let Some(failure) = reply.failure.take() {
@@ -113,8 +115,10 @@ impl Reply {
                 _ => {}
             }
             if let Some(event) = self.queue.pop_front() {
-                if let ModelEvent::Usage(usage) = event {
-                    self.usage = usage;
+                match event {
+                    ModelEvent::Usage(usage) => self.usage = usage,
+                    ModelEvent::Refusal(_) => self.has_refused = true,
+                    _ => {}
                 }
                 return Ok(event);
             }
@@ -139,7 +143,7 @@ impl Reply {
         let is_aborted =
             self.failure.as_ref().is_some_and(|it| it.kind() == ModelErrorKind::Aborted);
         let is_refused = self.queue.iter().any(|event| matches!(event, ModelEvent::Refusal(_)));
-        if is_aborted || is_refused {
+        if is_aborted || is_refused || self.has_refused {
             self.queue.retain(|event| !is_call(event));
         }
     }

@@ -55,7 +55,7 @@
 //! | Feature | Adds |
 //! |-|-|
 //! | `agent` | A ready-made loop |
-//! | `providers` | Clients for Anthropic and OpenAI-style model servers |
+//! | `providers` | Clients for the model APIs of Anthropic, OpenAI and Gemini |
 //! | `fs` | Read, Edit, Write, NotebookEdit |
 //! | `image`, `pdf` | Those kinds of file, for Read and WebFetch |
 //! | `search` | Grep, Glob |

@@ -83,6 +83,9 @@ impl Chat {
         if !answered {
             screen.line(RED, &report.end.to_string());
         }
+        if let Some(refusal) = &report.refusal {
+            screen.line(RED, &refusal.to_string());
+        }
         if report.usage.total() > 0 {
             screen.line(
                 DIM,

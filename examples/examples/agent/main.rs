@@ -16,6 +16,7 @@ use std::sync::Arc;
 use clap::Parser;
 use toolyard::agent::{Agent, Transcript};
 use toolyard::prelude::*;
+use toolyard::providers::Provider;
 use toolyard::tools::planning::{Questions, Todos};
 use toolyard::{AnyTool, Model, RuntimeBuilder, SessionBuilder, event_channel};
 
@@ -26,12 +27,18 @@ use self::screen::{BOLD, DIM, Screen, YELLOW};
 /// A terminal coding agent. With no options it plays a scripted model against the real tools.
 #[derive(Parser)]
 struct Options {
-    /// anthropic/NAME or openai/NAME
+    /// anthropic/NAME, openai/NAME, openai-responses/NAME or gemini/NAME
     #[arg(long)]
     model: Option<String>,
     /// The model's server, in place of the provider's own
     #[arg(long, requires = "model")]
     base_url: Option<String>,
+    /// How hard the model thinks: low, medium, high, or another level that its API has
+    #[arg(long, requires = "model")]
+    effort: Option<String>,
+    /// The model's window in tokens, where toolyard does not know it
+    #[arg(long, requires = "model")]
+    context_window: Option<u64>,
     /// The working directory
     #[arg(long, default_value = ".", requires = "model")]
     cwd: PathBuf,
@@ -73,8 +80,7 @@ async fn start(mut options: Options) -> Result<bool, BoxError> {
     let (model, settings): (Arc<dyn Model>, _) = match &options.model {
         Some(spec) => {
             let trust = if options.trust { Trust::Trusted } else { Trust::RestrictOnly };
-            let model = toolyard::providers::model(spec, options.base_url.as_deref())?;
-            (model, Settings::loader(&options.cwd).trust(trust))
+            (Arc::new(provider(spec, &options)?), Settings::loader(&options.cwd).trust(trust))
         }
         None => {
             screen.line(
@@ -94,6 +100,10 @@ async fn start(mut options: Options) -> Result<bool, BoxError> {
     }
 
     runtime = options.enable.iter().fold(runtime, RuntimeBuilder::enable);
+    if model.info().dialect == Dialect::OpenAiResponses {
+        // The models behind this API are trained to change files with patches.
+        runtime = runtime.enable("apply-patch");
+    }
     let runtime = runtime.default_tools().settings(&settings).model(model).build()?;
     runtime.warnings().iter().for_each(|warning| screen.line(YELLOW, warning));
     let wanted = options.tools.clone();
@@ -151,4 +161,16 @@ async fn start(mut options: Options) -> Result<bool, BoxError> {
         screen.line(DIM, &format!("Go on later with --resume {id}"));
     }
     Ok(answered)
+}
+
+fn provider(spec: &str, options: &Options) -> Result<Provider, BoxError> {
+    let mut provider =
+        Provider::from_spec(spec, options.base_url.as_deref())?.with_thinking_shown();
+    if let Some(effort) = &options.effort {
+        provider = provider.with_effort(effort);
+    }
+    if let Some(tokens) = options.context_window {
+        provider = provider.with_context_tokens(tokens);
+    }
+    Ok(provider)
 }

@@ -78,9 +78,10 @@ impl Screen {
         self.with(|state| match event {
             AgentEvent::Text { text, .. } => state.write(PLAIN, text),
             AgentEvent::Thinking { text, .. } => state.write(DIM, text),
-            AgentEvent::Retrying { error, .. } => {
-                state.line(YELLOW, &format!("{error}; trying again"))
+            AgentEvent::Retrying { error, wait, .. } => {
+                state.line(YELLOW, &format!("{error}; trying again in {:.0} s", wait.as_secs_f64()))
             }
+            AgentEvent::Warning { message, .. } => state.line(YELLOW, message),
             AgentEvent::Message(message) => {
                 state.end_line();
                 let notices = message.content.iter().filter(|block| block.is_notice());

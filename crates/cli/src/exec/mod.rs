@@ -4,24 +4,21 @@ mod lines;
 
 use std::pin::pin;
 use std::process::ExitCode;
-use std::time::Duration;
 
 use serde_json::{Value, json};
 use tokio::time::timeout;
 use toolyard::mcp::McpClient;
+use toolyard::wire::Protocol;
 use toolyard::{BoxError, Cancellation, Dialect, Forgotten, Session, Stop};
 
 use self::lines::{Request, refusal};
-use crate::options::Options;
+use crate::options::{Options, Setup};
 use crate::output::warn;
 use crate::signals;
 
-/// How long an interrupted turn has to wind down and be answered.
-const GRACE: Duration = Duration::from_secs(5);
-
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// The shape of the lines: anthropic, openai or gemini
+    /// The shape of the lines: anthropic, openai, openai-responses or gemini
     #[arg(long, default_value = "anthropic")]
     dialect: Dialect,
     #[command(flatten)]
@@ -32,6 +29,7 @@ pub(crate) async fn run(args: &Args) -> Result<ExitCode, BoxError> {
     let signal = signals::listen()?;
     let work = async |session: &Session, client: &McpClient| {
         crate::mcp::defer_only_with_servers(session, client);
+        session.pool().expect_dialect(args.dialect);
         args.options.start_schedules(session).await;
         let stop = Cancellation::new();
         let mut conversation = pin!(converse(session, client, args.dialect, &stop));
@@ -39,12 +37,12 @@ pub(crate) async fn run(args: &Args) -> Result<ExitCode, BoxError> {
             ended = &mut conversation => ended.map(|()| ExitCode::SUCCESS),
             code = signal => {
                 stop.cancel();
-                let _ = timeout(GRACE, conversation).await;
+                let _ = timeout(signals::GRACE, conversation).await;
                 Ok(ExitCode::from(code))
             }
         }
     };
-    args.options.with_session(work).await
+    args.options.with_session(Setup { dialect: Some(args.dialect), snapshot: None }, work).await
 }
 
 async fn converse(
@@ -100,8 +98,8 @@ async fn respond(
         notices.push(notice);
     }
     let mut messages = dialect.write_results(outcome.results(), &notices);
-    match dialect {
-        Dialect::OpenAi | Dialect::OpenAiStrict => messages.into(),
-        _ => messages.pop().unwrap_or_default(),
+    match dialect.protocol() {
+        Protocol::Chat | Protocol::Responses => messages.into(),
+        Protocol::Anthropic | Protocol::Gemini => messages.pop().unwrap_or_default(),
     }
 }

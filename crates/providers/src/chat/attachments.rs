@@ -63,7 +63,7 @@ fn continues(last: &Map<String, Value>, next: &Map<String, Value>) -> bool {
     };
     let is_signed =
         last.get("signature").is_some_and(|it| it.as_str().is_some_and(|it| !it.is_empty()));
-    last.keys().any(|name| is_prose(name))
+    last.iter().any(|(name, value)| is_prose(name) && !value.is_null())
         && last.contains_key("type")
         && ["type", "index", "id"].into_iter().all(agree_on)
         && (!is_signed || last.get("signature") == next.get("signature"))

@@ -57,7 +57,8 @@ fn reply(message: &Message, lessons: &Lessons) -> Option<Value> {
             attachments::merge(&mut attached, fields);
         }
     }
-    attached.retain(|name, _| !lessons.has(&Lesson::RefusedField(name.clone())));
+    let is_taken = |name: &String| !lessons.has(&Lesson::RefusedField(name.clone()));
+    attached.retain(|name, _| is_taken(name));
     if lessons.has(&Lesson::ReasoningRequired) {
         attached.entry("reasoning_content").or_insert("".into());
     }
@@ -68,6 +69,11 @@ fn reply(message: &Message, lessons: &Lessons) -> Option<Value> {
         parts.push(json!({"type": "text", "text": text}));
     }
     let mut written = message.to_openai().pop()?;
+    if let Some(Value::Array(calls)) = written.get_mut("tool_calls") {
+        for call in calls.iter_mut().filter_map(Value::as_object_mut) {
+            call.retain(|name, _| is_taken(name));
+        }
+    }
     written.as_object_mut()?.extend(attached);
     Some(written)
 }

@@ -1,14 +1,21 @@
 //! A JSON endpoint that the host has chosen. The address rule is for the model's URLs, so it does not apply.
 
-use reqwest::header::{ACCEPT, HeaderMap};
+use std::time::Duration;
+
+use reqwest::header::{ACCEPT, HeaderMap, RETRY_AFTER};
+use reqwest::{Response, StatusCode};
 use serde_json::Value;
 use toolyard_core::BoxError;
 use url::Url;
 
 use crate::network::{cause, read_body};
+use crate::window::clip;
 use crate::{ConfigError, Network};
 
 const MAX_REPLY_BYTES: usize = 4 << 20;
+const MAX_ERROR_CHARS: usize = 500;
+/// Anything shorter is no key, and masking it would garble the message.
+const MIN_KEY: usize = 6;
 
 #[derive(Clone)]
 pub(crate) struct Service {
@@ -17,9 +24,21 @@ pub(crate) struct Service {
     pub(crate) headers: HeaderMap,
 }
 
+/// An answer that is no success.
 #[derive(Debug, thiserror::Error)]
-#[error("the service answered HTTP {0}")]
-pub(crate) struct Status(pub(crate) reqwest::StatusCode);
+pub(crate) struct Status {
+    pub(crate) status: StatusCode,
+    /// The code and the text of its error, if it gave them as JSON.
+    pub(crate) said: String,
+    pub(crate) retry_after: Option<Duration>,
+}
+
+impl std::fmt::Display for Status {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "the service answered HTTP {}", self.status)?;
+        if self.said.is_empty() { Ok(()) } else { write!(f, ": {}", self.said) }
+    }
+}
 
 impl Service {
     pub(crate) fn new(url: &str) -> Result<Self, ConfigError> {
@@ -40,7 +59,7 @@ impl Service {
             client.get(url).header(ACCEPT, "application/json").headers(self.headers.clone());
         let response = request.send().await.map_err(|error| cause(&error.without_url()))?;
         if !response.status().is_success() {
-            return Err(Status(response.status()).into());
+            return Err(self.refusal(response).await.into());
         }
         let body = read_body(response, MAX_REPLY_BYTES)
             .await?
@@ -48,6 +67,31 @@ impl Service {
         let json = body.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&body);
         Ok(serde_json::from_slice(json)
             .map_err(|error| format!("the service's reply is not JSON ({error})"))?)
+    }
+
+    async fn refusal(&self, response: Response) -> Status {
+        let status = response.status();
+        let seconds = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok());
+        let retry_after =
+            seconds.and_then(|text| text.trim().parse().ok()).map(Duration::from_secs);
+
+        let body = read_body(response, MAX_REPLY_BYTES).await.ok().flatten().unwrap_or_default();
+        let body: Value = serde_json::from_slice(&body).unwrap_or_default();
+        let error = &body["error"];
+        let places = [&error["code"], &error["detail"], &error["message"], error];
+        let mut said = places.into_iter().filter_map(Value::as_str).collect::<Vec<_>>().join(": ");
+        // Brave says here which parameter it refuses, and why.
+        if let Some(problems) = error["meta"].get("errors") {
+            said += &format!(" {problems}");
+        }
+        // The model reads this, and a service may quote the key that it refuses.
+        let in_headers = self.headers.values().filter_map(|value| value.to_str().ok());
+        let mut keys: Vec<_> = in_headers.map(str::to_owned).collect();
+        keys.extend(self.url.query_pairs().map(|(_, value)| value.into_owned()));
+        for key in keys.iter().filter(|key| key.len() >= MIN_KEY) {
+            said = said.replace(key, "[key]");
+        }
+        Status { status, said: clip(&said, MAX_ERROR_CHARS), retry_after }
     }
 }
 

@@ -34,6 +34,9 @@ impl Child {
         let report = AssertUnwindSafe(run.into_future()).catch_unwind().await.ok();
         self.outcome.usage = self.agent.usage();
         self.outcome.turns += report.as_ref().map_or(0, |report| report.turns);
+        if let Some(refusal) = report.as_ref().and_then(|report| report.refusal.as_ref()) {
+            self.outcome.notes.push(format!("The reason for the refusal: {refusal}"));
+        }
         (self.outcome.text, self.outcome.end) = match report {
             Some(report) => (report.text, Some(report.end)),
             None => (String::new(), None),

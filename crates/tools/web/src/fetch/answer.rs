@@ -24,6 +24,7 @@ pub(super) async fn ask(
     let _ = budget.charge_tokens(reply.usage.total());
     match (reply.message.text(), reply.stop) {
         (_, StopReason::Refusal) => Err("it refused".into()),
+        (_, StopReason::Other(reason)) => Err(format!("its reply ended with `{reason}`")),
         (answer, _) if answer.trim().is_empty() => Err("its reply was empty".into()),
         (answer, StopReason::MaxTokens | StopReason::ContextFull) => {
             Ok(format!("{answer}\n\n[The answer was cut short. Ask for less at a time.]"))

@@ -11,7 +11,8 @@ use super::{SearchBackend, SearchHit, SearchRequest, SearchResults};
 const MAX_USES: usize = 8;
 const MAX_REQUESTS: usize = 10;
 
-/// Has an Anthropic model search on the server's side, eight times at most. Snippets are the passages that it cites.
+/// Has an Anthropic model search on the server's side, and lets it go on after a pause until it has
+/// searched eight times. Snippets are the passages that it cites.
 #[derive(Clone)]
 pub struct AnthropicSearch {
     model: Arc<dyn Model>,
@@ -80,11 +81,11 @@ impl SearchBackend for AnthropicSearch {
                 // `max_uses` counts within one request, so the total is kept here.
                 StopReason::Paused if findings.answered >= MAX_USES => break,
                 StopReason::Paused => {}
+                StopReason::Other(reason) => return findings.finish(Some(reason)),
                 _ => return findings.finish(None),
             }
-            // Thinking is signed together with the tools, so it cannot be sent with a lower limit.
-            said.extend(blocks.into_iter().filter(|block| !block.kind().ends_with("thinking")));
-            request.tools[0]["max_uses"] = json!(MAX_USES - findings.answered);
+            // The reply goes back as it came, with the same tools: its thinking is signed with them.
+            said.extend(blocks);
             request.messages.truncate(1);
             if !said.is_empty() {
                 request.messages.push(Arc::new(Message::new(Role::Assistant, said.clone())));

@@ -1,6 +1,9 @@
 //! The back ends that are a search engine's JSON API.
 
+use std::time::Duration;
+
 use reqwest::header::HeaderValue;
+use serde_json::Value;
 use toolyard_core::{BoxError, async_trait};
 
 use super::{SearchBackend, SearchHit, SearchRequest, SearchResults};
@@ -38,7 +41,7 @@ impl SearchBackend for Searxng {
     async fn search(&self, request: &SearchRequest) -> Result<SearchResults, BoxError> {
         let reply = self.service.get(&[("q", &with_operators(request)), ("format", "json")]).await;
         let reply = reply.map_err(|error| match error.downcast_ref() {
-            Some(Status(status)) if *status == 403 => {
+            Some(Status { status, .. }) if *status == 403 => {
                 format!("{error}; SearXNG needs `json` in search.formats").into()
             }
             _ => error,
@@ -86,6 +89,29 @@ impl Brave {
         self.service.network = network;
         self
     }
+
+    async fn get(&self, query: &str) -> Result<Value, BoxError> {
+        let mut retries = 0;
+        loop {
+            let error = match self.service.get(&[("q", query), ("text_decorations", "false")]).await
+            {
+                Ok(reply) => return Ok(reply),
+                Err(error) => error,
+            };
+            match error.downcast_ref().and_then(wait_after) {
+                Some(wait) if retries < MAX_RETRIES => tokio::time::sleep(wait).await,
+                _ => return Err(error),
+            }
+            retries += 1;
+        }
+    }
+}
+
+/// `None` if waiting would not help, as when the month's quota is spent.
+fn wait_after(refusal: &Status) -> Option<Duration> {
+    let wait = refusal.retry_after.unwrap_or(Duration::from_secs(1));
+    let is_passing = refusal.status == 429 && !refusal.said.starts_with("QUOTA_LIMITED");
+    (is_passing && wait <= MAX_WAIT).then_some(wait)
 }
 
 #[async_trait]
@@ -94,10 +120,7 @@ impl SearchBackend for Brave {
         if request.query.split_whitespace().count() > MAX_WORDS {
             return Err("Brave takes at most 50 words, so shorten the query".into());
         }
-        let reply = self
-            .service
-            .get(&[("q", &with_operators(request)), ("text_decorations", "false")])
-            .await?;
+        let reply = self.get(&with_operators(request)).await?;
         let mut hits = SearchHit::list(&reply["web"]["results"], "description");
         for hit in &mut hits {
             (hit.title, hit.snippet) =
@@ -108,6 +131,9 @@ impl SearchBackend for Brave {
 }
 
 const MAX_WORDS: usize = 50;
+/// Brave's smallest plan takes one search a second, and a turn may run ten at once.
+const MAX_RETRIES: u32 = 9;
+const MAX_WAIT: Duration = Duration::from_secs(15);
 
 /// The query with the filters as `site:` operators, if they fit, so that the engine's one page of results is not
 /// spent on what will be removed.

@@ -131,6 +131,36 @@ async fn brave_gets_its_token_and_gives_plain_text() {
 }
 
 #[tokio::test]
+async fn brave_is_asked_again_after_a_rate_limit_and_its_errors_keep_their_text() {
+    let refusal = |status, code: &str, detail: &str| {
+        let body = json!({"type": "ErrorResponse", "error": {"code": code, "detail": detail}});
+        Response::text(body.to_string()).status(status).header("retry-after", "0")
+    };
+    let attempts = std::sync::atomic::AtomicUsize::new(0);
+    let server = Server::start(move |path| match path.split(['=', '&']).nth(1).unwrap() {
+        "busy" if attempts.fetch_add(1, std::sync::atomic::Ordering::Relaxed) == 2 => {
+            Response::text("{}")
+        }
+        "spent" => refusal(429, "QUOTA_LIMITED", "The quota is spent."),
+        "wrong" => refusal(422, "SUBSCRIPTION_TOKEN_INVALID", "made-up is not valid."),
+        _ => refusal(429, "RATE_LIMITED", "Too fast."),
+    })
+    .await;
+    let brave = Brave::new("made-up").unwrap().endpoint(&server.url("/s")).unwrap();
+    let bench = searching(brave.network(network()));
+    for (query, text, attempts) in [
+        ("busy", "No results", 3),
+        ("always", "RATE_LIMITED: Too fast.", 10),
+        ("spent", "QUOTA_LIMITED: The quota is spent.", 1),
+        ("wrong", "SUBSCRIPTION_TOKEN_INVALID: [key] is not valid.", 1),
+    ] {
+        let result = bench.call("WebSearch", json!({"query": query})).await.text();
+        assert!(result.contains(text), "{result}");
+        assert_eq!(server.hits().iter().filter(|hit| hit.contains(query)).count(), attempts);
+    }
+}
+
+#[tokio::test]
 async fn anthropic_reports_progress_and_resumes_after_a_pause() {
     let hit = json!({"type": "web_search_result", "url": "https://a.test/", "title": "T", "encrypted_content": "x"});
     let paused = [query("one"), found(json!([hit])), query("two")];
@@ -165,7 +195,7 @@ async fn anthropic_reports_progress_and_resumes_after_a_pause() {
     );
     let tool = |uses| json!({"type": "web_search_20250305", "name": "web_search", "max_uses": uses, "allowed_domains": ["a.test"]});
     let requests = model.requests();
-    assert_eq!([&requests[0].tools[..], &requests[1].tools].concat(), [tool(8), tool(7)]);
+    assert_eq!([&requests[0].tools[..], &requests[1].tools].concat(), [tool(8), tool(8)]);
     assert_eq!(json!(requests[1].messages[1].content), json!(paused));
 }
 
@@ -194,13 +224,13 @@ async fn anthropic_stops_at_eight_searches_and_an_error_alone_fails() {
 }
 
 #[tokio::test]
-async fn anthropic_lowers_the_limit_after_a_pause_with_thinking() {
+async fn anthropic_gets_a_paused_reply_back_as_it_came() {
     let thinking = json!({"type": "thinking", "thinking": "", "signature": "s"});
     let redacted = json!({"type": "redacted_thinking", "data": "d"});
     let search = [query("q"), found(json!([{"url": "https://a.test/", "title": "T"}]))];
     let replies = [
-        reply([redacted]).stop(StopReason::Paused),
-        reply([thinking].into_iter().chain(search.clone())).stop(StopReason::Paused),
+        reply([redacted.clone()]).stop(StopReason::Paused),
+        reply([thinking.clone()].into_iter().chain(search.clone())).stop(StopReason::Paused),
         ScriptedReply::new().text("So."),
     ];
     let (bench, model) = with_model(true, replies);
@@ -208,5 +238,8 @@ async fn anthropic_lowers_the_limit_after_a_pause_with_thinking() {
     let sent = model.requests().into_iter().map(|request| {
         json!([request.tools[0]["max_uses"], request.messages.get(1).map(|said| &said.content)])
     });
-    assert_eq!(sent.collect::<Value>(), json!([[8, null], [8, null], [7, search]]));
+    assert_eq!(
+        sent.collect::<Value>(),
+        json!([[8, null], [8, [redacted]], [8, [redacted, thinking, search[0], search[1]]]])
+    );
 }
