@@ -175,17 +175,21 @@ impl<'a> Run<'a> {
         }
         let had_calls = calls.turn.is_some();
         if let Some(turn) = calls.turn {
-            let outcome = match &read {
-                Break(_) | Continue(Ok(StopReason::Refusal)) => turn.abort().await,
-                Continue(Err(error)) if error.kind == ModelErrorKind::Aborted => turn.abort().await,
-                // After a broken connection the calls are still wanted, and stopping one could do harm.
-                Continue(_) => turn.finish().await,
+            let is_refused = matches!(read, Continue(Ok(StopReason::Refusal)));
+            let is_aborted =
+                matches!(&read, Continue(Err(error)) if error.kind == ModelErrorKind::Aborted);
+            // After a broken connection the calls are still wanted, and stopping one could do harm.
+            let outcome = if read.is_break() || is_refused || is_aborted {
+                turn.abort().await
+            } else {
+                turn.finish().await
             };
-            let flow = self.settle(&message, &outcome);
-            if matches!(read, Continue(Ok(StopReason::Refusal))) {
-                return Break(End::Refused);
-            } else if read.is_continue() {
-                flow?;
+            match self.settle(&message, &outcome) {
+                _ if is_refused => return Break(End::Refused),
+                // Only the calls were cancelled. The model is asked again.
+                Break(End::Cancelled) if is_aborted => {}
+                Break(end) if read.is_continue() => return Break(end),
+                _ => {}
             }
         }
         match read? {

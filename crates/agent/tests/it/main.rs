@@ -232,3 +232,27 @@ async fn the_results_of_an_abandoned_suspension_count_as_unseen() {
     assert_eq!(agent.run("Never mind.").await.text, "Ok");
     assert_eq!(unseen.0.load(SeqCst), 1);
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_unknown_ending_is_no_answer_and_stops_its_calls() {
+    let odd = |reply: ScriptedReply| reply.stop(StopReason::Other("error".into()));
+    let Setup { agent, .. } = setup([odd(calls("Wait")), odd(says("I will")), odd(says("I will"))]);
+    let waits = Arc::new(std::sync::Mutex::new(Vec::new()));
+    let seen = waits.clone();
+    let mut agent = agent.observe(move |event| {
+        if let toolyard_agent::AgentEvent::Retrying { wait, .. } = event {
+            seen.lock().unwrap().push(wait.as_secs());
+        }
+    });
+    let started = tokio::time::Instant::now();
+    let End::Failed(error) = agent.run("Go.").await.end else {
+        panic!("it was taken for an answer")
+    };
+    assert_eq!((error.kind, error.code.unwrap()), (ModelErrorKind::Aborted, "error".into()));
+    assert_eq!(
+        (shape(&agent), &*waits.lock().unwrap()),
+        ("text tool_use tool_result".into(), &vec![1, 2])
+    );
+    // On the paused clock, a call that was left to run would have taken its whole two minutes.
+    assert!(started.elapsed() < Duration::from_secs(60));
+}

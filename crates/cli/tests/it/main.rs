@@ -5,9 +5,12 @@
 mod commands;
 mod exec;
 mod mcp;
+mod model_server;
 mod options;
 mod policy;
 mod programs;
+mod run;
+mod sdk_types;
 mod stored;
 mod subagents;
 mod support;

@@ -77,7 +77,7 @@ impl Run {
     }
 }
 
-/// The input must fit in a pipe.
+/// The input must fit in a pipe, unless the program reads all of it before it writes.
 pub(crate) fn feed(command: &mut Command, input: &[u8]) -> Run {
     let mut child = command.spawn().unwrap();
     child.stdin.take().unwrap().write_all(input).unwrap();

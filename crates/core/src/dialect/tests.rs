@@ -67,6 +67,9 @@ fn a_malformed_call_or_another_dialect_is_an_error() {
         (Dialect::OpenAi, anthropic.clone(), "anthropic dialect"),
         (Dialect::OpenAi, json!({"tool_calls": [{"id": "a"}]}), "`name`"),
         (Dialect::OpenAi, json!([]), "`tool_calls`"),
+        (Dialect::OpenAiResponses, json!([{"type": "function_call", "name": "T"}]), "`call_id`"),
+        (Dialect::OpenAiResponses, anthropic["content"].clone(), "anthropic dialect"),
+        (Dialect::OpenAiResponses, anthropic.clone(), "`output`"),
         (Dialect::Gemini, json!({"parts": [{"functionCall": {}}]}), "`name`"),
         (Dialect::Gemini, anthropic, "`parts`"),
     ] {
@@ -129,5 +132,38 @@ fn gemini_calls_without_ids_get_distinct_ones_that_are_not_sent_back() {
     assert_eq!(
         Dialect::Gemini.write_results(&[result], &[])[0]["parts"],
         json!([{"functionResponse": {"name": "Read", "response": {"error": "No."}}}])
+    );
+}
+
+#[test]
+fn responses_results_are_items_and_a_free_form_call_gets_its_own_kind() {
+    let image =
+        json!({"type": "input_image", "image_url": "data:image/png;base64,QUJD", "detail": "auto"});
+    assert_eq!(
+        written(Dialect::OpenAiResponses),
+        json!([
+            {"type": "function_call_output", "call_id": "a",
+             "output": [{"type": "input_text", "text": "A cat."}, image]},
+            {"type": "function_call_output", "call_id": "b", "output": "Error: No."},
+            {"type": "message", "role": "user", "content": "Note."}])
+    );
+
+    let free =
+        |name| json!({"type": "custom_tool_call", "call_id": "c", "name": name, "input": "text"});
+    let function =
+        json!({"type": "function_call", "call_id": "f", "name": "apply_patch", "arguments": "{}"});
+    let response =
+        json!({"output": [{"type": "reasoning"}, free("apply_patch"), free("Sql"), function]});
+    let calls = Dialect::OpenAiResponses.read_calls(&response).unwrap();
+    let inputs = Value::from_iter(calls.iter().map(|call| call.input.clone()));
+    assert_eq!(inputs, json!([{"patch": "text"}, {"input": "text"}, {}]));
+
+    // A suspended turn stores its results.
+    let results = json!(Vec::from_iter(calls.iter().map(CallResult::for_call)));
+    let results: Vec<CallResult> = serde_json::from_value(results).unwrap();
+    let items = Dialect::OpenAiResponses.write_results(&results, &[]);
+    assert_eq!(
+        Vec::from_iter(items.iter().map(|item| &item["type"])),
+        ["custom_tool_call_output", "custom_tool_call_output", "function_call_output"]
     );
 }

@@ -47,6 +47,23 @@ fn a_message_keeps_its_structure_and_encoded_data() {
 }
 
 #[test]
+fn what_a_server_attaches_loses_real_secrets_and_survives_short_ones() {
+    let message = |short: &str, long: &str| {
+        json!({"role": "assistant", "content": [
+            {"type": "openai_reasoning", "reasoning": format!("It is {short}."), "seal": "e+e=", "echo": long},
+            {"type": "text", "text": short, "openai_responses": {"item": {"phase": "final_answer"}}},
+            {"type": "tool_use", "id": "a", "name": "T", "input": {"x": short},
+             "gemini": {"thoughtSignature": "eeee"}},
+        ]})
+    };
+    let plain = serde_json::from_value(message("e", "LONG-TOKEN")).unwrap();
+    assert_eq!(
+        secrets(&["e", "LONG-TOKEN"]).masked_message(&plain),
+        message("[secret]", "[secret]")
+    );
+}
+
+#[test]
 fn a_stream_is_masked_however_it_is_split() {
     let stream = "é hunter2 hunhunter2 abcdef hunt".as_bytes();
     for size in 1..=stream.len() {

@@ -20,7 +20,7 @@ pub(crate) fn arguments(text: &str) -> Value {
     json!({"type": "input_json_delta", "partial_json": text})
 }
 
-fn ending(reason: &str) -> Vec<Value> {
+pub(crate) fn ending(reason: &str) -> Vec<Value> {
     let delta = json!({"type": "message_delta", "delta": {"stop_reason": reason}});
     vec![delta, json!({"type": "message_stop"})]
 }
@@ -179,4 +179,35 @@ fn only_anthropics_own_service_is_taken_to_defer_and_search() {
         |p: &Provider| (p.info().deferred_tools, p.info().web_search, p.info().context_tokens);
     assert_eq!(abilities(&own), (true, true, Some(1_000_000)));
     assert_eq!(abilities(&other), (false, false, Some(1_000_000)));
+}
+
+#[tokio::test]
+async fn no_call_is_passed_on_from_a_reply_that_fails_its_schema() {
+    let one = |index| block(index, call("a", "T", json!({})), &[arguments("{\"x\":1}")]);
+    let events = [one(0), one(1), ending("schema_enforcement_failed")].concat();
+    let provider = Server::start([Response::events(&events)]).await.anthropic();
+    assert_eq!(events_of(&provider, &question()).await, []);
+    assert_eq!(ask(provider).await.unwrap_err().kind, ModelErrorKind::Aborted);
+}
+
+#[tokio::test]
+async fn with_a_strict_tool_calls_wait_for_the_end_of_the_reply() {
+    let events = block(0, call("a", "T", json!({})), &[arguments("{\"x\":1}")]);
+    let server = Server::start([Response::events(&events).then_silence()]).await;
+    let mut request = question();
+    request.tools = vec![json!({"name": "T", "strict": true})];
+    let mut stream = server.anthropic().stream(&request).await.unwrap();
+    let first = futures_util::StreamExt::next(&mut stream);
+    assert!(tokio::time::timeout(std::time::Duration::from_millis(300), first).await.is_err());
+}
+
+#[tokio::test]
+async fn a_refusal_keeps_its_details_and_loses_its_calls() {
+    let details = json!({"type": "refusal", "category": "cyber", "explanation": "Not this."});
+    let end = json!({"type": "message_delta", "delta": {"stop_reason": "refusal", "stop_details": details},
+                     "usage": {"output_tokens": 9, "output_tokens_details": {"thinking_tokens": 7}}});
+    let reply = reply(&[block(0, call("a", "T", json!({"x": 1})), &[]), vec![end]]).await;
+    assert_eq!((reply.stop, reply.message.content), (StopReason::Refusal, vec![]));
+    assert_eq!(reply.refusal.unwrap().to_string(), "Not this. (cyber)");
+    assert_eq!((reply.usage.total(), reply.usage.reasoning_tokens), (9, 7));
 }

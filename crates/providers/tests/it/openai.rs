@@ -1,13 +1,14 @@
 use serde_json::{Value, json};
-use toolyard_core::{Model, ModelReply, StopReason};
+use toolyard_core::{Model, ModelErrorKind, ModelReply, StopReason};
+use toolyard_providers::Provider;
 
 use crate::server::*;
 
-fn recorded() -> Response {
+pub(crate) fn recorded() -> Response {
     Response::stream(include_str!("../fixtures/openai_read.sse"))
 }
 
-fn delta(delta: Value) -> Value {
+pub(crate) fn delta(delta: Value) -> Value {
     json!({"choices": [{"delta": delta}]})
 }
 
@@ -16,7 +17,7 @@ fn piece(index: u32, id: &str, name: &str, arguments: impl Into<Value>) -> Value
     delta(json!({"tool_calls": [{"index": index, "id": id, "function": function}]}))
 }
 
-async fn reply(chunks: &[Value], reason: &str) -> ModelReply {
+pub(crate) async fn reply(chunks: &[Value], reason: &str) -> ModelReply {
     let finish = json!({"choices": [{"delta": {}, "finish_reason": reason}]});
     let server = Server::start([Response::events(&[chunks, &[finish]].concat())]).await;
     ask(server.openai()).await.unwrap()
@@ -90,6 +91,7 @@ async fn cut_off_arguments_never_become_an_object() {
 async fn a_refusal_is_the_reason_for_stopping() {
     let reply = reply(&[delta(json!({"refusal": "No."}))], "stop").await;
     assert_eq!((reply.message.text(), reply.stop), ("No.".into(), StopReason::Refusal));
+    assert_eq!(reply.refusal.unwrap().explanation.unwrap(), "No.");
 }
 
 #[tokio::test]
@@ -122,4 +124,85 @@ async fn a_reply_goes_back_with_its_reasoning_its_extras_and_legal_arguments() {
                     {"id": "a", "type": "function", "function": function, "extra_content": "sig"}]},
                 {"role": "tool", "tool_call_id": "a", "content": "Error: Cut off."}]})
     );
+}
+
+async fn sent_back(chunks: &[Value]) -> Value {
+    let message = reply(chunks, "stop").await.message;
+    body_sent(Provider::openai("m"), &history(json!([message]))).await["messages"][0].take()
+}
+
+#[tokio::test]
+async fn whatever_is_attached_goes_back_joined() {
+    let detail = |fields: Value| delta(json!({"reasoning_details": [fields], "channel": "final"}));
+    let sealed =
+        |id| json!({"type": "reasoning.encrypted", "data": "SEALED", "id": id, "index": 0});
+    let sent = sent_back(&[
+        delta(json!({"role": "assistant", "reasoning_content": "", "audio": null})),
+        detail(json!({"type": "reasoning.text", "text": "ha", "format": "f", "index": 0})),
+        detail(json!({"type": "reasoning.text", "text": "ha", "format": "f", "index": 0})),
+        detail(json!({"type": "reasoning.text", "signature": "sig", "format": "f", "index": 0})),
+        detail(json!({"type": "reasoning.text", "text": "Next", "index": 0})),
+        piece(0, "a", "T", "{}"),
+        detail(sealed("a")),
+        detail(sealed("b")),
+        delta(json!({"novel": {"vendor": {"seal": "x"}}})),
+    ])
+    .await;
+    assert_eq!(
+        sent["reasoning_details"],
+        json!([
+            {"type": "reasoning.text", "text": "haha", "signature": "sig", "format": "f", "index": 0},
+            {"type": "reasoning.text", "text": "Next", "index": 0},
+            sealed("a"),
+            sealed("b")])
+    );
+    assert_eq!((&sent["reasoning_content"], &sent["channel"]), (&json!(""), &json!("final")));
+    assert_eq!((&sent["novel"]["vendor"]["seal"], sent.get("audio")), (&json!("x"), None));
+}
+
+#[tokio::test]
+async fn content_in_parts_is_read_and_goes_back_in_parts() {
+    let thinking = |words| json!({"type": "thinking", "thinking": [text(words)]});
+    let chunks = [
+        delta(json!({"content": [thinking("H")]})),
+        delta(json!({"content": [thinking("m."), text("Ye")]})),
+        delta(json!({"content": "s."})),
+    ];
+    assert_eq!(reply(&chunks, "stop").await.message.text(), "Yes.");
+    assert_eq!(sent_back(&chunks).await["content"], json!([thinking("Hm."), text("Yes.")]));
+}
+
+#[tokio::test]
+async fn an_unknown_ending_is_no_answer_and_voids_its_calls() {
+    for reason in ["error", "insufficient_system_resource"] {
+        let finish = json!({"choices": [{"finish_reason": reason}]});
+        let chunks = [delta(json!({"content": "Now."})), piece(0, "a", "T", r#"{"x":1}"#), finish];
+        let provider = Server::start([Response::events(&chunks)]).await.openai();
+        let error = ask(provider.clone()).await.unwrap_err();
+        assert_eq!((error.kind, error.code.unwrap()), (ModelErrorKind::Aborted, reason.into()));
+        assert!(!format!("{:?}", events_of(&provider, &question()).await).contains("ToolUse"));
+    }
+    assert_eq!(reply(&[], "eos").await.stop, StopReason::EndTurn);
+}
+
+#[tokio::test]
+async fn usage_counts_reasoning_and_cache_writes_and_trusts_a_larger_total() {
+    let usage = |total, reasoning| {
+        json!({"usage": {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": total,
+            "prompt_tokens_details": {"cached_tokens": 60, "cache_write_tokens": 30},
+            "completion_tokens_details": {"reasoning_tokens": reasoning}}})
+    };
+    for (sent, output, reasoning) in [
+        (usage(110, 4), 10, 4),
+        (usage(150, 40), 50, 40),
+        (usage(150, 0), 50, 40),
+        (usage(1, 0), 10, 0),
+    ] {
+        let used = reply(&[sent], "stop").await.usage;
+        assert_eq!(
+            (used.input_tokens, used.cache_read_tokens, used.cache_write_tokens),
+            (10, 60, 30)
+        );
+        assert_eq!((used.output_tokens, used.reasoning_tokens), (output, reasoning));
+    }
 }

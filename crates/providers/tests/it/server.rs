@@ -78,6 +78,14 @@ impl Server {
         Provider::openai("m").with_base_url(&self.url).unwrap()
     }
 
+    pub(crate) fn responses(&self) -> Provider {
+        Provider::openai_responses("m").with_base_url(&self.url).unwrap()
+    }
+
+    pub(crate) fn gemini(&self) -> Provider {
+        Provider::gemini("m").with_base_url(&self.url).unwrap()
+    }
+
     pub(crate) fn requests(&self) -> Vec<Request> {
         self.requests.lock().unwrap().clone()
     }
@@ -123,4 +131,35 @@ pub(crate) fn call(id: &str, name: &str, input: Value) -> Value {
 
 pub(crate) fn text(text: &str) -> Value {
     json!({"type": "text", "text": text})
+}
+
+/// Each protocol's provider for the model `name`, and a short whole answer in that protocol.
+pub(crate) fn every_protocol(name: &str) -> [(Provider, Response); 4] {
+    [
+        (Provider::anthropic(name), crate::anthropic::recorded()),
+        (Provider::openai(name), crate::openai::recorded()),
+        (Provider::openai_responses(name), crate::responses::recorded()),
+        (Provider::gemini(name), crate::gemini::answer()),
+    ]
+}
+
+/// The body that `provider` sends for `request`.
+pub(crate) async fn body_sent(provider: Provider, request: &ModelRequest) -> Value {
+    let server = Server::start([Response::status(401, &[], "")]).await;
+    provider.with_base_url(&server.url).unwrap().complete(request).await.unwrap_err();
+    server.requests().remove(0).body
+}
+
+/// Every event of a reply, up to any error.
+pub(crate) async fn events_of(provider: &Provider, request: &ModelRequest) -> Vec<ModelEvent> {
+    let stream = provider.stream(request).await.unwrap();
+    stream.filter_map(async |event| event.ok()).collect().await
+}
+
+pub(crate) fn result(id: &str, content: Value) -> Value {
+    json!({"role": "user", "content": [{"type": "tool_result", "tool_use_id": id, "content": content}]})
+}
+
+pub(crate) fn image(data: &str) -> Value {
+    json!(toolyard_core::Block::image("image/png", data))
 }

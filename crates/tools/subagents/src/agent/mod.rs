@@ -89,7 +89,7 @@ enum Isolation {
 #[derive(Serialize)]
 #[serde(untagged)]
 enum Output {
-    Finished(Outcome),
+    Finished(Box<Outcome>),
     Started { task_id: String },
 }
 
@@ -253,7 +253,7 @@ impl Tool for AgentTool {
             None => {
                 let outcome = launch.in_foreground(&cx).await?;
                 let text = outcome.to_string();
-                return Ok(Reply::new(Output::Finished(outcome)).with_text(text));
+                return Ok(Reply::new(Output::Finished(Box::new(outcome))).with_text(text));
             }
         };
         let text = format!("The agent is running as job {}. {next}", job.id());

@@ -1,0 +1,133 @@
+//! `toolyard run`.
+
+use serde_json::json;
+
+use crate::model_server::{ModelServer, PROTOCOLS, Step};
+use crate::support::{Place, Run, eventually, feed, turn};
+
+const ACCEPT_EDITS: &str = "--permission-mode=acceptEdits";
+const TRANSCRIPT: &str = "--transcript=../talk.jsonl";
+
+fn run(
+    place: &Place,
+    protocol: &'static str,
+    script: &[Step],
+    options: &[&str],
+) -> (Run, ModelServer) {
+    let server = ModelServer::start(protocol, script);
+    let model = format!("--model={protocol}/m");
+    let args = [&["run", &model, "--base-url", &server.url, "Begin."], options].concat();
+    (place.run(&args), server)
+}
+
+fn write(name: &str) -> Step {
+    Step::Call("Write", json!({"file_path": name, "content": "new"}))
+}
+
+#[test]
+fn one_conversation_goes_on_over_every_protocol_and_prints_only_its_answers() {
+    let place = Place::new();
+    for (earlier, protocol) in PROTOCOLS.into_iter().enumerate() {
+        let script = [write(protocol), Step::Say("ANSWER")];
+        let (ran, server) = run(&place, protocol, &script, &[ACCEPT_EDITS, TRANSCRIPT]);
+        assert_eq!((ran.code, &*ran.stdout, &*ran.stderr), (Some(0), "ANSWER\n", ""));
+        assert_eq!(place.read(protocol), "new");
+        assert_eq!(server.bodies()[0].to_string().matches("ANSWER").count(), earlier);
+    }
+}
+
+#[test]
+fn an_earlier_runs_mode_does_not_carry_over() {
+    let place = Place::new();
+    run(&place, "openai", &[Step::Say("A")], &[ACCEPT_EDITS, TRANSCRIPT]);
+    let (ran, server) = run(&place, "openai", &[write("a"), Step::Say("B")], &[TRANSCRIPT]);
+    assert_eq!((ran.code, place.path("a").exists()), (Some(0), false));
+    assert!(server.bodies()[1].to_string().contains("needs approval"));
+}
+
+#[test]
+fn a_run_without_an_answer_exits_3_and_says_why() {
+    let refusal = json!({"candidates": [{"finishReason": "SAFETY", "finishMessage": "Not this."}]});
+    for (step, cause) in [
+        (write("a"), "--max-turns"),
+        (Step::Reject("No such model."), "No such model."),
+        (Step::Events(vec![refusal]), "Not this. (SAFETY)"),
+    ] {
+        let (ran, _) = run(&Place::new(), "gemini", &[step], &["--max-turns=1"]);
+        assert_eq!((ran.code, &*ran.stdout), (Some(3), ""));
+        assert!(ran.stderr.contains(cause), "{ran:?}");
+    }
+}
+
+#[test]
+fn a_mistake_in_the_command_exits_2_and_changes_nothing() {
+    let place = Place::new();
+    place.write("notes.txt", "mine");
+    let model = ["run", "--model=gemini/m", "--base-url=http://127.0.0.1:9"];
+    for (args, cause) in [
+        (vec!["run", "Go."], "--model"),
+        (vec!["run", "--model=gemini/m", "Go."], "GEMINI_API_KEY"),
+        ([&model[..], &[" "]].concat(), "empty"),
+        ([&model[..], &["--context-window=0", "Go."]].concat(), "--context-window"),
+        ([&model[..], &["--transcript=notes.txt", "Go."]].concat(), "not a saved conversation"),
+    ] {
+        let ran = place.run(&args);
+        assert!(ran.code == Some(2) && ran.stderr.contains(cause), "{ran:?}");
+    }
+    assert_eq!(place.read("notes.txt"), "mine");
+}
+
+#[test]
+fn a_signal_ends_the_run_and_leaves_a_conversation_that_goes_on() {
+    let place = Place::new();
+    let server = ModelServer::start("openai", [write("a"), Step::Hang]);
+    let args = ["run", "--model=openai/m", "--base-url", &server.url, TRANSCRIPT, "FIRST"];
+    let mut child = place.command(&args).spawn().unwrap();
+    eventually(|| server.bodies().len() == 2);
+    std::process::Command::new("sh")
+        .args(["-c", &format!("kill {}", child.id())])
+        .status()
+        .unwrap();
+    assert_eq!(child.wait().unwrap().code(), Some(143));
+
+    let (ran, server) = run(&place, "anthropic", &[Step::Say("A")], &[TRANSCRIPT]);
+    assert!(ran.code == Some(0) && server.bodies()[0].to_string().contains("FIRST"), "{ran:?}");
+}
+
+#[test]
+fn the_key_of_every_provider_is_masked() {
+    let place = Place::new();
+    place.write("a", "made-up-key-0123456789");
+    for (model, variable) in
+        [("openai-responses/m", "OPENAI_API_KEY"), ("gemini/m", "GEMINI_API_KEY")]
+    {
+        let mut command =
+            place.command(&["exec", "--model", model, "--base-url=http://127.0.0.1:9"]);
+        command.env(variable, "made-up-key-0123456789");
+        let line = turn("Read", json!({"file_path": "a"})).to_string();
+        assert_eq!(feed(&mut command, line.as_bytes()).texts(), ["     1\t[secret]"]);
+    }
+}
+
+#[test]
+fn patches_are_offered_unasked_only_over_responses() {
+    let place = Place::new();
+    let patch = "*** Begin Patch\n*** Add File: a.txt\n+new\n*** End Patch\n";
+    let script = [Step::Call("apply_patch", patch.into()), Step::Say("A")];
+    let (_, server) = run(&place, "openai-responses", &script, &[ACCEPT_EDITS]);
+    assert_eq!(place.read("a.txt"), "new\n");
+    let tools = server.bodies()[0]["tools"].as_array().unwrap().clone();
+    assert!(tools.iter().any(|tool| tool["type"] == "custom" && tool["name"] == "apply_patch"));
+
+    let (_, server) = run(&place, "openai", &[Step::Say("A")], &[]);
+    assert!(!server.bodies()[0].to_string().contains("Begin Patch"));
+
+    let item = json!({"type": "custom_tool_call", "call_id": "p", "name": "apply_patch",
+                      "input": patch.replace("a.txt", "b.txt")});
+    let answers =
+        place.exec(&["--dialect=openai-responses", ACCEPT_EDITS], &[json!([item])]).lines();
+    assert_eq!(
+        (&answers[0][0]["type"], &*place.read("b.txt")),
+        (&json!("custom_tool_call_output"), "new\n")
+    );
+}
