@@ -7,6 +7,8 @@ use std::sync::{Arc, OnceLock};
 
 use toolyard::hooks::{HookReply, Hooks, on_pre_tool_use};
 use toolyard::mcp::{ConfigError, McpClient};
+use toolyard::registry::Gate;
+use toolyard::tools::fs::ApplyPatch;
 use toolyard::tools::subagents::{Origin, Subagents, coordinator};
 use toolyard::{
     BoxError, Dialect, Mode, Runtime, RuntimeBuilder, RuntimeBuilderExt, Session, SessionBuilder,
@@ -184,6 +186,12 @@ impl Options {
             // The models behind this API are trained to change files with patches.
             builder = builder.enable("apply-patch");
         }
+        // A sub-agent may speak another API than its parent.
+        let is_responses_agent = Gate::predicate(|session| {
+            session.agent.is_some() && session.model_info.dialect == Dialect::OpenAiResponses
+        });
+        let gate = Gate::any([Gate::flag("apply-patch"), is_responses_agent]);
+        builder = builder.gated_tool(ApplyPatch::new(), gate);
         match model {
             Some(model) => builder = builder.model(model),
             None if settings.mode() == Some(Mode::Auto) => {

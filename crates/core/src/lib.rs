@@ -83,7 +83,7 @@ pub use session::turn_values::TurnValues;
 pub use session::{AgentLabel, SessionState};
 pub use tool::closure::{FnTool, build_tool};
 pub use tool::erased::{AnyTool, ToolSource};
-pub use tool::prepared::{Prepared, Preview};
+pub use tool::prepared::{Equivalent, Prepared, Preview};
 pub use tool::reply::{ContextChange, IntoReply, Reply};
 pub use tool::schema::NoInput;
 pub use tool::{McpOrigin, ResultLimit, Tool};

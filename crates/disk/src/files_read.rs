@@ -10,6 +10,7 @@ use crate::Fingerprint;
 use crate::error::{Error, ErrorKind, Fault};
 use crate::saved::{self, lock};
 
+const VERSION: u64 = 1;
 const MAX_FILES: usize = 10_000;
 const MAX_VIEWS: usize = 16;
 
@@ -120,12 +121,13 @@ impl Extension for FilesRead {
     fn save(&self) -> Value {
         let record = lock(&self.0);
         saved::save(
+            VERSION,
             json!({ "files": saved::list(&record.files), "always_show": record.always_show }),
         )
     }
 
     fn restore(state: &Value) -> Result<Self, BoxError> {
-        let Saved { files, always_show } = saved::restore(state)?;
+        let Saved { files, always_show } = saved::restore(VERSION, state)?;
         let clock = files.iter().map(|(_, known)| known.used).max().unwrap_or(0);
         Ok(Self(Mutex::new(Record { files: files.into_iter().collect(), clock, always_show })))
     }

@@ -25,11 +25,14 @@ mod dir;
 mod error;
 mod files_read;
 mod fingerprint;
+mod lock;
 mod locked;
 mod place;
 mod saved;
 mod update;
 
+#[doc(hidden)] // For the ApplyPatch tool.
+pub use checkpoints::transaction::{RolledBack, Step, Transaction};
 pub use checkpoints::{Checkpoint, Checkpoints, Undone};
 pub use error::{Error, ErrorKind};
 pub use files_read::FilesRead;

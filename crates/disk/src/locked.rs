@@ -1,17 +1,14 @@
-use std::fs::{File, TryLockError};
+use std::fmt;
+use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant, SystemTime};
-use std::{fmt, thread};
+use std::time::SystemTime;
 
-use crate::MAX_FILE_BYTES;
-use crate::dir::{Audience, has_other_names};
+use crate::dir::{Attributes, Audience, has_other_names};
 use crate::error::{Error, ErrorKind, Fault};
+use crate::lock::{Lock, lock};
 use crate::place::Place;
-
-/// How long one holder may keep the lock, and how long a queue of holders may.
-const ONE_HOLDER: Duration = Duration::from_secs(10);
-pub(crate) const ALL_HOLDERS: Duration = Duration::from_secs(60);
+use crate::{Fingerprint, MAX_FILE_BYTES};
 
 /// A file that is about to be replaced, with its content as read under the lock.
 ///
@@ -53,6 +50,18 @@ impl LockedFile {
         self.existing.as_ref().map(|existing| existing.content.as_slice())
     }
 
+    pub(crate) fn fingerprint(&self) -> Option<Fingerprint> {
+        self.content().map(Fingerprint::of)
+    }
+
+    pub(crate) fn attributes(&self) -> Result<Attributes, Error> {
+        let read = || {
+            let existing = self.existing.as_ref().ok_or(ErrorKind::NotFound)?;
+            Ok(Attributes::of(&existing.lock.0)?)
+        };
+        read().map_err(|fault: Fault| fault.at(&self.path))
+    }
+
     pub(crate) fn missing_parents(&self) -> usize {
         self.place.missing.len()
     }
@@ -68,11 +77,63 @@ impl LockedFile {
             Some(existing) => existing.replace(&self.place, content),
             None => {
                 let parents = self.missing_parents();
-                create(&mut self.place, content, self.audience)
+                self.place
+                    .create(content, None, self.audience)
                     .inspect_err(|_| remove_empty_parents(&self.path, parents))
             }
         };
         outcome.map_err(|fault| fault.at(&self.path))
+    }
+
+    /// Creates the file as it was before it was removed. Only root can give a file away, so for
+    /// anyone else another user's file comes back with just its mode.
+    pub(crate) fn restore(mut self, content: &[u8], attributes: &Attributes) -> Result<(), Error> {
+        let parents = self.missing_parents();
+        let outcome = match self.place.create(content, Some(attributes), Audience::Umask) {
+            Err(Fault::Io(error)) if error.kind() == io::ErrorKind::PermissionDenied => {
+                self.place.create(content, Some(&attributes.only_mode()), Audience::Umask)
+            }
+            outcome => outcome,
+        };
+        outcome.map_err(|fault| {
+            remove_empty_parents(&self.path, parents);
+            fault.at(&self.path)
+        })
+    }
+
+    /// Moves the file to a real path where there is none, and returns it there, locked. A failure
+    /// leaves it where it was.
+    pub(crate) fn move_to(self, to: &Path) -> Result<Self, Error> {
+        let Some(existing) = &self.existing else {
+            return Err(Fault::from(ErrorKind::NotFound).at(&self.path));
+        };
+        existing.confirm(&self.place).map_err(|fault| fault.at(&self.path))?;
+        let mut place = Place::find(to).map_err(|fault| fault.at(to))?;
+        let parents = place.missing.len();
+        let renamed = place
+            .create_parents(Audience::Umask)
+            .and_then(|()| place.take_from(&self.place.dir, &self.place.name));
+        let moved = match renamed {
+            Ok(()) => {
+                self.place.dir.sync();
+                Ok(Self { path: to.to_owned(), place, ..self })
+            }
+            Err(Fault::Io(error)) if error.kind() == io::ErrorKind::CrossesDevices => {
+                self.copy_and_remove(to)
+            }
+            Err(fault) => Err(fault.at(to)),
+        };
+        moved.inspect_err(|_| remove_empty_parents(to, parents))
+    }
+
+    /// A move to another file system.
+    fn copy_and_remove(self, to: &Path) -> Result<Self, Error> {
+        Self::open(to)?.restore(self.content().unwrap_or_default(), &self.attributes()?)?;
+        let copy = Self::open(to)?;
+        match self.remove() {
+            Ok(()) => Ok(copy),
+            Err(error) => copy.remove().and(Err(error)),
+        }
     }
 
     /// Removes the file, if it exists.
@@ -136,7 +197,8 @@ impl Existing {
     }
 
     fn rename_into_place(&self, place: &Place, content: &[u8]) -> Result<(), Fault> {
-        let staged = place.dir.stage(content, Some(&self.lock.0), Audience::Owner)?;
+        let attributes = Attributes::of(&self.lock.0)?;
+        let staged = place.dir.stage(content, Some(&attributes), Audience::Owner)?;
         self.confirm(place)
             .and_then(|()| Ok(place.dir.rename_over(&staged, &place.name)?))
             .inspect_err(|_| drop(place.dir.remove_file(&staged)))?;
@@ -149,18 +211,6 @@ impl Existing {
 fn rules_out_renaming(error: &io::Error) -> bool {
     use io::ErrorKind::{CrossesDevices, PermissionDenied, ReadOnlyFilesystem, ResourceBusy};
     matches!(error.kind(), PermissionDenied | ResourceBusy | CrossesDevices | ReadOnlyFilesystem)
-}
-
-fn create(place: &mut Place, content: &[u8], audience: Audience) -> Result<(), Fault> {
-    place.create_parents(audience)?;
-    let staged = place.dir.stage(content, None, audience)?;
-    if let Err(error) = place.dir.rename_new(&staged, &place.name) {
-        let _ = place.dir.remove_file(&staged);
-        let taken = error.kind() == io::ErrorKind::AlreadyExists;
-        return Err(if taken { ErrorKind::Changed.into() } else { error.into() });
-    }
-    place.dir.sync();
-    Ok(())
 }
 
 /// Takes back the folders that were made for a file, as far as they are empty.
@@ -184,40 +234,4 @@ fn overwrite(file: &File, old: &[u8], new: &[u8]) -> io::Result<()> {
     write_at(0, head)
         .and_then(|()| settle(new.len()))
         .inspect_err(|_| drop(write_at(0, old).and_then(|()| settle(old.len()))))
-}
-
-/// Unlocks explicitly: a child forked meanwhile shares the descriptor, and would keep the lock.
-struct Lock(File);
-
-impl Drop for Lock {
-    fn drop(&mut self) {
-        let _ = self.0.unlock();
-    }
-}
-
-/// The last holder may have renamed a new file into place; then that is the one to lock.
-fn lock(place: &Place) -> Result<Option<Lock>, Fault> {
-    let started = Instant::now();
-    while started.elapsed() < ALL_HOLDERS {
-        let Some(file) = place.open(true)? else { return Ok(None) };
-        let lock = wait_for(file)?;
-        if place.dir.holds(&place.name, &lock.0)? {
-            return Ok(Some(lock));
-        }
-    }
-    Err(ErrorKind::Busy.into())
-}
-
-fn wait_for(file: File) -> Result<Lock, Fault> {
-    let started = Instant::now();
-    loop {
-        match file.try_lock() {
-            Err(TryLockError::WouldBlock) if started.elapsed() < ONE_HOLDER => {
-                thread::sleep(Duration::from_millis(2));
-            }
-            Err(TryLockError::WouldBlock) => return Err(ErrorKind::Busy.into()),
-            // On a file system without locks, only the last look before the change is left.
-            Ok(()) | Err(TryLockError::Error(_)) => return Ok(Lock(file)),
-        }
-    }
 }

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
-use crate::dir::{Audience, Dir, Entry};
+use crate::dir::{Attributes, Audience, Dir, Entry};
 use crate::error::{Error, ErrorKind, Fault};
 
 /// Opens a regular file for reading. The path must be absolute and free of links.
@@ -104,6 +104,53 @@ impl Place {
                 return Err(ErrorKind::Changed.into());
             }
         }
+        Ok(())
+    }
+
+    /// Creates the file and its parents. If the name is taken by then, that is `Changed`.
+    pub(crate) fn create(
+        &mut self,
+        content: &[u8],
+        like: Option<&Attributes>,
+        audience: Audience,
+    ) -> Result<(), Fault> {
+        self.create_parents(audience)?;
+        let staged = self.dir.stage(content, like, audience)?;
+        self.take_from(&self.dir, &staged).inspect_err(|_| drop(self.dir.remove_file(&staged)))
+    }
+
+    /// Renames a file to this place, whose folders exist. If the name is taken, that is `Changed`.
+    pub(crate) fn take_from(&self, folder: &Dir, name: &OsStr) -> Result<(), Fault> {
+        if let Err(error) = folder.rename_new(name, &self.dir, &self.name) {
+            let is_taken = error.kind() == io::ErrorKind::AlreadyExists;
+            return Err(if is_taken { ErrorKind::Changed.into() } else { error.into() });
+        }
+        self.dir.sync();
+        Ok(())
+    }
+
+    /// Removes the empty folder that is here, and returns what is needed to restore it.
+    pub(crate) fn remove_folder(&self) -> Result<Attributes, Fault> {
+        if !self.missing.is_empty() || self.dir.entry(&self.name)? != Entry::Directory {
+            return Err(ErrorKind::Changed.into());
+        }
+        let attributes = self.dir.attributes(&self.name)?;
+        self.dir.remove_dir(&self.name)?;
+        self.dir.sync();
+        Ok(attributes)
+    }
+
+    /// Makes a folder here again, unless someone else has.
+    pub(crate) fn restore_folder(&mut self, attributes: &Attributes) -> Result<(), Fault> {
+        self.create_parents(Audience::Umask)?;
+        if self.dir.entry(&self.name)? == Entry::Directory {
+            return Ok(());
+        }
+        self.dir.create_dir(&self.name, Audience::Owner)?;
+        if self.dir.set_attributes(&self.name, attributes).is_err() {
+            self.dir.set_attributes(&self.name, &attributes.only_mode())?;
+        }
+        self.dir.sync();
         Ok(())
     }
 }

@@ -7,8 +7,6 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use toolyard_core::{BoxError, check_format_version};
 
-pub(crate) const VERSION: u64 = 1;
-
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -18,15 +16,11 @@ pub(crate) fn list(items: impl IntoIterator<Item = impl Serialize>) -> Value {
     items.into_iter().filter_map(|item| serde_json::to_value(item).ok()).collect()
 }
 
-pub(crate) fn save(state: Value) -> Value {
-    json!({ "version": VERSION, "state": state })
+pub(crate) fn save(version: u64, state: Value) -> Value {
+    json!({ "version": version, "state": state })
 }
 
-pub(crate) fn restore<T: DeserializeOwned>(saved: &Value) -> Result<T, BoxError> {
-    check_version(saved)?;
+pub(crate) fn restore<T: DeserializeOwned>(newest: u64, saved: &Value) -> Result<T, BoxError> {
+    check_format_version(saved, newest)?;
     Ok(T::deserialize(&saved["state"])?)
-}
-
-pub(crate) fn check_version(saved: &Value) -> Result<(), BoxError> {
-    check_format_version(saved, VERSION)
 }

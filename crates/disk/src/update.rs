@@ -4,7 +4,8 @@ use std::{fs, io};
 
 use crate::dir::Audience;
 use crate::error::{Error, ErrorKind, Fault};
-use crate::locked::{ALL_HOLDERS, LockedFile};
+use crate::lock::ALL_HOLDERS;
+use crate::locked::LockedFile;
 
 /// Replaces a file with what `change` makes of its content (`None` if it does not exist yet).
 ///

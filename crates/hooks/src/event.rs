@@ -26,13 +26,17 @@ pub struct HookCall {
     /// for every call, and cannot allow one.
     #[doc(hidden)] // Set by toolyard-dispatch.
     pub matches_rule: Option<MatchesRule>,
+    /// The same work as calls of other tools, for the hooks that match those and not this one.
+    #[doc(hidden)] // Set by toolyard-dispatch.
+    pub equivalents: Vec<HookCall>,
 }
 
 impl HookCall {
     /// A call whose project is its working directory.
     #[doc(hidden)] // For toolyard-dispatch.
     pub fn new(cx: Context, tool: AnyTool, input: Value) -> Self {
-        Self { project_dir: cx.cwd().to_owned(), cx, tool, input, matches_rule: None }
+        let project_dir = cx.cwd().to_owned();
+        Self { cx, tool, input, project_dir, matches_rule: None, equivalents: Vec::new() }
     }
 }
 

@@ -8,9 +8,10 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::join_all;
 use serde_json::Value;
-use toolyard_core::{Block, Failure, PermissionRequest};
+use toolyard_core::{AnyTool, Block, Failure, PermissionRequest};
 
 use crate::command::CommandHook;
+use crate::equivalent::PartEvent;
 use crate::event::Event;
 use crate::reply::Decision;
 use crate::{
@@ -106,7 +107,7 @@ impl Hooks {
         duration: Duration,
     ) -> HookOutcome {
         // A result can be large, so it is copied only if some hook may want it.
-        if !self.0.iter().any(|entry| entry.options.matches(&call.tool)) {
+        if !call.equivalents.iter().chain([call]).any(|call| self.has_one_for(&call.tool)) {
             return HookOutcome::default();
         }
         let (call, data, blocks) = (call.clone(), data.clone(), blocks.to_vec());
@@ -124,16 +125,32 @@ impl Hooks {
         Arc::make_mut(&mut self.0).push(Entry { handler, options, may_allow: true });
     }
 
+    fn has_one_for(&self, tool: &AnyTool) -> bool {
+        self.0.iter().any(|entry| entry.options.matches(tool))
+    }
+
     async fn run(&self, event: Event<'_>) -> HookOutcome {
-        let replies = join_all(self.choose(event).into_iter().map(|hook| hook.reply(event))).await;
+        let mut replies = self.replies(event, None).await;
+        // One file after another, so that a large patch does not start hundreds of processes.
+        for part in event.call().equivalents.iter().filter(|part| self.has_one_for(&part.tool)) {
+            let Some(part) = PartEvent::new(event, part) else { continue };
+            let about_part = self.replies(part.as_event(), Some(&event.call().tool)).await;
+            replies.extend(about_part.into_iter().map(|reply| part.for_whole_call(reply)));
+        }
         merge::merge(event, &replies)
     }
 
-    fn choose(&self, event: Event<'_>) -> Vec<Chosen<'_>> {
+    async fn replies(&self, event: Event<'_>, whole: Option<&AnyTool>) -> Vec<HookReply> {
+        join_all(self.choose(event, whole).into_iter().map(|hook| hook.reply(event))).await
+    }
+
+    /// If the event is about a part of a call, `whole` is that call's tool.
+    fn choose(&self, event: Event<'_>, whole: Option<&AnyTool>) -> Vec<Chosen<'_>> {
         let call = event.call();
         let mut chosen: Vec<Chosen<'_>> = Vec::new();
         for Entry { handler, options, may_allow } in self.0.iter() {
-            if !handler.hears(event) || !options.matches(&call.tool) {
+            let has_seen_it = whole.is_some_and(|tool| options.matches(tool));
+            if !handler.hears(event) || !options.matches(&call.tool) || has_seen_it {
                 continue;
             }
             let may_allow = match (&options.condition, &call.matches_rule) {

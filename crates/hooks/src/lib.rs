@@ -35,6 +35,7 @@
 
 mod command;
 mod config;
+mod equivalent;
 mod event;
 mod hook;
 mod hooks;

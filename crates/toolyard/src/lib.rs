@@ -56,7 +56,7 @@
 //! |-|-|
 //! | `agent` | A ready-made loop |
 //! | `providers` | Clients for the model APIs of Anthropic, OpenAI and Gemini |
-//! | `fs` | Read, Edit, Write, NotebookEdit |
+//! | `fs` | Read, Edit, Write, NotebookEdit, ApplyPatch |
 //! | `image`, `pdf` | Those kinds of file, for Read and WebFetch |
 //! | `search` | Grep, Glob |
 //! | `shell` | Bash, PowerShell, TaskOutput, TaskStop, and the sandbox |

@@ -25,7 +25,9 @@ use crate::{RuntimeBuilder, Settings};
 #[allow(unused_variables, reason = "what is used depends on the features")]
 pub(crate) fn add_all(builder: RuntimeBuilder, settings: &Settings) -> RuntimeBuilder {
     #[cfg(feature = "fs")]
-    let builder = builder.tools(fs::tools());
+    let builder = builder
+        .tools(fs::tools())
+        .gated_tool(fs::ApplyPatch::new(), crate::registry::Gate::flag("apply-patch"));
 
     #[cfg(feature = "search")]
     let builder = builder.tools(search::tools());

@@ -104,6 +104,7 @@ impl Everything {
         let question = json!({"question": "x?", "header": "x", "options": [option("a"), option("b")], "multiSelect": false});
         let special = match tool.name() {
             "Agent" => json!({"run_in_background": false}),
+            "ApplyPatch" => json!({"patch": "*** Begin Patch\n*** Add File: x\n*** End Patch"}),
             "AskUserQuestion" => json!({"questions": [question]}),
             "Bash" | "Monitor" | "PowerShell" => json!({"command": "sleep 100"}),
             "CronCreate" => json!({"cron": "0 0 * * *"}),

@@ -131,3 +131,15 @@ fn patches_are_offered_unasked_only_over_responses() {
         (&json!("custom_tool_call_output"), "new\n")
     );
 }
+
+#[test]
+fn a_sub_agent_over_responses_gets_patches_whatever_its_parent_speaks() {
+    let place = Place::new();
+    let server = ModelServer::start("openai-responses", [Step::Say("A")]);
+    let options = ["--model=openai-responses/m", "--base-url", &server.url];
+    let patch = turn("ApplyPatch", json!({"patch": "*** Begin Patch"}));
+    let agent = turn("Agent", json!({"description": "A task", "prompt": "Begin."}));
+    let answers = place.exec(&options, &[patch, agent]).texts();
+    assert!(answers[0].contains("not available"), "{answers:?}");
+    assert!(server.bodies()[0]["tools"].to_string().contains("apply_patch"));
+}

@@ -2,7 +2,9 @@ use std::any::Any;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::{Access, Context, ToolError};
+use serde_json::Value;
+
+use crate::{Access, AnyTool, Context, ToolError};
 
 /// What a call will do, as [`Tool::prepare`](crate::Tool::prepare) says it.
 #[derive(Debug, Clone)]
@@ -24,6 +26,9 @@ pub struct Prepared {
     pub previews: Vec<Preview>,
     /// What a person should know before approving.
     pub warnings: Vec<String>,
+    /// The same work as calls of other tools, for the hooks that were written for those.
+    #[doc(hidden)] // From the ApplyPatch tool, for `toolyard-dispatch`.
+    pub equivalents: Vec<Equivalent>,
     pub(crate) payload: Option<Arc<dyn Any + Send + Sync>>,
 }
 
@@ -39,6 +44,7 @@ impl Prepared {
             description: None,
             previews: Vec::new(),
             warnings: Vec::new(),
+            equivalents: Vec::new(),
             payload: None,
         }
     }
@@ -85,6 +91,19 @@ impl Prepared {
     }
 }
 
+/// One file's part of a call, as the call of another tool that would do the same.
+#[derive(Debug, Clone)]
+#[doc(hidden)] // From the ApplyPatch tool, for `toolyard-dispatch`.
+#[allow(clippy::exhaustive_structs, reason = "hidden items are not promised")]
+pub struct Equivalent {
+    /// The other tool.
+    pub tool: AnyTool,
+    /// Its input, normalised, with a `file_path`.
+    pub input: Value,
+    /// What the part does to the file, resolved.
+    pub access: Access,
+}
+
 /// A change to one file. A suspended call is asked about again if its preview has changed.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
@@ -95,11 +114,13 @@ pub struct Preview {
     pub old: Option<String>,
     /// Its text afterwards; `None` if it is removed.
     pub new: Option<String>,
+    /// Where the file is now, if the change moves it to `path`.
+    pub moved_from: Option<PathBuf>,
 }
 
 impl Preview {
     /// A change from `old` to `new`.
     pub fn new(path: impl Into<PathBuf>, old: Option<String>, new: Option<String>) -> Self {
-        Self { path: path.into(), old, new }
+        Self { path: path.into(), old, new, moved_from: None }
     }
 }

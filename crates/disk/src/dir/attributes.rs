@@ -1,44 +1,65 @@
-//! Gives a replacement file the owner, mode and extended attributes (so the ACL) of the original.
+//! Reads a file's owner, mode and extended attributes (so the ACL), and gives them to another.
 
-use std::fs::File;
+use std::fs::{File, Permissions};
 use std::io;
-use std::os::unix::fs::{MetadataExt, fchown};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 
-/// Fails with `PermissionDenied` if anything would be lost.
-pub(super) fn copy(from: &File, to: &File) -> io::Result<()> {
-    let lost = |error| io::Error::new(io::ErrorKind::PermissionDenied, error);
-    let (wanted, present) = (from.metadata()?, to.metadata()?);
-    if (wanted.uid(), wanted.gid()) != (present.uid(), present.gid()) {
-        fchown(to, Some(wanted.uid()), Some(wanted.gid())).map_err(lost)?;
+use super::Attributes;
+
+/// Both functions fail with `PermissionDenied` if anything would be lost.
+impl Attributes {
+    pub(crate) fn of(file: &File) -> io::Result<Self> {
+        let metadata = file.metadata()?;
+        Ok(Self {
+            mode: metadata.mode() & 0o7777,
+            owner: Some((metadata.uid(), metadata.gid())),
+            #[cfg(any(target_os = "linux", target_os = "macos"))]
+            extended: extended::all(file).map_err(lost)?,
+            #[cfg(not(any(target_os = "linux", target_os = "macos")))]
+            extended: Vec::new(),
+        })
     }
-    #[cfg(any(target_os = "linux", target_os = "macos"))]
-    extended::copy(from, to).map_err(|error| lost(error.into()))?;
-    // Last, because a change of owner clears the set-id bits.
-    to.set_permissions(wanted.permissions()).map_err(lost)
+
+    pub(super) fn give_to(&self, file: &File) -> io::Result<()> {
+        if let Some((user, group)) = self.owner {
+            let present = file.metadata()?;
+            if present.uid() != user || present.gid() != group {
+                fchown(file, Some(user), Some(group)).map_err(lost)?;
+            }
+            #[cfg(any(target_os = "linux", target_os = "macos"))]
+            extended::set(file, &self.extended).map_err(lost)?;
+        }
+        // Last, because a change of owner clears the set-id bits.
+        file.set_permissions(Permissions::from_mode(self.mode)).map_err(lost)
+    }
+}
+
+fn lost(cause: impl Into<io::Error>) -> io::Error {
+    io::Error::new(io::ErrorKind::PermissionDenied, cause.into())
 }
 
 #[cfg(any(target_os = "linux", target_os = "macos"))]
 mod extended {
-    use std::collections::BTreeMap;
     use std::fs::File;
 
     use rustix::fs::{XattrFlags, fgetxattr, flistxattr, fremovexattr, fsetxattr};
     use rustix::io::{Errno, Result};
 
-    pub(super) fn copy(from: &File, to: &File) -> Result<()> {
-        let (wanted, present) = (all(from)?, all(to)?);
+    pub(super) fn set(file: &File, wanted: &[(Vec<u8>, Vec<u8>)]) -> Result<()> {
+        let present = all(file)?;
         // A new file inherits its folder's default ACL, which the original may not have.
-        for name in present.keys().filter(|name| !wanted.contains_key(*name)) {
-            fremovexattr(to, name.as_slice())?;
+        for (name, _) in &present {
+            if !wanted.iter().any(|(wanted_name, _)| wanted_name == name) {
+                fremovexattr(file, name.as_slice())?;
+            }
         }
-        for (name, value) in wanted.iter().filter(|(name, value)| present.get(*name) != Some(value))
-        {
-            fsetxattr(to, name.as_slice(), value, XattrFlags::empty())?;
+        for (name, value) in wanted.iter().filter(|attribute| !present.contains(attribute)) {
+            fsetxattr(file, name.as_slice(), value, XattrFlags::empty())?;
         }
         Ok(())
     }
 
-    fn all(file: &File) -> Result<BTreeMap<Vec<u8>, Vec<u8>>> {
+    pub(super) fn all(file: &File) -> Result<Vec<(Vec<u8>, Vec<u8>)>> {
         let names = match fetch(|buffer| flistxattr(file, buffer)) {
             Err(Errno::NOTSUP | Errno::NOSYS) => Vec::new(),
             other => other?,
@@ -59,7 +80,6 @@ mod extended {
     fn fetch(get: impl Fn(&mut [u8]) -> Result<usize>) -> Result<Vec<u8>> {
         let mut buffer = vec![0; 64 * 1024];
         let length = get(&mut buffer)?;
-        buffer.truncate(length);
-        Ok(buffer)
+        Ok(buffer[..length].to_vec())
     }
 }

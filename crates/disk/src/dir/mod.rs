@@ -3,6 +3,8 @@
 use std::ffi::OsString;
 use std::io;
 
+use serde::{Deserialize, Serialize};
+
 #[cfg(unix)]
 mod attributes;
 #[cfg(unix)]
@@ -11,9 +13,9 @@ mod unix;
 mod windows;
 
 #[cfg(unix)]
-pub(crate) use unix::{Dir, has_other_names};
+pub(crate) use unix::{Dir, has_other_names, identity};
 #[cfg(windows)]
-pub(crate) use windows::{Dir, has_other_names};
+pub(crate) use windows::{Dir, has_other_names, identity};
 
 /// What a name in a directory stands for, without following it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +25,24 @@ pub(crate) enum Entry {
     Directory,
     Link,
     Special,
+}
+
+/// What a file or folder has beside its content. Windows keeps none of it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Attributes {
+    mode: u32,
+    /// The user's id and the group's. `None` leaves them, and the extended attributes, as a new file
+    /// has them.
+    owner: Option<(u32, u32)>,
+    /// Names and values. The ACL is one of them.
+    extended: Vec<(Vec<u8>, Vec<u8>)>,
+}
+
+impl Attributes {
+    /// What anyone may give a new file. The set-id bits would be dangerous under another owner.
+    pub(crate) fn only_mode(&self) -> Self {
+        Self { mode: self.mode & !0o6000, owner: None, extended: Vec::new() }
+    }
 }
 
 /// Who may read a new file or folder.

@@ -8,7 +8,7 @@ use std::path::Path;
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
-use super::{Audience, Entry, attributes, temporary_name};
+use super::{Attributes, Audience, Entry, temporary_name};
 
 /// `O_PATH` passes through a folder that may be searched but not listed.
 #[cfg(target_os = "linux")]
@@ -69,6 +69,18 @@ impl Dir {
         Ok(fs::unlinkat(&self.0, name, AtFlags::empty())?)
     }
 
+    pub(crate) fn remove_dir(&self, name: &OsStr) -> io::Result<()> {
+        Ok(fs::unlinkat(&self.0, name, AtFlags::REMOVEDIR)?)
+    }
+
+    pub(crate) fn attributes(&self, name: &OsStr) -> io::Result<Attributes> {
+        Attributes::of(&self.open(name, false)?)
+    }
+
+    pub(crate) fn set_attributes(&self, name: &OsStr, attributes: &Attributes) -> io::Result<()> {
+        attributes.give_to(&self.open(name, false)?)
+    }
+
     /// Makes a change of names durable. The change has happened by now, and not every file system
     /// can sync a directory, so a failure is not reported.
     pub(crate) fn sync(&self) {
@@ -76,11 +88,11 @@ impl Dir {
             fs::openat(&self.0, ".", OFlags::RDONLY | PINNED, Mode::empty()).and_then(fs::fsync);
     }
 
-    /// Writes and syncs a temporary file, with the owner, mode and attributes of `like` if given.
+    /// Writes and syncs a temporary file, with the attributes `like` if given.
     pub(crate) fn stage(
         &self,
         bytes: &[u8],
-        like: Option<&File>,
+        like: Option<&Attributes>,
         audience: Audience,
     ) -> io::Result<OsString> {
         let private = like.is_some() || audience == Audience::Owner;
@@ -88,7 +100,7 @@ impl Dir {
         let name = temporary_name()?;
         let fill = |mut file: &File| {
             file.write_all(bytes)?;
-            like.map_or(Ok(()), |like| attributes::copy(like, file))?;
+            like.map_or(Ok(()), |like| like.give_to(file))?;
             file.sync_all()
         };
 
@@ -116,19 +128,26 @@ impl Dir {
     }
 
     /// Fails with `AlreadyExists` rather than replace a file.
-    pub(crate) fn rename_new(&self, from: &OsStr, to: &OsStr) -> io::Result<()> {
+    pub(crate) fn rename_new(&self, from: &OsStr, into: &Self, to: &OsStr) -> io::Result<()> {
         #[cfg(any(target_os = "linux", target_os = "macos"))]
-        match fs::renameat_with(&self.0, from, &self.0, to, fs::RenameFlags::NOREPLACE) {
+        match fs::renameat_with(&self.0, from, &into.0, to, fs::RenameFlags::NOREPLACE) {
             Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => {}
             other => return Ok(other?),
         }
-        match fs::linkat(&self.0, from, &self.0, to, AtFlags::empty()) {
-            Ok(()) => self.remove_file(from),
+        match fs::linkat(&self.0, from, &into.0, to, AtFlags::empty()) {
+            Ok(()) => self.remove_file(from).inspect_err(|_| drop(into.remove_file(to))),
             // Some file systems have neither an exclusive rename nor hard links.
-            Err(_) if self.entry(to)? == Entry::Missing => self.rename_over(from, to),
+            Err(_) if into.entry(to)? == Entry::Missing => {
+                Ok(fs::renameat(&self.0, from, &into.0, to)?)
+            }
             Err(_) => Err(io::ErrorKind::AlreadyExists.into()),
         }
     }
+}
+
+/// The same for all names of one file.
+pub(crate) fn identity(file: &File) -> io::Result<(u64, u64)> {
+    file.metadata().map(|it| (it.dev(), it.ino()))
 }
 
 pub(crate) fn has_other_names(file: &File) -> io::Result<bool> {

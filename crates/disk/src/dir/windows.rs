@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use winapi_util::file::information;
 
-use super::{Audience, Entry, temporary_name};
+use super::{Attributes, Audience, Entry, temporary_name};
 
 /// Works by path: links are refused when the path is walked, but a later swap is not noticed.
 #[derive(Debug)]
@@ -40,8 +40,6 @@ impl Dir {
     }
 
     pub(crate) fn holds(&self, name: &OsStr, file: &File) -> io::Result<bool> {
-        let identity =
-            |file: &File| information(file).map(|it| (it.volume_serial_number(), it.file_index()));
         match self.open(name, false) {
             Ok(named) => Ok(identity(&named)? == identity(file)?),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
@@ -57,13 +55,25 @@ impl Dir {
         fs::remove_file(self.0.join(name))
     }
 
+    pub(crate) fn remove_dir(&self, name: &OsStr) -> io::Result<()> {
+        fs::remove_dir(self.0.join(name))
+    }
+
+    pub(crate) fn attributes(&self, _: &OsStr) -> io::Result<Attributes> {
+        Ok(Attributes::default())
+    }
+
+    pub(crate) fn set_attributes(&self, _: &OsStr, _: &Attributes) -> io::Result<()> {
+        Ok(())
+    }
+
     /// Windows cannot sync a directory.
     pub(crate) fn sync(&self) {}
 
     pub(crate) fn stage(
         &self,
         bytes: &[u8],
-        _: Option<&File>,
+        _: Option<&Attributes>,
         _: Audience,
     ) -> io::Result<OsString> {
         let name = temporary_name()?;
@@ -77,13 +87,26 @@ impl Dir {
         fs::rename(self.0.join(from), self.0.join(to))
     }
 
-    pub(crate) fn rename_new(&self, from: &OsStr, to: &OsStr) -> io::Result<()> {
-        match fs::hard_link(self.0.join(from), self.0.join(to)) {
-            Ok(()) => self.remove_file(from),
-            Err(_) if self.entry(to)? == Entry::Missing => self.rename_over(from, to),
+    pub(crate) fn rename_new(&self, from: &OsStr, into: &Self, to: &OsStr) -> io::Result<()> {
+        match fs::hard_link(self.0.join(from), into.0.join(to)) {
+            Ok(()) => self.remove_file(from).inspect_err(|_| drop(into.remove_file(to))),
+            Err(_) if into.entry(to)? == Entry::Missing => {
+                fs::rename(self.0.join(from), into.0.join(to))
+            }
             Err(_) => Err(io::ErrorKind::AlreadyExists.into()),
         }
     }
+}
+
+impl Attributes {
+    pub(crate) fn of(_: &File) -> io::Result<Self> {
+        Ok(Self::default())
+    }
+}
+
+/// The same for all names of one file.
+pub(crate) fn identity(file: &File) -> io::Result<(u64, u64)> {
+    information(file).map(|it| (it.volume_serial_number(), it.file_index()))
 }
 
 pub(crate) fn has_other_names(file: &File) -> io::Result<bool> {

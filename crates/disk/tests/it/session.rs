@@ -62,6 +62,30 @@ fn undo_never_loses_a_change_by_someone_else() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs root"]
+fn a_removed_file_comes_back_with_its_owner_and_attributes_after_a_restore() {
+    use std::os::unix::fs::{MetadataExt, chown};
+
+    use toolyard_disk::{Step, Transaction};
+
+    let folder = Folder::new();
+    let session = SessionState::default();
+    let path = folder.file("a", "old");
+    chown(&path, Some(12345), Some(23456)).unwrap();
+    rustix::fs::setxattr(&path, "user.origin", b"here", rustix::fs::XattrFlags::empty()).unwrap();
+    let removal = Step::Remove { path: path.clone(), old: Fingerprint::of(b"old") };
+    Transaction::lock(&[path.clone()].into()).unwrap().commit(&[removal], &session, "1").unwrap();
+    assert!(!path.exists());
+
+    checkpoints(&restored(&session)).undo_to(0);
+    let metadata = fs::metadata(&path).unwrap();
+    let mut origin = [0; 4];
+    rustix::fs::getxattr(&path, "user.origin", &mut origin).unwrap();
+    assert_eq!((metadata.uid(), metadata.gid(), &origin), (12345, 23456, b"here"));
+}
+
+#[test]
 fn a_damaged_checkpoint_is_not_restored() {
     let (folder, session) = (Folder::new(), SessionState::default());
     let path = folder.file("a", "old");

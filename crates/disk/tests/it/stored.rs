@@ -1,6 +1,7 @@
 //! What earlier releases stored must keep opening. Never change a sample; add one.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 
 use serde_json::{Value, json};
 use toolyard_core::{Extension, SessionState};
@@ -40,6 +41,27 @@ fn version_1_checkpoints_undo() {
     assert_eq!((text(&a), folder.path.join("work/new").exists()), ("old\n".into(), false));
 }
 
+/// The sample's session removed `work/old/run.sh` and then its folder, and moved `work/a.txt` to
+/// `work/new/b.txt`.
+#[test]
+fn version_2_checkpoints_undo_removals_and_moves() {
+    let folder = Folder::new();
+    folder.file("work/new/b.txt", "made\n");
+    folder.file("state/checkpoints/patch.txt", CHECKPOINT);
+    let sample = include_str!("../stored/checkpoints-v2.json");
+    let saved: Value =
+        serde_json::from_str(&sample.replace("/sample", folder.path.to_str().unwrap())).unwrap();
+    let checkpoints = Checkpoints::restore(&saved).unwrap();
+    assert_eq!(checkpoints.save(), saved);
+
+    assert_eq!(checkpoints.undo_to(0).restored.len(), 4);
+    let path = |name| folder.path.join("work").join(name);
+    let mode = |name| fs::metadata(path(name)).unwrap().mode() & 0o7777;
+    assert_eq!([text(&path("a.txt")), text(&path("old/run.sh"))], ["made\n", "old\n"]);
+    assert_eq!([mode("old"), mode("old/run.sh")], [0o700, 0o750]);
+    assert!(!path("new").exists());
+}
+
 #[test]
 fn a_version_1_record_knows_its_files_and_what_was_shown() {
     let folder = Folder::new();
@@ -57,13 +79,13 @@ fn a_newer_version_is_refused_and_left_alone() {
     let (folder, newer) = (Folder::new(), CHECKPOINT.replace("\"version\":1", "\"version\":2"));
     let (session, _) = restored(&folder, &newer);
     let undone = session.extensions.get::<Checkpoints>().unwrap().undo_to(0);
-    let state = json!({"version": 2, "state": {}});
+    let state = |version| json!({"version": version, "state": {}});
     for error in [
         undone.refused[0].to_string(),
-        Checkpoints::restore(&state).unwrap_err().to_string(),
-        FilesRead::restore(&state).unwrap_err().to_string(),
+        Checkpoints::restore(&state(3)).unwrap_err().to_string(),
+        FilesRead::restore(&state(2)).unwrap_err().to_string(),
     ] {
-        assert!(error.contains("format version 2") && error.contains("upgrade"), "{error}");
+        assert!(error.contains("format version") && error.contains("upgrade"), "{error}");
     }
     assert_eq!(text(&folder.path.join("work/a.txt")), "new\n");
     assert_eq!(fs::read_to_string(folder.path.join("state/checkpoints/edit.txt")).unwrap(), newer);

@@ -1,5 +1,6 @@
 //! What a person is asked, and what the model is told when nobody answers.
 
+use std::path::Path;
 use std::time::Duration;
 
 use similar::TextDiff;
@@ -38,7 +39,7 @@ pub(super) async fn request(
     if !prepared.previews.is_empty() {
         let (prepared, call) = (prepared.clone(), call.clone());
         let diff = move |_: &_| {
-            Ok(cut(call.masked(prepared.previews.iter().map(diff).collect::<String>())))
+            Ok(fitted(prepared.previews.iter().map(|it| call.masked(diff(it))).collect()))
         };
         request.diff = Some(review.context().blocking(diff).await?);
     }
@@ -46,16 +47,38 @@ pub(super) async fn request(
 }
 
 fn diff(preview: &Preview) -> String {
-    let path = preview.path.display().to_string();
-    let name = |text: &Option<String>| if text.is_some() { path.as_str() } else { "/dev/null" };
-    let (old, new) = (preview.old.as_deref().unwrap_or(""), preview.new.as_deref().unwrap_or(""));
+    let name = |path: &Path, text: &Option<String>| match text {
+        Some(_) => path.display().to_string(),
+        None => "/dev/null".to_owned(),
+    };
+    let old_name = name(preview.moved_from.as_ref().unwrap_or(&preview.path), &preview.old);
+    let new_name = name(&preview.path, &preview.new);
+    let old = preview.old.as_deref().unwrap_or("");
+    let new = preview.new.as_deref().unwrap_or("");
+    if old == new && old_name != new_name {
+        // A move, or an empty file: no line differs, so the names are the whole change.
+        return format!("--- {old_name}\n+++ {new_name}\n");
+    }
     let lines = TextDiff::configure().timeout(DIFF_TIME).diff_lines(old, new);
-    lines.unified_diff().header(name(&preview.old), name(&preview.new)).to_string()
+    lines.unified_diff().header(&old_name, &new_name).to_string()
 }
 
-fn cut(mut diff: String) -> String {
-    if diff.len() > MAX_DIFF_BYTES {
-        let end = diff.floor_char_boundary(MAX_DIFF_BYTES);
+/// Joins the diffs. If they are too long the longest are cut, so that no file hides another.
+fn fitted(diffs: Vec<String>) -> String {
+    let mut lengths: Vec<usize> = diffs.iter().map(String::len).collect();
+    lengths.sort_unstable();
+    let mut room = MAX_DIFF_BYTES;
+    let mut share = room;
+    for (index, &length) in lengths.iter().enumerate() {
+        share = room / (lengths.len() - index);
+        room -= length.min(share);
+    }
+    diffs.into_iter().map(|diff| cut(diff, share)).collect()
+}
+
+fn cut(mut diff: String, max_bytes: usize) -> String {
+    if diff.len() > max_bytes {
+        let end = diff.floor_char_boundary(max_bytes);
         let more = diff.split_off(end).lines().count();
         diff.push_str(&format!("\n[{more} more lines of this change are not shown.]\n"));
     }

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 use toolyard_core::host::{self, ParsedCall};
-use toolyard_core::{AnyTool, Context, Opinion, Prepared, ToolError};
+use toolyard_core::{AnyTool, Context, Equivalent, Opinion, Prepared, ToolError};
 use toolyard_hooks::HookCall;
 use toolyard_permissions::{Decision, Explanation, Permissions, Rule, Subject, ToolName};
 
@@ -102,12 +102,24 @@ impl Review {
     }
 
     pub(crate) fn for_hooks(&self) -> HookCall {
-        let mut call = HookCall::new(self.context(), self.view.tool.clone(), self.input().clone());
-        let (review, permissions) = (self.clone(), self.call().turn.session.permissions());
+        let mut call = self.hook_call(&self.view.tool, self.input(), self.prepared.clone());
+        for Equivalent { tool, input, access } in &self.prepared.equivalents {
+            let prepared = Arc::new(Prepared::new([access.clone()]));
+            call.equivalents.push(self.hook_call(tool, input, prepared));
+        }
+        call
+    }
+
+    fn hook_call(&self, tool: &AnyTool, input: &Value, prepared: Arc<Prepared>) -> HookCall {
+        let cx = host::context(self.view.clone(), Some(prepared.clone()));
+        let permissions = self.call().turn.session.permissions();
+        let mut call = HookCall::new(cx, tool.clone(), input.clone());
         call.project_dir.clone_from(&permissions.project_dir);
+        let name = ToolName::from(tool);
+        let input = input.clone();
         // A guard whose condition cannot be read still runs.
         call.matches_rule = Some(Arc::new(move |rule| match rule.parse::<Rule>() {
-            Ok(rule) => permissions.matches(&rule, &review.subject(&Opinion::none())),
+            Ok(rule) => permissions.matches(&rule, &Subject::new(&name, &input, &prepared)),
             Err(_) => true,
         }));
         call

@@ -24,9 +24,9 @@ pub(crate) trait Change: Clone + Send + 'static {
 
 /// A file's new content.
 pub(crate) struct Plan {
-    bytes: Vec<u8>,
+    pub(crate) bytes: Vec<u8>,
     pub(crate) text: String,
-    old_text: Option<String>,
+    pub(crate) old_text: Option<String>,
     /// What the model should know, in whole sentences.
     pub(crate) notes: Vec<String>,
 }
@@ -44,6 +44,12 @@ impl Plan {
         let note = || format!("New text was saved as {name}, the encoding guessed for this file.");
         let notes = Vec::from_iter(is_guess.then(note));
         Ok(Self { bytes, text, old_text: Some(document.text.to_string()), notes })
+    }
+
+    /// Refuses what no tool may write.
+    pub(crate) fn check(&self, cx: &Context) -> Result<(), String> {
+        check_size(&self.bytes)?;
+        stand_ins::check(self.old_text.as_deref().unwrap_or_default(), &self.text, cx)
     }
 }
 
@@ -134,8 +140,7 @@ fn plan(
     cx: &Context,
 ) -> Result<Plan, String> {
     let plan = change.plan(path, old, cx)?;
-    check_size(&plan.bytes)?;
-    stand_ins::check(plan.old_text.as_deref().unwrap_or_default(), &plan.text, cx)?;
+    plan.check(cx)?;
     Ok(plan)
 }
 
@@ -166,11 +171,7 @@ pub(crate) async fn apply(
     change: impl Change,
     cx: Context,
 ) -> Result<Reply<ChangeOutput>, ToolError> {
-    if matches!(change.path().rsplit(std::path::is_separator).next(), Some("" | "." | "..")) {
-        return Err(ToolError::invalid(
-            "The path ends with a slash or a dot, so it names a folder. Name a file.",
-        ));
-    }
+    target::refuse_folder_name(change.path())?;
     cx.blocking(move |cx| {
         let path = cx.approved_path(change.path())?;
         let file = LockedFile::open(path)?;

@@ -1,9 +1,9 @@
-//! The file tools: [`Read`], [`Edit`], [`Write`] and [`NotebookEdit`].
+//! The file tools: [`Read`], [`Edit`], [`Write`], [`NotebookEdit`] and [`ApplyPatch`].
 //!
-//! Read shows text in any encoding, images, PDFs and notebooks. The other three change only a file
-//! that has been read and is unchanged since, and keep every byte that the change does not name. They
-//! keep their state in the session: see [`disk::FilesRead`] and, to undo their changes,
-//! [`disk::Checkpoints`].
+//! Read shows text in any encoding, images, PDFs and notebooks. The next three change only a file
+//! that has been read and is unchanged since. ApplyPatch changes several at once. All keep every byte
+//! that the change does not name, and keep their state in the session: see [`disk::FilesRead`] and,
+//! to undo their changes, [`disk::Checkpoints`].
 //!
 //! Give [`tools`] to a runtime's builder, or make the ones you want:
 //!
@@ -22,6 +22,7 @@
 mod change;
 mod edit;
 mod notebook;
+mod patch;
 mod read;
 mod stand_ins;
 mod target;
@@ -31,11 +32,12 @@ mod write;
 pub use change::ChangeOutput;
 pub use edit::{Edit, EditInput};
 pub use notebook::{NotebookEdit, NotebookEditInput};
+pub use patch::{ApplyPatch, ApplyPatchInput, ApplyPatchOutput};
 pub use read::{Read, ReadInput, ReadOutput, TokenCounter, TokenRequest};
 pub use toolyard_disk as disk;
 pub use write::{Write, WriteInput};
 
-/// The file tools, with their default limits.
+/// The file tools that every model can use, with their default limits: all but [`ApplyPatch`].
 pub fn tools() -> Vec<toolyard_core::AnyTool> {
     vec![Read::new().into(), Edit::new().into(), Write::new().into(), NotebookEdit::new().into()]
 }

@@ -16,18 +16,34 @@ const MAX_NAMES: usize = 50_000;
 
 /// Resolves the path. Its errors depend on the name alone, so they may precede permission.
 pub(crate) async fn resolve(given: &str, cx: &Context) -> Result<PathAccess, ToolError> {
+    let path = PathAccess::file(given);
+    cx.blocking(move |cx| locate(path, cx)).await
+}
+
+/// [`resolve`], for code that may block.
+pub(crate) fn locate(mut path: PathAccess, cx: &Context) -> Result<PathAccess, ToolError> {
+    let given = path.given().display().to_string();
     if given.is_empty() || given.contains('\0') {
         return Err(ToolError::invalid(
             "The path is empty or has a NUL character in it. Name a file.",
         ));
     }
-    let path = cx.resolve(PathAccess::file(given)).await?;
+    path.resolve(cx.cwd(), cx.home());
     if names_a_descriptor(path.typed()) || names_a_descriptor(path.resolved()) {
         return Err(ToolError::invalid(format!(
             "{given} stands for an open stream of a process, not for a file. Name a regular file."
         )));
     }
     Ok(path)
+}
+
+pub(crate) fn refuse_folder_name(given: &str) -> Result<(), ToolError> {
+    if matches!(given.rsplit(std::path::is_separator).next(), Some("" | "." | "..")) {
+        return Err(ToolError::invalid(format!(
+            "The path {given} ends with a slash or a dot, so it names a folder. Name a file."
+        )));
+    }
+    Ok(())
 }
 
 fn names_a_descriptor(path: &Path) -> bool {

@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use memchr::memmem;
 use toolyard_disk::MAX_FILE_BYTES;
 
-use super::miss;
-use crate::text::{Folded, Rewrite, Splice, ends_lines_with_cr, straighten};
+use crate::text::{Folded, Rewrite, Splice, ends_lines_with_cr, explain_miss, straighten};
 
 const MAX_REPLACEMENTS: usize = 1_000_000;
 const MAX_LISTED_LINES: usize = 20;
@@ -88,7 +87,8 @@ pub(super) fn replace(text: &str, old: &str, new: &str, all: bool) -> Result<Rep
         }
         return Ok(Replacement { splices, count: starts.len(), looseness });
     }
-    Err(miss::explain(&exact.text, &old))
+    let explanation = explain_miss(&exact.text, &old, "old_string");
+    Err(format!("old_string was not found, so nothing was changed. {explanation}"))
 }
 
 fn restore_tags(text: &str) -> String {

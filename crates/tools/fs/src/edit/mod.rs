@@ -1,5 +1,4 @@
 mod matching;
-mod miss;
 
 use std::path::Path;
 
@@ -8,9 +7,8 @@ use serde::Deserialize;
 use toolyard_core::Context;
 
 use crate::change::{Change, Plan, change_tool};
-use crate::notebook::Notebook;
-use crate::target;
 use crate::text::Document;
+use crate::{notebook, target};
 
 const DESCRIPTION: &str = include_str!("description.md");
 
@@ -60,11 +58,9 @@ impl Change for EditInput {
                 .to_owned());
         }
 
-        let is_notebook = target::is_notebook(path) && Notebook::parse(&document.text).is_ok();
-        let hint = if is_notebook {
-            "\nEdit sees a notebook's raw JSON. Use NotebookEdit to change a cell."
-        } else {
-            ""
+        let hint = match notebook::is_valid(path, &document.text) {
+            true => "\nEdit sees a notebook's raw JSON. Use NotebookEdit to change a cell.",
+            false => "",
         };
         let found =
             matching::replace(&document.text, &self.old_string, &self.new_string, self.replace_all)
@@ -75,11 +71,7 @@ impl Change for EditInput {
                         differ only in line endings, which the file keeps. Check new_string."
                 .to_owned());
         }
-        if is_notebook && let Err(error) = Notebook::parse(&plan.text) {
-            return Err(format!(
-                "This would break the notebook ({error}), so nothing was changed.{hint}"
-            ));
-        }
+        notebook::check_still_valid(path, &document.text, &plan.text)?;
 
         if found.count > 1 {
             plan.notes.push(format!("Replaced {} occurrences.", found.count));

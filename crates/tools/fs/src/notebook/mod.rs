@@ -124,3 +124,21 @@ impl NotebookEditInput {
         })
     }
 }
+
+pub(crate) fn is_valid(path: &Path, text: &str) -> bool {
+    target::is_notebook(path) && Notebook::parse(text).is_ok()
+}
+
+/// Refuses a change of raw text that would turn a valid notebook into an invalid one.
+pub(crate) fn check_still_valid(path: &Path, old: &str, new: &str) -> Result<(), String> {
+    if target::is_notebook(path)
+        && let Err(error) = Notebook::parse(new)
+        && is_valid(path, old)
+    {
+        return Err(format!(
+            "This would break the notebook ({error}), so nothing was changed. Use NotebookEdit to \
+             change a cell."
+        ));
+    }
+    Ok(())
+}

@@ -47,6 +47,14 @@ impl<'a> Document<'a> {
         Some(Self { bytes, encoding, text: encoding.decode(bytes) })
     }
 
+    /// What a diff shows of any file.
+    pub(crate) fn text_or_note(bytes: &'a [u8]) -> String {
+        match Self::decode(bytes) {
+            Some(document) => document.text.into_owned(),
+            None => format!("[{} bytes that are not text]\n", bytes.len()),
+        }
+    }
+
     /// The bytes and text after ascending, disjoint splices. Only the new text is encoded; all
     /// other bytes are copied, valid or not.
     pub(crate) fn spliced(&self, splices: &[Splice]) -> Result<(Vec<u8>, String), String> {

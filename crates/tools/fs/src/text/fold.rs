@@ -1,12 +1,14 @@
 //! Text with differences that don't count folded away, and the way back to the original.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 
 /// Text whose line endings are all LF, and optionally whose quotes are all straight.
 pub(crate) struct Folded<'a> {
     pub(crate) text: Cow<'a, str>,
     /// From each folded offset on, how many bytes longer the original is.
     shifts: Vec<(usize, usize)>,
+    line_ends: OnceCell<Vec<usize>>,
 }
 
 /// A lone CR ends a line only in a file that has no LF, as classic Mac OS saved them.
@@ -27,7 +29,7 @@ impl<'a> Folded<'a> {
         if original.contains('\r') {
             Self::new(original, |character| character)
         } else {
-            Self { text: original.into(), shifts: Vec::new() }
+            Self { text: original.into(), shifts: Vec::new(), line_ends: OnceCell::new() }
         }
     }
 
@@ -51,7 +53,12 @@ impl<'a> Folded<'a> {
                 shifts.push((text.len(), shift));
             }
         }
-        Self { text: text.into(), shifts }
+        Self { text: text.into(), shifts, line_ends: OnceCell::new() }
+    }
+
+    /// The folded offset of each line ending.
+    pub(crate) fn line_ends(&self) -> &[usize] {
+        self.line_ends.get_or_init(|| memchr::memchr_iter(b'\n', self.text.as_bytes()).collect())
     }
 
     /// New text with its endings folded too, unless this text has none for it to take.

@@ -4,12 +4,14 @@ mod align;
 mod diff;
 mod document;
 mod fold;
+mod miss;
 mod quotes;
 mod rewrite;
 
 pub(crate) use diff::Diff;
 pub(crate) use document::{Document, Splice, encoding_from, is_undecided};
 pub(crate) use fold::{Folded, ends_lines_with_cr, straighten};
+pub(crate) use miss::explain_miss;
 pub(crate) use rewrite::Rewrite;
 
 /// The first `count` characters, and whether that is all.

@@ -14,8 +14,7 @@ const MAX_COMPARED_BYTES: usize = 20_000;
 pub(crate) struct Rewrite<'a> {
     original: &'a str,
     folded: &'a Folded<'a>,
-    /// The folded offset of each line ending.
-    line_ends: Vec<usize>,
+    line_ends: &'a [usize],
     new_lines: Vec<NewLine<'a>>,
     /// Set after a match that ignored the style of quotes; true if the file has a straight `"`.
     restyle: Option<bool>,
@@ -46,7 +45,7 @@ impl<'a> Rewrite<'a> {
         Self {
             original,
             folded,
-            line_ends: memchr::memchr_iter(b'\n', folded.text.as_bytes()).collect(),
+            line_ends: folded.line_ends(),
             new_lines: origins(&old, &new).into_iter().zip(&new).map(describe).collect(),
             restyle: None,
         }

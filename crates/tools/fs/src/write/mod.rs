@@ -36,27 +36,28 @@ impl Change for WriteInput {
     }
 
     fn plan(&self, _: &Path, old: Option<&[u8]>, _: &Context) -> Result<Plan, String> {
-        let Some(old) = old else { return Ok(Plan::fresh(&self.content, None)) };
-        let Some(document) = Document::decode(old) else {
-            return Ok(Plan::fresh(
-                &self.content,
-                Some(format!("[{} bytes that are not text]\n", old.len())),
-            ));
-        };
-        let has_bom = !document.encoding.bom().is_empty();
-        let content =
-            self.content.strip_prefix('\u{feff}').filter(|_| has_bom).unwrap_or(&self.content);
-
-        // As an edit of the whole text, so that the lines that stay keep their bytes.
-        let folded = Folded::line_endings(&document.text);
-        let new = folded.with_same_endings(content);
-        let mut splices = Vec::new();
-        Rewrite::new(&document.text, &folded, &folded.text, &new)
-            .splice(0..folded.text.len(), &mut splices);
-        let mut plan = Plan::spliced(&document, &splices)?;
-        if plan.text != content {
-            plan.notes.push("The file kept its own line endings.".to_owned());
-        }
-        Ok(plan)
+        plan(&self.content, old)
     }
+}
+
+/// Plans to give a file this whole text. `old` is `None` if the file does not exist.
+pub(crate) fn plan(content: &str, old: Option<&[u8]>) -> Result<Plan, String> {
+    let Some(old) = old else { return Ok(Plan::fresh(content, None)) };
+    let Some(document) = Document::decode(old) else {
+        return Ok(Plan::fresh(content, Some(Document::text_or_note(old))));
+    };
+    let has_bom = !document.encoding.bom().is_empty();
+    let content = content.strip_prefix('\u{feff}').filter(|_| has_bom).unwrap_or(content);
+
+    // As an edit of the whole text, so that the lines that stay keep their bytes.
+    let folded = Folded::line_endings(&document.text);
+    let new = folded.with_same_endings(content);
+    let mut splices = Vec::new();
+    Rewrite::new(&document.text, &folded, &folded.text, &new)
+        .splice(0..folded.text.len(), &mut splices);
+    let mut plan = Plan::spliced(&document, &splices)?;
+    if plan.text != content {
+        plan.notes.push("The file kept its own line endings.".to_owned());
+    }
+    Ok(plan)
 }

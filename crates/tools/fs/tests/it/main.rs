@@ -1,9 +1,11 @@
-//! The four tools, on real files, through the real pipeline.
+//! The file tools, on real files, through the real pipeline.
 #![allow(clippy::unwrap_used)]
 
 mod edit;
 mod media;
 mod notebooks;
+#[cfg(unix)]
+mod patch;
 mod permissions;
 mod properties;
 mod read;
@@ -13,7 +15,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 use toolyard_core::{Extensions, Mode, ModelInfo};
-use toolyard_fs::{Edit, NotebookEdit, Read, Write};
+use toolyard_fs::{ApplyPatch, Edit, NotebookEdit, Read, Write};
 use toolyard_test::{ToolBench, ToolBenchBuilder};
 
 const MODEL: &str = "test-model";
@@ -28,7 +30,8 @@ impl Project {
         let mut model = ModelInfo::default();
         model.name = MODEL.to_owned();
         let bench = ToolBench::builder().session(|session| session.model_info(model));
-        bench.tool(read).tool(Edit::new()).tool(Write::new()).tool(NotebookEdit::new())
+        let bench = bench.tool(read).tool(Edit::new()).tool(Write::new());
+        bench.tool(NotebookEdit::new()).tool(ApplyPatch::new())
     }
 
     fn with(read: Read) -> Self {

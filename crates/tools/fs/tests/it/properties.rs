@@ -3,6 +3,7 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
+use serde_json::json;
 
 use crate::Project;
 
@@ -130,16 +131,22 @@ fn sides(format: Format, lines: &[Line]) -> (Side, Side) {
     (old, new)
 }
 
+fn patch(old: &str, new: &str) -> String {
+    let diff = similar::TextDiff::from_lines(old, new);
+    let lines: String = diff.iter_all_changes().map(|it| format!("{}{it}", it.tag())).collect();
+    format!("*** Begin Patch\n*** Update File: a\n{lines}*** End Patch")
+}
+
 proptest! {
-    #![proptest_config(Config { cases: 300, rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config { cases: 400, rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..Config::default() })]
 
     #[test]
-    fn edit_and_write_leave_every_untouched_byte_as_it_was(
+    fn every_tool_leaves_every_untouched_byte_as_it_was(
         format in prop::sample::select(&[
             Format::Utf8, Format::Utf8WithBom, Format::Utf16Le, Format::Utf16Be, Format::Windows1252, Format::ShiftJis,
         ][..]),
         lines in lines(),
-        use_write: bool,
+        tool in prop::sample::select(&["Edit", "Write", "ApplyPatch"][..]),
     ) {
         let (old, new) = sides(format, &lines);
         prop_assume!(old.text != new.text);
@@ -148,11 +155,12 @@ proptest! {
 
         let saved = tokio::runtime::Runtime::new().unwrap().block_on(async {
             let project = Project::having_read("a", file(&old)).await;
-            if use_write {
-                project.write("a", &format!("{head}{}{tail}", new.text)).await.unwrap();
-            } else {
-                project.edit("a", &old.text, &new.text).await.unwrap();
-            }
+            let answer = match tool {
+                "Edit" => project.edit("a", &old.text, &new.text).await,
+                "Write" => project.write("a", &format!("{head}{}{tail}", new.text)).await,
+                _ => project.call(tool, json!({"patch": patch(&old.text, &new.text)})).await,
+            };
+            answer.unwrap();
             project.bytes("a")
         });
         prop_assert_eq!(saved, file(&new));

@@ -17,7 +17,14 @@ impl Selection {
             || tool.mcp_origin().is_some_and(|origin| servers.contains(&origin.server))
             // Without it, a deferred tool could never be loaded.
             || tool.name() == "ToolSearch";
-        is_wanted && !is_in(&self.except)
+        is_wanted && !is_in(&self.except) && !self.would_get_round_a_ban(tool)
+    }
+
+    /// Agent files keep an agent from changing files by naming Edit and Write.
+    fn would_get_round_a_ban(&self, tool: &AnyTool) -> bool {
+        let is_banned =
+            |name: &str| self.except.iter().any(|entry| matches(&entry.to_lowercase(), name));
+        tool.name() == "ApplyPatch" && (is_banned("edit") || is_banned("write"))
     }
 }
 

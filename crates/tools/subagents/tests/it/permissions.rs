@@ -206,3 +206,16 @@ async fn a_shell_that_is_listed_with_a_pattern_asks_even_in_a_sandbox() {
     has(delegate(&session, GENERAL, "run").await.text(), "It ran.");
     has(delegate(&session, "narrow", "run").await.text(), "needs approval");
 }
+
+#[tokio::test]
+async fn an_agent_without_write_gets_no_patches_either() {
+    let patch = json!({"patch": "*** Begin Patch\n*** Add File: a.txt\n*** End Patch"});
+    let project = project([("patch", vec![uses("ApplyPatch", patch)])]);
+    project.agent_file("careful", "disallowedTools: Write");
+    let session = project.builder(|it| it.tool(toolyard_fs::ApplyPatch::new()).allow("Edit(**)"));
+    let session = session.build().unwrap();
+    delegate(&session, "careful", "patch").await;
+    assert!(!project.has("a.txt"));
+    delegate(&session, GENERAL, "patch").await;
+    assert!(project.has("a.txt"));
+}

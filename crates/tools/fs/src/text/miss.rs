@@ -1,12 +1,12 @@
-//! Explains why `old_string` was not found: shows the nearest text, and names what cannot be seen.
+//! Explains why some text was not found: shows the nearest text, and names what cannot be seen.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use unicode_normalization::UnicodeNormalization;
 
+use super::{clip, straighten};
 use crate::stand_ins::SECRET_MASK;
-use crate::text::{clip, straighten};
 
 const MAX_SHOWN_LINES: usize = 20;
 const MAX_SHOWN_CHARS: usize = 300;
@@ -46,37 +46,38 @@ fn is_invisible(character: char) -> bool {
         || character.is_control() && !matches!(character, '\t' | '\r')
 }
 
-/// Both texts have LF endings.
-pub(super) fn explain(text: &str, old: &str) -> String {
+/// Sentences to follow the one that says that `old` was not found. The model knows that text as
+/// `name`. Both texts have LF endings.
+pub(crate) fn explain_miss(text: &str, old: &str, name: &str) -> String {
     let unnumbered: Option<Vec<&str>> = old.lines().map(without_line_number).collect();
     let mut causes = Vec::new();
     if unnumbered.is_some() {
-        causes.push("old_string includes Read's line numbers, which are not in the file");
+        causes.push(format!("{name} includes Read's line numbers, which are not in the file"));
     }
     let wanted = unnumbered.unwrap_or_else(|| old.lines().collect());
 
-    let mut message = "old_string was not found, so nothing was changed.".to_owned();
+    let mut message = String::new();
     let start = by_whole_lines(text, &wanted).or_else(|| by_longest_line(text, &wanted));
     let nearest: Vec<&str> = start.map_or(Vec::new(), |start| {
         text.split_terminator('\n').skip(start).take(wanted.len()).collect()
     });
-    causes.extend(invisible_differences(&nearest, &wanted));
+    causes.extend(invisible_differences(&nearest, &wanted, name));
     if old.strip_suffix('\n').is_some_and(|lines| text.ends_with(lines)) {
-        causes.push("old_string ends with a line break, and the file does not");
+        causes.push(format!("{name} ends with a line break, and the file does not"));
     }
     if old.contains(SECRET_MASK) {
-        causes.push("[secret] hides a value from you, so match only the text around it");
+        causes.push("[secret] hides a value from you, so match only the text around it".to_owned());
     }
     if !causes.is_empty() {
-        message += &format!(" Likely cause: {}.", causes.join("; "));
+        message += &format!("Likely cause: {}. ", causes.join("; "));
     }
     let Some(start) = start else {
-        return message + " Nothing in the file is close. Read it again and copy the text exactly.";
+        return message + "Nothing in the file is close. Read it again and copy the text exactly.";
     };
 
     let differs = nearest.iter().zip(&wanted).position(|(has, wants)| !has.contains(wants));
     let from = differs.map_or(0, |line| line.saturating_sub(MAX_SHOWN_LINES / 2));
-    message += " The nearest text is:\n";
+    message += "The nearest text is:\n";
     for (index, line) in nearest.iter().enumerate().skip(from).take(MAX_SHOWN_LINES) {
         message += &format!("{:>6}\t{}\n", start + index + 1, excerpt(line, wanted[index]));
     }
@@ -160,7 +161,7 @@ fn erase(line: &str, except: Option<usize>) -> String {
 }
 
 /// A difference is named if some line matches with it erased, and not without.
-fn invisible_differences(nearest: &[&str], wanted: &[&str]) -> Vec<&'static str> {
+fn invisible_differences(nearest: &[&str], wanted: &[&str], name: &str) -> Vec<String> {
     let mut causes = Vec::new();
     for (has, wants) in nearest.iter().zip(wanted) {
         let matches = |except| erase(has, except).contains(&erase(wants, except));
@@ -174,9 +175,9 @@ fn invisible_differences(nearest: &[&str], wanted: &[&str]) -> Vec<&'static str>
         };
         for index in (0..DIFFERENCES.len()).filter(|&index| blames(index)) {
             let cause = match (index, has.contains('\t'), wants.contains('\t')) {
-                (SPACING, true, false) => "the file has tabs where old_string has spaces",
-                (SPACING, false, true) => "old_string has tabs where the file has spaces",
-                _ => DIFFERENCES[index].0,
+                (SPACING, true, false) => format!("the file has tabs where {name} has spaces"),
+                (SPACING, false, true) => format!("{name} has tabs where the file has spaces"),
+                _ => DIFFERENCES[index].0.to_owned(),
             };
             if !causes.contains(&cause) {
                 causes.push(cause);

@@ -1,0 +1,149 @@
+//! Changes several files, all or none.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use toolyard_core::SessionState;
+
+use super::{Checkpoints, MAX_STORED_BYTES};
+use crate::dir::identity;
+use crate::error::{Error, ErrorKind, Fault};
+use crate::{Fingerprint, LockedFile, open_regular};
+
+/// The files that a change of several steps starts from, all locked.
+#[derive(Debug)]
+pub struct Transaction {
+    locked: BTreeMap<PathBuf, LockedFile>,
+}
+
+/// One step of a [`Transaction`]. Paths are real, and `old` is the content that the step was planned
+/// for: if the file holds anything else, the step fails.
+#[derive(Debug)]
+#[allow(missing_docs, reason = "the variants describe their fields")]
+#[non_exhaustive]
+pub enum Step {
+    /// Replaces a file, or creates it if `old` is `None`.
+    Write { path: PathBuf, old: Option<Fingerprint>, new: Vec<u8> },
+    /// Removes a file.
+    Remove { path: PathBuf, old: Fingerprint },
+    /// Moves a file to a path where there is none.
+    Move { from: PathBuf, to: PathBuf, old: Fingerprint },
+    /// Removes a folder that is empty by then.
+    RemoveFolder { path: PathBuf },
+}
+
+/// Why a step failed. The steps before it were taken back, except at the paths in `left_changed`.
+#[derive(Debug)]
+pub struct RolledBack {
+    cause: Error,
+    left_changed: Vec<Error>,
+}
+
+impl Transaction {
+    /// Locks the files that exist, in sorted order so that two transactions cannot wait for each
+    /// other. Blocks on the file system.
+    ///
+    /// # Errors
+    /// As [`LockedFile::open`], or if two paths are names of one file.
+    pub fn lock(real_paths: &BTreeSet<PathBuf>) -> Result<Self, Error> {
+        let mut locked = BTreeMap::new();
+        let mut names = HashMap::new();
+        for path in real_paths {
+            // The caller knows better what to say about a path that is no regular file.
+            let Ok(file) = open_regular(path) else { continue };
+            let identity = identity(&file).map_err(|error| Fault::from(error).at(path))?;
+            if let Some(other) = names.insert(identity, path) {
+                let text = format!(
+                    "it is the same file as {} (a hard link). Name only one of them at a time.",
+                    other.display()
+                );
+                return Err(Fault::from(std::io::Error::other(text)).at(path));
+            }
+            locked.insert(path.clone(), LockedFile::open(path)?);
+        }
+        Ok(Self { locked })
+    }
+
+    /// What a locked file holds.
+    pub fn content(&self, real_path: &Path) -> Option<&[u8]> {
+        self.locked.get(real_path)?.content()
+    }
+
+    /// Takes the steps in order, each with a checkpoint. Blocks on the file system.
+    ///
+    /// # Errors
+    /// If a step fails, once the earlier ones have been taken back.
+    pub fn commit(
+        mut self,
+        steps: &[Step],
+        session: &SessionState,
+        call_id: &str,
+    ) -> Result<(), RolledBack> {
+        let checkpoints = session.extensions.get_or_default::<Checkpoints>();
+        let mut marks = Vec::new();
+        for step in steps {
+            match self.take(step, &checkpoints, session, call_id) {
+                Ok(mark) => marks.push(mark),
+                Err(cause) => {
+                    // Undoing takes the locks anew.
+                    drop(self);
+                    let undone = checkpoints.undo_where(|mark| marks.contains(&mark));
+                    return Err(RolledBack { cause, left_changed: undone.refused });
+                }
+            }
+        }
+        checkpoints.keep_newest(MAX_STORED_BYTES);
+        Ok(())
+    }
+
+    /// Returns the mark of the step's checkpoint.
+    fn take(
+        &mut self,
+        step: &Step,
+        checkpoints: &Checkpoints,
+        session: &SessionState,
+        call_id: &str,
+    ) -> Result<u64, Error> {
+        match step {
+            Step::Write { path, old, new } => {
+                checkpoints.write(self.file(path, *old)?, new, session, call_id)
+            }
+            Step::Remove { path, old } => {
+                checkpoints.remove(self.file(path, Some(*old))?, session, call_id)
+            }
+            Step::Move { from, to, old } => {
+                let (mark, moved) =
+                    checkpoints.move_to(self.file(from, Some(*old))?, to, call_id)?;
+                self.locked.insert(to.clone(), moved);
+                Ok(mark)
+            }
+            Step::RemoveFolder { path } => checkpoints.remove_folder(path, call_id),
+        }
+    }
+
+    /// A file that is new, or that an earlier step has replaced, is locked only now.
+    fn file(&mut self, path: &Path, expected: Option<Fingerprint>) -> Result<LockedFile, Error> {
+        let file = match self.locked.remove(path) {
+            Some(file) => file,
+            None => LockedFile::open(path)?,
+        };
+        if file.fingerprint() != expected {
+            return Err(Fault::from(ErrorKind::Changed).at(path));
+        }
+        Ok(file)
+    }
+}
+
+impl fmt::Display for RolledBack {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.left_changed.is_empty() {
+            return write!(f, "No file was changed. {}", self.cause);
+        }
+        writeln!(f, "{}", self.cause)?;
+        write!(f, "The earlier changes were taken back, except for these. Tell the user.")?;
+        self.left_changed.iter().try_for_each(|error| write!(f, "\n{error}"))
+    }
+}
+
+impl std::error::Error for RolledBack {}

@@ -1,0 +1,66 @@
+//! Shows one call to the hooks of other tools, as the calls that would do the same work.
+//!
+//! People guard their files with hooks for Edit and Write. A patch must not get past those.
+
+use toolyard_core::Access;
+
+use crate::event::Event;
+use crate::reply::Decision;
+use crate::{HookCall, HookReply, PendingApproval, ToolFailure, ToolSuccess};
+
+/// An event about one of a call's equivalents.
+pub(crate) enum PartEvent {
+    Pre(HookCall),
+    Approval(PendingApproval),
+    Success(ToolSuccess),
+    Failure(ToolFailure),
+}
+
+impl PartEvent {
+    /// `None` after a removal: a formatter or a linter would find no file.
+    pub(crate) fn new(whole: Event<'_>, part: &HookCall) -> Option<Self> {
+        let call = part.clone();
+        Some(match whole {
+            Event::Pre(_) => Self::Pre(call),
+            Event::Approval(pending) => {
+                Self::Approval(PendingApproval { call, request: pending.request.clone() })
+            }
+            Event::Success(_) if matches!(part.cx.accesses(), [Access::Remove(_)]) => return None,
+            Event::Success(success) => {
+                let mut success = ToolSuccess { call, ..success.clone() };
+                if let Some(data) = success.data.as_object_mut() {
+                    data.insert("file_path".to_owned(), part.input["file_path"].clone());
+                }
+                Self::Success(success)
+            }
+            Event::Failure(failed) => {
+                Self::Failure(ToolFailure { call, failure: failed.failure.clone() })
+            }
+        })
+    }
+
+    pub(crate) fn as_event(&self) -> Event<'_> {
+        match self {
+            Self::Pre(call) => Event::Pre(call),
+            Self::Approval(pending) => Event::Approval(pending),
+            Self::Success(success) => Event::Success(success),
+            Self::Failure(failed) => Event::Failure(failed),
+        }
+    }
+
+    /// What a reply about a part means for the whole call, which it can neither allow nor rewrite.
+    pub(crate) fn for_whole_call(&self, mut reply: HookReply) -> HookReply {
+        let part = self.as_event().call();
+        reply.decision = reply.decision.filter(|decision| *decision != Decision::Allow);
+        let rewrites = reply.input.take().is_some_and(|input| input != part.input);
+        if !rewrites || reply.decision == Some(Decision::Deny) {
+            return reply;
+        }
+        let reason = format!(
+            "A hook adjusts changes to {}, which it can do only to a call of {}. Use that tool.",
+            part.input["file_path"],
+            part.tool.name()
+        );
+        reply.deciding(Decision::Deny, reason)
+    }
+}

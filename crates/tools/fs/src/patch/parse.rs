@@ -1,0 +1,233 @@
+//! Reads the text of a patch. Its errors depend on that text alone, so they may precede permission.
+
+use crate::text::clip;
+
+const BEGIN: &str = "*** Begin Patch";
+const END: &str = "*** End Patch";
+const ADD: &str = "*** Add File:";
+const DELETE: &str = "*** Delete File:";
+const UPDATE: &str = "*** Update File:";
+const MOVE_TO: &str = "*** Move to:";
+const END_OF_FILE: &str = "*** End of File";
+/// From unified diffs. Without it no patch could say whether a file ends with a line break.
+const NO_NEWLINE: &str = "\\ No newline at end of file";
+
+/// What a patch does to one file. `Path` is first the text that names a file, and later where it is.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Section<Path> {
+    Add { path: Path, text: String },
+    Delete { path: Path },
+    Update { path: Path, move_to: Option<Path>, hunks: Vec<Hunk> },
+}
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(super) struct Hunk {
+    /// Lines of the file above the hunk, each within the one before it.
+    pub(super) headers: Vec<String>,
+    pub(super) lines: Vec<Line>,
+    pub(super) at_end: bool,
+    /// Whether the file should end with a line break afterwards. `None` leaves that as it is.
+    pub(super) final_newline: Option<bool>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Line {
+    Kept(String),
+    Removed(String),
+    Added(String),
+}
+
+impl Line {
+    /// Its text, if the file has it before the change.
+    pub(super) fn before(&self) -> Option<&str> {
+        match self {
+            Self::Kept(text) | Self::Removed(text) => Some(text),
+            Self::Added(_) => None,
+        }
+    }
+
+    /// Its text, if the file has it afterwards.
+    pub(super) fn after(&self) -> Option<&str> {
+        match self {
+            Self::Kept(text) | Self::Added(text) => Some(text),
+            Self::Removed(_) => None,
+        }
+    }
+}
+
+pub(super) fn parse(patch: &str) -> Result<Vec<Section<String>>, String> {
+    let patch = patch.trim_start_matches('\u{feff}').trim();
+    // In any other patch a carriage return belongs to its line, as a new `.bat` file needs.
+    let is_crlf = patch.split_once('\n').is_some_and(|(first, _)| first.ends_with('\r'));
+    let lines: Vec<&str> = match is_crlf {
+        true => patch.lines().collect(),
+        false => patch.split('\n').collect(),
+    };
+    if lines.first().map(|line| line.trim()) != Some(BEGIN) {
+        return Err(format!(
+            "The first line of a patch must be `{BEGIN}`, with nothing before it."
+        ));
+    }
+    if lines.last().map(|line| line.trim()) != Some(END) {
+        return Err(format!(
+            "The last line of a patch must be `{END}`, with nothing after it. If the patch was cut \
+             off, send it in smaller parts."
+        ));
+    }
+    let mut reader = Reader { lines: &lines[..lines.len() - 1], at: 1 };
+    let mut sections = Vec::new();
+    while let Some(section) = reader.section()? {
+        sections.push(section);
+    }
+    if sections.is_empty() {
+        return Err(format!("The patch names no file. Add `{UPDATE} PATH` and its hunks."));
+    }
+    Ok(sections)
+}
+
+/// The paths as they are written, whether or not the patch is sound.
+pub(super) fn named_files(patch: &str) -> Vec<&str> {
+    let named =
+        |line| [ADD, DELETE, UPDATE, MOVE_TO].iter().find_map(|it| str::strip_prefix(line, it));
+    patch.lines().filter_map(named).map(str::trim).collect()
+}
+
+struct Reader<'a> {
+    lines: &'a [&'a str],
+    at: usize,
+}
+
+impl<'a> Reader<'a> {
+    /// The next line, without a carriage return.
+    fn peek(&self) -> Option<&'a str> {
+        self.lines.get(self.at).map(|line| line.strip_suffix('\r').unwrap_or(line))
+    }
+
+    /// Takes the next line if it starts with `marker`, and returns the rest of it.
+    fn take(&mut self, marker: &str) -> Option<&'a str> {
+        let rest = self.peek()?.strip_prefix(marker)?;
+        self.at += 1;
+        Some(rest)
+    }
+
+    fn skip_blank_lines(&mut self) {
+        while self.peek().is_some_and(|line| line.trim().is_empty()) {
+            self.at += 1;
+        }
+    }
+
+    fn is_at_end_of_section(&self) -> bool {
+        self.peek().is_none_or(|line| [ADD, DELETE, UPDATE].iter().any(|it| line.starts_with(it)))
+    }
+
+    fn unexpected(&self, advice: &str) -> String {
+        let line = clip(self.peek().unwrap_or(END), 80);
+        format!("Line {} of the patch, `{line}`, does not belong there. {advice}", self.at + 1)
+    }
+
+    fn section(&mut self) -> Result<Option<Section<String>>, String> {
+        self.skip_blank_lines();
+        let Some(header) = self.peek().map(str::trim) else { return Ok(None) };
+        let named = |marker| Some(header.strip_prefix(marker)?.trim().to_owned());
+        if let Some(path) = named(ADD) {
+            self.at += 1;
+            Ok(Some(Section::Add { path, text: self.new_text()? }))
+        } else if let Some(path) = named(DELETE) {
+            self.at += 1;
+            Ok(Some(Section::Delete { path }))
+        } else if let Some(path) = named(UPDATE) {
+            self.at += 1;
+            self.update(path).map(Some)
+        } else {
+            Err(self.unexpected(&format!(
+                "Each file starts with `{ADD} PATH`, `{UPDATE} PATH` or `{DELETE} PATH`, and no \
+                 lines follow the last of those."
+            )))
+        }
+    }
+
+    fn new_text(&mut self) -> Result<String, String> {
+        let mut text = String::new();
+        // Between `+` lines an empty one is text. After them it only parts two files.
+        let mut empty_lines = 0;
+        while !self.is_at_end_of_section() {
+            if let Some(line) = self.lines[self.at].strip_prefix('+') {
+                text.push_str(&"\n".repeat(std::mem::take(&mut empty_lines)));
+                text.push_str(line);
+                text.push('\n');
+                self.at += 1;
+            } else if self.take(NO_NEWLINE).is_some() {
+                text.pop();
+                break;
+            } else if self.take(END_OF_FILE).is_some() {
+                break;
+            } else if self.peek() == Some("") {
+                empty_lines += 1;
+                self.at += 1;
+            } else {
+                return Err(self.unexpected("Start every line of a new file with `+`."));
+            }
+        }
+        Ok(text)
+    }
+
+    fn update(&mut self, path: String) -> Result<Section<String>, String> {
+        let move_to = self.take(MOVE_TO).map(|path| path.trim().to_owned());
+        let mut hunks = Vec::new();
+        loop {
+            // Blank lines are a hunk's only if more of the hunk follows them.
+            let start = self.at;
+            self.skip_blank_lines();
+            if self.is_at_end_of_section() {
+                break;
+            }
+            if self.peek().is_some_and(|line| !line.starts_with("@@")) {
+                self.at = start;
+            }
+            hunks.push(self.hunk()?);
+        }
+        if hunks.is_empty() && move_to.is_none() {
+            return Err(format!("`{UPDATE} {path}` has no hunk. Give the lines that change."));
+        }
+        Ok(Section::Update { path, move_to, hunks })
+    }
+
+    fn hunk(&mut self) -> Result<Hunk, String> {
+        const LINES: &str = "A hunk has one or more lines, and each starts with a space (kept), \
+                             `-` (removed) or `+` (added).";
+        let mut hunk = Hunk::default();
+        while let Some(header) = self.take("@@") {
+            if !header.trim().is_empty() {
+                hunk.headers.push(header.strip_prefix(' ').unwrap_or(header).to_owned());
+            }
+        }
+        while !self.is_at_end_of_section() && !self.peek().is_some_and(|it| it.starts_with("@@")) {
+            if self.take(END_OF_FILE).is_some() {
+                hunk.at_end = true;
+                break;
+            } else if self.take(NO_NEWLINE).is_some() {
+                hunk.at_end = true;
+                match hunk.lines.last() {
+                    // It is about the old text. The new has a line break unless it is marked too.
+                    Some(Line::Removed(_)) => drop(hunk.final_newline.get_or_insert(true)),
+                    _ => hunk.final_newline = Some(false),
+                }
+            } else if let Some(text) = self.take("+") {
+                hunk.lines.push(Line::Added(text.to_owned()));
+            } else if let Some(text) = self.take("-") {
+                hunk.lines.push(Line::Removed(text.to_owned()));
+            } else if let Some(text) = self.take(" ") {
+                hunk.lines.push(Line::Kept(text.to_owned()));
+            } else if self.peek() == Some("") {
+                hunk.lines.push(Line::Kept(String::new()));
+                self.at += 1;
+            } else {
+                return Err(self.unexpected(LINES));
+            }
+        }
+        if hunk.lines.is_empty() {
+            return Err(self.unexpected(LINES));
+        }
+        Ok(hunk)
+    }
+}

@@ -1,0 +1,192 @@
+//! Works out every step of a patch before any is taken.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use toolyard_core::{Context, Preview};
+use toolyard_disk::{Fingerprint, Step, Transaction};
+
+use super::parse::{Hunk, Section};
+use super::tree::{File, Tree};
+use super::update;
+use crate::change::Plan;
+use crate::text::Document;
+use crate::{notebook, target, write};
+
+/// The old and the new content of all sections, which is in memory at once.
+const MAX_TOTAL_BYTES: usize = 256 << 20;
+
+/// A patch that fits the files as they are.
+pub(super) struct PatchPlan {
+    pub(super) steps: Vec<Step>,
+    pub(super) changes: Vec<FileChange>,
+    /// The content that the plan was made from.
+    pub(super) seen: Vec<(PathBuf, Fingerprint)>,
+    /// The files whose whole content the model will know.
+    pub(super) known: Vec<(PathBuf, Fingerprint)>,
+}
+
+/// What one section does.
+pub(super) struct FileChange {
+    pub(super) preview: Preview,
+    pub(super) notes: Vec<String>,
+}
+
+/// The error is for the model. Blocks on the file system.
+pub(super) fn plan(
+    sections: &[Section<PathBuf>],
+    locked: Option<&Transaction>,
+    cx: &Context,
+) -> Result<PatchPlan, String> {
+    let mut planner = Planner {
+        cx,
+        tree: Tree::new(locked, cx),
+        steps: Vec::new(),
+        changes: Vec::new(),
+        deleted: HashMap::new(),
+        total_bytes: 0,
+    };
+    for section in sections {
+        let (path, outcome) = match section {
+            Section::Add { path, text } => (path, planner.add(path, text)),
+            Section::Delete { path } => (path, planner.delete(path)),
+            Section::Update { path, move_to, hunks } => {
+                (path, planner.update(path, move_to.as_deref(), hunks))
+            }
+        };
+        outcome.map_err(|problem| {
+            format!("No file was changed, because of {}: {problem}", target::shown(path, cx))
+        })?;
+    }
+    let Planner { tree, steps, changes, .. } = planner;
+    let known = tree.changed.into_iter().filter_map(|(path, file)| {
+        file.filter(|file| file.is_known).map(|file| (path, file.fingerprint))
+    });
+    Ok(PatchPlan { steps, changes, seen: tree.seen, known: known.collect() })
+}
+
+struct Planner<'a> {
+    cx: &'a Context,
+    tree: Tree<'a>,
+    steps: Vec<Step>,
+    changes: Vec<FileChange>,
+    /// Each deleted file whose place nothing has taken.
+    deleted: HashMap<PathBuf, File>,
+    total_bytes: usize,
+}
+
+impl Planner<'_> {
+    fn add(&mut self, path: &Path, text: &str) -> Result<(), String> {
+        self.make_room(path)?;
+        // Deleting a file and adding it again is how a patch rewrites one. As with Write, the
+        // file keeps its encoding, line endings and mode.
+        let old = self.cancel_deletion(path);
+        let plan = write::plan(text, old.as_ref().map(|file| &*file.bytes))?;
+        self.write(path, old.as_ref(), &plan, true)?;
+        self.report(Preview::new(path, plan.old_text, Some(plan.text)), plan.notes);
+        Ok(())
+    }
+
+    fn delete(&mut self, path: &Path) -> Result<(), String> {
+        let file = self.read(path)?;
+        self.steps.push(Step::Remove { path: path.into(), old: file.fingerprint });
+        self.report(
+            Preview::new(path, Some(Document::text_or_note(&file.bytes)), None),
+            Vec::new(),
+        );
+        self.tree.changed.insert(path.into(), None);
+        self.deleted.insert(path.into(), file);
+        Ok(())
+    }
+
+    fn update(
+        &mut self,
+        from: &Path,
+        move_to: Option<&Path>,
+        hunks: &[Hunk],
+    ) -> Result<(), String> {
+        let file = self.read(from)?;
+        if let Some(to) = move_to {
+            // Before the file leaves, since one rename cannot turn its name into a folder.
+            self.make_room(to)?;
+            self.deleted.remove(to);
+            self.steps.push(Step::Move { from: from.into(), to: to.into(), old: file.fingerprint });
+            self.tree.changed.insert(from.into(), None);
+            self.tree.changed.insert(to.into(), Some(file.clone()));
+        }
+        let path = move_to.unwrap_or(from);
+        let mut notes = Vec::new();
+        let mut preview = if hunks.is_empty() {
+            let text = Some(Document::text_or_note(&file.bytes));
+            Preview::new(path, text.clone(), text)
+        } else {
+            let document = Document::decode(&file.bytes)
+                .ok_or("It is not a text file, so it can only be moved or deleted.")?;
+            let plan = update::apply(&document, hunks, self.cx.cancellation())?;
+            notebook::check_still_valid(path, &document.text, &plan.text)?;
+            self.write(path, Some(&file), &plan, file.is_known)?;
+            notes = plan.notes;
+            Preview::new(path, plan.old_text, Some(plan.text))
+        };
+        preview.moved_from = move_to.map(|_| from.to_owned());
+        self.report(preview, notes);
+        Ok(())
+    }
+
+    fn read(&mut self, path: &Path) -> Result<File, String> {
+        let file = self.tree.read(path)?;
+        self.count(file.bytes.len())?;
+        Ok(file)
+    }
+
+    fn write(
+        &mut self,
+        path: &Path,
+        old: Option<&File>,
+        plan: &Plan,
+        is_known: bool,
+    ) -> Result<(), String> {
+        plan.check(self.cx)?;
+        self.count(plan.bytes.len())?;
+        let file = File::new(&plan.bytes, is_known);
+        let old = old.map(|old| old.fingerprint);
+        if old != Some(file.fingerprint) {
+            self.steps.push(Step::Write { path: path.into(), old, new: plan.bytes.clone() });
+        }
+        self.tree.changed.insert(path.into(), Some(file));
+        Ok(())
+    }
+
+    fn make_room(&mut self, path: &Path) -> Result<(), String> {
+        let folders = self.tree.make_room(path)?;
+        self.steps.extend(folders.into_iter().map(|path| Step::RemoveFolder { path }));
+        // Once a folder has stood where a file was, or a file where its folder was, that file
+        // is gone for good.
+        self.deleted
+            .retain(|gone, _| gone == path || !(path.starts_with(gone) || gone.starts_with(path)));
+        Ok(())
+    }
+
+    /// Takes a file's deletion out of the plan, and returns the file.
+    fn cancel_deletion(&mut self, path: &Path) -> Option<File> {
+        let file = self.deleted.remove(path)?;
+        let is_it = |step: &Step| matches!(step, Step::Remove { path: it, .. } if it == path);
+        self.steps.remove(self.steps.iter().rposition(is_it)?);
+        self.changes.remove(self.changes.iter().rposition(|it| it.preview.path == path)?);
+        Some(file)
+    }
+
+    fn report(&mut self, preview: Preview, notes: Vec<String>) {
+        self.changes.push(FileChange { preview, notes });
+    }
+
+    fn count(&mut self, bytes: usize) -> Result<(), String> {
+        self.total_bytes += bytes;
+        if self.total_bytes > MAX_TOTAL_BYTES {
+            return Err("With it, the old and new files are over the limit of 256 MiB in all. \
+                        Send several patches."
+                .to_owned());
+        }
+        Ok(())
+    }
+}
