@@ -10,6 +10,7 @@ use crate::Run;
 use crate::run::Start;
 use crate::stubs::Stubs;
 
+const CWD_SENTENCE: &str = "The working directory is";
 const INSTRUCTIONS: &str = include_str!("system_prompt.md");
 
 /// What a run tells its observer. Tools' events go to the session's or the run's event sink.
@@ -240,10 +241,7 @@ impl Agent {
         request.tools = self.session.definitions(self.model.info().dialect);
         let system = self.system_prompt.get_or_insert_with(|| {
             let tools = self.session.system_prompt();
-            let cwd = format!(
-                "The working directory is {}. Relative paths start there.",
-                self.session.directories().cwd.display()
-            );
+            let cwd = where_it_works(&self.session);
             let parts = [INSTRUCTIONS, &tools, &self.instructions, &cwd].map(str::trim);
             parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
         });
@@ -252,6 +250,20 @@ impl Agent {
         request.max_tokens = self.max_tokens;
         request
     }
+
+    /// Takes a saved system prompt. That must stay as it was sent, so if it names another working
+    /// directory the model gets a notice.
+    pub(crate) fn with_saved_system_prompt(self, prompt: &str) -> Self {
+        let cwd = where_it_works(&self.session);
+        if prompt.contains(CWD_SENTENCE) && !prompt.contains(&cwd) {
+            self.session.state().inbox.push(format!("This conversation has moved. {cwd}"));
+        }
+        self.system_prompt(prompt)
+    }
+}
+
+fn where_it_works(session: &Session) -> String {
+    format!("{CWD_SENTENCE} {}. Relative paths start there.", session.directories().cwd.display())
 }
 
 impl std::fmt::Debug for Agent {

@@ -4,6 +4,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use toolyard_core::wire::responses::final_text;
 use toolyard_core::{
     Answer, Block, BudgetLimit, Cancellation, Conversation, Message, ModelError, ModelErrorKind,
     Refusal, Role, StopReason, TurnValues, Usage,
@@ -170,8 +171,10 @@ impl<'a> Run<'a> {
         if !message.content.is_empty() {
             self.agent.append(message.clone());
         }
-        if !message.text().is_empty() {
-            self.text = message.text();
+        if let Some(text) =
+            [final_text(&message), message.text()].into_iter().find(|it| !it.is_empty())
+        {
+            self.text = text;
         }
         let had_calls = calls.turn.is_some();
         if let Some(turn) = calls.turn {
@@ -241,12 +244,13 @@ impl<'a> Run<'a> {
     /// A provider retries until a reply begins; from there on it is this loop's job.
     async fn retry(&mut self, error: ModelError, has_begun: bool) -> ControlFlow<End> {
         use ModelErrorKind::{Aborted, Connection, Server};
-        let passing = matches!(error.kind, Connection | Server | Aborted);
+        let passing =
+            matches!(error.kind, Connection | Server | Aborted) || error.retry_after.is_some();
         if !(has_begun && passing) || self.retries == MAX_RETRIES {
             return Break(End::Failed(error));
         }
         self.retries += 1;
-        let wait = RETRY_DELAY * self.retries;
+        let wait = error.retry_after.unwrap_or(RETRY_DELAY * self.retries);
         tracing::warn!(?wait, "the model will be asked again: {error}");
         self.agent.tell(AgentEvent::Retrying { error: &error, wait });
         self.unless_stopped(tokio::time::sleep(wait)).await

@@ -92,7 +92,7 @@ impl Options {
         setup: Setup,
         work: impl AsyncFnOnce(&Session, &McpClient) -> Result<T, BoxError>,
     ) -> Result<T, BoxError> {
-        let (runtime, client) = self.runtime(setup.dialect)?;
+        let (runtime, client) = self.runtime(&setup)?;
         let outcome = async {
             let mut session = self.session(&runtime)?;
             if let Some(snapshot) = setup.snapshot {
@@ -156,11 +156,7 @@ impl Options {
     }
 
     /// Builds the runtime, starts its MCP servers, and prints the warnings about its configuration.
-    /// `dialect` is the API that the tools are offered over, if that is not the model's.
-    pub(crate) fn runtime(
-        &self,
-        dialect: Option<Dialect>,
-    ) -> Result<(Runtime, McpClient), BoxError> {
+    pub(crate) fn runtime(&self, setup: &Setup) -> Result<(Runtime, McpClient), BoxError> {
         let settings = self.load_settings()?;
         settings.warnings().iter().for_each(warn);
         self.loaded.get_or_init(|| settings.clone());
@@ -181,9 +177,12 @@ impl Options {
             builder = builder.secret(&key);
         }
         let model = self.models.main_model()?;
-        let dialect = dialect.or(model.as_ref().map(|model| model.info().dialect));
-        if dialect == Some(Dialect::OpenAiResponses) {
-            // The models behind this API are trained to change files with patches.
+        let dialect = setup.dialect.or(model.as_ref().map(|model| model.info().dialect));
+        // The models behind Responses are trained to change files with patches. A conversation
+        // that leaves that API keeps the tool, since a definition that was sent stays.
+        let has_had_patches =
+            setup.snapshot.as_ref().is_some_and(|it| it.has_offered("ApplyPatch"));
+        if dialect == Some(Dialect::OpenAiResponses) || has_had_patches {
             builder = builder.enable("apply-patch");
         }
         // A sub-agent may speak another API than its parent.

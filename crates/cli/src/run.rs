@@ -7,13 +7,16 @@ use std::process::ExitCode;
 
 use toolyard::agent::{Agent, End, Report, Transcript};
 use toolyard::mcp::McpClient;
-use toolyard::{BoxError, Cancellation, Session};
+use toolyard::wire::responses::final_text;
+use toolyard::{BoxError, Cancellation, ModelError, Role, Session};
 
 use crate::options::{Options, Setup};
 use crate::output::{error, print, warn};
 use crate::signals;
 
 const NO_ANSWER: u8 = 3;
+const NO_TEXT_NOTICE: &str =
+    "Your last reply held no answer. Finish the work if any is left, and then give your answer.";
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -78,23 +81,43 @@ async fn answer(
         agent = transcript.attach(agent);
     }
 
-    let report = agent.run(&args.prompt).cancellation(stop.clone()).await;
+    let mut report = agent.run(&args.prompt).cancellation(stop.clone()).await;
+    if matches!(report.end, End::Answered) && final_answer(&agent).is_none() {
+        session.state().inbox.push(NO_TEXT_NOTICE);
+        agent = agent.max_turns(max_turns - report.turns);
+        report = agent.wake().cancellation(stop.clone()).await;
+    }
     let saved = match transcript {
         Some(transcript) => transcript.save(&agent).await,
         None => Ok(()),
     };
     // The answer is paid for, so it is printed even if it could not be saved.
-    let code = show(&report)?;
+    let code = show(&report, final_answer(&agent))?;
     saved?;
     Ok(code)
 }
 
-fn show(report: &Report) -> std::io::Result<ExitCode> {
-    match (&report.end, &report.refusal) {
-        (End::Answered, _) => return print(&report.text).map(|()| ExitCode::SUCCESS),
-        (End::TurnLimit, _) => error(format!("{} Raise --max-turns to allow more.", report.end)),
-        (end, Some(refusal)) => error(format!("{end} {refusal}")),
-        (end, None) => error(end),
+/// A report's text may be a remark from before the last calls, which is no answer.
+fn final_answer(agent: &Agent) -> Option<String> {
+    let last = agent.history().last().filter(|message| message.role == Role::Assistant)?;
+    Some(final_text(last)).filter(|text| !text.trim().is_empty())
+}
+
+fn show(report: &Report, answer: Option<String>) -> std::io::Result<ExitCode> {
+    let end = &report.end;
+    match (end, &report.refusal) {
+        (End::Answered, _) => match answer {
+            Some(answer) => return print(&answer).map(|()| ExitCode::SUCCESS),
+            None => error("The model stopped without an answer, also when it was asked for one."),
+        },
+        (End::TurnLimit, _) => error(format!("{end} Raise --max-turns to allow more.")),
+        (End::Failed(ModelError { code: Some(code), message, .. }), _)
+            if !message.contains(code) =>
+        {
+            error(format!("{end} ({code})"));
+        }
+        (_, Some(refusal)) => error(format!("{end} {refusal}")),
+        (_, None) => error(end),
     }
     Ok(ExitCode::from(NO_ANSWER))
 }

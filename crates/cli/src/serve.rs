@@ -10,7 +10,7 @@ use std::sync::Arc;
 use toolyard::mcp::{HttpOptions, McpServer};
 use toolyard::{BoxError, Cancellation, Runtime, ToolSource};
 
-use crate::options::Options;
+use crate::options::{Options, Setup};
 use crate::output::warn;
 use crate::signals;
 
@@ -40,7 +40,7 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
 
 pub(crate) async fn run(args: Args) -> Result<ExitCode, BoxError> {
     let signal = signals::listen()?;
-    let (runtime, client) = args.options.runtime(None)?;
+    let (runtime, client) = args.options.runtime(&Setup::default())?;
     let stop = Cancellation::new();
     let mut serving = pin!(serve(Arc::new(args), runtime, &stop));
     let ended = tokio::select! {

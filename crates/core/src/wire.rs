@@ -12,6 +12,6 @@ pub mod gemini {
 /// The items of OpenAI Responses.
 pub mod responses {
     pub use crate::dialect::responses::{
-        PATCH_TOOL, free_form_field, is_free_form, read_call, result_item, user_item,
+        PATCH_TOOL, final_text, free_form_field, is_free_form, read_call, result_item, user_item,
     };
 }

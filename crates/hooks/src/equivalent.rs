@@ -17,7 +17,8 @@ pub(crate) enum PartEvent {
 }
 
 impl PartEvent {
-    /// `None` after a removal: a formatter or a linter would find no file.
+    /// `None` after a success that leaves no file at the part's path: a formatter or a linter would
+    /// fail.
     pub(crate) fn new(whole: Event<'_>, part: &HookCall) -> Option<Self> {
         let call = part.clone();
         Some(match whole {
@@ -25,7 +26,7 @@ impl PartEvent {
             Event::Approval(pending) => {
                 Self::Approval(PendingApproval { call, request: pending.request.clone() })
             }
-            Event::Success(_) if matches!(part.cx.accesses(), [Access::Remove(_)]) => return None,
+            Event::Success(_) if is_gone_afterwards(part, whole.call()) => return None,
             Event::Success(success) => {
                 let mut success = ToolSuccess { call, ..success.clone() };
                 if let Some(data) = success.data.as_object_mut() {
@@ -63,4 +64,10 @@ impl PartEvent {
         );
         reply.deciding(Decision::Deny, reason)
     }
+}
+
+fn is_gone_afterwards(part: &HookCall, whole: &HookCall) -> bool {
+    let has_same_path = |other: &&HookCall| other.input["file_path"] == part.input["file_path"];
+    let last = whole.equivalents.iter().rfind(has_same_path).unwrap_or(part);
+    matches!(last.cx.accesses(), [Access::Remove(_)])
 }

@@ -27,7 +27,7 @@ pub(crate) fn resolve(base: &Url, api: &dyn Api, model: &str) -> Url {
     };
     // An Azure deployment has its version in the query.
     let has_version = given.iter().any(is_version)
-        || given.contains(&"deployments")
+        || given.starts_with(&["openai", "deployments"])
         || (!given.is_empty() && base.query().is_some());
 
     let mut url = base.clone();
@@ -91,6 +91,7 @@ mod tests {
                 "https://h/openai/deployments/d/chat/completions?v=1",
             ),
             ("https://h/openai/deployments/d", "https://h/openai/deployments/d/chat/completions"),
+            ("https://h/deployments/d", "https://h/deployments/d/v1/chat/completions"),
             ("https://h/models/?v=1", "https://h/models/chat/completions?v=1"),
         ] {
             assert_eq!(resolved(base, &Chat, "m"), full);

@@ -22,8 +22,12 @@ const NO_IMAGES: &[&str] = &[
     "unknown variant `image_url`",
     "unknown variant \"image_url\"",
     "not a multimodal model",
+    "required for image input",
     "text-only",
 ];
+
+/// Words by which a refusal points to an image or a document.
+const MEDIA: &[&str] = &["image", "vision", "multimodal", "media", "document", "pdf"];
 
 /// How servers say that signed thinking is not theirs, or does not fit its history.
 const BAD_THINKING: &[&str] = &[
@@ -40,36 +44,66 @@ pub(crate) struct Remedy {
     pub(crate) lessons: Vec<Lesson>,
     /// What the person is told if it works.
     pub(crate) warning: Option<&'static str>,
-    pub(crate) leaves_out_media: bool,
+    guess: Option<Guess>,
+}
+
+/// What is tried, in this order, after a refusal that does not say what is wrong.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Guess {
+    /// The refusal may have been a one-off, and then nothing must be blamed for it.
+    Nothing,
+    /// The server has taken the older media before.
+    NewestMedia,
+    AllMedia,
+    Attachments,
 }
 
 impl Remedy {
     /// `None` if there is nothing new to try.
     fn new(lessons: Vec<Lesson>, warning: Option<&'static str>) -> Option<Self> {
-        (!lessons.is_empty()).then_some(Self { lessons, warning, leaves_out_media: false })
+        (!lessons.is_empty()).then_some(Self { lessons, warning, guess: None })
+    }
+
+    fn guessing(self, guess: Guess) -> Self {
+        Self { guess: Some(guess), ..self }
     }
 }
 
-/// The next change worth trying; `None` once there is none.
+/// The next change worth trying after those `tried`; `None` once there is none.
 pub(crate) fn find(
     failure: &Failure,
     sent: &Outgoing<'_>,
     protocol: Protocol,
-    has_left_out_media: bool,
+    tried: &[Remedy],
 ) -> Option<Remedy> {
     let blocks = || sent.history.iter().flat_map(|message| blocks_within(message));
-    // llama.cpp says this with HTTP 500.
+    // llama.cpp and Ollama say this with HTTP 500.
     if failure.mentions(NO_IMAGES) && blocks().any(|block| block.kind() == "image") {
         let warning = "The model takes no images, so it gets a note in place of each from now on.";
         return Remedy::new(vec![Lesson::NoImages], Some(warning));
     }
-    if failure.kind() != ModelErrorKind::Request {
-        return None;
+    let has_tried = |guess| tried.iter().any(|remedy| remedy.guess == Some(guess));
+    let without_media = || for_media(sent, has_tried(Guess::NewestMedia));
+    let is_about_media = failure.mentions(MEDIA);
+    match failure.kind() {
+        ModelErrorKind::Request if !failure.is_empty_account => {}
+        ModelErrorKind::Server if is_about_media => return without_media(),
+        _ => return None,
     }
-    for_a_setting(failure, sent, protocol)
+    let for_a_named_cause = for_a_setting(failure, sent, protocol)
         .or_else(|| for_thinking(failure, sent))
-        .or_else(|| for_an_attachment(failure, sent))
-        .or_else(|| for_media(sent, has_left_out_media))
+        .or_else(|| for_attachments(sent, |name| failure.names(name)));
+    if for_a_named_cause.is_some() {
+        return for_a_named_cause;
+    }
+    // Servers that attach reasoning want it back.
+    let without_attachments = || for_attachments(sent, |name| !name.starts_with("reasoning"));
+    let guess =
+        without_media().or_else(|| Some(without_attachments()?.guessing(Guess::Attachments)))?;
+    if is_about_media || has_tried(Guess::Nothing) {
+        return Some(guess);
+    }
+    Some(Remedy { lessons: Vec::new(), warning: None, guess: Some(Guess::Nothing) })
 }
 
 fn for_a_setting(failure: &Failure, sent: &Outgoing<'_>, protocol: Protocol) -> Option<Remedy> {
@@ -97,7 +131,8 @@ fn for_a_setting(failure: &Failure, sent: &Outgoing<'_>, protocol: Protocol) -> 
             Lesson::NoSummaries
         }
         Protocol::Responses
-            if failure.mentions(&["custom", "must be 'function'", "type of 'item'"]) =>
+            if failure.names("custom")
+                || failure.mentions(&["custom_tool", "must be 'function'", "type of 'item'"]) =>
         {
             Lesson::NoFreeForm
         }
@@ -134,7 +169,7 @@ fn is_signed(block: &Block) -> bool {
     }
 }
 
-fn for_an_attachment(failure: &Failure, sent: &Outgoing<'_>) -> Option<Remedy> {
+fn for_attachments(sent: &Outgoing<'_>, is_suspect: impl Fn(&str) -> bool) -> Option<Remedy> {
     let mut lessons = Vec::new();
     for block in sent.history.iter().flat_map(|message| &message.content) {
         let fields = match block {
@@ -143,7 +178,7 @@ fn for_an_attachment(failure: &Failure, sent: &Outgoing<'_>) -> Option<Remedy> {
         };
         for name in fields.keys() {
             let lesson = Lesson::RefusedField(name.clone());
-            if failure.names(name) && !sent.lessons.has(&lesson) {
+            if is_suspect(name) && !sent.lessons.has(&lesson) {
                 lessons.push(lesson);
             }
         }
@@ -152,7 +187,7 @@ fn for_an_attachment(failure: &Failure, sent: &Outgoing<'_>) -> Option<Remedy> {
 }
 
 /// Servers refuse media in too many ways to list, some without naming it, so leaving it out is
-/// tried after any refusal: first the newest, which the server has not yet taken, and then all.
+/// tried after any refusal.
 fn for_media(sent: &Outgoing<'_>, has_tried_newest: bool) -> Option<Remedy> {
     let mut lessons = Vec::new();
     for message in sent.history.iter().rev() {
@@ -164,7 +199,8 @@ fn for_media(sent: &Outgoing<'_>, has_tried_newest: bool) -> Option<Remedy> {
     }
     let warning =
         "The server refuses an image or a document, so the model gets a note in its place.";
-    Some(Remedy { leaves_out_media: true, ..Remedy::new(lessons, Some(warning))? })
+    let guess = if has_tried_newest { Guess::AllMedia } else { Guess::NewestMedia };
+    Some(Remedy::new(lessons, Some(warning))?.guessing(guess))
 }
 
 /// A message's blocks, with each result's own in its place.

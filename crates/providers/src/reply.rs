@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures_util::stream::{self, BoxStream, StreamExt};
 use reqwest::Response;
 use sse_stream::{Sse, SseByteStream};
-use toolyard_core::{Block, ModelErrorKind, ModelEvent, ModelStream, Refusal, Usage};
+use toolyard_core::{Block, ModelEvent, ModelStream, Refusal, StopReason, Usage};
 
 use crate::failure::{Failure, fit_to_show};
 use crate::http::Http;
@@ -37,6 +37,23 @@ pub(crate) fn refusal(category: Option<&str>, explanation: Option<&str>) -> Mode
     refusal.category = category.map(str::to_owned);
     refusal.explanation = explanation.map(str::to_owned);
     ModelEvent::Refusal(refusal)
+}
+
+/// Reads an ending over Chat Completions or Anthropic's protocol. Gateways mix up the names of the
+/// two, and other servers add their own.
+pub(crate) fn stop_reason(reason: &str) -> Result<StopReason, Failure> {
+    Ok(match reason.to_ascii_lowercase().as_str() {
+        "" | "stop" | "stop_sequence" | "end_turn" | "eos" | "eos_token" | "end" | "complete" => {
+            StopReason::EndTurn
+        }
+        "tool_calls" | "tool_call" | "tool_use" | "function_call" => StopReason::ToolUse,
+        // Both leave the model more to do once the reply is sent back.
+        "pause_turn" | "compaction" => StopReason::Paused,
+        "length" | "max_tokens" => StopReason::MaxTokens,
+        "model_length" | "model_context_window_exceeded" => StopReason::ContextFull,
+        "content_filter" | "refusal" | "safety" | "sensitive" => StopReason::Refusal,
+        _ => return Err(Failure::aborted(reason, None)),
+    })
 }
 
 pub(crate) struct Reply {
@@ -140,10 +157,9 @@ impl Reply {
         };
         let _ = tokio::time::timeout(delay, to_the_end).await;
 
-        let is_aborted =
-            self.failure.as_ref().is_some_and(|it| it.kind() == ModelErrorKind::Aborted);
+        let is_void = self.failure.as_ref().is_some_and(|failure| failure.voids_calls);
         let is_refused = self.queue.iter().any(|event| matches!(event, ModelEvent::Refusal(_)));
-        if is_aborted || is_refused || self.has_refused {
+        if is_void || is_refused || self.has_refused {
             self.queue.retain(|event| !is_call(event));
         }
     }

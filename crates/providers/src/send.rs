@@ -23,7 +23,7 @@ pub(crate) struct Sending<'a> {
     request: &'a ModelRequest,
     /// Kept out of errors: servers echo a key that they refuse.
     secrets: Vec<String>,
-    /// The changes that are on trial.
+    /// The changes made after refusals. They are remembered only if the server then answers.
     remedies: Vec<Remedy>,
     retries: u32,
     has_renewed_credential: bool,
@@ -65,10 +65,8 @@ impl<'a> Sending<'a> {
                 continue;
             }
             let protocol = provider.api().dialect().protocol();
-            let has_left_out_media = self.remedies.iter().any(|remedy| remedy.leaves_out_media);
             if self.remedies.len() < MAX_REMEDIES
-                && let Some(remedy) =
-                    remedy::find(&failure, &outgoing, protocol, has_left_out_media)
+                && let Some(remedy) = remedy::find(&failure, &outgoing, protocol, &self.remedies)
             {
                 lessons.add(&remedy.lessons);
                 self.remedies.push(remedy);

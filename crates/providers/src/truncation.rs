@@ -38,18 +38,23 @@ impl TruncationCheck {
         let sent = self.sent_tokens;
         let read = usage.total() - usage.output_tokens;
         let is_far_fewer = read < sent * 6 / 10;
-        // A prompt that is cut to the window is counted as that power of two, or one less.
+        // A prompt that is cut to the window is counted as that power of two, or one less. That is
+        // so telling that the estimate, which errs on the low side, only has to come near it.
         let is_a_window = read.is_power_of_two() || read.saturating_add(1).is_power_of_two();
-        let was_cut = is_far_fewer || (is_a_window && read < sent);
+        let was_cut = is_far_fewer || (is_a_window && read < sent * 3 / 2);
         if read == 0 || sent < MIN_SENT_TOKENS || !was_cut {
             return None;
         }
         if self.has_warned.swap(true, Ordering::Relaxed) {
             return None;
         }
+        let sign = match is_far_fewer {
+            true => format!("where about {sent} were sent"),
+            false => "which looks like the size of its window".to_owned(),
+        };
         Some(format!(
-            "The server counted {read} tokens of input where about {sent} were sent, so it may be \
-             dropping messages. Give the model a larger window; for Ollama, start the server with \
+            "The server counted {read} tokens of input, {sign}, so it may be dropping messages. \
+             Give the model a larger window; for Ollama, start the server with \
              OLLAMA_CONTEXT_LENGTH=65536."
         ))
     }

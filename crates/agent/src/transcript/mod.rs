@@ -101,7 +101,10 @@ impl Transcript {
         let recorder = self.clone();
         let agent =
             agent.with_history(state.messages.clone()).observe(move |event| recorder.record(event));
-        state.system_prompt.iter().fold(agent, Agent::system_prompt)
+        match &state.system_prompt {
+            Some(prompt) => agent.with_saved_system_prompt(prompt),
+            None => agent,
+        }
     }
 
     fn record(&self, event: AgentEvent<'_>) {

@@ -106,7 +106,7 @@ fn reply(protocol: &str, text: &str, call: Option<(&str, Value)>, id: &str) -> V
             let mut items = vec![
                 json!({"type": "reasoning", "id": "rs", "summary": [], "encrypted_content": "c2ln"}),
                 json!({"type": "message", "id": "msg", "role": "assistant", "status": "completed",
-                       "phase": "commentary", "content": content}),
+                       "phase": "final_answer", "content": content}),
             ];
             items.extend(call.map(|(name, input)| match input {
                 Value::String(text) => {

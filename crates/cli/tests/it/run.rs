@@ -143,3 +143,47 @@ fn a_sub_agent_over_responses_gets_patches_whatever_its_parent_speaks() {
     assert!(answers[0].contains("not available"), "{answers:?}");
     assert!(server.bodies()[0]["tools"].to_string().contains("apply_patch"));
 }
+
+/// A reply over Responses that has a message for each phase and text.
+fn messages(said: &[(&str, &str)]) -> Step {
+    let message = |(phase, text): &(&str, &str)| {
+        let content = json!([{"type": "output_text", "text": text}]);
+        json!({"type": "message", "id": text, "role": "assistant", "phase": phase, "content": content})
+    };
+    let output: Vec<_> = said.iter().map(message).collect();
+    Step::Events(vec![json!({"type": "response.completed", "response": {"output": output}})])
+}
+
+#[test]
+fn a_remark_is_no_answer_and_an_answer_is_asked_for_once() {
+    let remark = messages(&[("commentary", "Looking.")]);
+    let answer = messages(&[("commentary", "Nearly."), ("final_answer", "Done.")]);
+    for (script, code, stdout) in [
+        ([remark.clone(), answer.clone()], 0, "Done.\n"),
+        ([messages(&[]), answer], 0, "Done.\n"),
+        ([remark, messages(&[])], 3, ""),
+    ] {
+        let (ran, server) = run(&Place::new(), "openai-responses", &script, &[]);
+        assert_eq!((ran.code, &*ran.stdout, server.bodies().len()), (Some(code), stdout, 2));
+    }
+}
+
+#[test]
+fn a_rate_limit_within_a_reply_is_waited_for() {
+    let error = json!({"code": 429, "message": "Slow down", "details": [{"retryDelay": "0.01s"}]});
+    let begun = json!({"candidates": [{"content": {"parts": [{"text": "I"}]}}]});
+    let script = [Step::Events(vec![begun, json!({"error": error})]), Step::Say("A")];
+    assert_eq!(run(&Place::new(), "gemini", &script, &[]).0.stdout, "A\n");
+}
+
+#[test]
+fn a_conversation_that_moves_keeps_its_patches_and_learns_its_new_folder() {
+    let place = Place::new();
+    run(&place, "openai-responses", &[Step::Say("A")], &[TRANSCRIPT]);
+    place.write("sub/a", "");
+    let patch = json!({"patch": "*** Begin Patch\n*** Add File: b\n+new\n*** End Patch"});
+    let script = [Step::Call("ApplyPatch", patch), Step::Say("A")];
+    let (_, server) = run(&place, "anthropic", &script, &[TRANSCRIPT, ACCEPT_EDITS, "--cwd=sub"]);
+    assert_eq!(place.read("sub/b"), "new\n");
+    assert!(server.bodies()[0]["messages"].to_string().contains("/sub. Relative paths"));
+}

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::protocol::Protocol;
 use super::{CUT_OFF_ARGUMENTS, data_url, other_fields, required, result_line};
-use crate::{Block, CallResult, ToolCall, ToolResult};
+use crate::{Block, CallResult, Message, ToolCall, ToolResult};
 
 /// The name under which OpenAI's models know the tool that takes a patch as bare text.
 pub const PATCH_TOOL: &str = "apply_patch";
@@ -28,7 +28,12 @@ pub(super) fn read_calls(output: &Value) -> Result<Vec<ToolCall>, String> {
                 "a tool_use block belongs to the anthropic dialect, not to openai-responses";
             return Err(wrong.into());
         }
-        calls.extend(read_call(item, &place)?);
+        let Some(mut call) = read_call(item, &place)? else { continue };
+        // A response that broke off can leave its last item so.
+        if item["status"] == "in_progress" {
+            call.input = CUT_OFF_ARGUMENTS.into();
+        }
+        calls.push(call);
     }
     Ok(calls)
 }
@@ -58,6 +63,19 @@ pub fn read_call(item: &Value, place: &str) -> Result<Option<ToolCall>, String> 
 /// Whether a call came as bare text, so that its result must be a `custom_tool_call_output`.
 pub fn is_free_form(call: &ToolCall) -> bool {
     call.extra.get(Protocol::Responses.key()).is_some_and(|item| item["type"] == "custom_tool_call")
+}
+
+/// A reply's text without the remarks that the model marks as made along the way.
+pub fn final_text(reply: &Message) -> String {
+    let mut answer = reply.clone();
+    answer.content.retain(|block| match block {
+        Block::Text { extra, .. } => {
+            let kept = extra.get(Protocol::Responses.key());
+            kept.is_none_or(|kept| kept["item"]["phase"] != "commentary")
+        }
+        _ => false,
+    });
+    answer.text()
 }
 
 pub(super) fn write_results(results: &[CallResult], notices: &[Block]) -> Vec<Value> {

@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 /// Why a model gave no complete reply.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
@@ -34,11 +36,13 @@ pub struct ModelError {
     pub code: Option<String>,
     /// The model's window, if the input was too long and the server named it.
     pub context_tokens: Option<u64>,
+    /// How long to wait before asking again, if the server named a wait or a rate limit will pass.
+    pub retry_after: Option<Duration>,
 }
 
 impl ModelError {
     /// A failure of that kind.
     pub fn new(kind: ModelErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), code: None, context_tokens: None }
+        Self { kind, message: message.into(), code: None, context_tokens: None, retry_after: None }
     }
 }

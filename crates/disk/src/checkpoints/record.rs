@@ -46,19 +46,13 @@ impl Checkpoints {
         Ok(mark)
     }
 
-    /// Also returns the file at its new place, still locked.
-    pub(super) fn move_to(
-        &self,
-        file: LockedFile,
-        to: &Path,
-        call_id: &str,
-    ) -> Result<(u64, LockedFile), Error> {
+    pub(super) fn move_to(&self, file: LockedFile, to: &Path, call_id: &str) -> Result<u64, Error> {
         let from = file.path().to_owned();
         let content = file.fingerprint().ok_or(Fault::from(ErrorKind::NotFound).at(&from))?;
         let created_parents = Place::find(to).map_err(|fault| fault.at(to))?.missing.len();
-        let moved = file.move_to(to)?;
+        let _still_locked = file.move_to(to)?;
         let change = Change::Moved { moved_from: from, content, created_parents };
-        Ok((self.add(to, change, call_id), moved))
+        Ok(self.add(to, change, call_id))
     }
 
     pub(super) fn remove_folder(&self, path: &Path, call_id: &str) -> Result<u64, Error> {

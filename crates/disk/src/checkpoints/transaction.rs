@@ -11,7 +11,11 @@ use crate::dir::identity;
 use crate::error::{Error, ErrorKind, Fault};
 use crate::{Fingerprint, LockedFile, open_regular};
 
-/// The files that a change of several steps starts from, all locked.
+/// A lock takes two descriptors, and on macOS a process may have only 256. Any further file is locked
+/// when its step comes, and fails that step if it has changed.
+const MAX_LOCKS: usize = 64;
+
+/// The locked files that a change of several steps starts from.
 #[derive(Debug)]
 pub struct Transaction {
     locked: BTreeMap<PathBuf, LockedFile>,
@@ -60,7 +64,10 @@ impl Transaction {
                 );
                 return Err(Fault::from(std::io::Error::other(text)).at(path));
             }
-            locked.insert(path.clone(), LockedFile::open(path)?);
+            let file = LockedFile::open(path)?;
+            if locked.len() < MAX_LOCKS {
+                locked.insert(path.clone(), file);
+            }
         }
         Ok(Self { locked })
     }
@@ -113,16 +120,13 @@ impl Transaction {
                 checkpoints.remove(self.file(path, Some(*old))?, session, call_id)
             }
             Step::Move { from, to, old } => {
-                let (mark, moved) =
-                    checkpoints.move_to(self.file(from, Some(*old))?, to, call_id)?;
-                self.locked.insert(to.clone(), moved);
-                Ok(mark)
+                checkpoints.move_to(self.file(from, Some(*old))?, to, call_id)
             }
             Step::RemoveFolder { path } => checkpoints.remove_folder(path, call_id),
         }
     }
 
-    /// A file that is new, or that an earlier step has replaced, is locked only now.
+    /// A file that is new, or that an earlier step has replaced or moved, is locked only now.
     fn file(&mut self, path: &Path, expected: Option<Fingerprint>) -> Result<LockedFile, Error> {
         let file = match self.locked.remove(path) {
             Some(file) => file,

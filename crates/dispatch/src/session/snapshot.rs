@@ -45,6 +45,13 @@ struct SavedRule {
 }
 
 impl Snapshot {
+    /// Whether the model has been sent this tool's definition.
+    #[doc(hidden)] // For the binary.
+    pub fn has_offered(&self, tool: &str) -> bool {
+        let mut sent = self.0.pool["sent"].as_array().into_iter().flatten();
+        sent.any(|sent| sent["definition"]["name"] == tool)
+    }
+
     pub(super) fn of(session: &SessionInner) -> Self {
         let (state, permissions) = (&session.state, session.permissions());
         let notices = state.inbox.take();

@@ -28,7 +28,7 @@ pub(crate) mod kind {
     /// The kind of path rule that someone who writes `name(pattern)` means.
     pub(crate) fn meant_by(name: &str) -> Option<&'static str> {
         match name {
-            "Write" | "MultiEdit" | "NotebookEdit" => Some(EDIT),
+            "Write" | "MultiEdit" | "NotebookEdit" | "ApplyPatch" | "apply_patch" => Some(EDIT),
             "Glob" | "Grep" | "LSP" => Some(READ),
             _ => None,
         }

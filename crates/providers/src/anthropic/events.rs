@@ -5,7 +5,7 @@ use toolyard_core::wire::{ANTHROPIC_CALL_FIELDS, CUT_OFF_ARGUMENTS, Protocol};
 use toolyard_core::{Block, ModelEvent, StopReason, ToolCall, Usage};
 
 use crate::failure::Failure;
-use crate::reply::{Decoder, Queue, refusal};
+use crate::reply::{Decoder, Queue, refusal, stop_reason};
 
 #[derive(Default)]
 pub(super) struct Events {
@@ -186,17 +186,4 @@ fn with_fields_marked(mut call: ToolCall) -> ToolCall {
         call.extra.insert(Protocol::Anthropic.key().into(), others.into());
     }
     call
-}
-
-fn stop_reason(reason: &str) -> Result<StopReason, Failure> {
-    Ok(match reason {
-        "end_turn" | "stop_sequence" | "" => StopReason::EndTurn,
-        "tool_use" => StopReason::ToolUse,
-        "max_tokens" => StopReason::MaxTokens,
-        "model_context_window_exceeded" => StopReason::ContextFull,
-        // Both leave the model more to do once the reply is sent back.
-        "pause_turn" | "compaction" => StopReason::Paused,
-        "refusal" => StopReason::Refusal,
-        other => return Err(Failure::aborted(other, None)),
-    })
 }

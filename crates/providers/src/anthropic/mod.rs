@@ -30,7 +30,7 @@ impl Api for Anthropic {
 
     fn demands(&self, model: &str) -> Demands {
         // Other models behind this protocol may need their own ids back.
-        Demands { plain_names: false, plain_ids: model.contains("claude-") }
+        Demands { plain_names: false, plain_ids: model.contains("claude-"), spares_ids_of: None }
     }
 
     fn body(&self, outgoing: &Outgoing<'_>) -> Result<Value, Failure> {

@@ -46,7 +46,8 @@ pub(super) fn let_server_drop_stale(body: &mut Value, lessons: &Lessons) {
     if !lessons.has(&Lesson::DropBlockOffered) || lessons.has(&Lesson::DropBlockRefused) {
         return;
     }
-    // The models that bind their thinking think by default, so this changes nothing else.
+    // The option goes inside `thinking`. Only models that think by default offer it, so asking for
+    // thinking here does not turn it on.
     if body["thinking"].is_null() {
         body["thinking"] = json!({"type": "adaptive"});
     }

@@ -5,6 +5,9 @@ use serde_json::{Map, Value};
 use toolyard_core::Block;
 use toolyard_core::wire::{Protocol, other_fields};
 
+/// Fields whose newest value replaces the one before.
+const LABELS: &[&str] = &["channel", "format", "phase", "status", "type"];
+
 /// The block that keeps these fields in a history.
 pub(super) fn into_block(mut fields: Map<String, Value>) -> Block {
     fields.insert("type".into(), Protocol::CHAT_ATTACHMENTS.into());
@@ -28,9 +31,10 @@ pub(super) fn merge(so_far: &mut Map<String, Value>, pieces: Map<String, Value>)
             continue;
         }
         let is_prose = is_prose(&name);
+        let is_label = LABELS.contains(&name.as_str());
         match (so_far.entry(name).or_insert(Value::Null), piece) {
-            // Anything but prose that comes again is a label, which each chunk repeats.
-            (Value::String(text), Value::String(more)) => {
+            (Value::String(text), Value::String(more)) if !is_label => {
+                // An id or a signature may come in pieces, or whole in every chunk.
                 if is_prose || !text.ends_with(&more) {
                     text.push_str(&more);
                 }
@@ -56,6 +60,8 @@ fn push(items: &mut Vec<Value>, item: Value) {
     }
 }
 
+/// Whether `next` is more of the passage in `last`: it has no other type, index or id, and that
+/// passage has not been closed by a signature of its own.
 fn continues(last: &Map<String, Value>, next: &Map<String, Value>) -> bool {
     let agree_on = |name: &str| match (last.get(name), next.get(name)) {
         (Some(one), Some(other)) if !one.is_null() && !other.is_null() => one == other,
@@ -70,9 +76,9 @@ fn continues(last: &Map<String, Value>, next: &Map<String, Value>) -> bool {
 }
 
 fn is_prose(name: &str) -> bool {
-    ["reason", "think", "thought", "text", "summary", "content"]
-        .iter()
-        .any(|word| name.contains(word))
+    let has_any = |words: &[&str]| words.iter().any(|word| name.contains(word));
+    has_any(&["reason", "think", "thought", "text", "summary", "content"])
+        && !has_any(&["signature", "encrypted", "opaque"])
 }
 
 /// The words of the model's thinking among these pieces. A server that sends them under two names

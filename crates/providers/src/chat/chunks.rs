@@ -5,7 +5,7 @@ use toolyard_core::{Block, ModelEvent, StopReason, Usage};
 use super::attachments;
 use super::calls::Calls;
 use crate::failure::Failure;
-use crate::reply::{Decoder, Queue, refusal};
+use crate::reply::{Decoder, Queue, refusal, stop_reason};
 use crate::usage::{Counts, count};
 
 /// The fields of a delta that the protocol defines. Any other is the server's own attachment.
@@ -31,15 +31,19 @@ impl Decoder for Chunks {
             return self.end(out);
         }
         let chunk: Value = serde_json::from_str(data).map_err(Failure::protocol)?;
-        if !chunk["error"].is_null() || chunk["object"] == "error" {
-            return Err(Failure::of_event(&chunk));
-        }
         let choice = &chunk["choices"][0];
+        let fail = match choice["finish_reason"] == "error" {
+            true => Failure::of_ending,
+            false => Failure::of_event,
+        };
+        if !chunk["error"].is_null() || chunk["object"] == "error" {
+            return Err(fail(&chunk));
+        }
         if let Some(usage) = usage(&chunk["usage"]) {
             out.push_back(ModelEvent::Usage(usage));
         }
         if !choice["error"].is_null() {
-            return Err(Failure::of_event(choice));
+            return Err(fail(choice));
         }
         self.read_delta(&choice["delta"], out)?;
         if let Some(reason) = choice["finish_reason"].as_str().filter(|reason| !reason.is_empty()) {
@@ -120,20 +124,6 @@ impl Chunks {
         let was_cut_off = matches!(self.stop, Some(MaxTokens | ContextFull | Refusal));
         self.calls.emit_rest(was_cut_off, out)
     }
-}
-
-/// Beside OpenAI's own names are those that other servers and gateways use for the same endings.
-fn stop_reason(reason: &str) -> Result<StopReason, Failure> {
-    Ok(match reason.to_ascii_lowercase().as_str() {
-        "stop" | "stop_sequence" | "end_turn" | "eos" | "eos_token" | "end" | "complete" => {
-            StopReason::EndTurn
-        }
-        "tool_calls" | "tool_call" | "tool_use" | "function_call" => StopReason::ToolUse,
-        "length" | "max_tokens" => StopReason::MaxTokens,
-        "model_length" | "model_context_window_exceeded" => StopReason::ContextFull,
-        "content_filter" | "refusal" | "safety" | "sensitive" => StopReason::Refusal,
-        _ => return Err(Failure::aborted(reason, None)),
-    })
 }
 
 fn usage(sent: &Value) -> Option<Usage> {

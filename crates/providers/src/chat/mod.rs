@@ -31,7 +31,7 @@ impl Api for Chat {
     }
 
     fn demands(&self, _: &str) -> Demands {
-        Demands { plain_names: true, plain_ids: false }
+        Demands { plain_names: true, plain_ids: false, spares_ids_of: None }
     }
 
     fn body(&self, outgoing: &Outgoing<'_>) -> Result<Value, Failure> {

@@ -29,6 +29,9 @@ pub(crate) struct Failure {
     complaint: String,
     is_passing: bool,
     retry_after: Option<Duration>,
+    /// The server ended the reply itself, as a failed one, so its calls must not run.
+    pub(crate) voids_calls: bool,
+    pub(crate) is_empty_account: bool,
 }
 
 impl Failure {
@@ -39,6 +42,8 @@ impl Failure {
             complaint: String::new(),
             is_passing: matches!(kind, Connection | Server | RateLimited | Aborted),
             retry_after: None,
+            voids_calls: kind == Aborted,
+            is_empty_account: false,
         }
     }
 
@@ -112,12 +117,18 @@ impl Failure {
         Self::of_said("the server broke off its reply", &said).asking_to_wait(said.retry_delay)
     }
 
+    /// The same, where the error is also how the reply ends.
+    pub(crate) fn of_ending(event: &Value) -> Self {
+        Self { voids_calls: true, ..Self::of_event(event) }
+    }
+
     fn of_said(what: &str, said: &Said) -> Self {
         let mut failure = Self::new(said.kind(), format!("{what}: {}", said.message));
         failure.error.code.clone_from(&said.code);
         failure.error.context_tokens = said.window();
         failure.complaint.clone_from(&said.complaint);
-        failure.is_passing &= !said.is_empty_account();
+        failure.is_empty_account = said.is_empty_account();
+        failure.is_passing &= !failure.is_empty_account;
         failure
     }
 
@@ -155,6 +166,10 @@ impl Failure {
 
     pub(crate) fn into_error(self, secrets: &[String]) -> ModelError {
         let mut error = *self.error;
+        if self.is_passing {
+            let is_rate_limit = error.kind == Kind::RateLimited;
+            error.retry_after = self.retry_after.or(is_rate_limit.then_some(MAX_BACKOFF));
+        }
         error.message = fit_to_show(error.message, secrets);
         error.code = error.code.map(|code| fit_to_show(code, secrets));
         error

@@ -41,6 +41,7 @@ const EMPTY_ACCOUNT: &[&str] = &[
     "billing_not_active",
     "billing_error",
     "credits are depleted",
+    "credit balance is too low",
     "insufficient balance",
 ];
 

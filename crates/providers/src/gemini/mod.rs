@@ -37,7 +37,7 @@ impl Api for Gemini {
     }
 
     fn demands(&self, _: &str) -> Demands {
-        Demands { plain_names: true, plain_ids: false }
+        Demands { plain_names: true, plain_ids: false, spares_ids_of: None }
     }
 
     fn body(&self, outgoing: &Outgoing<'_>) -> Result<Value, Failure> {

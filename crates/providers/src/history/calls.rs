@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
+use toolyard_core::wire::Protocol;
 use toolyard_core::{Block, Message, Role};
 
 const MAX_NAME_CHARS: usize = 64;
@@ -17,6 +18,8 @@ pub(crate) struct Demands {
     /// Ids are plain and distinct throughout, even those that another model gave. Some servers
     /// number each reply's calls from the start.
     pub(crate) plain_ids: bool,
+    /// Ids that came over this protocol need not be plain, since their server wants them back.
+    pub(crate) spares_ids_of: Option<Protocol>,
 }
 
 pub(crate) fn mended(history: &[Arc<Message>], demands: Demands) -> Vec<Cow<'_, Message>> {
@@ -35,7 +38,10 @@ pub(crate) fn mended(history: &[Arc<Message>], demands: Demands) -> Vec<Cow<'_, 
         for (index, block) in message.content.iter().enumerate() {
             match block {
                 Block::ToolUse(call) => {
-                    let id = unused(&plain_if(demands.plain_ids, &call.id), &mut taken);
+                    let is_own = |protocol: Protocol| call.extra.contains_key(protocol.key());
+                    let is_spared = demands.spares_ids_of.is_some_and(is_own);
+                    let id = plain_if(demands.plain_ids && !is_spared, &call.id);
+                    let id = unused(&id, &mut taken);
                     let name = plain_if(demands.plain_names, &call.name);
                     sent_as.entry(&call.id).or_default().push_back(id.clone());
                     if id != call.id || name != call.name {

@@ -13,6 +13,8 @@ pub(super) const ROWS: &[(&str, ModelFacts)] = &[
     ("claude-opus-4-6", model(1_000_000, 128_000, OnRequest)),
     ("claude-opus-4-5", model(200_000, 64_000, Budget)),
     ("claude-opus-4", model(200_000, 32_000, Budget)),
+    ("claude-sonnet-4-8", model(1_000_000, 128_000, OnRequest)),
+    ("claude-sonnet-4-7", model(1_000_000, 128_000, OnRequest)),
     ("claude-sonnet-4-6", model(1_000_000, 128_000, OnRequest)),
     ("claude-sonnet-4", model(200_000, 64_000, Budget)),
     ("claude-haiku-4", model(200_000, 64_000, Budget)),

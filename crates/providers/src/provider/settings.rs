@@ -135,9 +135,8 @@ impl Provider {
         self
     }
 
-    /// Replaces what [`Model::info`](toolyard_core::Model::info) says,
-    /// which otherwise comes from the [table](ModelTable) and
-    /// the server.
+    /// Replaces what [`Model::info`](toolyard_core::Model::info) says, which otherwise comes from
+    /// the [table](ModelTable) and the server.
     pub fn with_info(mut self, info: ModelInfo) -> Self {
         self.info = Some(info);
         self

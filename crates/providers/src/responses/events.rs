@@ -1,6 +1,7 @@
 use std::collections::HashSet;
 
 use serde_json::Value;
+use toolyard_core::wire::CUT_OFF_ARGUMENTS;
 use toolyard_core::{Block, ModelEvent, StopReason, Usage};
 
 use super::items;
@@ -89,7 +90,7 @@ impl Events {
         if has_status("failed") {
             return Err(match response["error"] {
                 Value::Null => Failure::aborted("failed", None),
-                _ => Failure::of_event(response),
+                _ => Failure::of_ending(response),
             });
         }
         let is_incomplete = has_status("incomplete");
@@ -97,6 +98,9 @@ impl Events {
         let is_filtered = is_incomplete && reason == "content_filter";
         if is_incomplete && !is_filtered && reason != "max_output_tokens" {
             return Err(Failure::aborted(reason, None));
+        }
+        if is_incomplete {
+            spoil_unfinished_calls(response, out);
         }
         self.add_remaining_items(response, is_incomplete, out)?;
 
@@ -137,6 +141,18 @@ impl Events {
             ))));
         }
         Ok(())
+    }
+}
+
+/// A call that is still held back may turn out, in the final list of items, to be unfinished.
+fn spoil_unfinished_calls(response: &Value, out: &mut Queue) {
+    let items = response["output"].as_array().map(Vec::as_slice).unwrap_or_default();
+    for event in out {
+        if let ModelEvent::Block(Block::ToolUse(call)) = event
+            && items.iter().any(|it| it["call_id"] == *call.id && it["status"] == "incomplete")
+        {
+            call.input = CUT_OFF_ARGUMENTS.into();
+        }
     }
 }
 

@@ -29,7 +29,11 @@ impl Api for Responses {
     }
 
     fn demands(&self, _: &str) -> Demands {
-        Demands { plain_names: true, plain_ids: true }
+        Demands {
+            plain_names: true,
+            plain_ids: true,
+            spares_ids_of: Some(self.dialect().protocol()),
+        }
     }
 
     fn body(&self, outgoing: &Outgoing<'_>) -> Result<Value, Failure> {

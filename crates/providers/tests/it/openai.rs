@@ -186,6 +186,28 @@ async fn an_unknown_ending_is_no_answer_and_voids_its_calls() {
 }
 
 #[tokio::test]
+async fn an_ending_with_an_error_object_voids_its_calls_and_keeps_its_wait() {
+    let error = json!({"code": 429, "message": "Slow down", "details": [{"retryDelay": "5s"}]});
+    let ending = json!({"error": error, "choices": [{"finish_reason": "error"}]});
+    let chunks = [piece(0, "a", "T", r#"{"x":1}"#), ending];
+    let provider = Server::start([Response::events(&chunks)]).await.openai();
+    let error = ask(provider.clone()).await.unwrap_err();
+    assert_eq!(
+        (error.kind, error.retry_after.unwrap().as_secs()),
+        (ModelErrorKind::RateLimited, 5)
+    );
+    assert!(!format!("{:?}", events_of(&provider, &question()).await).contains("ToolUse"));
+}
+
+#[tokio::test]
+async fn a_repeated_signature_and_a_label_that_changes_are_not_joined() {
+    let chunks = ["analysis", "final"]
+        .map(|channel| delta(json!({"thought_signature": "SIG", "channel": channel})));
+    let sent = sent_back(&[&chunks[..], &[delta(json!({"content": "Yes."}))]].concat()).await;
+    assert_eq!([&sent["thought_signature"], &sent["channel"]], ["SIG", "final"]);
+}
+
+#[tokio::test]
 async fn usage_counts_reasoning_and_cache_writes_and_trusts_a_larger_total() {
     let usage = |total, reasoning| {
         json!({"usage": {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": total,

@@ -1,6 +1,7 @@
 //! A refusal for something in the request does not end the conversation.
 
 use serde_json::{Value, json};
+use toolyard_core::wire::Protocol;
 use toolyard_core::{Model, ModelEvent, ModelRequest};
 use toolyard_providers::Provider;
 
@@ -48,7 +49,7 @@ fn counts(requests: &[Request], text: &str) -> Vec<usize> {
 #[tokio::test]
 async fn a_model_that_takes_no_images_gets_notes_from_then_on() {
     let refusals = [
-        refusal(400, "this model does not support image input"),
+        refusal(500, "this model is missing data required for image input"),
         refusal(400, "messages[3]: unknown variant `image_url`, expected `text`"),
         refusal(500, "image input is not supported - hint: provide the mmproj"),
         refusal(404, "No endpoints found that support image input"),
@@ -66,15 +67,36 @@ async fn any_other_refusal_costs_only_the_newest_media_and_then_the_rest() {
     let vague = refusal(400, "Output of tool call should be 'Input text'");
     let requests = [&showing(&["a", "b"]), &showing(&["a", "b", "c"])];
     let protocol = || (Provider::openai_responses("m"), responses::recorded());
-    let (sent, _) = after(std::slice::from_ref(&vague), protocol(), requests).await;
-    assert_eq!((counts(&sent, "PIXELS"), counts(&sent, "PIXELSb")), (vec![2, 1, 2], vec![1, 0, 0]));
-    let (sent, _) = after(&[vague.clone(), vague], protocol(), requests).await;
-    assert_eq!(counts(&sent, "PIXELS"), [2, 1, 0, 1]);
+    let (sent, warnings) = after(std::slice::from_ref(&vague), protocol(), requests).await;
+    assert_eq!((counts(&sent, "PIXELS"), warnings.len()), (vec![2, 2, 3], 0), "a one-off");
+    let (sent, _) = after(&vec![vague.clone(); 2], protocol(), requests).await;
+    assert_eq!(counts(&sent, "PIXELS"), [2, 2, 1, 2]);
+    assert_eq!(counts(&sent, "PIXELSb"), [1, 1, 0, 0]);
+    let (sent, _) = after(&vec![vague; 3], protocol(), requests).await;
+    assert_eq!(counts(&sent, "PIXELS"), [2, 2, 1, 0, 1]);
+    let (sent, _) = after(&[refusal(500, "failed to decode image")], protocol(), requests).await;
+    assert_eq!(counts(&sent, "PIXELS"), [2, 1, 2]);
+}
+
+#[tokio::test]
+async fn an_empty_account_is_not_taken_for_a_refused_image() {
+    let server = Server::start([refusal(400, "Your credit balance is too low")]).await;
+    server.anthropic().complete(&showing(&["a"])).await.unwrap_err();
+    assert_eq!(server.requests().len(), 1);
+}
+
+#[tokio::test]
+async fn an_attachment_that_is_refused_without_its_name_is_left_out() {
+    let attached = json!({"type": Protocol::CHAT_ATTACHMENTS, "trace": "T-1", "reasoning": "R-1"});
+    let request = history(json!([{"role": "assistant", "content": [attached, text("Yes.")]}]));
+    let protocol = (Provider::openai("m"), openai::recorded());
+    let (sent, _) = after(&vec![refusal(400, "Bad request"); 2], protocol, [&request; 2]).await;
+    assert_eq!([counts(&sent, "T-1"), counts(&sent, "R-1")], [[1, 1, 0, 0], [1; 4]]);
 }
 
 #[tokio::test]
 async fn a_change_that_does_not_help_is_forgotten() {
-    let wrong = refusal(400, "tools.0 is not valid");
+    let wrong = refusal(400, "tools.0 is not valid for image models");
     let server = Server::start([wrong.clone(), wrong, openai::recorded()]).await;
     let provider = server.openai();
     assert!(provider.complete(&showing(&["a"])).await.unwrap_err().message.contains("tools.0"));
@@ -204,10 +226,13 @@ async fn a_chat_server_teaches_which_fields_it_takes() {
 async fn a_server_that_reads_far_less_than_it_was_sent_is_warned_of_once() {
     // About 4,300 tokens by the estimate.
     let prose = ModelRequest::new("", "some words. ".repeat(1_435));
+    let shorter = ModelRequest::new("", "some words. ".repeat(1_300));
     let indents = ModelRequest::new("", format!("x{}", " ".repeat(40_000)));
     for (request, counted, warns) in [
         (&prose, 2_000, true),
         (&prose, 4_096, true),
+        (&shorter, 4_095, true),
+        (&shorter, 8_192, false),
         (&prose, 3_500, false),
         (&prose, 0, false),
         (&indents, 400, false),

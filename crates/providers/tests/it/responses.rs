@@ -187,3 +187,30 @@ async fn reasoning_that_led_to_nothing_is_not_sent_back() {
     let plain = json!({"type": "message", "role": "assistant", "content": "I wi"});
     assert_eq!(input_sent(json!([cut_off])).await, json!([plain]));
 }
+
+#[tokio::test]
+async fn the_servers_own_call_id_goes_back_however_odd() {
+    let mut item = function_call("completed");
+    item["call_id"] = "functions.Read:0".into();
+    let request = history(json!([reply(&[item]).await.message]));
+    let server = Server::start([recorded()]).await;
+    server.responses().complete(&request).await.unwrap();
+    assert!(server.requests()[0].body.to_string().contains("functions.Read:0"));
+}
+
+#[tokio::test]
+async fn the_end_of_a_response_can_take_back_a_call_that_looked_finished() {
+    let done = json!({"type": "response.output_item.done", "item": function_call("in_progress")});
+    let failed = json!({"error": {"code": "misalignment_policy_violation", "message": "No."}});
+    let cut = json!({"incomplete_details": {"reason": "max_output_tokens"},
+                     "output": [function_call("incomplete")]});
+    for (kind, response) in [("response.failed", failed), ("response.incomplete", cut)] {
+        let events = [done.clone(), json!({"type": kind, "response": response})];
+        let provider = Server::start([Response::events(&events)]).await.responses();
+        for event in events_of(&provider, &question()).await {
+            if let toolyard_core::ModelEvent::Block(toolyard_core::Block::ToolUse(call)) = event {
+                assert!(!call.input.is_object(), "{kind}: {call:?}");
+            }
+        }
+    }
+}

@@ -99,8 +99,8 @@ impl Definition {
     }
 }
 
-/// A tool says so with the alias `apply_patch` and the one string `patch`. One that only has that
-/// name may take any other kind of patch.
+/// Whether the tool takes OpenAI's patch format: it has the alias `apply_patch`, and its only input
+/// is the string `patch`. A host's tool that is merely named so may take a format of its own.
 fn takes_patch(tool: &AnyTool, schema: &Value) -> bool {
     let field = responses::free_form_field(responses::PATCH_TOOL);
     tool.aliases().iter().any(|alias| alias == responses::PATCH_TOOL)

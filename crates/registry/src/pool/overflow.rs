@@ -18,8 +18,8 @@ enum Claim {
     Unseen,
     /// It can be deferred, but the model has seen it. The oldest goes first.
     Seen,
-    /// It is not normally deferred. The last in the pool goes first, since the names of the
-    /// built-in tools sort before those in lower case.
+    /// It is not normally deferred. The last in the pool makes way first. That spares the built-in
+    /// tools, whose capitalised names sort before most of a host's.
     Standing(Reverse<usize>),
     /// The model has just asked for it.
     JustLoaded,

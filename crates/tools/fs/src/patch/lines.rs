@@ -19,6 +19,9 @@ impl Pass {
     pub(super) const ALL: [Self; 4] =
         [Self::Exact, Self::TrailingSpace, Self::Indentation, Self::Punctuation];
 
+    /// It finds whatever any other does.
+    pub(super) const LOOSEST: Self = Self::Punctuation;
+
     pub(super) fn ignores(self) -> Option<&'static str> {
         match self {
             Self::Exact => None,

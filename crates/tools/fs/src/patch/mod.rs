@@ -6,6 +6,7 @@ mod parse;
 mod paths;
 mod place;
 mod plan;
+mod section;
 mod tree;
 mod update;
 
@@ -18,12 +19,11 @@ use toolyard_core::{Block, Context, Prepared, Reply, Tool, ToolError, async_trai
 use toolyard_disk::{FilesRead, Fingerprint, MAX_FILE_BYTES, Transaction};
 
 pub use self::output::ApplyPatchOutput;
-use self::parse::Section;
+use self::section::Section;
 use crate::text::clip;
 
 const DESCRIPTION: &str = include_str!("description.md");
-/// Every file is held open until the patch ends, and a process often may open only 1,024.
-const MAX_FILES: usize = 200;
+const MAX_FILES: usize = 1_000;
 
 /// Adds, changes, moves and deletes several files with one patch, all or nothing.
 ///

@@ -1,5 +1,6 @@
 //! Reads the text of a patch. Its errors depend on that text alone, so they may precede permission.
 
+use super::section::{Hunk, Line, Section};
 use crate::text::clip;
 
 const BEGIN: &str = "*** Begin Patch";
@@ -12,48 +13,8 @@ const END_OF_FILE: &str = "*** End of File";
 /// From unified diffs. Without it no patch could say whether a file ends with a line break.
 const NO_NEWLINE: &str = "\\ No newline at end of file";
 
-/// What a patch does to one file. `Path` is first the text that names a file, and later where it is.
-#[derive(Debug, PartialEq, Eq)]
-pub(super) enum Section<Path> {
-    Add { path: Path, text: String },
-    Delete { path: Path },
-    Update { path: Path, move_to: Option<Path>, hunks: Vec<Hunk> },
-}
-
-#[derive(Debug, Default, PartialEq, Eq)]
-pub(super) struct Hunk {
-    /// Lines of the file above the hunk, each within the one before it.
-    pub(super) headers: Vec<String>,
-    pub(super) lines: Vec<Line>,
-    pub(super) at_end: bool,
-    /// Whether the file should end with a line break afterwards. `None` leaves that as it is.
-    pub(super) final_newline: Option<bool>,
-}
-
-#[derive(Debug, PartialEq, Eq)]
-pub(super) enum Line {
-    Kept(String),
-    Removed(String),
-    Added(String),
-}
-
-impl Line {
-    /// Its text, if the file has it before the change.
-    pub(super) fn before(&self) -> Option<&str> {
-        match self {
-            Self::Kept(text) | Self::Removed(text) => Some(text),
-            Self::Added(_) => None,
-        }
-    }
-
-    /// Its text, if the file has it afterwards.
-    pub(super) fn after(&self) -> Option<&str> {
-        match self {
-            Self::Kept(text) | Self::Added(text) => Some(text),
-            Self::Removed(_) => None,
-        }
-    }
-}
+const HUNK_LINES: &str = "A hunk has one or more lines, and each starts with a space (kept), `-` \
+                          (removed) or `+` (added).";
 
 pub(super) fn parse(patch: &str) -> Result<Vec<Section<String>>, String> {
     let patch = patch.trim_start_matches('\u{feff}').trim();
@@ -63,18 +24,23 @@ pub(super) fn parse(patch: &str) -> Result<Vec<Section<String>>, String> {
         true => patch.lines().collect(),
         false => patch.split('\n').collect(),
     };
-    if lines.first().map(|line| line.trim()) != Some(BEGIN) {
+    let begin = lines.iter().position(|line| !is_wrapping(line)).unwrap_or(0);
+    let mut end = lines.iter().rposition(|line| !is_wrapping(line)).unwrap_or(0);
+    if lines[begin].trim() != BEGIN {
         return Err(format!(
             "The first line of a patch must be `{BEGIN}`, with nothing before it."
         ));
     }
-    if lines.last().map(|line| line.trim()) != Some(END) {
+    if lines[end].trim() != END {
         return Err(format!(
             "The last line of a patch must be `{END}`, with nothing after it. If the patch was cut \
              off, send it in smaller parts."
         ));
     }
-    let mut reader = Reader { lines: &lines[..lines.len() - 1], at: 1 };
+    while lines[end - 1] == END {
+        end -= 1;
+    }
+    let mut reader = Reader { lines: &lines[..end], at: begin + 1 };
     let mut sections = Vec::new();
     while let Some(section) = reader.section()? {
         sections.push(section);
@@ -85,11 +51,18 @@ pub(super) fn parse(patch: &str) -> Result<Vec<Section<String>>, String> {
     Ok(sections)
 }
 
+/// Models also put a patch in a code block, or in the here-document of a shell command.
+fn is_wrapping(line: &str) -> bool {
+    let line = line.trim();
+    let opens_document = line.trim_start_matches("apply_patch").trim_start().starts_with("<<");
+    line.is_empty() || line.starts_with("```") || opens_document || matches!(line, "EOF" | "PATCH")
+}
+
 /// The paths as they are written, whether or not the patch is sound.
 pub(super) fn named_files(patch: &str) -> Vec<&str> {
     let named =
         |line| [ADD, DELETE, UPDATE, MOVE_TO].iter().find_map(|it| str::strip_prefix(line, it));
-    patch.lines().filter_map(named).map(str::trim).collect()
+    patch.lines().map(str::trim_start).filter_map(named).map(str::trim).collect()
 }
 
 struct Reader<'a> {
@@ -175,7 +148,7 @@ impl<'a> Reader<'a> {
         let move_to = self.take(MOVE_TO).map(|path| path.trim().to_owned());
         let mut hunks = Vec::new();
         loop {
-            // Blank lines are a hunk's only if more of the hunk follows them.
+            // Blank lines before `@@` or the next file only part things. Others begin a hunk.
             let start = self.at;
             self.skip_blank_lines();
             if self.is_at_end_of_section() {
@@ -184,7 +157,12 @@ impl<'a> Reader<'a> {
             if self.peek().is_some_and(|line| !line.starts_with("@@")) {
                 self.at = start;
             }
-            hunks.push(self.hunk()?);
+            let hunk = self.hunk()?;
+            if !hunk.lines.is_empty() {
+                hunks.push(hunk);
+            } else if move_to.is_none() || !self.is_at_end_of_section() {
+                return Err(self.unexpected(HUNK_LINES));
+            }
         }
         if hunks.is_empty() && move_to.is_none() {
             return Err(format!("`{UPDATE} {path}` has no hunk. Give the lines that change."));
@@ -193,13 +171,9 @@ impl<'a> Reader<'a> {
     }
 
     fn hunk(&mut self) -> Result<Hunk, String> {
-        const LINES: &str = "A hunk has one or more lines, and each starts with a space (kept), \
-                             `-` (removed) or `+` (added).";
         let mut hunk = Hunk::default();
         while let Some(header) = self.take("@@") {
-            if !header.trim().is_empty() {
-                hunk.headers.push(header.strip_prefix(' ').unwrap_or(header).to_owned());
-            }
+            hunk.headers.extend(header_text(header).map(str::to_owned));
         }
         while !self.is_at_end_of_section() && !self.peek().is_some_and(|it| it.starts_with("@@")) {
             if self.take(END_OF_FILE).is_some() {
@@ -207,11 +181,10 @@ impl<'a> Reader<'a> {
                 break;
             } else if self.take(NO_NEWLINE).is_some() {
                 hunk.at_end = true;
-                match hunk.lines.last() {
-                    // It is about the old text. The new has a line break unless it is marked too.
-                    Some(Line::Removed(_)) => drop(hunk.final_newline.get_or_insert(true)),
-                    _ => hunk.final_newline = Some(false),
-                }
+                // After a removed line it is about the old text, and the new text does have a line
+                // break unless it is marked too.
+                let is_about_old = matches!(hunk.lines.last(), Some(Line::Removed(_)));
+                hunk.final_newline = Some(is_about_old && hunk.final_newline != Some(false));
             } else if let Some(text) = self.take("+") {
                 hunk.lines.push(Line::Added(text.to_owned()));
             } else if let Some(text) = self.take("-") {
@@ -222,12 +195,26 @@ impl<'a> Reader<'a> {
                 hunk.lines.push(Line::Kept(String::new()));
                 self.at += 1;
             } else {
-                return Err(self.unexpected(LINES));
+                return Err(self.unexpected(HUNK_LINES));
             }
         }
-        if hunk.lines.is_empty() {
-            return Err(self.unexpected(LINES));
+        // Empty lines after nothing but additions only part them from what follows. As context
+        // they would pull the additions to the file's next empty line.
+        let empty = self.lines[..self.at].iter().rev().take_while(|line| line.is_empty()).count();
+        let others = hunk.lines.len().saturating_sub(empty);
+        if hunk.lines[..others].iter().all(|line| line.before().is_none()) {
+            hunk.lines.truncate(others);
         }
         Ok(hunk)
     }
+}
+
+/// What follows `@@`, without the line numbers and the second `@@` of a unified diff.
+fn header_text(after_marker: &str) -> Option<&str> {
+    let is_numbers = |text: &str| text.chars().all(|c| c.is_ascii_digit() || " ,+-".contains(c));
+    let text = match after_marker.split_once("@@") {
+        Some((numbers, text)) if is_numbers(numbers) => text,
+        _ => after_marker.strip_suffix(" @@").unwrap_or(after_marker),
+    };
+    Some(text.strip_prefix(' ').unwrap_or(text)).filter(|text| !text.trim().is_empty())
 }

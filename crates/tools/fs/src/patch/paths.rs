@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 use toolyard_core::{Access, AnyTool, Context, Equivalent, PathAccess, Prepared, ToolError};
 
-use super::parse::{Hunk, Line, Section};
+use super::section::{Hunk, Line, Section};
 use crate::{Edit, Write, target};
 
 /// Returns the sections with real paths, and their accesses. Blocks on the file system.

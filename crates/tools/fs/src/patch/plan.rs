@@ -1,12 +1,12 @@
 //! Works out every step of a patch before any is taken.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use toolyard_core::{Context, Preview};
 use toolyard_disk::{Fingerprint, Step, Transaction};
 
-use super::parse::{Hunk, Section};
+use super::section::{Hunk, Section};
 use super::tree::{File, Tree};
 use super::update;
 use crate::change::Plan;
@@ -43,7 +43,7 @@ pub(super) fn plan(
         tree: Tree::new(locked, cx),
         steps: Vec::new(),
         changes: Vec::new(),
-        deleted: HashMap::new(),
+        deleted: BTreeMap::new(),
         total_bytes: 0,
     };
     for section in sections {
@@ -58,6 +58,7 @@ pub(super) fn plan(
             format!("No file was changed, because of {}: {problem}", target::shown(path, cx))
         })?;
     }
+    planner.put_off_deletions();
     let Planner { tree, steps, changes, .. } = planner;
     let known = tree.changed.into_iter().filter_map(|(path, file)| {
         file.filter(|file| file.is_known).map(|file| (path, file.fingerprint))
@@ -71,7 +72,7 @@ struct Planner<'a> {
     steps: Vec<Step>,
     changes: Vec<FileChange>,
     /// Each deleted file whose place nothing has taken.
-    deleted: HashMap<PathBuf, File>,
+    deleted: BTreeMap<PathBuf, File>,
     total_bytes: usize,
 }
 
@@ -160,8 +161,8 @@ impl Planner<'_> {
     fn make_room(&mut self, path: &Path) -> Result<(), String> {
         let folders = self.tree.make_room(path)?;
         self.steps.extend(folders.into_iter().map(|path| Step::RemoveFolder { path }));
-        // Once a folder has stood where a file was, or a file where its folder was, that file
-        // is gone for good.
+        // If a deleted file is a folder of `path`, or lies in a folder at `path`, its deletion
+        // makes the room. So that deletion can no longer be cancelled or put off.
         self.deleted
             .retain(|gone, _| gone == path || !(path.starts_with(gone) || gone.starts_with(path)));
         Ok(())
@@ -170,10 +171,18 @@ impl Planner<'_> {
     /// Takes a file's deletion out of the plan, and returns the file.
     fn cancel_deletion(&mut self, path: &Path) -> Option<File> {
         let file = self.deleted.remove(path)?;
-        let is_it = |step: &Step| matches!(step, Step::Remove { path: it, .. } if it == path);
-        self.steps.remove(self.steps.iter().rposition(is_it)?);
+        take_deletion(&mut self.steps, path);
         self.changes.remove(self.changes.iter().rposition(|it| it.preview.path == path)?);
         Some(file)
+    }
+
+    /// Deletions that make no room go last, so that a failure or a kill seldom comes after one. A
+    /// file that is restored has lost its hard links.
+    fn put_off_deletions(&mut self) {
+        for path in self.deleted.keys() {
+            let deletion = take_deletion(&mut self.steps, path);
+            self.steps.extend(deletion);
+        }
     }
 
     fn report(&mut self, preview: Preview, notes: Vec<String>) {
@@ -189,4 +198,9 @@ impl Planner<'_> {
         }
         Ok(())
     }
+}
+
+fn take_deletion(steps: &mut Vec<Step>, path: &Path) -> Option<Step> {
+    let is_it = |step: &Step| matches!(step, Step::Remove { path: it, .. } if it == path);
+    Some(steps.remove(steps.iter().rposition(is_it)?))
 }

@@ -72,8 +72,8 @@ impl<'a> Tree<'a> {
     pub(super) fn make_room(&self, path: &Path) -> Result<Vec<PathBuf>, String> {
         let taken = || {
             format!(
-                "{} already exists. Update it, choose another name, or delete it earlier in the \
-                 patch.",
+                "{} already exists. Choose another name. If it is a file, you can also update it, \
+                 or delete it earlier in the patch.",
                 target::shown(path, self.cx)
             )
         };

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use toolyard_core::Cancellation;
 
-use super::parse::{Hunk, Line};
 use super::place::{Cursor, Placed};
+use super::section::{Hunk, Line};
 use crate::change::Plan;
 use crate::text::{Document, Folded, Rewrite};
 
@@ -85,8 +85,9 @@ fn add_runs<'a>(placed: &Placed<'a>, runs: &mut Vec<Run<'a>>) -> usize {
     at
 }
 
-/// The folded range that a run replaces, and its new text. Both begin with the ending of the line
-/// above: added lines copy that ending, and at the end of a file it may have to come or go.
+/// The folded range that a run replaces, and its new text. Both begin with the line break above
+/// the run, for two reasons. Added lines take the style of that break (LF or CRLF). And in a file
+/// without a final line break, adding or removing the last line adds or removes that very break.
 fn replacement(
     run: &Run<'_>,
     folded: &Folded<'_>,

@@ -51,7 +51,7 @@ fn is_invisible(character: char) -> bool {
 pub(crate) fn explain_miss(text: &str, old: &str, name: &str) -> String {
     let unnumbered: Option<Vec<&str>> = old.lines().map(without_line_number).collect();
     let mut causes = Vec::new();
-    if unnumbered.is_some() {
+    if unnumbered.is_some() && !old.is_empty() {
         causes.push(format!("{name} includes Read's line numbers, which are not in the file"));
     }
     let wanted = unnumbered.unwrap_or_else(|| old.lines().collect());

@@ -189,3 +189,25 @@ async fn a_file_can_move_to_another_file_system_and_back() {
     project.undo();
     assert_eq!((project.listing(), fs::read_dir(other.path()).unwrap().count()), (before, 0));
 }
+
+#[tokio::test]
+async fn a_failed_patch_leaves_hard_links_joined() {
+    let project = Project::with_files(&[("a", "a\n")]);
+    fs::hard_link(project.path("a"), project.path("twin")).unwrap();
+    let body = format!("*** Delete File: a\n*** Add File: new/{}", "n".repeat(300));
+    project.patch(&body).await.unwrap_err();
+    assert_eq!(fs::metadata(project.path("a")).unwrap().nlink(), 2);
+}
+
+#[tokio::test]
+async fn more_files_than_are_locked_at_once_move_together() {
+    let project = Project::new();
+    let mut body = String::new();
+    for number in 0..100 {
+        project.file(&format!("old/{number}"), "text\n");
+        body += &format!("*** Update File: old/{number}\n*** Move to: new/{number}\n@@\n");
+    }
+    project.patch(&body).await.unwrap();
+    let count = |folder| fs::read_dir(project.path(folder)).unwrap().count();
+    assert_eq!([count("old"), count("new")], [0, 100]);
+}

@@ -72,6 +72,9 @@ async fn a_formatter_runs_on_each_file_that_is_left_and_meets_its_condition() {
     let settings = json!({"PostToolUse": [{"matcher": "Edit|Write", "hooks": [hook]}]});
     let project =
         project(&Hooks::from_json(&settings, |_| Ok(())).unwrap().0, Mode::BypassPermissions);
-    project.patch(&format!("{BODY}\n*** Add File: notes.md")).await.unwrap();
+    project
+        .patch(&format!("{BODY}\n*** Add File: t.py\n*** Update File: t.py\n*** Move to: notes.md"))
+        .await
+        .unwrap();
     assert_eq!(project.text("formatted"), "new.py\nb.py\n");
 }

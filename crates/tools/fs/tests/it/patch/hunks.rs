@@ -27,6 +27,8 @@ async fn hunks_as_models_write_them() {
         ("a\n\nb\n", "@@\n a\n\n-b\n+2", "a\n\n2\n"),
         ("a\nb\nc\n", "@@\n-a\n+1\n\n@@\n-c\n+3\n\n", "1\nb\n3\n"),
         ("a\nb\n", "@@ -1,2 +1,2 @@\n a\n-b\n+2", "a\n2\n"),
+        ("f\nx\ng\nx\n", "@@ -4 +4 @@ g\n-x", "f\nx\ng\n"),
+        ("f\nx\ng\nx\n", "@@ g @@\n-x", "f\nx\ng\n"),
         ("f():\n  a\n", "@@ f():\n f():\n-  a\n+  b", "f():\n  b\n"),
         ("a\nx\nb\nx\n", "@@\n b\n@@\n-x\n+y", "a\nx\nb\ny\n"),
         ("x\na\nx\n", "@@\n-x\n+y\n*** End of File", "x\na\ny\n"),
@@ -53,6 +55,8 @@ async fn hunks_as_models_write_them() {
 async fn a_patch_saved_on_windows_or_padded_reads_like_a_clean_one() {
     let clean = "*** Begin Patch\n*** Add File: b c\n+x\n\n+y\n\n*** Update File: a\n@@\n-a\n+1\n*** End Patch\n";
     for patch in [
+        format!("```diff\n{clean}*** End Patch\n```"),
+        format!("apply_patch <<'EOF'\n{clean}EOF\n"),
         format!("\u{feff}{}", clean.replace('\n', "\r\n")),
         format!("\n  {}\n\n", clean.replace("Patch\n", "Patch \n ").replace(": a", ":  a ")),
     ] {
@@ -77,11 +81,12 @@ async fn headers_narrow_in_turn_and_may_be_repeated() {
 async fn a_hunk_that_could_be_elsewhere_says_where_it_landed() {
     let (result, text) = update(TWINS, "@@ class B:\n-    go()\n+    here()").await;
     assert_eq!(text.lines().position(|line| line == "    here()"), Some(5));
-    assert_has(&result, &["Hunk 1 landed at line 6", "also matches at line 8", "+    here()"]);
+    assert_has(&result, &["Hunk 1 landed at line 6", "meant for line 8", "+    here()"]);
 
     for (hunks, after, line) in [
         ("@@\n+new", "a\nb\nnew\n", "line 3"),
         ("@@ a\n+new", "a\nnew\nb\n", "line 2"),
+        ("@@\n a\n@@\n+new", "a\nnew\nb\n", "line 2"),
         ("@@\n+new\n@@\n-b", "new\na\n", "line 1"),
         ("@@\n-a\n*** End of File", "b\n", "not the end"),
     ] {
@@ -89,6 +94,32 @@ async fn a_hunk_that_could_be_elsewhere_says_where_it_landed() {
         assert_eq!(text, after);
         assert_has(&result, &["landed at", line]);
     }
+}
+
+#[tokio::test]
+async fn a_place_that_the_model_may_have_meant_is_named() {
+    for (before, hunks, doubt) in [
+        (
+            "def a():\n    go\ndef b():\n  go\n",
+            "@@ def a():\n-  go",
+            "line 4, but it could also be meant for line 2",
+        ),
+        (
+            "class A:\n def r():\n  go\ndef r():\n  go\n",
+            "@@ class A:\n@@ def r():\n-  go",
+            "for line 3",
+        ),
+        (
+            "a\n1\nb\n2\nc\n1\n",
+            "@@ b\n-2\n@@ a\n-1",
+            "line 6, but it could also be meant for line 2",
+        ),
+        ("x\ny\nx\n\nz\n", "-x\n", "line 3, but it could also be meant for line 1"),
+        ("a(x)\n0\nb(x)\n1\n", "@@ a(y)\n-1", "line 4, but its `@@` line is not in the file"),
+    ] {
+        assert_has(&update(before, hunks).await.0, &[doubt]);
+    }
+    assert_eq!(update("f:\n a\n\ng:\n", "@@ f:\n+ new\n").await.1, "f:\n new\n a\n\ng:\n");
 }
 
 #[tokio::test]
@@ -119,7 +150,7 @@ async fn a_miss_names_the_file_and_the_hunk_and_shows_the_nearest_text() {
 #[tokio::test]
 async fn a_malformed_patch_says_what_to_write() {
     let project = Project::with_files(&[("a", "a\n")]);
-    let many = "*** Delete File: a\n".repeat(201);
+    let many = "*** Delete File: a\n".repeat(1_001);
     for (body, advice) in [
         ("", "names no file"),
         ("--- a/a\n+++ b/a", "Line 2 of the patch, `--- a/a`"),
@@ -130,12 +161,12 @@ async fn a_malformed_patch_says_what_to_write() {
         ("*** Add File: b/\n+x", "names a folder"),
         ("*** Add File:\n+x", "path is empty"),
         ("*** Delete File: a\n-a", "no lines follow"),
-        (&many, "the limit is 200"),
+        (&many, "the limit is 1000"),
     ] {
         assert_has(&project.patch(body).await.unwrap_err(), &[advice]);
     }
     for (patch, advice) in [
-        ("```\n*** Begin Patch\n*** Delete File: a\n*** End Patch", "first line"),
+        ("Here it is:\n*** Begin Patch\n*** Delete File: a\n*** End Patch", "first line"),
         ("*** Begin Patch\n*** Delete File: a\n", "cut off"),
         ("*** Begin Patch", "last line"),
     ] {

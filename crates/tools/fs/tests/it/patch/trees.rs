@@ -9,6 +9,8 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
 use similar::{ChangeTag, TextDiff};
+use toolyard_core::{Budget, Mode};
+use toolyard_fs::Read;
 
 use crate::Project;
 
@@ -102,8 +104,11 @@ fn sections(old: &Tree, new: &Tree) -> Vec<String> {
     gone.iter().map(|path| format!("*** Delete File: {path}\n")).chain(sections).collect()
 }
 
-fn planted(tree: &Tree) -> Project {
-    let project = Project::new();
+/// `room` is for checkpoints, in bytes.
+fn planted(tree: &Tree, room: u64) -> Project {
+    let budget = Budget::new().with_stored_bytes(room);
+    let bench = Project::tools(Read::new()).session(|session| session.budget(budget));
+    let project = Project(bench.mode(Mode::BypassPermissions).build().unwrap());
     for (path, text) in tree {
         project.file(path, text);
     }
@@ -120,7 +125,7 @@ async fn check(old: &Tree, new: &Tree) {
     if sections.is_empty() {
         return;
     }
-    let project = planted(old);
+    let project = planted(old, u64::MAX);
     let first = project.listing();
     // Only the file system knows that this name is too long, once the steps before it are taken.
     let failing = [format!("*** Add File: unwritable/{}\n", "n".repeat(300))];
@@ -132,13 +137,26 @@ async fn check(old: &Tree, new: &Tree) {
     }
 
     let body = sections.concat();
-    project.patch(body.strip_suffix('\n').unwrap()).await.unwrap();
+    let body = body.strip_suffix('\n').unwrap();
+    project.patch(body).await.unwrap();
     let files = project.listing().into_iter().filter_map(|(path, (_, content))| {
         content.map(|bytes| (path, String::from_utf8(bytes).unwrap()))
     });
     assert_eq!(&files.collect::<Tree>(), new, "{body}");
     assert!(project.undo().refused.is_empty());
     assert_eq!(project.listing(), first, "{body}");
+
+    // With too little room, a deletion or a replacement fails, also one that follows a move.
+    let changed = old.iter().filter(|(path, text)| new.get(*path) != Some(text));
+    let mut room = 0;
+    for (_, text) in changed {
+        let cramped = planted(old, room);
+        if let Err(error) = cramped.patch(body).await {
+            assert!(error.starts_with("No file was changed.") && error.contains("no checkpoint"));
+            assert_eq!(cramped.listing(), first, "{body}");
+        }
+        room += text.len() as u64;
+    }
 }
 
 proptest! {
