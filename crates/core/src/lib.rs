@@ -50,6 +50,8 @@ mod model;
 mod path;
 mod policy;
 mod session;
+#[doc(hidden)] // Shared by toolyard's own crates, and changes with them.
+pub mod support;
 mod tool;
 #[doc(hidden)] // Shared with `toolyard-registry` and `toolyard-providers`, and changes with them.
 pub mod wire;
@@ -87,8 +89,3 @@ pub use tool::prepared::{Equivalent, Prepared, Preview};
 pub use tool::reply::{ContextChange, IntoReply, Reply};
 pub use tool::schema::NoInput;
 pub use tool::{McpOrigin, ResultLimit, Tool};
-
-/// Locks past poisoning: a tool's panic is caught, and must not take the session with it.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

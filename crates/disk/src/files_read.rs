@@ -4,11 +4,12 @@ use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use toolyard_core::support::lock;
 use toolyard_core::{BoxError, ChildKind, Extension, Forgotten, Inherit};
 
 use crate::Fingerprint;
 use crate::error::{Error, ErrorKind, Fault};
-use crate::saved::{self, lock};
+use crate::saved::{self};
 
 const VERSION: u64 = 1;
 const MAX_FILES: usize = 10_000;

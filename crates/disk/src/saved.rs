@@ -1,15 +1,9 @@
 //! What the two session extensions share: a lock, and the versioned form of their saved state.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use toolyard_core::{BoxError, check_format_version};
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// Leaves out an item that JSON cannot hold: one whose path is not Unicode.
 pub(crate) fn list(items: impl IntoIterator<Item = impl Serialize>) -> Value {

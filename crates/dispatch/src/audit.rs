@@ -6,7 +6,8 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde_json::Value;
 
-use crate::{SetupError, lock};
+use crate::SetupError;
+use toolyard_core::support::lock;
 
 const FORMAT_VERSION: u32 = 1;
 

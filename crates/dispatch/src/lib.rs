@@ -65,8 +65,3 @@ pub use turn::suspension::Suspension;
 pub use {
     toolyard_hooks as hooks, toolyard_permissions as permissions, toolyard_registry as registry,
 };
-
-/// Locks past poisoning: a tool's panic is caught, and must not take the session with it.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

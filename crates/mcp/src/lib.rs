@@ -63,11 +63,6 @@ pub use server::McpServer;
 pub use server::http::{HttpOptions, HttpServer};
 
 #[cfg(any(feature = "client", feature = "server"))]
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}
-
-#[cfg(any(feature = "client", feature = "server"))]
 fn implementation() -> rmcp::model::Implementation {
     rmcp::model::Implementation::new("toolyard", env!("CARGO_PKG_VERSION"))
 }

@@ -52,11 +52,6 @@ pub use gate::Gate;
 pub use pool::Pool;
 pub use registry::Registry;
 
-/// Locks past poisoning: a tool's panic is caught, and must not take the session with it.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}
-
 /// At most `limit` bytes of a text, with a mark where it was cut.
 fn shorten(text: &str, limit: usize) -> String {
     if text.len() <= limit {

@@ -1,8 +1,9 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use toolyard_core::support::lock;
 use toolyard_core::{AnyTool, SessionState, ToolSource};
 
-use crate::{Entry, Flags, Gate, RegistryError, lock, search};
+use crate::{Entry, Flags, Gate, RegistryError, search};
 
 const DEFAULT_THRESHOLD: usize = 20_000;
 

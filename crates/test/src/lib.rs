@@ -39,7 +39,3 @@ pub use prompter::RecordingPrompter;
 pub use tools::{overflow_test, testing_permission};
 /// The runtime and the session that a [`ToolBench`] hands out.
 pub use toolyard_dispatch as dispatch;
-
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

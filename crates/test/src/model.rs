@@ -4,12 +4,11 @@ use std::sync::{Arc, Mutex};
 
 use futures_util::{StreamExt, stream};
 use serde_json::Value;
+use toolyard_core::support::lock;
 use toolyard_core::{
     Block, Model, ModelError, ModelErrorKind, ModelEvent, ModelInfo, ModelRequest, ModelStream,
     StopReason, ToolCall, Usage, async_trait,
 };
-
-use crate::lock;
 
 type Script = dyn Fn(&ModelRequest) -> ScriptedReply + Send + Sync;
 

@@ -1,9 +1,8 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
+use toolyard_core::support::lock;
 use toolyard_core::{Answer, BoxError, PermissionRequest, Prompter, async_trait};
-
-use crate::lock;
 
 /// A [`Prompter`] that gives set answers and records what it was asked. Clones share both.
 #[derive(Debug, Clone)]

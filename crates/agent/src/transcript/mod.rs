@@ -4,10 +4,11 @@ mod file;
 
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use serde_json::{Map, Value, json};
 use tokio::task::spawn_blocking;
+use toolyard_core::support::lock;
 use toolyard_core::{Block, Message, Secrets};
 use toolyard_dispatch::{Session, Snapshot};
 
@@ -58,10 +59,6 @@ struct State {
     /// A handle on the session of the agent that was attached.
     session: Option<Session>,
     waiting: Vec<u8>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Transcript {

@@ -1,5 +1,3 @@
-use std::hash::{BuildHasher, RandomState};
-
 use serde_json::{Value, json};
 
 use super::{other_fields, required, result_text};
@@ -27,7 +25,7 @@ pub fn read_call(part: &Value, place: &str) -> Result<Option<ToolCall>, String> 
     let name = required(sent, "name", place)?;
     let id = match sent["id"].as_str() {
         Some(id) if !id.is_empty() => id.to_owned(),
-        _ => format!("{OWN_ID}{:016x}", RandomState::new().hash_one(name)),
+        _ => format!("{OWN_ID}{:.16}", crate::support::random_id()),
     };
     let mut call = ToolCall::new(id, name, sent["args"].clone());
     call.extra = other_fields(part, &spellings);

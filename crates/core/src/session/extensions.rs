@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 use serde_json::Value;
 
-use crate::{BoxError, lock};
+use crate::BoxError;
+use crate::support::lock;
 
 /// How a sub-agent was started.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
-use crate::{Cancellation, Inbox, ToolError, lock};
+use crate::support::lock;
+use crate::{Cancellation, Inbox, ToolError};
 
 const MAX_RUNNING: usize = 64;
 const MAX_FINISHED: usize = 200;

@@ -7,10 +7,10 @@ pub(crate) mod secrets;
 pub(crate) mod state_dir;
 pub(crate) mod turn_values;
 
-use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use crate::support::random_id;
 use crate::{
     Budget, Cancellation, ChildKind, EnvPolicy, Extensions, Inbox, Jobs, Model, ModelInfo, Secrets,
     StateDir,
@@ -135,10 +135,4 @@ impl std::fmt::Debug for SessionState {
         let mut fields = f.debug_struct("SessionState");
         fields.field("id", &self.id).field("agent", &self.agent).finish_non_exhaustive()
     }
-}
-
-/// 128 unpredictable bits: the standard library keys each hasher from the system's random source.
-fn random_id() -> String {
-    let keys = RandomState::new();
-    format!("{:016x}{:016x}", keys.hash_one(0), keys.hash_one(1))
 }

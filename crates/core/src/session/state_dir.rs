@@ -3,7 +3,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use crate::{PathAccess, lock};
+use crate::PathAccess;
+use crate::support::{lock, random_id};
 
 const MAX_STEM_CHARS: usize = 100;
 
@@ -28,7 +29,7 @@ impl StateDir {
     /// A fresh folder, which is removed when its last clone is dropped.
     #[doc(hidden)] // For `toolyard-dispatch`; a host names the folder on its `SessionBuilder`.
     pub fn temporary() -> Self {
-        let name = format!("toolyard-{:.20}", super::random_id());
+        let name = format!("toolyard-{:.20}", random_id());
         Self::new(std::env::temp_dir().join(name), true)
     }
 
@@ -80,7 +81,7 @@ impl StateDir {
         loop {
             match options.open(&path) {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
-                    path = folder.join(format!("{stem}-{:.8}.txt", super::random_id()));
+                    path = folder.join(format!("{stem}-{:.8}.txt", random_id()));
                 }
                 opened => return Ok((path, opened?)),
             }

@@ -9,12 +9,13 @@ use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use toolyard_core::support::lock;
 use toolyard_core::{BoxError, ChildKind, Extension, Inherit, SessionState};
 
 use self::change::Change;
 use crate::LockedFile;
 use crate::error::Error;
-use crate::saved::{self, lock};
+use crate::saved::{self};
 
 const NEWEST_VERSION: u64 = 2;
 const MAX_STORED_BYTES: u64 = 1 << 30;

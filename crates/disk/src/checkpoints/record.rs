@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use toolyard_core::SessionState;
+use toolyard_core::support::lock;
 
 use super::change::Change;
 use super::stored::Stored;
 use super::{Checkpoint, Checkpoints};
 use crate::error::{Error, ErrorKind, Fault};
 use crate::place::Place;
-use crate::saved::lock;
 use crate::{Fingerprint, LockedFile};
 
 impl Checkpoints {

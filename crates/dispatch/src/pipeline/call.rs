@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use futures_util::FutureExt;
 use serde_json::Value;
 use toolyard_core::host::CallHost;
+use toolyard_core::support::lock;
 use toolyard_core::{
     AnyTool, Block, CallResult, Cancellation, Conversation, Directories, FailureKind, Forgotten,
     Opinion, Policy, Prepared, Progress, SessionState, ToolCall, ToolError, TurnValues,
@@ -18,10 +19,10 @@ use toolyard_permissions::ToolName;
 use super::clock::Clock;
 use super::review::Review;
 use super::{Exit, permit};
+use crate::EventKind;
 use crate::turn::scheduler::Queued;
 use crate::turn::slots::Slots;
 use crate::turn::state::{Caller, TurnGuard, TurnOptions, TurnState};
-use crate::{EventKind, lock};
 
 const MAX_NESTING: u32 = 8;
 

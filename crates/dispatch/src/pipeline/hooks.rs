@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use toolyard_core::support::lock;
 use toolyard_core::{Block, Forgotten, Opinion, ToolError, Verdict};
 use toolyard_hooks::HookOutcome;
 use toolyard_permissions::Layer;
@@ -11,7 +12,7 @@ use super::execute::Ran;
 use super::permit::{self, Earlier};
 use super::validate::{Checked, Place, validate};
 use super::{Exit, map, whole};
-use crate::{Stop, lock};
+use crate::Stop;
 
 /// How long post-hooks may go on once their call is cancelled.
 const GRACE: Duration = Duration::from_secs(2);

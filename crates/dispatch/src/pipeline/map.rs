@@ -3,13 +3,13 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use toolyard_core::host::Output;
+use toolyard_core::support::lock;
 use toolyard_core::{Block, CallResult, FailureKind, ModelInfo, ResultLimit, Secrets, ToolError};
 
 use super::call::{Call, failed};
 use super::execute::Ran;
 use super::store::Bounded;
 use super::{Ended, Exit, approval};
-use crate::lock;
 use crate::turn::suspension::SavedCall;
 
 pub(super) async fn finish(call: &Call, ran: Result<Ran, Exit>) -> Ended {

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use toolyard_core::support::lock;
 use toolyard_core::{Answer, PermissionRequest, Remember, ToolCall, ToolError, Verdict};
 use toolyard_hooks::HookOutcome;
 use toolyard_permissions::{Classifier, ClassifierRequest, Decision, ModelClassifier};
@@ -150,7 +151,7 @@ async fn classify(review: &Review, request: &mut PermissionRequest) -> Result<bo
     };
     if session.parent.is_some() {
         // Whatever a sub-agent is told comes from a model. Only the root hears from the user.
-        let at_root = crate::lock(&session.root().latest_exchange).clone();
+        let at_root = lock(&session.root().latest_exchange).clone();
         let asked =
             at_root.map(|it| ClassifierRequest::from_conversation(&it, question.call.clone()));
         question.user_messages = asked.map(|asked| asked.user_messages).unwrap_or_default();

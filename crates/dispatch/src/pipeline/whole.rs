@@ -5,10 +5,10 @@ use std::io::Read;
 use std::path::Path;
 
 use toolyard_core::host::Output;
+use toolyard_core::support::lock;
 use toolyard_core::{Block, ToolError};
 
 use super::execute::Ran;
-use crate::lock;
 
 /// A command hook is told it twice, and may print it once.
 const MAX_BYTES: u64 = 16 << 20;

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use toolyard_core::support::lock;
 use toolyard_core::{BoxError, ContextChange, Directories, Mode, Verdict};
 use toolyard_permissions::{Origin, Permissions, RuleSet, Source};
 
 use super::SessionInner;
+use crate::SetupError;
 use crate::error::real_directory;
-use crate::{SetupError, lock};
 
 #[derive(Debug)]
 pub(super) struct Controls {

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 
 use serde_json::Value;
+use toolyard_core::support::lock;
 use toolyard_core::{
     Answer, AnyTool, ChildKind, Context, Conversation, Dialect, Directories, Failure, Forgotten,
     Mode, Opinion, Prompter, SessionState, ToolCall, Verdict, host,
@@ -23,7 +24,7 @@ use crate::runtime::Shared;
 use crate::turn::Work;
 use crate::turn::slots::Slots;
 use crate::turn::state::TurnState;
-use crate::{EventSink, SessionBuilder, SetupError, Snapshot, Stop, Suspension, Turn, lock};
+use crate::{EventSink, SessionBuilder, SetupError, Snapshot, Stop, Suspension, Turn};
 
 type ToolFilter = Arc<dyn Fn(&AnyTool) -> bool + Send + Sync>;
 

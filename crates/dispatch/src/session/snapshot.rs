@@ -3,11 +3,12 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use toolyard_core::support::lock;
 use toolyard_core::{Mode, SessionState, Verdict};
 
 use super::SessionInner;
+use crate::SetupError;
 use crate::error::real_directory;
-use crate::{SetupError, lock};
 
 const VERSION: u64 = 1;
 

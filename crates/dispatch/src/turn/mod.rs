@@ -11,6 +11,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 use tokio::time::Instant;
+use toolyard_core::support::lock;
 use toolyard_core::{Answer, Cancellation, Conversation, ToolCall, TurnValues};
 
 use self::scheduler::{Queued, Waiting};
@@ -93,7 +94,7 @@ impl Turn {
     fn begin(self, cascade: Cascade) -> (TurnGuard, Vec<Queued>) {
         self.session.refresh_pool();
         if self.session.parent.is_none() && self.options.conversation.is_some() {
-            crate::lock(&self.session.latest_exchange).clone_from(&self.options.conversation);
+            lock(&self.session.latest_exchange).clone_from(&self.options.conversation);
         }
         let mut state = TurnState::new(self.session, self.options);
         state.cascade = cascade;

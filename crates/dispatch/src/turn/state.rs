@@ -3,6 +3,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use tokio::time::Instant;
+use toolyard_core::support::lock;
 use toolyard_core::{
     CallResult, Cancellation, Conversation, FailureKind, Forgotten, ToolCall, ToolError, TurnValues,
 };
@@ -11,7 +12,7 @@ use super::slots::Slots;
 use crate::pipeline::call::failed;
 use crate::pipeline::clock::Clock;
 use crate::session::SessionInner;
-use crate::{Cascade, Event, EventKind, EventSink, Stop, lock};
+use crate::{Cascade, Event, EventKind, EventSink, Stop};
 
 /// What the host gave a turn.
 #[derive(Debug, Clone, Default)]

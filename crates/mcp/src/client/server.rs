@@ -5,13 +5,13 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 use tokio::sync::watch;
+use toolyard_core::support::lock;
 use toolyard_core::{AnyTool, Cancellation, Context, ToolError};
 
 use super::config::Entry;
 use super::connection::{Connection, Fault};
 use super::tools::Catalogue;
 use super::{ServerState, ServerStatus, Shared, supervisor};
-use crate::lock;
 
 pub(super) struct Server {
     pub(super) name: String,

@@ -11,13 +11,13 @@ use rmcp::service::{PeerRequestOptions, RequestContext};
 use rmcp::{ErrorData, RoleServer};
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
+use toolyard_core::support::lock;
 use toolyard_core::{
     Answer, BoxError, PermissionRequest, Prompter, Remember, ToolCall, async_trait,
 };
 use toolyard_dispatch::Suspension;
 
 use super::{internal, random_token, typed};
-use crate::lock;
 
 const ANSWER_TIME: Duration = Duration::from_secs(600);
 const MAX_PARKED: usize = 64;

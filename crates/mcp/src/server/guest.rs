@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use rmcp::ErrorData;
 use tokio::sync::watch;
+use toolyard_core::support::lock;
 use toolyard_core::{AnyTool, BoxError, Cancellation};
 use toolyard_disk::FilesRead;
 use toolyard_dispatch::Session;
 
 use super::approval::{Askers, Parked};
 use super::{Sessions, internal};
-use crate::lock;
 
 const MAX_GUESTS: usize = 1000;
 /// A source of tools does not announce its changes, so the pool is looked at this often.

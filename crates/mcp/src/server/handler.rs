@@ -12,10 +12,10 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::json;
 use tokio::sync::OnceCell;
 use toolyard_core::Dialect;
+use toolyard_core::support::lock;
 
 use super::guest::{Guest, Guests, PoolWatch};
 use super::{approval, call, typed};
-use crate::lock;
 
 const DRAFT: &str = "https://json-schema.org/draft/2020-12/schema";
 

@@ -6,12 +6,13 @@ mod told;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde_json::Value;
+use toolyard_core::support::lock;
 use toolyard_core::{AnyTool, Dialect, Extension, SessionState, ToolError};
 
 use self::members::Members;
 use self::state::State;
 use self::told::Told;
-use crate::{Entry, Registry, RestoreError, lock};
+use crate::{Entry, Registry, RestoreError};
 
 /// One session's tools. Clones share it.
 ///

@@ -11,11 +11,12 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::timeout;
+use toolyard_core::support::lock;
 use toolyard_core::{Cancellation, SecretFilter};
 use toolyard_process::{Child, Event};
 
 use crate::source::path_of;
-use crate::{framing, items, lock};
+use crate::{framing, items};
 
 const LAST_WORDS_BYTES: usize = 1000;
 const TIME_TO_EXIT: Duration = Duration::from_secs(1);

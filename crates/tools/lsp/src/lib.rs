@@ -32,11 +32,6 @@ pub use input::LspInput;
 pub use report::LspOutput;
 pub use tool::Lsp;
 
-/// Locks past poisoning: a call's panic is caught, and must not take the session with it.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}
-
 /// The elements of a list, or a lone object, since the protocol allows either.
 fn items(value: &serde_json::Value) -> &[serde_json::Value] {
     match value {

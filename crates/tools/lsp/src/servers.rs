@@ -4,10 +4,11 @@ use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
+use toolyard_core::support::lock;
 use toolyard_core::{ChildKind, Extension, Inherit, async_trait};
 
+use crate::LanguageServer;
 use crate::server::Server;
-use crate::{LanguageServer, lock};
 
 const MAX_SERVERS: usize = 8;
 

@@ -36,8 +36,3 @@ pub use grep::{Grep, GrepInput};
 pub fn tools() -> Vec<toolyard_core::AnyTool> {
     vec![Grep::new().into(), Glob::new().into()]
 }
-
-/// Locks past poisoning: a panic on another thread fails the whole call anyway.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::{Hit, lock};
+use crate::Hit;
+use toolyard_core::support::lock;
 
 /// Files sort by this, then by path. The newest file has the lowest.
 pub(crate) type Age = i128;

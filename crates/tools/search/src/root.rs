@@ -5,9 +5,8 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use toolyard_core::support::lock;
 use toolyard_core::{Access, Context, PathAccess, Policy, Prepared, ToolError, Verdict};
-
-use crate::lock;
 
 const MAX_NAMED: usize = 5;
 

@@ -7,8 +7,8 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::found::counted;
-use crate::lock;
 use crate::root::Root;
+use toolyard_core::support::lock;
 
 const MAX_NAMED: usize = 5;
 

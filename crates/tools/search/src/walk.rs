@@ -7,12 +7,13 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use ignore::{DirEntry, WalkState};
+use toolyard_core::support::lock;
 use toolyard_core::{Cancellation, Context, FailureKind, ToolError};
 
+use crate::SearchOutput;
 use crate::ignores::{Ignores, has_endless_ignore_file, is_version_control};
 use crate::root::Root;
 use crate::tally::Problems;
-use crate::{SearchOutput, lock};
 
 /// What the host has chosen for a tool.
 #[derive(Clone, Copy, Debug)]

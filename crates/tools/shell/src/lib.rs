@@ -69,11 +69,6 @@ pub use terminal::{
 pub use toolyard_bash_analyzer::{Operands, Program};
 pub use toolyard_sandbox::Backend;
 
-/// Locks past poisoning: a call's panic is caught, and must not take the session with it.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}
-
 /// Finds a program on this process's `PATH`.
 fn find_program(name: &str) -> Option<std::path::PathBuf> {
     toolyard_process::find_program(name, std::env::var_os("PATH")?)

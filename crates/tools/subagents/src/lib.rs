@@ -47,7 +47,6 @@ mod teams;
 mod workflow;
 mod worktree;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub use connector::{InlineServers, McpConnector};
@@ -57,10 +56,6 @@ pub use teams::coordinator::coordinator;
 
 /// The timeout of a call that only waits for others, each of which has its own.
 const WHILE_OTHERS_RUN: Duration = Duration::from_secs(24 * 60 * 60);
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// The text on one line, cut to `most` characters.
 fn one_line(text: &str, most: usize) -> String {

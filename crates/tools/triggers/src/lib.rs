@@ -53,10 +53,6 @@ pub use {
     remote::{RemoteTrigger, TriggerInput},
 };
 
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}
-
 /// The first `chars` characters, and a mark if there were more.
 fn clip(text: &str, chars: usize) -> String {
     match text.char_indices().nth(chars) {

@@ -9,12 +9,13 @@ use std::time::Duration;
 use interpreter::{Interpreter, Outcome};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use toolyard_core::support::lock;
 use toolyard_core::{
     Context, Extension, FailureKind, Prepared, Reply, RunAccess, Tool, ToolError, async_trait,
 };
 
 use crate::run::{Capture, Ending, MAX_TIMEOUT_MS, Plan, Runner, ShellInput, join};
-use crate::{ShellOutput, ShellSandbox, lock};
+use crate::{ShellOutput, ShellSandbox};
 
 const DEFAULT_TIMEOUT_MS: u64 = 30_000;
 const MAX_CODE_BYTES: usize = 1 << 20;

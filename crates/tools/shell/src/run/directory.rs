@@ -6,10 +6,10 @@ use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use toolyard_core::support::lock;
 use toolyard_core::{BoxError, ChildKind, Context, Extension, Inherit, StateDir, ToolError};
 
 use super::TEMP_FOLDER;
-use crate::lock;
 
 const FORMAT_VERSION: u64 = 1;
 const LONGEST_REPORT: u64 = 32 << 10;

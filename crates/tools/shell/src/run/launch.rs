@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use tokio::task::JoinSet;
+use toolyard_core::support::lock;
 use toolyard_core::{Cancellation, Context, Extension, ToolError, async_trait};
 use toolyard_process::{Child, Command};
 use toolyard_sandbox::{Guard, Invocation};
 
 use super::{Environment, TEMP_FOLDER};
-use crate::lock;
 use crate::sandbox::Enclosure;
 
 /// A program with its arguments and input.

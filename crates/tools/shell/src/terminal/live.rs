@@ -7,12 +7,13 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::ChildStdin;
 use tokio::sync::watch;
 use tokio::time::timeout;
+use toolyard_core::support::lock;
 use toolyard_core::{Context, Job, JobEnd, JobSpec, ToolError};
 use toolyard_process::{Command, Pty};
 
 use super::screen::{Screen, Size};
+use crate::find_program;
 use crate::run::{Ending, Launch, Running, Site};
-use crate::{find_program, lock};
 
 const TYPING_LIMIT: Duration = Duration::from_secs(5);
 /// How long output is read after the program has exited, if something else holds the terminal.

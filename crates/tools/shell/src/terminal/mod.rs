@@ -12,13 +12,14 @@ pub use capture::{TerminalCapture, TerminalCaptureInput};
 use input::Action;
 pub use input::TerminalInput;
 use live::Live;
+use toolyard_core::support::lock;
 use toolyard_core::{
     Access, Block, Context, JobSpec, Prepared, Reply, RunAccess, Tool, ToolError, async_trait,
 };
 pub use view::TerminalOutput;
 
 use crate::run::{Plan, ShellInput};
-use crate::{Bash, ShellSandbox, lock};
+use crate::{Bash, ShellSandbox};
 
 /// Runs interactive programs in named pseudo-terminals that last as long as the session.
 ///

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
+use toolyard_core::support::lock;
 use toolyard_core::{Context, Extension, ToolError};
 
 use super::live::Live;
-use crate::lock;
 
 const MAX_TERMINALS: usize = 16;
 

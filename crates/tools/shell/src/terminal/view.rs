@@ -3,9 +3,9 @@
 use regex::Regex;
 use serde::Serialize;
 use toolyard_core::Context;
+use toolyard_core::support::lock;
 
 use super::live::Live;
-use crate::lock;
 use crate::run::text::MAX_CHARS;
 
 /// The data of a Terminal or TerminalCapture call. As JSON: `name`, `screen`, `rows`, `cols`,

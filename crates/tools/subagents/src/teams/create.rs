@@ -1,9 +1,10 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
+use toolyard_core::support::lock;
 use toolyard_core::{Context, Prepared, Reply, SessionState, Tool, ToolError, async_trait};
 
 use super::{LEAD, Member, Roster, Team, check_name, only_at_root};
-use crate::{lock, one_line};
+use crate::one_line;
 
 pub(crate) struct TeamCreate;
 

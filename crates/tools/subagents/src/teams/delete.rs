@@ -1,10 +1,10 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
+use toolyard_core::support::lock;
 use toolyard_core::{Context, Prepared, Reply, SessionState, Tool, ToolError, async_trait};
 
 use super::create::TeamCreate;
 use super::{Team, only_at_root, with_roster};
-use crate::lock;
 
 pub(crate) struct TeamDelete;
 

@@ -9,10 +9,9 @@ pub(crate) mod teammate;
 
 use std::sync::{Arc, Mutex};
 
+use toolyard_core::support::lock;
 use toolyard_core::{ChildKind, Context, Extension, Inbox, Inherit, Job, SessionState, ToolError};
 use toolyard_registry::Gate;
-
-use crate::lock;
 
 const LEAD: &str = "lead";
 /// Other ways to write a recipient, which no teammate can be called.

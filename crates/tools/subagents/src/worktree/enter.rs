@@ -3,6 +3,7 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use toolyard_core::support::lock;
 use toolyard_core::{
     Context, ContextChange, PathAccess, Prepared, Reply, SessionState, Tool, ToolError, async_trait,
 };
@@ -10,7 +11,7 @@ use toolyard_core::{
 use super::repository::Repository;
 use super::{Entered, Visit, Worktree, git};
 use crate::teams::only_at_root;
-use crate::{Subagents, given, lock};
+use crate::{Subagents, given};
 
 const MAX_NAME_CHARS: usize = 80;
 

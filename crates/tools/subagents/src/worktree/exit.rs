@@ -3,6 +3,7 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use toolyard_core::support::lock;
 use toolyard_core::{
     Access, Context, ContextChange, PathAccess, Prepared, Reply, SessionState, Tool, ToolError,
     async_trait,
@@ -10,7 +11,7 @@ use toolyard_core::{
 
 use super::repository::Repository;
 use super::{Entered, Visit, git};
-use crate::{Subagents, lock};
+use crate::Subagents;
 
 pub(crate) struct ExitWorktree(pub(crate) Arc<Subagents>);
 

@@ -10,9 +10,8 @@ use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use toolyard_core::support::lock;
 use toolyard_core::{BoxError, Context, Extension};
-
-use crate::lock;
 
 const FORMAT_VERSION: u64 = 1;
 

@@ -2,12 +2,12 @@ use std::hash::{BuildHasher, RandomState};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use toolyard_core::support::lock;
 use toolyard_core::{Access, Context, NamedAccess, Prepared, Reply, Tool, ToolError, async_trait};
 
 use super::pattern::Pattern;
 use super::store::{self, Schedule, Timers};
 use super::{Cron, DURABLE};
-use crate::lock;
 
 const MAX_SCHEDULES: usize = 50;
 /// Of a schedule that nobody had to approve.

@@ -2,11 +2,12 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use toolyard_core::support::lock;
 use toolyard_core::{Access, Context, NamedAccess, Prepared, Reply, Tool, ToolError, async_trait};
 
 use super::store::{self, Schedule, Timers};
 use super::{Cron, DURABLE};
-use crate::{clip, lock};
+use crate::clip;
 
 /// A schedule in one line. Blocks on the file system.
 pub(super) fn describe(cron: &Cron, schedule: &Schedule) -> String {

@@ -15,11 +15,11 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 pub use manage::{CronDelete, CronDeleteInput, CronList, CronListInput};
 pub use store::Schedule;
+use toolyard_core::support::lock;
 use toolyard_core::{BoxError, Inbox, SessionState};
 
 use self::pattern::Pattern;
 use self::store::Timers;
-use crate::lock;
 
 /// The start of the id of a schedule that is kept in the file.
 const DURABLE: &str = "durable";

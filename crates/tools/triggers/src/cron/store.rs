@@ -7,9 +7,8 @@ use std::sync::atomic::AtomicBool;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use toolyard_core::support::lock;
 use toolyard_core::{BoxError, Extension, ToolError};
-
-use crate::lock;
 
 const FORMAT_VERSION: u64 = 1;
 

@@ -10,12 +10,11 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
+use toolyard_core::support::lock;
 use toolyard_core::{
     Access, BoxError, ChildKind, Context, Extension, Inherit, NamedAccess, Opinion, Prepared,
     Reply, SessionState, Tool, ToolError, async_trait,
 };
-
-use crate::lock;
 
 const MAX_PER_MINUTE: usize = 5;
 

@@ -9,8 +9,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::{mpsc, oneshot};
 use toolyard_core::ToolError;
-
-use crate::lock;
+use toolyard_core::support::lock;
 
 const MAX_MESSAGE_BYTES: u64 = 128 << 20;
 

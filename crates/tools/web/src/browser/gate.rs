@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
+use toolyard_core::support::lock;
 use toolyard_core::{Access, HostAccess, Policy, Verdict};
 use toolyard_net::Pinned;
 use url::Url;
 
 use crate::target::{Target, explain};
-use crate::{Domains, Network, lock};
+use crate::{Domains, Network};
 
 pub(super) struct Gate {
     domains: Domains,

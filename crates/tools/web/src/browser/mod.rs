@@ -11,6 +11,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 pub use input::BrowserInput;
+use toolyard_core::support::lock;
 use toolyard_core::{
     Block, Context, Extension, Opinion, Prepared, Reply, ResultLimit, SessionState, Tool,
     ToolError, async_trait,
@@ -20,7 +21,7 @@ use self::input::Step;
 use self::page::Page;
 use crate::target::Target;
 use crate::window::Window;
-use crate::{Domains, Network, lock};
+use crate::{Domains, Network};
 
 const PROGRAMS: [&str; 4] =
     ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable"];

@@ -8,10 +8,11 @@ use std::time::Duration;
 pub use checker::{Blocklist, DomainCheck, DomainChecker, HttpChecker};
 pub(crate) use site::Site;
 use tokio::time::Instant;
+use toolyard_core::support::lock;
 use toolyard_core::{Opinion, Policy, ToolError};
 
+use crate::ConfigError;
 use crate::target::Target;
-use crate::{ConfigError, lock};
 
 const BUILT_IN: &str = include_str!("preapproved.txt");
 const VERDICT_LIFE: Duration = Duration::from_secs(5 * 60);

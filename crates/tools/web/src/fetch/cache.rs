@@ -3,11 +3,11 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use tokio::time::Instant;
+use toolyard_core::support::lock;
 use toolyard_core::{ChildKind, Extension, Inherit};
 use url::Url;
 
 use super::download::Response;
-use crate::lock;
 
 const LIFE: Duration = Duration::from_secs(15 * 60);
 const MAX_ENTRIES: usize = 512;

@@ -1,0 +1,19 @@
+//! Small helpers that toolyard's own crates share. They are not promised.
+
+mod text;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use text::{clip, clip_bytes, estimate_tokens, first_chars, head_and_tail, last_chars};
+
+/// Locks a mutex even if a thread panicked while holding it. A tool's panic is caught, and must
+/// not take the session with it.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// 32 hexadecimal digits that nobody can predict. For a shorter id, take up to 12 from the front:
+/// the thirteenth is always a 4.
+pub fn random_id() -> String {
+    uuid::Uuid::new_v4().simple().to_string()
+}
