@@ -15,20 +15,34 @@ pub(crate) struct Repetition {
 }
 
 impl Repetition {
+    /// Notes a turn, and returns how many in a row have now brought nothing new.
     pub(crate) fn record(&mut self, reply: &Message, results: &[CallResult]) -> u32 {
-        let mut news = false;
+        let mut has_news = false;
         for (call, result) in reply.calls().zip(results) {
-            let mut hasher = DefaultHasher::new();
-            // A long result names its file, and a cancelled call its failed sibling, by id.
-            let text = reply.calls().fold(result.text(), |text, ToolCall { id, .. }| {
-                text.replace(&format!("{id}.txt"), "").replace(&format!("call {id} "), "")
-            });
-            (&call.name, &call.input, text).hash(&mut hasher);
-            result.content.iter().for_each(|block| block.as_media().hash(&mut hasher));
-            news |= self.seen.insert(hasher.finish());
-            news |= !result.is_error() && result.duration >= WAITING;
+            has_news |= self.seen.insert(fingerprint(call, result));
+            has_news |= !result.is_error() && result.duration >= WAITING;
         }
-        self.stale_turns = if news { 0 } else { self.stale_turns + 1 };
+        self.stale_turns = if has_news { 0 } else { self.stale_turns + 1 };
         self.stale_turns
     }
+}
+
+/// A hash of a call and its result. It leaves out whatever comes from a call's id, which differs
+/// each time even when nothing else does.
+fn fingerprint(call: &ToolCall, result: &CallResult) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    call.name.hash(&mut hasher);
+    call.input.hash(&mut hasher);
+    if result.cancelled_by.is_some() {
+        return hasher.finish();
+    }
+    let mut text = result.text();
+    for file in &result.files {
+        text = text.replace(&*file.to_string_lossy(), "");
+    }
+    text.hash(&mut hasher);
+    for block in &result.content {
+        block.as_media().hash(&mut hasher);
+    }
+    hasher.finish()
 }

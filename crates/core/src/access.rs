@@ -41,7 +41,11 @@ impl Access {
     pub(crate) fn each_path(&mut self, visit: &mut dyn FnMut(&mut PathAccess)) {
         match self {
             Self::Read(path) | Self::Write(path) | Self::Remove(path) => visit(path),
-            Self::Run(run) => run.operands.iter_mut().for_each(|each| each.each_path(visit)),
+            Self::Run(run) => {
+                for operand in &mut run.operands {
+                    operand.each_path(visit);
+                }
+            }
             _ => {}
         }
     }
@@ -85,7 +89,7 @@ pub struct RunAccess {
     pub read_only: bool,
     /// It does nothing but create, change, move or remove its operands, as `acceptEdits` permits.
     pub edits_operands_only: bool,
-    /// What it would run cannot be seen from the text, so it might be hiding from a deny rule.
+    /// The text does not show what it would run, as with `eval $x`, so a deny rule could miss it.
     pub opaque: bool,
     /// How far a sandbox holds it.
     pub confinement: Confinement,

@@ -117,10 +117,32 @@ impl Answer {
     }
 }
 
-/// Puts requests to a person, one at a time.
+/// Asks a person whether a call may run. A session shows one prompt at a time.
+///
+/// This one passes each request to a user interface, and waits for the answer:
+///
+/// ```
+/// use tokio::sync::{mpsc, oneshot};
+/// use toolyard_core::{Answer, BoxError, PermissionRequest, Prompter, async_trait};
+///
+/// struct Dialog(mpsc::Sender<(String, oneshot::Sender<bool>)>);
+///
+/// #[async_trait]
+/// impl Prompter for Dialog {
+///     async fn ask(&self, request: PermissionRequest) -> Result<Answer, BoxError> {
+///         let (reply, clicked) = oneshot::channel();
+///         self.0.send((format!("Allow {}?", request.rendered), reply)).await?;
+///         if clicked.await? { Ok(Answer::allow()) } else { Ok(Answer::deny("")) }
+///     }
+/// }
+/// ```
 #[async_trait]
 pub trait Prompter: Send + Sync {
-    /// Asks. An error refuses the call. The future is dropped if the call is cancelled.
+    /// Asks. The future is dropped if the call is cancelled.
+    ///
+    /// # Errors
+    ///
+    /// If the person cannot be reached. The call is then refused.
     async fn ask(&self, request: PermissionRequest) -> Result<Answer, BoxError>;
 }
 
@@ -128,5 +150,9 @@ pub trait Prompter: Send + Sync {
 #[async_trait]
 pub trait RuleStore: Send + Sync {
     /// Adds allow rules to the settings file that `remember` names.
+    ///
+    /// # Errors
+    ///
+    /// If they cannot be saved. They then hold for this conversation only.
     async fn add_allow_rules(&self, rules: &[String], remember: Remember) -> Result<(), BoxError>;
 }

@@ -60,6 +60,23 @@ impl<T: Into<String>> From<T> for Progress {
 }
 
 /// One call's view of its session. It is cheap to clone, and does not keep the session alive.
+///
+/// A tool gets one with each call. This tool reports progress, and runs another tool:
+///
+/// ```
+/// use serde_json::json;
+/// use toolyard_core::{Context, NoInput, build_tool};
+///
+/// let todos = build_tool("ListTodos", |_: NoInput, cx: Context| async move {
+///     cx.progress(format!("Searching {}", cx.cwd().display()));
+///     let found = cx.call_tool("Grep", json!({"pattern": "TODO"})).await;
+///     match found.failure {
+///         Some(failure) => Err(failure.into()),
+///         None => Ok(found.text()),
+///     }
+/// })
+/// .harmless(); // The nested Grep needs permission of its own.
+/// ```
 #[derive(Clone)]
 pub struct Context {
     pub(crate) host: Arc<dyn CallHost>,
@@ -70,6 +87,12 @@ impl Context {
     /// The call's id.
     pub fn call_id(&self) -> &str {
         &self.host.call().id
+    }
+
+    /// Whether another tool made this call, through [`call_tool`](Self::call_tool). The result
+    /// then goes to that tool, which has not seen what the model has.
+    pub fn is_nested(&self) -> bool {
+        self.host.is_nested()
     }
 
     /// What the whole conversation shares: jobs, inbox, budget, secrets, model and more.
@@ -130,11 +153,18 @@ impl Context {
 
     /// The accesses that `prepare` declared, resolved. Empty before then.
     pub fn accesses(&self) -> &[Access] {
-        self.prepared.as_ref().map_or(&[], |prepared| &prepared.accesses)
+        match &self.prepared {
+            Some(prepared) => &prepared.accesses,
+            None => &[],
+        }
     }
 
     /// The real path that permission was given for when `prepare` declared `given`. Open this
     /// rather than `given`, which may lead elsewhere by now.
+    ///
+    /// # Errors
+    ///
+    /// If the call did not declare that path.
     pub fn approved_path(&self, given: impl AsRef<Path>) -> Result<&Path, ToolError> {
         let given = given.as_ref();
         let mut declared = self.accesses().iter().filter_map(Access::path);
@@ -149,11 +179,16 @@ impl Context {
     }
 
     /// The value that `prepare` attached with [`Prepared::with_payload`].
+    ///
+    /// # Errors
+    ///
+    /// If it attached no `T`. That happens when one tool runs another's `call` without its `prepare`.
     pub fn payload<T: Any>(&self) -> Result<&T, ToolError> {
         let payload = self.prepared.as_ref().and_then(|prepared| prepared.payload.as_deref());
         payload.and_then(|payload| payload.downcast_ref()).ok_or_else(|| {
             ToolError::failed(
-                "The call was not prepared. This is a fault in the tool; tell the user.",
+                "The call was not prepared. This is a fault in the tool; tell the user. A tool that \
+                 wraps another must be made with `ToolExt`.",
             )
         })
     }
@@ -171,6 +206,10 @@ impl Context {
     }
 
     /// Resolves a path now, for a `prepare` that must look at the file.
+    ///
+    /// # Errors
+    ///
+    /// Only if the blocking thread crashes.
     pub async fn resolve(&self, mut path: PathAccess) -> Result<PathAccess, ToolError> {
         self.blocking(move |cx| {
             path.resolve(cx.cwd(), cx.home());
@@ -181,6 +220,10 @@ impl Context {
 
     /// Runs blocking work off the async threads. Long work should poll
     /// [`cancellation`](Self::cancellation), since a thread cannot be dropped.
+    ///
+    /// # Errors
+    ///
+    /// What `work` returns, or a failure if it panics.
     pub async fn blocking<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Self) -> Result<T, ToolError> + Send + 'static,
@@ -193,29 +236,45 @@ impl Context {
     }
 
     /// Creates a private file for output too long for the result, which the model may read without
-    /// asking. The writer masks secrets and charges the budget. If a hook replaces the result, the
-    /// file is deleted. Blocks on the file system.
+    /// asking. You must mask secrets in what you write, and charge it to the session's budget. If a
+    /// hook replaces the result, the file is deleted. Blocks on the file system.
+    ///
+    /// # Errors
+    ///
+    /// If the session's state folder cannot be written.
     pub fn create_result_file(&self) -> std::io::Result<(PathBuf, File)> {
         let created = self.session().state_dir.create_file(StateDir::RESULTS, self.call_id())?;
         self.host.stored(&created.0);
         Ok(created)
     }
 
-    /// Runs another tool through the whole pipeline, in this call's slot. A concurrency-safe call
-    /// may nest only calls that are safe too.
+    /// Says that `excerpt`, in this call's result, stands for all the text in a
+    /// [result file](Self::create_result_file). Post-hooks then see that text in its place.
+    pub fn mark_excerpt(&self, file: &Path, excerpt: &str) {
+        self.host.excerpted(file, excerpt);
+    }
+
+    /// Runs another tool through the whole pipeline, with its own hooks and permission. A
+    /// concurrency-safe call may run only calls that are safe too. Calls that are started together
+    /// are scheduled as a turn's are, in the order in which they are first polled.
     pub async fn call_tool(&self, name: &str, input: Value) -> CallResult {
         self.host.call_tool(ToolCall::new(self.call_id(), name, input)).await
     }
 
     /// Asks permission for more than `prepare` declared, prompting if need be. Returns the
     /// accesses with their paths resolved.
+    ///
+    /// # Errors
+    ///
+    /// If permission is refused, or nobody is there to give it.
     pub async fn ask_permission(&self, more: Prepared) -> Result<Vec<Access>, ToolError> {
         let more = more.resolve_paths(self).await?;
         self.host.ask_permission(&more).await?;
         Ok(more.accesses)
     }
 
-    /// Runs `asking` as a prompt: none other is shown meanwhile, and the call's clock stands still.
+    /// Runs `asking`, which waits for a person. Meanwhile no other prompt is shown, and the time
+    /// does not count towards the call's timeout.
     pub async fn with_person<T>(&self, asking: impl Future<Output = T>) -> T {
         let _prompting = self.host.begin_prompt().await;
         asking.await

@@ -50,20 +50,42 @@ pub struct Failure {
     pub message: String,
     #[serde(skip)]
     source: Option<Arc<dyn Error + Send + Sync>>,
+    /// Set by [`ToolError::cancelled`].
+    #[serde(skip)]
+    has_nothing_to_show: bool,
 }
 
 /// What a tool fails with. Its message goes to the model, so say what to do next.
 ///
-/// `?` converts any standard error or string. The model then gets that error's own message, and
-/// only the host gets its causes. That conversion rules out implementing [`Error`]; hosts get a
-/// [`Failure`].
+/// In a tool, `?` converts any standard error or string into one. The model then gets that error's
+/// own message, and only the host gets its causes.
+///
+/// In a host, `?` converts one into a [`Failure`] or a `Box<dyn Error>`:
+///
+/// ```
+/// use toolyard_core::ToolError;
+///
+/// fn check() -> Result<(), ToolError> {
+///     Err(ToolError::invalid("Give a path."))
+/// }
+///
+/// fn host() -> Result<(), Box<dyn std::error::Error>> {
+///     check()?;
+///     Ok(())
+/// }
+///
+/// assert_eq!(host().unwrap_err().to_string(), "Give a path.");
+/// ```
+///
+/// For a [`BoxError`], or a type such as `anyhow::Error`, write `.map_err(Failure::from)?`. Rust does
+/// not let a type convert both from everything that makes a `BoxError` and into one.
 #[derive(Debug, Clone)]
 pub struct ToolError(Failure);
 
 impl ToolError {
     /// A failure of any kind.
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
-        Self(Failure { kind, message: message.into(), source: None })
+        Self(Failure { kind, message: message.into(), source: None, has_nothing_to_show: false })
     }
 
     /// The input is wrong.
@@ -84,7 +106,16 @@ impl ToolError {
     /// The tool stopped because it was cancelled, with nothing to show. To show partial output,
     /// use [`ToolError::new`].
     pub fn cancelled() -> Self {
-        Self::new(FailureKind::Cancelled, "The call was cancelled before it finished.")
+        let mut error =
+            Self::new(FailureKind::Cancelled, "The call was cancelled before it finished.");
+        error.0.has_nothing_to_show = true;
+        error
+    }
+
+    /// Whether it came from [`cancelled`](Self::cancelled).
+    #[doc(hidden)] // For `toolyard-dispatch`, which says why the call was cancelled.
+    pub fn has_nothing_to_show(&self) -> bool {
+        self.0.has_nothing_to_show
     }
 
     /// Attaches a cause that only the host sees.
@@ -113,6 +144,18 @@ impl ToolError {
 impl std::fmt::Display for ToolError {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.0.fmt(f)
+    }
+}
+
+impl From<ToolError> for Failure {
+    fn from(error: ToolError) -> Self {
+        error.0
+    }
+}
+
+impl From<ToolError> for Box<dyn Error> {
+    fn from(error: ToolError) -> Self {
+        Box::new(error.0)
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-pub use crate::tool::erased::{Output, ParsedCall};
+pub use crate::tool::parsed::{Output, ParsedCall};
 use crate::{
     CallResult, Cancellation, Context, Conversation, Directories, Policy, Prepared, Progress,
     SessionState, ToolCall, ToolError, TurnValues,
@@ -18,6 +18,10 @@ use crate::{
 pub trait CallHost: Any + Send + Sync {
     /// The call.
     fn call(&self) -> &ToolCall;
+    /// Whether another tool made the call.
+    fn is_nested(&self) -> bool {
+        false
+    }
     /// The session.
     fn session(&self) -> &Arc<SessionState>;
     /// The working directories.
@@ -34,6 +38,8 @@ pub trait CallHost: Any + Send + Sync {
     fn progress(&self, progress: Progress);
     /// Notes that part of the call's result is in this file.
     fn stored(&self, file: &Path);
+    /// Notes that `excerpt`, in the call's result, stands for all the text in a stored file.
+    fn excerpted(&self, _file: &Path, _excerpt: &str) {}
     /// Runs a nested call, under an id of the runtime's choosing.
     async fn call_tool(&self, call: ToolCall) -> CallResult;
     /// Decides on further, resolved accesses.
@@ -49,5 +55,6 @@ pub fn context(host: Arc<dyn CallHost>, prepared: Option<Arc<Prepared>>) -> Cont
 
 /// The runtime behind a context, if it is a `T`.
 pub fn host_of<T: CallHost>(cx: &Context) -> Option<&T> {
-    (&*cx.host as &dyn Any).downcast_ref()
+    let host: &dyn Any = &*cx.host;
+    host.downcast_ref()
 }

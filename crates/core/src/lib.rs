@@ -26,15 +26,64 @@
 //! assert_eq!(count.description(), "Count the lines of a file.");
 //! ```
 //!
-//! | To | See |
-//! |-|-|
-//! | Write a tool | [`build_tool`] or [`Tool`], [`Context`], [`Reply`], [`ToolError`] |
-//! | Say what a call touches | [`Prepared`], [`Access`] |
-//! | Keep state or work across calls | [`Extension`], [`Jobs`], [`Inbox`] |
-//! | Ask a person | [`Prompter`] |
-//! | Plug in a model | [`Model`], [`Message`], [`Dialect`] |
-//!
 //! `toolyard-dispatch` runs tools, and `toolyard-test` tries one out.
+//!
+//! # What is here, by topic
+//!
+//! The first type of each group is the one to start with.
+//!
+//! ## Writing a tool
+//!
+//! - [`build_tool`] makes an [`FnTool`] from a closure. [`Tool`] is the trait, for everything else.
+//! - Input and output: [`Reply`], [`NoInput`], [`IntoReply`], [`ResultLimit`], [`ContextChange`].
+//! - Failure: [`ToolError`] in a tool; [`Failure`], [`FailureKind`] and [`BoxError`] in a host.
+//! - The running call: [`Context`], with its [`Directories`], [`Progress`], [`Cancellation`] and
+//!   [`TurnValues`].
+//!
+//! ## Changing and collecting tools
+//!
+//! - [`ToolExt`] renames or wraps any tool. A wrapper runs a [`WrappedCall`].
+//! - [`AnyTool`] is a tool without its types. A [`ToolSource`] has tools that come and go, and an
+//!   [`McpOrigin`] says which server one is from.
+//!
+//! ## Saying what a call touches
+//!
+//! - [`Prepared`] lists the call's [`Access`]es, and each [`Preview`] that a prompt shows.
+//! - The kinds of access: [`PathAccess`] with its [`Extent`], [`RunAccess`] with its
+//!   [`Confinement`], [`HostAccess`] and [`NamedAccess`].
+//!
+//! ## Permission
+//!
+//! - A [`Prompter`] puts a [`PermissionRequest`] to a person, and returns an [`Answer`]. Rules that
+//!   the person wants to [`Remember`] go to a [`RuleStore`].
+//! - The [`Mode`] settles what no rule does ([`UnknownMode`] is a misspelt one). A decision is a
+//!   [`Verdict`], and a tool or a hook may give an [`Opinion`].
+//! - A running call can consult the [`Policy`], which gives a sandbox its [`PathLimits`].
+//!
+//! ## State that lasts for a conversation
+//!
+//! - [`SessionState`] holds all of it. In a sub-agent it has an [`AgentLabel`].
+//! - Your own state is an [`Extension`], kept in [`Extensions`]. It says what a sub-agent of each
+//!   [`ChildKind`] will [`Inherit`], hears what the model has [`Forgotten`], and guards what it
+//!   saved with [`check_format_version`].
+//! - Background work is a [`Job`] among the session's [`Jobs`], from its [`JobSpec`] to its
+//!   [`JobEnd`]. News for the model waits in the [`Inbox`].
+//! - Limits and privacy: [`Budget`] and [`BudgetLimit`], [`Secrets`] and [`SecretFilter`],
+//!   [`EnvPolicy`], [`StateDir`].
+//!
+//! ## Messages
+//!
+//! - A [`Message`] has a [`Role`] and [`Block`]s, such as a [`ToolCall`] or a [`ToolResult`]. The
+//!   host gets more of each result than the model does, as a [`CallResult`].
+//! - A [`Dialect`] reads and writes one API's JSON, or fails with a [`DialectError`].
+//!
+//! ## Models
+//!
+//! - A [`Model`] takes a [`ModelRequest`], and gives a [`ModelStream`] of [`ModelEvent`]s.
+//!   [`ModelInfo`] says what it can do.
+//! - The stream ends in a [`ModelReply`], with its [`StopReason`], its [`Usage`] and perhaps a
+//!   [`Refusal`], or in a [`ModelError`] of some [`ModelErrorKind`].
+//! - A [`Conversation`] is the exchange that a call came from.
 
 mod access;
 mod approval;
@@ -63,7 +112,6 @@ pub use cancellation::Cancellation;
 pub use context::{Context, Directories, Progress};
 pub use dialect::{Dialect, DialectError};
 pub use error::{BoxError, Failure, FailureKind, ToolError};
-#[doc(hidden)] // For the stored formats of the other toolyard crates.
 pub use format_version::check_format_version;
 pub use message::{Block, CallResult, Message, Role, ToolCall, ToolResult};
 pub use model::conversation::Conversation;
@@ -83,9 +131,11 @@ pub use session::secrets::{SecretFilter, Secrets};
 pub use session::state_dir::StateDir;
 pub use session::turn_values::TurnValues;
 pub use session::{AgentLabel, SessionState};
+pub use tool::around::WrappedCall;
 pub use tool::closure::{FnTool, build_tool};
 pub use tool::erased::{AnyTool, ToolSource};
 pub use tool::prepared::{Equivalent, Prepared, Preview};
 pub use tool::reply::{ContextChange, IntoReply, Reply};
 pub use tool::schema::NoInput;
+pub use tool::wrap::ToolExt;
 pub use tool::{McpOrigin, ResultLimit, Tool};

@@ -141,7 +141,8 @@ impl Block {
         self.as_text().is_some_and(|text| text.starts_with(NOTICE_START))
     }
 
-    /// An image, already checked against the APIs' limits: one bad block ruins a conversation.
+    /// An image, which must fit the APIs' limits: one bad block ruins a conversation. Check it with
+    /// `Image::prepare`, from `toolyard-media` or the facade's `media`.
     pub fn image(media_type: &str, base64: impl Into<String>) -> Self {
         Self::media("image", media_type, base64.into())
     }
@@ -223,6 +224,12 @@ pub struct CallResult {
     pub meta: Option<Map<String, Value>>,
     /// How long the tool ran.
     pub duration: Duration,
+    /// The files that hold what did not fit in the result. They are not serialised.
+    #[serde(skip)]
+    pub files: Vec<std::path::PathBuf>,
+    /// The id of the call whose failure cancelled this one. It is not serialised.
+    #[serde(skip)]
+    pub cancelled_by: Option<String>,
     /// The call came as bare text, which Responses answers with another kind of item.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_free_form: bool,

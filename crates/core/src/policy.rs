@@ -86,8 +86,8 @@ pub enum Verdict {
     Deny,
 }
 
-/// What a tool or a hook thinks of a call. It is one layer of the decision: allowing never beats a
-/// deny rule, an ask rule, a safety check or plan mode.
+/// What a tool or a hook thinks of a call. It is only one part of the decision: a deny rule, an ask
+/// rule, a safety check or plan mode wins over an opinion that allows.
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
 #[non_exhaustive]
 pub struct Opinion {
@@ -152,14 +152,14 @@ pub trait Policy: Send + Sync {
     /// are resolved. For a tree this may block on the file system.
     fn check(&self, access: &Access) -> Verdict;
 
-    /// Like [`check`](Self::check), for an access that the tool itself would allow. It needs no
-    /// allow rule, so anything but `Allow` comes from a deny rule, an ask rule or a safety check.
+    /// Like [`check`](Self::check), for an access that the tool itself would allow. No allow rule
+    /// is needed, so only a deny rule, an ask rule or a safety check can stand in its way.
     fn check_vouched(&self, access: &Access) -> Verdict {
         self.check(access)
     }
 
-    /// Whether a tool that walks a tree must leave this absolute path out. It is quick and touches
-    /// no file, so a caller that reaches a file through a link checks both spellings.
+    /// Whether a tool that walks a tree must leave this absolute path out. It is quick, because it
+    /// follows no link. If you reach a file through one, ask about the link and about its target.
     fn hides(&self, path: &Path, is_dir: bool) -> bool;
 
     /// Whether an allow rule names exactly this host, with no wildcard.

@@ -1,3 +1,5 @@
+//! The audit log.
+
 use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
 use std::path::Path;
@@ -6,7 +8,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde_json::Value;
 
-use crate::SetupError;
+use crate::error::SetupError;
 use toolyard_core::support::lock;
 
 const FORMAT_VERSION: u32 = 1;

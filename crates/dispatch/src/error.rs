@@ -1,3 +1,5 @@
+//! Why a runtime or a session cannot be set up.
+
 use std::path::{Path, PathBuf};
 
 use toolyard_permissions::RuleError;
@@ -30,17 +32,34 @@ pub enum SetupError {
     /// `bypassPermissions` was asked for, and policy has disabled it.
     #[error("policy has disabled the bypassPermissions mode; choose another")]
     BypassDisabled,
+    /// A tool was to be wrapped or left out, and the runtime has none of that name.
+    #[error(
+        "there is no tool named {name} to wrap or leave out; check its spelling and its cargo feature"
+    )]
+    #[non_exhaustive]
+    NoSuchTool {
+        /// The name.
+        name: String,
+    },
+    /// The closure given to [`wrap_tool`](crate::RuntimeBuilder::wrap_tool) returned another tool.
+    #[error(
+        "the wrapper of {name} must return the tool that it is given; to replace a default tool, \
+         add yours with `tool`"
+    )]
+    #[non_exhaustive]
+    NotAWrapper {
+        /// The name of the tool that was to be wrapped.
+        name: String,
+    },
 }
 
 /// The real path of a directory that must exist. Blocks on the file system.
 pub(crate) fn real_directory(path: &Path) -> Result<PathBuf, SetupError> {
-    let directory = |real: PathBuf| match real.is_dir() {
-        true => Ok(real),
-        false => Err(std::io::ErrorKind::NotADirectory.into()),
-    };
-    path.canonicalize().and_then(directory).map_err(|cause| SetupError::Path {
-        path: path.to_owned(),
-        role: "a working directory",
-        cause,
-    })
+    let refused =
+        |cause| SetupError::Path { path: path.to_owned(), role: "a working directory", cause };
+    let real = path.canonicalize().map_err(refused)?;
+    if !real.is_dir() {
+        return Err(refused(std::io::ErrorKind::NotADirectory.into()));
+    }
+    Ok(real)
 }

@@ -1,3 +1,5 @@
+//! What a host can watch while calls run.
+
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};

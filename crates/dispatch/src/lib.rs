@@ -42,26 +42,51 @@
 //! holds between simultaneous turns on one session too. [`Turn::stream`] starts each call while
 //! the model is still writing the next.
 
+// A map of the source. Each module imports only from those above it, which a test enforces.
+//
+//   audit, error, events, stop,     plain data
+//   suspension, outcome, version
+//   tool_changes, config            what a runtime was built with
+//   state                           what the calls of a session or a turn share
+//   call                            one call, and the seam by which a tool gets back in
+//   pipeline                        the seven stages; start reading here
+//   scheduler                       runs a turn's calls through the pipeline
+//   nested                          the other side of that seam
+//   streaming, turn, snapshot,      what a host holds
+//   session, runtime
+
 mod audit;
+mod call;
+mod config;
 mod error;
 mod events;
+mod nested;
+mod outcome;
 mod pipeline;
 mod runtime;
+mod scheduler;
 mod session;
+mod snapshot;
+mod state;
+mod stop;
+mod streaming;
+mod suspension;
+mod tool_changes;
 mod turn;
 mod version;
 
 pub use error::SetupError;
 pub use events::{Event, EventKind, EventSink, Events, event_channel};
+pub use outcome::Outcome;
 pub use runtime::Runtime;
 pub use runtime::builder::RuntimeBuilder;
 pub use session::Session;
 pub use session::builder::SessionBuilder;
-pub use session::snapshot::Snapshot;
+pub use snapshot::Snapshot;
+pub use stop::{Cascade, Stop};
+pub use streaming::StreamingTurn;
+pub use suspension::Suspension;
 pub use turn::Turn;
-pub use turn::outcome::{Outcome, Stop};
-pub use turn::streaming::{Cascade, StreamingTurn};
-pub use turn::suspension::Suspension;
 pub use {
     toolyard_hooks as hooks, toolyard_permissions as permissions, toolyard_registry as registry,
 };

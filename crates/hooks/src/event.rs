@@ -16,7 +16,7 @@ type MatchesRule = Arc<dyn Fn(&str) -> bool + Send + Sync>;
 pub struct HookCall {
     /// The call's id, session, directories and accesses.
     pub cx: Context,
-    /// The tool.
+    /// The tool. If it was renamed, its name here is the original one, and the others are aliases.
     pub tool: AnyTool,
     /// The input, normalised: paths are absolute.
     pub input: Value,

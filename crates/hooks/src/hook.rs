@@ -7,6 +7,32 @@ use crate::{HookCall, HookReply, PendingApproval, ToolFailure, ToolSuccess};
 /// A hook in this process. Each method does nothing by default.
 ///
 /// A method's future is dropped when it times out or the call is cancelled, so it must not block.
+///
+/// This hook refuses to let any tool write a lock file:
+///
+/// ```
+/// use toolyard_core::{Access, BoxError, async_trait};
+/// use toolyard_hooks::{Hook, HookCall, HookReply, Hooks};
+///
+/// struct KeepLockFiles;
+///
+/// #[async_trait]
+/// impl Hook for KeepLockFiles {
+///     async fn pre_tool_use(&self, call: &HookCall) -> Result<HookReply, BoxError> {
+///         for access in call.cx.accesses() {
+///             if let Access::Write(path) = access
+///                 && path.resolved().ends_with("Cargo.lock")
+///             {
+///                 return Ok(HookReply::deny("Change Cargo.toml, and let cargo update the lock."));
+///             }
+///         }
+///         Ok(HookReply::none())
+///     }
+/// }
+///
+/// let mut hooks = Hooks::default();
+/// hooks.add(KeepLockFiles);
+/// ```
 #[async_trait]
 pub trait Hook: Send + Sync + 'static {
     /// A call is valid, and permission is about to be decided.

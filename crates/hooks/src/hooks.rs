@@ -63,9 +63,10 @@ impl Hooks {
     /// The same hooks, but an allow from one of them counts for nothing. It suits a sub-agent's
     /// own, which must not let it do more than its parent.
     #[must_use]
-    #[doc(hidden)] // For toolyard-subagents.
     pub fn never_allowing(mut self) -> Self {
-        Arc::make_mut(&mut self.0).iter_mut().for_each(|entry| entry.may_allow = false);
+        for entry in Arc::make_mut(&mut self.0) {
+            entry.may_allow = false;
+        }
         self
     }
 

@@ -142,8 +142,10 @@ impl<'a> Lookup<'a> {
 
     fn named(self, named: &NamedAccess, tool: &ToolName) -> Option<&'a Entry> {
         let mut best = Best::default();
-        // The kind goes by the older names of its tool too, as in `Task(Explore)`.
-        let aliases = tool.names().skip(1).filter(|_| tool.as_str() == named.kind);
+        // A kind that is named after its tool goes by the tool's other names too: `Task(Explore)`
+        // means `Agent(Explore)`.
+        let aliases =
+            tool.names().filter(|name| tool.original() == named.kind && *name != named.kind);
         for kind in std::iter::once(named.kind.as_str()).chain(aliases) {
             best.offer(self.text(kind, named.name.trim(), false));
             if self.restricts()

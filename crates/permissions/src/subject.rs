@@ -11,6 +11,8 @@ pub struct ToolName(Arc<Names>);
 struct Names {
     name: String,
     others: Vec<String>,
+    /// Set if the tool has been renamed. It is among `others`.
+    original: Option<String>,
     /// `mcp__server`, in each spelling.
     servers: Vec<String>,
 }
@@ -21,7 +23,7 @@ impl ToolName {
         let name = name.into();
         let server = name.strip_prefix("mcp__").and_then(|rest| rest.split_once("__"));
         let servers = server.iter().map(|(server, _)| format!("mcp__{server}")).collect();
-        Self(Arc::new(Names { name, others: Vec::new(), servers }))
+        Self(Arc::new(Names { name, others: Vec::new(), original: None, servers }))
     }
 
     /// Adds other names for it.
@@ -56,6 +58,11 @@ impl ToolName {
         &self.0.name
     }
 
+    /// The name that the tool's author gave it.
+    pub(crate) fn original(&self) -> &str {
+        self.0.original.as_deref().unwrap_or(&self.0.name)
+    }
+
     pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
         std::iter::once(&self.0.name).chain(&self.0.others).map(String::as_str)
     }
@@ -67,7 +74,12 @@ impl ToolName {
 
 impl From<&AnyTool> for ToolName {
     fn from(tool: &AnyTool) -> Self {
-        let name = Self::new(tool.name()).with_aliases(tool.aliases());
+        // The original name comes first, since it may say which server the tool is from.
+        let mut name = Self::new(tool.original_name()).with_aliases(tool.aliases());
+        if tool.name() != tool.original_name() {
+            let names = Arc::make_mut(&mut name.0);
+            names.original = Some(std::mem::replace(&mut names.name, tool.name().to_owned()));
+        }
         match tool.mcp_origin() {
             Some(origin) => name.with_mcp_origin(origin),
             None => name,

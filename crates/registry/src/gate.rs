@@ -6,24 +6,17 @@ use toolyard_core::SessionState;
 
 /// The feature flags that are open.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-#[doc(hidden)] // For `toolyard-subagents`.
-pub struct Flags(BTreeSet<String>);
+pub(crate) struct Flags(BTreeSet<String>);
 
 impl Flags {
     /// Opens a flag. `all` opens every one.
-    pub fn enable(&mut self, flag: impl Into<String>) {
+    pub(crate) fn enable(&mut self, flag: impl Into<String>) {
         self.0.insert(flag.into());
     }
 
     /// Whether a flag is open.
-    pub fn is_open(&self, flag: &str) -> bool {
+    fn is_open(&self, flag: &str) -> bool {
         self.0.contains(flag) || self.0.contains("all")
-    }
-}
-
-impl<F: Into<String>> FromIterator<F> for Flags {
-    fn from_iter<I: IntoIterator<Item = F>>(flags: I) -> Self {
-        Self(flags.into_iter().map(Into::into).collect())
     }
 }
 
@@ -96,8 +89,7 @@ impl Gate {
     }
 
     /// Whether it is open for this session.
-    #[doc(hidden)] // For `toolyard-subagents`.
-    pub fn is_open(&self, flags: &Flags, session: &SessionState) -> bool {
+    pub(crate) fn is_open(&self, flags: &Flags, session: &SessionState) -> bool {
         use std::env::consts::{FAMILY, OS};
         match &self.0 {
             Condition::Flag(name) => flags.is_open(name),

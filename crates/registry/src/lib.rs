@@ -46,8 +46,6 @@ mod search;
 
 pub use entry::Entry;
 pub use error::{RegistryError, RestoreError};
-#[doc(hidden)] // For `toolyard-subagents`.
-pub use gate::Flags;
 pub use gate::Gate;
 pub use pool::Pool;
 pub use registry::Registry;

@@ -3,7 +3,8 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use toolyard_core::support::lock;
 use toolyard_core::{AnyTool, SessionState, ToolSource};
 
-use crate::{Entry, Flags, Gate, RegistryError, search};
+use crate::gate::Flags;
+use crate::{Entry, Gate, RegistryError, search};
 
 const DEFAULT_THRESHOLD: usize = 20_000;
 
@@ -55,7 +56,7 @@ impl Registry {
 
     /// Adds a paragraph to a tool's description while a gate is open: for a gated ability of a
     /// tool that is always there.
-    #[doc(hidden)] // For `toolyard-subagents`.
+    #[doc(hidden)] // For `toolyard-dispatch`, whose builder offers it.
     pub fn describe(&mut self, tool: impl Into<String>, paragraph: impl Into<String>, gate: Gate) {
         self.paragraphs.push((tool.into(), paragraph.into(), gate));
     }
@@ -86,10 +87,15 @@ impl Registry {
         self.flags.enable(flag);
     }
 
-    /// The open flags.
-    #[doc(hidden)] // For `toolyard-subagents`.
-    pub fn flags(&self) -> &Flags {
-        &self.flags
+    /// Whether a gate is open for a session. A tool asks this about an ability that is gated.
+    pub fn is_open(&self, gate: &Gate, session: &SessionState) -> bool {
+        gate.is_open(&self.flags, session)
+    }
+
+    /// Removes the tools that were added one by one, and returns them.
+    #[doc(hidden)] // For `toolyard-dispatch`, which adds them again as the host wants them.
+    pub fn take_tools(&mut self) -> Vec<(AnyTool, Gate)> {
+        self.tools.drain(..).map(|(entry, gate)| (entry.tool().clone(), gate)).collect()
     }
 
     /// Sets the size of a pool's definitions, in tokens of four bytes, past which tools are
@@ -130,22 +136,25 @@ impl Registry {
 
     /// Every tool there is now, and whether this session may have it.
     pub(crate) fn candidates(&self, session: &SessionState) -> Vec<(Entry, bool)> {
-        let is_open = |gate: &Gate| gate.is_open(&self.flags, session);
-        let gated = |(entry, gate): &(Entry, Gate)| {
-            let more =
-                self.paragraphs.iter().filter(|(to, _, on)| to == entry.name() && is_open(on));
-            (
-                more.fold(entry.clone(), |entry, (_, text, _)| entry.with_paragraph(text)),
-                is_open(gate),
-            )
-        };
-        let from_sources = self.sources.iter().flat_map(|source| source.listing().entries.clone());
-        let all = self.tools.iter().map(gated).chain(from_sources.map(|entry| (entry, true)));
-        all.map(|(entry, open)| {
-            let enabled = open && entry.tool().is_enabled(session);
-            (entry, enabled)
-        })
-        .collect()
+        let mut candidates = Vec::new();
+        for (entry, gate) in &self.tools {
+            let mut entry = entry.clone();
+            for (tool, paragraph, gate) in &self.paragraphs {
+                if tool == entry.tool().original_name() && self.is_open(gate, session) {
+                    entry = entry.with_paragraph(paragraph);
+                }
+            }
+            let is_available = self.is_open(gate, session) && entry.tool().is_enabled(session);
+            candidates.push((entry, is_available));
+        }
+        for source in &self.sources {
+            let entries = source.listing().entries.clone();
+            for entry in entries {
+                let is_available = entry.tool().is_enabled(session);
+                candidates.push((entry, is_available));
+            }
+        }
+        candidates
     }
 }
 

@@ -5,7 +5,8 @@ use crate::{RuntimeBuilder, Settings, tools};
 /// Built-in tools and settings files, for [`RuntimeBuilder`].
 pub trait RuntimeBuilderExt: sealed::Sealed + Sized {
     /// Adds the tools of every family whose cargo feature is on, set up as the
-    /// [`settings`](Self::settings) say. A tool of your own with the same name replaces one.
+    /// [`settings`](Self::settings) say. A tool of your own with the same name replaces one. See
+    /// also [`RuntimeBuilder::wrap_tool`] and [`RuntimeBuilder::without_tool`].
     #[must_use]
     fn default_tools(self) -> Self;
 

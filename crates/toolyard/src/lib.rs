@@ -45,7 +45,7 @@
 //! ```
 //!
 //! All of `toolyard-core` and `toolyard-dispatch` is at the root. Each other layer is a module:
-//! [`tools`], [`permissions`], [`hooks`], [`registry`], [`disk`], [`process`] and, with their
+//! [`tools`], [`permissions`], [`hooks`], [`registry`], [`disk`], [`media`], [`process`] and, with their
 //! features, `agent`, `providers` and `mcp`.
 //!
 //! # Features
@@ -57,7 +57,7 @@
 //! | `agent` | A ready-made loop |
 //! | `providers` | Clients for the model APIs of Anthropic, OpenAI and Gemini |
 //! | `fs` | Read, Edit, Write, NotebookEdit, ApplyPatch |
-//! | `image`, `pdf` | Those kinds of file, for Read and WebFetch |
+//! | `image`, `pdf` | Those kinds of file, for Read and WebFetch, and their checkers in [`media`] |
 //! | `search` | Grep, Glob |
 //! | `shell` | Bash, PowerShell, TaskOutput, TaskStop, and the sandbox |
 //! | `terminal`, `monitor` | Terminal and TerminalCapture; Monitor. Behind gates of those names |
@@ -88,6 +88,7 @@ pub use toolyard_disk as disk;
 pub use toolyard_dispatch::*;
 #[cfg(any(feature = "mcp", feature = "mcp-server"))]
 pub use toolyard_mcp as mcp;
+pub use toolyard_media as media;
 pub use toolyard_process as process;
 #[cfg(feature = "providers")]
 pub use toolyard_providers as providers;
@@ -100,8 +101,8 @@ pub mod prelude {
     };
     pub use crate::{
         Access, Answer, Block, BoxError, Budget, CallResult, Context, Dialect, EnvPolicy,
-        FailureKind, Mode, NoInput, Outcome, PathAccess, PermissionRequest, Prepared, Prompter,
-        Reply, Runtime, RuntimeBuilderExt, Session, Settings, Snapshot, Stop, Suspension, Tool,
-        ToolCall, ToolError, Trust, async_trait, build_tool,
+        FailureKind, Mode, NamedAccess, NoInput, Outcome, PathAccess, PermissionRequest, Prepared,
+        Prompter, Reply, Runtime, RuntimeBuilderExt, Session, Settings, Snapshot, Stop, Suspension,
+        Tool, ToolCall, ToolError, ToolExt, Trust, async_trait, build_tool,
     };
 }

@@ -66,7 +66,8 @@ pub struct AgentLabel {
 
 impl Default for SessionState {
     fn default() -> Self {
-        let (inbox, ended) = (Inbox::default(), Cancellation::new());
+        let inbox = Inbox::default();
+        let ended = Cancellation::new();
         Self {
             id: random_id(),
             agent: None,
@@ -91,7 +92,8 @@ impl SessionState {
     #[doc(hidden)] // For `toolyard-dispatch`; a host goes through its `Session`.
     #[must_use]
     pub fn child(&self, name: impl Into<String>, kind: ChildKind) -> Self {
-        let (inbox, ended) = (Inbox::default(), self.ended.child());
+        let inbox = Inbox::default();
+        let ended = self.ended.child();
         let depth = self.agent.as_ref().map_or(0, |agent| agent.depth) + 1;
         Self {
             id: self.id.clone(),

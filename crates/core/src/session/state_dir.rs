@@ -52,12 +52,17 @@ impl StateDir {
     }
 
     /// Creates a private folder inside it, unless that exists. Blocks on the file system.
+    ///
+    /// # Errors
+    ///
+    /// If the folder cannot be created.
     pub fn create_folder(&self, name: &str) -> io::Result<PathBuf> {
         let mut builder = DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
         let mut created = lock(&self.0.created);
-        // In a shared temporary directory, a folder that is already there is somebody else's.
+        // Other users can write in the temporary directory. This fails if the folder is already
+        // there, because one of them must have made it.
         if self.0.temporary && !*created {
             builder.create(self.path())?;
             *created = true;
@@ -69,6 +74,10 @@ impl StateDir {
 
     /// Creates the private file `<folder>/<stem>.txt`. The stem may be any text: it cannot steer
     /// the path, and if the name is taken another is chosen. Blocks on the file system.
+    ///
+    /// # Errors
+    ///
+    /// If the folder or the file cannot be created.
     pub fn create_file(&self, folder: &str, stem: &str) -> io::Result<(PathBuf, File)> {
         let folder = self.create_folder(folder)?;
         let keep = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };

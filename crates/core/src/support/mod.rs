@@ -1,10 +1,14 @@
 //! Small helpers that toolyard's own crates share. They are not promised.
 
+mod output_file;
 mod text;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use text::{clip, clip_bytes, estimate_tokens, first_chars, head_and_tail, last_chars};
+pub use output_file::OutputFile;
+pub use text::{
+    clip, clip_bytes, estimate_tokens, fair_share, first_chars, head_and_tail, last_chars,
+};
 
 /// Locks a mutex even if a thread panicked while holding it. A tool's panic is caught, and must
 /// not take the session with it.

@@ -50,6 +50,20 @@ pub fn head_and_tail<'a>(start: &'a str, end: &'a str, count: usize) -> (&'a str
     (head, tail)
 }
 
+/// The largest size to which the longest of some texts can be cut, so that together they fit in
+/// `room`. It is `usize::MAX` if they fit as they are.
+pub fn fair_share(mut sizes: Vec<usize>, mut room: usize) -> usize {
+    sizes.sort_unstable();
+    for (index, size) in sizes.iter().enumerate() {
+        let share = room / (sizes.len() - index);
+        if *size > share {
+            return share;
+        }
+        room -= size;
+    }
+    usize::MAX
+}
+
 /// Roughly how many tokens a text takes: one for four ASCII characters, and one for three other
 /// bytes, which is the size of a Chinese or Japanese character.
 pub fn estimate_tokens(text: &str) -> usize {

@@ -10,8 +10,15 @@ use serde_json::Value;
 use super::schema;
 use crate::{Access, Context, IntoReply, Prepared, Reply, ResultLimit, Tool, ToolError};
 
-type Running<O> = Pin<Box<dyn Future<Output = Result<Reply<O>, ToolError>> + Send>>;
+type Running<T> = Pin<Box<dyn Future<Output = Result<T, ToolError>> + Send>>;
 type Accesses<I> = Box<dyn Fn(&I) -> Vec<Access> + Send + Sync>;
+type Prepare<I> = Box<dyn Fn(&I, &Context) -> Running<Prepared> + Send + Sync>;
+
+/// How a tool says what a call will touch.
+enum Declaration<I> {
+    Accesses(Accesses<I>),
+    Prepare(Prepare<I>),
+}
 
 /// Makes a [`Tool`] from an async closure, with the trait's fail-closed defaults.
 ///
@@ -29,7 +36,7 @@ where
             let running = call(input, cx);
             Box::pin(async move { running.await.map(R::into_reply) })
         }),
-        accesses: Box::new(|_| vec![Access::Unknown]),
+        declaration: Declaration::Accesses(Box::new(|_| vec![Access::Unknown])),
         aliases: Vec::new(),
         description: None,
         schema: None,
@@ -38,6 +45,7 @@ where
         read_only: false,
         concurrency_safe: false,
         destructive: false,
+        stops_when_cancelled: false,
     }
 }
 
@@ -45,8 +53,8 @@ where
 #[must_use]
 pub struct FnTool<I, O> {
     name: String,
-    call: Box<dyn Fn(I, Context) -> Running<O> + Send + Sync>,
-    accesses: Accesses<I>,
+    call: Box<dyn Fn(I, Context) -> Running<Reply<O>> + Send + Sync>,
+    declaration: Declaration<I>,
     aliases: Vec<String>,
     description: Option<String>,
     schema: Option<Value>,
@@ -55,12 +63,30 @@ pub struct FnTool<I, O> {
     read_only: bool,
     concurrency_safe: bool,
     destructive: bool,
+    stops_when_cancelled: bool,
 }
 
 impl<I, O> FnTool<I, O> {
     /// Says what a call with this input will touch.
     pub fn accesses(mut self, list: impl Fn(&I) -> Vec<Access> + Send + Sync + 'static) -> Self {
-        self.accesses = Box::new(list);
+        self.declaration = Declaration::Accesses(Box::new(list));
+        self
+    }
+
+    /// Sets [`Tool::prepare`], in place of [`accesses`](Self::accesses). Use it when the accesses
+    /// take work to find, or to give the prompt a [preview](Prepared::with_preview).
+    ///
+    /// It runs before permission is given, and may run more than once. It must change nothing, and
+    /// its errors must reveal nothing about a file. The example on [`Prepared`] uses it.
+    pub fn prepare_with<F, Fut>(mut self, prepare: F) -> Self
+    where
+        I: Clone,
+        F: Fn(I, Context) -> Fut + Send + Sync + 'static,
+        Fut: Future<Output = Result<Prepared, ToolError>> + Send + 'static,
+    {
+        self.declaration = Declaration::Prepare(Box::new(move |input, cx| {
+            Box::pin(prepare(input.clone(), cx.clone()))
+        }));
         self
     }
 
@@ -84,6 +110,12 @@ impl<I, O> FnTool<I, O> {
     /// Says that calls cannot be undone.
     pub fn destructive(mut self) -> Self {
         self.destructive = true;
+        self
+    }
+
+    /// Says that a cancelled call returns by itself. See [`Tool::stops_when_cancelled`].
+    pub fn stopping_when_cancelled(mut self) -> Self {
+        self.stops_when_cancelled = true;
         self
     }
 
@@ -161,8 +193,15 @@ where
         self.timeout
     }
 
-    async fn prepare(&self, input: &I, _: &Context) -> Result<Prepared, ToolError> {
-        Ok(Prepared::new((self.accesses)(input)))
+    fn stops_when_cancelled(&self) -> bool {
+        self.stops_when_cancelled
+    }
+
+    async fn prepare(&self, input: &I, cx: &Context) -> Result<Prepared, ToolError> {
+        match &self.declaration {
+            Declaration::Accesses(list) => Ok(Prepared::new(list(input))),
+            Declaration::Prepare(prepare) => prepare(input, cx).await,
+        }
     }
 
     fn is_read_only(&self, _: &I) -> bool {

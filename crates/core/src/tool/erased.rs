@@ -1,20 +1,39 @@
 //! The one place where a tool's types are erased.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_trait::async_trait;
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-use crate::{
-    Block, Context, ContextChange, McpOrigin, Opinion, Prepared, ResultLimit, SessionState, Tool,
-    ToolError,
-};
+use super::around::AroundCall;
+use super::parsed::{ParsedCall, Typed};
+use crate::{Context, McpOrigin, ResultLimit, SessionState, Tool, ToolError};
 
-/// Any [`Tool`], with its types erased. It is cheap to clone. Its methods are the trait's.
+/// Any [`Tool`], with its types erased. It is cheap to clone. Its methods are the trait's, and
+/// [`ToolExt`](crate::ToolExt) renames or wraps it.
 #[derive(Clone)]
-pub struct AnyTool(Arc<dyn ErasedTool>);
+pub struct AnyTool {
+    tool: Arc<dyn ErasedTool>,
+    /// `None` for a tool that nobody has renamed or wrapped.
+    wrapping: Option<Arc<Wrapping>>,
+}
+
+/// What [`ToolExt`](crate::ToolExt) has put round a tool.
+#[derive(Clone, Default)]
+pub(super) struct Wrapping {
+    /// The names that it has been given, oldest first.
+    pub(super) names: Vec<String>,
+    /// Hooks know a renamed tool by its original name.
+    pub(super) shows_original_name: bool,
+    pub(super) description: Option<String>,
+    /// Innermost first.
+    pub(super) input_changes: Vec<InputChange>,
+    /// Innermost first.
+    pub(super) around_calls: Vec<AroundCall>,
+}
+
+pub(super) type InputChange = Arc<dyn Fn(&mut Value, &Context) + Send + Sync>;
 
 /// Tools that can change while the program runs, such as an MCP server's.
 #[async_trait]
@@ -31,7 +50,7 @@ pub trait ToolSource: Send + Sync {
 
 impl<T: Tool> From<T> for AnyTool {
     fn from(tool: T) -> Self {
-        Self(Arc::new(tool))
+        Self { tool: Arc::new(tool), wrapping: None }
     }
 }
 
@@ -41,11 +60,15 @@ impl std::fmt::Debug for AnyTool {
     }
 }
 
-/// Declares the erased trait, its one implementation and `AnyTool`'s methods from one list.
+/// Declares the erased trait and its one implementation. Each listed method also becomes a method
+/// of `AnyTool` that only passes the question on.
 macro_rules! forward {
     ($(fn $method:ident(&self $(, $arg:ident: $ty:ty)*) $(-> $ret:ty)?;)*) => {
         trait ErasedTool: Send + Sync {
             $(fn $method(&self $(, $arg: $ty)*) $(-> $ret)?;)*
+            fn name(&self) -> &str;
+            fn aliases(&self) -> Vec<String>;
+            fn description(&self) -> String;
             fn parse(self: Arc<Self>, input: &Value) -> serde_json::Result<Box<dyn ParsedCall>>;
         }
 
@@ -53,6 +76,18 @@ macro_rules! forward {
             $(fn $method(&self $(, $arg: $ty)*) $(-> $ret)? {
                 Tool::$method(self $(, $arg)*)
             })*
+
+            fn name(&self) -> &str {
+                Tool::name(self)
+            }
+
+            fn aliases(&self) -> Vec<String> {
+                Tool::aliases(self)
+            }
+
+            fn description(&self) -> String {
+                Tool::description(self)
+            }
 
             fn parse(self: Arc<Self>, input: &Value) -> serde_json::Result<Box<dyn ParsedCall>> {
                 Ok(Box::new(Typed { input: T::Input::deserialize(input)?, tool: self }))
@@ -63,7 +98,7 @@ macro_rules! forward {
             $(
                 #[doc = concat!("See [`Tool::", stringify!($method), "`].")]
                 pub fn $method(&self $(, $arg: $ty)*) $(-> $ret)? {
-                    self.0.$method($($arg),*)
+                    self.tool.$method($($arg),*)
                 }
             )*
         }
@@ -71,9 +106,6 @@ macro_rules! forward {
 }
 
 forward! {
-    fn name(&self) -> &str;
-    fn aliases(&self) -> Vec<String>;
-    fn description(&self) -> String;
     fn input_schema(&self) -> Value;
     fn system_prompt(&self) -> Option<String>;
     fn is_enabled(&self, session: &SessionState) -> bool;
@@ -85,102 +117,100 @@ forward! {
 }
 
 impl AnyTool {
-    /// Parses an input that has passed the schema.
-    #[doc(hidden)] // For `toolyard-dispatch`.
-    pub fn parse(&self, input: &Value) -> Result<Box<dyn ParsedCall>, ToolError> {
-        Arc::clone(&self.0).parse(input).map_err(|error| {
-            let name = self.name();
-            ToolError::invalid(format!("Invalid input for {name}: {error}. Fix it and call again."))
-        })
+    /// See [`Tool::name`].
+    pub fn name(&self) -> &str {
+        if let Some(wrapping) = &self.wrapping
+            && !wrapping.shows_original_name
+            && let Some(latest) = wrapping.names.last()
+        {
+            return latest;
+        }
+        self.original_name()
+    }
+
+    /// The name that it had before it was [renamed](crate::ToolExt::renamed). Use this to
+    /// recognise a particular tool.
+    pub fn original_name(&self) -> &str {
+        self.tool.name()
+    }
+
+    /// See [`Tool::aliases`]. A renamed tool's earlier names are among them.
+    pub fn aliases(&self) -> Vec<String> {
+        let Some(wrapping) = &self.wrapping else { return self.tool.aliases() };
+        let mut all_names = vec![self.original_name().to_owned()];
+        all_names.extend(self.tool.aliases());
+        all_names.extend_from_slice(&wrapping.names);
+
+        let mut aliases = Vec::new();
+        for name in all_names {
+            if name != self.name() && !aliases.contains(&name) {
+                aliases.push(name);
+            }
+        }
+        aliases
+    }
+
+    /// See [`Tool::description`].
+    pub fn description(&self) -> String {
+        let replaced = self.wrapping.as_ref().and_then(|wrapping| wrapping.description.clone());
+        replaced.unwrap_or_else(|| self.tool.description())
     }
 
     /// Whether both are clones of one tool.
     pub fn is_same(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
-    }
-}
-
-/// A tool together with one parsed input. The methods are those of [`Tool`].
-#[async_trait]
-pub trait ParsedCall: Send + Sync {
-    /// The call as plain text.
-    fn render(&self) -> Option<String>;
-    /// How long it may run.
-    fn timeout(&self) -> Option<Duration>;
-    /// Validates and prepares the call, and resolves its paths.
-    async fn prepare(&self, cx: &Context) -> Result<Prepared, ToolError>;
-    /// The tool's own opinion.
-    async fn check_permissions(&self, cx: &Context) -> Opinion;
-    /// Runs the call.
-    async fn call(self: Box<Self>, cx: Context) -> Result<Output, ToolError>;
-}
-
-/// A [`Reply`](crate::Reply) with its data turned into JSON and blocks.
-#[derive(Debug, Clone, Default)]
-#[non_exhaustive]
-pub struct Output {
-    /// The output.
-    pub data: Value,
-    /// What the model reads.
-    pub blocks: Vec<Block>,
-    /// The result as plain text for a UI.
-    pub rendered: Option<String>,
-    /// Messages that follow the turn's results.
-    pub follow_ups: Vec<String>,
-    /// Changes to the session.
-    pub changes: Vec<ContextChange>,
-    /// MCP `_meta`.
-    pub meta: Option<Map<String, Value>>,
-}
-
-struct Typed<T: Tool> {
-    tool: Arc<T>,
-    input: T::Input,
-}
-
-#[async_trait]
-impl<T: Tool> ParsedCall for Typed<T> {
-    fn render(&self) -> Option<String> {
-        self.tool.render_call(&self.input)
+        let wrapping = |tool: &Self| tool.wrapping.as_ref().map(Arc::as_ptr);
+        self.has_same_core(other) && wrapping(self) == wrapping(other)
     }
 
-    fn timeout(&self) -> Option<Duration> {
-        self.tool.timeout(&self.input)
+    /// Whether both are one tool, however each is renamed or wrapped.
+    #[doc(hidden)] // For `toolyard-dispatch`.
+    pub fn has_same_core(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.tool, &other.tool)
     }
 
-    async fn prepare(&self, cx: &Context) -> Result<Prepared, ToolError> {
-        let Self { tool, input } = self;
-        tool.validate_input(input, cx).await?;
-        let mut prepared = tool.prepare(input, cx).await?;
-        prepared.read_only |= tool.is_read_only(input);
-        prepared.concurrency_safe |= tool.is_concurrency_safe(input);
-        prepared.destructive |= tool.is_destructive(input);
-        prepared.resolve_paths(cx).await
+    /// The same tool, with its original name as its name and the later ones as aliases.
+    #[doc(hidden)] // For `toolyard-dispatch`, which shows this to hooks.
+    #[must_use]
+    pub fn under_original_name(&self) -> Self {
+        if self.name() == self.original_name() {
+            return self.clone();
+        }
+        self.clone().wrapped(|wrapping| wrapping.shows_original_name = true)
     }
 
-    async fn check_permissions(&self, cx: &Context) -> Opinion {
-        self.tool.check_permissions(&self.input, cx).await
+    /// Whether a wrapper wants to change the input that a caller sends.
+    #[doc(hidden)] // For `toolyard-dispatch`.
+    pub fn changes_input(&self) -> bool {
+        self.wrapping.as_ref().is_some_and(|wrapping| !wrapping.input_changes.is_empty())
     }
 
-    async fn call(self: Box<Self>, cx: Context) -> Result<Output, ToolError> {
-        let Self { tool, input } = *self;
-        let reply = tool.call(input, cx).await?;
-        let data = serde_json::to_value(&reply.data).map_err(|error| {
-            ToolError::failed("The tool ran, but its output is not JSON. Tell the user.")
-                .with_source(error)
+    /// Lets the wrappers change an input, outermost first.
+    #[doc(hidden)] // For `toolyard-dispatch`.
+    pub fn apply_input_changes(&self, input: &mut Value, cx: &Context) {
+        let Some(wrapping) = &self.wrapping else { return };
+        for change in wrapping.input_changes.iter().rev() {
+            change(input, cx);
+        }
+    }
+
+    /// Parses an input that has passed the schema.
+    #[doc(hidden)] // For `toolyard-dispatch`.
+    pub fn parse(&self, input: &Value) -> Result<Box<dyn ParsedCall>, ToolError> {
+        let mut parsed = Arc::clone(&self.tool).parse(input).map_err(|error| {
+            let name = self.name();
+            ToolError::invalid(format!("Invalid input for {name}: {error}. Fix it and call again."))
         })?;
-        let blocks = reply.blocks.or_else(|| tool.to_blocks(&reply.data));
-        Ok(Output {
-            blocks: blocks.unwrap_or_else(|| match &data {
-                Value::Null => Vec::new(),
-                Value::String(text) => vec![Block::text(text)],
-                other => vec![Block::text(other.to_string())],
-            }),
-            data,
-            rendered: tool.render_result(&reply.data),
-            follow_ups: reply.follow_ups,
-            changes: reply.changes,
-            meta: reply.meta,
-        })
+        if let Some(wrapping) = &self.wrapping {
+            for around in &wrapping.around_calls {
+                parsed = around.wrap(parsed, input.clone());
+            }
+        }
+        Ok(parsed)
+    }
+
+    /// A copy with a changed wrapping. Other clones stay as they are.
+    pub(super) fn wrapped(mut self, change: impl FnOnce(&mut Wrapping)) -> Self {
+        change(Arc::make_mut(self.wrapping.get_or_insert_default()));
+        self
     }
 }

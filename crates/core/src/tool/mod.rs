@@ -1,8 +1,11 @@
+pub(crate) mod around;
 pub(crate) mod closure;
 pub(crate) mod erased;
+pub(crate) mod parsed;
 pub(crate) mod prepared;
 pub(crate) mod reply;
 pub(crate) mod schema;
+pub(crate) mod wrap;
 
 use std::time::Duration;
 
@@ -22,6 +25,9 @@ use crate::{Block, Context, Opinion, Prepared, Reply, SessionState, ToolError};
 /// A call goes through [`validate_input`](Self::validate_input), [`prepare`](Self::prepare),
 /// [`check_permissions`](Self::check_permissions) and `call`, in that order. One tool value serves
 /// many conversations, so it keeps their state in an [`Extension`](crate::Extension).
+///
+/// To rename or wrap a tool that exists, use [`ToolExt`](crate::ToolExt). A `Tool` that only
+/// passes `call` on would lose the other tool's accesses and checks.
 ///
 /// ```
 /// use toolyard_core::{Context, NoInput, Reply, Tool, ToolError, async_trait};
@@ -80,13 +86,13 @@ pub trait Tool: Send + Sync + 'static {
         None
     }
 
-    /// Whether the session has what the tool needs. Asked when its pool is assembled.
+    /// Whether the session has what the tool needs. If not, its model is not offered the tool.
     fn is_enabled(&self, session: &SessionState) -> bool {
         true
     }
 
-    /// Whether a large pool may hold the definition back until the model searches for it. By
-    /// default, tools from MCP servers.
+    /// Whether a session with very many tools may leave this one out of the model's request until
+    /// the model searches for it. By default that is true of tools from MCP servers.
     fn is_deferrable(&self) -> bool {
         self.mcp_origin().is_some()
     }
@@ -101,8 +107,8 @@ pub trait Tool: Send + Sync + 'static {
         ResultLimit::Default
     }
 
-    /// Whether `call` watches [`Context::cancellation`] and returns by itself: to show partial
-    /// output, or so that a write is never abandoned half reported.
+    /// Whether `call` watches [`Context::cancellation`] and returns by itself. Say yes to show
+    /// partial output, or so that the model always learns of a write that has happened.
     fn stops_when_cancelled(&self) -> bool {
         false
     }
@@ -112,7 +118,8 @@ pub trait Tool: Send + Sync + 'static {
         None
     }
 
-    /// Whether the call changes nothing. This grants nothing but a way through plan mode.
+    /// Whether the call changes nothing. Such a call may run in plan mode, but it needs permission
+    /// like any other.
     fn is_read_only(&self, input: &Self::Input) -> bool {
         false
     }
@@ -143,7 +150,8 @@ pub trait Tool: Send + Sync + 'static {
         Ok(Prepared::unknown())
     }
 
-    /// The tool's own layer of the permission decision. `cx` holds what `prepare` returned.
+    /// What the tool itself thinks of allowing the call. It is weighed with the rules and hooks.
+    /// `cx` holds what `prepare` returned.
     async fn check_permissions(&self, input: &Self::Input, cx: &Context) -> Opinion {
         Opinion::none()
     }

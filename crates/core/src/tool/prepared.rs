@@ -6,7 +6,35 @@ use serde_json::Value;
 
 use crate::{Access, AnyTool, Context, ToolError};
 
-/// What a call will do, as [`Tool::prepare`](crate::Tool::prepare) says it.
+/// What a call will do, as [`Tool::prepare`](crate::Tool::prepare) says it. Rules and safety
+/// checks judge its accesses, and a prompt shows its previews.
+///
+/// This tool says which file it will write, and shows the person the text:
+///
+/// ```
+/// use schemars::JsonSchema;
+/// use serde::Deserialize;
+/// use toolyard_core::{Access, PathAccess, Prepared, Preview, build_tool};
+///
+/// /// Save a note in a new file.
+/// #[derive(Clone, Deserialize, JsonSchema)]
+/// struct Note {
+///     path: String,
+///     text: String,
+/// }
+///
+/// let save = build_tool("SaveNote", |note: Note, cx| async move {
+///     let mut file = tokio::fs::File::create_new(cx.approved_path(&note.path)?).await?;
+///     tokio::io::AsyncWriteExt::write_all(&mut file, note.text.as_bytes()).await?;
+///     file.sync_all().await?;
+///     Ok("Saved.")
+/// })
+/// .prepare_with(|note, _cx| async move {
+///     let write = Access::Write(PathAccess::file(&note.path));
+///     let preview = Preview::new(&note.path, None, Some(note.text));
+///     Ok(Prepared::new([write]).with_preview(preview))
+/// });
+/// ```
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Prepared {
@@ -73,6 +101,7 @@ impl Prepared {
         self
     }
 
+    /// Follows the links in each path. Only a call with such a path costs a blocking thread.
     pub(crate) async fn resolve_paths(mut self, cx: &Context) -> Result<Self, ToolError> {
         let mut pending = false;
         for access in &mut self.accesses {

@@ -28,6 +28,11 @@ impl<T> Reply<T> {
         Self { data, blocks: None, follow_ups: Vec::new(), changes: Vec::new(), meta: None }
     }
 
+    /// The text among the [`blocks`](Self::blocks), or nothing if they are not set.
+    pub fn text(&self) -> String {
+        self.blocks.as_deref().map(Block::join_text).unwrap_or_default()
+    }
+
     /// Sets what the model reads.
     #[must_use]
     pub fn with_blocks(mut self, blocks: Vec<Block>) -> Self {

@@ -46,7 +46,8 @@ fn drop_rust_details(schema: &mut Schema) {
     let required = schema.get("required").and_then(Value::as_array).cloned().unwrap_or_default();
     let Some(Value::Object(properties)) = schema.get_mut("properties") else { return };
     for (name, property) in properties {
-        if let (false, Value::Object(property)) = (required.iter().any(|r| r == name), property) {
+        let is_optional = !required.iter().any(|required| required == name);
+        if is_optional && let Value::Object(property) = property {
             drop_null(property);
         }
     }

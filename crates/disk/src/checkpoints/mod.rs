@@ -114,11 +114,13 @@ impl Checkpoints {
         lock(&self.0).next
     }
 
-    /// The moment before the last call with this id changed a file; `None` if it changed none.
+    /// The moment before the last call with this id changed a file, by itself or through its nested
+    /// calls; `None` if it changed none.
     pub fn mark_before(&self, call_id: &str) -> Option<u64> {
         let history = lock(&self.0);
-        let from_last = history.changes.iter().rev().skip_while(|change| change.call_id != call_id);
-        from_last.take_while(|change| change.call_id == call_id).last().map(|change| change.mark)
+        let is_its_change = |change: &&Checkpoint| is_within(&change.call_id, call_id);
+        let from_last = history.changes.iter().rev().skip_while(|change| !is_its_change(change));
+        from_last.take_while(is_its_change).last().map(|change| change.mark)
     }
 
     /// Undoes every change from `mark` on, newest first. Blocks on the file system.
@@ -155,6 +157,18 @@ impl Checkpoints {
         let changes = &mut lock(&self.0).changes;
         let index = changes.iter().rposition(|change| change.mark == mark)?;
         Some(changes.remove(index))
+    }
+}
+
+/// Whether `id` is `call_id` or one of its nested calls, which add a dot and a number at each level.
+fn is_within(id: &str, call_id: &str) -> bool {
+    match id.strip_prefix(call_id) {
+        Some("") => true,
+        Some(rest) => match rest.strip_prefix('.') {
+            Some(levels) => levels.split('.').all(|level| level.parse::<u32>().is_ok()),
+            None => false,
+        },
+        None => false,
     }
 }
 

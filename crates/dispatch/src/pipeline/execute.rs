@@ -1,4 +1,4 @@
-//! Runs the tool, within its time.
+//! Stage 5: runs the tool, within its time.
 
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
@@ -7,64 +7,78 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use tokio::time::Instant;
-use toolyard_core::host::Output;
+use toolyard_core::host::{Output, ParsedCall};
 use toolyard_core::{FailureKind, ToolError};
 
-use super::call::crashed;
-use super::review::Review;
-use super::validate::Checked;
-use crate::{Cascade, EventKind};
+use crate::call::checked::CheckedCall;
+use crate::call::exit::crashed;
+use crate::events::EventKind;
+use crate::stop::Cascade;
 
 /// How long a tool that stops by itself gets to do so.
 const GRACE: Duration = Duration::from_secs(10);
 
 /// A call that has run.
 pub(super) struct Ran {
-    pub(super) review: Review,
+    pub(super) checked: CheckedCall,
     pub(super) output: Result<Output, ToolError>,
     pub(super) duration: Duration,
 }
 
-pub(super) async fn execute(Checked { parsed, review, .. }: Checked) -> Ran {
-    let call = review.call();
+pub(super) async fn run(mut checked: CheckedCall) -> Ran {
+    let parsed = checked.parsed.take();
+    let call = checked.call();
     let started = Instant::now();
     call.running.store(true, Relaxed);
-    let own_limit = std::panic::catch_unwind(AssertUnwindSafe(|| parsed.timeout()));
-    let limit = own_limit.ok().flatten().unwrap_or(call.turn.session.runtime.limits.timeout);
-    call.emit(|| EventKind::Started { rendered: review.rendered() });
-
-    let output = {
-        let tool = AssertUnwindSafe(parsed.call(review.context())).catch_unwind();
-        let mut tool =
-            pin!(tool.map(|ended| ended.unwrap_or_else(|p| Err(crashed("in the tool", &*p)))));
-        let cancelled = || call.turn.cut_short("was stopped before it finished");
-        tokio::select! {
-            biased;
-            output = &mut tool => match call.cancellation.is_cancelled() {
-                true => output.map_err(|own| explain(cancelled(), &own)),
-                false => output,
-            },
-            () = call.cancellation.cancelled() => wind_down(&review, tool, cancelled()).await,
-            () = async { call.clock().elapse(limit).await } => {
-                call.cancellation.cancel();
-                wind_down(&review, tool, timed_out(limit)).await
-            }
-        }
+    let output = match parsed {
+        Some(parsed) => run_tool(&checked, parsed).await,
+        None => Err(ToolError::failed("This call has already run. Tell the user.")),
     };
     call.running.store(false, Relaxed);
-    if output.as_ref().is_err_and(|error| cascades(&review, error)) {
-        call.turn.cancel_siblings_of(&call.request);
+
+    if let Err(error) = &output
+        && cancels_siblings(&checked, error)
+    {
+        call.turn.signals.cancel_siblings_of(&call.request);
     }
-    Ran { review, output, duration: started.elapsed() }
+    Ran { checked, output, duration: started.elapsed() }
 }
 
-/// Lets a tool that watches its signal return. If it finished after all, that is its result.
+async fn run_tool(checked: &CheckedCall, parsed: Box<dyn ParsedCall>) -> Result<Output, ToolError> {
+    let call = checked.call();
+    let limit = match std::panic::catch_unwind(AssertUnwindSafe(|| parsed.timeout())) {
+        Ok(Some(own_limit)) => own_limit,
+        Ok(None) | Err(_) => call.session().runtime.limits.timeout,
+    };
+    call.emit(|| EventKind::Started { rendered: checked.rendered() });
+
+    let mut tool = pin!(async {
+        let ended = AssertUnwindSafe(parsed.call(checked.context())).catch_unwind().await;
+        ended.unwrap_or_else(|panic| Err(crashed("in the tool", &*panic)))
+    });
+    let cancelled = || call.turn.signals.cut_short("was stopped before it finished");
+    tokio::select! {
+        biased;
+        output = &mut tool => match output {
+            Err(own) if call.cancellation.is_cancelled() => Err(explain(cancelled(), &own)),
+            output => output,
+        },
+        () = call.cancellation.cancelled() => wind_down(checked, tool, cancelled()).await,
+        // The async block puts off making the clock until the tool has had to wait.
+        () = async { call.clock().elapse(limit).await } => {
+            call.cancellation.cancel();
+            wind_down(checked, tool, timed_out(limit)).await
+        }
+    }
+}
+
+/// Gives a tool that watches its signal time to return. If it succeeds after all, that stands.
 async fn wind_down(
-    review: &Review,
+    checked: &CheckedCall,
     tool: impl Future<Output = Result<Output, ToolError>>,
     why: ToolError,
 ) -> Result<Output, ToolError> {
-    if !review.view.tool.stops_when_cancelled() {
+    if !checked.tool().stops_when_cancelled() {
         return Err(why);
     }
     match tokio::time::timeout(GRACE, tool).await {
@@ -75,7 +89,7 @@ async fn wind_down(
 
 /// Why the call was stopped, followed by whatever the tool had to show.
 fn explain(why: ToolError, own: &ToolError) -> ToolError {
-    if own.message() == ToolError::cancelled().message() {
+    if own.has_nothing_to_show() {
         return why;
     }
     ToolError::new(why.kind(), format!("{why}\n{own}"))
@@ -89,12 +103,12 @@ fn timed_out(limit: Duration) -> ToolError {
     ToolError::new(FailureKind::TimedOut, message)
 }
 
-fn cascades(review: &Review, error: &ToolError) -> bool {
-    review.prepared.failure_cancels_siblings
-        && matches!(error.kind(), FailureKind::Failed | FailureKind::TimedOut)
-        && match review.call().turn.cascade {
-            Cascade::Declared => true,
-            Cascade::OnlyChanges => !review.prepared.read_only,
-            Cascade::Off => false,
-        }
+fn cancels_siblings(checked: &CheckedCall, error: &ToolError) -> bool {
+    let has_failed = matches!(error.kind(), FailureKind::Failed | FailureKind::TimedOut);
+    let turn_wants_it = match checked.call().turn.cascade {
+        Cascade::Declared => true,
+        Cascade::OnlyChanges => !checked.prepared.read_only,
+        Cascade::Off => false,
+    };
+    has_failed && turn_wants_it && checked.prepared.failure_cancels_siblings
 }

@@ -1,17 +1,32 @@
 //! The seven stages that turn one call into one result.
+//!
+//! ```text
+//!    Call
+//!     │   admission     waits for the call's turn, and for room to run
+//!     ├─ 1 extract      finds the tool in the session's pool
+//!     ├─ 2 validate     the schema, then the tool's own checks ──► CheckedCall ◄─┐
+//!     ├─ 3 pre_hooks    allow, ask, deny, postpone, or change the input ─────────┤
+//!     ├─ 4 permission   rules and mode; then classifier, hooks or a person ──────┘
+//!     │   admission     lets the next call in
+//!     ├─ 5 execute      the tool runs, within its time ──► Ran
+//!     ├─ 6 post_hooks   may replace the output
+//!     └─ 7 map          masks secrets and bounds the size ──► Finished
+//! ```
+//!
+//! A call that leaves stages 1 to 4 with an [`Exit`] goes straight to stage 7. Only this file calls
+//! the stages. [`admission`] holds all the scheduling that is done for one call.
+//!
+//! Several futures below are boxed or pinned. They are large, and would otherwise be copied for
+//! every call, even one that never reaches them.
 
-mod approval;
-pub(crate) mod call;
-pub(crate) mod clock;
+mod admission;
 mod execute;
-mod hooks;
-mod map;
-mod permit;
-mod record;
-pub(crate) mod review;
-pub(crate) mod store;
-mod validate;
-mod whole;
+mod extract;
+pub(crate) mod map;
+pub(crate) mod permission;
+mod post_hooks;
+mod pre_hooks;
+pub(crate) mod validate;
 
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
@@ -19,60 +34,141 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use futures_util::FutureExt;
-use tokio::sync::oneshot;
-use toolyard_core::{Answer, CallResult, FailureKind, ToolError};
+use serde_json::Value;
+use toolyard_core::ToolError;
 use toolyard_registry::Entry;
 use tracing::Instrument;
 
-use self::call::Call;
+use self::admission::Admission;
 use self::execute::Ran;
-use self::permit::{Earlier, Permit};
-use self::store::Bounded;
-use self::validate::{Checked, Place};
-use crate::turn::scheduler::Waiting;
-use crate::turn::state::TurnState;
-use crate::turn::suspension::{Question, SavedCall};
+use self::map::bound::Finished;
+use self::permission::{EarlierAnswer, Permit};
+use crate::call::checked::{CheckedCall, Reentry};
+use crate::call::exit::{Exit, crashed};
+use crate::call::state::Call;
+use crate::state::slots::InTheDoor;
 
 /// How often approvers and hooks may pass a changed input back and forth.
 const MAX_REWRITES: usize = 8;
 
-/// Dropping it lets the turn's next call in.
-pub(crate) type Door = oneshot::Sender<()>;
-
-/// What a call leaves for its turn.
-#[derive(Debug)]
-pub(crate) struct Ended {
-    pub(crate) result: Bounded,
-    pub(crate) notices: Vec<String>,
-    /// Set if the call can still run when the turn is resumed.
-    pub(crate) waiting: Option<Box<SavedCall>>,
-}
-
-impl From<CallResult> for Ended {
-    fn from(result: CallResult) -> Self {
-        Self { result: result.into(), notices: Vec::new(), waiting: None }
+/// Takes a call through every stage. Whatever goes wrong, it ends with a result.
+pub(crate) async fn run(
+    call: Arc<Call>,
+    door: InTheDoor,
+    reentry: &'static dyn Reentry,
+) -> Finished {
+    let span = span_for(&call);
+    let all_stages = pin!(async {
+        // It holds the call's place until the result is ready.
+        let mut admission = Admission::new(&call, door);
+        let ran = {
+            let stages = pin!(approve_and_execute(&call, &mut admission, reentry));
+            // The stages catch a panic while they poll a tool or a hook. This catches one that
+            // happens while they drop it.
+            AssertUnwindSafe(stages).catch_unwind().await.unwrap_or_else(|panic| {
+                call.running.store(false, Relaxed);
+                Err(crashed("while it was being stopped", &*panic).into())
+            })
+        };
+        if let Err(Exit::Postponed(_)) = ran {
+            admission.hold_back_later_calls();
+        }
+        admission.let_next_call_in();
+        map::run(&call, ran).await
+    });
+    let finished = all_stages.instrument(span.clone()).await;
+    if let Some(failure) = &finished.result.failure {
+        span.record("error.type", failure.kind.as_str());
     }
+    finished
 }
 
-/// Why a call did not run.
-#[derive(Debug)]
-enum Exit {
-    Refused(ToolError),
-    Deferred(Box<Question>),
-    /// It comes after a deferred call.
-    HeldBack,
+/// Stages 1 to 6.
+async fn approve_and_execute(
+    call: &Arc<Call>,
+    admission: &mut Admission<'_>,
+    reentry: &'static dyn Reentry,
+) -> Result<Ran, Exit> {
+    let approving = AssertUnwindSafe(Box::pin(approve(call, admission, reentry))).catch_unwind();
+    let checked = match call.cancellation.run(approving).await {
+        Some(Ok(approved)) => approved?,
+        Some(Err(panic)) => return Err(crashed("before the tool ran", &*panic).into()),
+        None => return Err(call.turn.signals.cut_short("did not run").into()),
+    };
+    call.check_wanted()?;
+    admission.let_next_call_in();
+
+    let mut ran = execute::run(checked).await;
+    post_hooks::run(&mut ran).await;
+    Ok(ran)
 }
 
-impl From<ToolError> for Exit {
-    fn from(error: ToolError) -> Self {
-        Self::Refused(error)
+/// Stages 1 to 4. Whenever a hook or an approver changes the input, it is validated again.
+async fn approve(
+    call: &Arc<Call>,
+    admission: &mut Admission<'_>,
+    reentry: &'static dyn Reentry,
+) -> Result<CheckedCall, Exit> {
+    admission.enter().await?;
+    let entry = extract::run(call).await?;
+    let input = validate::after_wrappers(call, &entry, reentry)?;
+    let mut checked = validate_in_place(call, admission, &entry, &input, reentry).await?;
+
+    let mut earlier = call.late_answer.as_deref().map(EarlierAnswer::WhileSuspended);
+    for _ in 0..MAX_REWRITES {
+        let mut hooks = pre_hooks::run(&checked).await?;
+        if let Some(input) = hooks.input.take() {
+            let again = Box::pin(validate_in_place(call, admission, &entry, &input, reentry));
+            checked = again.await.map_err(pre_hooks::blame_for_input)?;
+            pre_hooks::recheck_changed_input(&checked, &mut hooks).await;
+            // An approver who wrote an input has not approved the hook's version of it.
+            if let Some(EarlierAnswer::WroteThisInput(_)) = earlier {
+                earlier = None;
+            }
+        }
+        match permission::run(&checked, &hooks, earlier).await? {
+            Permit::Granted => return Ok(checked),
+            Permit::ForOtherInput(input, approval) => {
+                checked = validate_in_place(call, admission, &entry, &input, reentry).await?;
+                earlier = Some(EarlierAnswer::WroteThisInput(approval));
+            }
+        }
     }
+    Err(Exit::Refused(ToolError::denied(
+        "Permission denied: hooks and approvers kept changing this call's input. Tell the user.",
+    )))
 }
 
-pub(crate) async fn run(turn: &Arc<TurnState>, waiting: Waiting, door: Door) -> Ended {
-    let Waiting { call, cancellation, answer } = waiting;
-    let call = Call::new(turn.clone(), call, cancellation);
-    let span = tracing::info_span!(
+/// Stage 2, and the wait for as much room as the call turns out to need.
+///
+/// Only preparing a call shows whether it is concurrency-safe. If it is not, it is prepared again
+/// when the calls before it have finished, so that it sees what they did. So is a call that could
+/// not be prepared, since those calls may be about to remove the cause.
+async fn validate_in_place(
+    call: &Arc<Call>,
+    admission: &mut Admission<'_>,
+    entry: &Entry,
+    input: &Value,
+    reentry: &'static dyn Reentry,
+) -> Result<CheckedCall, Exit> {
+    let prepare = |input| validate::run(call, entry.tool(), input, reentry);
+    let mut checked = prepare(entry.check_input(input)?).await;
+    let is_safe = checked.as_ref().is_ok_and(|checked| checked.prepared.concurrency_safe);
+    if !is_safe {
+        let had_to_wait = admission.wait_until_alone().await?;
+        if had_to_wait {
+            checked = prepare(entry.check_input(input)?).await;
+        }
+    }
+    let checked = checked?;
+    admission.settle(&checked)?;
+    Ok(checked)
+}
+
+/// A span with the fields that OpenTelemetry asks for on a tool call.
+fn span_for(call: &Call) -> tracing::Span {
+    let session = &call.session().state;
+    tracing::info_span!(
         "execute_tool",
         otel.name = format_args!("execute_tool {}", call.request.name),
         otel.kind = "internal",
@@ -80,73 +176,8 @@ pub(crate) async fn run(turn: &Arc<TurnState>, waiting: Waiting, door: Door) -> 
         gen_ai.tool.name = call.request.name,
         gen_ai.tool.call.id = call.request.id,
         gen_ai.tool.type = "function",
-        gen_ai.conversation.id = turn.session.state.id,
-        gen_ai.agent.name = turn.session.state.agent.as_ref().map(|agent| &agent.name),
+        gen_ai.conversation.id = session.id,
+        gen_ai.agent.name = session.agent.as_ref().map(|agent| &agent.name),
         error.type = tracing::field::Empty,
-    );
-    // These futures are large. Pinned, they are not copied into each wrapper.
-    let ended = pin!(async {
-        let mut place = Place::default();
-        let ran = pin!(stages(&call, &mut place, answer, door));
-        // The stages catch what they poll. This is for what they drop.
-        let ran = AssertUnwindSafe(ran).catch_unwind().await.unwrap_or_else(|panic| {
-            call.running.store(false, Relaxed);
-            Err(call::crashed("while it was being stopped", &*panic).into())
-        });
-        map::finish(&call, ran).await
-    });
-    let ended = ended.instrument(span.clone()).await;
-    if let Some(failure) = &ended.result.result.failure {
-        span.record("error.type", failure.kind.as_str());
-    }
-    ended
-}
-
-async fn stages(
-    call: &Arc<Call>,
-    place: &mut Place,
-    answer: Option<Box<(Answer, String)>>,
-    door: Door,
-) -> Result<Ran, Exit> {
-    let approved = call.before_running(Box::pin(async {
-        place.enter(call).await?;
-        let entry = extract(call).await?;
-        let mut checked = validate::validate(call, place, &entry, &call.request.input).await?;
-        let mut earlier = answer.map(|given| Earlier::Answered(given.0, given.1));
-        for _ in 0..MAX_REWRITES {
-            let hooks = hooks::before(place, &mut checked, &mut earlier).await?;
-            match permit::permit(&checked.review, &hooks, earlier.take()).await? {
-                Permit::Granted => return Ok::<Checked, Exit>(checked),
-                Permit::ForOtherInput(input, approver) => {
-                    checked = validate::validate(call, place, &entry, &input).await?;
-                    earlier = Some(Earlier::Rewritten(approver));
-                }
-            }
-        }
-        Err(too_many_rewrites().into())
-    }));
-    let approved = approved.await?;
-    drop(door);
-    let mut ran = execute::execute(approved).await;
-    hooks::after(&mut ran).await;
-    Ok(ran)
-}
-
-async fn extract(call: &Call) -> Result<Entry, ToolError> {
-    let (pool, name) = (&call.turn.session.pool, &call.request.name);
-    // Only the model has to load a deferred tool before it calls it.
-    let found = if call.turn.caller.is_some() { pool.get(name) } else { pool.find(name) };
-    if let Err(error) = &found
-        && error.kind() == FailureKind::Denied
-    {
-        return Err(Box::pin(record::removed_tool(call, error)).await);
-    }
-    found
-}
-
-fn too_many_rewrites() -> ToolError {
-    ToolError::new(
-        FailureKind::Denied,
-        "Permission denied: hooks and approvers kept changing this call's input. Tell the user.",
     )
 }

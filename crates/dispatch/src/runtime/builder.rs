@@ -1,4 +1,7 @@
+//! Building a runtime.
+
 use std::any::Any;
+use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,94 +11,145 @@ use toolyard_hooks::{Hook, Hooks};
 use toolyard_permissions::{Classifier, Origin, RuleSet, Source};
 use toolyard_registry::{Gate, Registry, RegistryError};
 
-use super::{Shared, misspelt_names};
+use super::Runtime;
 use crate::audit::AuditLog;
-use crate::{Cascade, Runtime, SetupError};
+use crate::config::{RuntimeConfig, misspelt_names};
+use crate::error::{SetupError, real_directory};
+use crate::stop::Cascade;
+use crate::tool_changes::has_name;
+
+type AddDefaults = Box<dyn FnOnce(RuntimeBuilder) -> RuntimeBuilder + Send + Sync>;
 
 /// Builds a [`Runtime`]. A bad tool or rule is reported by [`build`](Self::build).
-#[derive(Debug, Default)]
+#[derive(Default)]
 #[must_use]
 pub struct RuntimeBuilder {
-    shared: Shared,
+    config: RuntimeConfig,
     registry: Registry,
+    sources: Vec<Arc<dyn ToolSource>>,
     rules: RuleSet,
     audit_log: Option<PathBuf>,
     warnings: Vec<String>,
-    error: Option<SetupError>,
+    first_error: Option<SetupError>,
     values: TurnValues,
-    defaults: Vec<fn(Self) -> Self>,
+    defaults: VecDeque<AddDefaults>,
     adding_defaults: bool,
 }
 
+impl Runtime {
+    /// Starts with no tools, no rules and the `default` mode.
+    pub fn builder() -> RuntimeBuilder {
+        RuntimeBuilder::default()
+    }
+}
+
 impl RuntimeBuilder {
-    /// Adds a tool.
+    /// Adds a tool. If a default tool has its name, or the name that it had before it was renamed,
+    /// this one replaces that.
     pub fn tool(self, tool: impl Into<AnyTool>) -> Self {
         self.gated_tool(tool, Gate::always())
     }
 
     /// Adds several tools.
-    pub fn tools(self, tools: impl IntoIterator<Item = AnyTool>) -> Self {
-        tools.into_iter().fold(self, Self::tool)
-    }
-
-    /// Adds a tool that is in a session's pool only while its gate is open.
-    pub fn gated_tool(mut self, tool: impl Into<AnyTool>, gate: Gate) -> Self {
-        match self.registry.add(tool, gate) {
-            Err(RegistryError::DuplicateName { .. }) if self.adding_defaults => {}
-            Err(error) => drop(self.error.get_or_insert(error.into())),
-            Ok(()) => {}
+    pub fn tools(mut self, tools: impl IntoIterator<Item = AnyTool>) -> Self {
+        for tool in tools {
+            self = self.tool(tool);
         }
         self
     }
 
-    /// Runs `add` when the runtime is built, so that it can read every [value](Self::value),
-    /// whatever the order of the host's calls. Its tools give way to the host's of the same name.
-    #[doc(hidden)] // For the facade and the tool families that it adds.
-    pub fn defaults(mut self, add: fn(Self) -> Self) -> Self {
-        self.defaults.push(add);
+    /// Adds a tool that sessions have only while its [`Gate`] is open.
+    pub fn gated_tool(mut self, tool: impl Into<AnyTool>, gate: Gate) -> Self {
+        match self.registry.add(tool, gate) {
+            Ok(()) => {}
+            Err(RegistryError::DuplicateName { .. }) if self.adding_defaults => {}
+            Err(error) => self.fail(error),
+        }
         self
     }
 
-    /// Keeps a value, one of each type, for [`defaults`](Self::defaults) to read.
-    #[doc(hidden)] // For the facade and the tool families that it adds.
-    pub fn value(mut self, value: impl Any + Send + Sync) -> Self {
-        self.values.insert(value);
+    /// Renames or wraps a tool that you did not make yourself: a default tool, or one from a
+    /// [source](Self::source) such as an MCP server. It keeps how it was set up, such as its sandbox
+    /// and its gate.
+    ///
+    /// `wrap` gets the tool with this name or alias, and must return it through the methods of
+    /// [`ToolExt`](toolyard_core::ToolExt). For a source's tool it runs each time the source changes.
+    ///
+    /// ```
+    /// use toolyard_core::ToolExt;
+    /// use toolyard_dispatch::RuntimeBuilder;
+    ///
+    /// fn customise(builder: RuntimeBuilder) -> RuntimeBuilder {
+    ///     builder.wrap_tool("Bash", |bash| bash.renamed("shell")).without_tool("WebSearch")
+    /// }
+    /// ```
+    pub fn wrap_tool(
+        mut self,
+        name: &str,
+        wrap: impl Fn(AnyTool) -> AnyTool + Send + Sync + 'static,
+    ) -> Self {
+        self.config.tool_changes.wrap(name, Arc::new(wrap));
         self
     }
 
-    /// The [value](Self::value) of this type.
-    #[doc(hidden)] // For the facade and the tool families that it adds.
-    pub fn get<T: Any>(&self) -> Option<&T> {
-        self.values.get()
-    }
-
-    /// The tools that have been added so far.
-    #[doc(hidden)] // For the facade and the tool families that it adds.
-    pub fn registry(&self) -> &Registry {
-        &self.registry
-    }
-
-    /// See [`Registry::describe`].
-    #[doc(hidden)] // For the facade and the tool families that it adds.
-    pub fn describe(mut self, tool: &str, paragraph: impl Into<String>, gate: Gate) -> Self {
-        self.registry.describe(tool, paragraph, gate);
-        self
-    }
-
-    /// Adds to the runtime's [`warnings`](Runtime::warnings).
-    #[doc(hidden)] // For the facade and the tool families that it adds.
-    pub fn warning(mut self, warning: impl Into<String>) -> Self {
-        self.warnings.push(warning.into());
+    /// Leaves out the tool with this name or alias, wherever it comes from.
+    pub fn without_tool(mut self, name: &str) -> Self {
+        self.config.tool_changes.leave_out(name);
         self
     }
 
     /// Adds tools that can change, such as those of MCP servers.
     pub fn source(mut self, source: Arc<dyn ToolSource>) -> Self {
-        self.registry.add_source(source);
+        self.sources.push(source);
         self
     }
 
-    /// Opens a gate's flag. `all` opens every one.
+    /// For a crate that offers a family of tools: runs `add` when the runtime is built.
+    ///
+    /// By then the host has made all its own calls, in whatever order, so `add` can
+    /// [read](Self::get) each value that was set. A tool that `add` gives is left out if the host
+    /// has one of the same name.
+    pub fn defaults(mut self, add: impl FnOnce(Self) -> Self + Send + Sync + 'static) -> Self {
+        self.defaults.push_back(Box::new(add));
+        self
+    }
+
+    /// Keeps a value, one of each type, for [`defaults`](Self::defaults) to read.
+    pub fn value(mut self, value: impl Any + Send + Sync) -> Self {
+        self.values.insert(value);
+        self
+    }
+
+    /// The [value](Self::value) of this type. The facade keeps its `Settings` here.
+    pub fn get<T: Any>(&self) -> Option<&T> {
+        self.values.get()
+    }
+
+    /// The tools that have been added so far, without those of sources.
+    pub fn registry(&self) -> &Registry {
+        &self.registry
+    }
+
+    /// Adds a paragraph to a tool's description while a gate is open. Use it for an ability that
+    /// only some sessions have, of a tool that all of them have.
+    pub fn extend_description(
+        mut self,
+        tool: &str,
+        paragraph: impl Into<String>,
+        gate: Gate,
+    ) -> Self {
+        self.registry.describe(tool, paragraph, gate);
+        self
+    }
+
+    /// Adds to the runtime's [`warnings`](Runtime::warnings).
+    pub fn warning(mut self, warning: impl Into<String>) -> Self {
+        self.warnings.push(warning.into());
+        self
+    }
+
+    /// Turns a flag on, so that sessions have the tools that are [gated](Gate::flag) by it. `all`
+    /// turns on every flag.
     pub fn enable(mut self, flag: impl Into<String>) -> Self {
         self.registry.enable(flag);
         self
@@ -125,7 +179,7 @@ impl RuntimeBuilder {
     fn rule(mut self, verdict: Verdict, rule: &str) -> Self {
         match self.rules.add(verdict, rule, &Origin::new(Source::Host)) {
             Ok(warning) => self.warnings.extend(warning),
-            Err(error) => drop(self.error.get_or_insert(error.into())),
+            Err(error) => self.fail(error),
         }
         self
     }
@@ -138,27 +192,27 @@ impl RuntimeBuilder {
 
     /// Sets the mode that sessions start in.
     pub fn mode(mut self, mode: Mode) -> Self {
-        self.shared.mode = mode;
+        self.config.mode = mode;
         self
     }
 
     /// Makes `bypassPermissions` an error, for every session.
     pub fn disable_bypass(mut self) -> Self {
-        self.shared.bypass_disabled = true;
+        self.config.bypass_disabled = true;
         self
     }
 
     /// Says that the project's own configuration, such as its git settings, may run programs.
     pub fn trust_project(mut self, trusted: bool) -> Self {
-        self.shared.trusts_project = trusted;
+        self.config.trusts_project = trusted;
         self
     }
 
     /// Gives every session another working directory. One that does not exist is left out, with a
     /// warning.
     pub fn add_dir(mut self, directory: impl Into<PathBuf>) -> Self {
-        match crate::error::real_directory(&directory.into()) {
-            Ok(real) => self.shared.directories.push(real),
+        match real_directory(&directory.into()) {
+            Ok(real) => self.config.directories.push(real),
             Err(error) => self.warnings.push(error.to_string()),
         }
         self
@@ -166,37 +220,37 @@ impl RuntimeBuilder {
 
     /// Sets what `~` stands for. The default is this user's home; nothing in it is read.
     pub fn home(mut self, home: impl Into<PathBuf>) -> Self {
-        self.shared.home = Some(home.into());
+        self.config.home = Some(home.into());
         self
     }
 
     /// Adds a hook for every tool.
     pub fn hook(mut self, hook: impl Hook) -> Self {
-        self.shared.hooks.add(hook);
+        self.config.hooks.add(hook);
         self
     }
 
     /// Adds hooks that have their own matchers and options.
     pub fn hooks(mut self, hooks: &Hooks) -> Self {
-        self.shared.hooks.extend(hooks);
+        self.config.hooks.extend(hooks);
         self
     }
 
     /// Sets the model that tools call, and whose abilities shape results.
     pub fn model(mut self, model: Arc<dyn Model>) -> Self {
-        self.shared.model = Some(model);
+        self.config.model = Some(model);
         self
     }
 
     /// Sets what decides in `auto` mode. The default asks the session's model, if it has one.
     pub fn classifier(mut self, classifier: impl Classifier + 'static) -> Self {
-        self.shared.classifier = Some(Arc::new(classifier));
+        self.config.classifier = Some(Arc::new(classifier));
         self
     }
 
     /// Sets where rules go that an approver wants kept beyond the conversation.
     pub fn rule_store(mut self, store: impl RuleStore + 'static) -> Self {
-        self.shared.rule_store = Some(Arc::new(store));
+        self.config.rule_store = Some(Arc::new(store));
         self
     }
 
@@ -209,61 +263,121 @@ impl RuntimeBuilder {
 
     /// Masks a value in everything that is shown or stored.
     pub fn secret(self, secret: &str) -> Self {
-        self.shared.secrets.add(secret);
+        self.config.secrets.add(secret);
         self
     }
 
     /// Sets which environment variables child processes get.
     pub fn env_policy(mut self, policy: EnvPolicy) -> Self {
-        self.shared.env_policy = policy;
+        self.config.env_policy = policy;
         self
     }
 
     /// Sets how many calls of one session may run at once: 10 by default, from 1 to 10,000.
     pub fn max_concurrency(mut self, calls: usize) -> Self {
-        self.shared.limits.concurrency = u32::try_from(calls).unwrap_or(u32::MAX).clamp(1, 10_000);
+        self.config.limits.concurrency = u32::try_from(calls).unwrap_or(u32::MAX).clamp(1, 10_000);
         self
     }
 
     /// Sets how long a call may run unless its tool says otherwise: two minutes by default.
     pub fn call_timeout(mut self, timeout: Duration) -> Self {
-        self.shared.limits.timeout = timeout;
+        self.config.limits.timeout = timeout;
         self
     }
 
     /// Sets the length past which a result goes to a file: 50,000 characters by default.
     pub fn result_limit(mut self, chars: usize) -> Self {
-        self.shared.limits.result_chars = chars;
+        self.config.limits.result_chars = chars;
         self
     }
 
     /// Sets the length that a turn's results share: 200,000 characters by default. The longest go
     /// to files first, and none is cut below 500.
     pub fn turn_result_limit(mut self, chars: usize) -> Self {
-        self.shared.limits.turn_chars = chars;
+        self.config.limits.turn_chars = chars;
         self
     }
 
     /// Sets when a failure cancels its siblings in a streamed turn.
     pub fn cascade(mut self, cascade: Cascade) -> Self {
-        self.shared.cascade = cascade;
+        self.config.cascade = cascade;
         self
     }
 
-    /// Builds the runtime, or reports the first thing that was wrong.
+    /// Builds the runtime.
+    ///
+    /// # Errors
+    ///
+    /// The first thing that was wrong: a tool that cannot be registered, a malformed rule, a change
+    /// to a tool that is not there, a disabled mode, or an audit log that cannot be opened.
     pub fn build(mut self) -> Result<Runtime, SetupError> {
         self.adding_defaults = true;
-        while !self.defaults.is_empty() {
-            self = self.defaults.remove(0)(self);
+        while let Some(add) = self.defaults.pop_front() {
+            self = add(self);
         }
-        let Self { mut shared, registry, rules, audit_log, mut warnings, error, .. } = self;
-        error.map_or(Ok(()), Err)?;
-        shared.permit_mode(shared.mode)?;
+        if let Some(error) = self.first_error {
+            return Err(error);
+        }
+        self.config.permit_mode(self.config.mode)?;
+        self.change_tools()?;
+
+        let Self { mut config, registry, rules, audit_log, mut warnings, .. } = self;
         warnings.extend(misspelt_names(&rules, &registry));
-        (shared.registry, shared.rules) = (Arc::new(registry), Arc::new(rules));
-        shared.audit = audit_log.as_deref().map(AuditLog::open).transpose()?;
-        let home = shared.home.take().or_else(std::env::home_dir);
-        shared.home = home.map(|home| home.canonicalize().unwrap_or(home));
-        Ok(Runtime { shared: Arc::new(shared), warnings: warnings.into() })
+        config.registry = Arc::new(registry);
+        config.rules = Arc::new(rules);
+        if let Some(path) = audit_log {
+            config.audit = Some(AuditLog::open(&path)?);
+        }
+        let home = config.home.take().or_else(std::env::home_dir);
+        config.home = home.map(|home| home.canonicalize().unwrap_or(home));
+        Ok(Runtime { config: Arc::new(config), warnings: warnings.into() })
+    }
+
+    /// Wraps tools and leaves them out as the host asked, and adds the sources.
+    fn change_tools(&mut self) -> Result<(), SetupError> {
+        let changes = &self.config.tool_changes;
+        for source in &self.sources {
+            self.registry.add_source(changes.apply_to_source(source.clone()));
+        }
+        if changes.is_empty() {
+            return Ok(());
+        }
+        let mut unmatched: Vec<_> = changes.names().collect();
+        for (tool, gate) in self.registry.take_tools() {
+            let (tool, is_wanted) = changes.apply(tool)?;
+            unmatched.retain(|name| !has_name(&tool, name));
+            if is_wanted {
+                self.registry.add(tool, gate)?;
+            }
+        }
+        // A server's tools are not known until it has connected, so their names cannot be checked.
+        unmatched.retain(|name| !name.starts_with("mcp__"));
+        for name in unmatched {
+            let error = SetupError::NoSuchTool { name: name.to_owned() };
+            if self.sources.is_empty() {
+                return Err(error);
+            }
+            let mut offered = self.sources.iter().flat_map(|source| source.tools());
+            if !offered.any(|tool| has_name(&tool, name)) {
+                self.warnings.push(error.to_string());
+            }
+        }
+        Ok(())
+    }
+
+    fn fail(&mut self, error: impl Into<SetupError>) {
+        if self.first_error.is_none() {
+            self.first_error = Some(error.into());
+        }
+    }
+}
+
+impl std::fmt::Debug for RuntimeBuilder {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut fields = f.debug_struct("RuntimeBuilder");
+        fields
+            .field("config", &self.config)
+            .field("registry", &self.registry)
+            .finish_non_exhaustive()
     }
 }

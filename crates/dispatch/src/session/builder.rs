@@ -1,3 +1,5 @@
+//! Building a session.
+
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
@@ -11,17 +13,19 @@ use toolyard_hooks::Hooks;
 use toolyard_permissions::{Origin, Permissions, RuleSet, Source};
 use toolyard_registry::Pool;
 
-use super::controls::Controls;
-use super::{Owner, SessionInner, ToolFilter, keeps};
-use crate::error::real_directory;
-use crate::runtime::{Shared, misspelt_names};
-use crate::turn::slots::Slots;
-use crate::{EventSink, Session, SetupError, Snapshot};
+use super::{Owner, Session};
+use crate::config::{RuntimeConfig, misspelt_names};
+use crate::error::{SetupError, real_directory};
+use crate::events::EventSink;
+use crate::snapshot::Snapshot;
+use crate::state::controls::Controls;
+use crate::state::session::{SessionInner, ToolFilter, keeps};
+use crate::state::slots::Slots;
 
 /// Builds a [`Session`], for a conversation or for a sub-agent.
 #[must_use]
 pub struct SessionBuilder {
-    runtime: Arc<Shared>,
+    runtime: Arc<RuntimeConfig>,
     parent: Option<Arc<SessionInner>>,
     state: SessionState,
     directories: Directories,
@@ -39,8 +43,17 @@ pub struct SessionBuilder {
     snapshot: Option<Snapshot>,
 }
 
+impl Session {
+    /// Starts a sub-agent's session. It has a scheduler of its own, and ends no later than this
+    /// one. Its decisions are the stricter of its own and this session's; it shares the budget,
+    /// hooks and prompter, and cannot suspend.
+    pub fn child(&self, name: impl Into<String>, kind: ChildKind) -> SessionBuilder {
+        SessionBuilder::child(self.inner.clone(), name.into(), kind)
+    }
+}
+
 impl SessionBuilder {
-    pub(crate) fn new(runtime: Arc<Shared>, cwd: PathBuf) -> Self {
+    pub(crate) fn new(runtime: Arc<RuntimeConfig>, cwd: PathBuf) -> Self {
         let mut state = SessionState::default();
         state.home.clone_from(&runtime.home);
         state.secrets = runtime.secrets.copy();
@@ -50,9 +63,9 @@ impl SessionBuilder {
         Self::with_state(runtime, state, Directories::new(cwd))
     }
 
-    pub(super) fn child(parent: Arc<SessionInner>, name: String, kind: ChildKind) -> Self {
-        let (state, directories) =
-            (parent.state.child(name, kind), (*parent.directories()).clone());
+    fn child(parent: Arc<SessionInner>, name: String, kind: ChildKind) -> Self {
+        let state = parent.state.child(name, kind);
+        let directories = Directories::clone(&parent.directories());
         Self {
             hooks: parent.hooks.clone(),
             filters: parent.filters[..parent.inheritable_filters].to_vec(),
@@ -63,7 +76,11 @@ impl SessionBuilder {
         }
     }
 
-    fn with_state(runtime: Arc<Shared>, state: SessionState, directories: Directories) -> Self {
+    fn with_state(
+        runtime: Arc<RuntimeConfig>,
+        state: SessionState,
+        directories: Directories,
+    ) -> Self {
         Self {
             hooks: runtime.hooks.clone(),
             runtime,
@@ -174,7 +191,6 @@ impl SessionBuilder {
     }
 
     /// Keeps only the tools for which `keep` is true, here but not in sub-agents.
-    #[doc(hidden)] // For `toolyard-subagents`.
     pub fn filter_own_tools(
         mut self,
         keep: impl Fn(&AnyTool) -> bool + Send + Sync + 'static,
@@ -185,7 +201,7 @@ impl SessionBuilder {
 
     /// Adds tools for this session alone. [`Session::shutdown`] shuts their source down.
     pub fn source(mut self, source: Arc<dyn ToolSource>) -> Self {
-        self.sources.push(source);
+        self.sources.push(self.runtime.tool_changes.apply_to_source(source));
         self
     }
 
@@ -235,37 +251,45 @@ impl SessionBuilder {
         self
     }
 
-    /// Goes on from a snapshot. The model is told about jobs that were lost. What the earlier
-    /// builder was given, such as confinement and a budget, is not in it.
+    /// Goes on from a snapshot. The model is told about jobs that were lost. A snapshot does not hold
+    /// what the first builder was given, such as confinement and a budget, so give those again.
     pub fn restore(mut self, snapshot: Snapshot) -> Self {
         self.snapshot = Some(snapshot);
         self
     }
 
     /// Builds the session. Looks its directories up on the file system.
+    ///
+    /// # Errors
+    ///
+    /// If a directory does not exist, a rule is malformed, the mode is disabled, or the snapshot
+    /// cannot be restored.
     pub fn build(mut self) -> Result<Session, SetupError> {
         if let Some(snapshot) = &mut self.snapshot {
             let mode = snapshot.restore_state(&mut self.state);
             // Policy may have disabled the saved mode since.
             self.mode = self.mode.or(self.runtime.permit_mode(mode).ok());
         }
-        self.mode.map(|mode| self.runtime.permit_mode(mode)).transpose()?;
+        if let Some(mode) = self.mode {
+            self.runtime.permit_mode(mode)?;
+        }
         self.state.interactive = self.prompter.is_some();
         let inheritable_filters = self.filters.len();
         self.filters.append(&mut self.own_filters);
         let (rules, warnings) = self.compile_rules()?;
         let controls = Controls::new(self.permissions(rules)?, self.mode);
-        let permissions = controls.with_parent(self.parent.as_ref().map(|up| up.permissions()));
+        let parent = self.parent.as_ref();
+        let permissions = controls.with_parent(parent.map(|parent| parent.permissions()));
         let inner = Arc::new(SessionInner {
             pool: self.pool(&permissions),
             slots: Slots::new(self.runtime.limits.concurrency),
-            prompting: self.parent.as_ref().map(|up| up.prompting.clone()).unwrap_or_default(),
+            prompting: parent.map(|parent| parent.prompting.clone()).unwrap_or_default(),
             runtime: self.runtime,
             state: Arc::new(self.state),
             parent: self.parent,
             hooks: self.hooks,
             events: self.events,
-            turns: Mutex::default(),
+            running_turns: Mutex::default(),
             prompter: Mutex::new(self.prompter),
             controls: Mutex::new(controls),
             filters: self.filters,
@@ -276,29 +300,34 @@ impl SessionBuilder {
             warnings,
         });
         let session = Session { inner: inner.clone(), _owner: Some(Arc::new(Owner(inner))) };
-        self.snapshot.map(|snapshot| snapshot.restore_into(&session.inner)).transpose()?;
+        if let Some(snapshot) = self.snapshot {
+            snapshot.restore_into(&session.inner)?;
+        }
         Ok(session)
     }
 
     fn compile_rules(&self) -> Result<(RuleSet, Vec<String>), SetupError> {
-        let (mut rules, mut warnings) = (RuleSet::default(), Vec::new());
+        let mut rules = RuleSet::default();
+        let mut warnings = Vec::new();
         for (verdict, rule) in &self.rules {
             warnings.extend(rules.add(*verdict, rule, &Origin::new(Source::Host))?);
         }
         warnings.extend(misspelt_names(&rules, &self.runtime.registry));
-        warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        for warning in &warnings {
+            tracing::warn!("{warning}");
+        }
         Ok((rules, warnings))
     }
 
     fn permissions(&self, rules: RuleSet) -> Result<Permissions, SetupError> {
-        let real = |all: &[PathBuf]| all.iter().map(|path| real_directory(path)).collect();
         let mut directories = Directories::new(real_directory(&self.directories.cwd)?);
-        let additional: Result<_, SetupError> = real(&self.directories.additional);
-        directories.additional = additional?;
+        directories.additional = real_directories(&self.directories.additional)?;
         let mut permissions = match &self.parent {
             Some(parent) => {
                 let mut inherited = Permissions::clone(&parent.permissions());
-                (inherited.rules, inherited.parent) = (Vec::new(), None);
+                // The parent's rules are added for each decision, since they can change.
+                inherited.rules.clear();
+                inherited.parent = None;
                 inherited
             }
             None => {
@@ -317,7 +346,7 @@ impl SessionBuilder {
         permissions.freely_readable =
             readable.map(|name| self.state.state_dir.path().join(name)).into();
         if let Some(roots) = &self.confined_to {
-            permissions.confined_to = Some(real(roots)?);
+            permissions.confined_to = Some(real_directories(roots)?);
         }
         if !rules.is_empty() {
             permissions.rules.push(Arc::new(rules));
@@ -333,7 +362,7 @@ impl SessionBuilder {
         let mut registry = match &self.parent {
             Some(parent) if is_fork && self.sources.is_empty() => {
                 let pool = parent.pool.fork(&self.state);
-                // The definitions stay as they are, and calls to what is dropped are refused.
+                // A fork must send its parent's definitions. Calls to a tool that it lacks are refused.
                 if self.filters.len() > parent.inheritable_filters || !self.rules.is_empty() {
                     pool.refresh(&self.state, &keep, true);
                 }
@@ -344,13 +373,20 @@ impl SessionBuilder {
         };
         if !self.sources.is_empty() {
             let mut derived = registry.derive();
-            self.sources.iter().for_each(|source| derived.add_source(source.clone()));
+            for source in &self.sources {
+                derived.add_source(source.clone());
+            }
             registry = Arc::new(derived);
         }
         Pool::new(registry, &self.state, &keep)
     }
 }
 
+fn real_directories(paths: &[PathBuf]) -> Result<Vec<PathBuf>, SetupError> {
+    paths.iter().map(|path| real_directory(path)).collect()
+}
+
+/// The prompter of a session whose approvals are all given later.
 struct Later;
 
 #[async_trait]

@@ -1,115 +1,87 @@
+//! One conversation, as its host sees it.
+
 pub(crate) mod builder;
-mod controls;
-pub(crate) mod snapshot;
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::Arc;
 
 use serde_json::Value;
 use toolyard_core::support::lock;
 use toolyard_core::{
-    Answer, AnyTool, ChildKind, Context, Conversation, Dialect, Directories, Failure, Forgotten,
-    Mode, Opinion, Prompter, SessionState, ToolCall, Verdict, host,
+    Answer, Context, Dialect, Directories, Failure, FailureKind, Forgotten, Mode, Opinion,
+    SessionState, ToolCall, Verdict,
 };
-use toolyard_hooks::Hooks;
-use toolyard_permissions::{Explanation, Permissions, ToolName};
+use toolyard_permissions::{Explanation, Permissions};
 use toolyard_registry::Pool;
 
-use self::controls::Controls;
-use crate::pipeline::call::{Call, View};
-use crate::pipeline::review::{Review, removal};
-use crate::runtime::Shared;
-use crate::turn::Work;
-use crate::turn::slots::Slots;
-use crate::turn::state::TurnState;
-use crate::{EventSink, SessionBuilder, SetupError, Snapshot, Stop, Suspension, Turn};
-
-type ToolFilter = Arc<dyn Fn(&AnyTool) -> bool + Send + Sync>;
+use crate::call::checked::call_of;
+use crate::call::state::Call;
+use crate::error::{SetupError, real_directory};
+use crate::events::EventSink;
+use crate::nested::Nested;
+use crate::pipeline::validate;
+use crate::snapshot::Snapshot;
+use crate::state::session::SessionInner;
+use crate::state::turn::{TurnOptions, TurnState};
+use crate::stop::Stop;
+use crate::suspension::Suspension;
+use crate::turn::{Turn, Work};
 
 /// One conversation. Clones share it, and any of them can steer it while a turn runs.
 ///
 /// When the last clone is dropped its turns are cancelled and its jobs told to stop;
 /// [`shutdown`](Self::shutdown) also waits for them.
+///
+/// With a loop of your own, a session gives the tool definitions for each request, and runs the
+/// calls in each reply:
+///
+/// ```
+/// use serde_json::json;
+/// use toolyard_core::{BoxError, Dialect, NoInput, build_tool};
+/// use toolyard_dispatch::Runtime;
+///
+/// # #[tokio::main] async fn main() -> Result<(), BoxError> {
+/// let ping = build_tool("Ping", |_: NoInput, _cx| async { Ok("pong") }).harmless();
+/// let session = Runtime::builder().tool(ping).build()?.session(".")?;
+/// let tools = session.definitions(Dialect::Anthropic); // Send these to the model.
+///
+/// let reply = json!([{"type": "tool_use", "id": "a", "name": "Ping", "input": {}}]);
+/// let outcome = session.turn(Dialect::Anthropic.read_calls(&reply)?).await;
+/// let messages = outcome.to_json(Dialect::Anthropic); // Add these to the history.
+/// assert_eq!(messages[0]["content"][0]["tool_use_id"], "a");
+///
+/// session.shutdown().await;
+/// # Ok(()) }
+/// ```
 #[derive(Debug, Clone)]
 pub struct Session {
     inner: Arc<SessionInner>,
     _owner: Option<Arc<Owner>>,
 }
 
-/// Calls and jobs hold the session's insides, so its end is tied to this instead.
+/// Ends the session when the host's last clone is dropped. `SessionInner` cannot do that itself,
+/// because running calls and jobs keep it alive.
 #[derive(Debug)]
 struct Owner(Arc<SessionInner>);
 
 impl Drop for Owner {
     fn drop(&mut self) {
         self.0.state.end();
+        // A prompter may hold a handle on the session, and neither would ever be freed.
         let prompter = lock(&self.0.prompter).take();
         drop(prompter);
     }
 }
 
-pub(crate) struct SessionInner {
-    pub(crate) runtime: Arc<Shared>,
-    pub(crate) state: Arc<SessionState>,
-    pub(crate) parent: Option<Arc<SessionInner>>,
-    pub(crate) hooks: Hooks,
-    pub(crate) events: Option<EventSink>,
-    pub(crate) slots: Slots,
-    pub(crate) turns: Mutex<Vec<Weak<TurnState>>>,
-    /// Held while a prompt shows. Sub-agents share it.
-    pub(crate) prompting: Arc<tokio::sync::Mutex<()>>,
-    pub(crate) pool: Pool,
-    /// Where the classifier finds the user's words when it judges a sub-agent's call.
-    pub(crate) latest_exchange: Mutex<Option<Conversation>>,
-    prompter: Mutex<Option<Arc<dyn Prompter>>>,
-    controls: Mutex<Controls>,
-    filters: Vec<ToolFilter>,
-    /// This many filters, at the front, bind sub-agents too.
-    inheritable_filters: usize,
-    owns_sources: bool,
-    pool_is_stale: AtomicBool,
-    warnings: Vec<String>,
-}
-
-impl SessionInner {
-    pub(crate) fn masked(&self, mut text: String) -> String {
-        self.state.secrets.mask(&mut text);
-        text
-    }
-
-    pub(crate) fn prompter(&self) -> Option<Arc<dyn Prompter>> {
-        lock(&self.prompter).clone()
-    }
-
-    pub(crate) fn refresh_pool(&self) {
-        let keep = |tool: &AnyTool| keeps(tool, &self.permissions(), &self.filters);
-        self.pool.refresh(&self.state, &keep, self.pool_is_stale.swap(false, Relaxed));
-    }
-
-    fn running_turns(&self) -> Vec<Arc<TurnState>> {
-        lock(&self.turns).iter().filter_map(Weak::upgrade).collect()
-    }
-}
-
-fn keeps(tool: &AnyTool, permissions: &Permissions, filters: &[ToolFilter]) -> bool {
-    filters.iter().all(|keep| keep(tool)) && !permissions.removes_tool(&ToolName::from(tool))
-}
-
-impl std::fmt::Debug for SessionInner {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.state.fmt(f)
-    }
-}
-
 impl Session {
-    /// The definitions for the next request. Once given, a definition keeps its place and bytes.
+    /// The tool definitions for the next request. Once given, a definition never changes or moves,
+    /// so that the provider's prompt cache keeps working.
     pub fn definitions(&self, dialect: Dialect) -> Vec<Value> {
         self.pool().definitions(dialect)
     }
 
-    /// What the pool's tools want in the system prompt.
+    /// What the session's tools want in the system prompt.
     pub fn system_prompt(&self) -> String {
         self.pool().system_prompt()
     }
@@ -119,7 +91,7 @@ impl Session {
         &self.inner.warnings
     }
 
-    /// The session's tools, brought up to date.
+    /// The tools that this session has now.
     pub fn pool(&self) -> &Pool {
         self.inner.refresh_pool();
         &self.inner.pool
@@ -144,33 +116,43 @@ impl Session {
         Turn::new(self.inner.clone(), Work::Resume(suspension, HashMap::from_iter(answers)))
     }
 
-    /// The permission decision for a call, layer by layer, without running it or its hooks. Fails
-    /// as the call would if the tool is unknown or filtered out, or the input is wrong.
+    /// The permission decision for a call, layer by layer, without running it or its hooks.
+    ///
+    /// # Errors
+    ///
+    /// As the call would fail, if the tool is unknown or filtered out, or the input is wrong.
     pub async fn explain(&self, tool: &str, input: Value) -> Result<Explanation, Failure> {
-        let explained = async {
-            let entry = match self.pool().get(tool) {
-                Err(error) if error.kind() == toolyard_core::FailureKind::Denied => {
-                    return removal(&self.inner, tool).ok_or(error);
-                }
-                found => found?,
-            };
-            let input = entry.check_input(&input)?;
-            let turn = Arc::new(TurnState::new(self.inner.clone(), Default::default()));
-            let call = Call::new(turn, ToolCall::new("explain", tool, Value::Null), None);
-            let (review, _) = Review::of(&call, entry.tool(), input).await?;
-            review.consult(&Opinion::none(), Permissions::explain).await
+        let entry = match self.pool().get(tool) {
+            Ok(entry) => entry,
+            Err(error) if error.kind() == FailureKind::Denied => {
+                return self.inner.explain_removal(tool).ok_or(error.into());
+            }
+            Err(error) => return Err(error.into()),
         };
-        explained.await.map_err(toolyard_core::ToolError::into_failure)
+        let turn = Arc::new(TurnState::new(self.inner.clone(), TurnOptions::default()));
+        let call = Arc::new(Call::new(&turn, ToolCall::new("explain", tool, input)));
+        let input =
+            entry.check_input(validate::after_wrappers(&call, &entry, &Nested)?.as_ref())?;
+        let checked = validate::run(&call, entry.tool(), input, &Nested).await?;
+        Ok(checked.consult(&Opinion::none(), Permissions::explain).await?)
     }
 
     /// Cancels one call, running or waiting. Says whether a running turn has it.
     pub fn cancel_call(&self, call_id: &str) -> bool {
-        self.inner.running_turns().iter().filter(|turn| turn.cancel_call(call_id)).count() > 0
+        let turns = lock(&self.inner.running_turns).clone();
+        let mut was_found = false;
+        for turn in turns {
+            was_found |= turn.cancel_call(call_id);
+        }
+        was_found
     }
 
     /// Cancels the turns that are running. Jobs go on.
     pub fn cancel_turns(&self) {
-        self.inner.running_turns().iter().for_each(|turn| turn.cancel(Stop::Cancelled));
+        let turns = lock(&self.inner.running_turns).clone();
+        for turn in turns {
+            turn.cancel(Stop::Cancelled);
+        }
     }
 
     /// The permission mode.
@@ -179,12 +161,20 @@ impl Session {
     }
 
     /// Changes the mode, from the next decision on.
+    ///
+    /// # Errors
+    ///
+    /// If policy has disabled that mode.
     pub fn set_mode(&self, mode: Mode) -> Result<(), SetupError> {
         self.inner.set_mode(mode)
     }
 
     /// Adds a rule for this conversation, from the next decision on. Snapshots keep it. Returns a
     /// warning if the rule can never match.
+    ///
+    /// # Errors
+    ///
+    /// If the rule is malformed.
     pub fn add_rule(&self, verdict: Verdict, rule: &str) -> Result<Option<String>, SetupError> {
         self.inner.remember(verdict, rule)
     }
@@ -194,9 +184,13 @@ impl Session {
         self.inner.forget_rule(verdict, rule)
     }
 
-    /// Adds allow rules until [`end_grants`](Self::end_grants), for a tool whose own nested calls
-    /// need them. Any other returns [`ContextChange::Grant`](toolyard_core::ContextChange::Grant).
-    #[doc(hidden)] // For `toolyard-subagents`.
+    /// Adds allow rules at once, until [`end_grants`](Self::end_grants). It is for a tool whose own
+    /// nested calls need them. For the calls that follow it, a tool returns
+    /// [`ContextChange::Grant`](toolyard_core::ContextChange::Grant) instead.
+    ///
+    /// # Errors
+    ///
+    /// If a rule is malformed. None is added then.
     pub fn grant(&self, rules: &[String]) -> Result<(), SetupError> {
         self.inner.grant(rules)
     }
@@ -212,8 +206,12 @@ impl Session {
     }
 
     /// Adds a working directory, from the next decision on. Looks it up on the file system.
+    ///
+    /// # Errors
+    ///
+    /// If it is not a directory.
     pub fn add_dir(&self, directory: impl AsRef<Path>) -> Result<(), SetupError> {
-        let real = crate::error::real_directory(&self.directories().cwd.join(directory))?;
+        let real = real_directory(&self.directories().cwd.join(directory))?;
         self.inner.change_directories(|all| all.additional.push(real));
         Ok(())
     }
@@ -235,7 +233,7 @@ impl Session {
         &self.inner.state
     }
 
-    /// Saves what a later process needs to go on, through [`SessionBuilder::restore`].
+    /// Saves what a later process needs to go on, through [`restore`](crate::SessionBuilder::restore).
     pub fn snapshot(&self) -> Snapshot {
         Snapshot::of(&self.inner)
     }
@@ -248,29 +246,22 @@ impl Session {
 
     /// A [handle](Self::handle) on the session that a call belongs to.
     pub fn of(cx: &Context) -> Option<Self> {
-        let inner = host::host_of::<View>(cx)?.call.turn.session.clone();
-        Some(Self { inner, _owner: None })
+        Some(Self { inner: call_of(cx)?.session().clone(), _owner: None })
     }
 
-    /// Where the events of a call's turn go, for a tool that passes on a sub-agent's.
-    #[doc(hidden)] // For `toolyard-subagents`.
+    /// Where the events of a call's turn go. A tool that runs an agent gives this to the agent's
+    /// session, so that the host sees those calls too.
     pub fn events_of(cx: &Context) -> Option<EventSink> {
-        host::host_of::<View>(cx)?.call.turn.options.events.clone()
+        call_of(cx)?.turn.options.events.clone()
     }
 
-    /// Ends a call's turn as a person's interruption does, for a tool whose sub-agent was stopped.
-    #[doc(hidden)] // For `toolyard-subagents`.
+    /// Ends a call's turn as a person's interruption does: no more calls start, and the turn stops
+    /// with [`Stop::Interrupted`]. A tool that runs an agent uses it when a person has stopped that
+    /// agent.
     pub fn interrupt_turn_of(cx: &Context, reason: &str) {
-        if let Some(view) = host::host_of::<View>(cx) {
-            view.call.turn.halt(Stop::Interrupted { reason: view.call.masked(reason) });
+        if let Some(call) = call_of(cx) {
+            call.turn.signals.halt(Stop::Interrupted { reason: call.masked(reason) });
         }
-    }
-
-    /// Starts a sub-agent's session. It has a scheduler of its own, and ends no later than this
-    /// one. Its decisions are the stricter of its own and this session's; it shares the budget,
-    /// hooks and prompter, and cannot suspend.
-    pub fn child(&self, name: impl Into<String>, kind: ChildKind) -> SessionBuilder {
-        SessionBuilder::child(self.inner.clone(), name.into(), kind)
     }
 
     /// Cancels the session's turns, ends its jobs and whatever else it started, and waits.

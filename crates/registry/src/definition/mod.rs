@@ -103,7 +103,9 @@ impl Definition {
 /// is the string `patch`. A host's tool that is merely named so may take a format of its own.
 fn takes_patch(tool: &AnyTool, schema: &Value) -> bool {
     let field = responses::free_form_field(responses::PATCH_TOOL);
-    tool.aliases().iter().any(|alias| alias == responses::PATCH_TOOL)
+    // A host that renamed the tool wants it offered under that name.
+    tool.name() == tool.original_name()
+        && tool.aliases().iter().any(|alias| alias == responses::PATCH_TOOL)
         && schema::properties(schema).is_some_and(|properties| properties.len() == 1)
         && schema["properties"][field]["type"] == "string"
 }

@@ -3,7 +3,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use serde_json::json;
 use toolyard_core::{ChildKind, Dialect, FailureKind, SessionState, build_tool};
-use toolyard_registry::{Flags, Gate, Pool, Registry, RegistryError, RestoreError};
+use toolyard_registry::{Gate, Pool, Registry, RegistryError, RestoreError};
 
 use crate::support::*;
 
@@ -18,7 +18,9 @@ fn prompting(name: &str, text: &str) -> Probe {
 
 #[test]
 fn gates_open_on_their_conditions() {
-    let (session, flags) = (SessionState::default(), Flags::from_iter(["a"]));
+    let session = SessionState::default();
+    let mut registry = Registry::new();
+    registry.enable("a");
     for (gate, open) in [
         (Gate::always(), true),
         (Gate::flag("a"), true),
@@ -32,9 +34,10 @@ fn gates_open_on_their_conditions() {
         (Gate::any([Gate::flag("a"), Gate::flag("b")]), true),
         (!Gate::flag("a"), false),
     ] {
-        assert_eq!(gate.is_open(&flags, &session), open, "{gate:?}");
+        assert_eq!(registry.is_open(&gate, &session), open, "{gate:?}");
     }
-    assert!(Gate::flag("b").is_open(&Flags::from_iter(["all"]), &session));
+    registry.enable("all");
+    assert!(registry.is_open(&Gate::flag("b"), &session));
 }
 
 #[test]

@@ -131,7 +131,7 @@ impl Settings {
     /// If the host has a shell of its own, giving the sandbox to the other tools proves nothing.
     #[cfg(feature = "shell")]
     pub(crate) fn for_default_tools(mut self, host: &crate::registry::Registry) -> Self {
-        if host.catalogue().any(|(tool, _)| matches!(tool.name(), "Bash" | "PowerShell")) {
+        if host.catalogue().any(|(tool, _)| matches!(tool.original_name(), "Bash" | "PowerShell")) {
             self.sandbox.stop_tracking();
         }
         self

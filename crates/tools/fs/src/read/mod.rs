@@ -201,7 +201,8 @@ impl Tool for Read {
 
         let repeated =
             cx.extension::<FilesRead>().record_view(path, shown.content, view, cx.call_id());
-        if repeated && self.unchanged_note && !shown.is_remark {
+        // The note is for the model. A tool that calls Read has not seen the earlier result.
+        if repeated && self.unchanged_note && !shown.is_remark && !cx.is_nested() {
             shown = Shown::remark("unchanged", UNCHANGED);
             content = UNCHANGED.to_owned();
         } else if shown.paging.is_some() && self.reminds(&cx) {

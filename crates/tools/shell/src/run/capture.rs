@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use toolyard_core::support::OutputFile;
 use toolyard_core::{Context, SecretFilter};
 
 use super::store::Store;
@@ -70,7 +71,13 @@ impl Capture {
             || "No file could be made for them; narrow the command to see them.".to_owned(),
             Store::whereabouts,
         );
-        Captured { text: abridge(&self.start, &end, self.total_bytes, &whereabouts), file }
+        let text = abridge(&self.start, &end, self.total_bytes, &whereabouts);
+        if let Some(cx) = &self.call
+            && let Some(file) = &file
+        {
+            cx.mark_excerpt(file, &text);
+        }
+        Captured { text, file }
     }
 
     async fn add(&mut self, text: String) {
@@ -100,7 +107,7 @@ impl Capture {
     async fn spill(&mut self) {
         let Some(cx) = &self.call else { return };
         if let Ok(file) = cx.blocking(|cx| Ok(cx.create_result_file()?)).await {
-            let mut store = Store::new(file, cx.session().budget.clone());
+            let mut store = Store::new(OutputFile::adopt(file, cx.session()));
             store.append(&self.start).await;
             self.store = Some(store);
         }

@@ -1,10 +1,9 @@
 //! The file that holds a command's whole output, up to a cap.
 
-use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use tokio::io::AsyncWriteExt;
-use toolyard_core::{Budget, Context, StateDir, ToolError};
+use toolyard_core::support::OutputFile;
+use toolyard_core::{Context, StateDir, ToolError};
 
 use super::launch::not_started;
 use super::text::END_BYTES;
@@ -15,9 +14,7 @@ const MAX_BODY_BYTES: usize = MAX_FILE_BYTES - END_BYTES - 1024;
 
 #[derive(Debug)]
 pub(crate) struct Store {
-    path: PathBuf,
-    file: tokio::fs::File,
-    budget: Budget,
+    file: OutputFile,
     written: usize,
     skipped: u64,
     /// Why output is being skipped.
@@ -25,20 +22,18 @@ pub(crate) struct Store {
 }
 
 impl Store {
-    pub(crate) fn new((path, file): (PathBuf, std::fs::File), budget: Budget) -> Self {
-        Self { path, file: file.into(), budget, written: 0, skipped: 0, full: None }
+    pub(crate) fn new(file: OutputFile) -> Self {
+        Self { file, written: 0, skipped: 0, full: None }
     }
 
     /// Makes the file of a job that this call is about to start.
     pub(crate) async fn for_job(cx: &Context) -> Result<Self, ToolError> {
-        let create = |cx: &Context| {
-            cx.session().state_dir.create_file(StateDir::JOBS, cx.call_id()).map_err(not_started)
-        };
-        Ok(Self::new(cx.blocking(create).await?, cx.session().budget.clone()))
+        let file = OutputFile::create(cx.session(), StateDir::JOBS, cx.call_id()).await;
+        Ok(Self::new(file.map_err(not_started)?))
     }
 
     pub(crate) fn path(&self) -> &Path {
-        &self.path
+        self.file.path()
     }
 
     pub(crate) async fn append(&mut self, text: &str) {
@@ -61,14 +56,11 @@ impl Store {
         if wanted > 0 {
             self.write(&end[end.ceil_char_boundary(end.len().saturating_sub(wanted))..]).await;
         }
-        if let Err(error) = self.file.flush().await {
-            self.full = Some(error.to_string());
-        }
     }
 
     /// A sentence that says where the output is.
     pub(crate) fn whereabouts(&self) -> String {
-        let path = self.path.display();
+        let path = self.path().display();
         match &self.full {
             None => format!("Read or Grep the whole output in {path}"),
             Some(why) => format!("Only part of the output could be kept ({why}), in {path}"),
@@ -76,11 +68,7 @@ impl Store {
     }
 
     async fn write(&mut self, text: &str) {
-        let written = async {
-            self.budget.charge_stored_bytes(text.len() as u64).map_err(io::Error::other)?;
-            self.file.write_all(text.as_bytes()).await
-        };
-        if let Err(error) = written.await {
+        if let Err(error) = self.file.append(text).await {
             self.full = Some(error.to_string());
         }
     }

@@ -1,5 +1,7 @@
 //! Turning a stream of bytes into a bounded text.
 
+use toolyard_core::support::head_and_tail;
+
 /// Output up to this many characters is shown whole.
 pub(crate) const MAX_CHARS: usize = 30_000;
 /// Longer output keeps this many at each end.
@@ -38,11 +40,7 @@ pub(crate) fn lossy(bytes: Vec<u8>) -> String {
 
 /// The two ends of a long text, around a line that says what is missing and where to find it.
 pub(crate) fn abridge(start: &str, end: &str, total_bytes: u64, whereabouts: &str) -> String {
-    let head = start.char_indices().nth(END_CHARS).map_or(start, |(at, _)| &start[..at]);
-    let tail = end.char_indices().nth_back(END_CHARS - 1).map_or(end, |(at, _)| &end[at..]);
-    // Whole lines read better, unless most of an end is one line.
-    let head = head.rfind('\n').filter(|&at| at > head.len() / 2).map_or(head, |at| &head[..at]);
-    let tail = tail.find('\n').filter(|&at| at < tail.len() / 2).map_or(tail, |at| &tail[at + 1..]);
+    let (head, tail) = head_and_tail(start, end, END_CHARS);
     let missing = total_bytes.saturating_sub((head.len() + tail.len()) as u64);
     // The space keeps the bracket from looking like part of a path.
     format!("{head}\n[{missing} of {total_bytes} bytes are left out here. {whereabouts} ]\n{tail}")

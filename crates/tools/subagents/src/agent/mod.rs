@@ -29,7 +29,7 @@ pub(crate) const NAME: &str = "Agent";
 
 pub(crate) fn add_to(builder: RuntimeBuilder, family: &Arc<Subagents>) -> RuntimeBuilder {
     // A host's own tool of this name has its own description.
-    if builder.registry().catalogue().any(|(tool, _)| tool.name() == NAME) {
+    if builder.registry().catalogue().any(|(tool, _)| tool.original_name() == NAME) {
         return builder.tool(AgentTool(family.clone()));
     }
     let extras =
@@ -37,14 +37,18 @@ pub(crate) fn add_to(builder: RuntimeBuilder, family: &Arc<Subagents>) -> Runtim
     let at_root = Gate::predicate(|session| session.agent.is_none());
     builder
         .tool(AgentTool(family.clone()))
-        .describe(NAME, list(extras), extras_gate())
-        .describe(NAME, include_str!("fork_description.md"), fork::gate())
-        .describe(
+        .extend_description(NAME, list(extras), extras_gate())
+        .extend_description(NAME, include_str!("fork_description.md"), fork::gate())
+        .extend_description(
             NAME,
             include_str!("team_description.md"),
             Gate::all([teams::gate(), at_root.clone()]),
         )
-        .describe(NAME, coordinator::INSTRUCTIONS, Gate::all([coordinator::gate(), at_root]))
+        .extend_description(
+            NAME,
+            coordinator::INSTRUCTIONS,
+            Gate::all([coordinator::gate(), at_root]),
+        )
 }
 
 fn extras_gate() -> Gate {
@@ -52,7 +56,7 @@ fn extras_gate() -> Gate {
 }
 
 fn is_open(gate: &Gate, cx: &Context) -> Result<bool, ToolError> {
-    Ok(gate.is_open(parent_of(cx)?.pool().registry().flags(), cx.session()))
+    Ok(parent_of(cx)?.pool().registry().is_open(gate, cx.session()))
 }
 
 fn list(types: impl Iterator<Item = AgentType>) -> String {

@@ -24,14 +24,15 @@ impl Selection {
     fn would_get_round_a_ban(&self, tool: &AnyTool) -> bool {
         let is_banned =
             |name: &str| self.except.iter().any(|entry| matches(&entry.to_lowercase(), name));
-        tool.name() == "ApplyPatch" && (is_banned("edit") || is_banned("write"))
+        tool.original_name() == "ApplyPatch" && (is_banned("edit") || is_banned("write"))
     }
 }
 
 /// Whether `entry` is the tool's name or alias, its server's `mcp__name`, or a pattern with `*`.
 fn names(entry: &str, tool: &AnyTool) -> bool {
     let server = tool.mcp_origin().map(|origin| format!("mcp__{}", origin.server));
-    let prefix = tool.mcp_origin().and(tool.name().rsplit_once("__")).map(|(it, _)| it.to_owned());
+    let split_name = tool.mcp_origin().and(tool.original_name().rsplit_once("__"));
+    let prefix = split_name.map(|(prefix, _)| prefix.to_owned());
     let all = tool.aliases().into_iter().chain(server).chain(prefix);
     let entry = entry.to_lowercase();
     all.chain([tool.name().to_owned()]).any(|name| matches(&entry, &name.to_lowercase()))

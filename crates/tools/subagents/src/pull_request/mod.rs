@@ -86,9 +86,9 @@ impl Tool for SuggestBackgroundPr {
                 .iter()
                 .flat_map(|it| [format!("Bash({it} *)"), format!("PowerShell({it} *)")]);
             let session = rules.fold(session, |session, rule| session.deny(&rule));
-            session
-                .env_policy(offline)
-                .filter_tools(|tool| tool.mcp_origin().is_none() && tool.name() != "RemoteTrigger")
+            session.env_policy(offline).filter_tools(|tool| {
+                tool.mcp_origin().is_none() && tool.original_name() != "RemoteTrigger"
+            })
         });
         let repository = cx.payload::<Repository>()?;
         repository.extend_denials(&cx).await?;

@@ -19,9 +19,9 @@ impl Extension for Coordinating {
 /// Puts a session in coordinator mode: its model keeps only the tools with which it delegates, plans
 /// and asks. Its agents have all the others. Nobody in the conversation can fork.
 pub fn coordinator(session: SessionBuilder) -> SessionBuilder {
-    session
-        .extension(Coordinating)
-        .filter_own_tools(|tool| DELEGATING_TOOLS.split(' ').any(|name| name == tool.name()))
+    session.extension(Coordinating).filter_own_tools(|tool| {
+        DELEGATING_TOOLS.split(' ').any(|name| name == tool.original_name())
+    })
 }
 
 pub(crate) fn gate() -> Gate {

@@ -1,14 +1,15 @@
+//! A session, in the form in which it is stored.
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolyard_core::support::lock;
-use toolyard_core::{Mode, SessionState, Verdict};
+use toolyard_core::{Directories, Mode, SessionState, Verdict};
 
-use super::SessionInner;
-use crate::SetupError;
-use crate::error::real_directory;
+use crate::error::{SetupError, real_directory};
+use crate::state::session::SessionInner;
 
 const VERSION: u64 = 1;
 
@@ -32,7 +33,7 @@ struct Saved {
     additional_directories: Vec<PathBuf>,
     pool: Value,
     extensions: BTreeMap<String, Value>,
-    /// Those that must forget every result when they are restored.
+    /// The extensions that must forget every result when they are restored.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     stale_extensions: BTreeSet<String>,
     notices: Vec<String>,
@@ -49,23 +50,28 @@ impl Snapshot {
     /// Whether the model has been sent this tool's definition.
     #[doc(hidden)] // For the binary.
     pub fn has_offered(&self, tool: &str) -> bool {
-        let mut sent = self.0.pool["sent"].as_array().into_iter().flatten();
-        sent.any(|sent| sent["definition"]["name"] == tool)
+        let Some(sent) = self.0.pool["sent"].as_array() else { return false };
+        sent.iter().any(|sent| sent["definition"]["name"] == tool)
     }
 
-    pub(super) fn of(session: &SessionInner) -> Self {
-        let (state, permissions) = (&session.state, session.permissions());
+    pub(crate) fn of(session: &SessionInner) -> Self {
+        let state = &session.state;
+        let permissions = session.permissions();
+        // The inbox can be read only by emptying it.
         let notices = state.inbox.take();
-        notices.iter().for_each(|notice| state.inbox.push(notice));
+        for notice in &notices {
+            state.inbox.push(notice);
+        }
         let running = state.jobs.list().into_iter().filter(|job| job.end().is_none());
         let running = running.map(|job| format!("{} ({})", job.id(), job.description()));
-        let (cwd, additional) = (&permissions.directories.cwd, &permissions.directories.additional);
+        let Directories { cwd, additional, .. } = &*permissions.directories;
         let added = additional.iter().filter(|path| !session.runtime.directories.contains(path));
-        let (remembered, mode_before_plan) = {
-            let controls = lock(&session.controls);
-            (controls.remembered.clone(), controls.mode_before_plan)
-        };
-        // JSON holds only Unicode. On restoring, the model is told that such a directory is gone.
+        let controls = lock(&session.controls);
+        let remembered = controls.remembered.clone();
+        let mode_before_plan = controls.mode_before_plan;
+        drop(controls);
+        // JSON cannot hold a path that is not Unicode. Such a directory is not found on restoring,
+        // and the model is told so.
         let storable = |path: &PathBuf| PathBuf::from(&*path.to_string_lossy());
         Self(Saved {
             version: VERSION,
@@ -87,7 +93,7 @@ impl Snapshot {
     }
 
     /// Restores what is needed to build the session, and returns the saved mode.
-    pub(super) fn restore_state(&mut self, state: &mut SessionState) -> Mode {
+    pub(crate) fn restore_state(&mut self, state: &mut SessionState) -> Mode {
         state.id.clone_from(&self.0.id);
         state.extensions.restore(std::mem::take(&mut self.0.extensions));
         state.extensions.restore_stale(std::mem::take(&mut self.0.stale_extensions));
@@ -95,24 +101,32 @@ impl Snapshot {
     }
 
     /// Restores the rest.
-    pub(super) fn restore_into(self, session: &SessionInner) -> Result<(), SetupError> {
-        let (saved, inbox) = (self.0, &session.state.inbox);
+    pub(crate) fn restore_into(self, session: &SessionInner) -> Result<(), SetupError> {
+        let saved = self.0;
+        let inbox = &session.state.inbox;
         for SavedRule { verdict, rule } in &saved.rules {
             session.remember(*verdict, rule)?;
         }
         let permitted = |mode: &Mode| session.runtime.permit_mode(*mode).is_ok();
         lock(&session.controls).mode_before_plan = saved.mode_before_plan.filter(permitted);
         session.pool.restore(&saved.pool)?;
-        saved.notices.into_iter().for_each(|notice| inbox.push(notice));
+        for notice in saved.notices {
+            inbox.push(notice);
+        }
 
-        let existing = |path: &PathBuf| {
-            let gone = |error: &SetupError| inbox.push(format!("On resuming: {error}."));
-            real_directory(path).inspect_err(gone).ok()
+        let existing = |path: &PathBuf| match real_directory(path) {
+            Ok(real) => Some(real),
+            Err(error) => {
+                inbox.push(format!("On resuming: {error}."));
+                None
+            }
         };
         let moved_to = saved.moved_to.as_ref().and_then(existing);
         let added: Vec<_> = saved.additional_directories.iter().filter_map(existing).collect();
         session.change_directories(|all| {
-            all.cwd = moved_to.unwrap_or_else(|| all.cwd.clone());
+            if let Some(cwd) = moved_to {
+                all.cwd = cwd;
+            }
             all.additional.retain(|path| !added.contains(path));
             all.additional.extend(added);
         });

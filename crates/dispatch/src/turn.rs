@@ -1,27 +1,48 @@
-pub(crate) mod outcome;
-pub(crate) mod scheduler;
-pub(crate) mod slots;
-pub(crate) mod state;
-pub(crate) mod streaming;
-pub(crate) mod suspension;
+//! The calls of one assistant message, before they start.
 
 use std::any::Any;
 use std::collections::HashMap;
 use std::pin::Pin;
 use std::sync::Arc;
 
+use futures_util::stream;
 use tokio::time::Instant;
 use toolyard_core::support::lock;
 use toolyard_core::{Answer, Cancellation, Conversation, ToolCall, TurnValues};
 
-use self::scheduler::{Queued, Waiting};
-use self::state::{TurnGuard, TurnOptions, TurnState};
-use self::suspension::SavedCall;
-use crate::session::SessionInner;
-use crate::{Cascade, EventSink, Outcome, StreamingTurn, Suspension};
+use crate::call::state::Call;
+use crate::events::EventSink;
+use crate::nested::Nested;
+use crate::outcome::Outcome;
+use crate::scheduler::{self, Queued};
+use crate::state::session::SessionInner;
+use crate::state::turn::{TurnGuard, TurnOptions, TurnState};
+use crate::stop::Cascade;
+use crate::streaming::StreamingTurn;
+use crate::suspension::{LateAnswer, SavedCall, Suspension};
 
 /// The calls of one assistant message. Await it to run them as a batch, or [`stream`](Self::stream)
 /// it. Dropping its future cancels the calls.
+///
+/// ```
+/// use std::time::{Duration, Instant};
+///
+/// use toolyard_core::{BoxError, NoInput, ToolCall, build_tool};
+/// use toolyard_dispatch::{Runtime, Stop};
+///
+/// # #[tokio::main] async fn main() -> Result<(), BoxError> {
+/// let ping = build_tool("Ping", |_: NoInput, _cx| async { Ok("pong") }).harmless();
+/// let session = Runtime::builder().tool(ping).build()?.session(".")?;
+///
+/// let calls = [ToolCall::new("a", "Ping", "{}"), ToolCall::new("b", "Pong", "{}")];
+/// let outcome = session.turn(calls).deadline(Instant::now() + Duration::from_secs(60)).await;
+///
+/// // A call that fails has a result too, which tells the model what to do next.
+/// assert_eq!(outcome.stop(), &Stop::Finished);
+/// assert_eq!(outcome.results()[0].text(), "pong");
+/// assert!(outcome.results()[1].is_error());
+/// # Ok(()) }
+/// ```
 #[derive(Debug)]
 #[must_use = "a turn does nothing until it is awaited"]
 pub struct Turn {
@@ -87,11 +108,12 @@ impl Turn {
     /// Outside a tokio runtime.
     pub fn stream(self) -> StreamingTurn {
         let cascade = self.session.runtime.cascade;
-        let (turn, first) = self.begin(cascade);
-        StreamingTurn::start(turn, first)
+        let (turn, first, notices) = self.begin(cascade);
+        StreamingTurn::start(turn, first, notices)
     }
 
-    fn begin(self, cascade: Cascade) -> (TurnGuard, Vec<Queued>) {
+    /// Returns the running turn, its calls, and its notices from before a suspension.
+    fn begin(self, cascade: Cascade) -> (TurnGuard, Vec<Queued>, Vec<String>) {
         self.session.refresh_pool();
         if self.session.parent.is_none() && self.options.conversation.is_some() {
             lock(&self.session.latest_exchange).clone_from(&self.options.conversation);
@@ -100,33 +122,41 @@ impl Turn {
         state.cascade = cascade;
         state.resumed = matches!(self.work, Work::Resume(..));
         let turn = TurnGuard::new(state);
-        let queue = match self.work {
-            Work::Calls(calls) => calls.into_iter().map(|c| Queued::new(turn.state(), c)).collect(),
-            Work::Resume(suspension, answers) => requeue(turn.state(), suspension, answers),
-        };
-        (turn, queue)
+        match self.work {
+            Work::Calls(calls) => {
+                let queue = calls.into_iter().map(|call| Queued::new(turn.state(), call)).collect();
+                (turn, queue, Vec::new())
+            }
+            Work::Resume(suspension, mut answers) => {
+                let (calls, notices) = suspension.into_parts();
+                let requeue = |call| requeue(turn.state(), call, &mut answers);
+                let queue = calls.into_iter().map(requeue).collect();
+                (turn, queue, notices)
+            }
+        }
     }
 }
 
 fn requeue(
-    turn: &TurnState,
-    saved: Suspension,
-    mut answers: HashMap<String, Answer>,
-) -> Vec<Queued> {
-    let (calls, notices) = saved.into_parts();
-    let calls = calls.into_iter().map(|saved| match saved {
+    turn: &Arc<TurnState>,
+    saved: SavedCall,
+    answers: &mut HashMap<String, Answer>,
+) -> Queued {
+    match saved {
         SavedCall::Finished { result } => {
-            turn.reserve(&result.call_id);
-            Queued::Finished(Box::new(result))
+            // Its id stays taken, so that a later call with the same id is still refused.
+            turn.signals.add_call(&result.call_id);
+            Queued::Done(Box::new(result))
         }
         SavedCall::NotStarted { call } => Queued::new(turn, call),
-        SavedCall::Pending { call, question } => Queued::Call(Waiting {
-            cancellation: turn.register(&call),
-            answer: answers.remove(&call.id).map(|answer| Box::new((answer, question.digest))),
-            call,
-        }),
-    });
-    std::iter::once(Queued::Notices(notices)).chain(calls).collect()
+        SavedCall::Pending { call, question } => {
+            let mut call = Call::new(turn, call);
+            if let Some(answer) = answers.remove(&call.request.id) {
+                call.late_answer = Some(Box::new(LateAnswer { answer, digest: question.digest }));
+            }
+            Queued::Call(Arc::new(call))
+        }
+    }
 }
 
 impl IntoFuture for Turn {
@@ -135,14 +165,11 @@ impl IntoFuture for Turn {
 
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(async {
-            let (turn, queue) = self.begin(Cascade::Off);
-            run_batch(turn, queue).await
+            let (turn, queue, notices) = self.begin(Cascade::Off);
+            let calls = scheduler::in_order(stream::iter(queue));
+            let outcome = scheduler::run(turn.state().clone(), calls, notices, &Nested).await;
+            turn.finished();
+            outcome
         })
     }
-}
-
-pub(crate) async fn run_batch(turn: TurnGuard, queue: Vec<Queued>) -> Outcome {
-    let outcome = scheduler::run(turn.state().clone(), futures_util::stream::iter(queue)).await;
-    turn.finished();
-    outcome
 }

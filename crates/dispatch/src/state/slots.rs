@@ -1,6 +1,24 @@
+//! The two queues that calls wait in. `pipeline::admission` decides how each call uses them.
+
 use std::sync::Arc;
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{Mutex, OwnedMutexGuard, OwnedSemaphorePermit, Semaphore};
+
+/// Keeps calls in order. One call stands in the door at a time, until it has its permission.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Door(Arc<Mutex<()>>);
+
+/// Dropping it lets the next call in.
+pub(crate) type InTheDoor = OwnedMutexGuard<()>;
+
+impl Door {
+    /// Waits behind every call that came earlier.
+    pub(crate) async fn step_in(self) -> InTheDoor {
+        // Otherwise tokio may make a busy task yield before it has joined the queue, and a later
+        // call could join first.
+        tokio::task::coop::unconstrained(self.0.lock_owned()).await
+    }
+}
 
 /// Room to run, shared by every turn of a session and handed out first come, first served. A
 /// concurrency-safe call takes one place; any other takes them all.
@@ -23,7 +41,8 @@ impl Slots {
         Self { places: Arc::new(Semaphore::new(count as usize)), count }
     }
 
-    /// Every place if they are all free, which saves preparing an unsafe call twice; else one.
+    /// Takes every place if they are all free, and otherwise waits for one. A call that turns out
+    /// to need them all then does not have to be prepared twice.
     pub(crate) async fn enter(&self) -> Slot {
         match self.places.clone().try_acquire_many_owned(self.count) {
             Ok(permit) => Slot { permit: Some(permit), alone: true },

@@ -1,29 +1,10 @@
+//! What a turn came to.
+
 use serde_json::Value;
-use toolyard_core::{Block, BudgetLimit, CallResult, Dialect, Message, Role};
+use toolyard_core::{Block, CallResult, Dialect, Message, Role, ToolCall, ToolError};
 
-use crate::Suspension;
-
-/// Why a turn stopped. Whatever the reason, each call has a result.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Stop {
-    /// Every call had its turn. Some may have failed.
-    Finished,
-    /// The host cancelled the turn, or the session ended.
-    Cancelled,
-    /// The turn's deadline passed.
-    Deadline,
-    /// The session's budget ran out.
-    Budget(BudgetLimit),
-    /// A hook or a person ended the turn.
-    #[non_exhaustive]
-    Interrupted {
-        /// Why.
-        reason: String,
-    },
-    /// An answer was deferred; see [`Outcome::suspension`].
-    Suspended,
-}
+use crate::stop::Stop;
+use crate::suspension::Suspension;
 
 /// What a turn came to.
 #[derive(Debug, Clone)]
@@ -82,4 +63,12 @@ impl Outcome {
         }
         dialect.write_results(&self.results, &self.notices)
     }
+}
+
+/// The result of a call that failed.
+pub(crate) fn failed(request: &ToolCall, error: ToolError) -> CallResult {
+    let mut result = CallResult::for_call(request);
+    result.content = vec![Block::text(error.message())];
+    result.failure = Some(error.into_failure());
+    result
 }

@@ -1,5 +1,7 @@
+//! A turn that waits for answers, in the form in which it is stored.
+
 use serde::{Deserialize, Serialize};
-use toolyard_core::{CallResult, PermissionRequest, ToolCall};
+use toolyard_core::{Answer, CallResult, PermissionRequest, ToolCall};
 
 const VERSION: u64 = 1;
 
@@ -31,6 +33,14 @@ pub(crate) enum SavedCall {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Question {
     pub(crate) request: PermissionRequest,
+    pub(crate) digest: String,
+}
+
+/// The answer that a call was given while its turn was suspended.
+#[derive(Debug)]
+pub(crate) struct LateAnswer {
+    pub(crate) answer: Answer,
+    /// The digest of the question that it answers.
     pub(crate) digest: String,
 }
 

@@ -1,24 +1,16 @@
+//! A turn whose calls arrive while it runs.
+
+use futures_util::{StreamExt, stream};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
-use toolyard_core::ToolCall;
+use toolyard_core::{Cancellation, ToolCall};
 use tracing::Instrument;
 
-use super::scheduler::{self, Queued};
-use super::state::TurnGuard;
-use crate::{Outcome, Stop};
-
-/// When a failed call cancels its unfinished siblings in a [`StreamingTurn`].
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
-#[non_exhaustive]
-pub enum Cascade {
-    /// Whenever its tool says so, as Bash does.
-    #[default]
-    Declared,
-    /// Only if, besides, the call was not read-only.
-    OnlyChanges,
-    /// Never.
-    Off,
-}
+use crate::nested::Nested;
+use crate::outcome::Outcome;
+use crate::scheduler::{self, Queued};
+use crate::state::turn::TurnGuard;
+use crate::stop::Stop;
 
 /// A turn that starts each call as it arrives, while the model is still writing. It comes from
 /// [`Turn::stream`](crate::Turn::stream). Dropping it cancels its work.
@@ -31,17 +23,17 @@ pub struct StreamingTurn {
 }
 
 impl StreamingTurn {
-    pub(super) fn start(turn: TurnGuard, first: Vec<Queued>) -> Self {
+    pub(crate) fn start(turn: TurnGuard, first: Vec<Queued>, notices: Vec<String>) -> Self {
         let (calls, mut arriving) = mpsc::unbounded_channel();
-        let later = futures_util::stream::poll_fn(move |cx| arriving.poll_recv(cx));
-        let all = futures_util::StreamExt::chain(futures_util::stream::iter(first), later);
-        let scheduler = tokio::spawn(scheduler::run(turn.state().clone(), all).in_current_span());
-        Self { turn, calls, scheduler }
+        let later = stream::poll_fn(move |cx| arriving.poll_recv(cx));
+        let all = scheduler::in_order(stream::iter(first).chain(later));
+        let running = scheduler::run(turn.state().clone(), all, notices, &Nested);
+        Self { turn, calls, scheduler: tokio::spawn(running.in_current_span()) }
     }
 
     /// Adds a call whose block is complete.
     pub fn push(&mut self, call: ToolCall) {
-        // The scheduler reads until `self.calls` is dropped.
+        // This cannot fail, because the scheduler reads until `self.calls` is dropped.
         let _ = self.calls.send(Queued::new(self.turn.state(), call));
     }
 
@@ -67,7 +59,13 @@ impl StreamingTurn {
     /// Cancels what has not finished, as when the model's stream breaks. The outcome still reports
     /// each call that ran; put those in the history, so that the model does not repeat them.
     pub async fn abort(self) -> Outcome {
-        self.turn.state().break_off();
+        let turn = self.turn.state();
+        if turn.options.cancellation.as_ref().is_some_and(Cancellation::is_cancelled) {
+            // The stream broke because the host cancelled it, and the model should hear that.
+            turn.signals.cancel(Stop::Cancelled);
+        } else {
+            turn.signals.break_off();
+        }
         self.finish().await
     }
 }

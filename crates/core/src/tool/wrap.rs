@@ -1,0 +1,88 @@
+//! Renaming, re-describing and wrapping a tool.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::around::{AroundCall, WrappedCall};
+use crate::{AnyTool, Context, IntoReply, ToolError};
+
+/// Renames, re-describes or wraps any tool: a built-in one, your own, or an [`AnyTool`].
+///
+/// The result is still that tool in every other way. It declares the same accesses, and the rules
+/// and hooks that were written for it still apply. The methods can be chained; a later wrapper goes
+/// round an earlier one.
+///
+/// ```
+/// use toolyard_core::{NoInput, ToolExt, build_tool};
+///
+/// let clock = build_tool("Clock", |_: NoInput, _cx| async { Ok("12:00") });
+/// let wrapped = clock.renamed("time").described_as("Tell the time.").around_call(
+///     |call, _cx| async move {
+///         let reply = call.run().await?;
+///         let text = format!("It is {}.", reply.text());
+///         Ok(reply.with_text(text))
+///     },
+/// );
+/// assert_eq!(wrapped.name(), "time");
+/// assert_eq!(wrapped.aliases(), ["Clock"]);
+/// ```
+pub trait ToolExt: Into<AnyTool> + sealed::Sealed {
+    /// Gives the model another name to call it by.
+    ///
+    /// The earlier name becomes an alias, so rules, hook matchers and nested calls may use either.
+    /// Hooks are told the [original name](AnyTool::original_name), because a guard often tests it.
+    #[must_use]
+    fn renamed(self, name: impl Into<String>) -> AnyTool {
+        self.into().wrapped(|wrapping| {
+            wrapping.names.push(name.into());
+            wrapping.shows_original_name = false;
+        })
+    }
+
+    /// Replaces what the model is told about it.
+    #[must_use]
+    fn described_as(self, description: impl Into<String>) -> AnyTool {
+        self.into().wrapped(|wrapping| wrapping.description = Some(description.into()))
+    }
+
+    /// Changes each input that the model, or another tool, sends to it.
+    ///
+    /// `change` runs once for each call, on input that fits the schema, before anything else looks
+    /// at it. Hooks, rules and the prompt therefore judge the input that will really run. If a hook
+    /// or a person then edits that input, it is not changed again. `change` must not block.
+    #[must_use]
+    fn change_input(
+        self,
+        change: impl Fn(&mut Value, &Context) + Send + Sync + 'static,
+    ) -> AnyTool {
+        self.into().wrapped(|wrapping| wrapping.input_changes.push(Arc::new(change)))
+    }
+
+    /// Runs your code round each call that has been permitted.
+    ///
+    /// `wrapper` may do something first, then [run](WrappedCall::run) the call or fail without
+    /// running it, and then change the reply or the error. As with [`build_tool`](crate::build_tool),
+    /// it returns a [`Reply`](crate::Reply) or any serialisable value.
+    ///
+    /// The wrapper shares the call's timeout, and its permission covers only what the tool declared.
+    /// To touch anything else, use [`Context::call_tool`] or [`Context::ask_permission`]. To keep
+    /// something from the model, use a post-hook instead, which also deletes the files that hold a
+    /// long output.
+    #[must_use]
+    fn around_call<F, Fut, R>(self, wrapper: F) -> AnyTool
+    where
+        F: Fn(WrappedCall, Context) -> Fut + Send + Sync + 'static,
+        Fut: Future<Output = Result<R, ToolError>> + Send + 'static,
+        R: IntoReply,
+    {
+        self.into().wrapped(|wrapping| wrapping.around_calls.push(AroundCall::new(wrapper)))
+    }
+}
+
+impl<T: Into<AnyTool>> ToolExt for T {}
+
+mod sealed {
+    pub trait Sealed {}
+    impl<T: Into<crate::AnyTool>> Sealed for T {}
+}

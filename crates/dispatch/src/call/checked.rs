@@ -1,0 +1,260 @@
+//! A call with one particular input, as its tool, the rules, hooks and people get to look at it.
+
+use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock, Weak};
+
+use serde_json::Value;
+use toolyard_core::host::{self, CallHost, ParsedCall};
+use toolyard_core::support::{clip_bytes, lock};
+use toolyard_core::{
+    AnyTool, CallResult, Cancellation, Context, Conversation, Directories, Opinion, Policy,
+    Prepared, Progress, SessionState, ToolCall, ToolError, TurnValues, async_trait,
+};
+use toolyard_permissions::{Decision, Permissions, Subject, ToolName};
+
+use super::state::{Call, ResultFile};
+use crate::events::EventKind;
+
+const MAX_RENDERED_BYTES: usize = 2_000;
+
+/// The only way from a running tool back into the pipeline. `crate::nested` implements it, so that
+/// nothing here has to import the stages or the scheduler.
+#[async_trait]
+pub(crate) trait Reentry: Send + Sync {
+    /// Runs a call that the tool of `caller` has made.
+    async fn run_nested(&self, caller: &Call, request: ToolCall) -> CallResult;
+
+    /// Decides on accesses that a tool has asked for while it runs.
+    async fn permit_more(&self, more: &CheckedCall) -> Result<(), ToolError>;
+}
+
+/// A call whose input is valid, and whose tool has said what it will touch.
+pub(crate) struct CheckedCall {
+    host: Arc<ContextHost>,
+    pub(crate) prepared: Arc<Prepared>,
+    tool_opinion: Opinion,
+    /// The tool with its typed input. The execute stage takes it.
+    pub(crate) parsed: Option<Box<dyn ParsedCall>>,
+}
+
+impl CheckedCall {
+    /// Has the tool parse, validate and prepare an input that has passed its schema.
+    pub(crate) async fn new(
+        call: &Arc<Call>,
+        tool: &AnyTool,
+        mut input: Value,
+        reentry: &'static dyn Reentry,
+    ) -> Result<Self, ToolError> {
+        let parsed = tool.parse(&input)?;
+        let host = ContextHost::new(call, tool, parsed.render(), reentry);
+
+        let cx = host::context(host.clone(), None);
+        tool.normalize_input(&mut input, &cx);
+        host.normalized_input.get_or_init(|| input);
+        let prepared = Arc::new(parsed.prepare(&cx).await?);
+        host.prepared.get_or_init(|| prepared.clone());
+
+        let cx = host::context(host.clone(), Some(prepared.clone()));
+        let tool_opinion = parsed.check_permissions(&cx).await;
+        Ok(Self { host, prepared, tool_opinion, parsed: Some(parsed) })
+    }
+
+    pub(crate) fn call(&self) -> &Arc<Call> {
+        &self.host.call
+    }
+
+    pub(crate) fn tool(&self) -> &AnyTool {
+        &self.host.tool
+    }
+
+    /// The input as hooks and rules see it.
+    pub(crate) fn input(&self) -> &Value {
+        self.host.normalized_input.get().unwrap_or(&Value::Null)
+    }
+
+    pub(crate) fn context(&self) -> Context {
+        self.context_with(self.prepared.clone())
+    }
+
+    pub(crate) fn context_with(&self, prepared: Arc<Prepared>) -> Context {
+        host::context(self.host.clone(), Some(prepared))
+    }
+
+    /// The call as plain text, with secrets masked.
+    pub(crate) fn rendered(&self) -> String {
+        if let Some(rendered) = &self.host.rendered {
+            return self.call().masked(rendered);
+        }
+        let text = self.call().masked(format!("{}({})", self.tool().name(), self.input()));
+        clip_bytes(&text, MAX_RENDERED_BYTES)
+    }
+
+    pub(crate) async fn decide(&self, hook_opinion: &Opinion) -> Result<Decision, ToolError> {
+        self.consult(hook_opinion, Permissions::decide).await
+    }
+
+    /// Puts a question about the call to the session's permissions. If the answer takes a walk
+    /// through a folder, that happens off the async threads.
+    pub(crate) async fn consult<T: Send + 'static>(
+        &self,
+        hook_opinion: &Opinion,
+        question: fn(&Permissions, &Subject<'_>) -> T,
+    ) -> Result<T, ToolError> {
+        let permissions = self.call().session().permissions();
+        let subject = self.subject(hook_opinion);
+        if !permissions.may_block(&subject) {
+            return Ok(question(&permissions, &subject));
+        }
+        let hook_opinion = hook_opinion.clone();
+        self.blocking(move |checked| question(&permissions, &checked.subject(&hook_opinion))).await
+    }
+
+    /// Looks at the call on a thread that may block.
+    pub(crate) async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self) -> T + Send + 'static,
+    ) -> Result<T, ToolError> {
+        let copy = Self {
+            host: self.host.clone(),
+            prepared: self.prepared.clone(),
+            tool_opinion: self.tool_opinion.clone(),
+            parsed: None,
+        };
+        self.context().blocking(move |_| Ok(work(&copy))).await
+    }
+
+    fn subject(&self, hook_opinion: &Opinion) -> Subject<'_> {
+        let mut subject = Subject::new(&self.host.name, self.input(), &self.prepared);
+        subject.tool_opinion = self.tool_opinion.clone();
+        subject.hook_opinion = hook_opinion.clone();
+        subject
+    }
+}
+
+/// A context for a call whose input has not been looked at yet.
+pub(crate) fn early_context(
+    call: &Arc<Call>,
+    tool: &AnyTool,
+    reentry: &'static dyn Reentry,
+) -> Context {
+    host::context(ContextHost::new(call, tool, None, reentry), None)
+}
+
+/// The call that a context belongs to, unless the context is from another runtime than this one.
+pub(crate) fn call_of(cx: &Context) -> Option<&Call> {
+    Some(&host::host_of::<ContextHost>(cx)?.call)
+}
+
+/// What stands behind a tool's [`Context`]. The tool needs a context in order to normalise and
+/// prepare its input, so those two results are filled in afterwards.
+struct ContextHost {
+    call: Arc<Call>,
+    tool: AnyTool,
+    name: ToolName,
+    directories: Arc<Directories>,
+    rendered: Option<String>,
+    normalized_input: OnceLock<Value>,
+    prepared: OnceLock<Arc<Prepared>>,
+    reentry: &'static dyn Reentry,
+    this: Weak<Self>,
+}
+
+impl ContextHost {
+    fn new(
+        call: &Arc<Call>,
+        tool: &AnyTool,
+        rendered: Option<String>,
+        reentry: &'static dyn Reentry,
+    ) -> Arc<Self> {
+        Arc::new_cyclic(|this| Self {
+            call: call.clone(),
+            tool: tool.clone(),
+            name: ToolName::from(tool),
+            directories: call.session().directories(),
+            rendered,
+            normalized_input: OnceLock::new(),
+            prepared: OnceLock::new(),
+            reentry,
+            this: this.clone(),
+        })
+    }
+}
+
+#[async_trait]
+impl CallHost for ContextHost {
+    fn call(&self) -> &ToolCall {
+        &self.call.request
+    }
+
+    fn is_nested(&self) -> bool {
+        self.call.turn.caller.is_some()
+    }
+
+    fn session(&self) -> &Arc<SessionState> {
+        &self.call.session().state
+    }
+
+    fn directories(&self) -> &Directories {
+        &self.directories
+    }
+
+    fn cancellation(&self) -> &Cancellation {
+        &self.call.cancellation
+    }
+
+    fn turn_values(&self) -> &TurnValues {
+        &self.call.turn.options.values
+    }
+
+    fn conversation(&self) -> Option<&Conversation> {
+        self.call.turn.options.conversation.as_ref()
+    }
+
+    fn policy(&self) -> Arc<dyn Policy> {
+        let declared = match self.prepared.get() {
+            Some(prepared) => prepared.accesses.as_slice(),
+            None => &[],
+        };
+        self.call.session().permissions().policy(self.name.clone(), declared)
+    }
+
+    fn progress(&self, mut progress: Progress) {
+        if self.call.running.load(Relaxed) {
+            self.call.emit(|| {
+                self.session().secrets.mask(&mut progress.text);
+                EventKind::Progress(progress)
+            });
+        }
+    }
+
+    fn stored(&self, file: &Path) {
+        lock(&self.call.files).push(ResultFile { path: file.to_owned(), excerpt: None });
+    }
+
+    fn excerpted(&self, file: &Path, excerpt: &str) {
+        let mut files = lock(&self.call.files);
+        if let Some(stored) = files.iter_mut().find(|stored| stored.path == file) {
+            stored.excerpt = Some(excerpt.to_owned());
+        }
+    }
+
+    async fn call_tool(&self, request: ToolCall) -> CallResult {
+        self.reentry.run_nested(&self.call, request).await
+    }
+
+    async fn ask_permission(&self, more: &Prepared) -> Result<(), ToolError> {
+        let more = CheckedCall {
+            host: self.this.upgrade().ok_or_else(ToolError::cancelled)?,
+            prepared: Arc::new(more.clone()),
+            tool_opinion: Opinion::none(),
+            parsed: None,
+        };
+        let decided = self.call.cancellation.run(self.reentry.permit_more(&more)).await;
+        decided.unwrap_or_else(|| Err(ToolError::cancelled()))
+    }
+
+    async fn begin_prompt(&self) -> Box<dyn Send> {
+        Box::new(self.call.begin_prompt().await)
+    }
+}

@@ -1,0 +1,120 @@
+//! What lasts from the moment that a turn has a call until the call has its result.
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use toolyard_core::support::lock;
+use toolyard_core::{Cancellation, ToolCall, ToolError};
+
+use crate::events::EventKind;
+use crate::state::clock::Clock;
+use crate::state::session::SessionInner;
+use crate::state::slots::{Door, Slots};
+use crate::state::turn::TurnState;
+use crate::suspension::LateAnswer;
+
+#[derive(Debug)]
+pub(crate) struct Call {
+    pub(crate) turn: Arc<TurnState>,
+    /// The call as it was sent.
+    pub(crate) request: ToolCall,
+    pub(crate) cancellation: Cancellation,
+    /// An earlier call of the turn has the same id.
+    pub(crate) is_duplicate: bool,
+    /// The answer that it was given while its turn was suspended.
+    pub(crate) late_answer: Option<Box<LateAnswer>>,
+    pub(crate) files: Mutex<Vec<ResultFile>>,
+    /// Text for the model that follows the turn's results.
+    pub(crate) notices: Mutex<Vec<String>>,
+    /// The tool's own `call` is under way.
+    pub(crate) running: AtomicBool,
+    pub(crate) runs_alone: AtomicBool,
+    /// How many calls the tool has made.
+    pub(crate) nested_calls: AtomicU32,
+    /// Made when the tool first calls another.
+    pub(crate) nesting: OnceLock<Nesting>,
+    clock: OnceLock<Arc<Clock>>,
+}
+
+/// A file in which the tool has put part of its result.
+#[derive(Debug, Clone)]
+pub(crate) struct ResultFile {
+    pub(crate) path: PathBuf,
+    /// The text that stands for the file in the result, if the tool has said.
+    pub(crate) excerpt: Option<String>,
+}
+
+/// What the nested calls of one call share.
+#[derive(Debug)]
+pub(crate) struct Nesting {
+    pub(crate) door: Door,
+    pub(crate) slots: Slots,
+}
+
+impl Call {
+    /// Adds a call to a turn. From now on it can be cancelled by its id.
+    pub(crate) fn new(turn: &Arc<TurnState>, request: ToolCall) -> Self {
+        turn.report_queued(&request);
+        let cancellation = turn.signals.add_call(&request.id);
+        Self {
+            turn: turn.clone(),
+            request,
+            is_duplicate: cancellation.is_none(),
+            cancellation: cancellation.unwrap_or_default(),
+            late_answer: None,
+            files: Mutex::default(),
+            notices: Mutex::default(),
+            running: AtomicBool::new(false),
+            runs_alone: AtomicBool::new(false),
+            nested_calls: AtomicU32::new(0),
+            nesting: OnceLock::new(),
+            clock: OnceLock::new(),
+        }
+    }
+
+    pub(crate) fn session(&self) -> &Arc<SessionInner> {
+        &self.turn.session
+    }
+
+    pub(crate) fn clock(&self) -> &Arc<Clock> {
+        self.clock.get_or_init(|| {
+            let callers_clock = self.turn.caller.as_ref().map(|caller| caller.clock.clone());
+            Clock::within(callers_clock)
+        })
+    }
+
+    pub(crate) fn emit(&self, kind: impl FnOnce() -> EventKind) {
+        self.turn.emit(&self.request, kind);
+    }
+
+    /// Tells the person something.
+    pub(crate) fn warn(&self, warning: String) {
+        self.turn.warn(&self.request, warning);
+    }
+
+    /// Tells the model something, after the turn's results.
+    pub(crate) fn add_notices(&self, notices: impl IntoIterator<Item = String>) {
+        lock(&self.notices).extend(notices);
+    }
+
+    pub(crate) fn masked(&self, text: impl Into<String>) -> String {
+        self.session().masked(text.into())
+    }
+
+    /// Fails if the call must not start any more.
+    pub(crate) fn check_wanted(&self) -> Result<(), ToolError> {
+        if self.cancellation.is_cancelled() || self.turn.signals.stop().is_some() {
+            return Err(self.turn.signals.cut_short("did not run"));
+        }
+        Ok(())
+    }
+
+    /// Waits until no other prompt of the conversation is showing. Until the returned value is
+    /// dropped, no other can show and the call's clock stands still.
+    pub(crate) async fn begin_prompt(&self) -> impl Send + use<> {
+        let pause = self.clock().pause();
+        let prompting = self.session().prompting.clone().lock_owned().await;
+        (pause, prompting)
+    }
+}

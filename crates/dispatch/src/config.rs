@@ -1,0 +1,85 @@
+//! What a runtime was built with. It never changes afterwards.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use toolyard_core::{EnvPolicy, Mode, Model, RuleStore, Secrets};
+use toolyard_hooks::Hooks;
+use toolyard_permissions::{Classifier, RuleSet};
+use toolyard_registry::Registry;
+
+use crate::audit::AuditLog;
+use crate::error::SetupError;
+use crate::stop::Cascade;
+use crate::tool_changes::ToolChanges;
+
+#[derive(Default)]
+pub(crate) struct RuntimeConfig {
+    pub(crate) registry: Arc<Registry>,
+    pub(crate) rules: Arc<RuleSet>,
+    pub(crate) hooks: Hooks,
+    pub(crate) limits: Limits,
+    pub(crate) cascade: Cascade,
+    pub(crate) mode: Mode,
+    pub(crate) bypass_disabled: bool,
+    pub(crate) trusts_project: bool,
+    pub(crate) directories: Vec<PathBuf>,
+    pub(crate) home: Option<PathBuf>,
+    pub(crate) secrets: Secrets,
+    pub(crate) env_policy: EnvPolicy,
+    pub(crate) model: Option<Arc<dyn Model>>,
+    pub(crate) classifier: Option<Arc<dyn Classifier>>,
+    pub(crate) rule_store: Option<Arc<dyn RuleStore>>,
+    /// Kept for the sources that sessions add.
+    pub(crate) tool_changes: ToolChanges,
+    pub(crate) audit: Option<AuditLog>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Limits {
+    pub(crate) concurrency: u32,
+    pub(crate) timeout: Duration,
+    pub(crate) result_chars: usize,
+    pub(crate) turn_chars: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            concurrency: 10,
+            timeout: Duration::from_secs(120),
+            result_chars: 50_000,
+            turn_chars: 200_000,
+        }
+    }
+}
+
+impl RuntimeConfig {
+    pub(crate) fn permit_mode(&self, mode: Mode) -> Result<Mode, SetupError> {
+        match mode {
+            Mode::BypassPermissions if self.bypass_disabled => Err(SetupError::BypassDisabled),
+            _ => Ok(mode),
+        }
+    }
+}
+
+/// Warns of rules whose names are one slip away from a registered tool's.
+pub(crate) fn misspelt_names(rules: &RuleSet, registry: &Registry) -> Vec<String> {
+    if rules.is_empty() {
+        return Vec::new();
+    }
+    let mut tools = Vec::new();
+    for (tool, _) in registry.catalogue() {
+        tools.push(tool.name().to_owned());
+        tools.extend(tool.aliases());
+    }
+    rules.misspelt_names(&tools)
+}
+
+impl std::fmt::Debug for RuntimeConfig {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut fields = f.debug_struct("RuntimeConfig");
+        fields.field("mode", &self.mode).field("limits", &self.limits).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,116 @@
+//! Stage 7: whatever happened becomes one masked, bounded result.
+
+pub(crate) mod bound;
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use toolyard_core::host::Output;
+use toolyard_core::support::lock;
+use toolyard_core::{
+    Block, CallResult, ContextChange, FailureKind, ModelInfo, ResultLimit, ToolError,
+};
+
+use self::bound::Finished;
+use super::execute::Ran;
+use crate::call::exit::{Exit, unanswered};
+use crate::call::mask::mask;
+use crate::call::state::Call;
+use crate::outcome::failed;
+use crate::suspension::SavedCall;
+
+pub(super) async fn run(call: &Call, ran: Result<Ran, Exit>) -> Finished {
+    let session = call.session();
+    let mut max_chars = session.runtime.limits.result_chars;
+    let mut duration = Duration::ZERO;
+    let mut waiting = None;
+    let mut output = match ran {
+        Ok(ran) => {
+            match ran.checked.tool().result_limit() {
+                ResultLimit::Chars(chars) => max_chars = chars,
+                ResultLimit::SelfBounded if ran.output.is_ok() => max_chars = usize::MAX,
+                _ => {}
+            }
+            duration = ran.duration;
+            ran.output
+        }
+        Err(Exit::Refused(error)) => Err(error),
+        Err(Exit::Postponed(question)) => {
+            let error = unanswered(&question.request, "The answer was put off");
+            waiting = Some(Box::new(SavedCall::Pending { call: call.request.clone(), question }));
+            Err(error)
+        }
+        Err(Exit::HeldBack) => {
+            waiting = Some(Box::new(SavedCall::NotStarted { call: call.request.clone() }));
+            let message = "This call did not run, because an earlier one is waiting for approval.";
+            Err(ToolError::new(FailureKind::Cancelled, message))
+        }
+    };
+
+    mask(&mut output, &session.state.secrets);
+    let mut result = match output {
+        Ok(output) => success(call, output).await,
+        Err(error) => failure(call, error),
+    };
+    result.duration = duration;
+    result.files = lock(&call.files).iter().map(|file| file.path.clone()).collect();
+
+    let mut finished = Finished::from(result);
+    finished.apply_limit(max_chars, &session.state).await;
+    call.turn.report_finished(&call.request, &finished.result);
+    finished.notices = std::mem::take(&mut *lock(&call.notices));
+    finished.waiting = waiting;
+    finished
+}
+
+async fn success(call: &Call, output: Output) -> CallResult {
+    call.add_notices(output.follow_ups);
+    for change in output.changes {
+        if let Err(why) = apply(call, &change).await {
+            let refusal = format!("{}'s change {change:?} was refused: {why}.", call.request.name);
+            call.add_notices([refusal.clone()]);
+            call.warn(refusal);
+        }
+    }
+    let mut result = CallResult::for_call(&call.request);
+    result.content = acceptable(output.blocks, &call.session().state.model_info);
+    result.data = output.data;
+    result.rendered = output.rendered;
+    result.meta = output.meta;
+    result
+}
+
+fn failure(call: &Call, mut error: ToolError) -> CallResult {
+    let kind = error.kind();
+    if error.message().trim().is_empty() {
+        error = ToolError::new(kind, "The call failed without saying why. Try another way.");
+    }
+    let mut result = failed(&call.request, error);
+    if kind == FailureKind::Cancelled {
+        result.cancelled_by = call.turn.signals.cancelled_by().map(str::to_owned);
+    }
+    result
+}
+
+/// Makes a change to the session that the tool has asked for.
+async fn apply(call: &Call, change: &ContextChange) -> Result<(), String> {
+    if !call.runs_alone.load(Relaxed) {
+        return Err("a call that runs beside others cannot change the session".to_owned());
+    }
+    Box::pin(call.session().apply(change)).await.map_err(|error| error.to_string())
+}
+
+/// Leaves out what the model's API would reject: blank text, and media that it does not take.
+fn acceptable(mut blocks: Vec<Block>, model: &ModelInfo) -> Vec<Block> {
+    blocks.retain(|block| block.as_text().is_none_or(|text| !text.trim().is_empty()));
+    for block in &mut blocks {
+        let kind = block.kind();
+        if (kind == "image" && !model.images) || (kind == "document" && !model.pdfs) {
+            *block = Block::text(format!("[One {kind} is left out: this model cannot view it.]"));
+        }
+    }
+    if blocks.is_empty() {
+        blocks.push(Block::text("(no output)"));
+    }
+    blocks
+}

@@ -1,0 +1,204 @@
+//! Stage 4: rules, safety checks and the mode decide. If they ask, somebody has to answer.
+
+mod approvers;
+mod request;
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use serde_json::Value;
+use toolyard_core::{Answer, PermissionRequest, Remember, ToolError, Verdict};
+use toolyard_hooks::HookOutcome;
+use toolyard_permissions::Decision;
+
+use crate::call::checked::CheckedCall;
+use crate::call::exit::{Exit, denied, unanswered};
+use crate::call::record::{self, Approver};
+use crate::call::state::Call;
+use crate::stop::Stop;
+use crate::suspension::{LateAnswer, Question};
+
+const LAPSED: &str =
+    "The earlier approval has lapsed: the input, or a file that it is about, has changed.";
+
+pub(super) enum Permit {
+    Granted,
+    /// The approver changed the input, which must be checked again.
+    ForOtherInput(Value, Approval),
+}
+
+/// Who approved a changed input, and whether they had been told that it needs a person.
+#[derive(Clone, Copy)]
+pub(super) struct Approval {
+    by: Approver,
+    needed_person: bool,
+}
+
+/// What an approver has already said about this call.
+#[derive(Clone, Copy)]
+pub(super) enum EarlierAnswer<'a> {
+    WhileSuspended(&'a LateAnswer),
+    WroteThisInput(Approval),
+}
+
+pub(super) async fn run(
+    checked: &CheckedCall,
+    hooks: &HookOutcome,
+    earlier: Option<EarlierAnswer<'_>>,
+) -> Result<Permit, Exit> {
+    let decision = checked.decide(&hooks.opinion).await?;
+    if decision.verdict == Verdict::Deny {
+        return Err(record::denial(checked, &decision).await.into());
+    }
+    record::decision(checked, &decision).await?;
+    if decision.verdict == Verdict::Allow && earlier.is_none() {
+        return Ok(Permit::Granted);
+    }
+    Box::pin(find_answer(checked, &decision, hooks, earlier)).await
+}
+
+/// Decides on what a tool asks for while it runs. By then its input cannot change, and it cannot
+/// be suspended.
+pub(crate) async fn permit_more(more: &CheckedCall) -> Result<(), ToolError> {
+    match run(more, &HookOutcome::default(), None).await {
+        Ok(Permit::Granted) => Ok(()),
+        Err(Exit::Refused(error)) => Err(error),
+        _ => Err(denied("The approver wants other input, and the call has already begun.")),
+    }
+}
+
+/// Takes the first answer there is: an earlier one, the classifier's, a hook's, or a person's.
+async fn find_answer(
+    checked: &CheckedCall,
+    decision: &Decision,
+    hooks: &HookOutcome,
+    earlier: Option<EarlierAnswer<'_>>,
+) -> Result<Permit, Exit> {
+    if let Some(earlier) = earlier
+        && let Some((answer, by)) = if_still_valid(earlier, checked, decision).await?
+    {
+        return obey(checked, decision, answer, by).await;
+    }
+    if decision.verdict == Verdict::Allow {
+        return Ok(Permit::Granted);
+    }
+
+    let mut request = request::build(checked, decision, &hooks.opinion).await?;
+    if let Some(EarlierAnswer::WhileSuspended(late)) = earlier
+        && let Answer::Allow { .. } = late.answer
+    {
+        request.warnings.push(LAPSED.to_owned());
+    }
+    if hooks.defer {
+        return Err(postpone(checked, request).await);
+    }
+    if decision.classifiable && approvers::classifier_allows(checked, &mut request).await? {
+        return Ok(Permit::Granted);
+    }
+    let (answer, by) = match approvers::ask_hooks(checked, decision, &request).await {
+        Some(answer) => (answer, Approver::Hook),
+        None => (approvers::ask_person(checked.call(), &request).await?, Approver::Person),
+    };
+    match answer {
+        Answer::Defer => Err(postpone(checked, request).await),
+        answer => obey(checked, decision, answer, by).await,
+    }
+}
+
+/// The earlier answer and who gave it, if it covers the call as it is now.
+async fn if_still_valid(
+    earlier: EarlierAnswer<'_>,
+    checked: &CheckedCall,
+    decision: &Decision,
+) -> Result<Option<(Answer, Approver)>, ToolError> {
+    Ok(match earlier {
+        EarlierAnswer::WhileSuspended(LateAnswer { answer, digest }) => {
+            let is_valid = match answer {
+                Answer::Deny { .. } => true,
+                Answer::Allow { .. } => *digest == request::digest(checked).await?,
+                _ => false,
+            };
+            is_valid.then(|| (answer.clone(), Approver::Person))
+        }
+        EarlierAnswer::WroteThisInput(Approval { by, needed_person }) => {
+            let is_valid = match by {
+                // A person who was not warned about the old input must be warned about the new one.
+                Approver::Person => needed_person || !decision.needs_person,
+                _ => decision.hook_may_approve,
+            };
+            is_valid.then(|| (Answer::allow(), by))
+        }
+    })
+}
+
+async fn postpone(checked: &CheckedCall, request: PermissionRequest) -> Exit {
+    let call = checked.call();
+    if !call.turn.can_suspend() || call.running.load(Relaxed) {
+        return unanswered(&request, "The answer was put off, and this call cannot wait").into();
+    }
+    match request::digest(checked).await {
+        Ok(digest) => Exit::Postponed(Box::new(Question { request, digest })),
+        Err(error) => error.into(),
+    }
+}
+
+async fn obey(
+    checked: &CheckedCall,
+    decision: &Decision,
+    answer: Answer,
+    by: Approver,
+) -> Result<Permit, Exit> {
+    match answer {
+        Answer::Allow { input, rules, remember, .. } => {
+            keep_rules(checked.call(), &rules, remember).await;
+            if let Some(input) = input {
+                let approval = Approval { by, needed_person: decision.needs_person };
+                return Ok(Permit::ForOtherInput(input, approval));
+            }
+            record::answer(checked, Verdict::Allow, by, "Approved.").await?;
+            Ok(Permit::Granted)
+        }
+        Answer::Deny { feedback, interrupt, .. } => {
+            Err(refuse(checked, by, &feedback, interrupt).await.into())
+        }
+        _ => Err(refuse(checked, by, "", false).await.into()),
+    }
+}
+
+async fn refuse(checked: &CheckedCall, by: Approver, feedback: &str, interrupt: bool) -> ToolError {
+    let who = if by == Approver::Person { "The user" } else { "A hook" };
+    let reason = match feedback.trim() {
+        "" => format!("{who} refused this call."),
+        feedback => format!("{who} refused this call, and said: {feedback}"),
+    };
+    if interrupt {
+        let call = checked.call();
+        call.turn.signals.halt(Stop::Interrupted { reason: call.masked(&reason) });
+    }
+    // The call is refused whether or not that could be logged.
+    let _ = record::answer(checked, Verdict::Deny, by, &reason).await;
+    denied(&reason)
+}
+
+/// Adds the allow rules that came with an approval.
+async fn keep_rules(call: &Call, rules: &[String], remember: Remember) {
+    let session = call.session();
+    let mut kept = Vec::new();
+    for rule in rules {
+        // They go to the root session, because a sub-agent may do only what its parent may.
+        match session.root().remember(Verdict::Allow, rule) {
+            Ok(None) => kept.push(rule.clone()),
+            Ok(Some(warning)) => call.warn(warning),
+            Err(error) => call.warn(error.to_string()),
+        }
+    }
+    if kept.is_empty() || remember == Remember::Conversation {
+        return;
+    }
+    let stored = match &session.runtime.rule_store {
+        Some(store) => store.add_allow_rules(&kept, remember).await,
+        None => Err("this program keeps no settings files".into()),
+    };
+    if let Err(error) = stored {
+        call.warn(format!("{} holds for this conversation only: {error}", kept.join(", ")));
+    }
+}

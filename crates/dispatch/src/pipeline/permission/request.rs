@@ -1,0 +1,115 @@
+//! What an approver is asked.
+
+use std::path::Path;
+use std::time::Duration;
+
+use similar::TextDiff;
+use toolyard_core::support::fair_share;
+use toolyard_core::{Access, Opinion, PermissionRequest, Preview, ToolError};
+use toolyard_permissions::{Decision, Permissions};
+
+use crate::call::checked::CheckedCall;
+
+/// After this long the diff is still right, though no longer the shortest.
+const DIFF_TIME: Duration = Duration::from_millis(500);
+const MAX_DIFF_BYTES: usize = 100_000;
+
+pub(super) async fn build(
+    checked: &CheckedCall,
+    decision: &Decision,
+    hook_opinion: &Opinion,
+) -> Result<PermissionRequest, ToolError> {
+    let call = checked.call();
+    let prepared = &checked.prepared;
+    let state = &call.session().state;
+    let mut request = PermissionRequest::default();
+    request.call_id.clone_from(&call.request.id);
+    request.tool = checked.tool().name().to_owned();
+    request.input = checked.input().clone();
+    state.secrets.mask_json(&mut request.input);
+    request.rendered = checked.rendered();
+    request.description = prepared.description.as_ref().map(|text| call.masked(text));
+    request.warnings = prepared.warnings.iter().map(|text| call.masked(text)).collect();
+    request.destructive = prepared.destructive;
+    request.reason = call.masked(&decision.reason);
+    request.needs_person = decision.needs_person;
+    request.agent = state.agent.as_ref().map(|agent| agent.name.clone());
+    request.suggested_rules = checked.consult(hook_opinion, Permissions::suggest).await?;
+    // A rule with a secret in it must not be shown or saved, and masked it would match nothing.
+    if request.suggested_rules.iter().any(|rule| call.masked(rule) != *rule) {
+        request.suggested_rules.clear();
+    }
+    if !prepared.previews.is_empty() {
+        request.diff = Some(checked.blocking(all_diffs).await?);
+    }
+    Ok(request)
+}
+
+/// The diffs of all previews. If they are too long the longest are cut, so that no file hides another.
+fn all_diffs(checked: &CheckedCall) -> String {
+    let previews = checked.prepared.previews.iter();
+    let diffs: Vec<_> = previews.map(|preview| checked.call().masked(diff(preview))).collect();
+    let max_bytes = fair_share(diffs.iter().map(String::len).collect(), MAX_DIFF_BYTES);
+    let mut joined = String::new();
+    for diff in diffs {
+        let (shown, rest) = diff.split_at(diff.floor_char_boundary(max_bytes));
+        joined.push_str(shown);
+        if !rest.is_empty() {
+            let more = rest.lines().count();
+            joined.push_str(&format!("\n[{more} more lines of this change are not shown.]\n"));
+        }
+    }
+    joined
+}
+
+fn diff(preview: &Preview) -> String {
+    let name = |path: &Path, text: &Option<String>| match text {
+        Some(_) => path.display().to_string(),
+        None => "/dev/null".to_owned(),
+    };
+    let old_name = name(preview.moved_from.as_ref().unwrap_or(&preview.path), &preview.old);
+    let new_name = name(&preview.path, &preview.new);
+    let old = preview.old.as_deref().unwrap_or("");
+    let new = preview.new.as_deref().unwrap_or("");
+    if old == new && old_name != new_name {
+        // A move, or an empty file: no line differs, so the names are the whole change.
+        return format!("--- {old_name}\n+++ {new_name}\n");
+    }
+    let lines = TextDiff::configure().timeout(DIFF_TIME).diff_lines(old, new);
+    lines.unified_diff().header(&old_name, &new_name).to_string()
+}
+
+/// A digest of what an approval is for: the input, where its paths lead, and the previewed files.
+/// Stored suspensions hold it, so it must never be computed differently.
+pub(super) async fn digest(checked: &CheckedCall) -> Result<String, ToolError> {
+    checked.blocking(compute_digest).await
+}
+
+fn compute_digest(checked: &CheckedCall) -> String {
+    let mut hasher = blake3::Hasher::new();
+    let mut add = |part: &[u8]| {
+        hasher.update(&(part.len() as u64).to_le_bytes()).update(part);
+    };
+    let mut input = checked.input().clone();
+    input.sort_all_objects();
+    add(input.to_string().as_bytes());
+    for access in &checked.prepared.accesses {
+        let touched = match access {
+            Access::Run(run) => run.operands.as_slice(),
+            other => std::slice::from_ref(other),
+        };
+        for path in touched.iter().filter_map(Access::path) {
+            add(path.resolved().as_os_str().as_encoded_bytes());
+        }
+    }
+    for preview in &checked.prepared.previews {
+        for text in [&preview.old, &preview.new] {
+            match text {
+                Some(text) => add(text.as_bytes()),
+                // No text has the byte 0xff, so a missing file differs from every existing one.
+                None => add(&[0xff]),
+            }
+        }
+    }
+    hasher.finalize().to_string()
+}

@@ -1,0 +1,52 @@
+//! Stage 3: hooks give their opinion of a call, and may change its input.
+
+use toolyard_core::{Opinion, ToolError, Verdict};
+use toolyard_hooks::HookOutcome;
+use toolyard_permissions::Layer;
+
+use crate::call::checked::CheckedCall;
+use crate::call::exit::Exit;
+use crate::call::for_hooks::{hook_call, pass_on_remarks};
+use crate::call::record;
+
+pub(super) async fn run(checked: &CheckedCall) -> Result<HookOutcome, ToolError> {
+    let call = checked.call();
+    let hooks = &call.session().hooks;
+    if hooks.is_empty() {
+        return Ok(HookOutcome::default());
+    }
+    let mut outcome = Box::pin(hooks.pre_tool_use(&hook_call(checked))).await;
+    pass_on_remarks(call, &mut outcome);
+    if outcome.input.is_some() {
+        // A hook cannot rescue a call that a deny rule matches by changing its input.
+        let original = checked.decide(&Opinion::none()).await?;
+        if original.layer == Layer::DenyRules {
+            return Err(record::denial(checked, &original).await);
+        }
+    }
+    Ok(outcome)
+}
+
+/// In a sub-agent with hooks of its own, shows the changed input to all the hooks once more.
+/// Otherwise the sub-agent's hook could swap in an input that its parent's hooks would refuse.
+pub(super) async fn recheck_changed_input(checked: &CheckedCall, outcome: &mut HookOutcome) {
+    let session = checked.call().session();
+    let has_own_hooks = session.hooks.len() > session.root().hooks.len();
+    if !has_own_hooks {
+        return;
+    }
+    let again = Box::pin(session.hooks.pre_tool_use(&hook_call(checked))).await;
+    // The second look can only make the opinion stricter.
+    let objects = again.opinion.verdict > Some(Verdict::Allow);
+    if objects && again.opinion.verdict > outcome.opinion.verdict {
+        outcome.opinion = again.opinion;
+    }
+    outcome.defer |= again.defer;
+}
+
+/// Tells the model that the input which failed is a hook's, and not its own.
+pub(super) fn blame_for_input(exit: Exit) -> Exit {
+    let Exit::Refused(error) = exit else { return exit };
+    let message = format!("After a hook changed this call's input: {error}");
+    Exit::Refused(ToolError::new(error.kind(), message))
+}

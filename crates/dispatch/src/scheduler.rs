@@ -1,0 +1,160 @@
+//! The one scheduler, behind batches, streams, resumed turns and nested calls.
+//!
+//! It starts each call's pipeline in order, drives them all, and gathers their results. What may
+//! overlap is decided for each call by `pipeline::admission`.
+
+use std::pin::pin;
+use std::sync::Arc;
+
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, Stream, StreamExt};
+use tokio::time::Instant;
+use toolyard_core::{BudgetLimit, CallResult, ToolCall};
+
+use crate::call::checked::Reentry;
+use crate::call::state::Call;
+use crate::outcome::Outcome;
+use crate::pipeline;
+use crate::pipeline::map::bound::{Finished, apply_turn_limit};
+use crate::state::slots::{Door, InTheDoor};
+use crate::state::turn::TurnState;
+use crate::stop::Stop;
+use crate::suspension::{SavedCall, Suspension};
+
+/// One of a turn's calls, before the scheduler has looked at it.
+#[derive(Debug)]
+pub(crate) enum Queued {
+    Call(Arc<Call>),
+    /// It had its result before the turn was suspended.
+    Done(Box<CallResult>),
+}
+
+impl Queued {
+    pub(crate) fn new(turn: &Arc<TurnState>, request: ToolCall) -> Self {
+        Self::Call(Arc::new(Call::new(turn, request)))
+    }
+}
+
+/// Gives out each call when the one before it has left the door.
+pub(crate) fn in_order(
+    calls: impl Stream<Item = Queued>,
+) -> impl Stream<Item = (Queued, InTheDoor)> {
+    let door = Door::default();
+    calls.then(move |call| door.clone().step_in().map(|in_the_door| (call, in_the_door)))
+}
+
+/// Runs a turn to its end. `earlier_notices` are those from before a suspension.
+pub(crate) async fn run(
+    turn: Arc<TurnState>,
+    calls: impl Stream<Item = (Queued, InTheDoor)>,
+    earlier_notices: Vec<String>,
+    reentry: &'static dyn Reentry,
+) -> Outcome {
+    // Declared first, so that it is dropped after the running calls.
+    let mut delivery = Delivery { turn: &turn, has_outcome: false };
+    let mut calls = pin!(calls);
+    let mut interruption = pin!(interruption(&turn).fuse());
+    let mut running = FuturesUnordered::new();
+    // In call order, with `None` for each call that is still running.
+    let mut finished: Vec<Option<Finished>> = Vec::new();
+    let mut more_calls = true;
+    while more_calls || !running.is_empty() {
+        tokio::select! {
+            biased;
+            stop = &mut interruption => turn.signals.cancel(stop),
+            Some((index, call)) = running.next() => finished[index] = Some(call),
+            next = calls.next(), if more_calls => match next {
+                Some((Queued::Call(call), door)) => {
+                    let index: usize = finished.len();
+                    let stages = Box::pin(pipeline::run(call, door, reentry));
+                    running.push(stages.map(move |call| (index, call)));
+                    finished.push(None);
+                }
+                Some((Queued::Done(result), _)) => finished.push(Some(Finished::from(*result))),
+                None => more_calls = false,
+            },
+        }
+    }
+    let outcome = conclude(&turn, finished.into_iter().flatten().collect(), earlier_notices).await;
+    delivery.outcome_is_ready();
+    outcome
+}
+
+/// Discards a turn's results if they reach nobody: the scheduler was dropped, or the host has gone.
+struct Delivery<'a> {
+    turn: &'a TurnState,
+    has_outcome: bool,
+}
+
+impl Delivery<'_> {
+    fn outcome_is_ready(&mut self) {
+        self.has_outcome = true;
+    }
+}
+
+impl Drop for Delivery<'_> {
+    fn drop(&mut self) {
+        if !self.has_outcome || self.turn.is_abandoned() {
+            self.turn.discard_results();
+        }
+    }
+}
+
+/// Waits for whatever ends the turn from outside.
+async fn interruption(turn: &TurnState) -> Stop {
+    match &turn.options.cancellation {
+        Some(cancellation) => cancellation.run(deadline(turn)).await.unwrap_or(Stop::Cancelled),
+        None => deadline(turn).await,
+    }
+}
+
+/// Waits for the turn's deadline or the session's, whichever comes first.
+async fn deadline(turn: &TurnState) -> Stop {
+    let deadlines = [
+        turn.options.deadline.map(|at| (at, Stop::Deadline)),
+        turn.session.state.budget.deadline().map(|at| (at, Stop::Budget(BudgetLimit::Deadline))),
+    ];
+    let Some((at, stop)) = deadlines.into_iter().flatten().min_by_key(|(at, _)| *at) else {
+        return std::future::pending().await;
+    };
+    // A timer rounds up. For a deadline that has passed, that would be time enough to start a call.
+    if at > Instant::now() {
+        tokio::time::sleep_until(at).await;
+    }
+    stop
+}
+
+async fn conclude(turn: &TurnState, mut calls: Vec<Finished>, mut notices: Vec<String>) -> Outcome {
+    let session = &turn.session;
+    for call in &mut calls {
+        notices.append(&mut call.notices);
+    }
+    let goes_to_the_model = turn.caller.is_none() && !turn.is_abandoned();
+    if goes_to_the_model {
+        apply_turn_limit(&mut calls, session.runtime.limits.turn_chars, &session.state).await;
+        notices.extend(session.state.inbox.take());
+    }
+    notices.retain(|notice| !notice.trim().is_empty());
+    for notice in &mut notices {
+        session.state.secrets.mask(notice);
+    }
+
+    let stop = match turn.signals.stop() {
+        Some(stop) => stop,
+        None if calls.iter().any(|call| call.waiting.is_some()) => Stop::Suspended,
+        None => Stop::Finished,
+    };
+    let mut suspension = None;
+    if stop == Stop::Suspended {
+        suspension = Some(Suspension::new(calls.iter_mut().map(save).collect(), notices.clone()));
+    }
+    let results = calls.into_iter().map(|call| call.result).collect();
+    Outcome { results, notices, warnings: turn.take_warnings(), stop, suspension }
+}
+
+fn save(call: &mut Finished) -> SavedCall {
+    match call.waiting.take() {
+        Some(waiting) => *waiting,
+        None => SavedCall::Finished { result: call.result.clone() },
+    }
+}

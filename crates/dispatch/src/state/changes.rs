@@ -1,0 +1,108 @@
+//! Changing a live session's mode, rules and directories.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use toolyard_core::support::lock;
+use toolyard_core::{BoxError, ContextChange, Directories, Mode, Verdict};
+use toolyard_permissions::{Origin, RuleSet, Source};
+
+use super::session::SessionInner;
+use crate::error::{SetupError, real_directory};
+
+/// Checks a rule by itself, so that a bad one never joins the lists.
+fn check(verdict: Verdict, rule: &str) -> Result<Option<String>, SetupError> {
+    Ok(RuleSet::default().add(verdict, rule, &Origin::new(Source::Conversation))?)
+}
+
+impl SessionInner {
+    pub(crate) fn set_mode(&self, mode: Mode) -> Result<(), SetupError> {
+        self.runtime.permit_mode(mode)?;
+        let before = self.permissions().mode;
+        let mut controls = lock(&self.controls);
+        if mode == Mode::Plan && before != Mode::Plan {
+            controls.mode_before_plan = Some(before);
+        }
+        controls.mode = Some(mode);
+        Arc::make_mut(&mut controls.own).mode = mode;
+        Ok(())
+    }
+
+    pub(crate) fn remember(
+        &self,
+        verdict: Verdict,
+        rule: &str,
+    ) -> Result<Option<String>, SetupError> {
+        let warning = check(verdict, rule)?;
+        let rule = (verdict, rule.to_owned());
+        let mut controls = lock(&self.controls);
+        if !controls.remembered.contains(&rule) {
+            controls.remembered.push(rule);
+            controls.recompile()?;
+            controls.follow_links(verdict);
+            self.pool_is_stale.fetch_or(verdict == Verdict::Deny, Relaxed);
+        }
+        Ok(warning)
+    }
+
+    pub(crate) fn forget_rule(&self, verdict: Verdict, rule: &str) -> bool {
+        let mut controls = lock(&self.controls);
+        let rule = (verdict, rule.to_owned());
+        let found = controls.remembered.iter().position(|other| *other == rule);
+        let Some(index) = found else { return false };
+        controls.remembered.remove(index);
+        self.pool_is_stale.fetch_or(verdict == Verdict::Deny, Relaxed);
+        let recompiled = controls.recompile().is_ok();
+        controls.follow_links(verdict);
+        recompiled
+    }
+
+    pub(crate) fn grant(&self, rules: &[String]) -> Result<(), SetupError> {
+        for rule in rules {
+            check(Verdict::Allow, rule)?;
+        }
+        let mut controls = lock(&self.controls);
+        controls.granted.extend_from_slice(rules);
+        controls.recompile()
+    }
+
+    pub(crate) fn end_grants(&self) {
+        let mut controls = lock(&self.controls);
+        if !controls.granted.is_empty() {
+            controls.granted.clear();
+            // This cannot fail, because the rules that are left have compiled before.
+            let _ = controls.recompile();
+        }
+    }
+
+    pub(crate) fn change_directories(&self, change: impl FnOnce(&mut Directories)) {
+        let mut controls = lock(&self.controls);
+        let permissions = Arc::make_mut(&mut controls.own);
+        change(Arc::make_mut(&mut permissions.directories));
+    }
+
+    /// Makes the change that a call asked for.
+    pub(crate) async fn apply(&self, change: &ContextChange) -> Result<(), BoxError> {
+        match change {
+            ContextChange::WorkingDirectory(path) => {
+                let path = self.directories().cwd.join(path);
+                let real = tokio::task::spawn_blocking(move || real_directory(&path)).await??;
+                if let Some(roots) = &self.permissions().confined_to
+                    && !roots.iter().any(|root| real.starts_with(root))
+                {
+                    return Err("it is outside the folders that this session is confined to".into());
+                }
+                self.change_directories(|all| all.cwd = real);
+            }
+            ContextChange::EnterPlanMode => self.set_mode(Mode::Plan)?,
+            ContextChange::LeavePlanMode if self.permissions().mode == Mode::Plan => {
+                let before = lock(&self.controls).mode_before_plan.take();
+                self.set_mode(before.unwrap_or_default())?;
+            }
+            ContextChange::LeavePlanMode => {}
+            ContextChange::Grant(rules) => self.grant(rules)?,
+            _ => return Err("this runtime does not know that change".into()),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,68 @@
+//! What can change while a session lives: its mode, rules and directories.
+
+use std::sync::Arc;
+
+use toolyard_core::{Mode, Verdict};
+use toolyard_permissions::{Origin, Permissions, RuleSet, Source};
+
+use crate::error::SetupError;
+
+#[derive(Debug)]
+pub(crate) struct Controls {
+    /// A sub-agent's leave out its parent's rules. Those can change at any moment, so they are added
+    /// for each decision.
+    pub(super) own: Arc<Permissions>,
+    /// `None` while a sub-agent follows its parent's mode.
+    pub(super) mode: Option<Mode>,
+    pub(crate) mode_before_plan: Option<Mode>,
+    /// How many of the rule sets were there from the start.
+    fixed_sets: usize,
+    /// Rules that were added during the conversation.
+    pub(crate) remembered: Vec<(Verdict, String)>,
+    /// Allow rules that last until the model has answered the user.
+    pub(super) granted: Vec<String>,
+}
+
+impl Controls {
+    pub(crate) fn new(own: Permissions, mode: Option<Mode>) -> Self {
+        Self {
+            fixed_sets: own.rules.len(),
+            own: Arc::new(own),
+            mode,
+            mode_before_plan: None,
+            remembered: Vec::new(),
+            granted: Vec::new(),
+        }
+    }
+
+    pub(crate) fn with_parent(&self, parent: Option<Arc<Permissions>>) -> Arc<Permissions> {
+        let Some(parent) = parent else { return self.own.clone() };
+        let mut permissions = Permissions::clone(&self.own);
+        permissions.rules.splice(0..0, parent.rules.iter().cloned());
+        permissions.mode = self.mode.unwrap_or(parent.mode);
+        permissions.parent = Some(parent);
+        Arc::new(permissions)
+    }
+
+    /// Deny and ask rules also bind where their links lead, which takes a look at the disk. Allow
+    /// rules do not, so an approval costs nothing here.
+    pub(super) fn follow_links(&mut self, changed: Verdict) {
+        if changed != Verdict::Allow {
+            Arc::make_mut(&mut self.own).follow_links();
+        }
+    }
+
+    pub(crate) fn recompile(&mut self) -> Result<(), SetupError> {
+        let mut rules = RuleSet::default();
+        for (verdict, rule) in &self.remembered {
+            rules.add(*verdict, rule, &Origin::new(Source::Conversation))?;
+        }
+        for rule in &self.granted {
+            rules.add(Verdict::Allow, rule, &Origin::new(Source::Skill))?;
+        }
+        let sets = &mut Arc::make_mut(&mut self.own).rules;
+        sets.truncate(self.fixed_sets);
+        sets.push(Arc::new(rules));
+        Ok(())
+    }
+}

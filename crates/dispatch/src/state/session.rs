@@ -1,0 +1,103 @@
+//! What the turns of one session share.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use serde_json::Value;
+use toolyard_core::support::lock;
+use toolyard_core::{AnyTool, Conversation, Directories, Prepared, Prompter, SessionState};
+use toolyard_hooks::Hooks;
+use toolyard_permissions::{Explanation, Permissions, Subject, ToolName};
+use toolyard_registry::Pool;
+
+use super::controls::Controls;
+use super::signals::Signals;
+use super::slots::Slots;
+use crate::config::RuntimeConfig;
+use crate::events::EventSink;
+use crate::tool_changes::has_name;
+
+pub(crate) type ToolFilter = Arc<dyn Fn(&AnyTool) -> bool + Send + Sync>;
+
+pub(crate) struct SessionInner {
+    pub(crate) runtime: Arc<RuntimeConfig>,
+    pub(crate) state: Arc<SessionState>,
+    pub(crate) parent: Option<Arc<SessionInner>>,
+    pub(crate) hooks: Hooks,
+    pub(crate) events: Option<EventSink>,
+    pub(crate) slots: Slots,
+    pub(crate) running_turns: Mutex<Vec<Arc<Signals>>>,
+    /// Held while a prompt shows. Sub-agents share it.
+    pub(crate) prompting: Arc<tokio::sync::Mutex<()>>,
+    pub(crate) pool: Pool,
+    /// Where the classifier finds the user's words when it judges a sub-agent's call.
+    pub(crate) latest_exchange: Mutex<Option<Conversation>>,
+    pub(crate) prompter: Mutex<Option<Arc<dyn Prompter>>>,
+    pub(crate) controls: Mutex<Controls>,
+    pub(crate) filters: Vec<ToolFilter>,
+    /// This many filters, at the front, bind sub-agents too.
+    pub(crate) inheritable_filters: usize,
+    /// It was given tool sources of its own, which it must shut down.
+    pub(crate) owns_sources: bool,
+    /// A deny rule has come or gone since the pool was assembled.
+    pub(crate) pool_is_stale: AtomicBool,
+    pub(crate) warnings: Vec<String>,
+}
+
+impl SessionInner {
+    /// The conversation's own session, if this one is a sub-agent's.
+    pub(crate) fn root(&self) -> &Self {
+        match &self.parent {
+            Some(parent) => parent.root(),
+            None => self,
+        }
+    }
+
+    pub(crate) fn permissions(&self) -> Arc<Permissions> {
+        let parent = self.parent.as_ref().map(|parent| parent.permissions());
+        lock(&self.controls).with_parent(parent)
+    }
+
+    pub(crate) fn directories(&self) -> Arc<Directories> {
+        lock(&self.controls).own.directories.clone()
+    }
+
+    pub(crate) fn masked(&self, mut text: String) -> String {
+        self.state.secrets.mask(&mut text);
+        text
+    }
+
+    pub(crate) fn prompter(&self) -> Option<Arc<dyn Prompter>> {
+        lock(&self.prompter).clone()
+    }
+
+    pub(crate) fn refresh_pool(&self) {
+        let keep = |tool: &AnyTool| keeps(tool, &self.permissions(), &self.filters);
+        self.pool.refresh(&self.state, &keep, self.pool_is_stale.swap(false, Relaxed));
+    }
+
+    /// The decision on any call of a tool, if a deny rule is what took it out of the pool.
+    pub(crate) fn explain_removal(&self, tool: &str) -> Option<Explanation> {
+        let mut catalogue = self.pool.registry().catalogue();
+        let name = match catalogue.find(|(known, _)| has_name(known, tool)) {
+            Some((known, _)) => ToolName::from(known),
+            None => ToolName::new(tool),
+        };
+        let permissions = self.permissions();
+        if !permissions.removes_tool(&name) {
+            return None;
+        }
+        Some(permissions.explain(&Subject::new(&name, &Value::Null, &Prepared::unknown())))
+    }
+}
+
+/// Whether a tool belongs in the pool of a session with these permissions and filters.
+pub(crate) fn keeps(tool: &AnyTool, permissions: &Permissions, filters: &[ToolFilter]) -> bool {
+    filters.iter().all(|keep| keep(tool)) && !permissions.removes_tool(&ToolName::from(tool))
+}
+
+impl std::fmt::Debug for SessionInner {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.state.fmt(f)
+    }
+}

@@ -1,0 +1,101 @@
+//! The tools that a host has asked its runtime to wrap or to leave out.
+
+use std::sync::Arc;
+
+use toolyard_core::{AnyTool, ToolSource, async_trait};
+
+use crate::error::SetupError;
+
+type Wrap = Arc<dyn Fn(AnyTool) -> AnyTool + Send + Sync>;
+
+/// In the order in which the host asked for them.
+#[derive(Clone, Default)]
+pub(crate) struct ToolChanges(Vec<(String, Change)>);
+
+#[derive(Clone)]
+enum Change {
+    Wrap(Wrap),
+    LeaveOut,
+}
+
+impl ToolChanges {
+    pub(crate) fn wrap(&mut self, name: &str, wrap: Wrap) {
+        self.0.push((name.to_owned(), Change::Wrap(wrap)));
+    }
+
+    pub(crate) fn leave_out(&mut self, name: &str) {
+        self.0.push((name.to_owned(), Change::LeaveOut));
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The names that the changes are for.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|(name, _)| name.as_str())
+    }
+
+    /// The tool after every change that names it, and whether it is still wanted.
+    pub(crate) fn apply(&self, mut tool: AnyTool) -> Result<(AnyTool, bool), SetupError> {
+        let mut is_wanted = true;
+        for (name, change) in &self.0 {
+            if !has_name(&tool, name) {
+                continue;
+            }
+            match change {
+                Change::LeaveOut => is_wanted = false,
+                Change::Wrap(wrap) => {
+                    let wrapped = wrap(tool.clone());
+                    // Another tool would silently lack what this one was given, such as a sandbox.
+                    if !wrapped.has_same_core(&tool) {
+                        return Err(SetupError::NotAWrapper { name: name.clone() });
+                    }
+                    tool = wrapped;
+                }
+            }
+        }
+        Ok((tool, is_wanted))
+    }
+
+    /// The same source, with the changes made to whatever tools it offers.
+    pub(crate) fn apply_to_source(&self, source: Arc<dyn ToolSource>) -> Arc<dyn ToolSource> {
+        if self.is_empty() {
+            return source;
+        }
+        Arc::new(ChangedSource { source, changes: self.clone() })
+    }
+}
+
+/// Whether `name` is the tool's name or one of its aliases.
+pub(crate) fn has_name(tool: &AnyTool, name: &str) -> bool {
+    tool.name() == name || tool.aliases().iter().any(|alias| alias == name)
+}
+
+struct ChangedSource {
+    source: Arc<dyn ToolSource>,
+    changes: ToolChanges,
+}
+
+#[async_trait]
+impl ToolSource for ChangedSource {
+    fn tools(&self) -> Vec<AnyTool> {
+        let mut tools = Vec::new();
+        for tool in self.source.tools() {
+            match self.changes.apply(tool) {
+                Ok((tool, true)) => tools.push(tool),
+                Ok((_, false)) => {}
+                Err(error) => tracing::warn!("a tool was left out: {error}"),
+            }
+        }
+        tools
+    }
+
+    fn revision(&self) -> u64 {
+        self.source.revision()
+    }
+
+    async fn shutdown(&self) {
+        self.source.shutdown().await;
+    }
+}
