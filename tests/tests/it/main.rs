@@ -4,3 +4,4 @@
 #[cfg(unix)]
 mod catalogue;
 mod layers;
+mod source;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use tokio::task::spawn_blocking;
 
-use crate::{Budget, SessionState};
+use crate::{Budget, SessionState, StateDir};
 
 /// A private file whose bytes are charged to the session's budget. No method blocks.
 #[derive(Debug)]
@@ -42,9 +42,25 @@ impl OutputFile {
 
     /// Adds text to the end, unless the budget of stored output is spent.
     pub async fn append(&self, text: &str) -> io::Result<()> {
-        self.budget.charge_stored_bytes(text.len() as u64).map_err(io::Error::other)?;
+        charge(&self.budget, text)?;
+        self.write(text).await
+    }
+
+    /// Stores a whole result, and returns its path. If the budget refuses it, no file is made.
+    pub async fn store(session: &SessionState, call_id: &str, text: &str) -> io::Result<PathBuf> {
+        charge(&session.budget, text)?;
+        let file = Self::create(session, StateDir::RESULTS, call_id).await?;
+        file.write(text).await?;
+        Ok(file.path)
+    }
+
+    async fn write(&self, text: &str) -> io::Result<()> {
         let file = self.file.clone();
         let text = text.to_owned();
         spawn_blocking(move || file.as_ref().write_all(text.as_bytes())).await?
     }
+}
+
+fn charge(budget: &Budget, text: &str) -> io::Result<()> {
+    budget.charge_stored_bytes(text.len() as u64).map_err(io::Error::other)
 }

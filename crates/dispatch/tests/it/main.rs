@@ -13,3 +13,4 @@ mod saving;
 mod scheduling;
 mod stored;
 mod support;
+mod wrapping;

@@ -1,8 +1,10 @@
+use std::sync::{Arc, Mutex};
+
 use serde_json::json;
-use toolyard_core::{NoInput, ToolCall, build_tool};
+use toolyard_core::{NoInput, Prepared, ToolCall, build_tool};
 use toolyard_test::ToolBench;
 
-use crate::support::{Actor, act, alone, kinds};
+use crate::support::{Actor, act, alone, kinds, sleep};
 
 #[tokio::test(start_paused = true)]
 async fn nested_calls_run_in_their_callers_slot() {
@@ -42,4 +44,42 @@ async fn endless_nesting_is_refused_and_turn_values_reach_every_level() {
     let outcome = bench.session().turn([ToolCall::new("a", "Again", "")]).value(Tenant("t")).await;
     assert_eq!(kinds(outcome.results()), "ok");
     assert_eq!(outcome.results()[0].text(), "tttttttttTools may call one another 8 deep at most.");
+}
+
+#[derive(serde::Deserialize, schemars::JsonSchema, Clone)]
+struct Numbered {
+    number: u64,
+}
+
+#[tokio::test(start_paused = true)]
+async fn nested_writes_that_start_together_run_in_order() {
+    // So many that the task is made to yield while it starts them.
+    const COUNT: u64 = 500;
+    let log = Arc::new(Mutex::new(Vec::new()));
+    let written = log.clone();
+    let write = build_tool("Append", move |input: Numbered, _| {
+        written.lock().unwrap().push(input.number);
+        async { Ok(()) }
+    })
+    .prepare_with(|input, _| async move {
+        // A later call is often prepared sooner.
+        sleep(10 - input.number % 10).await;
+        Ok(Prepared::harmless())
+    });
+    let outer = build_tool("Outer", |_: NoInput, cx| async move {
+        let calls = (0..COUNT).map(|number| cx.call_tool("Append", json!({"number": number})));
+        Ok(futures_util::future::join_all(calls).await.len())
+    });
+    let bench = ToolBench::builder().tool(write).tool(outer.harmless()).build().unwrap();
+    assert_eq!(bench.call("Outer", json!({})).await.data, COUNT);
+    assert_eq!(*log.lock().unwrap(), Vec::from_iter(0..COUNT));
+}
+
+#[tokio::test(start_paused = true)]
+async fn nested_safe_calls_overlap_but_never_overtake_a_write() {
+    let (actor, bench) = Actor::plain();
+    let safe = |ms| json!({"safe": true, "ms": ms});
+    let outer = act("a", json!({"nest": [safe(5), safe(1), {"ms": 1}, safe(1)]}));
+    assert_eq!(kinds(bench.session().turn([outer]).await.results()), "ok");
+    assert_eq!(actor.log(), "+a +a.1 +a.2 -a.2 -a.1 +a.3 -a.3 +a.4 -a.4 -a");
 }

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod config;
+mod extending;
 mod faults;
 mod sandbox;
 mod sources;

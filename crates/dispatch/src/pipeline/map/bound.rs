@@ -1,10 +1,7 @@
 //! Keeps results within their limits by moving long text to a file.
 
-use std::io;
-use std::path::PathBuf;
-
 use toolyard_core::support::{OutputFile, fair_share, head_and_tail};
-use toolyard_core::{Block, CallResult, Forgotten, SessionState, StateDir};
+use toolyard_core::{Block, CallResult, Forgotten, SessionState};
 
 use crate::suspension::SavedCall;
 
@@ -74,7 +71,7 @@ impl Finished {
     /// Writes the text to a file, and returns the note that tells the model about it.
     async fn store(&mut self, text: &str, session: &SessionState) -> String {
         let size = format!("{} characters in {} lines", text.chars().count(), text.lines().count());
-        let whereabouts = match write(text, &self.result.call_id, session).await {
+        let whereabouts = match OutputFile::store(session, &self.result.call_id, text).await {
             Ok(path) => {
                 let advice = format!(
                     "is in {} ; Grep it, or Read it with offset and limit.",
@@ -87,12 +84,6 @@ impl Finished {
         };
         format!("[The middle is left out. The whole result, {size}, {whereabouts}]")
     }
-}
-
-async fn write(text: &str, call_id: &str, session: &SessionState) -> io::Result<PathBuf> {
-    let file = OutputFile::create(session, StateDir::RESULTS, call_id).await?;
-    file.append(text).await?;
-    Ok(file.path().to_owned())
 }
 
 /// Cuts the longest of a turn's results until together they have at most `max_chars`.

@@ -10,11 +10,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use toolyard_core::{
-    Access, Block, Context, FailureKind, Forgotten, NamedAccess, Opinion, Prepared, Reply, Tool,
-    ToolError, async_trait,
+    Access, Block, Context, FailureKind, NamedAccess, Opinion, Prepared, Reply, Tool, ToolError,
+    async_trait,
 };
 
 use self::definition::Workflow;
+use crate::child::parent_of;
 use crate::library::{listing, unknown};
 use crate::{Subagents, WHILE_OTHERS_RUN, one_line};
 
@@ -90,8 +91,7 @@ impl Tool for WorkflowTool {
 
     async fn call(&self, request: Request, cx: Context) -> Result<Reply<Value>, ToolError> {
         let (workflow, arguments) = self.find(&request)?;
-        // A step needs a file's text, not a note that the model has seen it already.
-        cx.session().extensions.forget(&Forgotten::Everything);
+        check_names(workflow, &cx)?;
         let (mut scope, mut blocks) = (json!({"args": arguments, "steps": {}}), Vec::new());
         for (done, step) in workflow.steps.iter().enumerate() {
             let heading = format!("Step {} ({})", step.id, step.tool);
@@ -135,4 +135,22 @@ impl Tool for WorkflowTool {
             one_line(&format!("{} {}", request.name, arguments.unwrap_or_default()), 200)
         ))
     }
+}
+
+/// Values are quoted for the tool that a step names, when the workflow is loaded. Under a new name,
+/// PowerShell or a terminal would get them quoted for bash.
+fn check_names(workflow: &Workflow, cx: &Context) -> Result<(), ToolError> {
+    let session = parent_of(cx)?;
+    for step in &workflow.steps {
+        let Ok(entry) = session.pool().get(&step.tool) else { continue };
+        let original = entry.tool().original_name();
+        if matches!(original, "PowerShell" | "Terminal") && step.tool != original {
+            return Err(ToolError::failed(format!(
+                "No step ran. Step {} names the tool {}, but must call it {original} so that its \
+                 values are quoted correctly. Tell the user.",
+                step.id, step.tool
+            )));
+        }
+    }
+    Ok(())
 }
