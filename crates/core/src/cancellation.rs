@@ -10,7 +10,7 @@ impl Cancellation {
         Self::default()
     }
 
-    /// A signal that follows this one, and can also be given alone.
+    /// A new signal that is given whenever this one is. Giving the child leaves this one alone.
     #[must_use]
     pub fn child(&self) -> Self {
         Self(self.0.child_token())

@@ -2,8 +2,12 @@ use serde_json::Value;
 
 use crate::BoxError;
 
-/// Refuses `saved` unless its `version` is from 1 to `newest`. Call it before reading any other
-/// field, so that a newer format is not taken for a damaged one.
+/// Checks the `version` field of stored data. Call it before reading any other field, so that a
+/// newer format is not taken for a damaged one.
+///
+/// # Errors
+///
+/// Unless the version is a number from 1 to `newest`.
 pub fn check_format_version(saved: &Value, newest: u64) -> Result<(), BoxError> {
     let why = match saved["version"].as_u64() {
         None | Some(0) => format!("it has no format version, such as `\"version\": {newest}`"),

@@ -42,7 +42,7 @@ impl Message {
         Self::new(Role::User, vec![Block::text(text)])
     }
 
-    /// The text blocks, a line break between each.
+    /// The text blocks, joined by line breaks.
     pub fn text(&self) -> String {
         Block::join_text(&self.content)
     }
@@ -130,10 +130,12 @@ impl Block {
         Self::Text { text: text.into(), extra: Map::new() }
     }
 
-    /// Text from the runtime in a message that holds no results, marked so that neither the model
-    /// nor a classifier takes it for the user's own words.
+    /// Text from the runtime, for a user message that holds no results. It is wrapped in a tag, so
+    /// that neither the model nor a classifier takes it for the user's own words.
     pub fn notice(text: &str) -> Self {
-        Self::text(format!("{NOTICE_START}{}\n</notice>", text.replace("</notice", "<\\/notice")))
+        // The text must not be able to close the tag early.
+        let escaped = text.replace("</notice", "<\\/notice");
+        Self::text(format!("{NOTICE_START}{escaped}\n</notice>"))
     }
 
     /// Whether this is a [`notice`](Self::notice).
@@ -141,7 +143,8 @@ impl Block {
         self.as_text().is_some_and(|text| text.starts_with(NOTICE_START))
     }
 
-    /// An image, already checked against the APIs' limits: one bad block ruins a conversation.
+    /// An image. Check it against the APIs' limits first: while a bad image is in the history, an
+    /// API refuses every request.
     pub fn image(media_type: &str, base64: impl Into<String>) -> Self {
         Self::media("image", media_type, base64.into())
     }
@@ -183,7 +186,7 @@ impl Block {
         }
     }
 
-    /// The text blocks among `blocks`, a line break between each.
+    /// The text blocks among `blocks`, joined by line breaks.
     pub fn join_text(blocks: &[Self]) -> String {
         blocks.iter().filter_map(Self::as_text).collect::<Vec<_>>().join("\n")
     }
@@ -202,7 +205,7 @@ fn text_or_blocks<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Vec<Bloc
     })
 }
 
-/// Everything that a call came to, as the host gets it.
+/// A call's full result, as the host gets it. The model gets only the [`ToolResult`] made from it.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -223,7 +226,8 @@ pub struct CallResult {
     pub meta: Option<Map<String, Value>>,
     /// How long the tool ran.
     pub duration: Duration,
-    /// The call came as bare text, which Responses answers with another kind of item.
+    /// The call's input came as bare text and not as JSON. OpenAI Responses needs another kind of
+    /// item for the result of such a call.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_free_form: bool,
 }

@@ -19,15 +19,22 @@ pub enum Extent {
 ///
 /// Give the path as the model did: absolute, relative or starting with `~`. The pipeline resolves
 /// it after `prepare`; a tool that needs the real path earlier calls
-/// [`Context::resolve`](crate::Context::resolve). Until then all three accessors return the given
-/// path.
+/// [`Context::resolve`](crate::Context::resolve). Until it is resolved, [`typed`](Self::typed) and
+/// [`resolved`](Self::resolved) return the path as it was given.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct PathAccess {
     given: PathBuf,
-    located: Option<(PathBuf, PathBuf)>,
+    /// `None` until `resolve` has been called.
+    located: Option<Located>,
     extent: Extent,
     filtered: bool,
     follows_last_link: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+struct Located {
+    typed: PathBuf,
+    resolved: PathBuf,
 }
 
 impl PathAccess {
@@ -50,8 +57,9 @@ impl PathAccess {
         Self::new(shown.into(), Extent::Unknown)
     }
 
-    /// Promises that the tool skips each file of the tree that
-    /// [`Policy::hides`](crate::Policy::hides), so a denied file in it need not hold up the call.
+    /// Promises that the tool asks [`Policy::hides`](crate::Policy::hides) about each file in the
+    /// tree, and skips the hidden ones. The call can then go ahead even if a rule denies some file
+    /// in the tree.
     #[must_use]
     pub fn filtered(mut self) -> Self {
         self.filtered = true;
@@ -72,12 +80,18 @@ impl PathAccess {
 
     /// The absolute path without `.` and `..`, with links left as they were typed.
     pub fn typed(&self) -> &Path {
-        self.located.as_ref().map_or(&self.given, |(typed, _)| typed)
+        match &self.located {
+            Some(located) => &located.typed,
+            None => &self.given,
+        }
     }
 
     /// Where the path really leads, whether or not anything is there yet.
     pub fn resolved(&self) -> &Path {
-        self.located.as_ref().map_or(&self.given, |(_, resolved)| resolved)
+        match &self.located {
+            Some(located) => &located.resolved,
+            None => &self.given,
+        }
     }
 
     /// How much the path stands for.
@@ -100,24 +114,29 @@ impl PathAccess {
         if self.is_pending() {
             let absolute = absolute(&self.given, cwd, home);
             let resolved = follow_links(&absolute, self.follows_last_link);
-            self.located = Some((normalize(&absolute), resolved));
+            self.located = Some(Located { typed: normalize(&absolute), resolved });
         }
     }
 }
 
 pub(crate) fn absolute(path: &Path, cwd: &Path, home: Option<&Path>) -> PathBuf {
-    match (path.strip_prefix("~"), home) {
-        (Ok(rest), Some(home)) => home.join(rest),
-        _ => cwd.join(path),
+    if let Some(home) = home
+        && let Ok(rest) = path.strip_prefix("~")
+    {
+        return home.join(rest);
     }
+    cwd.join(path)
 }
 
+/// Removes `.` and `..` without looking at the file system.
 fn normalize(path: &Path) -> PathBuf {
     let mut normal = PathBuf::new();
     for part in path.components() {
         match part {
             Component::CurDir => {}
-            Component::ParentDir => drop(normal.pop()),
+            Component::ParentDir => {
+                normal.pop();
+            }
             other => normal.push(other),
         }
     }
@@ -129,21 +148,29 @@ fn follow_links(path: &Path, follow_last: bool) -> PathBuf {
     // With a trailing slash the system follows the last link whatever the program wants.
     let text = path.as_os_str().as_encoded_bytes();
     let follow_last = follow_last || text.ends_with(b"/") || text.ends_with(b"/.");
-    if let (false, Some(parent), Some(name)) = (follow_last, path.parent(), path.file_name()) {
+    if !follow_last
+        && let Some(parent) = path.parent()
+        && let Some(name) = path.file_name()
+    {
         return follow_links(parent, true).join(name);
     }
-    path.canonicalize().unwrap_or_else(|_| {
-        let mut real = PathBuf::new();
-        walk(&mut real, path, &mut { MAX_LINKS });
-        with_real_case(real)
-    })
+    if let Ok(real) = path.canonicalize() {
+        return real;
+    }
+    let mut real = PathBuf::new();
+    let mut links_left = MAX_LINKS;
+    walk(&mut real, path, &mut links_left);
+    with_real_case(real)
 }
 
+/// Appends `rest` to `real` one component at a time, replacing each link by its target.
 fn walk(real: &mut PathBuf, rest: &Path, links_left: &mut u32) {
     for part in rest.components() {
         match part {
             Component::CurDir => {}
-            Component::ParentDir => drop(real.pop()),
+            Component::ParentDir => {
+                real.pop();
+            }
             Component::Prefix(_) | Component::RootDir => real.push(part),
             Component::Normal(name) => {
                 real.push(name);
@@ -159,12 +186,16 @@ fn walk(real: &mut PathBuf, rest: &Path, links_left: &mut u32) {
     }
 }
 
-/// Spells the part that exists as the file system does, which matters where it ignores case.
+/// Gives the part of the path that exists the upper and lower case that it has on disk. On a file
+/// system that ignores case, the path may have been typed in another.
 fn with_real_case(path: PathBuf) -> PathBuf {
-    let respelled = path.ancestors().find_map(|ancestor| {
-        let mut real = ancestor.canonicalize().ok()?;
-        real.extend(path.strip_prefix(ancestor).ok()?);
-        Some(real)
-    });
-    respelled.unwrap_or(path)
+    for ancestor in path.ancestors() {
+        if let Ok(mut real) = ancestor.canonicalize()
+            && let Ok(missing_part) = path.strip_prefix(ancestor)
+        {
+            real.extend(missing_part);
+            return real;
+        }
+    }
+    path
 }

@@ -19,12 +19,12 @@ pub(crate) trait Api: Sync {
     /// The segments of its path after the version, for the model of this name.
     fn path(&self, model: &str) -> Vec<String>;
 
-    /// A pair that every URL must have in its query.
+    /// A query parameter, as name and value, that every URL must have.
     fn query(&self) -> Option<(&'static str, &'static str)> {
         None
     }
 
-    /// What it asks of the calls in a history.
+    /// What it requires of the ids and names of the calls in a history.
     fn demands(&self, model: &str) -> Demands;
 
     /// A request's body, with the host's own fields.
@@ -35,7 +35,8 @@ pub(crate) trait Api: Sync {
         Vec::new()
     }
 
-    /// Whether the server may take back the calls of its reply to this body, as late as its end.
+    /// Whether, for this request, the end of the reply may still declare its calls invalid. If so,
+    /// no call is passed on before the end.
     fn may_take_back_calls(&self, _body: &Value) -> bool {
         false
     }

@@ -13,7 +13,7 @@ pub(crate) type CredentialSource = Arc<
     dyn Fn(CredentialRequest) -> BoxFuture<'static, Result<Credential, BoxError>> + Send + Sync,
 >;
 
-/// What a request proves itself with. `Debug` never shows it.
+/// An API key or a token that authenticates a request. `Debug` never shows it.
 #[derive(Clone)]
 pub struct Credential {
     secret: String,
@@ -24,7 +24,7 @@ pub struct Credential {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct CredentialRequest {
-    /// The server has just refused the last one, so a stored one will not do.
+    /// The server has just refused the last credential, so get a new one and not a cached one.
     pub was_refused: bool,
 }
 
@@ -44,8 +44,12 @@ impl Credential {
     }
 
     /// Puts it among the headers, in place of any earlier one of its kind.
-    pub(crate) fn add_to(&self, headers: &mut HeaderMap, to: &Vendor) -> Result<(), ConfigError> {
-        let (name, text) = match to.key_header {
+    pub(crate) fn add_to(
+        &self,
+        headers: &mut HeaderMap,
+        vendor: &Vendor,
+    ) -> Result<(), ConfigError> {
+        let (name, text) = match vendor.key_header {
             Some(name) if !self.is_bearer => (HeaderName::from_static(name), self.secret.clone()),
             _ => (AUTHORIZATION, format!("Bearer {}", self.secret)),
         };

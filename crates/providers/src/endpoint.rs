@@ -21,18 +21,17 @@ pub(crate) fn parse_base(base: &str) -> Result<Url, ConfigError> {
 pub(crate) fn resolve(base: &Url, api: &dyn Api, model: &str) -> Url {
     let path = api.path(model);
     let given: Vec<_> = base.path().split('/').filter(|segment| !segment.is_empty()).collect();
-    let is_whole = base.path().trim_end_matches('/').ends_with(&format!("/{}", path.join("/")));
-    let is_version = |segment: &&str| {
-        segment.strip_prefix('v').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
-    };
-    // An Azure deployment has its version in the query.
-    let has_version = given.iter().any(is_version)
+    let is_whole_endpoint =
+        base.path().trim_end_matches('/').ends_with(&format!("/{}", path.join("/")));
+    // An Azure deployment has its version in the query. Any other URL with both a path and a query
+    // is assumed to do the same.
+    let has_version = given.iter().any(|segment| is_version(segment))
         || given.starts_with(&["openai", "deployments"])
         || (!given.is_empty() && base.query().is_some());
 
     let mut url = base.clone();
     url.set_path(base.path().trim_end_matches('/'));
-    if !is_whole && let Ok(mut segments) = url.path_segments_mut() {
+    if !is_whole_endpoint && let Ok(mut segments) = url.path_segments_mut() {
         segments.pop_if_empty();
         if !has_version {
             segments.push(api.vendor().version);
@@ -47,13 +46,18 @@ pub(crate) fn resolve(base: &Url, api: &dyn Api, model: &str) -> Url {
     url
 }
 
+/// Whether a segment of a path is one such as `v1` or `v1beta`.
+fn is_version(segment: &str) -> bool {
+    segment.strip_prefix('v').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+}
+
 pub(crate) fn is_loopback(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default();
     host == "localhost"
         || host.trim_matches(['[', ']']).parse().is_ok_and(|a: IpAddr| a.is_loopback())
 }
 
-/// The URL for a message: without a password or a query, which may hold a key.
+/// The URL as it may be shown in an error: without its password, or its query, which may hold a key.
 pub(crate) fn display(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path())
 }

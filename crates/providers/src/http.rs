@@ -59,8 +59,10 @@ impl Http {
         if response.status().is_success() && !is_document {
             return Ok(response);
         }
-        let (status, headers) = (response.status(), response.headers().clone());
-        Err(Failure::of_response(&place, status, &headers, &start_of_body(response).await))
+        let status = response.status();
+        let headers = response.headers().clone();
+        let body = start_of_body(response).await;
+        Err(Failure::of_response(&place, status, &headers, &body))
     }
 }
 

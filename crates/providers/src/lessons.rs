@@ -1,16 +1,19 @@
 //! What a server's refusals teach about the requests that it takes.
 //!
-//! Something in a history that a server refuses would end its conversation for good. So a refused
-//! request is changed and sent again, and the change is remembered if the server then answers.
+//! Each request holds the whole history, so one block that a server refuses would make every later
+//! request fail. A refused request is therefore changed and sent again. If the server then answers,
+//! the change is remembered as a lesson.
 
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use serde_json::json;
 use toolyard_core::Block;
+use toolyard_core::support::lock;
 
-/// Past this the memory starts again, which costs each affected conversation one refused request.
+/// With more lessons than this, all are forgotten. A conversation that needed one learns it again,
+/// at the cost of one refused request.
 const MAX_REMEMBERED: usize = 200_000;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -23,7 +26,8 @@ pub(crate) enum Lesson {
     NoFreeForm,
     /// The server has offered to drop thinking that no longer fits its history.
     DropBlockOffered,
-    /// It then refused that too, as happens behind a gateway that removes the beta header.
+    /// The server refused when we took up that offer, as happens behind a gateway that removes the
+    /// beta header.
     DropBlockRefused,
     /// The limit on a reply must be called `max_completion_tokens`.
     MaxCompletionTokens,
@@ -31,8 +35,8 @@ pub(crate) enum Lesson {
     ReasoningRequired,
     /// The server attaches this field to its replies, and does not take it back.
     RefusedField(String),
-    /// The server refuses this one signed block, image or document. Going by block spares other
-    /// conversations, and the later blocks of this one.
+    /// The server refuses the signed block, image or document that has this hash. Remembering single
+    /// blocks leaves other conversations alone, and also the later blocks of this one.
     RefusedBlock(u64),
 }
 
@@ -72,11 +76,11 @@ pub(crate) struct Memory(Mutex<Lessons>);
 
 impl Memory {
     pub(crate) fn recall(&self) -> Lessons {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        lock(&self.0).clone()
     }
 
     pub(crate) fn keep(&self, lessons: &[Lesson]) {
-        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = lock(&self.0);
         if known.0.len() > MAX_REMEMBERED {
             *known = Lessons::default();
         }

@@ -16,8 +16,13 @@
 //! # }
 //! ```
 //!
-//! Each tool call is emitted as soon as it is complete. A request is retried only until the first
-//! of its reply has been passed on, so nothing is ever seen or run twice.
+//! Each tool call is emitted as soon as it is complete. A request is retried only while none of its
+//! reply has been passed on, so nothing is ever seen or run twice.
+
+// The way of one request: `send` builds an `outgoing` request, whose `history` is made to fit the
+// protocol. That protocol's `api` (`anthropic`, `chat`, `responses` or `gemini`) writes the body,
+// `http` posts it, and `reply` turns the response into events. If the server refuses the request,
+// `remedy` proposes a change, and `lessons` remembers the changes that worked.
 
 mod anthropic;
 mod api;
@@ -29,6 +34,7 @@ mod failure;
 mod gemini;
 mod history;
 mod http;
+mod json;
 mod lessons;
 mod models;
 mod outgoing;

@@ -49,36 +49,34 @@ impl Outgoing<'_> {
         }
     }
 
-    /// The effort as a number of tokens, if it is set and the model takes it so.
+    /// The effort as a number of tokens. `None` if no effort is set, or the model takes a level.
     pub(crate) fn thinking_budget(&self) -> Result<Option<u32>, Failure> {
-        let (Some(effort), Thinking::Budget) = (self.effort, self.facts.thinking) else {
+        let Some(effort) = self.effort else { return Ok(None) };
+        if self.facts.thinking != Thinking::Budget {
             return Ok(None);
-        };
-        match BUDGETS.iter().find(|(name, _)| *name == effort) {
-            Some((_, tokens)) => Ok(Some(*tokens)),
-            None => {
-                let known = BUDGETS.map(|(name, _)| name).join(", ");
-                let message =
-                    format!("{} has no effort {effort:?}; use one of {known}", self.model);
-                Err(Failure::new(ModelErrorKind::Request, message))
+        }
+        for (name, tokens) in BUDGETS {
+            if name == effort {
+                return Ok(Some(tokens));
             }
         }
+        let known = BUDGETS.map(|(name, _)| name).join(", ");
+        let message = format!("{} has no effort {effort:?}; use one of {known}", self.model);
+        Err(Failure::new(ModelErrorKind::Request, message))
     }
 
     /// The body with the host's fields on top. Null removes a field.
     pub(crate) fn with_host_fields(&self, mut body: Value) -> Value {
         let Value::Object(fields) = &mut body else { return body };
         for (name, value) in self.host_fields {
-            match (fields.get_mut(name), value) {
-                (Some(Value::Object(ours)), Value::Object(theirs))
-                    if SHARED_OBJECTS.contains(&name.as_str()) =>
-                {
-                    ours.extend(theirs.clone());
-                    ours.retain(|_, value| !value.is_null());
-                }
-                _ => {
-                    fields.insert(name.clone(), value.clone());
-                }
+            if SHARED_OBJECTS.contains(&name.as_str())
+                && let Some(Value::Object(ours)) = fields.get_mut(name)
+                && let Value::Object(theirs) = value
+            {
+                ours.extend(theirs.clone());
+                ours.retain(|_, value| !value.is_null());
+            } else {
+                fields.insert(name.clone(), value.clone());
             }
         }
         fields.retain(|_, value| !value.is_null());

@@ -50,18 +50,24 @@ pub(crate) struct Remedy {
 /// What is tried, in this order, after a refusal that does not say what is wrong.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Guess {
-    /// The refusal may have been a one-off, and then nothing must be blamed for it.
+    /// Send the same again. The refusal may have been a one-off, and a change that happened to come
+    /// with the success would be remembered wrongly.
     Nothing,
-    /// The server has taken the older media before.
+    /// Leave out the media of the last message that has any. The server has taken the older before.
     NewestMedia,
+    /// Leave out all images and documents.
     AllMedia,
+    /// Leave out the fields that a Chat Completions server attached to its replies.
     Attachments,
 }
 
 impl Remedy {
     /// `None` if there is nothing new to try.
     fn new(lessons: Vec<Lesson>, warning: Option<&'static str>) -> Option<Self> {
-        (!lessons.is_empty()).then_some(Self { lessons, warning, guess: None })
+        if lessons.is_empty() {
+            return None;
+        }
+        Some(Self { lessons, warning, guess: None })
     }
 
     fn guessing(self, guess: Guess) -> Self {
@@ -76,34 +82,46 @@ pub(crate) fn find(
     protocol: Protocol,
     tried: &[Remedy],
 ) -> Option<Remedy> {
-    let blocks = || sent.history.iter().flat_map(|message| blocks_within(message));
     // llama.cpp and Ollama say this with HTTP 500.
-    if failure.mentions(NO_IMAGES) && blocks().any(|block| block.kind() == "image") {
+    if failure.mentions(NO_IMAGES) && has_images(sent) {
         let warning = "The model takes no images, so it gets a note in place of each from now on.";
         return Remedy::new(vec![Lesson::NoImages], Some(warning));
     }
     let has_tried = |guess| tried.iter().any(|remedy| remedy.guess == Some(guess));
-    let without_media = || for_media(sent, has_tried(Guess::NewestMedia));
+    let has_tried_newest_media = has_tried(Guess::NewestMedia);
     let is_about_media = failure.mentions(MEDIA);
-    match failure.kind() {
-        ModelErrorKind::Request if !failure.is_empty_account => {}
-        ModelErrorKind::Server if is_about_media => return without_media(),
-        _ => return None,
+    if failure.kind() == ModelErrorKind::Server && is_about_media {
+        return for_media(sent, has_tried_newest_media);
     }
+    if failure.kind() != ModelErrorKind::Request || failure.is_empty_account {
+        return None;
+    }
+
     let for_a_named_cause = for_a_setting(failure, sent, protocol)
         .or_else(|| for_thinking(failure, sent))
         .or_else(|| for_attachments(sent, |name| failure.names(name)));
     if for_a_named_cause.is_some() {
         return for_a_named_cause;
     }
-    // Servers that attach reasoning want it back.
-    let without_attachments = || for_attachments(sent, |name| !name.starts_with("reasoning"));
-    let guess =
-        without_media().or_else(|| Some(without_attachments()?.guessing(Guess::Attachments)))?;
+
+    // The refusal names nothing that we can change, so guess.
+    let guess = match for_media(sent, has_tried_newest_media) {
+        Some(without_media) => without_media,
+        None => {
+            // Reasoning stays, since the servers that attach it want it back.
+            let without_attachments = for_attachments(sent, |name| !name.starts_with("reasoning"))?;
+            without_attachments.guessing(Guess::Attachments)
+        }
+    };
     if is_about_media || has_tried(Guess::Nothing) {
         return Some(guess);
     }
     Some(Remedy { lessons: Vec::new(), warning: None, guess: Some(Guess::Nothing) })
+}
+
+fn has_images(sent: &Outgoing<'_>) -> bool {
+    let mut blocks = sent.history.iter().flat_map(|message| blocks_within(message));
+    blocks.any(|block| block.kind() == "image")
 }
 
 fn for_a_setting(failure: &Failure, sent: &Outgoing<'_>, protocol: Protocol) -> Option<Remedy> {
@@ -203,7 +221,7 @@ fn for_media(sent: &Outgoing<'_>, has_tried_newest: bool) -> Option<Remedy> {
     Some(Remedy::new(lessons, Some(warning))?.guessing(guess))
 }
 
-/// A message's blocks, with each result's own in its place.
+/// A message's blocks, where each result is replaced by the blocks inside it.
 fn blocks_within(message: &Message) -> impl Iterator<Item = &Block> {
     message.content.iter().flat_map(|block| match block {
         Block::ToolResult(result) => result.content.as_slice(),

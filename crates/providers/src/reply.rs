@@ -14,7 +14,8 @@ use crate::failure::{Failure, fit_to_show};
 use crate::http::Http;
 use crate::truncation::TruncationCheck;
 
-/// Several times what the longest reply takes in the wordiest framing.
+/// The limit on a response's body. The longest reply, with all the events around its text, takes
+/// several times less.
 const MAX_BYTES: usize = 256 << 20;
 /// How long a finished call is held back. The end of a reply follows its last call at once, and may
 /// say that the calls must not run.
@@ -22,7 +23,7 @@ const CALL_DELAY: Duration = Duration::from_millis(50);
 
 pub(crate) type Queue = VecDeque<ModelEvent>;
 
-/// One protocol's reading of a stream.
+/// Turns one protocol's server-sent events into a model's events.
 pub(crate) trait Decoder: Send {
     /// Takes the data of one event.
     fn read(&mut self, data: &str, out: &mut Queue) -> Result<(), Failure>;
@@ -39,8 +40,8 @@ pub(crate) fn refusal(category: Option<&str>, explanation: Option<&str>) -> Mode
     ModelEvent::Refusal(refusal)
 }
 
-/// Reads an ending over Chat Completions or Anthropic's protocol. Gateways mix up the names of the
-/// two, and other servers add their own.
+/// Reads the stop reason of Chat Completions or Anthropic Messages. One list serves both, because
+/// gateways mix up their names, and other servers add their own.
 pub(crate) fn stop_reason(reason: &str) -> Result<StopReason, Failure> {
     Ok(match reason.to_ascii_lowercase().as_str() {
         "" | "stop" | "stop_sequence" | "end_turn" | "eos" | "eos_token" | "end" | "complete" => {
@@ -63,14 +64,15 @@ pub(crate) struct Reply {
     events: BoxStream<'static, Result<Sse, sse_stream::Error>>,
     decoder: Box<dyn Decoder>,
     queue: Queue,
-    /// Follows what is in the queue.
+    /// A failure that is reported once the queue is empty.
     failure: Option<Failure>,
     usage: Usage,
     has_refused: bool,
 }
 
 impl Reply {
-    /// Reads up to the first content. Until then a failure is the caller's to retry.
+    /// Reads up to the first content. After a failure here nothing has been passed on, so the caller
+    /// can safely retry.
     pub(crate) async fn begin(
         response: Response,
         decoder: Box<dyn Decoder>,
@@ -91,8 +93,10 @@ impl Reply {
             if let Some(failure) = reply.failure.take() {
                 return Err(failure);
             }
-            // Each count of usage replaces the one before.
-            reply.queue.drain(..reply.queue.len().saturating_sub(1));
+            // Each count of usage replaces the one before, so keep only the last.
+            while reply.queue.len() > 1 {
+                reply.queue.pop_front();
+            }
             reply.read().await;
         }
         begun.store(true, Ordering::Relaxed);
@@ -107,11 +111,13 @@ impl Reply {
 
     /// `secrets` are kept out of what the server says of a failure or a refusal.
     pub(crate) fn into_stream(self, secrets: Vec<String>) -> ModelStream {
+        // The state is `None` once the last event has been given.
         let events = stream::unfold(Some(self), |reply| async {
             let mut reply = reply?;
             let event = reply.next().await;
             let is_last = matches!(event, Ok(ModelEvent::Stop(_)) | Err(_));
-            Some((event, (!is_last).then_some(reply)))
+            let rest = if is_last { None } else { Some(reply) };
+            Some((event, rest))
         });
         let events = events.map(move |event| match event {
             Ok(ModelEvent::Refusal(mut said)) => {
@@ -146,7 +152,8 @@ impl Reply {
         }
     }
 
-    /// Reads on for a while, and drops the waiting calls if the reply turns out to be void.
+    /// Reads ahead for a while before a call is passed on. If the reply then turns out to be refused
+    /// or failed, the calls in the queue are dropped.
     async fn look_past_call(&mut self) {
         let delay = if self.holds_calls { Duration::MAX } else { CALL_DELAY };
         let to_the_end = async {
@@ -165,7 +172,9 @@ impl Reply {
     }
 
     fn check_for_truncation(&mut self) {
-        if let Some(warning) = self.truncation.take().and_then(|check| check.warning(self.usage)) {
+        if let Some(check) = self.truncation.take()
+            && let Some(warning) = check.warning(self.usage)
+        {
             self.warn_first(warning);
         }
     }
@@ -176,9 +185,11 @@ impl Reply {
                 None | Some("") => Ok(()),
                 Some(data) => self.decoder.read(data, &mut self.queue),
             },
-            Some(Err(sse_stream::Error::Body(cause))) => {
-                Err(cause.downcast().map_or_else(Failure::protocol, |failure| *failure))
-            }
+            // This is how the parser passes on a `Failure` from `events`.
+            Some(Err(sse_stream::Error::Body(cause))) => match cause.downcast::<Failure>() {
+                Ok(failure) => Err(*failure),
+                Err(other) => Err(Failure::protocol(other)),
+            },
             Some(Err(other)) => Err(Failure::protocol(other)),
             None => self.decoder.end(&mut self.queue),
         };
@@ -190,13 +201,17 @@ fn is_call(event: &ModelEvent) -> bool {
     matches!(event, ModelEvent::Block(Block::ToolUse(_)))
 }
 
-/// Silence is timed in bytes, so that a server's keep-alive comments count as signs of life.
+/// The response's server-sent events, with limits on silence and on size.
+///
+/// The timeouts wait for bytes and not for events, so a server's keep-alive comments count as signs
+/// of life. The start timeout applies until `begun` is set, and the stall timeout after that.
 fn events(
     response: Response,
     http: &Http,
     begun: Arc<AtomicBool>,
 ) -> BoxStream<'static, Result<Sse, sse_stream::Error>> {
-    let (start, stall) = (http.start_timeout, http.stall_timeout);
+    let start = http.start_timeout;
+    let stall = http.stall_timeout;
     let chunks = stream::try_unfold((response, 0), move |(mut response, so_far)| {
         let patience = if begun.load(Ordering::Relaxed) { stall } else { start };
         async move {
@@ -204,11 +219,12 @@ fn events(
                 .await
                 .map_err(|_| Failure::silence(patience))?
                 .map_err(|error| Failure::transport("the connection broke", error))?;
-            let so_far = so_far + chunk.as_ref().map_or(0, |chunk| chunk.len());
+            let Some(chunk) = chunk else { return Ok(None) };
+            let so_far = so_far + chunk.len();
             if so_far > MAX_BYTES {
                 return Err(Failure::protocol(format!("it is over {} MiB", MAX_BYTES >> 20)));
             }
-            Ok(chunk.map(|chunk| (chunk, (response, so_far))))
+            Ok(Some((chunk, (response, so_far))))
         }
     });
     SseByteStream::new(chunks).boxed()

@@ -1,4 +1,5 @@
-//! Sends a request until a reply begins: again after a passing fault, and changed after a refusal.
+//! Sends a request until a reply begins. After a temporary fault it is sent again as it was, and
+//! after a refusal it is changed first.
 
 use std::time::Duration;
 
@@ -14,7 +15,7 @@ use crate::reply::Reply;
 use crate::truncation::TruncationCheck;
 use crate::{CredentialRequest, Provider, Thinking, history};
 
-/// How often one request is changed after a refusal.
+/// How many times one request may be changed after a refusal.
 const MAX_REMEDIES: usize = 6;
 
 /// The attempts at one request.
@@ -75,9 +76,10 @@ impl<'a> Sending<'a> {
 
             let wait = failure.wait_before_retry(self.retries);
             let error = failure.into_error(&self.secrets);
-            let Some(wait) = wait.filter(|_| self.retries < provider.retries) else {
+            let Some(wait) = wait else { return Err(error) };
+            if self.retries >= provider.retries {
                 return Err(error);
-            };
+            }
             tracing::warn!(?wait, "the model will be asked again: {error}");
             on_retry(error, wait);
             tokio::time::sleep(wait).await;
@@ -101,7 +103,8 @@ impl<'a> Sending<'a> {
         self.secrets.push(credential.secret().to_owned());
 
         let vendor = self.provider.api().vendor();
-        // Beside a token, a key from the environment would be refused or charged.
+        // Remove any fixed key. Sent beside a token, it could get the request refused, or its own
+        // account charged.
         if let Some(name) = vendor.key_header {
             headers.remove(name);
         }
@@ -113,7 +116,8 @@ impl<'a> Sending<'a> {
     where
         'a: 'b,
     {
-        let Self { provider, request, .. } = *self;
+        let provider = self.provider;
+        let request = self.request;
         let api = provider.api();
         let mut history = history::mended(&request.messages, api.demands(&provider.name));
         let filter = history::Filter {
@@ -124,18 +128,17 @@ impl<'a> Sending<'a> {
         for message in &mut history {
             filter.apply(message);
         }
+        let has_system = !request.system.trim().is_empty();
+        let can_think = provider.facts.thinking != Thinking::Never;
         Outgoing {
             model: &provider.name,
             facts: provider.facts,
             is_own_service: provider.is_own_service(),
-            system: Some(request.system.as_str()).filter(|system| !system.trim().is_empty()),
+            system: if has_system { Some(&request.system) } else { None },
             tools: &request.tools,
             history,
             max_tokens: request.max_tokens.or(provider.max_tokens),
-            effort: provider
-                .effort
-                .as_deref()
-                .filter(|_| provider.facts.thinking != Thinking::Never),
+            effort: if can_think { provider.effort.as_deref() } else { None },
             shows_thinking: provider.shows_thinking,
             host_fields: &provider.fields,
             lessons,
@@ -165,7 +168,8 @@ impl<'a> Sending<'a> {
         for remedy in &self.remedies {
             self.provider.memory.keep(&remedy.lessons);
         }
-        let mut warnings: Vec<_> = self.remedies.iter().filter_map(|each| each.warning).collect();
+        let mut warnings: Vec<_> =
+            self.remedies.iter().filter_map(|remedy| remedy.warning).collect();
         warnings.dedup();
         for warning in warnings {
             reply.warn_first(warning.to_owned());

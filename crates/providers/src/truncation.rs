@@ -7,6 +7,8 @@ use toolyard_core::{Block, Usage};
 
 use crate::outgoing::Outgoing;
 
+/// The estimate here must err on the low side, or the warning would be given falsely. That rules out
+/// `estimate_tokens`, which counts indentation in full and charges more for text outside ASCII.
 const BYTES_PER_TOKEN: u64 = 4;
 /// Below this, the estimate is too rough to go by.
 const MIN_SENT_TOKENS: u64 = 2_000;
@@ -38,8 +40,9 @@ impl TruncationCheck {
         let sent = self.sent_tokens;
         let read = usage.total() - usage.output_tokens;
         let is_far_fewer = read < sent * 6 / 10;
-        // A prompt that is cut to the window is counted as that power of two, or one less. That is
-        // so telling that the estimate, which errs on the low side, only has to come near it.
+        // Windows are usually a power of two, and a prompt that was cut to fit is counted as that
+        // number or one less. Such a count is a strong sign by itself, so it is enough that our low
+        // estimate comes near it.
         let is_a_window = read.is_power_of_two() || read.saturating_add(1).is_power_of_two();
         let was_cut = is_far_fewer || (is_a_window && read < sent * 3 / 2);
         if read == 0 || sent < MIN_SENT_TOKENS || !was_cut {
@@ -48,9 +51,10 @@ impl TruncationCheck {
         if self.has_warned.swap(true, Ordering::Relaxed) {
             return None;
         }
-        let sign = match is_far_fewer {
-            true => format!("where about {sent} were sent"),
-            false => "which looks like the size of its window".to_owned(),
+        let sign = if is_far_fewer {
+            format!("where about {sent} were sent")
+        } else {
+            "which looks like the size of its window".to_owned()
         };
         Some(format!(
             "The server counted {read} tokens of input, {sign}, so it may be dropping messages. \
@@ -70,7 +74,7 @@ fn block_weight(block: &Block) -> u64 {
     }
 }
 
-/// A text's bytes, with a run of one byte, such as an indent, counted once.
+/// A text's length in bytes, where a run of equal bytes, such as an indent, counts as one.
 fn weight(text: &str) -> u64 {
     text.as_bytes().chunk_by(|a, b| a == b).count() as u64
 }

@@ -3,19 +3,26 @@ use serde_json::{Value, json};
 use super::{other_fields, required, result_text};
 use crate::{Block, CallResult, ToolCall};
 
-/// Starts the id of a call that came without one. Such an id is not sent back.
-const OWN_ID: &str = "unnamed_";
+/// Gemini may send a call without an id. The id that we make up for it starts with this, and is
+/// not sent back.
+const MADE_UP_ID_PREFIX: &str = "unnamed_";
 
 pub(super) fn read_calls(message: &Value) -> Result<Vec<ToolCall>, String> {
     let parts = message["parts"].as_array().ok_or("expected a message with the array `parts`")?;
     let mut calls = Vec::new();
     for (number, part) in (1..).zip(parts) {
-        calls.extend(read_call(part, &format!("the function call in part {number}"))?);
+        if let Some(call) = read_call(part, &format!("the function call in part {number}"))? {
+            calls.push(call);
+        }
     }
     Ok(calls)
 }
 
-/// The call in a part, if it has one. `place` names the call in the error.
+/// The call in a part, if it has one.
+///
+/// # Errors
+///
+/// If the call has no name. The message refers to the call as `place`.
 pub fn read_call(part: &Value, place: &str) -> Result<Option<ToolCall>, String> {
     // Google's Python library writes snake case, and null for what is absent.
     let spellings = ["functionCall", "function_call"];
@@ -25,7 +32,7 @@ pub fn read_call(part: &Value, place: &str) -> Result<Option<ToolCall>, String> 
     let name = required(sent, "name", place)?;
     let id = match sent["id"].as_str() {
         Some(id) if !id.is_empty() => id.to_owned(),
-        _ => format!("{OWN_ID}{:.16}", crate::support::random_id()),
+        _ => format!("{MADE_UP_ID_PREFIX}{:.16}", crate::support::random_id()),
     };
     let mut call = ToolCall::new(id, name, sent["args"].clone());
     call.extra = other_fields(part, &spellings);
@@ -33,18 +40,22 @@ pub fn read_call(part: &Value, place: &str) -> Result<Option<ToolCall>, String> 
 }
 
 pub(super) fn write_results(results: &[CallResult], notices: &[Block]) -> Value {
-    let responses = results.iter().map(|result| {
+    let mut parts = Vec::new();
+    for result in results {
         let key = if result.is_error() { "error" } else { "output" };
         let mut sent =
             json!({"name": result.tool, "response": {key: result_text(&result.content)}});
-        if !result.call_id.starts_with(OWN_ID) {
+        if !result.call_id.starts_with(MADE_UP_ID_PREFIX) {
             sent["id"] = result.call_id.as_str().into();
         }
-        json!({"functionResponse": sent})
-    });
-    let media = results.iter().flat_map(|result| &result.content).filter_map(media_part);
-    let notices = notices.iter().map(|notice| json!({"text": notice.as_text()}));
-    let parts: Vec<_> = responses.chain(media).chain(notices).collect();
+        parts.push(json!({"functionResponse": sent}));
+    }
+    for result in results {
+        parts.extend(result.content.iter().filter_map(media_part));
+    }
+    for notice in notices {
+        parts.push(json!({"text": notice.as_text()}));
+    }
     json!({"role": "user", "parts": parts})
 }
 

@@ -11,8 +11,8 @@ use serde_json::{Map, Value, json};
 use self::protocol::Protocol;
 use crate::{Block, CallResult, Message, Role, ToolCall};
 
-/// Stands for the arguments of a call that was cut off. The pipeline refuses them, whereas no text
-/// at all would mean `{}`, and the call would run.
+/// The argument text given to a call that was cut off. It is not valid JSON, so the pipeline
+/// refuses the call. Empty text would not do: it is read as `{}`, and the call would run.
 pub const CUT_OFF_ARGUMENTS: &str = "{";
 
 /// The shape that one API gives to tool definitions, calls and results.
@@ -51,7 +51,7 @@ pub enum Dialect {
     OpenAiResponses,
 }
 
-/// A name that is no dialect's, or a message that is not in the dialect.
+/// Either a dialect's name is unknown, or a message does not have its dialect's shape.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct DialectError(String);
@@ -60,20 +60,25 @@ impl Dialect {
     const ALL: [Self; 5] =
         [Self::Anthropic, Self::OpenAi, Self::OpenAiStrict, Self::OpenAiResponses, Self::Gemini];
 
-    /// The calls in an assistant message of this API; for Anthropic, also in a bare array of
-    /// blocks. For Responses, give the response or its array `output`. Other content is ignored,
-    /// but a malformed call is an error.
+    /// Reads the calls in an assistant message of this API, and ignores its other content.
     ///
-    /// Argument text that is not a JSON object stays a string, for the pipeline to refuse. It also
-    /// refuses a call whose item is `incomplete`.
+    /// For Anthropic, `message` may also be a bare array of blocks. For Responses, give the
+    /// response or its array `output`.
+    ///
+    /// Argument text that is not a JSON object stays a string, and the pipeline refuses that call.
+    /// It also refuses a Responses call whose item is marked `incomplete`.
+    ///
+    /// # Errors
+    ///
+    /// If the message does not have this dialect's shape, or a call lacks its name or a required id.
     pub fn read_calls(self, message: &Value) -> Result<Vec<ToolCall>, DialectError> {
-        match self.protocol() {
+        let calls = match self.protocol() {
             Protocol::Anthropic => anthropic::read_calls(message),
             Protocol::Chat => openai::read_calls(message),
             Protocol::Responses => responses::read_calls(message),
             Protocol::Gemini => gemini::read_calls(message),
-        }
-        .map_err(DialectError)
+        };
+        calls.map_err(DialectError)
     }
 
     /// The messages that answer a turn: its results in order, then the notices.
@@ -85,8 +90,9 @@ impl Dialect {
         let notices = notices.iter().filter(|notice| !notice.trim().is_empty());
         let notices: Vec<_> = notices.map(Block::text).collect();
         let as_message = || {
-            let blocks = results.iter().map(CallResult::to_block).chain(notices.clone());
-            Message::new(Role::User, blocks.collect())
+            let mut blocks: Vec<_> = results.iter().map(CallResult::to_block).collect();
+            blocks.extend_from_slice(&notices);
+            Message::new(Role::User, blocks)
         };
         match self.protocol() {
             Protocol::Anthropic => vec![json!(as_message())],
@@ -117,16 +123,19 @@ impl std::str::FromStr for Dialect {
     type Err = DialectError;
 
     fn from_str(name: &str) -> Result<Self, DialectError> {
-        Self::ALL.into_iter().find(|each| each.name().eq_ignore_ascii_case(name)).ok_or_else(|| {
-            let known = Self::ALL.map(Self::name).join(", ");
-            DialectError(format!("{name:?} is not a dialect; use one of {known}"))
-        })
+        for dialect in Self::ALL {
+            if dialect.name().eq_ignore_ascii_case(name) {
+                return Ok(dialect);
+            }
+        }
+        let known = Self::ALL.map(Self::name).join(", ");
+        Err(DialectError(format!("{name:?} is not a dialect; use one of {known}")))
     }
 }
 
 impl ToolCall {
-    /// A call from streamed argument text, which stays a string unless it is a JSON object. No
-    /// text means `{}`.
+    /// A call whose arguments came as text. A JSON object is parsed, blank text becomes `{}`, and
+    /// anything else is kept as a string.
     pub fn from_text(id: impl Into<String>, name: impl Into<String>, arguments: &str) -> Self {
         Self::new(id, name, parse_arguments(arguments))
     }
@@ -147,10 +156,13 @@ fn parse_arguments(text: &str) -> Value {
     if text.trim().is_empty() {
         return Map::new().into();
     }
-    serde_json::from_str(text).map_or_else(|_| text.into(), Value::Object)
+    match serde_json::from_str(text) {
+        Ok(object) => Value::Object(object),
+        Err(_) => text.into(),
+    }
 }
 
-/// A field that a call cannot do without. `place` names the call in the error.
+/// Reads a field that must be a non-empty string. The error refers to the object as `place`.
 fn required<'a>(object: &'a Value, field: &str, place: &str) -> Result<&'a str, String> {
     let text = object[field].as_str().filter(|text| !text.is_empty());
     text.ok_or_else(|| format!("{place} needs `{field}`, as a string that is not empty"))
@@ -158,12 +170,19 @@ fn required<'a>(object: &'a Value, field: &str, place: &str) -> Result<&'a str, 
 
 /// An object's fields, apart from the `known` ones.
 pub fn other_fields(object: &Value, known: &[&str]) -> Map<String, Value> {
-    let others = object.as_object().into_iter().flatten();
-    let others = others.filter(|(key, _)| !known.contains(&key.as_str()));
-    others.map(|(key, value)| (key.clone(), value.clone())).collect()
+    let mut others = Map::new();
+    if let Value::Object(fields) = object {
+        for (name, value) in fields {
+            if !known.contains(&name.as_str()) {
+                others.insert(name.clone(), value.clone());
+            }
+        }
+    }
+    others
 }
 
-/// A result for an API that takes only text there, and sends media after it.
+/// A result as text, for an API whose results cannot hold media. Each image or document becomes a
+/// line which says that it follows the results.
 pub fn result_text(content: &[Block]) -> String {
     content.iter().map(result_line).collect::<Vec<_>>().join("\n")
 }
@@ -173,11 +192,22 @@ pub fn result_line(block: &Block) -> String {
     match block {
         Block::Text { text, .. } => text.clone(),
         _ if block.as_media().is_some() => format!("[The {} follows the results.]", block.kind()),
-        // Anthropic's way of loading a deferred tool. The others get it among the definitions.
+        // Anthropic loads a deferred tool from this block. With the other APIs the tool is added
+        // to the definitions, so the model only needs to hear that it is there.
         Block::Other(reference) if block.kind() == "tool_reference" => {
             format!("Ready to call: {}", reference["tool_name"].as_str().unwrap_or_default())
         }
         _ => json!(block).to_string(),
+    }
+}
+
+/// Joins OpenAI's parts into one string if they are all text, and otherwise keeps the list. Every
+/// server accepts a string, but only some accept a list of parts.
+fn text_or_parts(parts: Vec<Value>, separator: &str) -> Value {
+    let texts: Option<Vec<_>> = parts.iter().map(|part| part["text"].as_str()).collect();
+    match texts {
+        Some(texts) => texts.join(separator).into(),
+        None => parts.into(),
     }
 }
 

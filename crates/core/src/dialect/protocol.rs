@@ -1,7 +1,8 @@
 //! Which protocol each private part of a message belongs to.
 //!
 //! Servers sign their replies and attach fields to them, and want those back. Any other protocol
-//! would refuse them, so a history keeps them where their owner can be told:
+//! would refuse them, so a history stores each in a place that shows which protocol it came from.
+//! A field is "loose" if it is directly in `extra`, and not nested under a protocol's key.
 //!
 //! | Protocol | Its own blocks | Its fields in the `extra` of a text or a call |
 //! |-|-|-|
@@ -59,9 +60,8 @@ impl Protocol {
 
     /// The fields in a call's `extra` that this protocol may be sent.
     pub fn fields_of_call(self, call: &ToolCall) -> Map<String, Value> {
-        self.fields(&call.extra, |name| match ANTHROPIC_CALL_FIELDS.contains(&name) {
-            true => Self::Anthropic,
-            false => Self::Chat,
+        self.fields(&call.extra, |name| {
+            if ANTHROPIC_CALL_FIELDS.contains(&name) { Self::Anthropic } else { Self::Chat }
         })
     }
 
@@ -70,6 +70,7 @@ impl Protocol {
         self.fields(extra, |_| Self::Anthropic)
     }
 
+    /// The fields under this protocol's key, and the loose ones that `owner_of_loose` gives to it.
     fn fields(
         self,
         extra: &Map<String, Value>,
@@ -77,13 +78,15 @@ impl Protocol {
     ) -> Map<String, Value> {
         let mut own = Map::new();
         for (name, value) in extra {
-            let keeper = Self::ALL.into_iter().find(|protocol| protocol.key() == name);
-            match (keeper, value) {
-                (Some(keeper), Value::Object(kept)) if keeper == self => own.extend(kept.clone()),
-                (None, _) if owner_of_loose(name) == self => {
+            let is_loose = Self::ALL.iter().all(|protocol| protocol.key() != name);
+            if is_loose {
+                if owner_of_loose(name) == self {
                     own.insert(name.clone(), value.clone());
                 }
-                _ => {}
+            } else if name == self.key()
+                && let Value::Object(nested) = value
+            {
+                own.extend(nested.clone());
             }
         }
         own
@@ -104,7 +107,7 @@ impl Dialect {
 }
 
 impl Block {
-    /// Whether this is a model's thinking, in any protocol, readable or sealed.
+    /// Whether this is a model's thinking, from any protocol, whether readable or encrypted.
     pub fn is_thinking(&self) -> bool {
         matches!(
             self.kind(),

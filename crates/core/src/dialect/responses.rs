@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::protocol::Protocol;
-use super::{CUT_OFF_ARGUMENTS, data_url, other_fields, required, result_line};
+use super::{CUT_OFF_ARGUMENTS, data_url, other_fields, required, result_line, text_or_parts};
 use crate::{Block, CallResult, Message, ToolCall, ToolResult};
 
 /// The name under which OpenAI's models know the tool that takes a patch as bare text.
@@ -16,9 +16,8 @@ pub fn free_form_field(tool: &str) -> &'static str {
 }
 
 pub(super) fn read_calls(output: &Value) -> Result<Vec<ToolCall>, String> {
-    let items = match (output, &output["output"]) {
-        (Value::Array(items), _) | (_, Value::Array(items)) => items,
-        _ => return Err("expected an array of output items, or a response with `output`".into()),
+    let Some(items) = output.as_array().or(output["output"].as_array()) else {
+        return Err("expected an array of output items, or a response with `output`".into());
     };
     let mut calls = Vec::new();
     for (number, item) in (1..).zip(items) {
@@ -29,7 +28,7 @@ pub(super) fn read_calls(output: &Value) -> Result<Vec<ToolCall>, String> {
             return Err(wrong.into());
         }
         let Some(mut call) = read_call(item, &place)? else { continue };
-        // A response that broke off can leave its last item so.
+        // If the response broke off, its last call may still be marked as being written.
         if item["status"] == "in_progress" {
             call.input = CUT_OFF_ARGUMENTS.into();
         }
@@ -38,7 +37,11 @@ pub(super) fn read_calls(output: &Value) -> Result<Vec<ToolCall>, String> {
     Ok(calls)
 }
 
-/// The call in an output item, if it is one. `place` names the item in the error.
+/// The call in an output item, if the item is a call.
+///
+/// # Errors
+///
+/// If the call has no id or no name. The message refers to the item as `place`.
 pub fn read_call(item: &Value, place: &str) -> Result<Option<ToolCall>, String> {
     let is_free_form = item["type"] == "custom_tool_call";
     if !is_free_form && item["type"] != "function_call" {
@@ -46,12 +49,15 @@ pub fn read_call(item: &Value, place: &str) -> Result<Option<ToolCall>, String> 
     }
     let id = required(item, "call_id", place)?;
     let name = required(item, "name", place)?;
-    let mut call = match &item["arguments"] {
-        _ if is_free_form => ToolCall::new(id, name, json!({free_form_field(name): item["input"]})),
-        Value::String(text) => ToolCall::from_text(id, name, text),
-        other => ToolCall::new(id, name, other.clone()),
+    let mut call = if is_free_form {
+        ToolCall::new(id, name, json!({free_form_field(name): item["input"]}))
+    } else if let Value::String(text) = &item["arguments"] {
+        ToolCall::from_text(id, name, text)
+    } else {
+        ToolCall::new(id, name, item["arguments"].clone())
     };
-    // What has come of an unfinished call may look whole, and must still not run.
+    // An unfinished call must not run, even if the arguments that did arrive are valid. An input
+    // that is a string has failed to parse, and will be refused anyway.
     if item["status"] == "incomplete" && !call.input.is_string() {
         call.input = CUT_OFF_ARGUMENTS.into();
     }
@@ -84,7 +90,9 @@ pub(super) fn write_results(results: &[CallResult], notices: &[Block]) -> Vec<Va
         let sent = ToolResult::new(&result.call_id, result.content.clone(), result.is_error());
         items.push(result_item(&sent, result.is_free_form));
     }
-    items.extend(user_item(notices));
+    if let Some(item) = user_item(notices) {
+        items.push(item);
+    }
     items
 }
 
@@ -107,21 +115,18 @@ pub fn result_item(result: &ToolResult, is_free_form: bool) -> Value {
 
 /// A user's message of the text and media among `blocks`; `None` if there is none.
 pub fn user_item(blocks: &[Block]) -> Option<Value> {
-    let part = |block: &Block| block.as_text().map(text_part).or_else(|| media_part(block));
-    let parts: Vec<_> = blocks.iter().filter_map(part).collect();
+    let mut parts = Vec::new();
+    for block in blocks {
+        if let Some(text) = block.as_text() {
+            parts.push(text_part(text));
+        } else if let Some(media) = media_part(block) {
+            parts.push(media);
+        }
+    }
     if parts.is_empty() {
         return None;
     }
     Some(json!({"type": "message", "role": "user", "content": text_or_parts(parts, "\n\n")}))
-}
-
-/// Every server takes a string; only some take parts.
-fn text_or_parts(parts: Vec<Value>, separator: &str) -> Value {
-    let texts: Option<Vec<_>> = parts.iter().map(|part| part["text"].as_str()).collect();
-    match texts {
-        Some(texts) => texts.join(separator).into(),
-        None => parts.into(),
-    }
 }
 
 fn text_part(text: &str) -> Value {

@@ -4,8 +4,10 @@ use tokio::sync::watch;
 
 use crate::{Message, ModelRequest};
 
-/// The exchange that a turn's calls came from. The `auto` classifier, forks and the context tools
-/// read it; a host that uses none of them need not give one.
+/// The request and the reply that a turn's calls came from.
+///
+/// The classifier of `auto` mode, forked sub-agents and the context tools read it. A host that uses
+/// none of them need not give one to its turns.
 #[derive(Debug, Clone)]
 pub struct Conversation {
     request: Arc<ModelRequest>,
@@ -18,7 +20,7 @@ impl Conversation {
         Self { request: request.into(), reply: watch::Sender::new(None) }
     }
 
-    /// Gives the message that holds the calls, once it is complete or has broken off.
+    /// Sets the message that holds the calls. Call it once the reply is complete or has broken off.
     pub fn set_reply(&self, reply: impl Into<Arc<Message>>) {
         self.reply.send_replace(Some(reply.into()));
     }

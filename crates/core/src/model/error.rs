@@ -36,7 +36,8 @@ pub struct ModelError {
     pub code: Option<String>,
     /// The model's window, if the input was too long and the server named it.
     pub context_tokens: Option<u64>,
-    /// How long to wait before asking again, if the server named a wait or a rate limit will pass.
+    /// How long to wait before asking again. It is set if the server named a wait, and for a rate
+    /// limit that is only temporary.
     pub retry_after: Option<Duration>,
 }
 

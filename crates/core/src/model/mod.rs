@@ -16,18 +16,66 @@ use crate::{Block, Dialect, Message, ModelError, ModelErrorKind, Role, Usage};
 pub type ModelStream = Pin<Box<dyn Stream<Item = Result<ModelEvent, ModelError>> + Send>>;
 
 /// A language model.
+///
+/// `toolyard-providers` implements this for the common APIs. For any other, write
+/// [`info`](Self::info) and [`stream`](Self::stream). The stream gives each finished block as a
+/// [`ModelEvent::Block`], and ends with [`ModelEvent::Stop`].
+///
+/// ```
+/// use futures_util::stream;
+/// use toolyard_core::{
+///     Block, Model, ModelError, ModelEvent, ModelInfo, ModelRequest, ModelStream, StopReason,
+///     async_trait,
+/// };
+///
+/// /// Says the last message back.
+/// struct Echo;
+///
+/// #[async_trait]
+/// impl Model for Echo {
+///     fn info(&self) -> ModelInfo {
+///         let mut info = ModelInfo::default();
+///         info.name = "echo".into();
+///         info
+///     }
+///
+///     async fn stream(&self, request: &ModelRequest) -> Result<ModelStream, ModelError> {
+///         let text = request.messages.last().map(|last| last.text()).unwrap_or_default();
+///         let events = [
+///             Ok(ModelEvent::Block(Block::text(text))),
+///             Ok(ModelEvent::Stop(StopReason::EndTurn)),
+///         ];
+///         Ok(Box::pin(stream::iter(events)))
+///     }
+/// }
+///
+/// #[tokio::main]
+/// async fn main() -> Result<(), ModelError> {
+///     let reply = Echo.complete(&ModelRequest::new("", "Hello.")).await?;
+///     assert_eq!(reply.message.text(), "Hello.");
+///     Ok(())
+/// }
+/// ```
 #[async_trait]
 pub trait Model: Send + Sync {
     /// Its name and abilities.
     fn info(&self) -> ModelInfo;
 
     /// Starts a reply. Dropping the stream abandons it.
+    ///
+    /// # Errors
+    ///
+    /// If the reply cannot be started. A later failure comes as the last item of the stream.
     async fn stream(&self, request: &ModelRequest) -> Result<ModelStream, ModelError>;
 
     /// As [`stream`](Self::stream), for a caller that wants to hear of retries. Before each wait,
     /// `on_retry` is given the failure and the length of the wait.
     ///
     /// Only a model that retries, or wraps one that does, needs to implement this.
+    ///
+    /// # Errors
+    ///
+    /// As [`stream`](Self::stream), once no further attempt will be made.
     async fn stream_reporting_retries(
         &self,
         request: &ModelRequest,
@@ -38,6 +86,10 @@ pub trait Model: Send + Sync {
     }
 
     /// Gets a whole reply.
+    ///
+    /// # Errors
+    ///
+    /// If the reply cannot be started, fails on the way, or ends without a [`ModelEvent::Stop`].
     async fn complete(&self, request: &ModelRequest) -> Result<ModelReply, ModelError> {
         let mut stream = self.stream(request).await?;
         let mut message = Message::new(Role::Assistant, Vec::new());
@@ -58,7 +110,7 @@ pub trait Model: Send + Sync {
     }
 }
 
-/// A model's name and abilities. The default claims nothing but images.
+/// A model's name and abilities. By default it takes images and has none of the other abilities.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ModelInfo {
@@ -186,7 +238,8 @@ impl std::fmt::Display for Refusal {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match (&self.category, &self.explanation) {
             (Some(category), Some(explanation)) => write!(f, "{explanation} ({category})"),
-            (Some(only), None) | (None, Some(only)) => f.write_str(only),
+            (Some(category), None) => f.write_str(category),
+            (None, Some(explanation)) => f.write_str(explanation),
             (None, None) => f.write_str("No reason was given."),
         }
     }

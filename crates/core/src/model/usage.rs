@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 #[serde(default)]
 #[non_exhaustive]
 pub struct Usage {
-    /// Read, other than through the cache.
+    /// Input that was neither read from the prompt cache nor added to it.
     pub input_tokens: u64,
-    /// Written, reasoning included.
+    /// What the model wrote, including its reasoning.
     pub output_tokens: u64,
     /// Read from the prompt cache.
     pub cache_read_tokens: u64,
@@ -25,9 +25,10 @@ impl Usage {
 
     /// Everything that was read and written.
     pub fn total(&self) -> u64 {
-        [self.output_tokens, self.cache_read_tokens, self.cache_write_tokens]
-            .into_iter()
-            .fold(self.input_tokens, u64::saturating_add)
+        self.input_tokens
+            .saturating_add(self.output_tokens)
+            .saturating_add(self.cache_read_tokens)
+            .saturating_add(self.cache_write_tokens)
     }
 }
 

@@ -5,9 +5,11 @@ use tokio::time::Instant;
 
 /// What a conversation may spend, sub-agents included. The default has no limits.
 ///
-/// Clones share what has been spent, whatever limits they are given later: keep one to read the
-/// totals or to pool several sessions, and make a new one for each session otherwise. A snapshot
-/// holds none of it.
+/// Clones share what has been spent, even if they are given other limits later. So keep a clone to
+/// read the totals, or give clones to several sessions to let them draw on one budget. For separate
+/// budgets, make a new one for each session.
+///
+/// A snapshot holds neither the limits nor what has been spent.
 #[derive(Debug, Clone, Default)]
 #[must_use]
 pub struct Budget {
@@ -25,10 +27,15 @@ struct Meter {
 
 impl Meter {
     fn charge(&self, amount: u64, name: BudgetLimit) -> Result<(), BudgetLimit> {
-        let add = |spent: u64| spent.saturating_add(amount);
-        let (Ok(before) | Err(before)) =
-            self.spent.fetch_update(Relaxed, Relaxed, |n| Some(add(n)));
-        if self.limit.is_some_and(|limit| add(before) > limit) { Err(name) } else { Ok(()) }
+        // `fetch_add` would wrap round on overflow. Both outcomes of this hold the earlier value.
+        let update =
+            self.spent.fetch_update(Relaxed, Relaxed, |spent| Some(spent.saturating_add(amount)));
+        let (Ok(before) | Err(before)) = update;
+        let after = before.saturating_add(amount);
+        if self.limit.is_some_and(|limit| after > limit) {
+            return Err(name);
+        }
+        Ok(())
     }
 
     fn spent(&self) -> u64 {
@@ -108,23 +115,39 @@ impl Budget {
         self.stored_bytes.spent()
     }
 
-    /// Charges one call. On an error, do not make it.
+    /// Charges one call.
+    ///
+    /// # Errors
+    ///
+    /// If this call is over the limit, or any part of the budget has run out. Do not make the call.
     pub fn charge_call(&self) -> Result<(), BudgetLimit> {
         self.check()?;
         self.calls.charge(1, BudgetLimit::Calls)
     }
 
     /// Charges tokens that have been used.
+    ///
+    /// # Errors
+    ///
+    /// If the total is now over the limit. The tokens are counted all the same.
     pub fn charge_tokens(&self, tokens: u64) -> Result<(), BudgetLimit> {
         self.tokens.charge(tokens, BudgetLimit::Tokens)
     }
 
-    /// Charges bytes that are about to be stored. On an error, do not store them.
+    /// Charges bytes that are about to be stored.
+    ///
+    /// # Errors
+    ///
+    /// If the total is now over the limit. Do not store the bytes.
     pub fn charge_stored_bytes(&self, bytes: u64) -> Result<(), BudgetLimit> {
         self.stored_bytes.charge(bytes, BudgetLimit::StoredBytes)
     }
 
-    /// Fails once the deadline has passed or any charge has failed.
+    /// Checks that the work may go on.
+    ///
+    /// # Errors
+    ///
+    /// If the deadline has passed, or any charge has gone over its limit.
     pub fn check(&self) -> Result<(), BudgetLimit> {
         if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
             Err(BudgetLimit::Deadline)

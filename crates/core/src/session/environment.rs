@@ -3,9 +3,9 @@ use std::ffi::{OsStr, OsString};
 /// Found anywhere in a name, these mark a secret: `PGPASSWORD`, `npm_config__authToken`.
 const SECRET_PARTS: &[&str] =
     &["SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "APIKEY", "PRIVATEKEY"];
-/// These mark one only at the end of a word, so `KEYBOARD` and `TOKENIZERS_PARALLELISM` pass.
+/// These mark a secret only at the end of a word, so `KEYBOARD` and `TOKENIZERS_PARALLELISM` pass.
 const SECRET_ENDINGS: &[&str] = &["KEY", "KEYS", "TOKEN", "TOKENS"];
-/// These mark one only as a whole word, so `PATH` and `BYPASS` pass.
+/// These mark a secret only as a whole word, so `PATH` and `BYPASS` pass.
 const SECRET_WORDS: &[&str] = &["PASS", "PAT", "JWT", "DSN", "COOKIE"];
 
 /// Which of this process's environment variables a child process gets.
@@ -15,10 +15,13 @@ const SECRET_WORDS: &[&str] = &["PASS", "PAT", "JWT", "DSN", "COOKIE"];
 #[must_use]
 pub struct EnvPolicy {
     others: Others,
+    /// The names that are always passed.
     named: Vec<OsString>,
+    /// The variables that the host has set, with their values.
     fixed: Vec<(OsString, OsString)>,
 }
 
+/// Which variables are passed besides the named ones.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 enum Others {
     #[default]
@@ -56,20 +59,27 @@ impl EnvPolicy {
     /// Whether a child inherits the variable of this name.
     pub fn passes(&self, name: impl AsRef<OsStr>) -> bool {
         let name = name.as_ref();
-        self.named.iter().any(|named| named == name)
-            || match self.others {
-                Others::UnlessSecret => !looks_secret(&name.to_string_lossy()),
-                Others::All => true,
-                Others::None => false,
-            }
+        if self.named.iter().any(|named| named == name) {
+            return true;
+        }
+        match self.others {
+            Others::UnlessSecret => !looks_secret(&name.to_string_lossy()),
+            Others::All => true,
+            Others::None => false,
+        }
     }
 
     /// The environment for a child that starts now.
     pub fn current(&self) -> Vec<(OsString, OsString)> {
-        let is_fixed = |name: &OsString| self.fixed.iter().any(|(fixed, _)| fixed == name);
-        let inherited =
-            std::env::vars_os().filter(|(name, _)| self.passes(name) && !is_fixed(name));
-        inherited.chain(self.fixed.iter().cloned()).collect()
+        let mut variables = Vec::new();
+        for (name, value) in std::env::vars_os() {
+            let is_fixed = self.fixed.iter().any(|(fixed, _)| *fixed == name);
+            if self.passes(&name) && !is_fixed {
+                variables.push((name, value));
+            }
+        }
+        variables.extend_from_slice(&self.fixed);
+        variables
     }
 }
 
@@ -82,7 +92,9 @@ fn looks_secret(name: &str) -> bool {
     SECRET_PARTS.iter().any(|part| name.contains(part))
         || name.ends_with("_PWD")
         || name.ends_with("_AUTH")
-        || name.split(|c: char| !c.is_ascii_alphabetic()).any(|word| {
-            SECRET_WORDS.contains(&word) || SECRET_ENDINGS.iter().any(|end| word.ends_with(end))
-        })
+        || name.split(|c: char| !c.is_ascii_alphabetic()).any(is_secret_word)
+}
+
+fn is_secret_word(word: &str) -> bool {
+    SECRET_WORDS.contains(&word) || SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending))
 }

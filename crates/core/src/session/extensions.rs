@@ -50,7 +50,49 @@ impl Forgotten {
     }
 }
 
-/// State that belongs to one conversation. It is shared between calls, so it locks what changes.
+/// State that belongs to one conversation, such as a to-do list.
+///
+/// A tool serves many conversations, so it keeps such state in the session: it calls
+/// `cx.session().extensions.get_or_default::<T>()`. Calls may run at the same time and share the
+/// value, so put what changes behind a lock or in an atomic.
+///
+/// Every method has a default, so `impl Extension for T {}` is enough for state that is not saved.
+/// This one is also kept in the session's snapshots:
+///
+/// ```
+/// use std::sync::atomic::{AtomicU64, Ordering};
+///
+/// use serde_json::{Value, json};
+/// use toolyard_core::{BoxError, Extension, NoInput, build_tool};
+///
+/// #[derive(Default)]
+/// struct Counter(AtomicU64);
+///
+/// impl Extension for Counter {
+///     const SAVED_AS: Option<&'static str> = Some("example.counter");
+///
+///     fn save(&self) -> Value {
+///         json!({"version": 1, "count": self.0.load(Ordering::Relaxed)})
+///     }
+///
+///     fn restore(saved: &Value) -> Result<Self, BoxError> {
+///         if saved["version"] != 1 {
+///             return Err("the counter was saved in an unknown format".into());
+///         }
+///         let count = saved["count"].as_u64().ok_or("the count is missing")?;
+///         Ok(Self(AtomicU64::new(count)))
+///     }
+/// }
+///
+/// let next_number = build_tool("NextNumber", |_: NoInput, cx| async move {
+///     let counter = cx.session().extensions.get_or_default::<Counter>();
+///     Ok(counter.0.fetch_add(1, Ordering::Relaxed))
+/// });
+///
+/// let saved = Counter(AtomicU64::new(7)).save();
+/// assert_eq!(Counter::restore(&saved)?.0.into_inner(), 7);
+/// # Ok::<(), BoxError>(())
+/// ```
 #[allow(unused_variables, reason = "the defaults name their parameters for the documentation")]
 #[async_trait]
 pub trait Extension: Send + Sync + Sized + 'static {
@@ -58,7 +100,7 @@ pub trait Extension: Send + Sync + Sized + 'static {
     /// start with `toolyard.` are reserved.
     const SAVED_AS: Option<&'static str> = None;
 
-    /// What a sub-agent gets.
+    /// What a sub-agent gets of its parent's value. By default it gets nothing.
     fn inherit(kind: ChildKind) -> Inherit {
         Inherit::Fresh
     }
@@ -68,20 +110,26 @@ pub trait Extension: Send + Sync + Sized + 'static {
         Value::Null
     }
 
-    /// The reverse of `save`. Refuse a newer version: on an error the session logs a warning, and
-    /// goes on without the saved state.
+    /// Rebuilds the value from what [`save`](Self::save) returned.
+    ///
+    /// # Errors
+    ///
+    /// Return an error if the state is damaged or has a newer version. The session then logs a
+    /// warning, and goes on without the saved state.
     fn restore(saved: &Value) -> Result<Self, BoxError> {
         Err("this extension is not saved".into())
     }
 
-    /// Forgets whatever assumes that the model can still see these results.
+    /// Called when results have left the model's context. Drop any state which assumes that the
+    /// model can still see them, such as a note that it has read a file.
     fn forget(&self, forgotten: &Forgotten) {}
 
-    /// Cleans up and waits, when its session is shut down. A session that is only dropped just
-    /// drops its extensions, so `Drop` must end what matters.
+    /// Called when the session is shut down, which waits for this clean-up. It is not called if the
+    /// session is only dropped, so anything that must always happen belongs in `Drop`.
     async fn shutdown(&self) {}
 }
 
+/// An [`Extension`] without its type, so that one table can hold them all.
 #[async_trait]
 trait Erased: Any + Send + Sync {
     fn saved(&self) -> Option<(&'static str, Value)>;
@@ -93,7 +141,8 @@ trait Erased: Any + Send + Sync {
 #[async_trait]
 impl<T: Extension> Erased for T {
     fn saved(&self) -> Option<(&'static str, Value)> {
-        T::SAVED_AS.map(|key| (key, self.save()))
+        let key = T::SAVED_AS?;
+        Some((key, self.save()))
     }
 
     fn is_copied(&self, kind: ChildKind) -> bool {
@@ -119,10 +168,11 @@ pub struct Extensions {
 #[derive(Default)]
 struct Table {
     live: HashMap<TypeId, Arc<dyn Erased>>,
-    /// Saved state waits here until its type is first asked for. State of a type that this program
-    /// lacks waits for good, and so survives into the next snapshot.
+    /// Saved state that has not been restored yet, which happens when its type is first asked for.
+    /// If this program lacks the type, the state stays here and is copied into the next snapshot.
     dormant: BTreeMap<String, Value>,
-    /// The keys that were dormant when results left the context.
+    /// The keys of dormant state that has missed a call of `forget`. Such an extension is told to
+    /// forget everything when it is restored.
     stale: BTreeSet<String>,
 }
 
@@ -143,17 +193,24 @@ impl Table {
     }
 
     fn mark_dormant_as_stale(&mut self) {
+        // Every stale key is also dormant, so equal lengths mean that all are marked already.
         if self.stale.len() < self.dormant.len() {
             self.stale = self.dormant.keys().cloned().collect();
         }
     }
 
+    /// Restores a type's dormant state, if it has any.
     fn wake<T: Extension>(&mut self) -> Option<Arc<T>> {
         let key = T::SAVED_AS?;
         let is_stale = self.stale.remove(key);
-        let restored = T::restore(&self.dormant.remove(key)?)
-            .inspect_err(|error| tracing::warn!(key, %error, "saved state was not restored"))
-            .ok()?;
+        let saved = self.dormant.remove(key)?;
+        let restored = match T::restore(&saved) {
+            Ok(restored) => restored,
+            Err(error) => {
+                tracing::warn!(key, %error, "saved state was not restored");
+                return None;
+            }
+        };
         if is_stale {
             restored.forget(&Forgotten::Everything);
         }
@@ -170,34 +227,41 @@ impl Extensions {
     /// The value, if there is one.
     pub fn get<T: Extension>(&self) -> Option<Arc<T>> {
         let mut table = lock(&self.own);
-        table.find().or_else(|| match &self.parent {
-            Some((parent, kind)) => match T::inherit(*kind) {
-                Inherit::Fresh => None,
-                Inherit::Copied => table.wake(),
-                Inherit::Shared => parent.get(),
-            },
-            None => table.wake(),
-        })
+        if let Some(value) = table.find() {
+            return Some(value);
+        }
+        let Some((parent, kind)) = &self.parent else { return table.wake() };
+        match T::inherit(*kind) {
+            Inherit::Fresh => None,
+            Inherit::Copied => table.wake(),
+            Inherit::Shared => parent.get(),
+        }
     }
 
     /// The value, made now if there is none.
     pub fn get_or_default<T: Extension + Default>(&self) -> Arc<T> {
-        self.get().unwrap_or_else(|| match &self.parent {
-            Some((parent, kind)) if T::inherit(*kind) == Inherit::Shared => parent.get_or_default(),
-            _ => {
-                let mut table = lock(&self.own);
-                table.find().unwrap_or_else(|| table.put(T::default()))
-            }
-        })
+        if let Some(value) = self.get() {
+            return value;
+        }
+        if let Some((parent, kind)) = &self.parent
+            && T::inherit(*kind) == Inherit::Shared
+        {
+            return parent.get_or_default();
+        }
+        let mut table = lock(&self.own);
+        // Another call may have made it since `get` released the lock.
+        table.find().unwrap_or_else(|| table.put(T::default()))
     }
 
     /// Tells each of this session's own extensions that results have left the context.
     pub fn forget(&self, forgotten: &Forgotten) {
         lock(&self.own).mark_dormant_as_stale();
-        self.live().iter().for_each(|extension| extension.forget_erased(forgotten));
+        for extension in self.live() {
+            extension.forget_erased(forgotten);
+        }
     }
 
-    /// The state of each extension that opts in, by key.
+    /// The state of each extension that has a [`SAVED_AS`](Extension::SAVED_AS) key, by that key.
     #[doc(hidden)] // For `toolyard-dispatch`'s snapshots.
     pub fn save(&self) -> BTreeMap<String, Value> {
         self.save_where(|_| true)
@@ -207,10 +271,11 @@ impl Extensions {
     #[doc(hidden)] // For `toolyard-dispatch`'s snapshots.
     pub fn restore(&self, saved: BTreeMap<String, Value>) {
         let mut table = lock(&self.own);
-        (table.dormant, table.stale) = (saved, BTreeSet::new());
+        table.dormant = saved;
+        table.stale.clear();
     }
 
-    /// The keys whose saved state has yet to hear that results have left the context.
+    /// The keys of saved state that has not been restored yet, and has missed a call of `forget`.
     #[doc(hidden)] // For `toolyard-dispatch`'s snapshots.
     pub fn stale(&self) -> BTreeSet<String> {
         lock(&self.own).stale.clone()
@@ -231,6 +296,7 @@ impl Extensions {
     }
 
     pub(super) fn release(&self) {
+        // Drop them only after the lock is released, since their `Drop` may use the extensions.
         let released = std::mem::take(&mut lock(&self.own).live);
         drop(released);
     }
@@ -245,11 +311,15 @@ impl Extensions {
         lock(&self.own).live.values().cloned().collect()
     }
 
-    fn save_where(&self, wanted: impl Fn(&dyn Erased) -> bool) -> BTreeMap<String, Value> {
+    fn save_where(&self, is_wanted: impl Fn(&dyn Erased) -> bool) -> BTreeMap<String, Value> {
         let mut saved = lock(&self.own).dormant.clone();
-        let live = self.live();
-        let states = live.iter().filter(|each| wanted(&***each)).filter_map(|each| each.saved());
-        saved.extend(states.map(|(key, state)| (key.to_owned(), state)));
+        for extension in self.live() {
+            if is_wanted(extension.as_ref())
+                && let Some((key, state)) = extension.saved()
+            {
+                saved.insert(key.to_owned(), state);
+            }
+        }
         saved
     }
 }

@@ -5,9 +5,10 @@ use tokio::sync::watch;
 const MAX_NOTICES: usize = 200;
 const MAX_NOTICE_BYTES: usize = 20_000;
 
-/// Notices that wait for the model, and follow the next turn's results. Clones share them.
+/// Notices that wait for the model. They are sent after the next turn's results. Clones share them.
 ///
-/// It holds the newest 200, each cut at 20,000 bytes, and says how many it dropped.
+/// It holds the newest 200 notices, each cut at 20,000 bytes. If it had to drop older ones, the
+/// model is told how many.
 #[derive(Debug, Clone, Default)]
 pub struct Inbox(watch::Sender<Waiting>);
 
@@ -39,6 +40,7 @@ impl Inbox {
         let mut taken = Waiting::default();
         self.0.send_if_modified(|waiting| {
             taken = std::mem::take(waiting);
+            // Do not wake those who wait for a notice: there is none now.
             false
         });
         if taken.dropped > 0 {

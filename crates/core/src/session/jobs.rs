@@ -3,8 +3,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::sync::watch;
+use tokio::task::{JoinError, JoinHandle};
 
-use crate::support::lock;
+use crate::support::{lock, random_id};
 use crate::{Cancellation, Inbox, ToolError};
 
 const MAX_RUNNING: usize = 64;
@@ -19,7 +20,8 @@ const STOP_GRACE: Duration = Duration::from_secs(10);
 #[derive(Debug, Clone)]
 pub struct Jobs {
     table: Arc<Mutex<Table>>,
-    /// The numbers of the sessions from the root's child down to this one.
+    /// This session's place in the tree of sub-agents. It is empty for the root, and a sub-agent has
+    /// its parent's list followed by a number of its own.
     owner: Arc<[u64]>,
     inbox: Inbox,
     ended: Cancellation,
@@ -29,10 +31,10 @@ pub struct Jobs {
 struct Table {
     jobs: Vec<Job>,
     jobs_started: u64,
-    owners: u64,
+    sub_agents_started: u64,
 }
 
-/// What to say about a job that is about to start.
+/// The description of a job that is about to start.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct JobSpec {
@@ -55,9 +57,9 @@ impl JobSpec {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct JobEnd {
-    /// Whether it did what it was for.
+    /// Whether it succeeded.
     pub success: bool,
-    /// For the model: `Exit code 7`, or a sub-agent's report.
+    /// What the model is told, such as `Exit code 7` or a sub-agent's report.
     pub summary: String,
 }
 
@@ -97,7 +99,7 @@ impl Job {
         self.0.spec.output_file.as_deref()
     }
 
-    /// Its signal to stop. After that it has ten seconds before it is dropped.
+    /// Its signal to stop. Once that is given, the work has ten seconds to end before it is dropped.
     pub fn cancellation(&self) -> &Cancellation {
         &self.0.stop
     }
@@ -131,39 +133,25 @@ impl Jobs {
 
     pub(super) fn child(&self, inbox: Inbox, ended: Cancellation) -> Self {
         let mut table = lock(&self.table);
-        table.owners += 1;
-        let owner = self.owner.iter().copied().chain([table.owners]).collect();
-        Self { table: self.table.clone(), owner, inbox, ended }
+        table.sub_agents_started += 1;
+        let mut owner = self.owner.to_vec();
+        owner.push(table.sub_agents_started);
+        Self { table: self.table.clone(), owner: owner.into(), inbox, ended }
     }
 
-    /// Starts `work` on the async runtime. Unless the job is stopped, its end reaches the inbox.
+    /// Starts `work` on the async runtime. When it ends, the model gets a notice through the inbox,
+    /// unless the job was told to stop.
+    ///
+    /// # Errors
+    ///
+    /// If the session has ended, or 64 jobs are already running.
     pub fn start<Fut>(&self, spec: JobSpec, work: impl FnOnce(Job) -> Fut) -> Result<Job, ToolError>
     where
         Fut: Future<Output = JobEnd> + Send + 'static,
     {
         let job = self.register(spec)?;
-        let mut task = tokio::spawn(work(job.clone()));
-        let (watched, inbox) = (job.clone(), self.inbox.clone());
-        tokio::spawn(async move {
-            let stop = watched.cancellation();
-            let finished = match stop.run(&mut task).await {
-                Some(finished) => finished,
-                None => match tokio::time::timeout(STOP_GRACE, &mut task).await {
-                    Ok(finished) => finished,
-                    Err(_) => {
-                        task.abort();
-                        task.await
-                    }
-                },
-            };
-            let end = finished.unwrap_or_else(|error| {
-                JobEnd::new(false, if error.is_panic() { "It crashed." } else { "It was stopped." })
-            });
-            if !stop.is_cancelled() {
-                inbox.push(completion_notice(&watched, &end));
-            }
-            watched.0.end.send_replace(Some(end));
-        });
+        let task = tokio::spawn(work(job.clone()));
+        tokio::spawn(report_end(job.clone(), task, self.inbox.clone()));
         Ok(job)
     }
 
@@ -177,7 +165,7 @@ impl Jobs {
         lock(&self.table).jobs.iter().filter(|job| self.sees(job)).cloned().collect()
     }
 
-    /// Takes this session's jobs out of the table.
+    /// Takes the jobs of this session and its sub-agents out of the table.
     pub(super) fn release(&self) -> Vec<Job> {
         lock(&self.table).jobs.extract_if(.., |job| self.sees(job)).collect()
     }
@@ -204,18 +192,54 @@ impl Jobs {
             table.jobs.remove(oldest);
         }
         table.jobs_started += 1;
-        // The random part keeps an id from a restored conversation from naming a new job.
-        let id = format!("{}-{}-{:.4}", spec.kind, table.jobs_started, super::random_id());
-        let (owner, stop, end) = (self.owner.clone(), self.ended.child(), watch::Sender::new(None));
-        let job = Job(Arc::new(JobInner { id, spec, owner, stop, end }));
+        // A restored conversation counts from 1 again. The random part keeps an id in its history
+        // from matching a new job.
+        let id = format!("{}-{}-{:.4}", spec.kind, table.jobs_started, random_id());
+        let job = Job(Arc::new(JobInner {
+            id,
+            spec,
+            owner: self.owner.clone(),
+            stop: self.ended.child(),
+            end: watch::Sender::new(None),
+        }));
         table.jobs.push(job.clone());
         Ok(job)
     }
 }
 
+/// Waits for a job's task, and then tells the model and those who wait for the job.
+async fn report_end(job: Job, task: JoinHandle<JobEnd>, inbox: Inbox) {
+    let end = match join_or_abort(task, job.cancellation()).await {
+        Ok(end) => end,
+        Err(error) if error.is_panic() => JobEnd::new(false, "It crashed."),
+        Err(_) => JobEnd::new(false, "It was stopped."),
+    };
+    if !job.cancellation().is_cancelled() {
+        inbox.push(completion_notice(&job, &end));
+    }
+    job.0.end.send_replace(Some(end));
+}
+
+/// Waits for a task. It is aborted if it is still running [`STOP_GRACE`] after the signal to stop.
+async fn join_or_abort(
+    mut task: JoinHandle<JobEnd>,
+    stop: &Cancellation,
+) -> Result<JobEnd, JoinError> {
+    if let Some(finished) = stop.run(&mut task).await {
+        return finished;
+    }
+    if let Ok(finished) = tokio::time::timeout(STOP_GRACE, &mut task).await {
+        return finished;
+    }
+    task.abort();
+    task.await
+}
+
 fn completion_notice(job: &Job, end: &JobEnd) -> String {
     let how = if end.success { "finished" } else { "failed" };
-    let file = job.output_file().map(|file| format!(" Its output is in {}.", file.display()));
-    let (id, description, file) = (job.id(), job.description(), file.unwrap_or_default());
-    format!("Background job {id} ({description}) has {how}.{file}\n{}", end.summary)
+    let mut notice = format!("Background job {} ({}) has {how}.", job.id(), job.description());
+    if let Some(file) = job.output_file() {
+        notice += &format!(" Its output is in {}.", file.display());
+    }
+    format!("{notice}\n{}", end.summary)
 }

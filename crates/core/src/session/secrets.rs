@@ -9,6 +9,8 @@ use crate::{Message, Role};
 const MASK: &str = "[secret]";
 /// A secret shorter than this can occur in a signature by chance.
 const MIN_SECRET_IN_TOKEN: usize = 8;
+/// One line of a longer secret is masked by itself only if it has this many bytes.
+const MIN_SECRET_LINE: usize = 16;
 
 /// Values that are replaced by `[secret]` wherever they would be shown or stored. Clones share them.
 ///
@@ -19,21 +21,29 @@ pub struct Secrets(Arc<RwLock<Arc<[String]>>>);
 impl Secrets {
     /// Adds a value. Space around it is ignored, and so is a blank value.
     pub fn add(&self, secret: &str) {
-        let plain = secret.trim().to_owned();
-        let quoted = Value::from(plain.as_str()).to_string();
-        let escaped = quoted[1..quoted.len() - 1].to_owned();
-        // Tools number and filter lines, so a secret of several must be found line by line too.
-        let lines = plain.lines().map(str::trim).filter(|line| line.len() >= 16);
-        let forms: Vec<_> = lines.map(str::to_owned).chain([escaped, plain.clone()]).collect();
+        let plain = secret.trim();
+        if plain.is_empty() {
+            return;
+        }
+        let quoted = Value::from(plain).to_string();
+        let escaped = &quoted[1..quoted.len() - 1];
+        let mut forms = vec![plain.to_owned(), escaped.to_owned()];
+        // Tools number and filter lines, so a secret of several lines may not appear in one piece.
+        for line in plain.lines().map(str::trim) {
+            if line.len() >= MIN_SECRET_LINE {
+                forms.push(line.to_owned());
+            }
+        }
+
         let mut known = self.0.write().unwrap_or_else(PoisonError::into_inner);
-        let mut all: Vec<_> =
-            known.iter().cloned().chain(forms).filter(|s| !s.is_empty()).collect();
+        let mut all = known.to_vec();
+        all.extend(forms);
         all.sort();
         all.dedup();
         *known = all.into();
     }
 
-    /// A set that starts with these values, and whose additions this one does not get.
+    /// An independent copy. Unlike a clone, it does not share values that are added later.
     #[doc(hidden)] // For `toolyard-dispatch`.
     #[must_use]
     pub fn copy(&self) -> Self {
@@ -53,8 +63,10 @@ impl Secrets {
         }
     }
 
-    /// A message as JSON, with what it says masked. Its structure, ids, signatures and base64 data
-    /// are kept, so that a short secret cannot make it unreadable or an API refuse it.
+    /// A message as JSON, with secrets masked in its texts, inputs and results.
+    ///
+    /// Its structure, ids, signatures and base64 data are kept. A short secret could occur there by
+    /// chance, and masking it would make the message unreadable or make an API refuse it.
     #[doc(hidden)] // For the transcripts of `toolyard-agent` and `toolyard-hooks`.
     pub fn masked_message(&self, message: &Message) -> Value {
         let secrets = self.current();
@@ -89,9 +101,13 @@ impl SecretFilter {
         if self.secrets.is_empty() {
             return std::mem::take(&mut self.held);
         }
-        let undecided = self.secrets.iter().map(|secret| overlap(&self.held, secret.as_bytes()));
-        let mut ready = self.held.len() - undecided.max().unwrap_or(0);
+        let mut undecided = 0;
+        for secret in self.secrets.iter() {
+            undecided = undecided.max(overlap(&self.held, secret.as_bytes()));
+        }
+        let mut ready = self.held.len() - undecided;
         let mut found = find(&self.secrets, &self.held);
+        // A whole secret that reaches into the undecided bytes is held back with them.
         if let Some(straddling) = found.iter().find(|range| range.end > ready) {
             ready = ready.min(straddling.start);
         }
@@ -108,7 +124,7 @@ impl SecretFilter {
     }
 }
 
-/// The length of the longest ending of `bytes` that is a proper start of `secret`.
+/// How many bytes at the end of `bytes` could be the start of an unfinished `secret`.
 fn overlap(bytes: &[u8], secret: &[u8]) -> usize {
     (1..secret.len()).rev().find(|&length| bytes.ends_with(&secret[..length])).unwrap_or(0)
 }
@@ -117,21 +133,25 @@ fn overlap(bytes: &[u8], secret: &[u8]) -> usize {
 fn find(secrets: &[String], bytes: &[u8]) -> Vec<Range<usize>> {
     let mut found = Vec::new();
     for secret in secrets {
-        found.extend(memmem::find_iter(bytes, secret).map(|start| start..start + secret.len()));
+        for start in memmem::find_iter(bytes, secret) {
+            found.push(start..start + secret.len());
+        }
     }
     found.sort_by_key(|range| range.start);
-    found.dedup_by(|next, kept| {
-        let overlaps = next.start < kept.end;
-        if overlaps {
-            kept.end = kept.end.max(next.end);
+
+    let mut merged: Vec<Range<usize>> = Vec::new();
+    for range in found {
+        match merged.last_mut() {
+            Some(last) if range.start < last.end => last.end = last.end.max(range.end),
+            _ => merged.push(range),
         }
-        overlaps
-    });
-    found
+    }
+    merged
 }
 
 fn replace(bytes: &[u8], found: &[Range<usize>]) -> Vec<u8> {
-    let (mut masked, mut from) = (Vec::with_capacity(bytes.len()), 0);
+    let mut masked = Vec::with_capacity(bytes.len());
+    let mut from = 0;
     for range in found {
         masked.extend_from_slice(&bytes[from..range.start]);
         masked.extend_from_slice(MASK.as_bytes());
@@ -151,7 +171,11 @@ fn mask_text(secrets: &[String], text: &mut String) {
 fn mask_value(secrets: &[String], value: &mut Value) {
     match value {
         Value::String(text) => mask_text(secrets, text),
-        Value::Array(items) => items.iter_mut().for_each(|item| mask_value(secrets, item)),
+        Value::Array(items) => {
+            for item in items {
+                mask_value(secrets, item);
+            }
+        }
         Value::Object(fields) => {
             for (mut key, mut field) in std::mem::take(fields) {
                 mask_text(secrets, &mut key);
@@ -163,9 +187,14 @@ fn mask_value(secrets: &[String], value: &mut Value) {
     }
 }
 
+/// As `mask_value`, but it spares the keys and the fields that an API needs back unchanged.
 fn mask_blocks(secrets: &[String], value: &mut Value, author: Role) {
     match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| mask_blocks(secrets, item, author)),
+        Value::Array(items) => {
+            for item in items {
+                mask_blocks(secrets, item, author);
+            }
+        }
         Value::Object(fields) => {
             let kind = fields.get("type").and_then(Value::as_str).unwrap_or_default();
             let is_encoded = matches!(kind, "base64" | "redacted_thinking");
@@ -181,16 +210,18 @@ fn mask_blocks(secrets: &[String], value: &mut Value, author: Role) {
                 }
             }
         }
-        // Servers attach signatures and labels under names of their own, so the form decides.
+        // Servers attach signatures and labels under field names of their own, so these can be
+        // recognised only by their look. Only long secrets are masked in them.
         Value::String(text) if author == Role::Assistant && is_token(text) => {
-            let long = secrets.iter().filter(|secret| secret.len() >= MIN_SECRET_IN_TOKEN);
-            mask_text(&long.cloned().collect::<Vec<_>>(), text);
+            let mut long_secrets = secrets.to_vec();
+            long_secrets.retain(|secret| secret.len() >= MIN_SECRET_IN_TOKEN);
+            mask_text(&long_secrets, text);
         }
         _ => mask_value(secrets, value),
     }
 }
 
-/// Whether a text is written as base64, an id or a label is.
+/// Whether a text has only the characters that occur in base64, ids and labels.
 fn is_token(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=_-.".contains(&byte))
 }

@@ -10,6 +10,7 @@ use toolyard_core::Dialect;
 use crate::api::{self, Api, Vendor};
 use crate::failure::Failure;
 use crate::history::Demands;
+use crate::json::elements;
 use crate::outgoing::Outgoing;
 use crate::reply::Decoder;
 
@@ -38,16 +39,15 @@ impl Api for Anthropic {
     }
 
     fn headers(&self, body: &Value) -> Vec<(&'static str, &'static str)> {
-        match body["thinking"]["block_binding"] {
-            Value::Null => Vec::new(),
-            _ => vec![("anthropic-beta", "thinking-binding-controls-2026-08-01")],
+        if body["thinking"]["block_binding"].is_null() {
+            return Vec::new();
         }
+        vec![("anthropic-beta", "thinking-binding-controls-2026-08-01")]
     }
 
     /// A reply can end in `schema_enforcement_failed` only if the request has a strict schema.
     fn may_take_back_calls(&self, body: &Value) -> bool {
-        let mut tools = body["tools"].as_array().into_iter().flatten();
-        tools.any(|tool| tool["strict"] == true)
+        elements(&body["tools"]).iter().any(|tool| tool["strict"] == true)
             || !body["output_config"]["format"].is_null()
             || !body["output_format"].is_null()
     }

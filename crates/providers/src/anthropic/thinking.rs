@@ -10,7 +10,7 @@ use crate::outgoing::Outgoing;
 /// The API takes no smaller budget.
 const MIN_BUDGET: u32 = 1_024;
 
-/// Adds the effort and the wish for summaries, in the form that the model takes.
+/// Adds the effort, and asks for summaries of thinking, in the form that this model takes.
 pub(super) fn add(
     body: &mut Value,
     outgoing: &Outgoing<'_>,
@@ -41,7 +41,7 @@ pub(super) fn add(
 }
 
 /// A thinking block is signed together with all that came before it, and the API refuses it once
-/// any of that has changed. This asks the API to drop such a block instead, where it has offered to.
+/// any of that has changed. If the server has offered to drop such blocks instead, this asks it to.
 pub(super) fn let_server_drop_stale(body: &mut Value, lessons: &Lessons) {
     if !lessons.has(&Lesson::DropBlockOffered) || lessons.has(&Lesson::DropBlockRefused) {
         return;

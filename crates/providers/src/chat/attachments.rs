@@ -8,13 +8,13 @@ use toolyard_core::wire::{Protocol, other_fields};
 /// Fields whose newest value replaces the one before.
 const LABELS: &[&str] = &["channel", "format", "phase", "status", "type"];
 
-/// The block that keeps these fields in a history.
+/// The block in which a history stores a reply's attached fields.
 pub(super) fn into_block(mut fields: Map<String, Value>) -> Block {
     fields.insert("type".into(), Protocol::CHAT_ATTACHMENTS.into());
     Block::Other(fields.into())
 }
 
-/// The fields in such a block.
+/// The attached fields in a block that [`into_block`] made; `None` for any other block.
 pub(crate) fn attachments_in(block: &Block) -> Option<Map<String, Value>> {
     match block {
         Block::Other(fields) if block.kind() == Protocol::CHAT_ATTACHMENTS => {
@@ -24,7 +24,7 @@ pub(crate) fn attachments_in(block: &Block) -> Option<Map<String, Value>> {
     }
 }
 
-/// Adds the next pieces of some fields to what has come of them so far.
+/// Adds one chunk's pieces to the fields that have arrived so far.
 pub(super) fn merge(so_far: &mut Map<String, Value>, pieces: Map<String, Value>) {
     for (name, piece) in pieces {
         if piece.is_null() || piece.as_array().is_some_and(Vec::is_empty) {
@@ -42,16 +42,17 @@ pub(super) fn merge(so_far: &mut Map<String, Value>, pieces: Map<String, Value>)
             (Value::Object(fields), Value::Object(more)) => merge(fields, more),
             (Value::Array(items), Value::Array(more)) => {
                 for item in more {
-                    push(items, item);
+                    add_item(items, item);
                 }
             }
-            (other, piece) => *other = piece,
+            (old, piece) => *old = piece,
         }
     }
 }
 
-/// A passage comes in many items of a list. Its signature covers the whole, so they must be one.
-fn push(items: &mut Vec<Value>, item: Value) {
+/// Adds an item to a list, or merges it into the last one. One passage of reasoning is streamed as
+/// many items, but its signature covers the whole passage, so it must go back as a single item.
+fn add_item(items: &mut Vec<Value>, item: Value) {
     match (items.last_mut(), item) {
         (Some(Value::Object(last)), Value::Object(next)) if continues(last, &next) => {
             merge(last, next);
@@ -63,30 +64,42 @@ fn push(items: &mut Vec<Value>, item: Value) {
 /// Whether `next` is more of the passage in `last`: it has no other type, index or id, and that
 /// passage has not been closed by a signature of its own.
 fn continues(last: &Map<String, Value>, next: &Map<String, Value>) -> bool {
-    let agree_on = |name: &str| match (last.get(name), next.get(name)) {
-        (Some(one), Some(other)) if !one.is_null() && !other.is_null() => one == other,
-        _ => true,
+    let has_prose = last.iter().any(|(name, value)| is_prose(name) && !value.is_null());
+    let is_passage = has_prose && last.contains_key("type");
+
+    let differ_in = |name: &str| match (last.get(name), next.get(name)) {
+        (Some(one), Some(other)) => !one.is_null() && !other.is_null() && one != other,
+        _ => false,
     };
-    let is_signed =
-        last.get("signature").is_some_and(|it| it.as_str().is_some_and(|it| !it.is_empty()));
-    last.iter().any(|(name, value)| is_prose(name) && !value.is_null())
-        && last.contains_key("type")
-        && ["type", "index", "id"].into_iter().all(agree_on)
-        && (!is_signed || last.get("signature") == next.get("signature"))
+    let is_another = differ_in("type") || differ_in("index") || differ_in("id");
+
+    let signature = last.get("signature").and_then(Value::as_str).unwrap_or_default();
+    let is_closed = !signature.is_empty() && last.get("signature") != next.get("signature");
+
+    is_passage && !is_another && !is_closed
 }
 
+/// Whether a field's name suggests words that the model wrote, rather than an id or a signature.
 fn is_prose(name: &str) -> bool {
     let has_any = |words: &[&str]| words.iter().any(|word| name.contains(word));
     has_any(&["reason", "think", "thought", "text", "summary", "content"])
         && !has_any(&["signature", "encrypted", "opaque"])
 }
 
-/// The words of the model's thinking among these pieces. A server that sends them under two names
-/// sends the same words, so the first name counts.
+/// The text of the model's thinking among these pieces. Some servers send the same text under two
+/// names, so only the first name that has any is used.
 pub(super) fn thinking_in(pieces: &Map<String, Value>) -> Option<String> {
     let names =
         ["reasoning_content", "reasoning", "reasoning_text", "reasoning_details", "content"];
-    names.iter().filter_map(|name| pieces.get(*name)).map(words).find(|text| !text.is_empty())
+    for name in names {
+        if let Some(piece) = pieces.get(name) {
+            let text = words(piece);
+            if !text.is_empty() {
+                return Some(text);
+            }
+        }
+    }
+    None
 }
 
 fn words(value: &Value) -> String {

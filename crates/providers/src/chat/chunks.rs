@@ -1,3 +1,5 @@
+//! Reads a streamed reply, whose chunks each hold a delta: more text, reasoning or calls.
+
 use serde_json::{Map, Value};
 use toolyard_core::wire::other_fields;
 use toolyard_core::{Block, ModelEvent, StopReason, Usage};
@@ -5,6 +7,7 @@ use toolyard_core::{Block, ModelEvent, StopReason, Usage};
 use super::attachments;
 use super::calls::Calls;
 use crate::failure::Failure;
+use crate::json::elements;
 use crate::reply::{Decoder, Queue, refusal, stop_reason};
 use crate::usage::{Counts, count};
 
@@ -32,9 +35,12 @@ impl Decoder for Chunks {
         }
         let chunk: Value = serde_json::from_str(data).map_err(Failure::protocol)?;
         let choice = &chunk["choices"][0];
-        let fail = match choice["finish_reason"] == "error" {
-            true => Failure::of_ending,
-            false => Failure::of_event,
+        let fail = |error: &Value| {
+            if choice["finish_reason"] == "error" {
+                Failure::of_ending(error)
+            } else {
+                Failure::of_event(error)
+            }
         };
         if !chunk["error"].is_null() || chunk["object"] == "error" {
             return Err(fail(&chunk));
@@ -46,7 +52,9 @@ impl Decoder for Chunks {
             return Err(fail(choice));
         }
         self.read_delta(&choice["delta"], out)?;
-        if let Some(reason) = choice["finish_reason"].as_str().filter(|reason| !reason.is_empty()) {
+        if let Some(reason) = choice["finish_reason"].as_str()
+            && !reason.is_empty()
+        {
             self.finish(reason, out)?;
         }
         Ok(())
@@ -79,7 +87,9 @@ impl Chunks {
         }
         attachments::merge(&mut self.attached, pieces);
 
-        if let Some(words) = delta["refusal"].as_str().filter(|words| !words.is_empty()) {
+        if let Some(words) = delta["refusal"].as_str()
+            && !words.is_empty()
+        {
             self.refusal.get_or_insert_default().push_str(words);
             text += words;
         }
@@ -87,7 +97,7 @@ impl Chunks {
             self.text += &text;
             out.push_back(ModelEvent::TextDelta(text));
         }
-        for piece in delta["tool_calls"].as_array().into_iter().flatten() {
+        for piece in elements(&delta["tool_calls"]) {
             self.end_prose(out);
             self.calls.add(piece);
             self.calls.emit_complete(out)?;
@@ -102,16 +112,17 @@ impl Chunks {
         self.stop = Some(if is_refused { StopReason::Refusal } else { stop });
         self.flush(out)?;
         if is_refused {
-            out.push_back(refusal(is_filtered.then_some(reason), self.refusal.as_deref()));
+            let category = if is_filtered { Some(reason) } else { None };
+            out.push_back(refusal(category, self.refusal.as_deref()));
         }
         Ok(())
     }
 
+    /// Passes on the attachments and the text so far as finished blocks.
     fn end_prose(&mut self, out: &mut Queue) {
         if !self.attached.is_empty() {
-            out.push_back(ModelEvent::Block(attachments::into_block(std::mem::take(
-                &mut self.attached,
-            ))));
+            let attached = std::mem::take(&mut self.attached);
+            out.push_back(ModelEvent::Block(attachments::into_block(attached)));
         }
         if !self.text.is_empty() {
             out.push_back(ModelEvent::Block(Block::text(std::mem::take(&mut self.text))));

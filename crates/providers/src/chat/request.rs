@@ -12,9 +12,10 @@ pub(super) fn body(outgoing: &Outgoing<'_>) -> Value {
         messages.push(json!({"role": "system", "content": system}));
     }
     for message in &outgoing.history {
-        match message.role {
-            Role::Assistant => messages.extend(reply(message, outgoing.lessons)),
-            _ => messages.extend(message.to_openai()),
+        if message.role != Role::Assistant {
+            messages.extend(message.to_openai());
+        } else if let Some(reply) = write_reply(message, outgoing.lessons) {
+            messages.push(reply);
         }
     }
     let mut body =
@@ -32,10 +33,15 @@ pub(super) fn body(outgoing: &Outgoing<'_>) -> Value {
     outgoing.with_host_fields(body)
 }
 
-/// Reasoning models refuse the older name, and not every other server knows the newer.
+/// The field that limits the reply. Reasoning models refuse the older name, `max_tokens`, while
+/// some servers do not know the newer one.
 fn name_of_limit(outgoing: &Outgoing<'_>) -> &'static str {
-    let reasons = !matches!(outgoing.facts.thinking, Thinking::Unknown | Thinking::Never);
-    if reasons || outgoing.is_own_service || outgoing.lessons.has(&Lesson::MaxCompletionTokens) {
+    let is_reasoning_model =
+        !matches!(outgoing.facts.thinking, Thinking::Unknown | Thinking::Never);
+    if is_reasoning_model
+        || outgoing.is_own_service
+        || outgoing.lessons.has(&Lesson::MaxCompletionTokens)
+    {
         "max_completion_tokens"
     } else {
         "max_tokens"
@@ -44,7 +50,7 @@ fn name_of_limit(outgoing: &Outgoing<'_>) -> &'static str {
 
 /// A reply with what the server attached to it. `None` if it ended while the model was still
 /// reasoning, since servers refuse an empty message.
-fn reply(message: &Message, lessons: &Lessons) -> Option<Value> {
+fn write_reply(message: &Message, lessons: &Lessons) -> Option<Value> {
     let text = message.text();
     if message.calls().next().is_none() && text.trim().is_empty() {
         return None;
@@ -57,12 +63,13 @@ fn reply(message: &Message, lessons: &Lessons) -> Option<Value> {
             attachments::merge(&mut attached, fields);
         }
     }
-    let is_taken = |name: &String| !lessons.has(&Lesson::RefusedField(name.clone()));
-    attached.retain(|name, _| is_taken(name));
+    let is_refused = |name: &String| lessons.has(&Lesson::RefusedField(name.clone()));
+    attached.retain(|name, _| !is_refused(name));
     if lessons.has(&Lesson::ReasoningRequired) {
         attached.entry("reasoning_content").or_insert("".into());
     }
-    // The content came as a list of parts, of which all but the text were kept here.
+    // If the content came as a list of parts, the attachments hold every part but the text. That
+    // list replaces the message's plain `content` below, so the text must rejoin it.
     if let Some(Value::Array(parts)) = attached.get_mut("content")
         && !text.is_empty()
     {
@@ -71,7 +78,7 @@ fn reply(message: &Message, lessons: &Lessons) -> Option<Value> {
     let mut written = message.to_openai().pop()?;
     if let Some(Value::Array(calls)) = written.get_mut("tool_calls") {
         for call in calls.iter_mut().filter_map(Value::as_object_mut) {
-            call.retain(|name, _| is_taken(name));
+            call.retain(|name, _| !is_refused(name));
         }
     }
     written.as_object_mut()?.extend(attached);

@@ -3,7 +3,6 @@
 mod said;
 
 use std::error::Error;
-use std::hash::{BuildHasher, RandomState};
 use std::time::{Duration, SystemTime};
 
 use reqwest::StatusCode;
@@ -20,17 +19,20 @@ const MAX_MESSAGE: usize = 1_000;
 /// Anything shorter is a placeholder such as `none`, and masking it would garble the message.
 const MIN_SECRET: usize = 8;
 
-/// Its message may hold a key, until [`into_error`](Self::into_error).
+/// One failed attempt. Its message may still hold a key, so show it only through
+/// [`into_error`](Self::into_error), which masks keys.
 #[derive(thiserror::Error)]
 #[error("a request to a model failed")]
 pub(crate) struct Failure {
     error: Box<ModelError>,
     /// The server's own words and code, in lower case.
     complaint: String,
-    is_passing: bool,
+    /// The same request may succeed later.
+    is_temporary: bool,
     retry_after: Option<Duration>,
-    /// The server ended the reply itself, as a failed one, so its calls must not run.
+    /// The server itself declared the reply failed, so its calls must not run.
     pub(crate) voids_calls: bool,
+    /// The account has no credit left, or has reached its spending limit.
     pub(crate) is_empty_account: bool,
 }
 
@@ -40,7 +42,7 @@ impl Failure {
         Self {
             error: Box::new(ModelError::new(kind, message)),
             complaint: String::new(),
-            is_passing: matches!(kind, Connection | Server | RateLimited | Aborted),
+            is_temporary: matches!(kind, Connection | Server | RateLimited | Aborted),
             retry_after: None,
             voids_calls: kind == Aborted,
             is_empty_account: false,
@@ -59,7 +61,7 @@ impl Failure {
         Self::new(Kind::Connection, format!("the server stalled: it sent nothing for {lasted:?}"))
     }
 
-    /// A reply that ended for a reason which makes it no answer.
+    /// A reply whose stop reason is an error, or one that we do not know.
     pub(crate) fn aborted(reason: &str, details: Option<&str>) -> Self {
         let mut message = format!("the server ended its reply with `{reason}`");
         if let Some(details) = details {
@@ -72,8 +74,11 @@ impl Failure {
 
     pub(crate) fn transport(what: &str, error: reqwest::Error) -> Self {
         let error = error.without_url();
-        let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
-        let cause = causes.last().map(ToString::to_string).unwrap_or_default();
+        // The innermost cause says what happened, such as that the connection was refused.
+        let mut cause: &dyn Error = &error;
+        while let Some(source) = cause.source() {
+            cause = source;
+        }
         Self::new(Kind::Connection, format!("{what}: {cause}"))
     }
 
@@ -104,8 +109,8 @@ impl Failure {
         };
         let mut failure = Self::of_said(&format!("{url} answered HTTP {status}{hint}"), &said);
         match header(headers, "x-should-retry") {
-            Some("true") => failure.is_passing = !said.is_empty_account(),
-            Some("false") => failure.is_passing = false,
+            Some("true") => failure.is_temporary = !said.is_empty_account(),
+            Some("false") => failure.is_temporary = false,
             _ => {}
         }
         failure.asking_to_wait(retry_after(headers).or(said.retry_delay))
@@ -117,7 +122,7 @@ impl Failure {
         Self::of_said("the server broke off its reply", &said).asking_to_wait(said.retry_delay)
     }
 
-    /// The same, where the error is also how the reply ends.
+    /// An error after HTTP 200 that the server also gives as the reply's stop reason.
     pub(crate) fn of_ending(event: &Value) -> Self {
         Self { voids_calls: true, ..Self::of_event(event) }
     }
@@ -128,15 +133,19 @@ impl Failure {
         failure.error.context_tokens = said.window();
         failure.complaint.clone_from(&said.complaint);
         failure.is_empty_account = said.is_empty_account();
-        failure.is_passing &= !failure.is_empty_account;
+        if failure.is_empty_account {
+            failure.is_temporary = false;
+        }
         failure
     }
 
     fn asking_to_wait(mut self, wait: Option<Duration>) -> Self {
         self.retry_after = wait;
-        if let Some(long) = wait.filter(|wait| *wait > MAX_RETRY_AFTER) {
-            self.is_passing = false;
-            self.error.message += &format!(" (try again in {} s)", long.as_secs());
+        if let Some(wait) = wait
+            && wait > MAX_RETRY_AFTER
+        {
+            self.is_temporary = false;
+            self.error.message += &format!(" (try again in {} s)", wait.as_secs());
         }
         self
     }
@@ -156,19 +165,27 @@ impl Failure {
         words.any(|word| word.eq_ignore_ascii_case(field))
     }
 
-    /// `None` if the same request would only fail again.
+    /// How long to wait after `retried` earlier retries; `None` if the request would only fail again.
     pub(crate) fn wait_before_retry(&self, retried: u32) -> Option<Duration> {
+        if !self.is_temporary {
+            return None;
+        }
+        if let Some(wait) = self.retry_after {
+            return Some(wait);
+        }
         let backoff = FIRST_BACKOFF.saturating_mul(2u32.saturating_pow(retried)).min(MAX_BACKOFF);
         // Up to a quarter less, so that agents that failed together do not return together.
-        let jitter = (RandomState::new().hash_one(retried) % 250) as f64 / 1000.0;
-        self.is_passing.then(|| self.retry_after.unwrap_or(backoff.mul_f64(1.0 - jitter)))
+        let jitter = fastrand::f64() / 4.0;
+        Some(backoff.mul_f64(1.0 - jitter))
     }
 
     pub(crate) fn into_error(self, secrets: &[String]) -> ModelError {
         let mut error = *self.error;
-        if self.is_passing {
-            let is_rate_limit = error.kind == Kind::RateLimited;
-            error.retry_after = self.retry_after.or(is_rate_limit.then_some(MAX_BACKOFF));
+        if self.is_temporary {
+            error.retry_after = self.retry_after;
+            if error.retry_after.is_none() && error.kind == Kind::RateLimited {
+                error.retry_after = Some(MAX_BACKOFF);
+            }
         }
         error.message = fit_to_show(error.message, secrets);
         error.code = error.code.map(|code| fit_to_show(code, secrets));
@@ -182,7 +199,7 @@ impl std::fmt::Debug for Failure {
     }
 }
 
-/// A server's text without keys and without what would upset a terminal, cut to a sane length.
+/// Makes a server's text safe to show: it masks keys, cuts the length and removes control characters.
 pub(crate) fn fit_to_show(mut text: String, secrets: &[String]) -> String {
     for secret in secrets.iter().filter(|secret| secret.len() >= MIN_SECRET) {
         text = text.replace(secret, "[key]");
@@ -196,6 +213,7 @@ fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
 }
 
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    // This header counts milliseconds, so read it as seconds and divide.
     if let Some(wait) = header(headers, "retry-after-ms").and_then(seconds) {
         return Some(wait / 1000);
     }

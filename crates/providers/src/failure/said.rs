@@ -6,6 +6,8 @@ use regex::Regex;
 use serde_json::Value;
 use toolyard_core::ModelErrorKind as Kind;
 
+use crate::json::elements;
+
 /// Codes and words for an input that does not fit. Few servers have a code for it.
 const TOO_LONG: &[&str] = &[
     "context_length_exceeded",
@@ -22,7 +24,7 @@ const TOO_LONG: &[&str] = &[
     "context size",
 ];
 
-/// Where such a message names the window.
+/// Patterns that find the size of the model's window in a message about too long an input.
 const WINDOW_PATTERNS: &[&str] = &[
     r"\d(?: tokens)? > ([\d,]+)",
     r"maximum (?:context|prompt) length (?:is|of) ([\d,]+)",
@@ -45,6 +47,7 @@ const EMPTY_ACCOUNT: &[&str] = &[
     "insufficient balance",
 ];
 
+/// What a server said of a failure.
 pub(super) struct Said {
     pub(super) message: String,
     pub(super) code: Option<String>,
@@ -57,8 +60,8 @@ pub(super) struct Said {
 }
 
 impl Said {
-    /// `fallback` stands for the message if the body has none. An error inside a stream has no
-    /// `status`.
+    /// `fallback` is used as the message if the body has none. `status` is the HTTP status, or
+    /// `None` for an error inside a stream.
     pub(super) fn read(body: &Value, fallback: &str, status: Option<u16>) -> Self {
         // Gemini wraps some errors in an array.
         let body = body.get(0).unwrap_or(body);
@@ -71,21 +74,19 @@ impl Said {
             message += &format!(": {cause}");
         }
 
-        // The most specific comes first.
+        // The places where a code can be, the most specific first.
         let places =
             [&error["details"]["error_code"], &error["code"], &error["status"], &error["type"]];
         let codes = places.into_iter().filter_map(Value::as_str);
         let codes: Vec<_> = codes.filter(|code| !matches!(*code, "" | "error")).collect();
         let param = error["param"].as_str().unwrap_or_default();
 
-        let details = error["details"].as_array().map(Vec::as_slice).unwrap_or_default();
-        let delay = details.iter().find_map(|detail| detail["retryDelay"].as_str());
         let status_in_body = error["code"].as_u64().filter(|code| (400..600).contains(code));
         Self {
             code: codes.first().map(|code| (*code).to_owned()),
             complaint: format!("{} {param} {message}", codes.join(" ")).to_lowercase(),
             message,
-            retry_delay: delay.and_then(|delay| super::seconds(delay.strip_suffix('s')?)),
+            retry_delay: retry_delay(error),
             status: status.map(u64::from).or(status_in_body),
             stated_window: error["n_ctx"].as_u64(),
         }
@@ -131,15 +132,27 @@ impl Said {
 
     /// The model's window, if the input was too long and the server names it.
     pub(super) fn window(&self) -> Option<u64> {
-        // A refusal for bytes names no window, whatever numbers it holds.
+        // If the request had too many bytes, any number in the message is not the window.
         let is_for_bytes = self.status == Some(413) || self.mentions(&["request_too_large"]);
         if self.kind() != Kind::InputTooLong || is_for_bytes {
             return None;
         }
-        let named = |pattern: &&str| {
-            let found = Regex::new(pattern).ok()?.captures(&self.complaint)?;
-            found[1].replace(',', "").parse().ok()
-        };
-        self.stated_window.or_else(|| WINDOW_PATTERNS.iter().find_map(named))
+        if let Some(window) = self.stated_window {
+            return Some(window);
+        }
+        WINDOW_PATTERNS.iter().find_map(|pattern| captured_number(pattern, &self.complaint))
     }
+}
+
+/// The wait that Gemini names among an error's details, written like `1.5s`.
+fn retry_delay(error: &Value) -> Option<Duration> {
+    let delay =
+        elements(&error["details"]).iter().find_map(|detail| detail["retryDelay"].as_str())?;
+    super::seconds(delay.strip_suffix('s')?)
+}
+
+/// The number that a pattern's first group finds in `text`.
+fn captured_number(pattern: &str, text: &str) -> Option<u64> {
+    let found = Regex::new(pattern).ok()?.captures(text)?;
+    found[1].replace(',', "").parse().ok()
 }

@@ -1,3 +1,5 @@
+//! Reads a streamed reply, whose events each hold whole parts: text, thoughts or calls.
+
 use serde_json::{Value, json};
 use toolyard_core::wire::gemini::read_call;
 use toolyard_core::wire::{Protocol, other_fields};
@@ -5,10 +7,11 @@ use toolyard_core::{Block, ModelEvent, StopReason, Usage};
 
 use super::text::Text;
 use crate::failure::Failure;
+use crate::json::elements;
 use crate::reply::{Decoder, Queue, refusal};
 use crate::usage::{Counts, count};
 
-/// The endings by which Gemini refuses.
+/// The values of `finishReason` that mean a refusal.
 const REFUSALS: &[&str] = &[
     "SAFETY",
     "RECITATION",
@@ -49,7 +52,7 @@ impl Decoder for Events {
             out.push_back(refusal(Some(reason), feedback["blockReasonMessage"].as_str()));
         }
         let candidate = &event["candidates"][0];
-        for part in candidate["content"]["parts"].as_array().into_iter().flatten() {
+        for part in elements(&candidate["content"]["parts"]) {
             self.read_part(part, out)?;
         }
         let details = candidate["finishMessage"].as_str();
@@ -80,12 +83,11 @@ impl Decoder for Events {
 impl Events {
     fn read_part(&mut self, part: &Value, out: &mut Queue) -> Result<(), Failure> {
         if let Some(mut call) = read_call(part, "a call").map_err(Failure::protocol)? {
-            // Its id is among these, and goes back only if Gemini gave one.
+            // Keep everything that came with the call, to send it back. That includes its id if
+            // Gemini gave one, so an id that we made up is never sent.
             let mut kept = std::mem::take(&mut call.extra);
-            kept.insert(
-                "functionCall".into(),
-                other_fields(&part["functionCall"], &["name", "args"]).into(),
-            );
+            let function_fields = other_fields(&part["functionCall"], &["name", "args"]);
+            kept.insert("functionCall".into(), function_fields.into());
             call.extra.insert(Protocol::Gemini.key().into(), kept.into());
             if call.input.is_null() {
                 call.input = json!({});
@@ -127,10 +129,9 @@ impl Events {
 
 fn usage(sent: &Value) -> Option<Usage> {
     let reasoning = count(&sent["thoughtsTokenCount"]);
+    let prompt = sent["promptTokenCount"].as_u64()?;
     let counts = Counts {
-        input: sent["promptTokenCount"]
-            .as_u64()?
-            .saturating_add(count(&sent["toolUsePromptTokenCount"])),
+        input: prompt.saturating_add(count(&sent["toolUsePromptTokenCount"])),
         cache_read: count(&sent["cachedContentTokenCount"]),
         cache_write: 0,
         output: count(&sent["candidatesTokenCount"]).saturating_add(reasoning),

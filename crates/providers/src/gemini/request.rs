@@ -46,7 +46,7 @@ fn thinking(outgoing: &Outgoing<'_>) -> Result<Map<String, Value>, Failure> {
     } else if let Some(level) = outgoing.effort {
         config.insert("thinkingLevel".into(), level.to_uppercase().into());
     }
-    // Gemini's models with a budget choose one themselves.
+    // A Gemini model that takes a budget also thinks when it is given none: it chooses its own.
     let chooses_budget = outgoing.facts.thinking == Thinking::Budget && outgoing.effort.is_none();
     if outgoing.shows_thinking && (outgoing.thinks() || chooses_budget) {
         config.insert("includeThoughts".into(), true.into());
@@ -68,8 +68,9 @@ fn contents(outgoing: &Outgoing<'_>) -> Vec<Value> {
             continue;
         }
         // A call must come straight after a user's turn, so two replies in a row become one.
-        if let Some(last) =
-            contents.last_mut().filter(|last| role == "model" && last["role"] == role)
+        if role == "model"
+            && let Some(last) = contents.last_mut()
+            && last["role"] == "model"
             && let Some(earlier) = last["parts"].as_array_mut()
         {
             earlier.extend(parts);
@@ -90,11 +91,13 @@ fn reply_parts(message: &Message, lessons: &Lessons) -> Vec<Value> {
     for block in &message.content {
         let is_refused = lessons.refuses(block);
         match block {
-            Block::Text { text, extra, .. } => match text::original_parts(text, extra) {
-                Some(original) if !is_refused => parts.extend(original),
-                _ if text.is_empty() => {}
-                _ => parts.push(json!({"text": text})),
-            },
+            Block::Text { text, extra, .. } => {
+                if !is_refused && let Some(original) = text::original_parts(text, extra) {
+                    parts.extend(original);
+                } else if !text.is_empty() {
+                    parts.push(json!({"text": text}));
+                }
+            }
             Block::ToolUse(call) => {
                 let mut part = call_part(call);
                 if is_refused {
@@ -125,7 +128,8 @@ fn call_part(call: &ToolCall) -> Map<String, Value> {
     part
 }
 
-/// The results, and then everything else. `calls` are those of the reply before.
+/// A user message's parts: the results first, and then everything else. `calls` are those of the
+/// reply before it. With `media_follows`, a result's media go after the results and not inside it.
 fn user_parts(message: &Message, calls: &[&ToolCall], media_follows: bool) -> Vec<Value> {
     let mut parts = Vec::new();
     let mut after_results = Vec::new();
@@ -140,7 +144,11 @@ fn user_parts(message: &Message, calls: &[&ToolCall], media_follows: bool) -> Ve
             }
             Block::Text { text, .. } if text.trim().is_empty() => {}
             Block::Text { text, .. } => after_results.push(json!({"text": text})),
-            other => after_results.extend(media_part(other)),
+            other => {
+                if let Some(media) = media_part(other) {
+                    after_results.push(media);
+                }
+            }
         }
     }
     parts.extend(after_results);
@@ -148,9 +156,16 @@ fn user_parts(message: &Message, calls: &[&ToolCall], media_follows: bool) -> Ve
 }
 
 fn result_part(result: &ToolResult, call: Option<&ToolCall>, media_follows: bool) -> Value {
-    let mut response = json!({"name": function_name(call.map_or("unknown", |call| &call.name))});
-    if let Some(id) = call.and_then(|call| call_part(call)["functionCall"].get("id").cloned()) {
-        response["id"] = id;
+    let name = match call {
+        Some(call) => &call.name,
+        None => "unknown",
+    };
+    let mut response = json!({"name": function_name(name)});
+    // A result has an id only if its call is sent with one.
+    if let Some(call) = call
+        && let Some(id) = call_part(call)["functionCall"].get("id")
+    {
+        response["id"] = id.clone();
     }
     let media: Vec<_> = result.content.iter().filter_map(media_part).collect();
     let text = if media_follows || media.is_empty() {

@@ -1,4 +1,4 @@
-//! Streamed pieces of text as one block, and that block as parts again.
+//! Joins streamed pieces of text into one block, and splits that block into parts again.
 //!
 //! A signed piece must go back as a part of its own. But a block for each piece would put line
 //! breaks into the answer, so one block holds all the text, and lists under `parts` the length of
@@ -11,8 +11,14 @@ use toolyard_core::wire::{Protocol, other_fields};
 #[derive(Default)]
 pub(super) struct Text {
     text: String,
-    /// Each part's length in bytes, and its other fields.
-    parts: Vec<(usize, Map<String, Value>)>,
+    parts: Vec<Part>,
+}
+
+struct Part {
+    /// How many bytes of the text belong to it.
+    length: usize,
+    /// What came with the text, such as a signature.
+    fields: Map<String, Value>,
 }
 
 impl Text {
@@ -22,19 +28,24 @@ impl Text {
 
     pub(super) fn push(&mut self, piece: &str, fields: Map<String, Value>) {
         self.text += piece;
-        match self.parts.last_mut() {
-            Some((length, last)) if last.is_empty() && fields.is_empty() => *length += piece.len(),
-            _ => self.parts.push((piece.len(), fields)),
+        // Neighbouring pieces that are only text can go back as one part.
+        if let Some(last) = self.parts.last_mut()
+            && last.fields.is_empty()
+            && fields.is_empty()
+        {
+            last.length += piece.len();
+        } else {
+            self.parts.push(Part { length: piece.len(), fields });
         }
     }
 
     pub(super) fn into_block(self) -> Block {
         let mut block = Block::text(self.text);
         if let Block::Text { extra, .. } = &mut block
-            && self.parts.iter().any(|(_, fields)| !fields.is_empty())
+            && self.parts.iter().any(|part| !part.fields.is_empty())
         {
             let mut parts = Vec::new();
-            for (length, mut fields) in self.parts {
+            for Part { length, mut fields } in self.parts {
                 fields.insert("length".into(), length.into());
                 parts.push(fields);
             }
@@ -57,5 +68,5 @@ pub(super) fn original_parts(text: &str, extra: &Map<String, Value>) -> Option<V
         part.insert("text".into(), piece.into());
         parts.push(part.into());
     }
-    rest.is_empty().then_some(parts)
+    if rest.is_empty() { Some(parts) } else { None }
 }

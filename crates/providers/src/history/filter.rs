@@ -14,8 +14,8 @@ pub(crate) struct Filter<'a> {
 }
 
 impl Filter<'_> {
-    /// Another protocol's blocks leave a reply. What the user or a tool gave is replaced by a note,
-    /// so that the model knows of the gap.
+    /// In the model's own messages, another protocol's blocks are removed. In the others, a block
+    /// that cannot be sent is replaced by a note, so that the model knows that something is missing.
     pub(crate) fn apply(&self, message: &mut Cow<'_, Message>) {
         if message.role == Role::Assistant {
             if message.content.iter().any(|block| self.is_foreign(block)) {
@@ -39,15 +39,19 @@ impl Filter<'_> {
 
     fn needs_change(&self, block: &Block) -> bool {
         match block {
-            Block::ToolResult(result) => result.content.iter().any(|it| self.is_refused_media(it)),
+            Block::ToolResult(result) => {
+                result.content.iter().any(|inner| self.is_refused_media(inner))
+            }
             other => self.is_refused_media(other) || self.is_foreign(other),
         }
     }
 
     fn change(&self, block: &mut Block) {
         if let Block::ToolResult(result) = block {
-            for inner in result.content.iter_mut().filter(|inner| self.is_refused_media(inner)) {
-                *inner = note_for(inner);
+            for inner in &mut result.content {
+                if self.is_refused_media(inner) {
+                    *inner = note_for(inner);
+                }
             }
         } else if self.needs_change(block) {
             *block = note_for(block);

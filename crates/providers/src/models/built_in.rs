@@ -6,7 +6,7 @@ use super::ModelFacts;
 use super::Thinking::{self, Budget, ByDefault, Never, OnRequest};
 
 pub(super) const ROWS: &[(&str, ModelFacts)] = &[
-    // A name that no longer row knows is most likely a newer model.
+    // A Claude model that matches none of the longer names below is most likely a newer one.
     ("claude", model(1_000_000, 128_000, ByDefault).deferring()),
     ("claude-opus-4-8", model(1_000_000, 128_000, OnRequest)),
     ("claude-opus-4-7", model(1_000_000, 128_000, OnRequest)),

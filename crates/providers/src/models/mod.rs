@@ -19,7 +19,7 @@ pub enum Thinking {
     ByDefault,
 }
 
-/// What is known of one model, or of a family. The default claims nothing but images.
+/// What is known of one model, or of a family. By default it takes images, and nothing else is known.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ModelFacts {
@@ -35,7 +35,7 @@ pub struct ModelFacts {
     pub thinking: Thinking,
     /// On Anthropic's own service, it loads deferred tools from `tool_reference` blocks.
     pub deferred_tools: bool,
-    /// On OpenAI's own service, it takes tools only over Responses while it thinks.
+    /// On OpenAI's own service, it can think and use tools together only over Responses.
     pub tools_need_responses: bool,
     /// Gemini before version 3 takes a result's media only after the result, not in it.
     pub(crate) media_follows_results: bool,
@@ -62,9 +62,10 @@ impl Default for ModelFacts {
 
 /// Facts by model name: the built-in rows, and those that a host adds.
 ///
-/// A row applies to every name that holds its words, ignoring case and punctuation. So
-/// `claude-opus-4-6` covers `anthropic/claude-opus-4.6` and `claude-opus-4-6-20260205`. A host's
-/// rows come before the built-in ones, and a longer row before a shorter.
+/// A row applies to every model whose name contains the row's words in the same order, ignoring
+/// case and punctuation. So `claude-opus-4-6` covers `anthropic/claude-opus-4.6` and
+/// `claude-opus-4-6-20260205`. If several rows apply, a host's row wins over a built-in one, and
+/// then the one with the longer name.
 ///
 /// ```
 /// use toolyard_providers::{ModelFacts, ModelTable, Provider};
@@ -110,7 +111,8 @@ fn best_row<'a>(
 ) -> Option<ModelFacts> {
     let model = words(model);
     let applying = rows.filter(|(name, _)| model.contains(&words(name)));
-    applying.max_by_key(|(name, _)| name.len()).map(|(_, facts)| facts)
+    let (_, facts) = applying.max_by_key(|(name, _)| name.len())?;
+    Some(facts)
 }
 
 /// The name in lower case, with one space before and after each word.

@@ -30,19 +30,40 @@ const DEFAULT_RETRIES: u32 = 2;
 
 /// A model behind an HTTP API. One value can serve many conversations at once.
 ///
+/// Choose the protocol with a constructor, such as [`anthropic`](Self::anthropic) or
+/// [`openai`](Self::openai), or let [`from_spec`](Self::from_spec) choose it from a name. Then
+/// change what you need with the `with_` methods. Nothing is sent until the model is asked.
+///
 /// ```
+/// use toolyard_core::{Dialect, Model};
 /// use toolyard_providers::Provider;
 ///
 /// let model = Provider::openai_responses("gpt-6-sol")
 ///     .with_key("made-up-key")?
 ///     .with_effort("high")
 ///     .with_thinking_shown();
+/// assert_eq!(model.info().dialect, Dialect::OpenAiResponses);
 /// # Ok::<(), toolyard_providers::ConfigError>(())
+/// ```
+///
+/// A provider is a [`Model`], so give it to a runtime's builder, or ask it directly:
+///
+/// ```no_run
+/// use toolyard_core::{BoxError, Model, ModelRequest};
+/// use toolyard_providers::Provider;
+///
+/// #[tokio::main]
+/// async fn main() -> Result<(), BoxError> {
+///     let model = Provider::openai("qwen3").with_base_url("http://localhost:11434")?;
+///     let reply = model.complete(&ModelRequest::new("Be brief.", "What is a monad?")).await?;
+///     println!("{}", reply.message.text());
+///     Ok(())
+/// }
 /// ```
 #[derive(Clone)]
 #[must_use]
 pub struct Provider {
-    /// Read it through [`api`](Self::api), which may choose another.
+    /// The protocol that the host named. Requests go over [`api`](Self::api), which may differ.
     given_api: &'static dyn Api,
     /// It was named as `openai/NAME`, which leaves the choice of protocol open.
     may_choose_responses: bool,
@@ -51,7 +72,7 @@ pub struct Provider {
     base_url: Option<Url>,
     pub(crate) http: Http,
     pub(crate) headers: HeaderMap,
-    /// The keys among the headers.
+    /// The keys and tokens in `headers`, which are masked in errors.
     pub(crate) secrets: Vec<String>,
     pub(crate) credential: Option<CredentialSource>,
     pub(crate) facts: ModelFacts,
@@ -117,6 +138,7 @@ impl Provider {
         if self.chooses_responses() { &Responses } else { self.given_api }
     }
 
+    /// Whether requests go to the protocol's own vendor, and not to a gateway or a local server.
     pub(crate) fn is_own_service(&self) -> bool {
         let Some(url) = &self.base_url else { return true };
         let own = self.given_api.vendor().host;
@@ -126,15 +148,19 @@ impl Provider {
 
     pub(crate) fn url(&self) -> Result<Url, Failure> {
         let api = self.api();
-        let own = || endpoint::parse_base(&format!("https://{}", api.vendor().host));
-        let base = self.base_url.clone().map_or_else(own, Ok);
-        let base =
-            base.map_err(|error| Failure::new(ModelErrorKind::Request, error.to_string()))?;
+        let base = match &self.base_url {
+            Some(base) => base.clone(),
+            None => endpoint::parse_base(&format!("https://{}", api.vendor().host))
+                .map_err(|error| Failure::new(ModelErrorKind::Request, error.to_string()))?,
+        };
         Ok(endpoint::resolve(&base, api, &self.name))
     }
 
     pub(crate) fn takes_images(&self, lessons: &Lessons) -> bool {
-        let is_claimed = self.info.as_ref().map_or(self.facts.images, |info| info.images);
+        let is_claimed = match &self.info {
+            Some(info) => info.images,
+            None => self.facts.images,
+        };
         is_claimed && !lessons.has(&Lesson::NoImages)
     }
 
@@ -147,8 +173,9 @@ impl Provider {
         // Other servers copy a protocol without the features that run on its vendor's side.
         let protocol = info.dialect.protocol();
         info.pdfs = self.facts.pdfs && (protocol != Protocol::Chat || self.is_own_service());
-        info.web_search = protocol == Protocol::Anthropic && self.is_own_service();
-        info.deferred_tools = info.web_search && self.facts.deferred_tools;
+        let is_anthropic_itself = protocol == Protocol::Anthropic && self.is_own_service();
+        info.web_search = is_anthropic_itself;
+        info.deferred_tools = is_anthropic_itself && self.facts.deferred_tools;
         info
     }
 }
@@ -178,8 +205,10 @@ impl Model for Provider {
 impl std::fmt::Debug for Provider {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let url = self.url().map(|url| endpoint::display(&url)).unwrap_or_default();
-        let mut fields = f.debug_struct("Provider");
-        fields.field("api", &self.api().dialect()).field("name", &self.name).field("url", &url);
-        fields.finish_non_exhaustive()
+        f.debug_struct("Provider")
+            .field("api", &self.api().dialect())
+            .field("name", &self.name)
+            .field("url", &url)
+            .finish_non_exhaustive()
     }
 }

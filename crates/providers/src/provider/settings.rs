@@ -28,7 +28,7 @@ impl Provider {
     ///
     /// # Errors
     ///
-    /// If a header cannot carry it.
+    /// If the key holds characters that an HTTP header cannot carry.
     pub fn with_key(mut self, key: &str) -> Result<Self, ConfigError> {
         let key = Credential::key(key);
         key.add_to(&mut self.headers, self.given_api.vendor())?;
@@ -61,13 +61,20 @@ impl Provider {
     }
 
     /// Sets a header of every request, such as `anthropic-beta`. `Debug` never shows its value.
+    ///
+    /// # Errors
+    ///
+    /// If the name or the value holds characters that an HTTP header cannot carry.
     pub fn with_header(mut self, name: &str, value: &str) -> Result<Self, ConfigError> {
         let refuse = || ConfigError::Header { what: format!("the header {name:?}") };
         let header = HeaderName::try_from(name).map_err(|_| refuse())?;
         let mut sent = HeaderValue::try_from(value).map_err(|_| refuse())?;
         sent.set_sensitive(true);
-        if ["auth", "key", "token"].iter().any(|word| header.as_str().contains(word)) {
-            self.secrets.extend(value.split_whitespace().last().map(str::to_owned));
+        let holds_secret =
+            ["auth", "key", "token"].iter().any(|word| header.as_str().contains(word));
+        // The secret is the last word, as in `Bearer TOKEN`.
+        if holds_secret && let Some(secret) = value.split_whitespace().last() {
+            self.secrets.push(secret.to_owned());
         }
         self.headers.insert(header, sent);
         Ok(self)
@@ -88,7 +95,7 @@ impl Provider {
         self
     }
 
-    /// Sets how often a request is sent again after a passing fault. The default is 2.
+    /// Sets how many times a request is sent again after a temporary fault. The default is 2.
     pub fn with_retries(mut self, retries: u32) -> Self {
         self.retries = retries;
         self

@@ -6,7 +6,7 @@ use toolyard_core::{Dialect, Model};
 
 use crate::{ConfigError, Provider, Thinking};
 
-/// Fields that only Chat Completions has. A host that sets one has written for that protocol.
+/// Fields that only Chat Completions has. A host that sets one expects that protocol.
 const CHAT_FIELDS: &[&str] = &[
     "frequency_penalty",
     "logit_bias",
@@ -54,7 +54,8 @@ impl Provider {
     /// `ANTHROPIC_API_KEY`, `OPENAI_API_KEY` or `GEMINI_API_KEY`. Make its value a secret of the
     /// session, so that no result shows it. `None` if the text names no provider.
     pub fn key_variable(spec: &str) -> Option<&'static str> {
-        Some(without_key(spec)?.given_api.vendor().key_variable)
+        let provider = without_key(spec)?;
+        Some(provider.given_api.vendor().key_variable)
     }
 
     pub(super) fn chooses_responses(&self) -> bool {
@@ -67,20 +68,26 @@ impl Provider {
     }
 
     fn is_set_up_for_chat(&self) -> bool {
-        let path = self.base_url.as_ref().map_or("", |url| url.path());
-        path.trim_end_matches('/').ends_with("/chat/completions")
+        let has_chat_endpoint = self
+            .base_url
+            .as_ref()
+            .is_some_and(|url| url.path().trim_end_matches('/').ends_with("/chat/completions"));
+        has_chat_endpoint
             || self.info.as_ref().is_some_and(|info| info.dialect != Dialect::OpenAiResponses)
             || self.fields.keys().any(|name| CHAT_FIELDS.contains(&name.as_str()))
     }
 }
 
 fn without_key(spec: &str) -> Option<Provider> {
-    match spec.trim().split_once('/')? {
-        (_, "") => None,
-        ("anthropic", name) => Some(Provider::anthropic(name)),
-        ("openai", name) => Some(Provider { may_choose_responses: true, ..Provider::openai(name) }),
-        ("openai-responses", name) => Some(Provider::openai_responses(name)),
-        ("gemini", name) => Some(Provider::gemini(name)),
+    let (prefix, name) = spec.trim().split_once('/')?;
+    if name.is_empty() {
+        return None;
+    }
+    match prefix {
+        "anthropic" => Some(Provider::anthropic(name)),
+        "openai" => Some(Provider { may_choose_responses: true, ..Provider::openai(name) }),
+        "openai-responses" => Some(Provider::openai_responses(name)),
+        "gemini" => Some(Provider::gemini(name)),
         _ => None,
     }
 }

@@ -1,3 +1,5 @@
+//! Reads a streamed reply. Deltas are only shown: the blocks are made from the finished items.
+
 use std::collections::HashSet;
 
 use serde_json::Value;
@@ -6,6 +8,7 @@ use toolyard_core::{Block, ModelEvent, StopReason, Usage};
 
 use super::items;
 use crate::failure::Failure;
+use crate::json::elements;
 use crate::reply::{Decoder, Queue, refusal};
 use crate::usage::{Counts, count};
 
@@ -51,7 +54,8 @@ impl Decoder for Events {
         Ok(())
     }
 
-    /// A whole reply ends with an event of its own, after which nothing is read.
+    /// A whole reply ends with an event such as `response.completed`, and reading stops there. So
+    /// reaching the end of the body means that the reply was cut short.
     fn end(&mut self, _: &mut Queue) -> Result<(), Failure> {
         Err(Failure::cut_short())
     }
@@ -60,9 +64,12 @@ impl Decoder for Events {
 impl Events {
     fn add_item(&mut self, item: &Value, out: &mut Queue) -> Result<(), Failure> {
         self.finished_items += 1;
-        let was_shown =
-            item["type"] == "message" && !std::mem::take(&mut self.unfinished_text).is_empty();
-        for part in item["content"].as_array().into_iter().flatten() {
+        let mut was_shown = false;
+        if item["type"] == "message" {
+            was_shown = !self.unfinished_text.is_empty();
+            self.unfinished_text.clear();
+        }
+        for part in elements(&item["content"]) {
             if let Some(words) = part["refusal"].as_str() {
                 self.refusal.get_or_insert_default().push_str(words);
             }
@@ -88,10 +95,10 @@ impl Events {
         }
         let has_status = |status: &str| kind.ends_with(status) || response["status"] == status;
         if has_status("failed") {
-            return Err(match response["error"] {
-                Value::Null => Failure::aborted("failed", None),
-                _ => Failure::of_ending(response),
-            });
+            if response["error"].is_null() {
+                return Err(Failure::aborted("failed", None));
+            }
+            return Err(Failure::of_ending(response));
         }
         let is_incomplete = has_status("incomplete");
         let reason = response["incomplete_details"]["reason"].as_str().unwrap_or("incomplete");
@@ -105,7 +112,8 @@ impl Events {
         self.add_remaining_items(response, is_incomplete, out)?;
 
         let stop = if is_filtered || self.refusal.is_some() {
-            out.push_back(refusal(is_filtered.then_some(reason), self.refusal.as_deref()));
+            let category = if is_filtered { Some(reason) } else { None };
+            out.push_back(refusal(category, self.refusal.as_deref()));
             StopReason::Refusal
         } else if is_incomplete {
             StopReason::MaxTokens
@@ -125,7 +133,7 @@ impl Events {
         is_incomplete: bool,
         out: &mut Queue,
     ) -> Result<(), Failure> {
-        for item in response["output"].as_array().into_iter().flatten().skip(self.finished_items) {
+        for item in elements(&response["output"]).iter().skip(self.finished_items) {
             if item["call_id"].as_str().is_some_and(|id| self.call_ids.contains(id)) {
                 continue;
             }
@@ -136,20 +144,20 @@ impl Events {
             self.add_item(&item, out)?;
         }
         if !self.unfinished_text.is_empty() {
-            out.push_back(ModelEvent::Block(Block::text(std::mem::take(
-                &mut self.unfinished_text,
-            ))));
+            let text = std::mem::take(&mut self.unfinished_text);
+            out.push_back(ModelEvent::Block(Block::text(text)));
         }
         Ok(())
     }
 }
 
-/// A call that is still held back may turn out, in the final list of items, to be unfinished.
+/// The final list of items may show that a call which is still in the queue is unfinished. Such a
+/// call gets arguments that the pipeline refuses.
 fn spoil_unfinished_calls(response: &Value, out: &mut Queue) {
-    let items = response["output"].as_array().map(Vec::as_slice).unwrap_or_default();
+    let items = elements(&response["output"]);
     for event in out {
         if let ModelEvent::Block(Block::ToolUse(call)) = event
-            && items.iter().any(|it| it["call_id"] == *call.id && it["status"] == "incomplete")
+            && items.iter().any(|item| item["call_id"] == call.id && item["status"] == "incomplete")
         {
             call.input = CUT_OFF_ARGUMENTS.into();
         }

@@ -1,4 +1,4 @@
-//! Output items as blocks, and those blocks as the same items again.
+//! Turns output items into blocks, and those blocks back into the same items.
 //!
 //! A message becomes one text block for each of its parts. Each keeps the rest of the message under
 //! `item`, and the rest of the part under `part`.
@@ -9,6 +9,7 @@ use toolyard_core::wire::{Protocol, other_fields};
 use toolyard_core::{Block, Message, ToolCall};
 
 use crate::failure::Failure;
+use crate::json::elements;
 use crate::lessons::{Lesson, Lessons};
 
 const OWN: Protocol = Protocol::Responses;
@@ -29,7 +30,7 @@ pub(super) fn into_blocks(item: &Value) -> Result<Vec<Block>, Failure> {
 fn texts(message: &Value) -> Vec<Block> {
     let item = other_fields(message, &["content"]);
     let mut blocks = Vec::new();
-    for part in message["content"].as_array().into_iter().flatten() {
+    for part in elements(&message["content"]) {
         let field = text_field(part);
         let Some(text) = part[field].as_str() else { continue };
         let mut block = Block::text(text);
@@ -58,25 +59,36 @@ pub(super) fn of_reply(message: &Message, lessons: &Lessons) -> Vec<Value> {
                 add_text(&mut items, text, &OWN.fields_of_text(extra).into(), keeps_ids);
             }
             Block::ToolUse(call) => items.push(call_item(call, keeps_ids, lessons)),
-            // Reasoning that leads to no item of its own reply is refused, as after an interruption.
-            _ if block.is_thinking() && !(keeps_ids && leads_to_item(&blocks[index..])) => {}
-            Block::Other(kept) if kept["item"].is_object() => items.push(kept["item"].clone()),
+            Block::Other(kept) if kept["item"].is_object() => {
+                // The API refuses reasoning without the item that it led to, which may be missing
+                // after an interruption.
+                let is_orphan =
+                    block.is_thinking() && (!keeps_ids || !leads_to_item(&blocks[index..]));
+                if !is_orphan {
+                    items.push(kept["item"].clone());
+                }
+            }
             _ => {}
         }
     }
     items
 }
 
+/// Whether the reasoning at the start of `blocks` is followed by something that goes back as the
+/// item that it was. The text of an interrupted message never became an item.
 fn leads_to_item(blocks: &[Block]) -> bool {
     match blocks.iter().find(|block| !block.is_thinking()) {
         Some(Block::Text { extra, .. }) => extra.contains_key(OWN.key()),
-        other => other.is_some(),
+        Some(_) => true,
+        None => false,
     }
 }
 
+/// Adds a text as a part of the item that it came in, which `kept` describes. If that item is not
+/// known, or its id must not be sent, the text becomes a plain message.
 fn add_text(items: &mut Vec<Value>, text: &str, kept: &Value, keeps_ids: bool) {
     let has_own_item = kept["item"]["id"].is_string() && kept["part"].is_object();
-    if !(has_own_item && keeps_ids) {
+    if !has_own_item || !keeps_ids {
         if !text.trim().is_empty() {
             let mut item = json!({"type": "message", "role": "assistant", "content": text});
             if let Some(phase) = kept["item"].get("phase") {
@@ -88,7 +100,8 @@ fn add_text(items: &mut Vec<Value>, text: &str, kept: &Value, keeps_ids: bool) {
     }
     let mut part = kept["part"].clone();
     part[text_field(&kept["part"])] = text.into();
-    if let Some(last) = items.last_mut().filter(|last| last["id"] == kept["item"]["id"])
+    if let Some(last) = items.last_mut()
+        && last["id"] == kept["item"]["id"]
         && let Some(parts) = last["content"].as_array_mut()
     {
         parts.push(part);
@@ -102,7 +115,7 @@ fn add_text(items: &mut Vec<Value>, text: &str, kept: &Value, keeps_ids: bool) {
 fn call_item(call: &ToolCall, keeps_id: bool, lessons: &Lessons) -> Value {
     let becomes_function = is_free_form(call) && lessons.has(&Lesson::NoFreeForm);
     let mut fields = OWN.fields_of_call(call);
-    // An id also says which kind of item it belongs to.
+    // An id shows the kind of its item, so a free-form call's id is wrong for a function call.
     if !keeps_id || becomes_function {
         fields.remove("id");
     }

@@ -16,11 +16,13 @@ pub(super) fn body(outgoing: &Outgoing<'_>) -> Value {
     }
     if !outgoing.tools.is_empty() {
         let only_functions = outgoing.lessons.has(&Lesson::NoFreeForm);
-        let write = |tool: &Value| match tool["type"] == "custom" && only_functions {
-            true => as_function(tool),
-            false => tool.clone(),
-        };
-        body["tools"] = outgoing.tools.iter().map(write).collect();
+        let mut tools = outgoing.tools.to_vec();
+        for tool in &mut tools {
+            if only_functions && tool["type"] == "custom" {
+                *tool = as_function(tool);
+            }
+        }
+        body["tools"] = tools.into();
     }
     if let Some(tokens) = outgoing.max_tokens {
         body["max_output_tokens"] = tokens.into();
@@ -53,10 +55,13 @@ fn input(outgoing: &Outgoing<'_>) -> Vec<Value> {
         }
         for block in &message.content {
             if let Block::ToolResult(result) = block {
-                input.push(result_item(result, free_form_calls.contains(&json!(result.call_id))));
+                let is_free_form = free_form_calls.contains(&json!(result.call_id));
+                input.push(result_item(result, is_free_form));
             }
         }
-        input.extend(user_item(&message.content));
+        if let Some(item) = user_item(&message.content) {
+            input.push(item);
+        }
     }
     input
 }

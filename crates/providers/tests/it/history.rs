@@ -30,7 +30,8 @@ async fn claude_gets_plain_distinct_ids_whoever_gave_them() {
         let blocks = message["content"].as_array().unwrap().iter();
         Vec::from_iter(blocks.map(|block| block.get("id").unwrap_or(&block["tool_use_id"])))
     });
-    let (first, second) = (["a", "a_2"], ["a_3", "functions_T_0"]);
+    let first = ["a", "a_2"];
+    let second = ["a_3", "functions_T_0"];
     assert_eq!(json!(Vec::from_iter(ids)), json!([first, first, second, second]));
 }
 

@@ -44,7 +44,8 @@ async fn a_call_is_emitted_at_its_closing_brace_and_no_sooner() {
 
 #[tokio::test]
 async fn each_servers_way_of_sending_two_calls_gives_the_same_two() {
-    let (one, two) = (r#"{"x":1}"#, r#"{"x":2}"#);
+    let one = r#"{"x":1}"#;
+    let two = r#"{"x":2}"#;
     let interleaved = vec![
         piece(0, "a", "T", ""),
         piece(1, "b", "T", two),

@@ -55,7 +55,8 @@ impl Server {
     pub(crate) async fn start(responses: impl Into<Vec<Response>>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let (responses, requests) = (responses.into(), Arc::new(Mutex::new(Vec::new())));
+        let responses = responses.into();
+        let requests = Arc::new(Mutex::new(Vec::new()));
         let seen = requests.clone();
         tokio::spawn(async move {
             let mut open = Vec::new();
@@ -64,7 +65,9 @@ impl Server {
                 let request = read_request(&mut socket).await;
                 seen.lock().unwrap().push(request);
                 let _ = socket.write_all(response.text.as_bytes()).await;
-                open.extend(response.stays_open.then_some(socket));
+                if response.stays_open {
+                    open.push(socket);
+                }
             }
         });
         Self { url, requests }

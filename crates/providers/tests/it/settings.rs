@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use toolyard_core::{Model, ModelErrorKind};
-use toolyard_providers::{Credential, ModelTable, Provider, Thinking};
+use toolyard_providers::{ConfigError, Credential, ModelTable, Provider, Thinking};
 
 use crate::server::*;
 
@@ -162,4 +162,42 @@ async fn a_callback_that_fails_or_hangs_ends_the_request() {
         );
     }
     assert_eq!(server.requests().len(), 0);
+}
+
+#[tokio::test]
+async fn a_key_from_a_callback_goes_in_the_protocols_own_header() {
+    let headers =
+        ["x-api-key:", "authorization: Bearer", "authorization: Bearer", "x-goog-api-key:"];
+    for ((provider, answer), header) in every_protocol("m").into_iter().zip(headers) {
+        let server = Server::start([answer]).await;
+        let provider = provider.with_base_url(&server.url).unwrap();
+        ask(provider.with_credential(async |_| Ok(Credential::key("made-up-key\n"))))
+            .await
+            .unwrap();
+        let head = &server.requests()[0].head;
+        assert!(head.contains(&format!("{header} made-up-key\r\n")), "{head}");
+    }
+}
+
+#[test]
+fn a_key_or_header_that_http_cannot_carry_is_refused_without_being_shown() {
+    let provider = || Provider::openai("m");
+    for refused in [
+        provider().with_key("made-up\nkey"),
+        provider().with_header("x-token", "made-up\ntoken"),
+        provider().with_header("no spaces", "made-up"),
+    ] {
+        let error = refused.unwrap_err();
+        assert!(matches!(error, ConfigError::Header { .. }), "{error}");
+        assert!(!error.to_string().contains("made-up"), "{error}");
+    }
+}
+
+#[test]
+fn a_spec_names_the_variable_for_its_key() {
+    assert_eq!(Provider::key_variable("anthropic/m"), Some("ANTHROPIC_API_KEY"));
+    assert_eq!(Provider::key_variable("openai/m"), Some("OPENAI_API_KEY"));
+    assert_eq!(Provider::key_variable("openai-responses/m"), Some("OPENAI_API_KEY"));
+    assert_eq!(Provider::key_variable("gemini/m"), Some("GEMINI_API_KEY"));
+    assert_eq!(Provider::key_variable("m"), None);
 }
