@@ -12,6 +12,8 @@ use crate::stubs::Stubs;
 
 const CWD_SENTENCE: &str = "The working directory is";
 const INSTRUCTIONS: &str = include_str!("system_prompt.md");
+const INTERRUPTED_CALL: &str =
+    "This call was interrupted, and may or may not have run. Check before repeating it.";
 
 /// What a run tells its observer. Tools' events go to the session's or the run's event sink.
 #[derive(Debug, Clone, Copy)]
@@ -31,7 +33,7 @@ pub enum AgentEvent<'a> {
     },
     /// A message has been added to the history.
     Message(&'a Message),
-    /// Old results have been [replaced](crate::replace_results).
+    /// The history has changed, because a tool [replaced](crate::replace_results) old results.
     #[non_exhaustive]
     Rewritten {
         /// The whole history as it is now.
@@ -71,6 +73,39 @@ impl std::error::Error for MissingModel {}
 type Observer = Box<dyn Fn(AgentEvent<'_>) + Send + Sync>;
 
 /// A conversation between a model and a session's tools.
+///
+/// The agent keeps the history. Each call of [`run`](Self::run) adds a user's message, and then asks
+/// the model and runs its tool calls until the model has answered.
+///
+/// ```
+/// use std::sync::Arc;
+///
+/// use toolyard_agent::Agent;
+/// use toolyard_core::BoxError;
+/// use toolyard_dispatch::Runtime;
+/// use toolyard_test::{ScriptedModel, ScriptedReply};
+///
+/// #[tokio::main]
+/// async fn main() -> Result<(), BoxError> {
+///     // A real program uses a `Provider` here.
+///     let model = ScriptedModel::new([
+///         ScriptedReply::new().text("Paris."),
+///         ScriptedReply::new().text("Rome."),
+///     ]);
+///     let runtime = Runtime::builder().model(Arc::new(model)).build()?;
+///     let session = runtime.session(".")?;
+///     let mut agent = Agent::new(session)?.instructions("Answer in one word.");
+///
+///     let report = agent.run("What is the capital of France?").await;
+///     assert_eq!(report.text, "Paris.");
+///
+///     // The next run continues the same conversation.
+///     let report = agent.run("And of Italy?").await;
+///     assert_eq!(report.text, "Rome.");
+///     assert_eq!(agent.history().len(), 4);
+///     Ok(())
+/// }
+/// ```
 pub struct Agent {
     pub(crate) session: Session,
     pub(crate) model: Arc<dyn Model>,
@@ -79,7 +114,8 @@ pub struct Agent {
     pub(crate) usage: Usage,
     history: Vec<Arc<Message>>,
     instructions: String,
-    /// Fixed by the first request, since caches and thinking signatures depend on it.
+    /// Built for the first request and never changed afterwards, because a change would lose the
+    /// prompt cache and invalidate the signatures on earlier thinking.
     pub(crate) system_prompt: Option<String>,
     max_tokens: Option<u32>,
     observers: Vec<Observer>,
@@ -87,15 +123,23 @@ pub struct Agent {
 
 impl Agent {
     /// An agent with an empty history, which talks to the session's model.
+    ///
+    /// # Errors
+    ///
+    /// If neither the runtime nor the session was given a model.
     pub fn new(session: Session) -> Result<Self, MissingModel> {
         let model = session.state().model.clone().ok_or(MissingModel)?;
         Ok(Self::with_model(session, model))
     }
 
-    /// An agent that talks to another model than the session's tools and sub-agents do. Give the
-    /// session this one's [`model_info`](toolyard_dispatch::SessionBuilder::model_info), so that
-    /// results suit it.
+    /// An agent that talks to `model`, while the session's tools and sub-agents keep using the
+    /// session's model.
+    ///
+    /// Pass `model.info()` to the session builder's
+    /// [`model_info`](toolyard_dispatch::SessionBuilder::model_info), so that tools give results
+    /// which this model can read.
     pub fn with_model(session: Session, model: Arc<dyn Model>) -> Self {
+        // `replace_results` looks for this extension to learn that an agent holds the history.
         session.state().extensions.get_or_default::<Stubs>();
         Self {
             session,
@@ -139,8 +183,8 @@ impl Agent {
         self
     }
 
-    /// Sets how many turns in a row may only repeat earlier calls with the same results: 3 by
-    /// default. The model is warned before the last.
+    /// Ends a run once this many turns in a row have only repeated earlier calls and got the same
+    /// results. The default is 3. The model is warned one turn before the limit.
     #[must_use]
     pub fn max_repeats(mut self, repeats: u32) -> Self {
         self.max_repeats = repeats.max(1);
@@ -154,33 +198,36 @@ impl Agent {
         self
     }
 
-    /// Calls `observer` as text streams in and the history grows, after any that were added
-    /// earlier. It must not wait.
+    /// Calls `observer` as text streams in and the history grows. Observers are called in the
+    /// order in which they were added, and must not block.
     #[must_use]
     pub fn observe(mut self, observer: impl Fn(AgentEvent<'_>) + Send + Sync + 'static) -> Self {
         self.observers.push(Box::new(observer));
         self
     }
 
-    /// Answers a user's text. Blank text is no message, so it acts as [`wake`](Self::wake).
+    /// Answers a user's text. Blank text adds no message, and acts as [`wake`](Self::wake) does.
     pub fn run(&mut self, prompt: impl Into<String>) -> Run<'_> {
         self.send(Message::user(prompt))
     }
 
-    /// Answers a user's message of any blocks.
+    /// Answers a user's message that may hold more than text, such as an image.
     pub fn send(&mut self, message: Message) -> Run<'_> {
         Run::new(self, Start::Message(message))
     }
 
-    /// Goes on with no new message from the user: to act on the inbox, or after a failure. If the
-    /// model has nothing to answer, the run ends at once.
+    /// Goes on without a new message from the user. Use it to let the model act on notices in the
+    /// inbox, or to try again after a failure. If the model has nothing to answer, the run ends at
+    /// once.
     pub fn wake(&mut self) -> Run<'_> {
         Run::new(self, Start::Wake)
     }
 
-    /// Goes on after [`End::Suspended`](crate::End::Suspended), with answers by call id, as
-    /// [`Session::resume`] does. If the history has moved past those calls, none runs, and the run
-    /// ends as [`Interrupted`](crate::End::Interrupted).
+    /// Goes on after [`End::Suspended`](crate::End::Suspended). Each answer is paired with the id
+    /// of its call, as for [`Session::resume`].
+    ///
+    /// If the history no longer ends with the suspended calls, none of them runs, and the run ends
+    /// as [`Interrupted`](crate::End::Interrupted).
     pub fn resume(
         &mut self,
         suspension: Suspension,
@@ -199,13 +246,15 @@ impl Agent {
         &self.history
     }
 
-    /// The tokens that all of its own requests have used.
+    /// The tokens that this agent's requests have used in all its runs. Sub-agents are not counted.
     pub fn usage(&self) -> Usage {
         self.usage
     }
 
     pub(crate) fn tell(&self, event: AgentEvent<'_>) {
-        self.observers.iter().for_each(|observer| observer(event));
+        for observer in &self.observers {
+            observer(event);
+        }
     }
 
     pub(crate) fn append(&mut self, message: impl Into<Arc<Message>>) {
@@ -216,43 +265,44 @@ impl Agent {
 
     /// Makes the replacements that tools have asked for.
     pub(crate) fn apply_stubs(&mut self) {
-        let stubs = self.session.state().extensions.get::<Stubs>();
-        if stubs.is_some_and(|stubs| stubs.apply(&mut self.history)) {
+        let Some(stubs) = self.session.state().extensions.get::<Stubs>() else { return };
+        let has_changed = stubs.apply(&mut self.history);
+        if has_changed {
             self.tell(AgentEvent::Rewritten { history: &self.history });
         }
     }
 
     /// Answers the calls that a dropped run, a crash or an abandoned suspension left open.
     pub(crate) fn close_open_calls(&mut self) {
-        let text =
-            "This call was interrupted, and may or may not have run. Check before repeating it.";
-        let open = self.history.last().into_iter().flat_map(|last| last.calls());
-        let ids: Vec<_> = open.map(|call| call.id.clone()).collect();
-        if !ids.is_empty() {
-            let close = |id| Block::ToolResult(ToolResult::new(id, vec![Block::text(text)], true));
-            self.append(Message::new(Role::User, ids.iter().map(close).collect()));
-            // Some may have finished, but the model has not seen what they gave.
-            self.session.forget(&Forgotten::Calls(ids));
+        let Some(last) = self.history.last() else { return };
+        let open_ids: Vec<_> = last.calls().map(|call| call.id.clone()).collect();
+        if open_ids.is_empty() {
+            return;
         }
+        let mut results = Vec::new();
+        for id in &open_ids {
+            let result = ToolResult::new(id, vec![Block::text(INTERRUPTED_CALL)], true);
+            results.push(Block::ToolResult(result));
+        }
+        self.append(Message::new(Role::User, results));
+        // Some of the calls may have finished, but the model has not seen their real results.
+        self.session.forget(&Forgotten::Calls(open_ids));
     }
 
     pub(crate) fn request(&mut self) -> ModelRequest {
         let mut request = ModelRequest::default();
         request.tools = self.session.definitions(self.model.info().dialect);
-        let system = self.system_prompt.get_or_insert_with(|| {
-            let tools = self.session.system_prompt();
-            let cwd = where_it_works(&self.session);
-            let parts = [INSTRUCTIONS, &tools, &self.instructions, &cwd].map(str::trim);
-            parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
-        });
+        let system = self
+            .system_prompt
+            .get_or_insert_with(|| build_system_prompt(&self.session, &self.instructions));
         request.system.clone_from(system);
         request.messages.clone_from(&self.history);
         request.max_tokens = self.max_tokens;
         request
     }
 
-    /// Takes a saved system prompt. That must stay as it was sent, so if it names another working
-    /// directory the model gets a notice.
+    /// Uses the system prompt of a saved conversation. It must stay exactly as it was sent, so if
+    /// the working directory has changed since, the model is told so in a notice instead.
     pub(crate) fn with_saved_system_prompt(self, prompt: &str) -> Self {
         let cwd = where_it_works(&self.session);
         if prompt.contains(CWD_SENTENCE) && !prompt.contains(&cwd) {
@@ -262,13 +312,27 @@ impl Agent {
     }
 }
 
+fn build_system_prompt(session: &Session, host_instructions: &str) -> String {
+    let tool_texts = session.system_prompt();
+    let cwd = where_it_works(session);
+    let mut parts = Vec::new();
+    for part in [INSTRUCTIONS, &tool_texts, host_instructions, &cwd] {
+        if !part.trim().is_empty() {
+            parts.push(part.trim());
+        }
+    }
+    parts.join("\n\n")
+}
+
 fn where_it_works(session: &Session) -> String {
     format!("{CWD_SENTENCE} {}. Relative paths start there.", session.directories().cwd.display())
 }
 
 impl std::fmt::Debug for Agent {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let mut fields = f.debug_struct("Agent");
-        fields.field("session", &self.session).field("usage", &self.usage).finish_non_exhaustive()
+        f.debug_struct("Agent")
+            .field("session", &self.session)
+            .field("usage", &self.usage)
+            .finish_non_exhaustive()
     }
 }

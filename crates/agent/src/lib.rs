@@ -28,9 +28,10 @@
 //! # Ok(()) }
 //! ```
 //!
-//! The history is valid for the next request however a run ends: calls that a
-//! [suspended](End::Suspended) or dropped run left open get their results first, and thinking and
-//! unknown blocks go back untouched. It only grows, unless a tool calls [`replace_results`].
+//! However a run ends, the agent can go on. If a [suspended](End::Suspended) or dropped run left
+//! calls without results, the next run first answers them as interrupted. Thinking, and blocks that
+//! toolyard does not know, go back to the model untouched. The history only grows, unless a tool
+//! calls [`replace_results`].
 
 mod agent;
 mod repetition;

@@ -3,19 +3,22 @@
 use futures_util::StreamExt;
 use toolyard_core::{
     Block, Message, ModelError, ModelErrorKind, ModelEvent, ModelRequest, Refusal, Role,
-    StopReason, Usage,
+    StopReason, ToolCall, Usage,
 };
-use toolyard_dispatch::StreamingTurn;
+use toolyard_dispatch::{StreamingTurn, Turn};
 
 use crate::{Agent, AgentEvent};
 
-/// What has arrived so far. It outlives [`Reply::read`], which may be dropped at any point.
+/// What has arrived of a reply so far. It is kept outside the future of [`Reply::read`], so that it
+/// survives when a cancellation drops that future.
 #[derive(Debug, Default)]
 pub(crate) struct Reply {
     pub(crate) usage: Usage,
+    /// The model has started its stream, so its provider will not retry any more.
     pub(crate) has_begun: bool,
     pub(crate) refusal: Option<Refusal>,
     blocks: Vec<Block>,
+    /// Text that has been shown, and whose finished block has not arrived yet.
     unfinished_text: String,
 }
 
@@ -24,7 +27,7 @@ impl Reply {
         &mut self,
         agent: &Agent,
         request: &ModelRequest,
-        turn: &mut Calls<impl FnOnce() -> StreamingTurn>,
+        calls: &mut Calls,
     ) -> Result<StopReason, ModelError> {
         let on_retry = |error, wait| agent.tell(AgentEvent::Retrying { error: &error, wait });
         let mut events = agent.model.stream_reporting_retries(request, &on_retry).await?;
@@ -38,7 +41,7 @@ impl Reply {
                 ModelEvent::ThinkingDelta(text) => agent.tell(AgentEvent::Thinking { text: &text }),
                 ModelEvent::Block(block) => {
                     match &block {
-                        Block::ToolUse(call) => turn.push(call.clone()),
+                        Block::ToolUse(call) => calls.push(call.clone()),
                         Block::Text { .. } => self.unfinished_text.clear(),
                         _ => {}
                     }
@@ -73,33 +76,41 @@ impl Reply {
         self.up_to_last(|block| matches!(block, Block::ToolUse(_) | Block::Text { .. }))
     }
 
-    /// Of a broken reply, just enough to report the calls that have been made.
+    /// A broken or refused reply, up to its last call. Those calls have started, so the history
+    /// must hold them.
     pub(crate) fn calls_only(self) -> Message {
         self.up_to_last(|block| matches!(block, Block::ToolUse(_)))
     }
 
-    fn up_to_last(mut self, wanted: impl Fn(&Block) -> bool) -> Message {
-        self.blocks.truncate(self.blocks.iter().rposition(wanted).map_or(0, |last| last + 1));
+    /// The reply without the blocks after the last wanted one. It is empty if none is wanted.
+    fn up_to_last(mut self, is_wanted: impl Fn(&Block) -> bool) -> Message {
+        match self.blocks.iter().rposition(is_wanted) {
+            Some(last) => self.blocks.truncate(last + 1),
+            None => self.blocks.clear(),
+        }
         self.whole()
     }
 }
 
-/// A turn that begins with the first call, so that a reply without one leaves the inbox alone.
-pub(crate) struct Calls<F> {
-    begin: Option<F>,
-    pub(crate) turn: Option<StreamingTurn>,
+/// Runs the calls of one reply.
+///
+/// The turn is started only when the first call arrives. A started turn takes the notices from the
+/// inbox to send them with its results, and a reply without calls has no results to carry them.
+pub(crate) struct Calls {
+    unstarted: Option<Turn>,
+    pub(crate) started: Option<StreamingTurn>,
 }
 
-impl<F: FnOnce() -> StreamingTurn> Calls<F> {
-    pub(crate) fn new(begin: F) -> Self {
-        Self { begin: Some(begin), turn: None }
+impl Calls {
+    pub(crate) fn new(turn: Turn) -> Self {
+        Self { unstarted: Some(turn), started: None }
     }
 
-    fn push(&mut self, call: toolyard_core::ToolCall) {
-        if let Some(begin) = self.begin.take() {
-            self.turn = Some(begin());
+    fn push(&mut self, call: ToolCall) {
+        if let Some(turn) = self.unstarted.take() {
+            self.started = Some(turn.stream());
         }
-        if let Some(turn) = &mut self.turn {
+        if let Some(turn) = &mut self.started {
             turn.push(call);
         }
     }

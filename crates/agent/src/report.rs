@@ -1,7 +1,7 @@
 use toolyard_core::{BudgetLimit, ModelError, Refusal, Usage};
 use toolyard_dispatch::Suspension;
 
-/// What a run came to.
+/// How a run ended, what the model said, and what it cost.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 #[must_use = "the run may have failed"]
@@ -32,9 +32,11 @@ pub enum End {
         /// Why.
         reason: String,
     },
-    /// An approval was deferred; go on with [`Agent::resume`](crate::Agent::resume). Until then
-    /// the history ends with the calls. Any other run gives them up, and tells the model that they
-    /// were interrupted. A [`Transcript`](crate::Transcript) does not keep the suspension.
+    /// An approval was postponed. Give the answers to [`Agent::resume`](crate::Agent::resume).
+    ///
+    /// Until then the history ends with calls that have no results. Starting any other run gives
+    /// those calls up, and tells the model that they were interrupted. A
+    /// [`Transcript`](crate::Transcript) does not keep the suspension, so store it yourself.
     Suspended(Suspension),
     /// It reached its limit on turns.
     TurnLimit,

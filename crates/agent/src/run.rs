@@ -1,3 +1,6 @@
+//! The loop itself. Each of its steps returns `Continue` to ask the model again, or `Break` with
+//! the reason why the run ends.
+
 use std::any::Any;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::pin::Pin;
@@ -9,13 +12,13 @@ use toolyard_core::{
     Answer, Block, BudgetLimit, Cancellation, Conversation, Message, ModelError, ModelErrorKind,
     Refusal, Role, StopReason, TurnValues, Usage,
 };
-use toolyard_dispatch::{EventSink, Outcome, Stop, Suspension, Turn};
+use toolyard_dispatch::{EventSink, Outcome, Stop, StreamingTurn, Suspension, Turn};
 
 use crate::repetition::Repetition;
 use crate::reply::{Calls, Reply};
 use crate::{Agent, AgentEvent, End, Report};
 
-/// How often in a row a reply that breaks off is asked for again.
+/// How many times in a row the model is asked again after its reply has broken off.
 const MAX_RETRIES: u32 = 2;
 const RETRY_DELAY: Duration = Duration::from_secs(1);
 const REPEAT_WARNING: &str = "You have made these calls before, with the same results. Do something \
@@ -27,8 +30,14 @@ pub(crate) enum Start {
     Resume(Suspension, Vec<(String, Answer)>),
 }
 
-/// The answering of one message. Await it. To stop it and keep what was done, use
-/// [`cancellation`](Self::cancellation) rather than dropping it.
+/// How the reading of a reply ended: `Break` if the run was stopped meanwhile, and otherwise the
+/// model's reason for stopping or its failure.
+type ReplyEnd = ControlFlow<End, Result<StopReason, ModelError>>;
+
+/// The work of answering one message. Await it to get a [`Report`].
+///
+/// To stop it early and keep what it has done, use [`cancellation`](Self::cancellation) rather than
+/// dropping it.
 #[must_use = "a run does nothing until it is awaited"]
 pub struct Run<'a> {
     agent: &'a mut Agent,
@@ -100,23 +109,29 @@ impl<'a> Run<'a> {
     }
 
     async fn begin(&mut self) -> ControlFlow<End> {
-        let message = match std::mem::replace(&mut self.start, Start::Wake) {
-            Start::Resume(suspension, answers) => return self.resume(suspension, answers).await,
-            Start::Message(message) => Some(message),
-            Start::Wake => None,
-        };
+        match std::mem::replace(&mut self.start, Start::Wake) {
+            Start::Message(message) => self.add_user_message(message.content),
+            Start::Wake => self.add_user_message(Vec::new()),
+            Start::Resume(suspension, answers) => self.resume(suspension, answers).await,
+        }
+    }
+
+    /// Adds the waiting notices and the user's blocks to the history. The run ends here if that
+    /// leaves the model nothing to answer.
+    fn add_user_message(&mut self, from_user: Vec<Block>) -> ControlFlow<End> {
         self.agent.close_open_calls();
-        // In case the last run was dropped, or left suspended.
+        // The last run has not ended its grants if it was dropped or left suspended.
         self.agent.session.end_grants();
+
         let state = self.agent.session.state();
-        let notices = state.inbox.take().into_iter().map(|mut notice| {
+        let mut blocks = Vec::new();
+        for mut notice in state.inbox.take() {
             state.secrets.mask(&mut notice);
-            Block::notice(&notice)
-        });
-        let mut blocks: Vec<_> =
-            notices.chain(message.into_iter().flat_map(|m| m.content)).collect();
+            blocks.push(Block::notice(&notice));
+        }
+        blocks.extend(from_user);
         // APIs refuse blank text.
-        blocks.retain(|block| block.as_text().is_none_or(|text| !text.trim().is_empty()));
+        blocks.retain(|block| !is_blank_text(block));
         if !blocks.is_empty() {
             self.agent.append(Message::new(Role::User, blocks));
         }
@@ -128,24 +143,27 @@ impl<'a> Run<'a> {
 
     async fn resume(
         &mut self,
-        saved: Suspension,
+        suspension: Suspension,
         answers: Vec<(String, Answer)>,
     ) -> ControlFlow<End> {
+        // Without its last message, this is the request that the suspended reply answered.
         let mut request = self.agent.request();
-        let is_suspended = |reply: &Arc<Message>| {
-            saved.requests().all(|asked| reply.calls().any(|call| call.id == asked.call_id))
-        };
-        let Some(reply) = request.messages.pop().filter(is_suspended) else {
-            let why = "the history does not end with the suspended calls, so they were not run.";
-            return Break(End::Interrupted { reason: why.to_owned() });
+        let reply = match request.messages.pop() {
+            Some(last) if holds_suspended_calls(&last, &suspension) => last,
+            _ => {
+                let why =
+                    "the history does not end with the suspended calls, so they were not run.";
+                return Break(End::Interrupted { reason: why.to_owned() });
+            }
         };
         let conversation = Conversation::new(request);
         conversation.set_reply(reply.clone());
-        let outcome = self.equip(self.agent.session.resume(saved, answers), conversation).await;
-        self.settle(&reply, &outcome)
+        let turn = self.agent.session.resume(suspension, answers);
+        let outcome = self.configure(turn, conversation).await;
+        self.add_results(&reply, &outcome)
     }
 
-    /// One request, and the calls in its reply.
+    /// Makes one request, and runs the calls in its reply.
     async fn step(&mut self) -> ControlFlow<End> {
         if let Err(limit) = self.agent.session.state().budget.check() {
             return Break(End::Budget(limit));
@@ -154,74 +172,104 @@ impl<'a> Run<'a> {
             return Break(End::TurnLimit);
         }
         let conversation = Conversation::new(self.agent.request());
-        let turn = self.equip(self.agent.session.turn([]), conversation.clone());
-        let (mut reply, mut calls) = (Reply::default(), Calls::new(|| turn.stream()));
-        let read =
-            self.unless_stopped(reply.read(self.agent, conversation.request(), &mut calls)).await;
-        self.count(reply.usage);
+        let turn = self.configure(self.agent.session.turn([]), conversation.clone());
+        let mut calls = Calls::new(turn);
+        let mut reply = Reply::default();
+        let reading = reply.read(self.agent, conversation.request(), &mut calls);
+        let reply_end = self.unless_stopped(reading).await;
+        self.count_request(reply.usage);
         self.refusal = reply.refusal.take();
 
-        let can_retry = reply.has_begun;
-        let message = Arc::new(match &read {
+        let has_begun = reply.has_begun;
+        let message = Arc::new(match &reply_end {
             Continue(Ok(StopReason::Refusal) | Err(_)) => reply.calls_only(),
             Continue(Ok(_)) => reply.whole(),
             Break(_) => reply.interrupted(),
         });
         conversation.set_reply(message.clone());
+        self.add_reply(&message);
+
+        let had_calls = calls.started.is_some();
+        if let Some(turn) = calls.started {
+            self.end_calls(turn, &message, &reply_end).await?;
+        }
+        match reply_end? {
+            Ok(reason) => {
+                self.retries = 0;
+                after_whole_reply(&reason, had_calls)
+            }
+            Err(error) => self.retry(error, has_begun).await,
+        }
+    }
+
+    /// Adds the model's message to the history, and keeps its text for the report.
+    fn add_reply(&mut self, message: &Arc<Message>) {
         if !message.content.is_empty() {
             self.agent.append(message.clone());
         }
-        if let Some(text) =
-            [final_text(&message), message.text()].into_iter().find(|it| !it.is_empty())
-        {
+        // The remarks that a model makes along the way count only if it wrote nothing else.
+        let mut text = final_text(message);
+        if text.is_empty() {
+            text = message.text();
+        }
+        if !text.is_empty() {
             self.text = text;
         }
-        let had_calls = calls.turn.is_some();
-        if let Some(turn) = calls.turn {
-            let is_refused = matches!(read, Continue(Ok(StopReason::Refusal)));
-            let is_aborted =
-                matches!(&read, Continue(Err(error)) if error.kind == ModelErrorKind::Aborted);
-            // After a broken connection the calls are still wanted, and stopping one could do harm.
-            let outcome = if read.is_break() || is_refused || is_aborted {
-                turn.abort().await
-            } else {
-                turn.finish().await
-            };
-            match self.settle(&message, &outcome) {
-                _ if is_refused => return Break(End::Refused),
-                // Only the calls were cancelled. The model is asked again.
-                Break(End::Cancelled) if is_aborted => {}
-                Break(end) if read.is_continue() => return Break(end),
-                _ => {}
-            }
-        }
-        match read? {
-            Ok(reason) => {
-                self.retries = 0;
-                after(&reason, had_calls)
-            }
-            Err(error) => self.retry(error, can_retry).await,
-        }
     }
 
-    fn equip(&self, turn: Turn, conversation: Conversation) -> Turn {
-        let turn = turn.cancellation(self.cancellation.clone()).values(self.values.clone());
-        match &self.events {
-            Some(sink) => turn.events(sink.clone()).conversation(conversation),
-            None => turn.conversation(conversation),
+    /// Waits for a reply's calls or cancels them, and adds their results to the history.
+    async fn end_calls(
+        &mut self,
+        turn: StreamingTurn,
+        message: &Message,
+        reply_end: &ReplyEnd,
+    ) -> ControlFlow<End> {
+        let was_stopped = reply_end.is_break();
+        let is_refused = matches!(reply_end, Continue(Ok(StopReason::Refusal)));
+        let is_aborted =
+            matches!(reply_end, Continue(Err(error)) if error.kind == ModelErrorKind::Aborted);
+        // If only the connection broke, the calls are still wanted, and stopping one could do harm.
+        let outcome = if was_stopped || is_refused || is_aborted {
+            turn.abort().await
+        } else {
+            turn.finish().await
+        };
+        let flow = self.add_results(message, &outcome);
+
+        if is_refused {
+            return Break(End::Refused);
         }
+        if was_stopped {
+            // `reply_end` already holds the reason why the run ends.
+            return Continue(());
+        }
+        if is_aborted && matches!(flow, Break(End::Cancelled)) {
+            // Only the calls were cancelled, not the run. The model is asked again.
+            return Continue(());
+        }
+        flow
     }
 
-    fn count(&mut self, usage: Usage) {
+    /// Gives a turn this run's cancellation, values and event sink.
+    fn configure(&self, turn: Turn, conversation: Conversation) -> Turn {
+        let mut turn = turn.cancellation(self.cancellation.clone()).values(self.values.clone());
+        if let Some(sink) = &self.events {
+            turn = turn.events(sink.clone());
+        }
+        turn.conversation(conversation)
+    }
+
+    fn count_request(&mut self, usage: Usage) {
         self.turns += 1;
         self.usage += usage;
         self.agent.usage += usage;
-        // An overdraft stops the calls, and is reported before the next request.
+        // If this goes over the budget, the session refuses further calls and the next `step` ends
+        // the run, so the error needs no handling here.
         let _ = self.agent.session.state().budget.charge_tokens(usage.total());
     }
 
     /// Adds a turn's results to the history, and says whether to go on.
-    fn settle(&mut self, reply: &Message, outcome: &Outcome) -> ControlFlow<End> {
+    fn add_results(&mut self, reply: &Message, outcome: &Outcome) -> ControlFlow<End> {
         self.agent.apply_stubs();
         if let Some(suspension) = outcome.suspension() {
             return Break(End::Suspended(suspension.clone()));
@@ -241,12 +289,15 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// A provider retries until a reply begins; from there on it is this loop's job.
+    /// Waits before the model is asked again, or ends the run if that is of no use.
+    ///
+    /// A provider retries by itself until its reply has begun, so only later failures are retried
+    /// here.
     async fn retry(&mut self, error: ModelError, has_begun: bool) -> ControlFlow<End> {
         use ModelErrorKind::{Aborted, Connection, Server};
-        let passing =
+        let is_temporary =
             matches!(error.kind, Connection | Server | Aborted) || error.retry_after.is_some();
-        if !(has_begun && passing) || self.retries == MAX_RETRIES {
+        if !has_begun || !is_temporary || self.retries == MAX_RETRIES {
             return Break(End::Failed(error));
         }
         self.retries += 1;
@@ -256,6 +307,7 @@ impl<'a> Run<'a> {
         self.unless_stopped(tokio::time::sleep(wait)).await
     }
 
+    /// Runs `work`, but drops it if the run is cancelled, the session ends or its deadline passes.
     async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> ControlFlow<End, T> {
         let state = self.agent.session.state();
         let deadline = async {
@@ -274,8 +326,16 @@ impl<'a> Run<'a> {
     }
 }
 
+fn is_blank_text(block: &Block) -> bool {
+    block.as_text().is_some_and(|text| text.trim().is_empty())
+}
+
+fn holds_suspended_calls(reply: &Message, suspension: &Suspension) -> bool {
+    suspension.requests().all(|request| reply.calls().any(|call| call.id == request.call_id))
+}
+
 /// Whether a complete reply leaves the model more to do.
-fn after(reason: &StopReason, had_calls: bool) -> ControlFlow<End> {
+fn after_whole_reply(reason: &StopReason, had_calls: bool) -> ControlFlow<End> {
     match reason {
         StopReason::ContextFull => Break(End::ContextFull),
         StopReason::Refusal => Break(End::Refused),

@@ -1,15 +1,18 @@
-//! The one edit that a tool can make to the history.
+//! Lets a tool replace earlier results in the history with short texts, called stubs.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
+use toolyard_core::support::lock;
 use toolyard_core::wire::Protocol;
 use toolyard_core::{Block, Context, Extension, Forgotten, Message, ToolError};
 
-/// Replaces earlier results with short texts, given by call id, when the call's turn ends. Each call
-/// keeps a result, and the session [forgets](toolyard_dispatch::Session::forget) that they were seen.
+/// Replaces earlier results with short texts when the current turn ends. Each item of `stubs` is
+/// the id of a call and the text that takes the place of its result. The session
+/// [forgets](toolyard_dispatch::Session::forget) that the model has seen those results.
 ///
-/// Anthropic's signature covers everything before it, so its thinking so far leaves the history too.
+/// This also removes all of Anthropic's thinking from the history. Its signature covers everything
+/// before it, so the API would refuse it after the change.
 ///
 /// # Errors
 ///
@@ -19,38 +22,43 @@ pub fn replace_results(
     stubs: impl IntoIterator<Item = (String, String)>,
 ) -> Result<(), ToolError> {
     let extensions = &cx.session().extensions;
-    let waiting = extensions.get::<Stubs>().ok_or_else(|| {
-        ToolError::failed("This program keeps the conversation itself, so results cannot be replaced. Go on without.")
-    })?;
+    let Some(waiting) = extensions.get::<Stubs>() else {
+        return Err(ToolError::failed(
+            "This program keeps the conversation itself, so results cannot be replaced. Go on without.",
+        ));
+    };
     let stubs: Vec<_> = stubs.into_iter().collect();
-    extensions.forget(&Forgotten::Calls(stubs.iter().map(|(id, _)| id.clone()).collect()));
-    waiting.lock().extend(stubs);
+    let call_ids = stubs.iter().map(|(id, _)| id.clone()).collect();
+    extensions.forget(&Forgotten::Calls(call_ids));
+    lock(&waiting.0).extend(stubs);
     Ok(())
 }
 
-/// The replacements that wait for the end of the turn.
+/// The texts that will replace results at the end of the turn, by call id.
 #[derive(Default)]
 pub(crate) struct Stubs(Mutex<HashMap<String, String>>);
 
 impl Extension for Stubs {}
 
 impl Stubs {
-    fn lock(&self) -> MutexGuard<'_, HashMap<String, String>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Says whether the history has changed.
+    /// Makes the waiting replacements, and says whether the history has changed.
     pub(crate) fn apply(&self, history: &mut Vec<Arc<Message>>) -> bool {
-        let stubs = std::mem::take(&mut *self.lock());
-        let is_chosen = |block: &Block| matches!(block, Block::ToolResult(result) if stubs.contains_key(&result.call_id));
-        if stubs.is_empty() || !history.iter().any(|each| each.content.iter().any(is_chosen)) {
+        let stubs = std::mem::take(&mut *lock(&self.0));
+        let has_stub = |block: &Block| match block {
+            Block::ToolResult(result) => stubs.contains_key(&result.call_id),
+            _ => false,
+        };
+        let mut all_blocks = history.iter().flat_map(|message| &message.content);
+        if stubs.is_empty() || !all_blocks.any(has_stub) {
             return false;
         }
         for message in history.iter_mut() {
-            if message.content.iter().any(|block| is_chosen(block) || is_bound_thinking(block)) {
+            if message.content.iter().any(|block| has_stub(block) || is_bound_thinking(block)) {
                 let content = &mut Arc::make_mut(message).content;
                 content.retain(|block| !is_bound_thinking(block));
-                content.iter_mut().for_each(|block| replace(block, &stubs));
+                for block in content {
+                    replace(block, &stubs);
+                }
             }
         }
         history.retain(|message| !message.content.is_empty());
@@ -62,7 +70,7 @@ fn replace(block: &mut Block, stubs: &HashMap<String, String>) {
     if let Block::ToolResult(result) = block
         && let Some(stub) = stubs.get(&result.call_id)
     {
-        // A reference is what keeps a deferred tool loaded.
+        // A deferred tool stays loaded only while the history holds its `tool_reference`.
         result.content.retain(|block| block.kind() == "tool_reference");
         if result.content.is_empty() {
             result.content.push(Block::text(stub));
@@ -70,8 +78,8 @@ fn replace(block: &mut Block, stubs: &HashMap<String, String>) {
     }
 }
 
-/// Only Anthropic signs thinking together with the history before it. The other protocols need
-/// theirs back whatever has changed.
+/// Whether this is thinking that becomes invalid when the history before it changes. Only
+/// Anthropic's does. The other protocols need their thinking back even after a change.
 fn is_bound_thinking(block: &Block) -> bool {
     block.is_thinking() && block.private_to() == Some(Protocol::Anthropic)
 }

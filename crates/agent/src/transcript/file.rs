@@ -9,14 +9,17 @@ use serde_json::Value;
 const FORMAT: &str = "toolyard-conversation";
 const VERSION: u64 = 1;
 const MAX_BYTES: u64 = 1 << 30;
+/// Some editors put this at the start of a file.
+const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 #[derive(Debug)]
 pub(super) struct Lines {
-    /// Locked; `None` once it is closed.
+    /// The file, which stays locked while it is open. `None` after `close`.
     file: Option<File>,
     /// Where the last whole line ends.
     end: u64,
-    /// Lines that a failed write left over, which go before any others.
+    /// Bytes that must be written before any new line: a new file's header, a missing line break,
+    /// or the lines of a write that failed.
     unwritten: Vec<u8>,
 }
 
@@ -41,6 +44,7 @@ impl Lines {
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes)?;
         let header = format!("{{\"format\":\"{FORMAT}\",\"version\":{VERSION}}}\n").into_bytes();
+        // The file is new, or holds no more than its header.
         if header.starts_with(&bytes) {
             return Ok(Self { file: Some(file), end: 0, unwritten: header });
         }
@@ -53,13 +57,18 @@ impl Lines {
                     index + 1
                 ))
             };
-            let json = line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(line);
-            match serde_json::from_slice::<Value>(json) {
-                first if index == 0 => check_header(&first.unwrap_or_default())?,
-                Ok(record) => read(record).map_err(|error| damaged(&error))?,
-                Err(_) if line.trim_ascii().is_empty() => {}
-                Err(_) if bytes[end + line.len()..].trim_ascii().is_empty() => break,
-                Err(error) => return Err(damaged(&error)),
+            let json = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line);
+            let parsed = serde_json::from_slice::<Value>(json);
+            if index == 0 {
+                check_header(&parsed.unwrap_or_default())?;
+            } else if !line.trim_ascii().is_empty() {
+                let is_last = bytes[end + line.len()..].trim_ascii().is_empty();
+                match parsed {
+                    Ok(record) => read(record).map_err(|error| damaged(&error))?,
+                    // A crash can leave the last line half written. `append` will overwrite it.
+                    Err(_) if is_last => break,
+                    Err(error) => return Err(damaged(&error)),
+                }
             }
             end += line.len();
         }
@@ -67,7 +76,8 @@ impl Lines {
         Ok(Self { file: Some(file), end: end as u64, unwritten })
     }
 
-    /// Writes over any torn line, so that it never ends up in the middle.
+    /// Writes after the last whole line. That overwrites a half-written line, which would otherwise
+    /// end up in the middle of the file.
     pub(super) fn append(&mut self, lines: &[u8]) -> io::Result<()> {
         self.unwritten.extend_from_slice(lines);
         if self.unwritten.is_empty() {
@@ -78,13 +88,18 @@ impl Lines {
         file.seek(SeekFrom::Start(self.end))?;
         file.write_all(&self.unwritten)?;
         file.sync_data()?;
-        self.end += std::mem::take(&mut self.unwritten).len() as u64;
+        let written = std::mem::take(&mut self.unwritten);
+        self.end += written.len() as u64;
         Ok(())
     }
 
     pub(super) fn close(&mut self) -> io::Result<()> {
-        // A child process that is just starting shares the lock, so closing alone may not free it.
-        self.file.take().map_or(Ok(()), |file| file.unlock())
+        // A child process that is just starting holds a copy of the file's descriptor. Closing ours
+        // would leave the lock in place until that copy is closed too, so unlock it explicitly.
+        if let Some(file) = self.file.take() {
+            file.unlock()?;
+        }
+        Ok(())
     }
 }
 
@@ -101,18 +116,22 @@ fn check_header(header: &Value) -> io::Result<()> {
     Ok(())
 }
 
+/// Opens the file. It and any folders that have to be created are accessible only to their owner.
 fn open_private(path: &Path) -> io::Result<File> {
     match path.metadata() {
         Ok(found) if !found.is_file() => return Err(invalid("it is not a regular file")),
         Ok(found) if found.len() > MAX_BYTES => return Err(invalid("it is over 1 GiB")),
         _ => {}
     }
-    let (mut folders, mut options) = (DirBuilder::new(), OpenOptions::new());
+    let mut folders = DirBuilder::new();
+    let mut options = OpenOptions::new();
     #[cfg(unix)]
     {
         std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     }
-    path.parent().map(|parent| folders.recursive(true).create(parent)).transpose()?;
+    if let Some(parent) = path.parent() {
+        folders.recursive(true).create(parent)?;
+    }
     options.read(true).write(true).create(true).truncate(false).open(path)
 }

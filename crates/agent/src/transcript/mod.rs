@@ -3,7 +3,7 @@
 mod file;
 
 use std::io::{self, ErrorKind};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Map, Value, json};
@@ -18,9 +18,9 @@ use crate::{Agent, AgentEvent};
 /// A conversation in a versioned JSON Lines file: its messages, its system prompt and snapshots of
 /// its session. Clones share it.
 ///
-/// Lines are only appended, so a crash loses at most the last one. The file is created private to
-/// its user and locked while it is open. A snapshot can grant permissions, so keep the file where
-/// the model cannot write, and open none from a stranger.
+/// Lines are only appended, so a crash loses at most the last one. Only its owner can read a new
+/// file, and it is locked while it is open. A snapshot can grant permissions, so keep the file where
+/// the model cannot write, and never open one that comes from a stranger.
 ///
 /// ```
 /// # use std::sync::Arc;
@@ -28,7 +28,8 @@ use crate::{Agent, AgentEvent};
 /// # use toolyard_test::{ScriptedModel, ScriptedReply};
 /// # #[tokio::main] async fn main() -> Result<(), toolyard_core::BoxError> {
 /// # let bench = toolyard_test::ToolBench::builder().build()?;
-/// # let (runtime, path) = (bench.runtime(), bench.root().join("chat.jsonl"));
+/// # let runtime = bench.runtime();
+/// # let path = bench.root().join("chat.jsonl");
 /// # let model = Arc::new(ScriptedModel::new([ScriptedReply::new().text("Hello.")]));
 /// let transcript = Transcript::open(path).await?; // new, or from an earlier process
 /// let mut session = runtime.session_builder(".").model(model);
@@ -53,11 +54,12 @@ pub struct Transcript {
 struct State {
     messages: Vec<Arc<Message>>,
     system_prompt: Option<String>,
-    /// The fields of the latest one; empty if there is none.
+    /// The fields of the latest snapshot; empty if there is none.
     snapshot: Map<String, Value>,
     secrets: Secrets,
     /// A handle on the session of the agent that was attached.
     session: Option<Session>,
+    /// The lines that have not been handed to the file yet.
     waiting: Vec<u8>,
 }
 
@@ -72,24 +74,27 @@ impl Transcript {
     pub async fn open(path: impl Into<PathBuf>) -> io::Result<Self> {
         let path = Arc::new(path.into());
         spawn_blocking(move || {
-            let mut state = State::default();
-            let lines = Lines::open(&path, |record| state.read(record));
-            let lines = lines.and_then(|lines| state.latest_snapshot().map(|_| lines));
-            let lines = lines.map_err(|error| naming(&path, "opened", &error))?;
-            Ok(Self { path, lines: Arc::new(lines.into()), state: Arc::new(state.into()) })
+            let (lines, state) = load(&path).map_err(|error| with_path(&error, &path, "opened"))?;
+            Ok(Self {
+                path,
+                lines: Arc::new(Mutex::new(lines)),
+                state: Arc::new(Mutex::new(state)),
+            })
         })
         .await?
     }
 
     /// The latest snapshot, for [`SessionBuilder::restore`](toolyard_dispatch::SessionBuilder::restore).
     pub fn snapshot(&self) -> Option<Snapshot> {
-        // `open` has checked it.
+        // `open` has already refused a file whose snapshot cannot be read.
         lock(&self.state).latest_snapshot().ok().flatten()
     }
 
     /// Gives an agent the saved history and system prompt. From here on, each of its messages is
-    /// written as it comes, with its session's secrets masked. A run does not wait for that: a
-    /// write that fails is tried again, and reported, by [`save`](Self::save).
+    /// written as it comes, with its session's secrets masked.
+    ///
+    /// A run does not wait for these writes. If one fails, [`save`](Self::save) tries it again and
+    /// reports the error.
     #[must_use]
     pub fn attach(&self, agent: Agent) -> Agent {
         let mut state = lock(&self.state);
@@ -109,23 +114,31 @@ impl Transcript {
         match event {
             AgentEvent::Message(message) => {
                 let end = state.messages.len();
-                state.put(end, &Arc::new(message.clone()));
-                // After a crash, a model that was told it is in a worktree or in plan mode must be.
-                if message.content.iter().any(|block| matches!(block, Block::ToolResult(_)))
-                    && let Some(snapshot) = state.session.as_ref().map(Session::snapshot)
-                {
+                state.put_message(end, &Arc::new(message.clone()));
+                // A result may tell the model that it is now in a worktree or in plan mode. Save the
+                // session with it, so that this is still true after a crash.
+                let has_results =
+                    message.content.iter().any(|block| matches!(block, Block::ToolResult(_)));
+                if has_results && let Some(session) = &state.session {
+                    let snapshot = session.snapshot();
                     state.put_snapshot(snapshot);
                 }
             }
-            AgentEvent::Rewritten { history } => state.follow(history),
+            AgentEvent::Rewritten { history } => state.put_history(history),
             _ => return,
         }
         let transcript = self.clone();
-        drop(spawn_blocking(move || transcript.flush()));
+        // An observer must not wait, so the write goes on in the background.
+        spawn_blocking(move || transcript.flush());
     }
 
-    /// Writes what the file lacks of the agent, and a snapshot of its session. Call it after each
-    /// run.
+    /// Brings the file up to date with the agent's history and system prompt, and adds a snapshot
+    /// of its session. Call it after each run.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be written, or has been closed. The next `save` tries the same lines
+    /// again.
     pub async fn save(&self, agent: &Agent) -> io::Result<()> {
         lock(&self.state).catch_up(agent);
         let transcript = self.clone();
@@ -133,28 +146,44 @@ impl Transcript {
     }
 
     /// Waits for the writes under way, and frees the file for another program.
+    ///
+    /// # Errors
+    ///
+    /// If the last lines cannot be written, or the file cannot be unlocked.
     pub async fn close(&self) -> io::Result<()> {
         let transcript = self.clone();
-        spawn_blocking(move || transcript.flush().and_then(|()| lock(&transcript.lines).close()))
-            .await?
+        spawn_blocking(move || {
+            transcript.flush()?;
+            lock(&transcript.lines).close()
+        })
+        .await?
     }
 
     fn flush(&self) -> io::Result<()> {
-        // Taken under the file's lock, so that lines keep their order.
+        // Lock the file before taking the lines, so that two flushes cannot write out of order.
         let mut lines = lock(&self.lines);
         let waiting = std::mem::take(&mut lock(&self.state).waiting);
-        lines.append(&waiting).map_err(|error| naming(&self.path, "saved", &error))
+        lines.append(&waiting).map_err(|error| with_path(&error, &self.path, "saved"))
     }
 }
 
-fn naming(path: &std::path::Path, verb: &str, error: &io::Error) -> io::Error {
+fn load(path: &Path) -> io::Result<(Lines, State)> {
+    let mut state = State::default();
+    let lines = Lines::open(path, |record| state.read(record))?;
+    // Refuse an unreadable snapshot now, since `Transcript::snapshot` cannot report an error.
+    state.latest_snapshot()?;
+    Ok((lines, state))
+}
+
+fn with_path(error: &io::Error, path: &Path, verb: &str) -> io::Error {
     io::Error::new(error.kind(), format!("{} cannot be {verb}: {error}", path.display()))
 }
 
 impl State {
     fn read(&mut self, mut record: Value) -> io::Result<()> {
-        let kind = record.get("type").and_then(Value::as_str).map(str::to_owned);
-        let kind = kind.ok_or_else(|| invalid("it has no `type`"))?;
+        let Some(kind) = record["type"].as_str().map(str::to_owned) else {
+            return Err(invalid("it has no `type`"));
+        };
         let mut field = |name: &str| record[name].take();
         match kind.as_str() {
             "message" => {
@@ -162,7 +191,8 @@ impl State {
                 if index > self.messages.len() {
                     return Err(invalid("a message before it is missing"));
                 }
-                self.set(index, Arc::new(serde_json::from_value(field("message"))?));
+                let message = serde_json::from_value(field("message"))?;
+                self.set_message(index, Arc::new(message));
             }
             "truncate" => self.messages.truncate(serde_json::from_value(field("length"))?),
             "system_prompt" => self.system_prompt = serde_json::from_value(field("text"))?,
@@ -170,11 +200,10 @@ impl State {
                 let mut fields: Map<String, Value> = serde_json::from_value(field("snapshot"))?;
                 let unchanged: Option<Vec<String>> = serde_json::from_value(field("unchanged"))?;
                 for name in unchanged.unwrap_or_default() {
-                    let earlier = self.snapshot.remove(&name);
-                    fields.insert(
-                        name,
-                        earlier.ok_or_else(|| invalid("a snapshot before it is missing"))?,
-                    );
+                    let Some(earlier) = self.snapshot.remove(&name) else {
+                        return Err(invalid("a snapshot before it is missing"));
+                    };
+                    fields.insert(name, earlier);
                 }
                 self.snapshot = fields;
             }
@@ -188,28 +217,33 @@ impl State {
         self.waiting.extend(format!("{record}\n").bytes());
     }
 
-    fn set(&mut self, index: usize, message: Arc<Message>) {
+    fn set_message(&mut self, index: usize, message: Arc<Message>) {
         match self.messages.get_mut(index) {
             Some(old) => *old = message,
             None => self.messages.push(message),
         }
     }
 
-    fn put(&mut self, index: usize, message: &Arc<Message>) {
-        if !self.messages.get(index).is_some_and(|old| Arc::ptr_eq(old, message) || old == message)
-        {
+    /// Sets the message at `index`, and writes it unless the file already has it there.
+    fn put_message(&mut self, index: usize, message: &Arc<Message>) {
+        let is_saved =
+            self.messages.get(index).is_some_and(|old| Arc::ptr_eq(old, message) || old == message);
+        if !is_saved {
             let message = self.secrets.masked_message(message);
             self.write(&json!({"type": "message", "index": index, "message": message}));
         }
-        self.set(index, message.clone());
+        self.set_message(index, message.clone());
     }
 
-    fn follow(&mut self, history: &[Arc<Message>]) {
+    /// Writes the records that turn the saved messages into `history`.
+    fn put_history(&mut self, history: &[Arc<Message>]) {
         if history.len() < self.messages.len() {
             self.messages.truncate(history.len());
             self.write(&json!({"type": "truncate", "length": history.len()}));
         }
-        history.iter().enumerate().for_each(|(index, message)| self.put(index, message));
+        for (index, message) in history.iter().enumerate() {
+            self.put_message(index, message);
+        }
     }
 
     fn catch_up(&mut self, agent: &Agent) {
@@ -220,7 +254,7 @@ impl State {
             self.secrets.mask_json(&mut text);
             self.write(&json!({"type": "system_prompt", "text": text}));
         }
-        self.follow(agent.history());
+        self.put_history(agent.history());
         self.put_snapshot(agent.session().snapshot());
     }
 
@@ -230,7 +264,8 @@ impl State {
         if fields == self.snapshot {
             return;
         }
-        let (mut changed, mut unchanged) = (Map::new(), Vec::new());
+        let mut changed = Map::new();
+        let mut unchanged = Vec::new();
         for (name, value) in &fields {
             if value.is_object() && self.snapshot.get(name) == Some(value) {
                 unchanged.push(name);
@@ -247,7 +282,8 @@ impl State {
             return Ok(None);
         }
         serde_json::from_value(self.snapshot.clone().into()).map_err(|error| {
-            let is_newer = self.snapshot.get("version").and_then(Value::as_u64) > Some(1);
+            let version = self.snapshot.get("version").and_then(Value::as_u64);
+            let is_newer = version.is_some_and(|version| version > 1);
             let kind = if is_newer { ErrorKind::Unsupported } else { ErrorKind::InvalidData };
             io::Error::new(kind, format!("its last snapshot cannot be read: {error}"))
         })
