@@ -9,12 +9,12 @@ fn main() {
         let analysis = analyze(&line);
         println!("{}: {line}", if analysis.is_read_only() { "run" } else { "ask" });
 
-        let paths = analysis
-            .commands()
-            .iter()
-            .flat_map(|command| command.operands().iter().chain(command.redirects()));
-        for path in paths.filter(|path| path.action() != Action::Read) {
-            println!("  changes {}", path.location());
+        for command in analysis.commands() {
+            for path in command.operands().iter().chain(command.redirects()) {
+                if path.action() != Action::Read {
+                    println!("  changes {}", path.location());
+                }
+            }
         }
         for warning in analysis.warnings() {
             println!("  {}", warning.message());

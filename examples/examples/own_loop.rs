@@ -32,10 +32,13 @@ async fn main() -> Result<(), BoxError> {
         if calls.is_empty() {
             break;
         }
-        messages.extend(session.turn(calls).await.to_json(dialect));
+        let outcome = session.turn(calls).await;
+        messages.extend(outcome.to_json(dialect));
     }
 
-    messages.iter().for_each(|message| println!("{message}"));
+    for message in &messages {
+        println!("{message}");
+    }
     session.shutdown().await;
     Ok(())
 }
@@ -43,10 +46,13 @@ async fn main() -> Result<(), BoxError> {
 /// Stands in for your request to a model: it calls the first tool, and then reports its result.
 fn send(request: &Value) -> Value {
     let messages = &request["messages"];
-    let block = match messages[2]["content"][0]["content"][0]["text"].as_str() {
+    // The third message, once there is one, holds the call's result.
+    let result = &messages[2]["content"][0];
+    let block = match result["content"][0]["text"].as_str() {
         Some(count) => json!({"type": "text", "text": format!("That is {count} words.")}),
         None => {
-            let (name, text) = (&request["tools"][0]["name"], &messages[0]["content"]);
+            let name = &request["tools"][0]["name"];
+            let text = &messages[0]["content"];
             json!({"type": "tool_use", "id": "a", "name": name, "input": {"text": text}})
         }
     };

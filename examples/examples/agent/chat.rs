@@ -16,27 +16,52 @@ pub(crate) struct Chat {
     pub(crate) transcript: Transcript,
 }
 
+/// What `/undo` remembers. A mark is a position in the session's list of checkpoints.
+#[derive(Default)]
+struct UndoMarks {
+    /// The mark at which each answer began.
+    answers: Vec<u64>,
+    /// The changes that could not be undone.
+    refused: Vec<u64>,
+}
+
+impl UndoMarks {
+    /// The mark of the answer that made the latest change. A change that was refused once is
+    /// skipped, so that it does not keep earlier answers from being undone.
+    fn next_to_undo(&self, checkpoints: &Checkpoints) -> Option<u64> {
+        let changes = checkpoints.list();
+        let last_change = changes.iter().rfind(|change| !self.refused.contains(&change.mark))?;
+        self.answers.iter().copied().rfind(|mark| *mark <= last_change.mark)
+    }
+}
+
 /// Makes `kill` and a closed terminal end the session, so that no command or mount point is left.
 #[cfg(unix)]
 pub(crate) fn end_on_signal(ended: Cancellation) -> std::io::Result<()> {
     use tokio::signal::unix::{SignalKind, signal};
 
     for kind in [SignalKind::terminate(), SignalKind::hangup()] {
-        let (mut signal, ended) = (signal(kind)?, ended.clone());
-        tokio::spawn(async move { signal.recv().await.inspect(|()| ended.cancel()) });
+        let mut signal = signal(kind)?;
+        let ended = ended.clone();
+        tokio::spawn(async move {
+            if signal.recv().await.is_some() {
+                ended.cancel();
+            }
+        });
     }
     Ok(())
 }
 
 impl Chat {
     pub(crate) async fn converse(&mut self, status_line: Option<&str>) -> Result<(), BoxError> {
-        let (screen, state) = (self.person.screen.clone(), self.agent.session().state().clone());
+        let screen = self.person.screen.clone();
+        let state = self.agent.session().state().clone();
         screen.line(
             DIM,
             "Ctrl-C interrupts. /undo takes back the last answer's edits; /quit leaves.",
         );
         let checkpoints = state.extensions.get_or_default::<Checkpoints>();
-        let (mut marks, mut refused) = (Vec::new(), Vec::new());
+        let mut marks = UndoMarks::default();
         loop {
             if let Some(command) = status_line {
                 match status::line(command, &self.agent).await {
@@ -44,6 +69,7 @@ impl Chat {
                     Err(error) => screen.line(YELLOW, &format!("The status line failed: {error}")),
                 }
             }
+            // There is no prompt if a notice arrives first, such as the end of a background job.
             let prompt = tokio::select! {
                 line = self.person.next_prompt() => Some(line.unwrap_or_else(|| "/quit".into())),
                 _ = tokio::signal::ctrl_c() => return Ok(()),
@@ -53,9 +79,9 @@ impl Chat {
             match prompt.as_deref() {
                 Some("/quit") => return Ok(()),
                 Some("") => {}
-                Some("/undo") => self.undo(checkpoints.clone(), &marks, &mut refused).await?,
+                Some("/undo") => self.undo(checkpoints.clone(), &mut marks).await?,
                 prompt => {
-                    marks.push(checkpoints.mark());
+                    marks.answers.push(checkpoints.mark());
                     self.answer(prompt).await;
                 }
             }
@@ -69,6 +95,7 @@ impl Chat {
             None => self.agent.wake(),
         };
         let cancellation = Cancellation::new();
+        // This never finishes: Ctrl-C only signals the run, which then ends by itself.
         let interrupt = async {
             while tokio::signal::ctrl_c().await.is_ok() {
                 cancellation.cancel();
@@ -79,7 +106,8 @@ impl Chat {
             report = run.cancellation(cancellation.clone()) => report,
             never = interrupt => never,
         };
-        let (answered, screen) = (matches!(report.end, End::Answered), &self.person.screen);
+        let screen = &self.person.screen;
+        let answered = matches!(report.end, End::Answered);
         if !answered {
             screen.line(RED, &report.end.to_string());
         }
@@ -102,27 +130,31 @@ impl Chat {
         }
     }
 
+    /// Takes back the edits of the latest answer that has any left.
     async fn undo(
         &self,
         checkpoints: Arc<Checkpoints>,
-        marks: &[u64],
-        refused: &mut Vec<u64>,
+        marks: &mut UndoMarks,
     ) -> Result<(), BoxError> {
         let screen = &self.person.screen;
-        // A change that was refused once must not stand in the way of earlier answers.
-        let changes = || checkpoints.list().into_iter().map(|checkpoint| checkpoint.mark);
-        let last_change = changes().rfind(|change| !refused.contains(change));
-        let Some(mark) = marks.iter().copied().rfind(|mark| Some(*mark) <= last_change) else {
+        let Some(mark) = marks.next_to_undo(&checkpoints) else {
             screen.line(DIM, "There is nothing to undo.");
             return Ok(());
         };
         let history = checkpoints.clone();
         let undone = tokio::task::spawn_blocking(move || history.undo_to(mark)).await?;
-        refused.extend(changes().filter(|change| *change >= mark));
+        // Any checkpoint that is left after the mark could not be undone.
+        for checkpoint in checkpoints.list() {
+            if checkpoint.mark >= mark {
+                marks.refused.push(checkpoint.mark);
+            }
+        }
         for path in &undone.restored {
             screen.line(DIM, &format!("Restored {}", path.display()));
         }
-        undone.refused.iter().for_each(|error| screen.line(RED, &error.to_string()));
+        for error in &undone.refused {
+            screen.line(RED, &error.to_string());
+        }
         // What the model saw of those files is no longer true.
         self.agent.session().forget(&Forgotten::Everything);
         self.save().await;

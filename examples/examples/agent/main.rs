@@ -18,7 +18,7 @@ use toolyard::agent::{Agent, Transcript};
 use toolyard::prelude::*;
 use toolyard::providers::Provider;
 use toolyard::tools::planning::{Questions, Todos};
-use toolyard::{AnyTool, Model, RuntimeBuilder, SessionBuilder, event_channel};
+use toolyard::{AnyTool, Model, event_channel};
 
 use self::chat::Chat;
 use self::person::Person;
@@ -71,75 +71,60 @@ async fn main() -> ExitCode {
     }
 }
 
+/// Runs the program. It returns false if the model did not answer the prompt on the command line.
 async fn start(mut options: Options) -> Result<bool, BoxError> {
     let (sink, events) = event_channel();
     let person = Person::new(Screen::new(events));
     let screen = person.screen.clone();
 
-    let (mut runtime, sample) = (Runtime::builder(), demo::project()?);
-    let (model, settings): (Arc<dyn Model>, _) = match &options.model {
-        Some(spec) => {
-            let trust = if options.trust { Trust::Trusted } else { Trust::RestrictOnly };
-            (Arc::new(provider(spec, &options)?), Settings::loader(&options.cwd).trust(trust))
-        }
-        None => {
-            screen.line(
-                YELLOW,
-                "The model is scripted; the tools are real. Try --model for a real one.",
-            );
-            (options.cwd, options.prompt) = (sample.path().into(), Some(demo::PROMPT.into()));
-            runtime = demo::RULES.into_iter().fold(runtime, RuntimeBuilder::allow);
-            (Arc::new(demo::model()), Settings::loader(&options.cwd).home(None).managed_file(None))
-        }
-    };
-    let settings = settings.sandbox_by_default().load()?;
-    settings.warnings().iter().for_each(|warning| screen.line(YELLOW, &warning.to_string()));
-    match settings.sandbox().backend() {
-        Some(backend) => screen.line(DIM, &format!("Commands run in a sandbox ({backend}).")),
-        None => screen.line(YELLOW, "Commands run without a sandbox; `toolyard doctor` says why."),
+    let sample = demo::project()?;
+    if options.model.is_none() {
+        screen
+            .line(YELLOW, "The model is scripted; the tools are real. Try --model for a real one.");
+        options.cwd = sample.path().into();
+        options.prompt = Some(demo::PROMPT.into());
+    }
+    let model = choose_model(&options)?;
+    let settings = load_settings(&options, &screen)?;
+    let runtime = build_runtime(&options, &settings, model)?;
+    for warning in runtime.warnings() {
+        screen.line(YELLOW, warning);
     }
 
-    runtime = options.enable.iter().fold(runtime, RuntimeBuilder::enable);
-    if model.info().dialect == Dialect::OpenAiResponses {
-        // The models behind this API are trained to change files with patches.
-        runtime = runtime.enable("apply-patch");
-    }
-    let runtime = runtime.default_tools().settings(&settings).model(model).build()?;
-    runtime.warnings().iter().for_each(|warning| screen.line(YELLOW, warning));
-    let wanted = options.tools.clone();
-    let keep =
-        move |tool: &AnyTool| wanted.is_empty() || wanted.iter().any(|name| name == tool.name());
-    let file = saved::file(
-        settings.home().unwrap_or(sample.path()),
-        &options.cwd,
-        options.resume.as_deref(),
-    )?;
+    // The demo reads no home directory, so its conversation is saved in its temporary project.
+    let home = settings.home().unwrap_or(sample.path());
+    let file = saved::file(home, &options.cwd, options.resume.as_deref())?;
     let transcript = Transcript::open(&file).await?;
-    let session = (runtime.session_builder(&options.cwd).filter_tools(keep))
+
+    let mut builder = runtime
+        .session_builder(&options.cwd)
         .prompter(person.clone())
         .extension(Questions::new(person.clone()))
         .events(sink)
         .state_dir(file.with_extension("state"));
-    let session =
-        transcript.snapshot().into_iter().fold(session, SessionBuilder::restore).build()?;
+    if !options.tools.is_empty() {
+        let wanted = options.tools.clone();
+        builder = builder
+            .filter_tools(move |tool: &AnyTool| wanted.iter().any(|name| name == tool.name()));
+    }
+    if let Some(snapshot) = transcript.snapshot() {
+        builder = builder.restore(snapshot);
+    }
+    let session = builder.build()?;
     for name in &options.tools {
-        session.pool().get(name).map_err(|_| format!("--tools: there is no tool named {name}"))?;
+        if session.pool().get(name).is_err() {
+            return Err(format!("--tools: there is no tool named {name}").into());
+        }
     }
 
     #[cfg(unix)]
     chat::end_on_signal(session.state().ended.clone())?;
 
-    let shown = screen.clone();
-    let agent = Agent::new(session.handle())?.observe(move |event| shown.agent_event(event));
+    let agent_screen = screen.clone();
+    let agent = Agent::new(session.handle())?.observe(move |event| agent_screen.agent_event(event));
     let agent = transcript.attach(agent);
-    if let Some(last) = agent.history().last() {
-        screen.line(
-            DIM,
-            &format!("Resumed after {} messages.\n{}", agent.history().len(), last.text()),
-        );
-        let todos = session.state().extensions.get_or_default::<Todos>().list();
-        todos.iter().for_each(|todo| screen.line(DIM, &format!("  {todo}")));
-    }
+    show_resumed(&agent, &screen);
+
     let mut chat = Chat { agent, person, transcript };
     let answered = match &options.prompt {
         Some(prompt) => {
@@ -148,9 +133,11 @@ async fn start(mut options: Options) -> Result<bool, BoxError> {
         }
         None => {
             settings.start_schedules(&session).await;
-            chat.converse(settings.status_line()).await.map(|()| true)?
+            chat.converse(settings.status_line()).await?;
+            true
         }
     };
+
     session.shutdown().await;
     runtime.shutdown().await;
     chat.transcript.close().await?;
@@ -163,7 +150,8 @@ async fn start(mut options: Options) -> Result<bool, BoxError> {
     Ok(answered)
 }
 
-fn provider(spec: &str, options: &Options) -> Result<Provider, BoxError> {
+fn choose_model(options: &Options) -> Result<Arc<dyn Model>, BoxError> {
+    let Some(spec) = &options.model else { return Ok(Arc::new(demo::model())) };
     let mut provider =
         Provider::from_spec(spec, options.base_url.as_deref())?.with_thinking_shown();
     if let Some(effort) = &options.effort {
@@ -172,5 +160,58 @@ fn provider(spec: &str, options: &Options) -> Result<Provider, BoxError> {
     if let Some(tokens) = options.context_window {
         provider = provider.with_context_tokens(tokens);
     }
-    Ok(provider)
+    Ok(Arc::new(provider))
+}
+
+/// Reads the settings, and tells the person of any trouble with them and about the sandbox.
+fn load_settings(options: &Options, screen: &Screen) -> Result<Settings, BoxError> {
+    let mut loader = Settings::loader(&options.cwd).sandbox_by_default();
+    if options.model.is_some() {
+        let trust = if options.trust { Trust::Trusted } else { Trust::RestrictOnly };
+        loader = loader.trust(trust);
+    } else {
+        // The demo must play in the same way whatever this machine's settings are.
+        loader = loader.home(None).managed_file(None);
+    }
+    let settings = loader.load()?;
+    for warning in settings.warnings() {
+        screen.line(YELLOW, &warning.to_string());
+    }
+    match settings.sandbox().backend() {
+        Some(backend) => screen.line(DIM, &format!("Commands run in a sandbox ({backend}).")),
+        None => screen.line(YELLOW, "Commands run without a sandbox; `toolyard doctor` says why."),
+    }
+    Ok(settings)
+}
+
+fn build_runtime(
+    options: &Options,
+    settings: &Settings,
+    model: Arc<dyn Model>,
+) -> Result<Runtime, BoxError> {
+    let mut builder = Runtime::builder();
+    if options.model.is_none() {
+        for rule in demo::RULES {
+            builder = builder.allow(rule);
+        }
+    }
+    for gate in &options.enable {
+        builder = builder.enable(gate);
+    }
+    if model.info().dialect == Dialect::OpenAiResponses {
+        // The models behind this API are trained to change files with patches.
+        builder = builder.enable("apply-patch");
+    }
+    Ok(builder.default_tools().settings(settings).model(model).build()?)
+}
+
+/// Reminds the person where a resumed conversation stopped. A new one shows nothing.
+fn show_resumed(agent: &Agent, screen: &Screen) {
+    let Some(last) = agent.history().last() else { return };
+    let count = agent.history().len();
+    screen.line(DIM, &format!("Resumed after {count} messages.\n{}", last.text()));
+    let todos = agent.session().state().extensions.get_or_default::<Todos>();
+    for todo in todos.list() {
+        screen.line(DIM, &format!("  {todo}"));
+    }
 }

@@ -16,7 +16,8 @@ type Lines = mpsc::UnboundedReceiver<String>;
 pub(crate) struct Person {
     pub(crate) screen: Screen,
     lines: Arc<Mutex<Lines>>,
-    /// A background agent may have a question while the prompt is showing.
+    /// Tells the prompt to let go of `lines`, since a background agent may have a question while
+    /// the prompt is showing.
     wanted: Arc<Notify>,
 }
 
@@ -24,7 +25,8 @@ impl Person {
     pub(crate) fn new(screen: Screen) -> Self {
         let (typed, lines) = mpsc::unbounded_channel();
         let echoing = screen.clone();
-        // A thread of its own, so that a question can be abandoned without losing a line.
+        // Input is read by a thread of its own, so that a question can be abandoned without losing
+        // the next line.
         std::thread::spawn(move || {
             for line in std::io::stdin().lock().split(b'\n').map_while(Result::ok) {
                 echoing.entered();
@@ -50,41 +52,61 @@ impl Person {
         }
     }
 
+    /// Takes the input for a question, from the prompt if need be.
     async fn take_keyboard(&self) -> MutexGuard<'_, Lines> {
-        tokio::join!(biased; self.lines.lock(), async { self.wanted.notify_waiters() }).0
+        // Join the queue for the lock before waking the prompt, or the prompt could take it again.
+        let wake_prompt = async { self.wanted.notify_waiters() };
+        let (lines, ()) = tokio::join!(biased; self.lines.lock(), wake_prompt);
+        lines
     }
 
-    /// What was typed before the question appeared is no answer to it.
     async fn answer(&self, lines: &mut Lines, question: &str) -> Result<String, BoxError> {
-        while std::io::stdin().is_terminal() && lines.try_recv().is_ok() {}
+        if std::io::stdin().is_terminal() {
+            // Discard what was typed before the question appeared: it is no answer to it.
+            while lines.try_recv().is_ok() {}
+        }
         self.screen.question(question);
         Ok(lines.recv().await.ok_or("there is no more input")?)
+    }
+
+    fn show_request(&self, request: &PermissionRequest) {
+        let screen = &self.screen;
+        let who = request.agent.as_deref().unwrap_or("The model");
+        if request.tool == "ExitPlanMode"
+            && let Some(plan) = request.input["plan"].as_str()
+        {
+            screen.line(BOLD, &format!("? {who} proposes this plan:"));
+            screen.line(PLAIN, plan);
+        } else {
+            screen.line(BOLD, &format!("? {who} wants: {}", request.rendered));
+        }
+        if let Some(description) = &request.description {
+            screen.line(DIM, description);
+        }
+        if let Some(diff) = &request.diff {
+            screen.diff(diff);
+        }
+        for warning in &request.warnings {
+            screen.line(YELLOW, warning);
+        }
+        if request.destructive {
+            screen.line(RED, "This cannot be undone.");
+        }
+        screen.line(DIM, &request.reason);
     }
 }
 
 #[async_trait]
 impl Prompter for Person {
     async fn ask(&self, request: PermissionRequest) -> Result<Answer, BoxError> {
-        let (mut lines, screen) = (self.take_keyboard().await, &self.screen);
-        let who = request.agent.as_deref().unwrap_or("The model");
-        let plan = request.input["plan"].as_str().filter(|_| request.tool == "ExitPlanMode");
-        match plan {
-            Some(_) => screen.line(BOLD, &format!("? {who} proposes this plan:")),
-            None => screen.line(BOLD, &format!("? {who} wants: {}", request.rendered)),
-        }
-        plan.iter().for_each(|plan| screen.line(PLAIN, plan));
-        request.description.iter().for_each(|text| screen.line(DIM, text));
-        request.diff.iter().for_each(|diff| screen.diff(diff));
-        request.warnings.iter().for_each(|warning| screen.line(YELLOW, warning));
-        if request.destructive {
-            screen.line(RED, "This cannot be undone.");
-        }
-        screen.line(DIM, &request.reason);
+        let mut lines = self.take_keyboard().await;
+        self.show_request(&request);
 
         let rules = request.suggested_rules;
-        let yes = match rules.is_empty() {
-            true => "y: approve".to_owned(),
-            false => format!("y: once; a: always allow {}", rules.join(" and ")),
+        let yes = if rules.is_empty() {
+            "y: approve".to_owned()
+        } else {
+            format!("y: once; a: always allow {}", rules.join(" and "))
         };
         let answer = self.answer(&mut lines, &format!("{yes}; n, or a reason: deny > ")).await?;
         Ok(match answer.to_lowercase().as_str() {
@@ -101,7 +123,8 @@ impl Prompter for Person {
 #[async_trait]
 impl Asker for Person {
     async fn ask(&self, request: QuestionRequest) -> Result<Vec<Vec<String>>, BoxError> {
-        let (mut lines, mut answers) = (self.take_keyboard().await, Vec::new());
+        let mut lines = self.take_keyboard().await;
+        let mut answers = Vec::new();
         let who = request.agent.as_deref().unwrap_or("The model");
         for question in &request.questions {
             self.screen.line(BOLD, &format!("? {who} asks: {}", question.question));
@@ -119,8 +142,15 @@ impl Asker for Person {
 
 /// The options that were chosen, if `typed` is just their numbers.
 fn labels(question: &Question, typed: &str) -> Option<Vec<String>> {
-    let option = |word: &str| question.options.get(word.parse::<usize>().ok()?.checked_sub(1)?);
-    let words = typed.split([',', ' ']).filter(|word| !word.is_empty());
-    let labels: Option<Vec<_>> = words.map(|word| Some(option(word)?.label.clone())).collect();
-    labels.filter(|labels| question.multi_select || labels.len() <= 1)
+    let mut labels = Vec::new();
+    for word in typed.split([',', ' ']).filter(|word| !word.is_empty()) {
+        let number: usize = word.parse().ok()?;
+        let index = number.checked_sub(1)?;
+        let option = question.options.get(index)?;
+        labels.push(option.label.clone());
+    }
+    if labels.len() > 1 && !question.multi_select {
+        return None;
+    }
+    Some(labels)
 }

@@ -15,12 +15,29 @@ pub(crate) fn file(home: &Path, project: &Path, resume: Option<&str>) -> Result<
         let now = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs();
         return Ok(folder.join(format!("{now}-{}.jsonl", std::process::id())));
     };
-    let entries = folder.read_dir().into_iter().flatten().flatten();
-    let matching = entries.filter_map(|entry| {
-        let (name, found) = (entry.file_name().into_string().ok()?, entry.metadata().ok()?);
-        let is_wanted = name.strip_suffix(".jsonl")? == wanted || wanted == "latest";
-        (is_wanted && found.len() > 0).then_some((found.modified().ok()?, entry.path()))
-    });
-    let missing = || format!("--resume {wanted}: {} has no such conversation", folder.display());
-    Ok(matching.max().ok_or_else(missing)?.1)
+    match find(&folder, wanted) {
+        Some(file) => Ok(file),
+        None => {
+            Err(format!("--resume {wanted}: {} has no such conversation", folder.display()).into())
+        }
+    }
+}
+
+/// The conversation with this id, or the newest one for `latest`. Empty files do not count.
+fn find(folder: &Path, wanted: &str) -> Option<PathBuf> {
+    let mut found = Vec::new();
+    for entry in folder.read_dir().ok()? {
+        let Ok(entry) = entry else { continue };
+        let Ok(name) = entry.file_name().into_string() else { continue };
+        let Some(id) = name.strip_suffix(".jsonl") else { continue };
+        if (id == wanted || wanted == "latest")
+            && let Ok(metadata) = entry.metadata()
+            && metadata.len() > 0
+            && let Ok(modified) = metadata.modified()
+        {
+            found.push((modified, entry.path()));
+        }
+    }
+    let (_, newest) = found.into_iter().max()?;
+    Some(newest)
 }

@@ -1,11 +1,11 @@
 //! Everything that is printed.
 
 use std::io::{IsTerminal, Write};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anstyle::{AnsiColor, Style};
 use toolyard::agent::AgentEvent;
-use toolyard::{CallResult, Event, EventKind, Events};
+use toolyard::{CallResult, Event, EventKind, Events, Message};
 
 pub(crate) const PLAIN: Style = Style::new();
 pub(crate) const DIM: Style = Style::new().dimmed();
@@ -23,14 +23,22 @@ struct State {
     events: Events,
     colour: bool,
     mid_line: bool,
-    /// The call whose heading was printed last, and how many lines of its output have followed.
-    current: (String, usize),
+    /// The id of the call whose heading was printed last.
+    current_call: String,
+    /// How many lines of output have come since that heading.
+    progress_lines: usize,
 }
 
 impl Screen {
     pub(crate) fn new(events: Events) -> Self {
         let colour = std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-        let state = State { events, colour, mid_line: false, current: Default::default() };
+        let state = State {
+            events,
+            colour,
+            mid_line: false,
+            current_call: String::new(),
+            progress_lines: 0,
+        };
         let screen = Self(Arc::new(Mutex::new(state)));
         tokio::spawn(screen.clone().follow_tools());
         screen
@@ -39,43 +47,48 @@ impl Screen {
     async fn follow_tools(self) {
         loop {
             tokio::time::sleep(std::time::Duration::from_millis(30)).await;
-            self.with(|_| ());
+            self.lock().print_tool_events();
         }
     }
 
-    /// Prints the tools' waiting events first, so that everything appears in order.
-    fn with(&self, print: impl FnOnce(&mut State)) {
-        let mut state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        while let Some(event) = state.events.try_recv() {
-            state.tool_event(&event);
-        }
-        print(&mut state);
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Locks the screen and prints the tools' waiting events, so that everything appears in order.
+    fn caught_up(&self) -> MutexGuard<'_, State> {
+        let mut state = self.lock();
+        state.print_tool_events();
+        state
     }
 
     pub(crate) fn line(&self, style: Style, text: &str) {
-        self.with(|state| state.line(style, text));
+        self.caught_up().line(style, text);
     }
 
     pub(crate) fn diff(&self, text: &str) {
-        self.with(|state| text.lines().for_each(|line| state.diff_line(line)));
+        let mut state = self.caught_up();
+        for line in text.lines() {
+            state.diff_line(line);
+        }
     }
 
     pub(crate) fn question(&self, text: &str) {
-        self.with(|state| {
-            state.end_line();
-            state.write(BOLD, text);
-        });
+        let mut state = self.caught_up();
+        state.end_line();
+        state.write(BOLD, text);
     }
 
     /// A terminal echoes the person's Enter, which ends the line.
     pub(crate) fn entered(&self) {
         if std::io::stdin().is_terminal() {
-            self.0.lock().unwrap_or_else(PoisonError::into_inner).mid_line = false;
+            self.lock().mid_line = false;
         }
     }
 
     pub(crate) fn agent_event(&self, event: AgentEvent<'_>) {
-        self.with(|state| match event {
+        let mut state = self.caught_up();
+        match event {
             AgentEvent::Text { text, .. } => state.write(PLAIN, text),
             AgentEvent::Thinking { text, .. } => state.write(DIM, text),
             AgentEvent::Retrying { error, wait, .. } => {
@@ -84,17 +97,33 @@ impl Screen {
             AgentEvent::Warning { message, .. } => state.line(YELLOW, message),
             AgentEvent::Message(message) => {
                 state.end_line();
-                let notices = message.content.iter().filter(|block| block.is_notice());
-                // The first line is the tag that marks it as a notice.
-                let headings = notices.filter_map(|notice| notice.as_text()?.lines().nth(1));
-                headings.for_each(|heading| state.line(YELLOW, &format!("! {heading}")));
+                state.notices(message);
             }
             _ => state.end_line(),
-        });
+        }
     }
 }
 
 impl State {
+    fn print_tool_events(&mut self) {
+        while let Some(event) = self.events.try_recv() {
+            self.tool_event(&event);
+        }
+    }
+
+    /// Prints the start of each notice in a message.
+    fn notices(&mut self, message: &Message) {
+        for block in &message.content {
+            // Line 0 is the tag that marks the text as a notice.
+            if block.is_notice()
+                && let Some(text) = block.as_text()
+                && let Some(heading) = text.lines().nth(1)
+            {
+                self.line(YELLOW, &format!("! {heading}"));
+            }
+        }
+    }
+
     fn tool_event(&mut self, event: &Event) {
         let agent = event.agent.as_ref().map(|name| format!("[{name}] ")).unwrap_or_default();
         match &event.kind {
@@ -102,12 +131,13 @@ impl State {
                 let heading = rendered.lines().next().unwrap_or_default();
                 let more = if rendered.trim_end().contains('\n') { " …" } else { "" };
                 self.line(BOLD, &format!("* {agent}{heading}{more}"));
-                self.current = (event.call_id.clone(), 0);
+                self.current_call.clone_from(&event.call_id);
+                self.progress_lines = 0;
             }
             EventKind::Progress(progress) => {
                 for line in progress.text.lines() {
-                    self.current.1 += 1;
-                    if self.current.1 <= MAX_PROGRESS_LINES {
+                    self.progress_lines += 1;
+                    if self.progress_lines <= MAX_PROGRESS_LINES {
                         self.line(DIM, &format!("  {agent}| {line}"));
                     }
                 }
@@ -121,17 +151,19 @@ impl State {
     fn result(&mut self, agent: &str, result: &CallResult) {
         let text = result.rendered.clone().unwrap_or_else(|| result.text());
         let mut lines: Vec<_> = text.lines().collect();
-        let was_streamed = self.current.0 == result.call_id && self.current.1 > 0;
+        let was_streamed = self.current_call == result.call_id && self.progress_lines > 0;
         if was_streamed {
-            let is_news =
-                |line: &&str| line.starts_with("Exit code") || line.starts_with("This call");
-            lines.retain(is_news);
+            // The output is on the screen already, so show only how the call ended.
+            lines.retain(|line| line.starts_with("Exit code") || line.starts_with("This call"));
         }
-        let (style, mark) = if result.is_error() { (RED, "failed") } else { (DIM, "done") };
+        let style = if result.is_error() { RED } else { DIM };
+        let mark = if result.is_error() { "failed" } else { "done" };
         let first = lines.first().map(|line| format!(": {line}")).unwrap_or_default();
         self.line(style, &format!("  {agent}{} {mark}{first}", result.tool));
         if result.rendered.is_some() {
-            lines.iter().skip(1).take(MAX_RESULT_LINES).for_each(|line| self.diff_line(line));
+            for line in lines.iter().skip(1).take(MAX_RESULT_LINES) {
+                self.diff_line(line);
+            }
         }
     }
 
@@ -166,7 +198,10 @@ impl State {
         let style = if self.colour { style } else { PLAIN };
         let mut out = std::io::stdout();
         // A closed pipe must not stop the work half way.
-        let _ = write!(out, "{style}{text}{style:#}").and_then(|()| out.flush());
-        self.mid_line = if text.is_empty() { self.mid_line } else { !text.ends_with('\n') };
+        let _ = write!(out, "{style}{text}{style:#}");
+        let _ = out.flush();
+        if !text.is_empty() {
+            self.mid_line = !text.ends_with('\n');
+        }
     }
 }

@@ -8,8 +8,10 @@ use toolyard::agent::Agent;
 use toolyard::process::Command;
 
 pub(crate) async fn line(command: &str, agent: &Agent) -> Result<String, BoxError> {
-    let (state, directories) = (agent.session().state(), agent.session().directories());
-    let (cwd, model) = (&directories.cwd, &state.model_info.name);
+    let state = agent.session().state();
+    let directories = agent.session().directories();
+    let cwd = &directories.cwd;
+    let model = &state.model_info.name;
     let input = json!({
         "session_id": state.id,
         "cwd": cwd.to_string_lossy(),
@@ -18,9 +20,14 @@ pub(crate) async fn line(command: &str, agent: &Agent) -> Result<String, BoxErro
         "permission_mode": agent.session().mode(),
         "total_tokens": agent.usage().total(),
     });
-    let command = Command::new("bash").args(["-c", command]).envs(state.env_policy.current());
-    let command = command.current_dir(cwd).stdin(input.to_string()).max_output(4096);
-    let output = command.run(Duration::from_secs(3)).await?;
+    let output = Command::new("bash")
+        .args(["-c", command])
+        .envs(state.env_policy.current())
+        .current_dir(cwd)
+        .stdin(input.to_string())
+        .max_output(4096)
+        .run(Duration::from_secs(3))
+        .await?;
     if output.timed_out() {
         return Err("it took over three seconds".into());
     }
@@ -31,9 +38,14 @@ pub(crate) async fn line(command: &str, agent: &Agent) -> Result<String, BoxErro
     if output.success() { Ok(text) } else { Err(text.into()) }
 }
 
+/// Removes the terminal's escape sequences, each of which runs from `ESC [` to the next letter.
 fn without_colours(text: &str) -> String {
     let mut parts = text.split("\x1b[");
-    let first = parts.next();
-    let rest = parts.filter_map(|part| Some(part.split_once(char::is_alphabetic)?.1));
-    first.into_iter().chain(rest).collect()
+    let mut plain = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        if let Some((_sequence, after)) = part.split_once(char::is_alphabetic) {
+            plain.push_str(after);
+        }
+    }
+    plain
 }

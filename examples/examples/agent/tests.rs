@@ -2,43 +2,59 @@
 #![allow(clippy::unwrap_used, reason = "a test's helpers may panic")]
 
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpListener;
+use std::net::{TcpListener, TcpStream};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
+use std::time::Duration;
 
 use clap::Parser;
 use serde_json::{Value, json};
 
+/// When this variable is set, the test binary acts as the program, with these arguments.
 const ARGUMENTS: &str = "AGENT_ARGUMENTS";
 
-/// Plays each reply in turn: text, or a tool's name and input. Passes on the requests.
+/// Starts a model server that plays each reply in turn: text, or a tool's name and input. Returns
+/// its URL, and the requests that it gets.
 fn serve(replies: Vec<Value>) -> (String, mpsc::Receiver<Value>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (url, (sender, requests)) =
-        (format!("http://{}/v1", listener.local_addr().unwrap()), mpsc::channel());
+    let url = format!("http://{}/v1", listener.local_addr().unwrap());
+    let (sender, requests) = mpsc::channel();
     std::thread::spawn(move || {
         for (number, reply) in replies.into_iter().enumerate() {
-            let mut stream = BufReader::new(listener.accept().unwrap().0);
-            let head = stream.by_ref().lines().map(Result::unwrap).take_while(|it| !it.is_empty());
-            let length =
-                |line: String| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok();
-            let mut body = vec![0; head.filter_map(length).last().unwrap()];
-            stream.read_exact(&mut body).unwrap();
-            let _ = sender.send(serde_json::from_slice(&body).unwrap());
-            let function = json!({"name": reply[0], "arguments": reply[1].to_string()});
-            let delta = match reply.is_string() {
-                true => json!({"content": reply}),
-                false => {
-                    json!({"tool_calls": [{"index": 0, "id": format!("c{number}"), "function": function}]})
-                }
+            let (mut stream, _) = listener.accept().unwrap();
+            let _ = sender.send(read_request(&stream));
+            let delta = if reply.is_string() {
+                json!({"content": reply})
+            } else {
+                let function = json!({"name": reply[0], "arguments": reply[1].to_string()});
+                let call = json!({"index": 0, "id": format!("c{number}"), "function": function});
+                json!({"tool_calls": [call]})
             };
             let chunk = json!({"choices": [{"index": 0, "delta": delta, "finish_reason": "stop"}]});
             let head = "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close";
-            write!(stream.get_mut(), "{head}\r\n\r\ndata: {chunk}\n\ndata: [DONE]\n\n").unwrap();
+            write!(stream, "{head}\r\n\r\ndata: {chunk}\n\ndata: [DONE]\n\n").unwrap();
         }
     });
     (url, requests)
+}
+
+/// The JSON body of an HTTP request.
+fn read_request(stream: &TcpStream) -> Value {
+    let mut reader = BufReader::new(stream);
+    let mut length = 0;
+    for line in reader.by_ref().lines() {
+        let line = line.unwrap().to_lowercase();
+        if line.is_empty() {
+            break;
+        }
+        if let Some(value) = line.strip_prefix("content-length: ") {
+            length = value.parse().unwrap();
+        }
+    }
+    let mut body = vec![0; length];
+    reader.read_exact(&mut body).unwrap();
+    serde_json::from_slice(&body).unwrap()
 }
 
 /// A home whose settings turn the sandbox off, with the folder `work` in it.
@@ -60,24 +76,28 @@ fn kill(signal: &str, pid: &str) -> bool {
 /// such as `kill -TERM` sends that signal instead.
 fn play(root: &Path, url: &str, more: &str, script: &[(&str, &str)]) -> String {
     let mut command = Command::new(std::env::current_exe().unwrap());
+    // This selects the one test that looks at `ARGUMENTS`.
     command.arg("a_conversation_is").current_dir(root.join("work")).env_clear();
     command.env("HOME", root).env("PATH", std::env::var_os("PATH").unwrap());
     command.env(ARGUMENTS, format!("agent --model openai/mock --base-url {url} {more}"));
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let (mut keyboard, output) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
+    let mut keyboard = child.stdin.take().unwrap();
+    let output = child.stdout.take().unwrap();
     let (sender, printed) = mpsc::channel();
     std::thread::spawn(move || {
-        BufReader::new(output).bytes().flatten().try_for_each(|it| sender.send(it))
+        for byte in BufReader::new(output).bytes() {
+            if sender.send(byte.unwrap()).is_err() {
+                break;
+            }
+        }
     });
     let mut screen = Vec::new();
     for (cue, line) in script {
         while !screen.ends_with(cue.as_bytes()) {
-            let byte = printed.recv_timeout(std::time::Duration::from_secs(60));
-            screen.push(
-                byte.unwrap_or_else(|_| {
-                    panic!("no {cue:?} in {}", String::from_utf8_lossy(&screen))
-                }),
-            );
+            match printed.recv_timeout(Duration::from_secs(60)) {
+                Ok(byte) => screen.push(byte),
+                Err(_) => panic!("no {cue:?} in {}", String::from_utf8_lossy(&screen)),
+            }
         }
         match line.strip_prefix("kill ") {
             Some(signal) => assert!(kill(signal, &child.id().to_string())),
@@ -142,7 +162,9 @@ fn a_conversation_is_planned_approved_saved_and_resumed() {
     assert_eq!(std::fs::read_to_string(root.join("work/a.txt")).unwrap(), "blue");
 
     let requests: Vec<_> = requests.iter().collect();
-    let [before, after] = [7, 8].map(|at| requests[at]["messages"].as_array().unwrap());
+    // The first request after resuming starts with the last one before, so the cache still holds.
+    let before = requests[7]["messages"].as_array().unwrap();
+    let after = requests[8]["messages"].as_array().unwrap();
     assert!(after.starts_with(before));
     assert_eq!(requests[7]["tools"], requests[8]["tools"]);
     let told = requests[8].to_string();
@@ -155,9 +177,15 @@ fn undo_goes_back_one_answer_at_a_time() {
     let write = |file, text| json!(["Write", {"file_path": file, "content": text}]);
     let replies = [write("a.txt", "a"), json!("One."), write("b.txt", "b"), json!("Two.")];
     let (url, _requests) = serve(replies.into());
-    let (next, approve) = ("\n> ", ("deny > ", "y"));
-    let mut script = vec![(next, "One"), approve, (next, "Two"), approve];
-    script.extend([(next, "/undo"), ("b.txt\n> ", "/undo"), ("a.txt\n> ", "/undo")]);
+    let script = [
+        ("\n> ", "One"),
+        ("deny > ", "y"),
+        ("\n> ", "Two"),
+        ("deny > ", "y"),
+        ("\n> ", "/undo"),
+        ("b.txt\n> ", "/undo"),
+        ("a.txt\n> ", "/undo"),
+    ];
     let screen = play(root.path(), &url, "", &script);
     assert!(screen.contains("There is nothing to undo."), "{screen}");
     assert_eq!(root.path().join("work").read_dir().unwrap().count(), 0);

@@ -61,7 +61,8 @@ impl<E: Into<BoxError>> From<E> for Refusal {
 
 #[derive(Serialize, Deserialize)]
 struct Waiting {
-    /// Not a call's id, which a model may repeat: a late "yes" must not approve a newer call.
+    /// Names this approval. A call's id would not do, because a model may use one again, and a late
+    /// "yes" must not approve a newer call.
     id: String,
     suspension: Suspension,
 }
@@ -75,7 +76,7 @@ impl Chats {
     pub(crate) fn new(data: &Path) -> Result<Self, BoxError> {
         let runtime = Runtime::builder()
             .tools([Read::new().into(), Edit::new().into(), Write::new().into()])
-            // A job would end with its request's session.
+            // A session lasts for one request, and a background job would end with it.
             .tool(Bash::new().background_jobs(false))
             .tool(demo::file_ticket())
             // By default a command gets every variable that does not look like a secret.
@@ -93,10 +94,11 @@ impl Chats {
     ) -> Result<Value, Refusal> {
         let folder = self.users.join(&user.0);
         fs::create_dir_all(folder.join("work")).await?;
-        // Its lock keeps a user to one request at a time, also across processes.
+        // The transcript's lock keeps a user to one request at a time, also across processes.
         let transcript = match Transcript::open(folder.join("chat.jsonl")).await {
+            Ok(transcript) => transcript,
             Err(error) if error.kind() == ErrorKind::ResourceBusy => return Err(Refusal::Busy),
-            opened => opened?,
+            Err(error) => return Err(error.into()),
         };
         let reply = self.converse(&folder, &transcript, login, input).await;
         transcript.close().await?;
@@ -112,8 +114,9 @@ impl Chats {
     ) -> Result<Value, Refusal> {
         let file = folder.join("waiting.json");
         let waiting: Option<Waiting> = match fs::read(&file).await {
+            Ok(bytes) => Some(serde_json::from_slice(&bytes)?),
             Err(error) if error.kind() == ErrorKind::NotFound => None,
-            bytes => Some(serde_json::from_slice(&bytes?)?),
+            Err(error) => return Err(error.into()),
         };
         let mut agent = self.agent(folder, transcript, &login)?;
         let run = match (input, waiting) {
@@ -124,9 +127,10 @@ impl Chats {
                 // Removed first: a crash may then lose the call, but can never repeat it.
                 fs::remove_file(&file).await?;
                 let answer = if allow { Answer::allow() } else { Answer::deny("") };
-                let requests = waiting.suspension.requests();
-                let answers: Vec<_> =
-                    requests.map(|request| (request.call_id.clone(), answer.clone())).collect();
+                let mut answers = Vec::new();
+                for request in waiting.suspension.requests() {
+                    answers.push((request.call_id.clone(), answer.clone()));
+                }
                 agent.resume(waiting.suspension, answers)
             }
             (Input::Decision { .. }, _) => return Err(Refusal::NoSuchApproval),
@@ -141,7 +145,7 @@ impl Chats {
         };
         let id = SystemTime::UNIX_EPOCH.elapsed()?.as_nanos().to_string();
         let waiting = Waiting { id, suspension };
-        // Private, and atomic, so that a crash cannot leave half of it.
+        // `update_private` replaces the file atomically, so that a crash cannot leave half of it.
         let bytes = serde_json::to_vec(&waiting)?;
         spawn_blocking(move || update_private(file, |_| Ok::<_, BoxError>(bytes.clone())))
             .await??;
@@ -159,7 +163,7 @@ impl Chats {
         let mut session = self
             .runtime
             .session_builder(&work)
-            // No approval can lift this, and commands get a sandbox or are denied.
+            // No approval can lift this limit. A command runs in a sandbox, or else is denied.
             .confine_to([&work])
             .state_dir(folder.join("state"))
             .defer_approvals()

@@ -20,9 +20,9 @@ struct Ticket {
 pub(crate) fn file_ticket() -> AnyTool {
     build_tool("FileTicket", |ticket: Ticket, cx| async move {
         let login = cx.turn_values().get::<TrackerLogin>();
-        let (account, _key) = login
-            .and_then(|login| login.0.split_once(':'))
-            .ok_or_else(|| ToolError::failed("No tracker login. Ask the user to sign in."))?;
+        let Some((account, _key)) = login.and_then(|login| login.0.split_once(':')) else {
+            return Err(ToolError::failed("No tracker login. Ask the user to sign in."));
+        };
         Ok(format!("Filed \"{}\" as {account}.", ticket.title))
     })
     // A confined session denies a tool that does not say what it touches.
@@ -39,10 +39,12 @@ pub(crate) fn model() -> Arc<dyn Model> {
         if let Some(Block::ToolResult(result)) = last.content.first() {
             return reply.text(Block::join_text(&result.content));
         }
-        match last.text().split_once(' ').map(|(tool, input)| (tool, input.parse())) {
-            Some((tool, Ok(input))) => reply.call(tool, input),
-            _ => reply.text("Write a tool's name, a space, and its input as JSON."),
+        if let Some((tool, input)) = last.text().split_once(' ')
+            && let Ok(input) = input.parse()
+        {
+            return reply.call(tool, input);
         }
+        reply.text("Write a tool's name, a space, and its input as JSON.")
     });
     Arc::new(script.without_recording())
 }

@@ -17,7 +17,7 @@ use crate::demo::TrackerLogin;
 
 struct Service {
     chats: Chats,
-    /// By bearer token. This stands in for your own sign-in.
+    /// The users, by bearer token. This stands in for your own sign-in.
     users: HashMap<String, User>,
 }
 
@@ -46,7 +46,7 @@ async fn message(
     respond(service, headers, Input::Message(text)).await
 }
 
-/// Not a `toolyard::Answer`, with which a client could also add allow rules.
+/// A client's answer. It is not a `toolyard::Answer`, because that would also let it add allow rules.
 #[derive(Deserialize)]
 struct Decision {
     allow: bool,
@@ -62,21 +62,32 @@ async fn approval(
 }
 
 async fn respond(service: Arc<Service>, headers: HeaderMap, input: Input) -> Response {
-    let header = |name| headers.get(name)?.to_str().ok();
-    let user = header("authorization")
-        .and_then(|value| service.users.get(value.strip_prefix("Bearer ")?).cloned())
-        .ok_or((StatusCode::UNAUTHORIZED, "Send a known bearer token."))?;
-    let login = TrackerLogin(header("x-tracker-login").unwrap_or_default().to_owned());
+    let Some(user) = signed_in_user(&service, &headers) else {
+        return Err((StatusCode::UNAUTHORIZED, "Send a known bearer token."));
+    };
+    let login = TrackerLogin(header(&headers, "x-tracker-login").unwrap_or_default().to_owned());
 
     // In a task of its own, so that a client that hangs up cannot stop it before it has saved.
     let task = tokio::spawn(async move { service.chats.handle(&user, login, input).await });
     let reply = task.await.unwrap_or_else(|panic| Err(panic.into()));
-    reply.map(Json).map_err(|refusal| match refusal {
-        Refusal::Busy => (StatusCode::CONFLICT, "Wait for your other request to end."),
-        Refusal::NoSuchApproval => (StatusCode::NOT_FOUND, "No such approval is waiting."),
-        Refusal::Broken(error) => {
-            eprintln!("{error}");
-            (StatusCode::INTERNAL_SERVER_ERROR, "The service failed. Its log says why.")
+    match reply {
+        Ok(body) => Ok(Json(body)),
+        Err(Refusal::Busy) => Err((StatusCode::CONFLICT, "Wait for your other request to end.")),
+        Err(Refusal::NoSuchApproval) => {
+            Err((StatusCode::NOT_FOUND, "No such approval is waiting."))
         }
-    })
+        Err(Refusal::Broken(error)) => {
+            eprintln!("{error}");
+            Err((StatusCode::INTERNAL_SERVER_ERROR, "The service failed. Its log says why."))
+        }
+    }
+}
+
+fn signed_in_user(service: &Service, headers: &HeaderMap) -> Option<User> {
+    let token = header(headers, "authorization")?.strip_prefix("Bearer ")?;
+    service.users.get(token).cloned()
+}
+
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
 }

@@ -25,7 +25,11 @@ use toolyard::BoxError;
 async fn main() -> Result<(), BoxError> {
     let mut args = std::env::args().skip(1);
     let data = args.next().ok_or("usage: service DATA_DIR [PORT]")?;
-    let port: u16 = args.next().map_or(Ok(0), |port| port.parse())?;
+    let port: u16 = match args.next() {
+        Some(port) => port.parse()?,
+        // The system chooses a free port.
+        None => 0,
+    };
     let app = http::app(Path::new(&data))?;
 
     // Loopback only: tokens travel in the clear, so anything further needs a TLS proxy in front.

@@ -11,18 +11,23 @@ use toolyard::agent::Transcript;
 use crate::http::app;
 
 /// A running service. It shares nothing with the next one but the folder.
-struct Server(SocketAddr, JoinHandle<()>);
+struct Server {
+    address: SocketAddr,
+    task: JoinHandle<()>,
+}
 
 impl Server {
     async fn start(data: &Path) -> Self {
-        let (listener, app) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), app(data).unwrap());
+        let app = app(data).unwrap();
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap();
-        Self(address, tokio::spawn(async { axum::serve(listener, app).await.unwrap() }))
+        let task = tokio::spawn(async { axum::serve(listener, app).await.unwrap() });
+        Self { address, task }
     }
 
     async fn stop(self) {
-        self.1.abort();
-        self.1.await.unwrap_err();
+        self.task.abort();
+        self.task.await.unwrap_err();
     }
 
     async fn post(&self, token: &str, login: &str, path: &str, body: Value) -> (u16, Value) {
@@ -32,11 +37,14 @@ impl Server {
              content-type: application/json\r\ncontent-length: {}\r\n\r\n{body}",
             body.len()
         );
-        let (mut stream, mut response) = (TcpStream::connect(self.0).await.unwrap(), String::new());
+        let mut stream = TcpStream::connect(self.address).await.unwrap();
         stream.write_all(request.as_bytes()).await.unwrap();
+        let mut response = String::new();
         stream.read_to_string(&mut response).await.unwrap();
         let (head, body) = response.split_once("\r\n\r\n").unwrap();
-        (head[9..12].parse().unwrap(), body.parse().unwrap_or_else(|_| body.into()))
+        let status = head.split(' ').nth(1).unwrap().parse().unwrap();
+        let body = body.parse().unwrap_or_else(|_| body.into());
+        (status, body)
     }
 
     async fn call(&self, token: &str, tool: &str, input: Value) -> Value {
@@ -71,12 +79,15 @@ async fn an_approval_survives_a_restart_and_counts_once_for_its_own_user() {
     assert_eq!(server.decide("b", &question, true).await.0, 404);
     assert_eq!(server.decide("nobody", &question, true).await.0, 401);
 
-    let both =
+    // Of two approvals at once, exactly one counts.
+    let (first, second) =
         tokio::join!(server.decide("a", &question, true), server.decide("a", &question, true));
-    let (won, lost) = if both.0.0 == 200 { both } else { (both.1, both.0) };
-    // With the login of the request that approved, since the first one's is gone.
-    assert_eq!(won.1["text"], "Filed \"It broke\" as second.");
-    assert!(matches!(lost.0, 404 | 409), "{lost:?}");
+    let mut responses = [first, second];
+    responses.sort_by_key(|(status, _)| *status);
+    let [(_, accepted), (rejected_status, _)] = responses;
+    // The tool gets the login of the request that approved, since the first request's is gone.
+    assert_eq!(accepted["text"], "Filed \"It broke\" as second.");
+    assert!(matches!(rejected_status, 404 | 409), "{rejected_status}");
 
     let next = server.call("a", "FileTicket", json!({"title": "Again"})).await;
     assert_eq!(server.decide("a", &question, true).await.0, 404);
