@@ -16,6 +16,9 @@
 //! ```
 
 mod address;
+#[cfg(feature = "http-client")]
+#[doc(hidden)] // For the crates of toolyard that make requests.
+pub mod http;
 mod pinned;
 mod proxy;
 

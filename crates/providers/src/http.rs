@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap};
-use reqwest::{Client, Response, Url, redirect};
+use reqwest::{Client, Response, Url};
 use tokio::sync::OnceCell;
 use tokio::time::timeout;
 use toolyard_core::ModelErrorKind;
+use toolyard_net::http::{self, USER_AGENT};
 
 use crate::endpoint;
 use crate::failure::Failure;
@@ -46,7 +47,7 @@ impl Http {
         body: String,
     ) -> Result<Response, Failure> {
         let place = endpoint::display(&url);
-        let client = self.client.get_or_try_init(|| client_for(url.clone())).await?;
+        let client = self.client.get_or_try_init(|| client_for(&url)).await?;
         let request = client.post(url).header(CONTENT_TYPE, "application/json");
         let request = request.header(ACCEPT, "text/event-stream").headers(headers);
         let response = timeout(self.start_timeout, request.body(body).send())
@@ -59,29 +60,17 @@ impl Http {
         if response.status().is_success() && !is_document {
             return Ok(response);
         }
-        let (status, headers) = (response.status(), response.headers().clone());
+        let status = response.status();
+        let headers = response.headers().clone();
         Err(Failure::of_response(&place, status, &headers, &start_of_body(response).await))
     }
 }
 
-async fn client_for(url: Url) -> Result<Client, Failure> {
-    let build = move || {
-        let mut builder = Client::builder()
-            .user_agent(concat!("toolyard/", env!("CARGO_PKG_VERSION")))
-            .connect_timeout(CONNECT_TIMEOUT)
-            // A redirect would carry the key and the conversation to wherever it points.
-            .redirect(redirect::Policy::none());
-        if endpoint::is_loopback(&url) {
-            builder = builder.no_proxy();
-            if url.scheme() == "http" {
-                // A local server must work on a machine that has no certificates.
-                builder = builder.tls_certs_only([]);
-            }
-        }
-        builder.build().map_err(|error| Failure::transport("HTTP could not be set up", error))
-    };
-    let crashed = |_| Failure::new(ModelErrorKind::Connection, "HTTP could not be set up");
-    tokio::task::spawn_blocking(build).await.map_err(crashed)?
+async fn client_for(url: &Url) -> Result<Client, Failure> {
+    let builder = http::for_service(url).user_agent(USER_AGENT).connect_timeout(CONNECT_TIMEOUT);
+    http::build(builder).await.map_err(|cause| {
+        Failure::new(ModelErrorKind::Connection, format!("HTTP could not be set up: {cause}"))
+    })
 }
 
 async fn start_of_body(mut response: Response) -> String {

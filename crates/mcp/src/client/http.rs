@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::error::Error;
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,6 +13,7 @@ use rmcp::transport::common::client_side_sse::SseRetryPolicy;
 use rmcp::transport::streamable_http_client::{
     StreamableHttpClientTransportConfig, StreamableHttpError,
 };
+use toolyard_net::http::{self, root_cause};
 
 use super::connection::{Fault, MAX_MESSAGE_BYTES};
 use super::shorten;
@@ -25,42 +25,33 @@ pub(super) async fn transport(
 ) -> Result<Transport<Client>, Fault> {
     let parsed = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     let parsed = parsed.ok_or(Fault::Lost("its `url` is not an http or https URL".into()))?;
-    let bearer = token.map(|token| (AUTHORIZATION.to_string(), format!("Bearer {token}")));
-    let headers: Result<HashMap<_, _>, _> = headers.iter().chain(&bearer).map(header).collect();
+    let mut custom_headers = HashMap::new();
+    for (name, value) in headers {
+        let (name, value) = secret_header(name, value)?;
+        custom_headers.insert(name, value);
+    }
+    if let Some(token) = token {
+        let (name, value) = secret_header(AUTHORIZATION.as_str(), &format!("Bearer {token}"))?;
+        custom_headers.insert(name, value);
+    }
     let mut config = StreamableHttpClientTransportConfig::with_uri(url)
-        .custom_headers(headers?)
+        .custom_headers(custom_headers)
         .max_sse_event_size(MAX_MESSAGE_BYTES)
         .max_json_response_size(MAX_MESSAGE_BYTES);
     config.retry_config = Arc::new(BriefRetry);
-    // Building it reads the system's certificates.
-    let client = tokio::task::spawn_blocking(move || {
-        let builder = Client::builder().redirect(Policy::custom(follow)).pool_max_idle_per_host(0);
-        let builder = match (is_loopback(&parsed), parsed.scheme()) {
-            // A local server must work on a machine that has no certificates.
-            (true, "http") => builder.no_proxy().tls_certs_only([]),
-            (true, _) => builder.no_proxy(),
-            (false, _) => builder,
-        };
-        builder.build().map_err(|error| {
-            let cause = std::error::Error::source(&error).unwrap_or(&error);
-            Fault::Lost(format!("HTTP could not be set up: {cause}"))
-        })
-    });
-    let client = client.await.map_err(|error| Fault::Lost(error.to_string()))?;
-    Ok(Transport::with_client(client?, config))
+    let builder =
+        http::for_service(&parsed).redirect(Policy::custom(follow)).pool_max_idle_per_host(0);
+    let client = http::build(builder)
+        .await
+        .map_err(|cause| Fault::Lost(format!("HTTP could not be set up: {cause}")))?;
+    Ok(Transport::with_client(client, config))
 }
 
-/// A proxy cannot reach a server on this machine, and must not see its token.
-fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
-}
-
-fn header((name, value): &(String, String)) -> Result<(HeaderName, HeaderValue), Fault> {
-    let both = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value.trim()).ok());
-    let (name, mut value) = both.ok_or_else(|| {
-        Fault::Lost(format!("the header {name:?} has a character that HTTP forbids"))
-    })?;
+fn secret_header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), Fault> {
+    let forbidden =
+        || Fault::Lost(format!("the header {name:?} has a character that HTTP forbids"));
+    let name = HeaderName::try_from(name).map_err(|_| forbidden())?;
+    let mut value = HeaderValue::try_from(value.trim()).map_err(|_| forbidden())?;
     value.set_sensitive(true);
     Ok((name, value))
 }
@@ -103,9 +94,7 @@ pub(super) fn fault(error: &(dyn Error + 'static)) -> Option<Fault> {
             Fault::Answered(shorten(&answer.to_string(), 500))
         }
         StreamableHttpError::Client(error) => {
-            let causes =
-                std::iter::successors(Some(error as &dyn Error), |error| (*error).source());
-            Fault::Lost(format!("it cannot be reached: {}", causes.last()?))
+            Fault::Lost(format!("it cannot be reached: {}", root_cause(error)))
         }
         other => Fault::Lost(other.to_string()),
     })

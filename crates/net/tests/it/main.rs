@@ -1,5 +1,6 @@
-//! Tests of address classification, and of the proxy against loopback listeners.
+//! Tests of address classification, and of the HTTP client and the proxy against loopback listeners.
 #![cfg(test)]
 
 mod address;
+mod http;
 mod proxy;

@@ -1,6 +1,5 @@
 //! A URL that the host has chosen, with its credentials.
 
-use std::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,7 +7,8 @@ use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Method, RequestBuilder, Response};
 use tokio::sync::OnceCell;
 use toolyard_core::Secrets;
-use url::{Host, Url};
+use toolyard_net::http::{self, USER_AGENT, root_cause};
+use url::Url;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 /// A shorter part of a URL is taken for an ordinary word.
@@ -31,22 +31,22 @@ pub struct EndpointError(&'static str);
 
 impl Endpoint {
     /// An `https://` or `http://` URL.
+    ///
+    /// # Errors
+    ///
+    /// If the text is not such a URL.
     pub fn new(url: &str) -> Result<Self, EndpointError> {
         let url = Url::parse(url.trim()).ok().filter(|it| matches!(it.scheme(), "http" | "https"));
         let url = url.ok_or(EndpointError("the URL must start with https:// or http://"))?;
-        // Many services put the key in the URL, and an error page may quote it.
-        let secrets = Secrets::default();
-        let values = url.query().into_iter().flat_map(|query| query.split(['&', '=']));
-        let is_word = |part: &str| part.len() < 16 && part.chars().all(|c| c.is_ascii_lowercase());
-        let keys = url.path().split('/').chain([url.username()]).filter(|part| !is_word(part));
-        let parts = [url.as_str(), url.path()].into_iter().chain(url.password());
-        let decoded = url.query_pairs().map(|(_, value)| value);
-        let parts = parts.chain(values).chain(keys).map(Into::into).chain(decoded);
-        parts.filter(|part| part.len() >= MIN_SECRET_CHARS).for_each(|part| secrets.add(&part));
+        let secrets = secrets_in(&url);
         Ok(Self { url, headers: HeaderMap::new(), secrets, client: Arc::default() })
     }
 
     /// Sends `Authorization: Bearer` with this token.
+    ///
+    /// # Errors
+    ///
+    /// If the token has a character that HTTP forbids.
     pub fn bearer(self, token: &str) -> Result<Self, EndpointError> {
         let endpoint = self.header("authorization", &format!("Bearer {}", token.trim()))?;
         endpoint.secrets.add(token);
@@ -54,13 +54,15 @@ impl Endpoint {
     }
 
     /// Sends a header whose value is secret.
+    ///
+    /// # Errors
+    ///
+    /// If the name or the value has a character that HTTP forbids.
     pub fn header(mut self, name: &str, value: &str) -> Result<Self, EndpointError> {
-        let invalid = EndpointError("a header's name or value has a character that HTTP forbids");
-        let (Ok(name), Ok(mut header)) =
-            (HeaderName::try_from(name), HeaderValue::try_from(value.trim()))
-        else {
-            return Err(invalid);
-        };
+        const FORBIDDEN: EndpointError =
+            EndpointError("a header's name or value has a character that HTTP forbids");
+        let name = HeaderName::try_from(name).map_err(|_| FORBIDDEN)?;
+        let mut header = HeaderValue::try_from(value.trim()).map_err(|_| FORBIDDEN)?;
         header.set_sensitive(true);
         self.headers.insert(name, header);
         self.secrets = self.secrets.copy();
@@ -90,28 +92,9 @@ impl Endpoint {
     }
 
     async fn client(&self) -> Result<&Client, String> {
-        let is_local = match self.url.host() {
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            other => other == Some(Host::Domain("localhost")),
-        };
-        let is_plain = self.url.scheme() == "http";
-        let build = move || {
-            let builder = (Client::builder().timeout(TIMEOUT))
-                .redirect(reqwest::redirect::Policy::none())
-                .user_agent(concat!("toolyard/", env!("CARGO_PKG_VERSION")));
-            let builder = match (is_local, is_plain) {
-                // A local server must work on a machine that has no certificates.
-                (true, true) => builder.no_proxy().tls_certs_only([]),
-                (true, false) => builder.no_proxy(),
-                (false, _) => builder,
-            };
-            builder.build().map_err(cause)
-        };
-        // Building reads the system's certificates.
-        let built =
-            || async { tokio::task::spawn_blocking(build).await.map_err(|it| it.to_string())? };
-        self.client.get_or_try_init(built).await
+        let build =
+            || http::build(http::for_service(&self.url).user_agent(USER_AGENT).timeout(TIMEOUT));
+        self.client.get_or_try_init(build).await
     }
 
     /// The start of a reply, as text without this endpoint's secrets.
@@ -145,7 +128,31 @@ fn cause(error: reqwest::Error) -> String {
     if error.is_timeout() {
         return format!("no answer came within {} seconds", TIMEOUT.as_secs());
     }
-    let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());
-    causes.last().map(ToString::to_string).unwrap_or_default()
+    root_cause(&error.without_url())
+}
+
+/// The parts of a URL that may be a key. Many services put it there, and an error page may quote it.
+fn secrets_in(url: &Url) -> Secrets {
+    let secrets = Secrets::default();
+    let add = |part: &str| {
+        if part.len() >= MIN_SECRET_CHARS {
+            secrets.add(part);
+        }
+    };
+    add(url.as_str());
+    add(url.path());
+    add(url.password().unwrap_or_default());
+    for part in url.query().unwrap_or_default().split(['&', '=']) {
+        add(part);
+    }
+    for part in url.path().split('/').chain([url.username()]) {
+        let is_word = part.len() < 16 && part.chars().all(|c| c.is_ascii_lowercase());
+        if !is_word {
+            add(part);
+        }
+    }
+    for (_, decoded_value) in url.query_pairs() {
+        add(&decoded_value);
+    }
+    secrets
 }

@@ -5,6 +5,7 @@ use std::{fmt, io};
 use hyper_util::client::proxy::matcher::Matcher;
 use reqwest::dns::{Name, Resolve, Resolving};
 use reqwest::{Certificate, Client, ClientBuilder};
+use toolyard_net::http::{self, USER_AGENT, root_cause};
 use toolyard_net::{Pinned, ResolveError, parse_address};
 use url::Url;
 
@@ -43,6 +44,10 @@ impl Network {
     }
 
     /// Sends every request through this HTTP proxy, whatever the variables say.
+    ///
+    /// # Errors
+    ///
+    /// If the URL is not valid.
     pub fn proxy(mut self, url: &str) -> Result<Self, ConfigError> {
         let proxy = reqwest::Proxy::all(url)
             .map_err(|_| ConfigError("the proxy's URL is not valid".into()))?;
@@ -51,10 +56,16 @@ impl Network {
     }
 
     /// Also trusts the certificate authorities in this PEM text.
+    ///
+    /// # Errors
+    ///
+    /// If the text holds no certificate.
     pub fn add_certificates(mut self, pem: &[u8]) -> Result<Self, ConfigError> {
-        let roots = Certificate::from_pem_bundle(pem).ok().filter(|roots| !roots.is_empty());
-        self.roots
-            .extend(roots.ok_or_else(|| ConfigError("the text holds no PEM certificate".into()))?);
+        let roots = Certificate::from_pem_bundle(pem).unwrap_or_default();
+        if roots.is_empty() {
+            return Err(ConfigError("the text holds no PEM certificate".into()));
+        }
+        self.roots.extend(roots);
         Ok(self)
     }
 
@@ -101,39 +112,24 @@ impl Network {
 
     /// A client that can connect nowhere but to `pinned`, whose port is 0. Blocks to load certificates.
     pub(crate) fn pinned_client(&self, url: &Url, pinned: Pinned) -> io::Result<Client> {
-        self.build(
-            Client::builder().no_proxy().dns_resolver(Fixed(pinned)),
-            url.scheme() == "https",
-        )
+        build(http::direct(url, &self.roots).dns_resolver(Fixed(pinned)))
     }
 
     /// A client that finds its own way to `url`: through the proxy, or to a service that the host chose. Blocks.
     pub(crate) fn client(&self, url: &Url) -> io::Result<Client> {
-        let proxied = self.is_proxied(url);
         let builder = match &self.route {
-            Route::Proxy(proxy) => Client::builder().proxy((**proxy).clone()),
-            _ if proxied => Client::builder(),
-            _ => Client::builder().no_proxy(),
+            Route::Proxy(proxy) => http::proxied(&self.roots).proxy((**proxy).clone()),
+            Route::Environment if self.is_proxied(url) => http::proxied(&self.roots),
+            Route::Environment | Route::Direct => http::direct(url, &self.roots),
         };
-        self.build(builder, proxied || url.scheme() == "https")
+        build(builder)
     }
+}
 
-    fn build(&self, builder: ClientBuilder, tls: bool) -> io::Result<Client> {
-        let builder = if tls {
-            builder.tls_certs_merge(self.roots.clone())
-        } else {
-            builder.tls_certs_only([])
-        };
-        // Another crate could switch on reqwest's decoders, which would take the body's encoding out of our hands.
-        let builder = builder
-            .no_gzip()
-            .no_deflate()
-            .no_brotli()
-            .no_zstd()
-            .redirect(reqwest::redirect::Policy::none());
-        let built = builder.user_agent(concat!("toolyard/", env!("CARGO_PKG_VERSION"))).build();
-        built.map_err(|error| io::Error::other(cause(&error)))
-    }
+fn build(builder: ClientBuilder) -> io::Result<Client> {
+    // Another crate could switch on reqwest's decoders, which would take the body's encoding out of our hands.
+    let builder = builder.no_gzip().no_deflate().no_brotli().no_zstd();
+    builder.user_agent(USER_AGENT).build().map_err(|error| io::Error::other(root_cause(&error)))
 }
 
 // A proxy's URL may hold a password.
@@ -152,11 +148,6 @@ impl Resolve for Fixed {
     }
 }
 
-/// The innermost cause, which is the one that says what happened.
-pub(crate) fn cause(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
-}
-
 /// Reads a body, or gives `None` as soon as it is known to be over `limit` bytes.
 pub(crate) async fn read_body(
     mut response: reqwest::Response,
@@ -166,7 +157,7 @@ pub(crate) async fn read_body(
         return Ok(None);
     }
     let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(|error| cause(&error))? {
+    while let Some(chunk) = response.chunk().await.map_err(|error| root_cause(&error))? {
         if body.len() + chunk.len() > limit {
             return Ok(None);
         }

@@ -6,9 +6,10 @@ use reqwest::header::{ACCEPT, HeaderMap, RETRY_AFTER};
 use reqwest::{Response, StatusCode};
 use serde_json::Value;
 use toolyard_core::BoxError;
+use toolyard_net::http::root_cause;
 use url::Url;
 
-use crate::network::{cause, read_body};
+use crate::network::read_body;
 use crate::window::clip;
 use crate::{ConfigError, Network};
 
@@ -51,13 +52,14 @@ impl Service {
 
     /// No error holds the URL, which may carry a key.
     pub(crate) async fn get(&self, query: &[(&str, &str)]) -> Result<Value, BoxError> {
-        let (network, mut url) = (self.network.clone(), self.url.clone());
+        let mut url = self.url.clone();
         url.query_pairs_mut().extend_pairs(query);
+        let network = self.network.clone();
         let endpoint = self.url.clone();
         let client = tokio::task::spawn_blocking(move || network.client(&endpoint)).await??;
         let request =
             client.get(url).header(ACCEPT, "application/json").headers(self.headers.clone());
-        let response = request.send().await.map_err(|error| cause(&error.without_url()))?;
+        let response = request.send().await.map_err(|error| root_cause(&error.without_url()))?;
         if !response.status().is_success() {
             return Err(self.refusal(response).await.into());
         }

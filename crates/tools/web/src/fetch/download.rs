@@ -8,12 +8,13 @@ use reqwest::header::{
     ACCEPT, ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE, HeaderName, LOCATION,
 };
 use toolyard_core::{Context, ToolError};
+use toolyard_net::http::root_cause;
 use toolyard_net::{ResolveError, classify};
 use url::Url;
 
 use super::content::Content;
 use crate::Network;
-use crate::network::{cause, read_body};
+use crate::network::read_body;
 use crate::target::explain;
 
 const MAX_BODY_BYTES: usize = 10 << 20;
@@ -66,7 +67,7 @@ pub(super) async fn download(
         .header(ACCEPT_ENCODING, "gzip")
         .send()
         .await
-        .map_err(|error| broken(cause(&error)))?;
+        .map_err(|error| broken(root_cause(&error)))?;
     let header = |name: HeaderName| {
         response.headers().get(name).map(|v| String::from_utf8_lossy(v.as_bytes()).into_owned())
     };
