@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use toolyard_bash_analyzer::{PathUse, analyze};
+use toolyard_bash_analyzer::{Anchor, PathUse, analyze};
 
 fn describe(path: &PathUse) -> String {
     let glob = path
@@ -223,4 +223,19 @@ fn a_function_redefined_in_a_loop_may_move_the_next_round() {
     let analysis = analyze("f() { :; }; f; while :; do f; cat x; f() { cd /a; }; done");
     let cat = analysis.commands().iter().find(|command| command.text() == "cat x").unwrap();
     assert_eq!(cat.operands().iter().map(describe).collect::<Vec<_>>(), ["Read File ?"]);
+}
+
+#[test]
+fn a_location_is_an_anchor_and_a_path_from_it() {
+    for (line, anchor, path) in [
+        ("cat a/b", Anchor::Start, "a/b"),
+        ("cat ~/a", Anchor::Home, "a"),
+        ("cat /etc/a", Anchor::Root, "etc/a"),
+        ("cat \"$x\"", Anchor::Unknown, ""),
+    ] {
+        let analysis = analyze(line);
+        let location = analysis.commands()[0].operands()[0].location();
+        assert_eq!(location.anchor(), anchor, "{line}");
+        assert_eq!(location.path(), path, "{line}");
+    }
 }

@@ -9,3 +9,4 @@ mod merging;
 #[cfg(unix)]
 mod stored;
 mod support;
+mod timeout;

@@ -4,6 +4,7 @@
 
 mod config;
 mod faults;
+mod preferences;
 mod sandbox;
 mod sources;
 mod store;

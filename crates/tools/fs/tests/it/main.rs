@@ -9,6 +9,7 @@ mod patch;
 mod permissions;
 mod properties;
 mod read;
+mod read_limits;
 mod writes;
 
 use std::path::PathBuf;

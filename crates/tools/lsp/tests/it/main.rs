@@ -6,6 +6,7 @@ mod clangd;
 mod lifetime;
 mod permissions;
 mod pyright;
+mod setup;
 
 use serde_json::json;
 use toolyard_core::{CallResult, FailureKind};

@@ -17,6 +17,7 @@ mod repl;
 mod running;
 mod sandbox;
 mod sed;
+mod setters;
 mod stored;
 #[cfg(feature = "terminal")]
 mod terminal;

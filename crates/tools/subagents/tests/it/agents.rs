@@ -106,6 +106,27 @@ async fn nesting_stops_at_three_even_with_one_place_per_scheduler() {
 }
 
 #[tokio::test]
+async fn the_host_sets_how_deep_agents_nest() {
+    let mut project = project([("nest", vec![uses("Agent", task(GENERAL, "nest"))])]);
+    project.family = project.family.max_depth(1);
+    let text = delegate(&project.session(Mode::Default), GENERAL, "nest").await.text();
+    has(&text, "Agents may nest 1 deep");
+    assert_eq!(text.matches("[Usage").count(), 1);
+}
+
+#[tokio::test]
+async fn the_host_sets_how_many_agents_run_at_once() {
+    let mut project = project([("stall", vec![ScriptedReply::new().stall()])]);
+    project.family = project.family.max_running(2);
+    let session = project.session(Mode::Default);
+    let start = || call(&session, "Agent", with(task(GENERAL, "stall"), "run_in_background", true));
+    assert!(!start().await.is_error());
+    assert!(!start().await.is_error());
+    has(start().await.text(), "2 agents are running, which is the limit");
+    session.shutdown().await;
+}
+
+#[tokio::test]
 async fn the_twenty_first_agent_is_refused_until_one_has_ended() {
     let project = project([("stall", vec![ScriptedReply::new().stall()])]);
     let session = project.session(Mode::Default);

@@ -67,6 +67,21 @@ async fn the_model_gets_the_page_as_data_and_its_failure_loses_nothing() {
     );
 }
 
+#[tokio::test]
+async fn the_host_can_have_another_model_read_the_page_or_none() {
+    let server = Server::start(|_| Response::text("The page.")).await;
+    let sessions_model = ScriptedModel::new([ScriptedReply::new().text("The session's answer.")]);
+    let small_model = ScriptedModel::new([ScriptedReply::new().text("The small answer.")]);
+    for (tool, expected) in [
+        (web_fetch().model(Arc::new(small_model)), "The small answer."),
+        (web_fetch().without_model(), "The page."),
+    ] {
+        let bench = bench(tool, |r| r.allow(LOCAL).model(Arc::new(sessions_model.clone())));
+        assert_eq!(fetch(&bench, &server.url("/")).await.text(), expected);
+    }
+    assert!(sessions_model.requests().is_empty());
+}
+
 #[cfg(feature = "image")]
 #[tokio::test]
 async fn an_image_is_checked_and_shown() {

@@ -1,7 +1,8 @@
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::{Value, json};
-use toolyard_core::FailureKind::{Failed, Invalid, NeedsApproval};
+use toolyard_core::FailureKind::{Failed, Invalid, NeedsApproval, TimedOut};
 use toolyard_core::{Dialect, ModelInfo, StopReason};
 use toolyard_dispatch::{EventKind, event_channel};
 use toolyard_test::{ScriptedModel, ScriptedReply, ToolBench};
@@ -96,6 +97,16 @@ async fn filters_are_enforced_on_whatever_the_engine_returns() {
             "/base/search?q=q+-site%3Aa.test+-site%3Ab.test&format=json"
         ]
     );
+}
+
+#[tokio::test]
+async fn a_slow_engine_meets_the_hosts_deadline() {
+    let server = Server::start(|_| Response::drip()).await;
+    let tool = WebSearch::new().backend(searxng(&server, "")).deadline(Duration::from_millis(300));
+    let bench = bench(tool, |r| r.allow("WebSearch"));
+    let search = bench.call("WebSearch", json!({"query": "q"}));
+    let result = tokio::time::timeout(Duration::from_secs(60), search).await.unwrap();
+    assert_fails(&result, TimedOut, "");
 }
 
 #[tokio::test]
