@@ -159,34 +159,22 @@ impl Parser<'_> {
                 None
             };
             let appends = self.eat("+=");
-            if appends || self.eat("=") {
+            let assigns = appends || self.eat("=");
+            if assigns || subscript.is_some() {
+                if !assigns {
+                    // Bash reads up to the bracket as one word, blanks and operators included.
+                    self.doubt(
+                        FindingKind::StrayMetacharacter,
+                        start,
+                        "has a subscript but assigns nothing",
+                    );
+                }
                 let mut value = self.word()?;
-                if value.parts.is_empty() && self.peek() == Some(b'(') {
+                if assigns && value.parts.is_empty() && self.peek() == Some(b'(') {
                     self.array(&mut value)?;
                 }
-                return Ok(Some(Assignment {
-                    span: self.since(start),
-                    name,
-                    subscript,
-                    appends,
-                    value,
-                }));
-            }
-            if subscript.is_some() {
-                // Bash reads up to the bracket as one word, blanks and operators included.
-                self.doubt(
-                    FindingKind::StrayMetacharacter,
-                    start,
-                    "has a subscript but assigns nothing",
-                );
-                let value = self.word()?;
-                return Ok(Some(Assignment {
-                    span: self.since(start),
-                    name,
-                    subscript,
-                    appends,
-                    value,
-                }));
+                let span = self.since(start);
+                return Ok(Some(Assignment { span, name, subscript, appends, value }));
             }
             if self.peek().is_some_and(is_name_byte) && self.sees_assignment_across_lines() {
                 self.doubt(
