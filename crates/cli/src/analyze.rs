@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use toolyard_bash_analyzer::{
     Action, Analysis, Command, ConcernKind, Extent, PathUse, Span, analyze,
 };
+use toolyard_core::support::clip_bytes;
 
 /// How much of the text at fault a message quotes.
 const LONGEST_QUOTE: usize = 60;
@@ -188,8 +189,7 @@ fn place(path: &PathUse) -> Option<String> {
 /// A message, after the text that it is about.
 fn about(line: &str, span: Span, message: &str) -> String {
     let text = line.get(span.range()).unwrap_or_default();
-    let shown = &text[..text.floor_char_boundary(LONGEST_QUOTE)];
-    format!("`{}{}` {message}", visible(shown), if shown.len() < text.len() { "…" } else { "" })
+    format!("`{}` {message}", visible(&clip_bytes(text, LONGEST_QUOTE)))
 }
 
 /// Text that cannot move the cursor or reorder what is on screen.

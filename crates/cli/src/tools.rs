@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use toolyard::mcp::McpClient;
 use toolyard::registry::Entry;
 use toolyard::{BoxError, Dialect, Session};
+use toolyard_core::support::clip;
 
 use crate::options::{Options, Setup};
 use crate::output::print;
@@ -36,8 +37,11 @@ pub(crate) async fn run(args: &Args) -> Result<ExitCode, BoxError> {
 fn table(tools: &[Entry]) -> String {
     let width = tools.iter().map(|tool| tool.name().len()).max().unwrap_or(0);
     let row = |name: &str, summary: &str| format!("{name:width$}  {summary}");
-    let rows = tools.iter().map(|tool| row(tool.name(), &summary(&tool.tool().description())));
-    [row("TOOL", "DESCRIPTION")].into_iter().chain(rows).collect::<Vec<_>>().join("\n")
+    let mut rows = vec![row("TOOL", "DESCRIPTION")];
+    for tool in tools {
+        rows.push(row(tool.name(), &summary(&tool.tool().description())));
+    }
+    rows.join("\n")
 }
 
 /// The first sentence, on one line. A description can be a stranger's, so it loses control codes.
@@ -46,8 +50,5 @@ fn summary(description: &str) -> String {
     let words = paragraph.split(|c: char| c.is_whitespace() || c.is_control());
     let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
     let sentence = line.find(". ").map_or(&*line, |end| &line[..=end]);
-    match sentence.char_indices().nth(MAX_SUMMARY_CHARS) {
-        Some((end, _)) => format!("{}…", &sentence[..end]),
-        None => sentence.to_owned(),
-    }
+    clip(sentence, MAX_SUMMARY_CHARS)
 }

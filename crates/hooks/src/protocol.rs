@@ -1,6 +1,7 @@
 //! What a command hook reads on stdin, and what its output and exit code mean.
 
 use serde_json::{Value, json};
+use toolyard_core::support::first_chars;
 use toolyard_core::{Block, FailureKind, Remember};
 
 use crate::HookReply;
@@ -189,8 +190,9 @@ fn text(value: &Value) -> Option<String> {
 }
 
 fn capped(text: &str) -> String {
-    match text.char_indices().nth(MAX_TEXT_CHARS) {
-        Some((end, _)) => format!("{}… [cut at {MAX_TEXT_CHARS} characters]", &text[..end]),
-        None => text.to_owned(),
+    let kept = first_chars(text, MAX_TEXT_CHARS);
+    if kept.len() == text.len() {
+        return text.to_owned();
     }
+    format!("{kept}… [cut at {MAX_TEXT_CHARS} characters]")
 }

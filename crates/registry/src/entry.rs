@@ -2,10 +2,11 @@ use std::sync::{Arc, OnceLock};
 
 use jsonschema::Validator;
 use serde_json::Value;
+use toolyard_core::support::{clip_bytes, estimate_tokens};
 use toolyard_core::{AnyTool, Dialect, ToolError};
 
 use crate::definition::Definition;
-use crate::{RegistryError, input, schema, shorten};
+use crate::{RegistryError, input, schema};
 
 const MAX_NAME: usize = 64;
 
@@ -18,7 +19,7 @@ struct Inner {
     aliases: Vec<String>,
     schema: Value,
     definition: OnceLock<Arc<Definition>>,
-    bytes: OnceLock<usize>,
+    tokens: OnceLock<usize>,
     validator: OnceLock<Result<Validator, String>>,
 }
 
@@ -28,7 +29,7 @@ impl Entry {
         let aliases = tool.aliases();
         let mut names = std::iter::once(tool.name()).chain(aliases.iter().map(String::as_str));
         if let Some(name) = names.find(|name| !is_legal(name)) {
-            return Err(RegistryError::IllegalName { name: shorten(name, 2 * MAX_NAME) });
+            return Err(RegistryError::IllegalName { name: clip_bytes(name, 2 * MAX_NAME) });
         }
         let schema = schema::with_object_root(tool.input_schema())
             .map_err(|reason| RegistryError::Schema { name: tool.name().to_owned(), reason })?;
@@ -37,7 +38,7 @@ impl Entry {
             aliases,
             schema,
             definition: OnceLock::new(),
-            bytes: OnceLock::new(),
+            tokens: OnceLock::new(),
             validator: OnceLock::new(),
         };
         Ok(Self(Arc::new(inner), None))
@@ -106,9 +107,12 @@ impl Entry {
         self.1.as_ref().unwrap_or_else(|| self.0.definition.get_or_init(|| Arc::new(own())))
     }
 
-    /// About how long its definition is.
-    pub(crate) fn bytes(&self) -> usize {
-        *self.0.bytes.get_or_init(|| self.definition(Dialect::Anthropic).to_string().len())
+    /// About how many tokens its definition takes.
+    pub(crate) fn tokens(&self) -> usize {
+        *self
+            .0
+            .tokens
+            .get_or_init(|| estimate_tokens(&self.definition(Dialect::Anthropic).to_string()))
     }
 }
 

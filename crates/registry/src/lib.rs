@@ -51,11 +51,3 @@ pub use gate::Flags;
 pub use gate::Gate;
 pub use pool::Pool;
 pub use registry::Registry;
-
-/// At most `limit` bytes of a text, with a mark where it was cut.
-fn shorten(text: &str, limit: usize) -> String {
-    if text.len() <= limit {
-        return text.to_owned();
-    }
-    format!("{}…", &text[..text.floor_char_boundary(limit)])
-}

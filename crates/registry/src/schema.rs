@@ -2,8 +2,7 @@
 
 use jsonschema::Validator;
 use serde_json::{Map, Value};
-
-use crate::shorten;
+use toolyard_core::support::clip_bytes;
 
 pub(crate) const COMBINATORS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 
@@ -38,7 +37,7 @@ pub(crate) fn check(schema: &Value) -> Result<(), String> {
 }
 
 fn describe(error: &jsonschema::ValidationError<'_>) -> String {
-    let what = shorten(&error.to_string(), 200);
+    let what = clip_bytes(&error.to_string(), 200);
     match error.instance_path().as_str() {
         "" => what,
         place => format!("at {place}, {what}"),

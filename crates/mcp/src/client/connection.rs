@@ -17,9 +17,8 @@ use rmcp::transport::IntoTransport;
 use rmcp::{ClientHandler, Peer, RoleClient, ServiceError};
 use serde_json::{Value, json};
 use tokio::sync::{Notify, broadcast};
+use toolyard_core::support::clip_bytes;
 use toolyard_core::{Context, Progress};
-
-use super::shorten;
 
 /// The longest message that a server may send.
 pub(super) const MAX_MESSAGE_BYTES: usize = 32 << 20;
@@ -62,7 +61,7 @@ impl Fault {
             Handshake::LegacyFallbackFailed { fallback, .. } => Self::of_handshake(*fallback),
             Handshake::TransportError { error, .. } => Self::of_transport(&error),
             Handshake::ConnectionClosed(_) => Self::Lost("it closed the connection".into()),
-            other => Self::Answered(shorten(&other.to_string(), 500)),
+            other => Self::Answered(clip_bytes(&other.to_string(), 500)),
         }
     }
 }
@@ -70,7 +69,7 @@ impl Fault {
 impl From<ServiceError> for Fault {
     fn from(error: ServiceError) -> Self {
         match error {
-            ServiceError::McpError(error) => Self::Answered(shorten(&error.message, 10_000)),
+            ServiceError::McpError(error) => Self::Answered(clip_bytes(&error.message, 10_000)),
             ServiceError::ResponseTooLarge { .. } => Self::too_large(),
             ServiceError::TransportClosed => Self::Lost("it closed the connection".into()),
             ServiceError::TransportSend(error) => Self::of_transport(&error),

@@ -13,10 +13,10 @@ use rmcp::transport::common::client_side_sse::SseRetryPolicy;
 use rmcp::transport::streamable_http_client::{
     StreamableHttpClientTransportConfig, StreamableHttpError,
 };
+use toolyard_core::support::clip_bytes;
 use toolyard_net::http::{self, root_cause};
 
 use super::connection::{Fault, MAX_MESSAGE_BYTES};
-use super::shorten;
 
 pub(super) async fn transport(
     url: &str,
@@ -91,7 +91,7 @@ pub(super) fn fault(error: &(dyn Error + 'static)) -> Option<Fault> {
         | StreamableHttpError::InsufficientScope(_)
         | StreamableHttpError::UnexpectedContentType(_)
         | StreamableHttpError::UnexpectedServerResponse(_)) => {
-            Fault::Answered(shorten(&answer.to_string(), 500))
+            Fault::Answered(clip_bytes(&answer.to_string(), 500))
         }
         StreamableHttpError::Client(error) => {
             Fault::Lost(format!("it cannot be reached: {}", root_cause(error)))

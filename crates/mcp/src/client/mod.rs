@@ -174,11 +174,3 @@ impl std::fmt::Debug for McpClientBuilder {
         f.debug_struct("McpClientBuilder").field("config", &self.config).finish_non_exhaustive()
     }
 }
-
-/// A stranger's text, cut to about `bytes`.
-fn shorten(text: &str, bytes: usize) -> String {
-    match text.len() > bytes {
-        true => format!("{}…", &text[..text.floor_char_boundary(bytes)]),
-        false => text.to_owned(),
-    }
-}

@@ -136,8 +136,8 @@ impl Parked {
         suspension: Suspension,
     ) -> Result<InputRequiredResult, ErrorData> {
         let question = suspension.requests().next().map(elicitation);
-        let (questions, key) =
-            (typed(json!({QUESTION: question}))?, random_token().map_err(internal)?);
+        let questions = typed(json!({QUESTION: question}))?;
+        let key = random_token().map_err(internal)?;
         let mut parked = lock(&self.0);
         if parked.len() >= MAX_PARKED {
             parked.pop_front();

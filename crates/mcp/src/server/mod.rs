@@ -80,7 +80,8 @@ impl std::fmt::Debug for McpServer {
     }
 }
 
-/// 128 bits that nobody can guess, in hex.
+/// 128 bits that nobody can guess, in hex. It is a credential, so it is not made by `random_id`,
+/// which has 122 random bits and panics if the system gives none.
 fn random_token() -> io::Result<String> {
     let mut bytes = [0; 16];
     getrandom::fill(&mut bytes).map_err(|error| io::Error::other(error.to_string()))?;

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use toolyard_core::support::clip;
 use toolyard_core::{Access, Extent, PathAccess, Verdict};
 
 use crate::ToolName;
@@ -18,9 +19,9 @@ impl fmt::Display for Action<'_> {
             Access::Read(path) => write!(f, "reading {}", Shown(path)),
             Access::Write(path) => write!(f, "writing {}", Shown(path)),
             Access::Remove(path) => write!(f, "removing {}", Shown(path)),
-            Access::Run(run) => write!(f, "running `{}`", Brief(&run.text)),
-            Access::Host(host) => write!(f, "connecting to {}", Brief(&host.host)),
-            Access::Named(named) => write!(f, "using the {} `{}`", named.kind, Brief(&named.name)),
+            Access::Run(run) => write!(f, "running `{}`", brief(&run.text)),
+            Access::Host(host) => write!(f, "connecting to {}", brief(&host.host)),
+            Access::Named(named) => write!(f, "using the {} `{}`", named.kind, brief(&named.name)),
             _ => write!(f, "this call of {}", self.1.as_str()),
         }
     }
@@ -30,9 +31,10 @@ struct Shown<'a>(&'a PathAccess);
 
 impl fmt::Display for Shown<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (typed, real) = (self.0.typed(), self.0.resolved());
+        let typed = self.0.typed();
+        let real = self.0.resolved();
         if self.0.extent() == Extent::Unknown {
-            write!(f, "`{}`", Brief(&typed.to_string_lossy()))
+            write!(f, "`{}`", brief(&typed.to_string_lossy()))
         } else if typed == real {
             typed.display().fmt(f)
         } else {
@@ -41,15 +43,8 @@ impl fmt::Display for Shown<'_> {
     }
 }
 
-struct Brief<'a>(&'a str);
-
-impl fmt::Display for Brief<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.0.char_indices().nth(MAX_QUOTED_CHARS) {
-            Some((end, _)) => write!(f, "{}…", &self.0[..end]),
-            None => f.write_str(self.0),
-        }
-    }
+fn brief(text: &str) -> String {
+    clip(text, MAX_QUOTED_CHARS)
 }
 
 /// A rule with its source, as in "deny rule `Read(.env)` from user settings".
@@ -62,7 +57,7 @@ impl fmt::Display for Cited<'_> {
             Verdict::Ask => "ask",
             _ => "deny",
         };
-        write!(f, "{sort} rule `{}` from {}", Brief(&self.0.text), self.0.origin.source)
+        write!(f, "{sort} rule `{}` from {}", brief(&self.0.text), self.0.origin.source)
     }
 }
 

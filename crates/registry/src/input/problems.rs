@@ -4,10 +4,11 @@ use jsonschema::error::ValidationErrorKind as Kind;
 use jsonschema::paths::LocationSegment;
 use jsonschema::{ValidationError, Validator};
 use serde_json::Value;
+use toolyard_core::support::clip_bytes;
 
 use super::{coerce, shape};
 use crate::nearest::nearest;
-use crate::{schema, shorten};
+use crate::schema;
 
 const MAX_PROBLEMS: usize = 30;
 const MAX_CHOICES: usize = 6;
@@ -57,7 +58,7 @@ impl Place<'_> {
 
     fn field(&self, name: &str) -> String {
         let dot = if self.path.is_empty() { "" } else { "." };
-        format!("{}{dot}{}", self.path, shorten(name, MAX_QUOTED))
+        format!("{}{dot}{}", self.path, clip_bytes(name, MAX_QUOTED))
     }
 }
 
@@ -86,7 +87,7 @@ impl<'a> Report<'a> {
             Kind::Type { .. } | Kind::Enum { .. } | Kind::Constant { .. } => self.mismatch(&place),
             _ => {
                 let rule = error.masked_with(place.name()).to_string();
-                format!("{}; it is {}.", shorten(&rule, 300), quoted(place.value))
+                format!("{}; it is {}.", clip_bytes(&rule, 300), quoted(place.value))
             }
         };
         self.problems.push(problem);
@@ -105,7 +106,7 @@ impl<'a> Report<'a> {
         let faults = choices.iter().take(MAX_CHOICES).map(|errors| {
             let mut report = Report { problems: Vec::new(), ..*self };
             errors.iter().for_each(|error| report.add(error));
-            format!("({})", shorten(&report.problems.join(" "), 200))
+            format!("({})", clip_bytes(&report.problems.join(" "), 200))
         });
         let mut faults: Vec<_> = faults.collect();
         faults.dedup();
@@ -118,7 +119,7 @@ impl<'a> Report<'a> {
         let wanted = match shapes.join(" | ") {
             _ if place.path.is_empty() && !place.value.is_object() => "a JSON object".into(),
             unknown if unknown.is_empty() => "what its schema says".into(),
-            shape => shorten(&shape, 400),
+            shape => clip_bytes(&shape, 400),
         };
         let parts = schema::parts(self.root, &place.schemas);
         let listed =
@@ -168,7 +169,7 @@ fn closest_choice<'e>(
 }
 
 fn quoted(value: &Value) -> String {
-    shorten(&value.to_string(), MAX_QUOTED)
+    clip_bytes(&value.to_string(), MAX_QUOTED)
 }
 
 fn did_you_mean(name: Option<&str>) -> String {

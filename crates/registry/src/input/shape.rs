@@ -1,15 +1,15 @@
 //! A schema in one line, such as `{file_path: string, limit?: integer}`.
 
 use serde_json::Value;
+use toolyard_core::support::clip_bytes;
 
 use crate::schema::{self, Types};
-use crate::shorten;
 
 const MAX_BYTES: usize = 1500;
 const MAX_DEPTH: usize = 6;
 
 pub(super) fn of(root: &Value, schema: &Value) -> String {
-    shorten(&Writer { root, visits_left: 500 }.shape(schema, 0), MAX_BYTES)
+    clip_bytes(&Writer { root, visits_left: 500 }.shape(schema, 0), MAX_BYTES)
 }
 
 struct Writer<'a> {

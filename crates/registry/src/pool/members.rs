@@ -4,8 +4,6 @@ use toolyard_core::{AnyTool, Dialect, SessionState};
 
 use crate::{Entry, Registry, search};
 
-const BYTES_PER_TOKEN: usize = 4;
-
 /// The outcome of one assembly.
 #[derive(Default)]
 pub(super) struct Members {
@@ -60,8 +58,7 @@ impl Members {
         if let Some(threshold) = registry.threshold {
             members.may_search = keep(&search::tool(&[]));
             members.is_large = members.tools.iter().any(|entry| entry.tool().is_deferrable())
-                && members.tools.iter().map(Entry::bytes).sum::<usize>() / BYTES_PER_TOKEN
-                    > threshold;
+                && members.tools.iter().map(Entry::tokens).sum::<usize>() > threshold;
         }
         let model = &session.model_info;
         members.native_deferral = model.deferred_tools && model.dialect == Dialect::Anthropic;

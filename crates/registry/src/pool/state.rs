@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use serde_json::Value;
+use toolyard_core::support::clip_bytes;
 use toolyard_core::wire::{Protocol, gemini};
 use toolyard_core::{Dialect, ToolError};
 
@@ -11,7 +12,7 @@ use super::members::{Members, Standing, order};
 use super::overflow;
 use super::told::{Sent, Told};
 use crate::nearest::nearest;
-use crate::{Entry, search, shorten};
+use crate::{Entry, search};
 
 /// An unknown tool's error lists the real ones, up to this many.
 const MAX_NAMES_LISTED: usize = 40;
@@ -163,7 +164,7 @@ impl State {
         let tools = self.tools();
         let names = || tools.iter().map(Entry::name);
         let ready: Vec<_> = names().filter(|name| !self.awaits_loading(name)).collect();
-        let mut message = format!("There is no tool named {:?}.", shorten(name, 128));
+        let mut message = format!("There is no tool named {:?}.", clip_bytes(name, 128));
         if let Some(nearest) = nearest(name, names()) {
             message += &format!(" Did you mean {nearest}?");
         } else if (1..=MAX_NAMES_LISTED).contains(&ready.len()) {

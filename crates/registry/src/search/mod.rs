@@ -5,12 +5,13 @@ mod rank;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use toolyard_core::support::clip_bytes;
 use toolyard_core::{
     AnyTool, Block, Context, Dialect, Prepared, Reply, Tool, ToolError, async_trait,
 };
 
 use crate::pool::Installed;
-use crate::{Entry, Pool, shorten};
+use crate::{Entry, Pool};
 
 pub(crate) const NAME: &str = "ToolSearch";
 /// This many of the longest names still fit in one notice.
@@ -84,7 +85,7 @@ impl Tool for ToolSearch {
     }
 
     fn render_call(&self, input: &Input) -> Option<String> {
-        Some(format!("{NAME}({})", shorten(&input.query, 200)))
+        Some(format!("{NAME}({})", clip_bytes(&input.query, 200)))
     }
 
     fn render_result(&self, output: &Output) -> Option<String> {

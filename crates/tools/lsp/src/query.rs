@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
+use toolyard_core::support::clip;
 use toolyard_core::{Context, ToolError};
 
 use crate::documents::Document;
@@ -166,7 +167,7 @@ async fn hover(server: &Server, at: Value, cx: &Context) -> Result<LspOutput, To
     cx.session().secrets.mask(&mut text);
     Ok(LspOutput::prose(match text.trim() {
         "" => report::NOTHING_AT_PLACE.to_owned(),
-        text => report::cut(text, MAX_HOVER_CHARS),
+        text => clip(text, MAX_HOVER_CHARS),
     }))
 }
 

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use toolyard_core::support::clip;
 use toolyard_core::{Access, Context, PathAccess, Verdict};
 
 use crate::input::Operation;
@@ -78,7 +79,7 @@ pub(crate) fn list(
             path: file.path.strip_prefix(cx.cwd()).unwrap_or(&file.path).display().to_string(),
             line: finding.row + 1,
             character: line.map_or(finding.offset + 1, |line| unit.column(line, finding.offset)),
-            text: cut(&text.split_whitespace().collect::<Vec<_>>().join(" "), MAX_RESULT_CHARS),
+            text: clip(&text.split_whitespace().collect::<Vec<_>>().join(" "), MAX_RESULT_CHARS),
         }
     };
     let results: Vec<_> = shown.by_ref().take(MAX_RESULTS).map(place).collect();
@@ -129,10 +130,4 @@ fn resolve(path: &Path, cx: &Context) -> PathAccess {
     let mut access = PathAccess::file(path);
     access.resolve(cx.cwd(), cx.home());
     access
-}
-
-pub(crate) fn cut(text: &str, most: usize) -> String {
-    text.char_indices()
-        .nth(most)
-        .map_or_else(|| text.into(), |(end, _)| format!("{}…", &text[..end]))
 }

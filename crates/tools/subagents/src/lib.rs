@@ -49,6 +49,8 @@ mod worktree;
 
 use std::time::Duration;
 
+use toolyard_core::support::clip;
+
 pub use connector::{InlineServers, McpConnector};
 pub use family::Subagents;
 pub use library::Origin;
@@ -59,12 +61,7 @@ const WHILE_OTHERS_RUN: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// The text on one line, cut to `most` characters.
 fn one_line(text: &str, most: usize) -> String {
-    let mut line = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    if let Some((end, _)) = line.char_indices().nth(most) {
-        line.truncate(end);
-        line.push('…');
-    }
-    line
+    clip(&text.split_whitespace().collect::<Vec<_>>().join(" "), most)
 }
 
 /// An optional parameter, for which models often send an empty string.

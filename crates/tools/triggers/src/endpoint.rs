@@ -103,7 +103,7 @@ impl Endpoint {
         let body = read_body(response, chars * 4 + (64 << 10)).await.unwrap_or_default();
         let mut text = String::from_utf8_lossy(&body).into_owned();
         self.secrets.mask(&mut text);
-        crate::clip(text.trim(), chars)
+        crate::clip_and_mark(text.trim(), chars)
     }
 }
 

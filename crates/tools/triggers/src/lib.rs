@@ -53,10 +53,11 @@ pub use {
     remote::{RemoteTrigger, TriggerInput},
 };
 
-/// The first `chars` characters, and a mark if there were more.
-fn clip(text: &str, chars: usize) -> String {
-    match text.char_indices().nth(chars) {
-        Some((end, _)) => format!("{}… [cut]", &text[..end]),
-        None => text.to_owned(),
+/// The first `chars` characters. If there were more, a mark tells the model that the dots are ours.
+fn clip_and_mark(text: &str, chars: usize) -> String {
+    let kept = toolyard_core::support::first_chars(text, chars);
+    if kept.len() == text.len() {
+        return text.to_owned();
     }
+    format!("{kept}… [cut]")
 }

@@ -10,7 +10,7 @@ use toolyard_net::http::root_cause;
 use url::Url;
 
 use crate::network::read_body;
-use crate::window::clip;
+use crate::window::clip_to_line;
 use crate::{ConfigError, Network};
 
 const MAX_REPLY_BYTES: usize = 4 << 20;
@@ -93,7 +93,7 @@ impl Service {
         for key in keys.iter().filter(|key| key.len() >= MIN_KEY) {
             said = said.replace(key, "[key]");
         }
-        Status { status, said: clip(&said, MAX_ERROR_CHARS), retry_after }
+        Status { status, said: clip_to_line(&said, MAX_ERROR_CHARS), retry_after }
     }
 }
 

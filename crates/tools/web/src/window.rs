@@ -1,4 +1,5 @@
 use toolyard_core::ToolError;
+use toolyard_core::support::{clip, first_chars};
 
 /// A part of a long text, counted in characters.
 pub(crate) struct Window<'a> {
@@ -18,12 +19,9 @@ impl<'a> Window<'a> {
             );
             return Err(ToolError::invalid(message));
         }
-        let position = |text: &str, count| {
-            text.char_indices().nth(count).map_or(text.len(), |(index, _)| index)
-        };
-        let rest = &whole[position(whole, offset)..];
+        let rest = &whole[first_chars(whole, offset).len()..];
         let next = Some(offset + limit).filter(|next| *next < total);
-        Ok(Self { text: &rest[..position(rest, limit)], total, next, offset })
+        Ok(Self { text: first_chars(rest, limit), total, next, offset })
     }
 
     /// Says which part this is, unless it is the whole.
@@ -39,9 +37,6 @@ impl<'a> Window<'a> {
 }
 
 /// The text as one line, cut after `limit` characters.
-pub(crate) fn clip(text: &str, limit: usize) -> String {
-    let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    line.char_indices()
-        .nth(limit)
-        .map_or_else(|| line.clone(), |(end, _)| format!("{}…", &line[..end]))
+pub(crate) fn clip_to_line(text: &str, limit: usize) -> String {
+    clip(&text.split_whitespace().collect::<Vec<_>>().join(" "), limit)
 }

@@ -9,10 +9,10 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use toolyard_core::support::clip_bytes;
 use toolyard_core::{AnyTool, Context, McpOrigin, Reply, Tool, ToolError, async_trait};
 
 use super::server::Server;
-use super::shorten;
 
 const MAX_DESCRIPTION_BYTES: usize = 2048;
 
@@ -84,7 +84,7 @@ impl Tool for McpTool {
 
     fn description(&self) -> String {
         let text = ["description", "title"].iter().find_map(|key| self.definition[key].as_str());
-        shorten(text.unwrap_or_default(), MAX_DESCRIPTION_BYTES)
+        clip_bytes(text.unwrap_or_default(), MAX_DESCRIPTION_BYTES)
     }
 
     fn input_schema(&self) -> Value {

@@ -6,13 +6,13 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use toolyard_core::support::clip_bytes;
 use toolyard_core::{
     Access, AnyTool, Context, NamedAccess, Prepared, Reply, Tool, ToolError, Verdict, async_trait,
 };
 
 use super::{MAX_DESCRIPTION_BYTES, content, name};
 use crate::client::server::Server;
-use crate::client::shorten;
 
 const LIST_TIME: Duration = Duration::from_secs(30);
 
@@ -44,7 +44,7 @@ impl Servers {
         let names: Vec<_> = open.iter().map(|server| &server.name).collect();
         Err(ToolError::invalid(format!(
             "No MCP server called {:?} has resources. Use one of {names:?}.",
-            shorten(wanted, 100)
+            clip_bytes(wanted, 100)
         )))
     }
 }
@@ -112,7 +112,7 @@ async fn list(server: &Server) -> Result<Vec<Value>, ToolError> {
         let mut summary = json!({"server": server.name, "uri": resource["uri"]});
         for key in ["name", "description", "mimeType"] {
             if let Some(text) = resource[key].as_str() {
-                summary[key] = shorten(text, MAX_DESCRIPTION_BYTES).into();
+                summary[key] = clip_bytes(text, MAX_DESCRIPTION_BYTES).into();
             }
         }
         summary

@@ -2,11 +2,12 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use serde::Serialize;
+use toolyard_core::support::estimate_tokens;
 use toolyard_core::{
     Block, Context, ModelRequest, NoInput, Prepared, Reply, Role, Tool, ToolError, async_trait,
 };
 
-use super::{request, results, text_tokens, tokens};
+use super::{request, results, tokens};
 
 const MAX_ROWS: usize = 20;
 
@@ -72,11 +73,11 @@ impl Tool for CtxInspect {
 impl Breakdown {
     fn of(request: &ModelRequest) -> Self {
         let mut all = Self::default();
-        all.add("system prompt", text_tokens(&request.system));
+        all.add("system prompt", estimate_tokens(&request.system));
         // A deferred definition is sent, but is not in the context until it is loaded.
         for definition in request.tools.iter().filter(|it| it["defer_loading"] != true) {
             let name = definition.get("function").unwrap_or(definition)["name"].as_str();
-            let size = all.add("tool definitions", text_tokens(&definition.to_string()));
+            let size = all.add("tool definitions", estimate_tokens(&definition.to_string()));
             all.tool(name.unwrap_or("unnamed")).definition += size;
         }
         for message in &request.messages {
@@ -90,7 +91,9 @@ impl Breakdown {
             }
         }
         let mut results = results(request);
-        results.iter().for_each(|result| all.tool(result.tool).results += result.tokens);
+        for result in &results {
+            all.tool(result.tool).results += result.tokens;
+        }
         results.sort_by_key(|result| Reverse(result.tokens));
         all.largest.extend(results.into_iter().take(MAX_ROWS).map(|result| Large {
             call_id: result.call_id.to_owned(),

@@ -3,9 +3,11 @@
 pub(crate) mod inspect;
 pub(crate) mod snip;
 
+use std::collections::HashMap;
+
+use toolyard_core::support::estimate_tokens;
 use toolyard_core::{Block, Context, ModelRequest, ToolError};
 
-const BYTES_PER_TOKEN: usize = 4;
 /// An image or a document costs by its size on screen, which its bytes do not tell.
 const MEDIA_TOKENS: usize = 1_500;
 
@@ -28,19 +30,20 @@ struct Earlier<'a> {
 
 /// Every result in the request, oldest first.
 fn results(request: &ModelRequest) -> Vec<Earlier<'_>> {
-    let (mut calls, mut results) = (std::collections::HashMap::new(), Vec::new());
+    let mut calls = HashMap::new();
+    let mut results = Vec::new();
     for block in request.messages.iter().flat_map(|message| &message.content) {
-        match block {
-            Block::ToolUse(call) => drop(calls.insert(&call.id, call)),
-            Block::ToolResult(result) => {
-                results.extend(calls.get(&result.call_id).map(|call| Earlier {
-                    call_id: &call.id,
-                    tool: &call.name,
-                    input: crate::one_line(&call.input.to_string(), 80),
-                    tokens: tokens(block),
-                }))
-            }
-            _ => {}
+        if let Block::ToolUse(call) = block {
+            calls.insert(&call.id, call);
+        } else if let Block::ToolResult(result) = block
+            && let Some(call) = calls.get(&result.call_id)
+        {
+            results.push(Earlier {
+                call_id: &call.id,
+                tool: &call.name,
+                input: crate::one_line(&call.input.to_string(), 80),
+                tokens: tokens(block),
+            });
         }
     }
     results
@@ -48,13 +51,9 @@ fn results(request: &ModelRequest) -> Vec<Earlier<'_>> {
 
 fn tokens(block: &Block) -> usize {
     match block {
-        Block::Text { text, .. } => text_tokens(text),
+        Block::Text { text, .. } => estimate_tokens(text),
         Block::ToolResult(result) => result.content.iter().map(tokens).sum(),
         _ if block.as_media().is_some() => MEDIA_TOKENS,
-        _ => text_tokens(&serde_json::to_string(block).unwrap_or_default()),
+        _ => estimate_tokens(&serde_json::to_string(block).unwrap_or_default()),
     }
-}
-
-fn text_tokens(text: &str) -> usize {
-    text.len().div_ceil(BYTES_PER_TOKEN)
 }

@@ -1,8 +1,9 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
+use toolyard_core::support::estimate_tokens;
 use toolyard_core::{Context, Prepared, Reply, Tool, ToolError, async_trait};
 
-use super::{request, results, text_tokens};
+use super::{request, results};
 use crate::one_line;
 
 const STUB: &str = "[This result was snipped. Make the call again if you need it.]";
@@ -49,13 +50,13 @@ impl Tool for Snip {
         }
         // Snipping costs the cache and the thinking, so a result that is small already is left.
         chosen.retain(|it| {
-            call_ids.iter().any(|id| id == it.call_id) && it.tokens > text_tokens(STUB)
+            call_ids.iter().any(|id| id == it.call_id) && it.tokens > estimate_tokens(STUB)
         });
         toolyard_agent::replace_results(
             &cx,
             chosen.iter().map(|it| (it.call_id.to_owned(), STUB.to_owned())),
         )?;
-        let freed: usize = chosen.iter().map(|it| it.tokens - text_tokens(STUB)).sum();
+        let freed: usize = chosen.iter().map(|it| it.tokens - estimate_tokens(STUB)).sum();
         Ok(format!("Results snipped: {}. That frees about {freed} tokens.", chosen.len()).into())
     }
 }

@@ -1,8 +1,6 @@
-use std::hash::{BuildHasher, RandomState};
-
 use schemars::JsonSchema;
 use serde::Deserialize;
-use toolyard_core::support::lock;
+use toolyard_core::support::{lock, random_id};
 use toolyard_core::{Access, Context, NamedAccess, Prepared, Reply, Tool, ToolError, async_trait};
 
 use super::pattern::Pattern;
@@ -50,11 +48,12 @@ fn bad_pattern(cause: impl std::fmt::Display) -> ToolError {
 }
 
 fn create(cron: &Cron, input: CronCreateInput, cx: &Context) -> Result<Reply<Schedule>, ToolError> {
-    let (pattern, now) = (Pattern::parse(&input.cron).map_err(bad_pattern)?, cron.now());
+    let pattern = Pattern::parse(&input.cron).map_err(bad_pattern)?;
+    let now = cron.now();
     let next = pattern.next(now, &cron.zone()).ok_or_else(|| bad_pattern("no date matches it"))?;
     let kind = if input.durable { DURABLE } else { "cron" };
     let mut schedule = Schedule {
-        id: format!("{kind}-{:08x}", RandomState::new().hash_one(0) >> 32),
+        id: format!("{kind}-{:.8}", random_id()),
         cron: input.cron.split_whitespace().collect::<Vec<_>>().join(" "),
         prompt: input.prompt,
         next: next.as_second(),

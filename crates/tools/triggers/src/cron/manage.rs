@@ -7,7 +7,7 @@ use toolyard_core::{Access, Context, NamedAccess, Prepared, Reply, Tool, ToolErr
 
 use super::store::{self, Schedule, Timers};
 use super::{Cron, DURABLE};
-use crate::clip;
+use crate::clip_and_mark;
 
 /// A schedule in one line. Blocks on the file system.
 pub(super) fn describe(cron: &Cron, schedule: &Schedule) -> String {
@@ -17,7 +17,12 @@ pub(super) fn describe(cron: &Cron, schedule: &Schedule) -> String {
         Some(end) => format!("next at {next}, repeating until {}", cron.local_time(end)),
         None => format!("next at {next}, repeating until it is cancelled"),
     };
-    format!("{} (`{}`), {when}: {:?}", schedule.id, schedule.cron, clip(&schedule.prompt, 200))
+    format!(
+        "{} (`{}`), {when}: {:?}",
+        schedule.id,
+        schedule.cron,
+        clip_and_mark(&schedule.prompt, 200)
+    )
 }
 
 /// Lists an agent's schedules, and for the main agent the durable ones too.

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use toolyard_core::{Inbox, JobEnd};
 
 use super::api::{Api, Fault};
-use crate::clip;
+use crate::clip_and_mark;
 
 const MAX_BODY_CHARS: usize = 2000;
 const MAX_ITEMS_PER_POLL: usize = 50;
@@ -43,8 +43,8 @@ impl Feed {
 
     /// `None` for a review or a check that is not finished.
     fn report(self, item: &Value) -> Option<Value> {
-        let short = |value: &Value| value.as_str().map(|text| clip(text, 300));
-        let body = item["body"].as_str().map(|text| clip(text, MAX_BODY_CHARS));
+        let short = |value: &Value| value.as_str().map(|text| clip_and_mark(text, 300));
+        let body = item["body"].as_str().map(|text| clip_and_mark(text, MAX_BODY_CHARS));
         let (by, url) = (short(&item["user"]["login"]), short(&item["html_url"]));
         let state = short(&item["state"]);
         let is_pending = state.as_ref().is_some_and(|it| it.eq_ignore_ascii_case("pending"));
@@ -133,7 +133,7 @@ impl Watch {
                 Fault::Other("the reply is not a pull request; is the base URL right?".to_owned())
             })?;
             if std::mem::replace(&mut self.head, head.to_owned()) != head {
-                self.news.push(json!({"kind": "new head commit", "sha": clip(head, 64)}));
+                self.news.push(json!({"kind": "new head commit", "sha": clip_and_mark(head, 64)}));
             }
             self.state = match (pull["merged"] == true, pull["state"] == "closed") {
                 (true, _) => "merged",

@@ -8,7 +8,7 @@ use tokio::sync::watch;
 
 use super::devtools::DevTools;
 use super::gate::Gate;
-use crate::window::clip;
+use crate::window::clip_to_line;
 
 const MAX_CONSOLE_LINES: usize = 100;
 const MAX_NOTES: usize = 10;
@@ -46,7 +46,7 @@ impl Tab {
             self.console.pop_front();
             self.dropped_lines += 1;
         }
-        self.console.push_back(format!("[{level}] {}", clip(message, MAX_LINE_CHARS)));
+        self.console.push_back(format!("[{level}] {}", clip_to_line(message, MAX_LINE_CHARS)));
     }
 
     fn update(&mut self, method: &str, params: &Value, devtools: &DevTools) {
@@ -72,7 +72,7 @@ impl Tab {
                     "Page.handleJavaScriptDialog",
                     json!({"accept": accept}),
                 );
-                let message = clip(text(&params["message"]), MAX_LINE_CHARS);
+                let message = clip_to_line(text(&params["message"]), MAX_LINE_CHARS);
                 self.note(format!(
                     "A dialog said {message:?}, and was answered {}.",
                     if accept { "OK" } else { "Cancel" }
@@ -140,7 +140,7 @@ async fn judge(request: Value, devtools: DevTools, tab: watch::Sender<Tab>, gate
         Ok(()) => devtools.tell("", "Fetch.continueRequest", json!({"requestId": id})),
         Err(reason) => {
             tab.send_modify(|tab| {
-                tab.note(format!("Blocked a navigation to {}. {reason}", clip(url, 2000)))
+                tab.note(format!("Blocked a navigation to {}. {reason}", clip_to_line(url, 2000)))
             });
             // Aborting leaves the page as it is, where any other error would replace it.
             devtools.tell(

@@ -19,7 +19,7 @@ use super::gate::Gate;
 use super::launch::Process;
 use super::snapshot::{self, References};
 use crate::target::Target;
-use crate::window::clip;
+use crate::window::clip_to_line;
 
 const LOAD_PATIENCE: Duration = Duration::from_secs(20);
 const POPUP_PATIENCE: Duration = Duration::from_secs(3);
@@ -167,7 +167,7 @@ impl Page {
     pub(super) async fn snapshot(&mut self) -> Result<String, ToolError> {
         let (document, url) = {
             let tab = self.tab.borrow();
-            (tab.document, clip(&tab.url, 2000))
+            (tab.document, clip_to_line(&tab.url, 2000))
         };
         let tree = self.call("Accessibility.getFullAXTree", json!({})).await?;
         let dom = self.call("DOMSnapshot.captureSnapshot", json!({"computedStyles": []})).await?;
@@ -231,7 +231,7 @@ impl Page {
         });
         let result = self.call("Runtime.callFunctionOn", call).await?["result"]["value"].take();
         match result["error"].as_str() {
-            Some(why) => Err(unusable(&clip(why, 200))),
+            Some(why) => Err(unusable(&clip_to_line(why, 200))),
             None if result.is_object() => Ok(result),
             None => Err(unusable("it is not an ordinary element")),
         }

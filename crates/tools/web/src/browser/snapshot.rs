@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::events::text;
-use crate::window::clip;
+use crate::window::clip_to_line;
 
 const MAX_INDENT: usize = 12;
 const MAX_NAME_CHARS: usize = 2000;
@@ -90,7 +90,7 @@ pub(super) fn outline(
             "InlineTextBox" | "ListMarker" => continue,
             "StaticText" if said.contains(name) => continue,
             "StaticText" => lines.push(format!("{indent}{}", quoted(name))),
-            "RootWebArea" => lines.push(format!("Title: {}", clip(name, MAX_NAME_CHARS))),
+            "RootWebArea" => lines.push(format!("Title: {}", clip_to_line(name, MAX_NAME_CHARS))),
             _ => {
                 let reference = id.filter(|_| is_control).map(|id| references.of(id));
                 lines.push(format!("{indent}{}", describe(node, role, name, reference)));
@@ -126,7 +126,7 @@ fn describe(node: &Value, role: &str, name: &str, reference: Option<u64>) -> Str
 
 /// Quoting keeps a page's text from passing for a line of the outline.
 fn quoted(text: &str) -> String {
-    Value::from(clip(text, MAX_NAME_CHARS)).to_string()
+    Value::from(clip_to_line(text, MAX_NAME_CHARS)).to_string()
 }
 
 fn property<'a>(node: &'a Value, name: &str) -> &'a Value {

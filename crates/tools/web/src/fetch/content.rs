@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use toolyard_core::Cancellation;
+use toolyard_core::support::first_chars;
 use toolyard_media::{Kind, sniff_with_charset};
 use url::Url;
 
@@ -43,7 +44,7 @@ impl Content {
             _ => Err(format!(
                 "it is binary data ({} bytes, type {:?}). Download it with a command if you need it",
                 bytes.len(),
-                media_type.chars().take(80).collect::<String>()
+                first_chars(&media_type, 80)
             )),
         }
     }

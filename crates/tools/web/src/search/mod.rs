@@ -15,7 +15,7 @@ use toolyard_core::{Block, Context, Reply, SessionState, Tool, ToolError, async_
 use url::Url;
 
 use crate::domains::Site;
-use crate::window::clip;
+use crate::window::clip_to_line;
 
 const MAX_QUERY_CHARS: usize = 400;
 const MAX_HITS: usize = 30;
@@ -213,8 +213,10 @@ fn filter(results: &mut SearchResults, allowed: &[Site], blocked: &[Site]) {
         results.hits.truncate(MAX_HITS);
     }
     for hit in &mut results.hits {
-        (hit.title, hit.snippet) =
-            (clip(&hit.title, MAX_TITLE_CHARS), clip(&hit.snippet, MAX_SNIPPET_CHARS));
+        (hit.title, hit.snippet) = (
+            clip_to_line(&hit.title, MAX_TITLE_CHARS),
+            clip_to_line(&hit.snippet, MAX_SNIPPET_CHARS),
+        );
     }
 }
 

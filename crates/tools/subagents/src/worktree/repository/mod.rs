@@ -4,10 +4,10 @@ mod commit;
 mod denials;
 mod remove;
 
-use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use toolyard_core::support::random_id;
 use toolyard_core::{Access, ChildKind, Context, Extension, Inherit, PathAccess, ToolError};
 
 use super::Worktree;
@@ -101,8 +101,7 @@ impl Repository {
         let words = topic.split(|c: char| !c.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
         let stem: String =
             words.take(5).map(|word| format!("{word:.12}-").to_lowercase()).collect();
-        let random = RandomState::new().hash_one(0) >> 40;
-        self.add(self.named(&format!("{stem}{random:06x}"))).await
+        self.add(self.named(&format!("{stem}{:.6}", random_id()))).await
     }
 
     /// The worktree of this name, made now unless it is there. Says whether it is new.
