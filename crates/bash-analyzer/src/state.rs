@@ -37,7 +37,9 @@ impl State {
             ..Self::default()
         };
         // Any of them may be exported.
-        self.variables().iter().for_each(|(name, _)| child.set(name, &Value::unknown()));
+        for (name, _) in self.variables() {
+            child.set(name, &Value::unknown());
+        }
         child
     }
 
@@ -81,7 +83,8 @@ impl State {
     }
 
     pub(crate) fn forget_variables(&mut self) {
-        (self.variables, self.is_untracked) = (None, true);
+        self.variables = None;
+        self.is_untracked = true;
     }
 
     fn functions(&self) -> &[Rc<str>] {
@@ -179,7 +182,8 @@ impl State {
         }
         let ours = self.clone();
         for (name, _) in ours.variables().iter().chain(other.variables()) {
-            let (left, right) = (ours.get(name), other.get(name));
+            let left = ours.get(name);
+            let right = other.get(name);
             if left != right {
                 // An unset variable is empty, as a number may be.
                 let is_numeric = [left, right].into_iter().all(|value| {

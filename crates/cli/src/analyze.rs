@@ -140,7 +140,8 @@ fn write_report(out: &mut impl Write, line: &str) -> io::Result<()> {
         writeln!(out)?;
     }
     for finding in analysis.findings() {
-        let (kind, message) = (finding.kind(), about(line, finding.span(), finding.message()));
+        let kind = finding.kind();
+        let message = about(line, finding.span(), finding.message());
         let gravity = if finding.is_unsafe() { ", unsafe" } else { "" };
         writeln!(out, "Finding {} ({}{gravity}): {message}", kind.id(), kind.name())?;
     }

@@ -119,7 +119,8 @@ impl Options {
     /// Starts a session's schedules at its first call, so that a client that only lists the tools
     /// uses none up.
     pub(crate) fn schedules_on_first_call(&self) -> Hooks {
-        let (settings, mut hooks) = (self.loaded.get().cloned().map(Arc::new), Hooks::default());
+        let settings = self.loaded.get().cloned().map(Arc::new);
+        let mut hooks = Hooks::default();
         hooks.add(on_pre_tool_use(move |call| {
             let both = settings.clone().zip(Session::of(&call.cx));
             async move {

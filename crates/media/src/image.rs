@@ -221,7 +221,8 @@ fn shrink(mut picture: DynamicImage, side: u32) -> DynamicImage {
         let scaled = f64::from(length) * f64::from(side) / f64::from(longest);
         (scaled.round() as u32).max(1)
     };
-    let (width, height) = (scale(picture.width()), scale(picture.height()));
+    let width = scale(picture.width());
+    let height = scale(picture.height());
     if longest > side * 3 {
         // Averaging first bounds the time and memory of the finer filter.
         picture = picture

@@ -110,7 +110,9 @@ fn ascii_superset(
 /// How many sequences beyond ASCII are valid UTF-8, and how many are not.
 fn count_utf8_sequences(start: &[u8]) -> (usize, usize) {
     let beyond_ascii = &start[encoding_rs::Encoding::ascii_valid_up_to(start)..];
-    let (mut valid, mut invalid, mut last) = (0, 0, &[][..]);
+    let mut valid = 0;
+    let mut invalid = 0;
+    let mut last = &[][..];
     for chunk in beyond_ascii.utf8_chunks() {
         valid += chunk.valid().bytes().filter(|&byte| byte >= 0xc0).count();
         last = chunk.invalid();

@@ -27,7 +27,8 @@ pub(crate) fn path_limits(permissions: &Permissions) -> PathLimits {
         Expansion::new(denials, &mut limits).run();
     }
 
-    let (directories, home) = (&permissions.directories, permissions.home.as_deref());
+    let directories = &permissions.directories;
+    let home = permissions.home.as_deref();
     let home_inside = home.filter(|home| directories.contains(home));
     for folder in directories.iter().chain(home_inside) {
         protected::list_in(folder, Some(folder) == home, &mut limits.read_only);

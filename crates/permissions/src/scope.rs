@@ -15,7 +15,8 @@ pub(crate) struct Scope<'a> {
 impl<'a> Scope<'a> {
     /// The copies of the project that relative rules bind in, each once.
     pub(crate) fn checkouts(self) -> [Option<&'a Path>; 3] {
-        let (cwd, project) = (&*self.permissions.directories.cwd, &*self.permissions.project_dir);
+        let cwd = &*self.permissions.directories.cwd;
+        let project = &*self.permissions.project_dir;
         let differs = |a: &Path, b: &Path| a.as_os_str() != b.as_os_str();
         [
             Some(self.caller_cwd),
@@ -53,7 +54,8 @@ pub(crate) fn is_known(path: &PathAccess) -> bool {
 
 /// The path as typed and, if that differs, as resolved.
 pub(crate) fn spellings(path: &PathAccess) -> impl Iterator<Item = &Path> {
-    let (typed, real) = (path.typed(), path.resolved());
+    let typed = path.typed();
+    let real = path.resolved();
     std::iter::once(typed).chain((typed.as_os_str() != real.as_os_str()).then_some(real))
 }
 

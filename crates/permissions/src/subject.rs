@@ -105,7 +105,8 @@ impl<'a> Subject<'a> {
         accesses: &'a [Access],
         read_only: bool,
     ) -> Self {
-        let (tool_opinion, hook_opinion) = (Opinion::none(), Opinion::none());
+        let tool_opinion = Opinion::none();
+        let hook_opinion = Opinion::none();
         Self { tool, input, accesses, read_only, tool_opinion, hook_opinion }
     }
 

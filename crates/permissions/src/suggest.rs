@@ -127,7 +127,8 @@ fn allows_anything(prefix: &str) -> bool {
 
 fn path_specifier(path: &PathAccess, permissions: &Permissions) -> Option<String> {
     let real = Some(path.resolved()).filter(|_| is_known(path))?;
-    let (cwd, home) = (permissions.directories.cwd.as_path(), permissions.home.as_deref());
+    let cwd = permissions.directories.cwd.as_path();
+    let home = permissions.home.as_deref();
     // A rule for a folder covers all that is in it, which for these is far from narrow.
     if real.parent().is_none() || home.is_some_and(|home| home.starts_with(real)) {
         return None;

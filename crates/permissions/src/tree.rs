@@ -94,7 +94,8 @@ impl<'a> TreeSearch<'a> {
     }
 
     pub(crate) fn run(self) -> Option<Sighting<'a>> {
-        let (typed, real) = (self.tree.typed(), self.tree.resolved());
+        let typed = self.tree.typed();
+        let real = self.tree.resolved();
         let matching = |path: &Path, is_dir| self.rules.path(self.usage, path, is_dir, false);
         let is_worth_entering = |path: &Path| suspect(self.rules, self.usage, path).is_some();
         let mut walk = Walk::new();
@@ -164,7 +165,9 @@ mod tests {
             )
         };
 
-        (0..MAX_ENTRIES).for_each(|n| std::fs::write(root.join(n.to_string()), "").unwrap());
+        for n in 0..MAX_ENTRIES {
+            std::fs::write(root.join(n.to_string()), "").unwrap();
+        }
         assert_eq!(outcome(), (Verdict::Allow, false));
         std::fs::write(root.join("one more"), "").unwrap();
         assert_eq!(outcome(), (Verdict::Ask, true));

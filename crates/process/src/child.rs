@@ -81,7 +81,8 @@ impl Child {
     ) -> io::Result<Self> {
         let owner = Owner { group: Arc::new(group), grace, feeder, terminated: false };
         let exit = ExitWatch::new(Arc::clone(&owner.group))?;
-        let (stage, ready) = (Stage::Running, VecDeque::new());
+        let stage = Stage::Running;
+        let ready = VecDeque::new();
         Ok(Self { owner, exit, pipes, stage, ready, vigil: None, ending: None })
     }
 
@@ -187,7 +188,8 @@ impl Owner {
         }
         // A runtime waits for its blocking tasks, so a host that exits now still gets to SIGKILL.
         // If the task never runs, dropping the group kills it at once.
-        let (group, grace) = (Arc::clone(&self.group), self.grace);
+        let group = Arc::clone(&self.group);
+        let grace = self.grace;
         let end = move || group.end(grace);
         match Handle::try_current() {
             Ok(runtime) => Some(runtime.spawn_blocking(end)),

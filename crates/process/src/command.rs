@@ -184,9 +184,10 @@ impl Command {
         self.explained(|this| {
             let (pty, pipes, mut streams) = crate::Pty::open(rows, columns)?;
             streams.claims_terminal = this.claims_terminal;
-            let mut command = match this.prepared {
-                true => without_inherited_variables(this.inner),
-                false => with_program(&locate(&this.inner)?, &this.inner),
+            let mut command = if this.prepared {
+                without_inherited_variables(this.inner)
+            } else {
+                with_program(&locate(&this.inner)?, &this.inner)
             };
             crate::pty::heed_terminal_signals(&mut command);
             Ok((

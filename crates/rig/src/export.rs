@@ -24,7 +24,8 @@ pub fn dynamic_tools(session: &Session) -> Vec<DynamicTool> {
     let entries = session.pool().tools();
     let tools = entries.into_iter().filter_map(|entry| {
         let mut definition = entry.definition(Dialect::Anthropic);
-        let (session, name) = (session.clone(), entry.name().to_owned());
+        let session = session.clone();
+        let name = entry.name().to_owned();
         Some(DynamicTool::new(
             ToolName::new(&name).ok()?,
             definition["description"].as_str().unwrap_or_default().to_owned(),

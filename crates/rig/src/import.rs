@@ -16,7 +16,8 @@ use toolyard_core::{Block, BoxError, Context, FailureKind, FnTool, Reply, ToolEr
 /// A rig tool knows nothing of the session, and opens a relative path in this process's directory.
 /// If the two can differ, declare the path as [`std::path::absolute`] gives it.
 pub fn from_rig<T: Tool + 'static>(tool: T) -> FnTool<Value, Value> {
-    let (definition, tool) = (tool_definition(&tool), Arc::new(tool));
+    let definition = tool_definition(&tool);
+    let tool = Arc::new(tool);
     let call = move |input: Value| -> rig_core::wasm_compat::WasmBoxedFuture<'static, _> {
         let tool = tool.clone();
         Box::pin(async move {
@@ -33,7 +34,8 @@ pub fn from_rig<T: Tool + 'static>(tool: T) -> FnTool<Value, Value> {
 
 /// As [`from_rig`], for a tool that is defined at run time.
 pub fn from_dynamic(tool: DynamicTool) -> FnTool<Value, Value> {
-    let (definition, tool) = (tool.definition(), Arc::new(tool));
+    let definition = tool.definition();
+    let tool = Arc::new(tool);
     let call = move |input: Value, cx: Context| {
         let tool = tool.clone();
         async move {

@@ -120,7 +120,8 @@ impl ToolBenchBuilder {
     pub fn build(self) -> Result<ToolBench, BoxError> {
         let scratch = tempfile::Builder::new().prefix("bench-").tempdir()?;
         let root = scratch.path().canonicalize()?;
-        let (work, home) = (root.join("work"), root.join("home"));
+        let work = root.join("work");
+        let home = root.join("home");
         std::fs::create_dir(&work)?;
         std::fs::create_dir(&home)?;
         let runtime = self.runtime.home(&home).build()?;

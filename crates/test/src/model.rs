@@ -143,7 +143,8 @@ impl Model for ScriptedModel {
             lock(requests).push(request.clone());
         }
         let reply = (self.script)(request);
-        let (mut events, mut natural) = (vec![ModelEvent::Usage(reply.usage)], StopReason::EndTurn);
+        let mut events = vec![ModelEvent::Usage(reply.usage)];
+        let mut natural = StopReason::EndTurn;
         for mut block in reply.blocks {
             if let Block::ToolUse(call) = &mut block {
                 natural = StopReason::ToolUse;

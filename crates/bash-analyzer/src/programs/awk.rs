@@ -149,7 +149,8 @@ impl<'a> Lexer<'a> {
             [byte, ..] if byte.is_ascii_alphabetic() || *byte == b'_' => self.word()?,
             _ => self.punctuation()?,
         };
-        (self.previous, self.slash) = (token, slash);
+        self.previous = token;
+        self.slash = slash;
         Ok(())
     }
 
@@ -192,7 +193,8 @@ impl<'a> Lexer<'a> {
             "\n" if self.parentheses.is_empty()
                 && (self.slash != Slash::Regex || self.previous == "print") =>
             {
-                (self.print_depth, self.in_getline) = (None, false)
+                self.print_depth = None;
+                self.in_getline = false;
             }
             "<" if self.in_getline => return Err(Hazard::Unclear),
             ">" if self.print_depth == Some(self.parentheses.len()) => {
@@ -220,7 +222,8 @@ impl<'a> Lexer<'a> {
     /// A string or a regex. A slash inside brackets ends a regex in some versions only.
     fn delimited(&mut self, delimiter: u8) -> Result<&'a str, Hazard> {
         let bytes = self.rest.as_bytes();
-        let (mut at, mut brackets) = (1, 0_usize);
+        let mut at = 1;
+        let mut brackets = 0_usize;
         loop {
             match bytes.get(at..).unwrap_or_default() {
                 [] | [b'\n', ..] | [b'\\', b'\n', ..] => return Err(Hazard::Unclear),

@@ -37,7 +37,8 @@ pub(super) fn handler(name: &str) -> Option<Handler> {
 
 /// Builtins whose arguments zsh evaluates in more ways than bash does.
 fn same_in_zsh(call: &mut Call<'_>, name: &str, args: &[Value<'_>]) {
-    let (span, operands) = (args[0].span, &args[1..]);
+    let span = args[0].span;
+    let operands = &args[1..];
     if call.is_zsh && !operands.is_empty() {
         call.unproven(span, "is a builtin that zsh treats differently");
     }
@@ -80,10 +81,8 @@ fn cd(call: &mut Call<'_>, name: &str, args: &[Value<'_>]) {
         .skip(1)
         .take_while(|arg| matches!(arg.literal(), Some("-L" | "-P" | "--")))
         .count();
-    let (home, unknown) = (
-        Value { base: Base::Home, ..Value::exact("") }.at(&args[0]),
-        Value::unknown().at(&args[0]),
-    );
+    let home = Value { base: Base::Home, ..Value::exact("") }.at(&args[0]);
+    let unknown = Value::unknown().at(&args[0]);
     let target = match &args[1 + flags..] {
         [] if name == "cd" && call.state.is_untouched("HOME") => &home,
         [target] if name != "popd" && !target.prefix().starts_with(['-', '+']) => target,
@@ -326,7 +325,9 @@ fn change_shell(call: &mut Call<'_>, name: &str, args: &[Value<'_>]) {
             (ConcernKind::Opaque, "runs shell code whose text is not known")
         }
         ("source" | ".", file) => {
-            file.into_iter().for_each(|file| call.touch(Action::Read, Extent::File, file));
+            if let Some(file) = file {
+                call.touch(Action::Read, Extent::File, file);
+            }
             call.state.has_moved = true;
             (ConcernKind::RunsCode, "runs a script, which could do anything")
         }

@@ -112,7 +112,8 @@ impl<'a> Call<'a> {
 
     /// Judges something that happens in another process.
     pub(super) fn in_child(&mut self, judge: impl FnOnce(&mut Self)) {
-        let (saved, scripts) = (self.state.clone(), self.scripts.len());
+        let saved = self.state.clone();
+        let scripts = self.scripts.len();
         judge(self);
         for script in self
             .scripts

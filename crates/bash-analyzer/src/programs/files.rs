@@ -81,7 +81,9 @@ fn judge(call: &mut Call<'_>, name: &str, args: &[Value<'_>]) {
         }
         "rmdir" => {
             let with_parents = scan.has(&["p", "parents"]);
-            scan.operands.iter().for_each(|path| remove_directory(call, path, with_parents));
+            for path in &scan.operands {
+                remove_directory(call, path, with_parents);
+            }
         }
         "chmod" | "chown" | "chgrp" => {
             // `chmod -x file` has its mode among the flags.
@@ -100,7 +102,9 @@ fn judge(call: &mut Call<'_>, name: &str, args: &[Value<'_>]) {
 
 /// What tee writes is checked as a redirect is.
 fn tee(call: &mut Call<'_>, scan: &Scan<'_>) {
-    scan.operands.iter().for_each(|path| call.redirect(Action::Write, path));
+    for path in &scan.operands {
+        call.redirect(Action::Write, path);
+    }
 }
 
 fn remove_directory(call: &mut Call<'_>, path: &Value<'_>, with_parents: bool) {

@@ -77,12 +77,15 @@ pub(super) fn judge(call: &mut Call<'_>, _: &str, args: &[Value<'_>]) {
     let (starts, mut rest) =
         args.split_at(args.iter().position(starts_expression).unwrap_or(args.len()));
     starts.iter().filter(|start| start.may_be_flag()).for_each(|start| doubt(call, start));
-    starts.iter().for_each(|start| call.touch(Action::Read, Extent::Tree, start));
+    for start in starts {
+        call.touch(Action::Read, Extent::Tree, start);
+    }
     if may_be_none(starts) {
         call.read_here(Extent::Tree);
     }
 
-    let (mut prints_names, mut ends) = (true, [false; 2]);
+    let mut prints_names = true;
+    let mut ends = [false; 2];
     while let [word, tail @ ..] = rest {
         rest = tail;
         let name = word.literal().unwrap_or_default();
@@ -124,7 +127,8 @@ pub(super) fn judge(call: &mut Call<'_>, _: &str, args: &[Value<'_>]) {
             _ => {}
         }
     }
-    (call.outcome.output, call.outcome.answer) = (None, None);
+    call.outcome.output = None;
+    call.outcome.answer = None;
     if prints_names && ends != [true, true] {
         let wild = |item: Value<'static>| Value { wild: item.wild || !ends[1], ..item };
         call.prints(|| Output {
@@ -174,7 +178,9 @@ fn exec<'s, 'v>(
     };
     let end = (0..words.len()).find(is_end).unwrap_or(words.len());
     let is_batch = words.get(end).is_some_and(|word| word.is("+"));
-    (call.command.needs_exact_rule, call.may_unwrap, call.input) = (true, false, None);
+    call.command.needs_exact_rule = true;
+    call.may_unwrap = false;
+    call.input = None;
     let could_end = |word: &&Value<'_>| {
         word.shape != Shape::Exact && (word.may_start_with(";") || word.may_start_with("+"))
             || word.wild

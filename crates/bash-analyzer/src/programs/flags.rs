@@ -117,7 +117,8 @@ impl<'s> Scanner<'s, '_, '_> {
     }
 
     fn unlisted(&mut self, word: &Value<'_>) {
-        (self.scan.is_unsure, self.scan.has_unlisted_flag) = (true, true);
+        self.scan.is_unsure = true;
+        self.scan.has_unlisted_flag = true;
         self.call.unproven(word.span, UNLISTED);
     }
 
@@ -291,7 +292,8 @@ impl Program {
             return None;
         }
         let standard: &[&str] = if self.abbreviates { &["help version"] } else { &[] };
-        let (mut longer, mut count) = (None, 0);
+        let mut longer = None;
+        let mut count = 0;
         for list in [self.long].iter().chain(self.shared).chain(standard) {
             for (at, _) in list
                 .match_indices(name)
@@ -303,7 +305,8 @@ impl Program {
                 if full.len() == name.len() {
                     return Some((full, mark(rest)));
                 }
-                (longer, count) = (Some((full, mark(rest))), count + 1);
+                longer = Some((full, mark(rest)));
+                count += 1;
             }
         }
         longer.filter(|_| self.abbreviates && count == 1)

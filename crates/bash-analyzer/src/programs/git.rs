@@ -44,7 +44,8 @@ fn global_options<'s, 'v>(call: &mut Call<'_>, mut words: &'s [Value<'v>]) -> &'
             [next, tail @ ..],
         ) = (option, tail)
         {
-            (value, words) = (Some(next.clone()), tail);
+            value = Some(next.clone());
+            words = tail;
         }
         match (name, value) {
             (_, Some(value)) if value.many || value.wild => {

@@ -12,10 +12,14 @@ pub(super) fn read_paths(call: &mut Call<'_>, name: &str, scan: &Scan<'_>) {
         "diff"
             if scan.has(&["no-index"]) || operands.iter().any(|path| path.leaves_directory()) =>
         {
-            operands.iter().for_each(|path| call.touch(Action::Read, Extent::Tree, path));
+            for path in operands {
+                call.touch(Action::Read, Extent::Tree, path);
+            }
         }
         "hash-object" | "apply" => {
-            operands.iter().for_each(|path| call.touch(Action::Read, Extent::File, path));
+            for path in operands {
+                call.touch(Action::Read, Extent::File, path);
+            }
         }
         "grep" => {
             let has_pattern =
@@ -30,8 +34,12 @@ pub(super) fn read_paths(call: &mut Call<'_>, name: &str, scan: &Scan<'_>) {
         }
         "log" | "show" | "whatchanged" | "reflog" | "stash" | "diff" | "diff-tree"
         | "diff-index" | "diff-files" | "cat-file" => {
-            operands.iter().for_each(|operand| revision_or_path(call, operand));
-            scan.values(&["L"]).for_each(|range| line_range(call, range));
+            for operand in operands {
+                revision_or_path(call, operand);
+            }
+            for range in scan.values(&["L"]) {
+                line_range(call, range);
+            }
         }
         "blame" | "annotate" => operands.iter().for_each(|operand| revision_or_path(call, operand)),
         _ => {}

@@ -21,7 +21,8 @@ pub(super) const JQ: Program = Program::new("jq", Operands::Files)
 
 pub(super) fn judge(call: &mut Call<'_>, _: &str, args: &[Value<'_>]) {
     // The flags that take two values come out first.
-    let (mut others, mut rest) = (Vec::new(), &args[1..]);
+    let mut others = Vec::new();
+    let mut rest = &args[1..];
     while let [first, tail @ ..] = rest {
         rest = tail;
         match (first.literal(), tail) {

@@ -44,7 +44,8 @@ pub(super) fn has_version_query(name: &str) -> bool {
 }
 
 pub(super) fn judge(call: &mut Call<'_>, name: &str, args: &[Value<'_>]) {
-    let (name, span) = (without_version(name), args[0].span);
+    let name = without_version(name);
+    let span = args[0].span;
     let first = args.get(1).and_then(Value::literal).unwrap_or_default();
     if args.len() == 2 && version_queries(name).contains(&first) {
         return;

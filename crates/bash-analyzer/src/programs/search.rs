@@ -169,7 +169,9 @@ pub(super) fn fd(call: &mut Call<'_>, _: &str, args: &[Value<'_>]) {
     let (own, inner) = args.split_at(args.iter().position(runs).unwrap_or(args.len()));
     let scan = scan(call, &FD, own.get(1..).unwrap_or_default());
     read_or_here(call, Extent::Tree, &scan, 1);
-    scan.values(&["search-path"]).for_each(|path| call.touch(Action::Read, Extent::Tree, path));
+    for path in scan.values(&["search-path"]) {
+        call.touch(Action::Read, Extent::Tree, path);
+    }
     call.command.needs_exact_rule |= scan.has_unlisted_flag || !inner.is_empty();
     if let [flag, command @ ..] = inner {
         call.unproven(flag.span, "runs a command for the files that it finds");

@@ -57,7 +57,9 @@ pub(super) fn judge(call: &mut Call<'_>, _: &str, args: &[Value<'_>]) {
             "comes before the script, so some versions take it for the script",
         );
     }
-    scripts.iter().for_each(|script| judge_script(call, script));
+    for script in &scripts {
+        judge_script(call, script);
+    }
     // GNU sed joins the scripts, so one may run on into the next.
     if scripts.len() > 1 && scripts.iter().any(|script| script.text.ends_with('\\')) {
         call.unproven(scripts[0].span, "is a script that runs on into the next");
@@ -90,7 +92,9 @@ fn judge_script(call: &mut Call<'_>, word: &Value<'_>) {
         // Sed itself stands in for these two.
         let files =
             paths.into_iter().filter(|path| !matches!(*path, "/dev/stdout" | "/dev/stderr"));
-        files.for_each(|path| call.touch(action, Extent::File, &Value::exact(path).at(word)));
+        for path in files {
+            call.touch(action, Extent::File, &Value::exact(path).at(word));
+        }
     }
 }
 

@@ -11,7 +11,8 @@ const BASHISMS: [&str; 14] = [
 ];
 
 pub(super) fn judge(call: &mut Call<'_>, name: &str, args: &[Value<'_>]) {
-    let (mut letters, mut rest) = (String::new(), &args[1..]);
+    let mut letters = String::new();
+    let mut rest = &args[1..];
     while let [flag, tail @ ..] = rest {
         let Some(text) = flag.literal().filter(|text| text.starts_with(['-', '+'])) else { break };
         rest = tail;

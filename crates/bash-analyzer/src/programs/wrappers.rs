@@ -112,7 +112,8 @@ fn judge(call: &mut Call<'_>, name: &str, args: &[Value<'_>]) {
                 }
                 _ => run_external(call, inner),
             }
-            (call.outcome.answer, call.outcome.output) = (None, None);
+            call.outcome.answer = None;
+            call.outcome.output = None;
         }
     }
     if !matches!(name, "command" | "builtin") {

@@ -57,7 +57,9 @@ pub(super) fn judge(call: &mut Call<'_>, _: &str, args: &[Value<'_>]) {
         };
         let mut words = command.to_vec();
         if let Some(Some(marker)) = marker {
-            words.iter_mut().for_each(|word| *word = fill(word, marker, &item));
+            for word in &mut words {
+                *word = fill(word, marker, &item);
+            }
         }
         // A later `-n` or `-L` turns replacing off again.
         if !words.is_empty()
@@ -67,7 +69,9 @@ pub(super) fn judge(call: &mut Call<'_>, _: &str, args: &[Value<'_>]) {
         }
         run_external(call, &words);
     }
-    (call.outcome.output, call.outcome.answer, call.outcome.cannot_fail) = (None, None, false);
+    call.outcome.output = None;
+    call.outcome.answer = None;
+    call.outcome.cannot_fail = false;
     call.command.file_command = false;
 }
 

@@ -61,7 +61,8 @@ pub(crate) fn matches(pattern: &str, name: &str) -> bool {
     if name.starts_with('.') && !pattern.starts_with('.') {
         return false;
     }
-    let (mut pattern, name) = (pattern.as_bytes(), name.as_bytes());
+    let mut pattern = pattern.as_bytes();
+    let name = name.as_bytes();
     // `reached[n]`: the pattern so far can match the first n bytes.
     let mut reached = vec![false; name.len() + 1];
     reached[0] = true;

@@ -85,7 +85,8 @@ impl SedEdit {
         if !line.is_ascii() && self.regex.depends_on_locale(line) {
             return None;
         }
-        let (mut copied, mut previous_end) = (0, None);
+        let mut copied = 0;
+        let mut previous_end = None;
         for start in 0..=line.len() {
             if start < copied || !line.is_char_boundary(start) {
                 continue;
@@ -104,7 +105,8 @@ impl SedEdit {
             }
             result.push_str(line.get(copied..start)?);
             self.push_replacement(line, &found, result)?;
-            (copied, previous_end) = (end, Some(end));
+            copied = end;
+            previous_end = Some(end);
             if !self.global {
                 break;
             }

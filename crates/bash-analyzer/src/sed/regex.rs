@@ -53,7 +53,9 @@ impl Regex {
         if pattern.is_empty() || pattern.len() > MOST_NODES || !b"/|#,:@!%~;".contains(&delimiter) {
             return None;
         }
-        let (mut nodes, mut open, mut groups) = (Vec::new(), Vec::new(), 0);
+        let mut nodes = Vec::new();
+        let mut open = Vec::new();
+        let mut groups = 0;
         let mut rest = pattern.as_bytes();
         while let [first, tail @ ..] = rest {
             let (escaped, byte) =

@@ -11,7 +11,8 @@ impl Parser<'_> {
             None => self.parenthesised()?,
             Some(keyword) => self.after_keyword(keyword)?,
         };
-        let (mut redirects, mut end) = (Vec::new(), self.at);
+        let mut redirects = Vec::new();
+        let mut end = self.at;
         self.blanks();
         while let Some(redirect) = self.redirect()? {
             redirects.push(redirect);

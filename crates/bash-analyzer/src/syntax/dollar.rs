@@ -43,7 +43,8 @@ impl Parser<'_> {
                 if name == "$" && matches!(self.peek(), Some(b'(' | b'{' | b'[' | b'\'')) {
                     self.doubt(FindingKind::Substitution, start, "can be read in two ways");
                 }
-                let (operation, operand) = (Operation::Value, Word::default());
+                let operation = Operation::Value;
+                let operand = Word::default();
                 ExpansionKind::Parameter(Parameter {
                     name,
                     is_braced: false,
@@ -81,7 +82,8 @@ impl Parser<'_> {
                 "mixes heredocs and a substitution in a way that bash versions read differently",
             );
         }
-        (self.pending, self.in_substitution) = (outer_pending, was_inside);
+        self.pending = outer_pending;
+        self.in_substitution = was_inside;
         Ok(list)
     }
 
@@ -113,7 +115,9 @@ impl Parser<'_> {
     /// here.
     pub(super) fn arithmetic_until(&mut self, closer: u8) -> Result<Word> {
         let (open, close) = if closer == b']' { (b'[', b']') } else { (b'(', b')') };
-        let (start, mut depth, mut parts) = (self.at, 0_usize, Parts::Empty);
+        let start = self.at;
+        let mut depth = 0_usize;
+        let mut parts = Parts::Empty;
         loop {
             match self.peek() {
                 None => return Err(self.unclosed(start)),
@@ -197,9 +201,12 @@ impl Parser<'_> {
     }
 
     fn operand_until_brace(&mut self, dollar: usize, is_quoted: bool) -> Result<Word> {
-        let (start, mut parts, mut is_doubtful) = (self.at, Parts::Empty, false);
+        let start = self.at;
+        let mut parts = Parts::Empty;
+        let mut is_doubtful = false;
         while self.peek().ok_or_else(|| self.unclosed(dollar))? != b'}' {
-            let (from, before) = (self.at, parts.len());
+            let from = self.at;
+            let before = parts.len();
             let ansi_c = self.sees("$'");
             if ansi_c && is_quoted {
                 self.eat("$");

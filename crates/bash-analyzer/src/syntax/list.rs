@@ -91,9 +91,11 @@ impl Parser<'_> {
     }
 
     fn simple(&mut self) -> Result<Statement> {
-        let (start, mut end) = (self.at, self.at);
-        let (mut assignments, mut words, mut redirects) =
-            (Vec::new(), Vec::<Word>::new(), Vec::new());
+        let start = self.at;
+        let mut end = self.at;
+        let mut assignments = Vec::new();
+        let mut words = Vec::<Word>::new();
+        let mut redirects = Vec::new();
         loop {
             if let Some(redirect) = self.redirect()? {
                 redirects.push(redirect);

@@ -205,7 +205,8 @@ impl<'a> Parser<'a> {
     }
 
     pub(super) fn skip_until(&mut self, stops: impl Fn(u8) -> bool) -> Span {
-        let (start, rest) = (self.at, self.rest());
+        let start = self.at;
+        let rest = self.rest();
         self.at += rest.iter().position(|&byte| stops(byte)).unwrap_or(rest.len());
         self.since(start)
     }

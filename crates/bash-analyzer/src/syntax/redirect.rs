@@ -88,7 +88,8 @@ impl Parser<'_> {
     }
 
     fn announce_heredoc(&mut self, word: &Word, strips_tabs: bool) -> usize {
-        let (mut delimiter, mut is_quoted) = (String::new(), false);
+        let mut delimiter = String::new();
+        let mut is_quoted = false;
         for part in word.parts.iter() {
             if let Part::Bare(span) | Part::Quoted(span) = part {
                 delimiter.push_str(span.of(self.text));
@@ -116,9 +117,11 @@ impl Parser<'_> {
 
     fn read_heredoc(&mut self, pending: &Pending) {
         let is_quoted = self.heredocs.get(pending.index).is_some_and(|heredoc| heredoc.is_quoted);
-        let (start, mut text) = (self.at, String::new());
+        let start = self.at;
+        let mut text = String::new();
         let end = loop {
-            let (line_start, kept) = (self.at, text.len());
+            let line_start = self.at;
+            let kept = text.len();
             if self.raw().is_none() {
                 self.doubt(FindingKind::IncompleteCommand, 0, "has a heredoc that is never closed");
                 break line_start;

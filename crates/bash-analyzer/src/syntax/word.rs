@@ -19,7 +19,8 @@ const STOPS_BARE_TEXT: [bool; 256] = {
 impl Parser<'_> {
     /// A word, which is empty if none stands here.
     pub(super) fn word(&mut self) -> Result<Word> {
-        let (start, mut end) = (self.at, self.at);
+        let start = self.at;
+        let mut end = self.at;
         let mut parts = Parts::Empty;
         while self.word_part(&mut parts)? {
             end = self.at;
@@ -47,7 +48,8 @@ impl Parser<'_> {
 
     /// The right side of `=~`, in which `|` and parentheses are text.
     pub(super) fn regex_word(&mut self) -> Result<Word> {
-        let (start, mut depth) = (self.at, 0_usize);
+        let start = self.at;
+        let mut depth = 0_usize;
         let mut parts = Parts::Empty;
         loop {
             if depth > 0 && (self.sees("$(") || self.sees("${") || self.sees_process_substitution())
@@ -123,7 +125,8 @@ impl Parser<'_> {
     }
 
     pub(super) fn double_quoted(&mut self, parts: &mut Parts) -> Result<()> {
-        let (start, before) = (self.at, parts.len());
+        let start = self.at;
+        let before = parts.len();
         self.at += 1;
         loop {
             match self.peek() {

@@ -47,7 +47,8 @@ impl Walker<'_> {
     /// The names in an expression, if all are safe to evaluate.
     fn numeric_names<'e>(&self, expression: &'e str) -> Option<Vec<&'e str>> {
         let is_term = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '#' | HOLE);
-        let (mut names, mut rest) = (Vec::new(), expression.trim_ascii_start());
+        let mut names = Vec::new();
+        let mut rest = expression.trim_ascii_start();
         let first_length = rest.len();
         while let Some(first) = rest.chars().next() {
             if !is_term(first) {

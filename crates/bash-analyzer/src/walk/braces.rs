@@ -92,8 +92,10 @@ impl Expander<'_> {
         if depth > 8 || self.marks.len() > MOST_WORDS {
             return None;
         }
-        let (mut words, mut copied) = (vec![String::new()], start);
-        let (mut open, mut cuts) = (0_usize, Vec::new());
+        let mut words = vec![String::new()];
+        let mut copied = start;
+        let mut open = 0_usize;
+        let mut cuts = Vec::new();
         for &at in self.marks.iter().filter(|at| (start..end).contains(at)) {
             match (self.text.as_bytes()[at], open) {
                 (b'{', 0) => (open, cuts) = (1, vec![at]),
@@ -103,7 +105,8 @@ impl Expander<'_> {
                     cuts.push(at);
                     words =
                         product(&words, &self.text[copied..cuts[0]], &self.choices(&cuts, depth)?)?;
-                    (open, copied) = (0, at + 1);
+                    open = 0;
+                    copied = at + 1;
                 }
                 (b'}', _) => open = open.checked_sub(1)?,
                 _ => {}

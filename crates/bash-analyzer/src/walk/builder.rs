@@ -169,7 +169,8 @@ fn with_suffix(path: Value<'static>, suffix: &Value<'_>) -> Value<'static> {
     if suffix.shape == Shape::Exact && suffix.text.is_empty() {
         return path;
     }
-    let (many, wild) = (path.many || suffix.many, path.may_be_flag() || suffix.wild);
+    let many = path.many || suffix.many;
+    let wild = path.may_be_flag() || suffix.wild;
     // Only a glob's match is sure to be neither empty nor the top of its tree.
     let climbs = suffix.text.contains("..")
         || suffix.many && suffix.text.split('/').any(|name| name.starts_with('.'));

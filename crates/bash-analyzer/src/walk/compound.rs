@@ -62,7 +62,8 @@ impl Walker<'_> {
             });
         }
         if effect.may_fail {
-            (outcome.answer, outcome.cannot_fail) = (None, false);
+            outcome.answer = None;
+            outcome.cannot_fail = false;
         }
         Outcome { output: None, ..outcome }
     }
@@ -98,7 +99,9 @@ impl Walker<'_> {
                 let [start, repeated @ ..] = &**clauses else { return Outcome::default() };
                 self.arithmetic(source, start);
                 self.repeat(|walker| {
-                    repeated.iter().for_each(|clause| walker.arithmetic(source, clause));
+                    for clause in repeated {
+                        walker.arithmetic(source, clause);
+                    }
                     walker.settled_list(source, body, streams);
                 });
             }
@@ -106,7 +109,9 @@ impl Walker<'_> {
                 self.expand_one(source, subject);
                 for (patterns, body) in arms {
                     // Joining arm by arm also covers `;&`, which falls through.
-                    patterns.iter().for_each(|pattern| _ = self.expand_one(source, pattern));
+                    for pattern in patterns {
+                        _ = self.expand_one(source, pattern);
+                    }
                     let skipped = self.state.clone();
                     self.settled_list(source, body, streams);
                     self.state.join(&skipped);
@@ -150,7 +155,9 @@ impl Walker<'_> {
             self.state = failed;
         }
         self.settled_list(source, otherwise, streams);
-        ends.iter().for_each(|ends| self.state.join(ends));
+        if let Some(ends) = &ends {
+            self.state.join(ends);
+        }
     }
 
     /// Walks a loop until the state at its head holds for every round, and keeps the last walk.
@@ -159,7 +166,8 @@ impl Walker<'_> {
         let kept =
             (self.report.commands.len(), self.report.findings.len(), self.report.warnings.len());
         loop {
-            let (head, function_moved) = (self.state.clone(), self.function_moves);
+            let head = self.state.clone();
+            let function_moved = self.function_moves;
             round(self);
             if let Some(exits) = self.loop_exits.take() {
                 self.state.join(&exits);
@@ -186,7 +194,9 @@ impl Walker<'_> {
         is_select: bool,
     ) -> Vec<Value<'s>> {
         let mut values = Vec::new();
-        words.into_iter().flatten().for_each(|word| self.expand(source, word, &mut values));
+        for word in words.into_iter().flatten() {
+            self.expand(source, word, &mut values);
+        }
         if let Some((first, last)) = words.and_then(|words| words.first().zip(words.last())) {
             self.read_globs(source, Span::new(first.span.start, last.span.end), &values);
         }
@@ -239,7 +249,8 @@ impl Walker<'_> {
         self.unrolled *= values.len();
         let directories = self.state.directories().to_vec();
         self.repeat(|walker| {
-            let (head, first) = (walker.state.clone(), walker.report.commands.len());
+            let head = walker.state.clone();
+            let first = walker.report.commands.len();
             for value in values {
                 let already = walker.report.commands.len();
                 walker.state = head.clone();
@@ -320,9 +331,12 @@ impl Walker<'_> {
 
 /// Folds the commands from `second` on into their twins from `first` on, if each has one.
 fn merge_repeats(commands: &mut Vec<Command>, first: usize, second: usize) {
-    let (earlier, later) = (&commands[first..second], &commands[second..]);
+    let earlier = &commands[first..second];
+    let later = &commands[second..];
     if earlier.len() == later.len() && earlier.iter().zip(later).all(|(a, b)| a.is_twin_of(b)) {
         let later = commands.split_off(second);
-        commands[first..].iter_mut().zip(later).for_each(|(command, twin)| command.absorb(twin));
+        for (command, twin) in commands[first..].iter_mut().zip(later) {
+            command.absorb(twin);
+        }
     }
 }

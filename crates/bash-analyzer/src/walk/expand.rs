@@ -19,7 +19,8 @@ impl Walker<'_> {
         word: &Word,
         values: &mut Vec<Value<'s>>,
     ) {
-        let (raw, span) = (word.span.of(source.text), source.locate(word.span));
+        let raw = word.span.of(source.text);
+        let span = source.locate(word.span);
         if !self.spend(raw.len() + 4) {
             return;
         }
@@ -49,13 +50,15 @@ impl Walker<'_> {
             }
         }
         for value in &mut values[first..] {
-            (value.raw, value.span) = (raw, span);
+            value.raw = raw;
+            value.span = span;
         }
     }
 
     /// The value of a word that is neither split nor globbed, as in an assignment.
     pub(super) fn expand_one<'s>(&mut self, source: Source<'s>, word: &Word) -> Value<'s> {
-        let (raw, span) = (word.span.of(source.text), source.locate(word.span));
+        let raw = word.span.of(source.text);
+        let span = source.locate(word.span);
         self.spend(raw.len() + 4);
         let value = match self.plain_text(source, word) {
             Some(text) => Value::exact(text),
@@ -233,7 +236,9 @@ impl Walker<'_> {
             }
             ExpansionKind::Array(elements) => {
                 let mut values = Vec::new();
-                elements.iter().for_each(|element| self.expand(source, element, &mut values));
+                for element in elements {
+                    self.expand(source, element, &mut values);
+                }
                 self.read_globs(source, span, &values);
                 Value::unknown()
             }

@@ -10,7 +10,8 @@ impl Walker<'_> {
     /// A whole script, in which a failed expansion skips to the next line.
     pub(super) fn lines(&mut self, source: Source<'_>, list: &List) -> Outcome {
         let mut outcome = Outcome::default();
-        let (outer_aborts, mut previous_end) = (self.aborts.take(), None);
+        let outer_aborts = self.aborts.take();
+        let mut previous_end = None;
         for chain in list.chunk_by(|_, next| next.join != Join::Sequence) {
             self.settle(outcome);
             if let Some(aborted) = &self.aborts {
@@ -32,7 +33,9 @@ impl Walker<'_> {
             previous_end =
                 chain.last().and_then(|last| last.stages.last()).map(|stage| stage.span.end);
         }
-        outer_aborts.iter().for_each(|aborted| join_into(&mut self.aborts, aborted));
+        if let Some(aborted) = &outer_aborts {
+            join_into(&mut self.aborts, aborted);
+        }
         outcome
     }
 
@@ -105,7 +108,8 @@ impl Walker<'_> {
             if let Some(failed) = &mut outcome.on_failure {
                 std::mem::swap(failed, &mut self.state);
             }
-            (outcome.answer, outcome.cannot_fail) = (None, false);
+            outcome.answer = None;
+            outcome.cannot_fail = false;
         }
         outcome
     }

@@ -38,7 +38,8 @@ impl Walker<'_> {
         call.input = streams.input.filter(|_| is_input_whole);
         call.is_input_piped = !streams.upstream.is_empty() && !effect.changes_input;
         call.is_output_used = streams.is_output_used && !effect.changes_output;
-        (call.is_zsh, call.in_function) = (self.is_zsh, self.in_function);
+        call.is_zsh = self.is_zsh;
+        call.in_function = self.in_function;
         let is_read = args.first().is_some_and(|program| program.is("read"));
         for (name, value) in &environment {
             match *name {
@@ -78,7 +79,9 @@ impl Walker<'_> {
         if outcome.leaves_loop {
             join_into(&mut self.loop_exits, &self.state);
         }
-        scripts.into_iter().for_each(|script| self.run_script(script));
+        for script in scripts {
+            self.run_script(script);
+        }
         self.push(command);
         Outcome {
             on_failure: outcome.on_failure,
@@ -193,7 +196,9 @@ impl Walker<'_> {
         let (state, is_zsh) = match kind {
             ScriptKind::Eval => {
                 let outcome = self.inner_script(source);
-                self.aborts.clone().iter().for_each(|aborted| self.state.join(aborted));
+                if let Some(aborted) = &self.aborts {
+                    self.state.join(aborted);
+                }
                 return self.settle(outcome);
             }
             ScriptKind::Later => (State::unknown(), self.is_zsh),
@@ -222,7 +227,9 @@ fn warn_about_piped_sql(
     });
     // The nearest stages of a pipeline are the ones that could print it.
     let nearest = upstream.ceil_char_boundary(upstream.len().saturating_sub(1024));
-    documents.chain([&upstream[nearest..]]).for_each(|sql| programs::warn_about_sql(call, sql));
+    for sql in documents.chain([&upstream[nearest..]]) {
+        programs::warn_about_sql(call, sql);
+    }
 }
 
 fn is_arithmetic(word: &Word) -> bool {

@@ -116,12 +116,13 @@ impl Connection {
         transport: impl IntoTransport<RoleClient, E, A>,
         probe: bool,
     ) -> Result<(Self, Running), Fault> {
-        let lifecycle = match probe {
-            true => ClientLifecycleMode::Auto {
+        let lifecycle = if probe {
+            ClientLifecycleMode::Auto {
                 preferred_versions: vec![ProtocolVersion::V_2026_07_28],
                 legacy_version: None,
-            },
-            false => ClientLifecycleMode::Initialize,
+            }
+        } else {
+            ClientLifecycleMode::Initialize
         };
         let listener =
             Listener { progress: broadcast::channel(256).0, tools_changed: Arc::default() };
@@ -168,7 +169,8 @@ impl Connection {
                 news = progress.recv() => {
                     if let (Ok(news), Some(cx)) = (news, cx) && news.progress_token == handle.progress_token {
                         let mut shown = Progress::from(news.message.unwrap_or_default());
-                        (shown.done, shown.total) = (Some(news.progress), news.total);
+                        shown.done = Some(news.progress);
+                        shown.total = news.total;
                         cx.progress(shown);
                     }
                 }
@@ -183,7 +185,9 @@ impl Connection {
     /// Every item of `tools` or `resources`, or as many as there are before the pages go round in
     /// a circle or pass the limits.
     pub(super) async fn list(&self, server: &str, kind: &str) -> Result<Vec<Value>, Fault> {
-        let (mut items, mut cursors, mut params) = (Vec::new(), HashSet::new(), json!({}));
+        let mut items = Vec::new();
+        let mut cursors = HashSet::new();
+        let mut params = json!({});
         loop {
             let mut page = self.request(&format!("{kind}/list"), params, None).await?;
             let Some(Value::Array(more)) = page.get_mut(kind).map(Value::take) else {

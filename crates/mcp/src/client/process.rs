@@ -40,7 +40,8 @@ impl Process {
         let mut child = command.spawn()?;
         let pipes = child.take_stdout().zip(child.take_stdin());
         let pipes = pipes.ok_or_else(|| io::Error::other("it has no pipes"))?;
-        let (stop, exited) = (Cancellation::new(), Cancellation::new());
+        let stop = Cancellation::new();
+        let exited = Cancellation::new();
         let watcher = tokio::spawn(watch(child, stop.clone(), exited.clone()));
         Ok((Self { watcher, stop, exited }, pipes))
     }
@@ -55,7 +56,9 @@ impl Process {
 
 /// Drains stderr, which would otherwise fill up and block the server.
 async fn watch(mut child: Child, stop: Cancellation, exited: Cancellation) -> String {
-    let (mut stderr, mut status, mut stopped) = (Vec::new(), None, false);
+    let mut stderr = Vec::new();
+    let mut status = None;
+    let mut stopped = false;
     loop {
         tokio::select! {
             () = stop.cancelled(), if !stopped => {

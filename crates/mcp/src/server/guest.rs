@@ -39,7 +39,8 @@ impl Guests {
                 "this server takes at most {MAX_GUESTS} clients at once"
             )));
         }
-        let (sessions, askers) = (self.sessions.clone(), Askers::default());
+        let sessions = self.sessions.clone();
+        let askers = Askers::default();
         let prompter = may_ask.then(|| askers.clone());
         let session = tokio::task::spawn_blocking(move || -> Result<Session, BoxError> {
             Ok(prompter.into_iter().fold(sessions()?, |it, asks| it.prompter(asks)).build()?)
@@ -49,7 +50,8 @@ impl Guests {
         // The server cannot know which results the client's model still sees.
         session.state().extensions.get_or_default::<FilesRead>().always_show();
 
-        let (left, owned) = (self.stop.child(), session.clone());
+        let left = self.stop.child();
+        let owned = session.clone();
         let guest = Guest {
             session,
             askers,

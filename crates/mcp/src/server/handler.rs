@@ -47,8 +47,8 @@ fn instructions(guest: &Guest) -> Option<String> {
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        let (mut capabilities, mut tools) =
-            (ServerCapabilities::default(), ToolsCapability::default());
+        let mut capabilities = ServerCapabilities::default();
+        let mut tools = ToolsCapability::default();
         tools.list_changed = Some(true);
         capabilities.tools = Some(tools);
         ServerConfig::new(capabilities).with_server_info(crate::implementation())

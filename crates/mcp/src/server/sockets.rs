@@ -62,7 +62,9 @@ mod tests {
     #[tokio::test]
     async fn only_sockets_that_stderr_does_not_share_are_adopted() {
         let ((ours, mut client), (pipe, _writer)) = (Socket::pair().unwrap(), io::pipe().unwrap());
-        let (socket, pipe, file) = (ours.as_fd(), pipe.as_fd(), tempfile::tempfile().unwrap());
+        let socket = ours.as_fd();
+        let pipe = pipe.as_fd();
+        let file = tempfile::tempfile().unwrap();
         assert!(adopt(socket, pipe, file.as_fd()).is_none());
         assert!(adopt(socket, socket, socket).is_none());
 

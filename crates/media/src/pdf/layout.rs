@@ -53,8 +53,10 @@ impl Layout {
         let size = c.hypot(d);
         if let Some(last) = &self.last {
             let unit = size.max(last.size).max(f32::EPSILON) * a.hypot(b).max(f32::EPSILON);
-            let (dx, dy) = (x - last.end.0, y - last.end.1);
-            let (along, across) = ((dx * a + dy * b) / unit, (dy * a - dx * b).abs() / unit);
+            let dx = x - last.end.0;
+            let dy = y - last.end.1;
+            let along = (dx * a + dy * b) / unit;
+            let across = (dy * a - dx * b).abs() / unit;
             let overprinted = (x - last.start.0).hypot(y - last.start.1) < size * 0.05;
             if overprinted && width > 0.0 && text == last.text {
                 return; // Bold, faked by drawing twice.
@@ -69,7 +71,9 @@ impl Layout {
                 self.separate(" ");
             }
         }
-        text.chars().for_each(|character| self.push(character));
+        for character in text.chars() {
+            self.push(character);
+        }
         let end = (x + a * width, y + b * width);
         self.last = Some(Glyph { text: text.to_owned(), start: (x, y), end, size });
     }

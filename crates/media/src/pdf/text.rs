@@ -47,7 +47,8 @@ struct State<'a> {
 
 impl State<'_> {
     fn start_line(&mut self, at: Matrix) {
-        (self.line_start, self.cursor) = (at, at);
+        self.line_start = at;
+        self.cursor = at;
     }
 
     fn move_line(&mut self, x: f32, y: f32) {
@@ -72,7 +73,8 @@ impl<'a> Extractor<'a> {
     }
 
     pub(super) fn page(&mut self, id: ObjectId) -> Result<String, PdfError> {
-        (self.layout, self.forms_drawn) = (Layout::default(), 0);
+        self.layout = Layout::default();
+        self.forms_drawn = 0;
         let page = tree::page(self.document, id)?;
         let resources = tree::inherited(self.document, page, b"Resources");
         let state = State {
@@ -118,7 +120,8 @@ impl<'a> Extractor<'a> {
         for operation in Content::decode_iter(content) {
             self.check_limits()?;
             let operation = operation.map_err(|_| broken("the page's content is malformed"))?;
-            let (operator, operands) = (operation.operator.as_str(), &operation.operands[..]);
+            let operator = operation.operator.as_str();
+            let operands = &operation.operands[..];
             draws |= matches!(operator, "Do" | "BT");
             match (operator, operands) {
                 ("q", _) if saved.len() < MAX_SAVED_STATES => saved.push(state.clone()),
@@ -230,7 +233,8 @@ fn set_parameter(state: &mut State<'_>, operator: &str, operands: &[Object]) {
         ("Tw", &[spacing]) => state.word_spacing = spacing,
         ("Tz", &[percent]) => state.stretch = percent / 100.0,
         ("\"", &[word, character]) => {
-            (state.word_spacing, state.character_spacing) = (word, character);
+            state.word_spacing = word;
+            state.character_spacing = character;
         }
         _ => {}
     }

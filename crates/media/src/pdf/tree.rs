@@ -12,7 +12,8 @@ const MAX_ANCESTORS: usize = 64;
 pub(super) fn pages(document: &Document) -> Result<Vec<ObjectId>, PdfError> {
     let root = document.catalog().and_then(|catalog| catalog.get(b"Pages")?.as_reference());
     let mut pending = vec![root.map_err(|_| broken("it has no page tree"))?];
-    let (mut pages, mut branches) = (Vec::new(), HashSet::new());
+    let mut pages = Vec::new();
+    let mut branches = HashSet::new();
     while let Some(id) = pending.pop() {
         let node = document.get_dictionary(id).ok();
         match node.and_then(|node| get(document, node, b"Kids")?.as_array().ok()) {

@@ -31,7 +31,9 @@ pub(super) fn parse_request(head: &[u8]) -> Option<Request> {
     let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
     let mut request = httparse::Request::new(&mut headers);
     request.parse(head).ok()?;
-    let (method, target, version) = (request.method?, request.path?, request.version?);
+    let method = request.method?;
+    let target = request.path?;
+    let version = request.version?;
     if method == "CONNECT" {
         let (host, port) = split_authority(target)?;
         return Some(Request { host, port: port?, forward: None });
@@ -50,7 +52,8 @@ pub(super) fn final_response(head: &[u8]) -> io::Result<Option<Vec<u8>>> {
     let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
     let mut response = httparse::Response::new(&mut headers);
     response.parse(head).map_err(io::Error::other)?;
-    let (code, reason) = (response.code.unwrap_or(502), response.reason.unwrap_or_default());
+    let code = response.code.unwrap_or(502);
+    let reason = response.reason.unwrap_or_default();
     let start = format!("HTTP/1.{} {code} {reason}\r\n", response.version.unwrap_or(1));
     Ok((code >= 200).then(|| closing(start, response.headers)))
 }

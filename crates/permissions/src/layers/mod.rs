@@ -21,7 +21,8 @@ pub(crate) struct Review<'a> {
 
 impl Review<'_> {
     pub(crate) fn decide(self) -> Decision {
-        let (hooks, tool) = (self.hooks(), self.tool());
+        let hooks = self.hooks();
+        let tool = self.tool();
         let saying = |verdict| {
             [&hooks, &tool]
                 .into_iter()
@@ -78,7 +79,8 @@ impl Review<'_> {
 
     /// The deny or the ask rule of the highest priority that matches any part of the call.
     fn matching_rule(self, verdict: Verdict) -> Option<Decision> {
-        let (rules, subject) = (self.scope.rules(verdict), self.subject);
+        let rules = self.scope.rules(verdict);
+        let subject = self.subject;
         // A bare ask rule for the shell yields to the sandbox's auto-allow.
         let yielding = subject.find(|access| match access {
             Access::Run(run) if verdict == Verdict::Ask => Some(run.shell.as_str()),
@@ -117,7 +119,8 @@ impl Review<'_> {
     }
 
     fn tree_decision(self, layer: Layer, access: &Access, sighting: Sighting<'_>) -> Decision {
-        let (action, rule) = (Action(access, self.subject.tool), Cited(sighting.entry));
+        let action = Action(access, self.subject.tool);
+        let rule = Cited(sighting.entry);
         // The file goes unnamed: a `Read` deny rule hides its name too.
         let reason = if sighting.is_certain {
             format!("{action} takes in a file that the {rule} matches; name a narrower path")

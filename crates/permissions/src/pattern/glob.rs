@@ -118,7 +118,8 @@ fn match_steps<S, I: Iterator + Clone>(
                 if !step.is_some_and(|step| accepts(step, item)) {
                     let Some((resume_at, rest)) = &mut after_star else { return false };
                     rest.next();
-                    (at, items) = (*resume_at, rest.clone());
+                    at = *resume_at;
+                    items = rest.clone();
                 }
             }
         }

@@ -172,7 +172,8 @@ fn taken_literally(pattern: &str) -> Option<&'static str> {
 
 fn split_param(specifier: &str) -> Option<(&str, &str)> {
     let (param, value) = specifier.split_once(':')?;
-    let (param, value) = (param.trim_end(), value.trim_start());
+    let param = param.trim_end();
+    let value = value.trim_start();
     let is_name = param.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-');
     (is_name && !param.is_empty() && !value.starts_with("//")).then_some((param, value))
 }

@@ -60,7 +60,8 @@ pub(super) fn spawn(
     }
     let attributes = Attributes::new_session()?;
 
-    let (argv, envp) = (pointers(&arguments), pointers(&environment));
+    let argv = pointers(&arguments);
+    let envp = pointers(&environment);
     let mut id = 0;
     // SAFETY: both objects are initialised, and both arrays end in null and point at strings that
     // outlive the call.
@@ -89,7 +90,8 @@ impl FileActions {
     }
 
     fn duplicate(&mut self, from: &impl AsRawFd, to: RawFd) -> io::Result<()> {
-        let (this, from) = (self.0.as_mut_ptr(), from.as_raw_fd());
+        let this = self.0.as_mut_ptr();
+        let from = from.as_raw_fd();
         // SAFETY: the object is initialised.
         check(unsafe { libc::posix_spawn_file_actions_adddup2(this, from, to) })
     }
@@ -112,7 +114,8 @@ impl FileActions {
     }
 
     fn null_stdin(&mut self) -> io::Result<()> {
-        let (this, path) = (self.0.as_mut_ptr(), c"/dev/null".as_ptr());
+        let this = self.0.as_mut_ptr();
+        let path = c"/dev/null".as_ptr();
         // SAFETY: the object is initialised, and the path is static.
         check(unsafe {
             libc::posix_spawn_file_actions_addopen(
@@ -126,7 +129,8 @@ impl FileActions {
     }
 
     fn change_directory(&mut self, directory: &Path) -> io::Result<()> {
-        let (this, path) = (self.0.as_mut_ptr(), c_string(directory.as_os_str())?);
+        let this = self.0.as_mut_ptr();
+        let path = c_string(directory.as_os_str())?;
         // SAFETY: the object is initialised, and the call copies the path.
         check(unsafe { libc::posix_spawn_file_actions_addchdir_np(this, path.as_ptr()) })
     }

@@ -44,7 +44,8 @@ impl Bridge {
     pub(super) fn new(domains: Domains) -> io::Result<(Self, Landing)> {
         let (socket, child_socket) = UnixStream::pair()?;
         let proxy = Arc::new(OnceLock::new());
-        let (inbox, slot) = (socket.try_clone()?, Arc::clone(&proxy));
+        let inbox = socket.try_clone()?;
+        let slot = Arc::clone(&proxy);
         let landing = Landing::new(child_socket.into());
         let receiver =
             std::thread::Builder::new().name("toolyard-bridge".into()).spawn(move || {
@@ -90,7 +91,8 @@ fn receive(socket: &UnixStream) -> Option<OwnedFd> {
 
 impl Landing {
     pub(super) fn new(socket: OwnedFd) -> Self {
-        let (uid, gid) = (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw());
+        let uid = rustix::process::geteuid().as_raw();
+        let gid = rustix::process::getegid().as_raw();
         Self { socket, uid_map: format!("{uid} {uid} 1"), gid_map: format!("{gid} {gid} 1") }
     }
 

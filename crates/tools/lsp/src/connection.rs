@@ -165,7 +165,8 @@ impl Shared {
         mut secrets: SecretFilter,
         stop: Cancellation,
     ) {
-        let (stdin, stdout) = (child.take_stdin(), child.take_stdout());
+        let stdin = child.take_stdin();
+        let stdout = child.take_stdout();
         let writing = async {
             let mut stdin = stdin?;
             loop {
@@ -209,7 +210,8 @@ impl Shared {
     }
 
     fn receive(&self, message: Value) {
-        let (id, params) = (&message["id"], &message["params"]);
+        let id = &message["id"];
+        let params = &message["params"];
         match (message["method"].as_str(), id.is_null()) {
             (Some(method), true) => self.note(method, params),
             (Some(method), false) => self.send(match self.answer(method, params) {

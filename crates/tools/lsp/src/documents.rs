@@ -59,7 +59,8 @@ impl Documents {
         let edited = || changes.iter().map(|(path, _)| path).filter(|path| config.serves(path));
 
         // Edited files are opened too, since some servers index only those afresh.
-        let (mut open, policy) = (vec![subject], cx.policy());
+        let mut open = vec![subject];
+        let policy = cx.policy();
         for path in edited().chain(self.open.iter().map(|document| &document.path)) {
             let is_wanted = open.len() < MAX_OPEN
                 && open.iter().all(|document| document.path != *path)
@@ -97,14 +98,16 @@ impl Documents {
                 .collect();
             connection.notify("workspace/didChangeWatchedFiles", json!({"changes": changes}));
         }
-        let (mut opened, version) = (Vec::new(), self.last_version + 1);
+        let mut opened = Vec::new();
+        let version = self.last_version + 1;
         // The subject goes last, so that it is parsed against the others' new text.
         for Document { path, text } in update.open.iter().rev().filter(|document| !stays(document))
         {
             connection.news().send_modify(|news| {
                 news.diagnostics.insert(path.clone(), Published { version, items: None });
             });
-            let (uri, language) = (uri_of(path), config.language_of(path));
+            let uri = uri_of(path);
+            let language = config.language_of(path);
             let item =
                 json!({"uri": uri, "languageId": language, "version": version, "text": **text});
             connection.notify("textDocument/didOpen", json!({"textDocument": item}));

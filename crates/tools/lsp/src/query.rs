@@ -28,7 +28,8 @@ pub(crate) async fn answer(
     subject: Document,
     cx: &Context,
 ) -> Result<LspOutput, ToolError> {
-    let (path, uri) = (subject.path.clone(), Value::from(uri_of(&subject.path)));
+    let path = subject.path.clone();
+    let uri = Value::from(uri_of(&subject.path));
     let mut params = json!({"textDocument": {"uri": uri}});
     if let Some(place) = input.place()? {
         params["position"] = server.unit.position(&subject.text, place)?;
@@ -60,7 +61,8 @@ pub(crate) async fn answer(
         Operation::Diagnostics => problems(&server.diagnostics(&path).await?, &uri),
     };
 
-    let (unit, operation) = (server.unit, input.operation);
+    let unit = server.unit;
+    let operation = input.operation;
     let mut output = cx.blocking(move |cx| Ok(report::list(findings, operation, unit, cx))).await?;
     if server.is_busy() {
         output.add_note("The server is still indexing, so this may be incomplete.");
@@ -73,7 +75,8 @@ pub(crate) async fn answer(
 
 fn finding(uri: &Value, range: &Value, label: Option<String>) -> Option<Finding> {
     let number = |key: &str| range["start"][key].as_u64().and_then(|n| n.try_into().ok());
-    let (row, offset) = (number("line").unwrap_or(0), number("character").unwrap_or(0));
+    let row = number("line").unwrap_or(0);
+    let offset = number("character").unwrap_or(0);
     Some(Finding { path: path_of(uri)?, row, offset, label })
 }
 

@@ -57,7 +57,8 @@ impl Server {
         let mut server =
             Self { config, root, connection, unit: Unit::Utf16, documents: documents.into() };
 
-        let (uri, name) = (uri_of(&server.root), server.root.file_name().unwrap_or_default());
+        let uri = uri_of(&server.root);
+        let name = server.root.file_name().unwrap_or_default();
         let mut capabilities: Value = serde_json::from_str(include_str!("capabilities.json"))?;
         let kinds = json!({"valueSet": Vec::from_iter(1..=KINDS.split(',').count())});
         capabilities["textDocument"]["documentSymbol"]["symbolKind"] = kinds.clone();
@@ -84,7 +85,8 @@ impl Server {
         cx: &Context,
     ) -> Result<MutexGuard<'_, Documents>, ToolError> {
         let mut documents = self.documents.lock().await;
-        let (known, config) = (documents.clone(), self.config.clone());
+        let known = documents.clone();
+        let config = self.config.clone();
         let update = cx.blocking(move |cx| known.survey(subject, &config, cx)).await?;
         let patience = if documents.is_untouched() { WARM_UP_LIMIT } else { CATCH_UP_LIMIT };
         let opened = documents.apply(update, &self.config, &self.connection);

@@ -27,7 +27,8 @@ impl Servers {
         if let Some(earlier) = self.find(&server.config, &server.root) {
             return earlier;
         }
-        let (server, mut servers) = (Arc::new(server), lock(&self.0));
+        let server = Arc::new(server);
+        let mut servers = lock(&self.0);
         servers.retain(|server| server.connection.is_alive());
         if servers.len() == MAX_SERVERS {
             servers.pop_front();

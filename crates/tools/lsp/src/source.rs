@@ -63,7 +63,8 @@ impl Unit {
 
     /// The protocol's position for a line and a character that count from 1.
     pub(crate) fn position(self, text: &str, at: (usize, usize)) -> Result<Value, ToolError> {
-        let (row, before) = (at.0.saturating_sub(1), at.1.saturating_sub(1));
+        let row = at.0.saturating_sub(1);
+        let before = at.1.saturating_sub(1);
         let line = text.lines().nth(row).ok_or_else(|| {
             let count = text.lines().count();
             ToolError::invalid(format!("`line` is {}, but the file ends at line {count}.", at.0))

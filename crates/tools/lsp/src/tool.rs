@@ -117,7 +117,8 @@ impl Tool for Lsp {
         let config = self.choose(&input.file_path, cx).await?;
         let mut prepared = Prepared::new([Access::Read(PathAccess::file(&input.file_path))]);
         if cx.extension::<Servers>().find(&config, cx.cwd()).is_some() {
-            (prepared.read_only, prepared.concurrency_safe) = (true, true);
+            prepared.read_only = true;
+            prepared.concurrency_safe = true;
         } else {
             declare_start(&mut prepared, &config);
         }
@@ -155,7 +156,8 @@ impl Tool for Lsp {
 
     fn render_call(&self, input: &LspInput) -> Option<String> {
         let place = input.place().ok().flatten().map(|(line, at)| format!(":{line}:{at}"));
-        let (file, place) = (&input.file_path, place.unwrap_or_default());
+        let file = &input.file_path;
+        let place = place.unwrap_or_default();
         Some(format!("LSP({} {file}{place})", json!(input.operation).as_str()?))
     }
 

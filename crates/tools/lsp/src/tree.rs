@@ -28,7 +28,8 @@ impl Snapshot {
     pub(crate) fn take(root: &Path, cx: &Context) -> Result<Self, ToolError> {
         let mut walk = ignore::WalkBuilder::new(root);
         walk.require_git(false).git_global(false).sort_by_file_name(Ord::cmp);
-        let (mut entries, mut files) = (walk.build().flatten(), BTreeMap::new());
+        let mut entries = walk.build().flatten();
+        let mut files = BTreeMap::new();
         for entry in entries.by_ref().take(MAX_ENTRIES) {
             if cx.cancellation().is_cancelled() {
                 return Err(ToolError::cancelled());

@@ -46,7 +46,8 @@ pub(crate) struct Style {
 
 impl Hit {
     fn render(&self, style: Style) -> String {
-        let (path, mark) = (&self.path, if self.is_context { '-' } else { ':' });
+        let path = &self.path;
+        let mark = if self.is_context { '-' } else { ':' };
         match (self.count, self.line.filter(|_| style.line_numbers), &self.text) {
             (Some(count), ..) => format!("{path}:{count}"),
             (_, Some(line), Some(text)) => format!("{path}{mark}{line}{mark}{text}"),

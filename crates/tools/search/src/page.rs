@@ -88,7 +88,8 @@ impl Page {
         show: impl Fn(&Path) -> String,
         mut rescan: impl FnMut(&Path, Range<usize>) -> Vec<Hit>,
     ) -> Vec<Hit> {
-        let (mut page, mut position) = (Vec::new(), 0);
+        let mut page = Vec::new();
+        let mut position = 0;
         for ((_, path), mut file) in std::mem::take(&mut lock(&self.kept).files) {
             let within = |bound: usize| bound.saturating_sub(position).min(file.len);
             let wanted = within(self.range.start)..within(self.range.end);

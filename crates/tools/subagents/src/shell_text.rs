@@ -13,7 +13,9 @@ impl Spot {
     /// The spot that follows `before` in a bash command. Fails wherever quotes would not protect a
     /// value, or this scan cannot tell that they would.
     pub(crate) fn in_bash(before: &str) -> Result<Self, String> {
-        let (mut spot, mut rest, mut previous) = (Self::Bare, before, ' ');
+        let mut spot = Self::Bare;
+        let mut rest = before;
+        let mut previous = ' ';
         while let Some(c) = rest.chars().next() {
             let mut length = c.len_utf8();
             match (spot, c) {
@@ -43,7 +45,8 @@ impl Spot {
                     }
                 }
             }
-            (previous, rest) = (c, &rest[length..]);
+            previous = c;
+            rest = &rest[length..];
         }
         Ok(spot)
     }

@@ -1,7 +1,9 @@
 /// Replaces `${VAR}` and `${VAR:-default}`, once: a value is never expanded again. Also returns
 /// the names that had neither a value nor a default.
 pub(super) fn expand(text: &str, lookup: impl Fn(&str) -> Option<String>) -> (String, Vec<&str>) {
-    let (mut expanded, mut unset, mut rest) = (String::new(), Vec::new(), text);
+    let mut expanded = String::new();
+    let mut unset = Vec::new();
+    let mut rest = text;
     while let Some((before, after)) = rest.split_once("${")
         && let Some((inside, after)) = after.split_once('}')
     {

@@ -30,7 +30,9 @@ pub(super) fn reply(result: Value, cx: &Context) -> Result<Reply<Value>, ToolErr
         odd => std::slice::from_ref(odd),
     };
     let mut converter = Converter::new(cx);
-    items.iter().for_each(|item| converter.item(item));
+    for item in items {
+        converter.item(item);
+    }
     let mut blocks = converter.blocks;
     if let Some(structured) = structured.as_ref().filter(|value| !is_repeated(value, items)) {
         blocks.push(Block::text(structured.to_string()));
@@ -50,7 +52,9 @@ pub(super) fn reply(result: Value, cx: &Context) -> Result<Reply<Value>, ToolErr
 pub(super) fn resource_reply(result: Value, cx: &Context) -> Reply<Value> {
     let mut converter = Converter::new(cx);
     let contents = result["contents"].as_array().into_iter().flatten();
-    contents.for_each(|resource| converter.resource(resource));
+    for resource in contents {
+        converter.resource(resource);
+    }
     let meta = result["_meta"].as_object().cloned();
     let mut reply = Reply::new(result).with_blocks(converter.blocks);
     reply.meta = meta;
@@ -63,9 +67,12 @@ fn is_repeated(structured: &Value, items: &[Value]) -> bool {
     if texts.any(|text| serde_json::from_str::<Value>(text).is_ok_and(|json| json == *structured)) {
         return true;
     }
-    let (mut wanted, mut given) = (Vec::new(), Vec::new());
+    let mut wanted = Vec::new();
+    let mut given = Vec::new();
     leaves(structured, &mut wanted);
-    items.iter().for_each(|item| leaves(item, &mut given));
+    for item in items {
+        leaves(item, &mut given);
+    }
     (1..=MAX_COMPARED_VALUES).contains(&wanted.len())
         && wanted.iter().all(|leaf| leaf.is_string() && given.contains(leaf))
 }
@@ -155,7 +162,8 @@ impl<'a> Converter<'a> {
         let mut filter = session.secrets.filter();
         file.write_all(&filter.push(bytes))?;
         file.write_all(&filter.finish())?;
-        let (size, path) = (bytes.len(), path.display());
+        let size = bytes.len();
+        let path = path.display();
         Ok(Block::text(format!("[Binary data ({media_type}, {size} bytes) is saved in {path}]")))
     }
 }

@@ -27,7 +27,8 @@ impl Catalogue {
 
     /// Says whether anything has changed. A tool that has not stays the same value.
     pub(super) fn replace(&mut self, server: &Arc<Server>, listed: Vec<Value>) -> bool {
-        let (mut earlier, mut changed) = (std::mem::take(&mut self.0), false);
+        let mut earlier = std::mem::take(&mut self.0);
+        let mut changed = false;
         for definition in listed {
             let Some(name) = definition["name"].as_str().map(str::to_owned) else {
                 tracing::warn!("MCP server {:?} has a tool without a name", server.name);

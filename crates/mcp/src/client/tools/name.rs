@@ -49,7 +49,8 @@ mod tests {
 
     #[test]
     fn every_pair_gets_a_legal_name_of_its_own() {
-        let (long, longer) = ("x".repeat(70), "x".repeat(71));
+        let long = "x".repeat(70);
+        let longer = "x".repeat(71);
         let parts = ["", "a", "b", "a_", "_b", "a__b", "a.b", "a_b", "é", "日", &long, &longer];
         let mut seen = HashSet::new();
         for (server, tool) in parts.iter().flat_map(|server| parts.map(|tool| (server, tool))) {

@@ -88,7 +88,8 @@ impl Tool for List {
         let mut listings = listings.join_all().await;
         listings.sort_by(|(a, _), (b, _)| a.cmp(b));
 
-        let (mut resources, mut faults) = (Vec::new(), Vec::new());
+        let mut resources = Vec::new();
+        let mut faults = Vec::new();
         for (_, listing) in listings {
             match listing {
                 Ok(more) => resources.extend(more),
@@ -163,6 +164,7 @@ impl Tool for Read {
 }
 
 fn reading(mut prepared: Prepared) -> Prepared {
-    (prepared.read_only, prepared.concurrency_safe) = (true, true);
+    prepared.read_only = true;
+    prepared.concurrency_safe = true;
     prepared
 }

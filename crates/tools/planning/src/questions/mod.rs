@@ -105,7 +105,9 @@ impl Tool for AskUserQuestion {
         let mut questions = input.questions.clone();
         for Question { question, header, options, .. } in &mut questions {
             let options = options.iter_mut().flat_map(|it| [&mut it.label, &mut it.description]);
-            options.chain([question, header]).for_each(|text| session.secrets.mask(text));
+            for text in options.chain([question, header]) {
+                session.secrets.mask(text);
+            }
         }
         let agent = session.agent.as_ref().map(|agent| agent.name.clone());
         let request = QuestionRequest { call_id: cx.call_id().to_owned(), agent, questions };
@@ -117,9 +119,12 @@ impl Tool for AskUserQuestion {
         }
         let pairs: Vec<_> =
             input.questions.into_iter().map(|it| it.question).zip(answers).collect();
-        let lines = pairs.iter().map(|(question, answer)| match answer.is_empty() {
-            true => format!("{question}\nThe user skipped this."),
-            false => format!("{question}\nThe user answered: {}", answer.join("; ")),
+        let lines = pairs.iter().map(|(question, answer)| {
+            if answer.is_empty() {
+                format!("{question}\nThe user skipped this.")
+            } else {
+                format!("{question}\nThe user answered: {}", answer.join("; "))
+            }
         });
         let text = lines.collect::<Vec<_>>().join("\n\n");
         Ok(Reply::new(AskOutput { answers: pairs.into_iter().collect() }).with_text(text))

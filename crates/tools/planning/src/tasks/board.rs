@@ -60,7 +60,8 @@ impl TaskBoard {
         session: &SessionState,
         change: impl Fn(&mut List) -> Result<T, ToolError>,
     ) -> Result<T, ToolError> {
-        let (file, mut outcome) = (self.file(session)?, None);
+        let file = self.file(session)?;
+        let mut outcome = None;
         toolyard_disk::update_private(&file, |old| {
             let mut list = parse(&file, old.unwrap_or_default())?;
             outcome = Some(change(&mut list)?);

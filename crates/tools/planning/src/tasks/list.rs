@@ -97,12 +97,15 @@ impl List {
 
     pub(super) fn remove(&mut self, id: &str) {
         self.tasks.retain(|task| task.id != id);
-        self.tasks.iter_mut().for_each(|task| task.blocked_by.retain(|blocker| blocker != id));
+        for task in &mut self.tasks {
+            task.blocked_by.retain(|blocker| blocker != id);
+        }
         self.claims.remove(id);
     }
 
     pub(super) fn add_dependency(&mut self, blocked: &str, blocker: &str) -> Result<(), ToolError> {
-        let (mut to_visit, mut seen) = (vec![blocker], HashSet::new());
+        let mut to_visit = vec![blocker];
+        let mut seen = HashSet::new();
         while let Some(id) = to_visit.pop() {
             if id == blocked {
                 return Err(ToolError::invalid(format!(
@@ -136,9 +139,10 @@ impl List {
             return Ok(());
         }
         let other = if *owner == caller.name { "another agent called " } else { "" };
-        let advice = match caller.is_lead {
-            true => "Pick another task or, if that agent has stopped, first set `owner` to \"\".",
-            false => "Pick another task.",
+        let advice = if caller.is_lead {
+            "Pick another task or, if that agent has stopped, first set `owner` to \"\"."
+        } else {
+            "Pick another task."
         };
         Err(ToolError::failed(format!("Task {id} already belongs to {other}{owner}. {advice}")))
     }

@@ -20,8 +20,12 @@ pub(super) fn make_storable(task: &mut Task, cx: &Context) -> Result<(), ToolErr
     }
     let secrets = &cx.session().secrets;
     let texts = [&mut task.subject, &mut task.description].into_iter();
-    texts.chain(&mut task.active_form).for_each(|text| secrets.mask(text));
-    task.metadata.values_mut().for_each(|value| secrets.mask_json(value));
+    for text in texts.chain(&mut task.active_form) {
+        secrets.mask(text);
+    }
+    for value in task.metadata.values_mut() {
+        secrets.mask_json(value);
+    }
     Ok(())
 }
 

@@ -60,7 +60,8 @@ pub struct TaskUpdateInput {
 impl TaskUpdateInput {
     /// The task afterwards, unless it is deleted.
     fn apply(&self, list: &mut List, cx: &Context) -> Result<Option<Task>, ToolError> {
-        let (id, caller) = (bare_id(&self.task_id), Caller::of(cx.session()));
+        let id = bare_id(&self.task_id);
+        let caller = Caller::of(cx.session());
         if self.status.is_some() || self.owner.is_some() {
             list.require_say(id, &caller)?;
         }
@@ -106,8 +107,12 @@ impl TaskUpdateInput {
     }
 
     fn edit(&self, task: &mut Task, cx: &Context) -> Result<(), ToolError> {
-        self.subject.iter().for_each(|text| task.subject.clone_from(text));
-        self.description.iter().for_each(|text| task.description.clone_from(text));
+        if let Some(text) = &self.subject {
+            task.subject.clone_from(text);
+        }
+        if let Some(text) = &self.description {
+            task.description.clone_from(text);
+        }
         task.active_form = self.active_form.clone().or(task.active_form.take());
         for (key, value) in self.metadata.iter().flatten() {
             match value {

@@ -117,7 +117,9 @@ impl Tool for TodoWrite {
     async fn call(&self, mut list: Checklist, cx: Context) -> Result<Reply<Checklist>, ToolError> {
         for todo in &mut list.todos {
             let texts = std::iter::once(&mut todo.content).chain(&mut todo.active_form);
-            texts.for_each(|text| cx.session().secrets.mask(text));
+            for text in texts {
+                cx.session().secrets.mask(text);
+            }
         }
         let todos = cx.extension::<Todos>();
         todos.0.lock().unwrap_or_else(PoisonError::into_inner).clone_from(&list.todos);

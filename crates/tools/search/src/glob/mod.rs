@@ -112,7 +112,8 @@ impl Tool for Glob {
     }
 
     async fn call(&self, input: GlobInput, cx: Context) -> Result<Reply<SearchOutput>, ToolError> {
-        let (pattern, limit) = (input.parse()?, self.max_results);
+        let pattern = input.parse()?;
+        let limit = self.max_results;
         let base = pattern.base.clone();
         let found = self.settings.run(&cx, base, move |walk| list(&walk, &input, pattern, limit));
         Ok(found.await?.into_reply(Style::default()))
@@ -153,7 +154,8 @@ fn list(
             )));
         }
     };
-    let (page, total) = (&Page::new(0, limit), &Counter::default());
+    let page = &Page::new(0, limit);
+    let total = &Counter::default();
     walk.visit(pattern.reach, || Lister { walk, glob, page, total, files: Files::default() });
 
     let hits = page.take(|path| root.show(path), |_, _| Vec::new());

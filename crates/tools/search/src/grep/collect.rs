@@ -83,12 +83,14 @@ impl Sink for Collector<'_> {
     type Error = io::Error;
 
     fn matched(&mut self, _: &Searcher, found: &SinkMatch<'_>) -> io::Result<bool> {
-        let (matcher, bytes) = (self.matcher, found.bytes());
+        let matcher = self.matcher;
+        let bytes = found.bytes();
         let spans_lines = self.input.multiline == Some(true);
         let only_matching = self.input.only_matching == Some(true);
         match self.input.mode() {
             Mode::Content if only_matching => {
-                let (mut number, mut counted_to) = (found.line_number(), 0);
+                let mut number = found.line_number();
+                let mut counted_to = 0;
                 each_match(matcher, found, spans_lines, |place| {
                     let breaks = bytes[counted_to..place.start].iter().filter(|&&b| b == b'\n');
                     number = number.map(|number| number + breaks.count() as u64);

@@ -34,7 +34,8 @@ fn allow_crlf(pattern: &str) -> String {
     if pattern.contains("(?x") {
         return pattern.to_owned(); // Its line breaks are layout.
     }
-    let (mut tolerant, mut open_classes) = (String::new(), 0usize);
+    let mut tolerant = String::new();
+    let mut open_classes = 0usize;
     let mut characters = pattern.chars();
     while let Some(character) = characters.next() {
         match character {

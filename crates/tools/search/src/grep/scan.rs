@@ -42,7 +42,8 @@ impl<'a> Scanner<'a> {
             .heap_limit(Some(MAX_HELD_BYTES))
             .bom_sniffing(false)
             .build();
-        let (files, matcher) = (Files::default(), matcher.clone());
+        let files = Files::default();
+        let matcher = matcher.clone();
         Self { files, walk, input, matcher, searcher, start: vec![0; START_LEN] }
     }
 

@@ -71,7 +71,8 @@ impl<'a> Search<'a> {
         let noun = if self.input.mode() == Mode::Content { "line" } else { "file" };
         let offset = self.input.offset();
         if self.page.is_full() {
-            let (shown, next) = (counted(shown, noun), offset + self.input.limit());
+            let shown = counted(shown, noun);
+            let next = offset + self.input.limit();
             return Some(format!(
                 "Cut after {shown}. Set offset={next} for more, or narrow the search."
             ));
@@ -83,7 +84,8 @@ impl<'a> Search<'a> {
     }
 
     fn why_nothing(&self, is_folder: bool) -> String {
-        let (root, hint) = (&self.walk.root, self.walk.ignore_hint());
+        let root = &self.walk.root;
+        let hint = self.walk.ignore_hint();
         let filters = [("glob", &self.input.glob), ("type", &self.input.file_type)];
         let given = filters.iter().filter_map(|(name, value)| Some((name, value.as_ref()?)));
         let filters: Vec<_> = given.map(|(name, value)| format!("{name} `{value}`")).collect();
@@ -94,9 +96,10 @@ impl<'a> Search<'a> {
                 counted(count, "binary file")
             ),
         };
-        let syntax = match self.input.pattern.contains(r"\|") {
-            true => r" `\|` is a literal bar here; `|` separates alternatives.",
-            false => "",
+        let syntax = if self.input.pattern.contains(r"\|") {
+            r" `\|` is a literal bar here; `|` separates alternatives."
+        } else {
+            ""
         };
         match self.searched.get() {
             _ if !is_folder => format!("No matches in {root}.{syntax}"),

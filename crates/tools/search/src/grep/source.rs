@@ -90,7 +90,8 @@ impl<R: Read> Read for Transcoded<R> {
                 let legacy = legacy.filter(|encoding| !encoding.name().starts_with("UTF-"));
                 let mut decoder = legacy.map_or(decoder, Encoding::decoder);
                 decoder.push(&sample, &mut self.text);
-                (self.decoder, self.undecided) = (Some(decoder), false);
+                self.decoder = Some(decoder);
+                self.undecided = false;
             } else {
                 decoder.push(&piece[..len], &mut self.text);
                 self.decoder = Some(decoder);

@@ -40,7 +40,8 @@ impl Definition for AgentType {
         let mut required = |key| {
             fields.text(key)?.ok_or_else(|| format!("it needs frontmatter with a `{key}` field"))
         };
-        let (name, description) = (hyphenated(&required("name")?), required("description")?);
+        let name = hyphenated(&required("name")?);
+        let description = required("description")?;
         let replaced =
             built_in::all(true).into_iter().find(|it| it.name.eq_ignore_ascii_case(&name));
         if name.eq_ignore_ascii_case(fork::NAME) || replaced.is_some() && !source.is_trusted {
@@ -62,7 +63,9 @@ impl Definition for AgentType {
         if let Some(hooks) = fields.take("hooks").filter(|_| source.may_grant("`hooks`")) {
             let read = Hooks::from_json(&hooks, |rule| check_rule(Verdict::Ask, rule).map(drop));
             let (hooks, warnings) = read.map_err(|problem| format!("in `hooks`: {problem}"))?;
-            warnings.iter().for_each(|warning| source.warn(warning));
+            for warning in &warnings {
+                source.warn(warning);
+            }
             agent.hooks = hooks.never_allowing();
         }
         if let Some(servers) = fields.take("mcpServers") {
@@ -94,7 +97,9 @@ impl AgentType {
             *entry = tool;
         }
         for entry in fields.list("disallowedTools")?.unwrap_or_default() {
-            check_rule(Verdict::Deny, &entry)?.into_iter().for_each(|warning| source.warn(warning));
+            if let Some(warning) = check_rule(Verdict::Deny, &entry)? {
+                source.warn(warning);
+            }
             // As a rule it also binds the other tools that run commands, such as Monitor.
             self.deny_rules.extend(SHELLS.contains(&entry.as_str()).then(|| entry.clone()));
             let list =

@@ -51,7 +51,8 @@ pub(super) fn source(cx: &Context) -> Result<&Conversation, ToolError> {
 
 /// The parent's request, then its reply, then a message that differs only in its last block.
 pub(super) async fn opening(conversation: &Conversation, directive: &str) -> Opening {
-    let (request, reply) = (conversation.request(), conversation.reply().await);
+    let request = conversation.request();
+    let reply = conversation.reply().await;
     let result = |id| Block::ToolResult(ToolResult::new(id, vec![Block::text(PLACEHOLDER)], false));
     let notices = [MARKER, include_str!("fork_rules.md").trim_end(), directive].map(Block::notice);
     let blocks = reply.calls().map(|call| result(&call.id)).chain(notices).collect();

@@ -113,7 +113,8 @@ impl AgentTool {
         let name = given(task.subagent_type.as_ref()).unwrap_or(built_in::GENERAL);
         if name.eq_ignore_ascii_case(fork::NAME) && is_open(&fork::gate(), cx)? {
             fork::source(cx)?;
-            let (name, max_turns) = (fork::NAME.to_owned(), Some(fork::MAX_TURNS));
+            let name = fork::NAME.to_owned();
+            let max_turns = Some(fork::MAX_TURNS);
             return Ok(AgentType { name, max_turns, ..AgentType::default() });
         }
         let with_extras = is_open(&extras_gate(), cx)?;
@@ -139,7 +140,8 @@ impl AgentTool {
             }
             _ => (ChildKind::Plain, Opening::Fresh { task: task.prompt.clone() }),
         };
-        let (mut agent, label) = (agent.clone(), teammate.unwrap_or(&agent.name));
+        let label = teammate.unwrap_or(&agent.name);
+        let mut agent = agent.clone();
         if let (Some(_), Some(only)) = (teammate, &mut agent.tools.only) {
             only.extend(teams::MEMBERS_TOOLS.map(str::to_owned));
         }
@@ -171,7 +173,8 @@ impl Tool for AgentTool {
     fn description(&self) -> String {
         let models = self.0.models.keys().cloned().collect::<Vec<_>>().join(", ");
         let models = if models.is_empty() { "none, so leave it out" } else { &models };
-        let (text, types) = (include_str!("description.md"), list(self.types(false)));
+        let text = include_str!("description.md");
+        let types = list(self.types(false));
         text.replace("{models}", models) + &types
     }
 
@@ -202,9 +205,10 @@ impl Tool for AgentTool {
 
     async fn prepare(&self, task: &Task, cx: &Context) -> Result<Prepared, ToolError> {
         let agent = self.choose(task, cx)?;
-        let repository = match task.isolation.is_some() || agent.in_worktree {
-            true => Some(Repository::find(cx, &self.0).await?),
-            false => None,
+        let repository = if task.isolation.is_some() || agent.in_worktree {
+            Some(Repository::find(cx, &self.0).await?)
+        } else {
+            None
         };
         let named = Access::Named(NamedAccess::new(NAME, &agent.name));
         let mut prepared =
@@ -220,9 +224,10 @@ impl Tool for AgentTool {
         // A worktree is a write like any other, which is left to the rules and the mode.
         let policy = cx.policy();
         let mut writes = cx.accesses().iter().filter(|access| access.path().is_some());
-        match writes.all(|access| policy.check(access) == toolyard_core::Verdict::Allow) {
-            true => Opinion::allow("Each of the agent's calls is decided by itself."),
-            false => Opinion::none(),
+        if writes.all(|access| policy.check(access) == toolyard_core::Verdict::Allow) {
+            Opinion::allow("Each of the agent's calls is decided by itself.")
+        } else {
+            Opinion::none()
         }
     }
 

@@ -67,7 +67,8 @@ impl Launch {
         opening: Opening,
         cx: &Context,
     ) -> Result<Self, ToolError> {
-        let (seat, parent) = (Seat::take(family, cx)?, parent_of(cx)?);
+        let seat = Seat::take(family, cx)?;
+        let parent = parent_of(cx)?;
         let mut notes = Vec::new();
         let model = choose_model(family, agent, cx, &mut notes)?;
         let mut instructions = agent.prompt.clone();

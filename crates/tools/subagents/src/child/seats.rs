@@ -41,7 +41,8 @@ impl Seat {
                 "Agents may nest {max_depth} deep, and you are at that limit. Do the work yourself."
             )));
         }
-        let (running, children) = (cx.extension::<Running>(), cx.extension::<Children>());
+        let running = cx.extension::<Running>();
+        let children = cx.extension::<Children>();
         let admit = |count: &mut usize| {
             let has_room = *count < max_running;
             *count += usize::from(has_room);

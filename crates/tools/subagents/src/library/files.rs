@@ -37,7 +37,9 @@ impl Folder {
         warnings: &mut Vec<String>,
     ) -> Vec<PathBuf> {
         let top = self.path.join(subfolder);
-        let (mut files, mut visited, mut seen) = (Vec::new(), HashSet::new(), 0);
+        let mut files = Vec::new();
+        let mut visited = HashSet::new();
+        let mut seen = 0;
         let mut pending = vec![(top.clone(), 1)];
         while let Some((folder, level)) = pending.pop() {
             let entries = match self.follow(&folder) {

@@ -145,7 +145,9 @@ fn next_command(text: &str) -> Option<(&str, &str, &str)> {
 }
 
 fn pieces(text: &str, names: &[String], is_command: bool) -> Result<Vec<Piece>, String> {
-    let (mut pieces, mut done, mut outline) = (Vec::new(), 0, String::new());
+    let mut pieces = Vec::new();
+    let mut done = 0;
+    let mut outline = String::new();
     for (at, _) in text.match_indices('$') {
         let Some((slot, length)) = slot(&text[at + 1..], names) else { continue };
         outline += &text[done..at];

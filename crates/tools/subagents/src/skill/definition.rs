@@ -40,7 +40,9 @@ impl Definition for Skill {
 
         let grants = fields.list("allowed-tools")?.filter(|_| source.may_grant("`allowed-tools`"));
         for rule in grants.iter().flatten() {
-            check_rule(Verdict::Allow, rule)?.into_iter().for_each(|warning| source.warn(warning));
+            if let Some(warning) = check_rule(Verdict::Allow, rule)? {
+                source.warn(warning);
+            }
         }
         let body = Body::parse(text, &fields.list("arguments")?.unwrap_or_default(), source)?;
         let is_hidden = fields.flag("disable-model-invocation")?;

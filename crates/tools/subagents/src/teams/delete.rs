@@ -51,7 +51,9 @@ impl Tool for TeamDelete {
             let jobs = teammates().filter_map(|it| Some((it.name.clone(), it.job.clone()?)));
             Ok((format!("The team {} has ended.", roster.name), jobs.collect::<Vec<_>>()))
         })?;
-        jobs.iter().for_each(|(_, job)| job.cancellation().cancel());
+        for (_, job) in &jobs {
+            job.cancellation().cancel();
+        }
         for (name, job) in jobs {
             text += &format!("\n\n{name}: {}", job.wait().await.summary);
         }

@@ -35,7 +35,8 @@ impl Tool for ListPeers {
 
     async fn prepare(&self, _: &NoInput, _: &Context) -> Result<Prepared, ToolError> {
         let mut prepared = Prepared::harmless();
-        (prepared.read_only, prepared.concurrency_safe) = (true, true);
+        prepared.read_only = true;
+        prepared.concurrency_safe = true;
         Ok(prepared)
     }
 

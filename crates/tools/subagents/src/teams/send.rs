@@ -52,7 +52,8 @@ impl Tool for SendMessage {
     async fn call(&self, letter: Letter, cx: Context) -> Result<Reply<String>, ToolError> {
         let to = letter.to.trim().trim_start_matches('@');
         let is_one_of = |names: &[&str]| names.iter().any(|name| name.eq_ignore_ascii_case(to));
-        let (to_all, to) = (is_one_of(&EVERYONE), if is_one_of(&LEAD_ALIASES) { LEAD } else { to });
+        let to_all = is_one_of(&EVERYONE);
+        let to = if is_one_of(&LEAD_ALIASES) { LEAD } else { to };
         with_roster(&cx, |roster, sender| {
             let others = || roster.members.iter().filter(|member| member.name != sender);
             let recipients: Vec<_> =
@@ -62,7 +63,9 @@ impl Tool for SendMessage {
             }
             let heading =
                 format!("A message from {sender}{}.", if to_all { " to everyone" } else { "" });
-            recipients.iter().for_each(|it| it.inbox.push(envelope(&heading, &letter.message)));
+            for recipient in &recipients {
+                recipient.inbox.push(envelope(&heading, &letter.message));
+            }
             let names: Vec<_> = recipients.iter().map(|it| &*it.name).collect();
             Ok(format!("Sent to {}.", names.join(", ")).into())
         })

@@ -15,14 +15,15 @@ pub(crate) fn start(
     description: String,
     cx: &Context,
 ) -> Result<Job, ToolError> {
-    let (team, name) = (membership.team.clone(), membership.name.clone());
+    let team = membership.team.clone();
+    let name = membership.name.clone();
     let mut launch = launch.configure(|session| session.extension(Identity(name.clone())));
     launch.briefing.push(with_roster(cx, |roster, _| {
         let text = include_str!("teammate.md").trim_end().replace("{name}", &name);
         Ok(text.replace("{team}", &roster.name).replace("{purpose}", &roster.purpose))
     })?);
-    let (spec, lead) =
-        (JobSpec::new("teammate", format!("{name}: {description}")), cx.session().inbox.clone());
+    let spec = JobSpec::new("teammate", format!("{name}: {description}"));
+    let lead = cx.session().inbox.clone();
     let job = cx.session().jobs.start(spec, |job| async move {
         Outcome::job_end(live(launch, membership, &lead, job.cancellation()).await)
     })?;
@@ -37,10 +38,14 @@ async fn live(
     stop: &Cancellation,
 ) -> Result<Outcome, ToolError> {
     let mut child = launch.start(stop).await?;
-    let (team, name, inbox) = (&membership.team, &membership.name, child.state().inbox.clone());
+    let team = &membership.team;
+    let name = &membership.name;
+    let inbox = child.state().inbox.clone();
     team.update(name, |member| {
         let early = std::mem::replace(&mut member.inbox, inbox.clone());
-        early.take().into_iter().for_each(|message| inbox.push(message));
+        for message in early.take() {
+            inbox.push(message);
+        }
     });
     loop {
         child.run(stop).await;

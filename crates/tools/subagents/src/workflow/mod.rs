@@ -37,8 +37,8 @@ impl WorkflowTool {
         let found = all
             .get(&request.name)
             .ok_or_else(|| unknown("workflow", &request.name, all.keys().map(String::as_str)))?;
-        let (declared, mut values) =
-            (&found.definition.arguments, request.args.clone().unwrap_or_default());
+        let declared = &found.definition.arguments;
+        let mut values = request.args.clone().unwrap_or_default();
         if let Some(name) = values.keys().find(|name| !declared.contains_key(*name)) {
             return Err(unknown("argument", name, declared.keys().map(String::as_str)));
         }
@@ -92,11 +92,13 @@ impl Tool for WorkflowTool {
         let (workflow, arguments) = self.find(&request)?;
         // A step needs a file's text, not a note that the model has seen it already.
         cx.session().extensions.forget(&Forgotten::Everything);
-        let (mut scope, mut blocks) = (json!({"args": arguments, "steps": {}}), Vec::new());
+        let mut scope = json!({"args": arguments, "steps": {}});
+        let mut blocks = Vec::new();
         for (done, step) in workflow.steps.iter().enumerate() {
             let heading = format!("Step {} ({})", step.id, step.tool);
             let stopped = |kind, why: &str, blocks: &[Block]| {
-                let (count, earlier) = (workflow.steps.len(), Block::join_text(blocks));
+                let count = workflow.steps.len();
+                let earlier = Block::join_text(blocks);
                 let text = format!(
                     "{heading} failed: {why}\nThe workflow stopped after {done} of {count} steps, which are not undone.\n{earlier}"
                 );

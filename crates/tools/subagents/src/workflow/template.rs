@@ -60,7 +60,9 @@ impl Reader<'_> {
     }
 
     fn text(&self, text: &str, quoting: Option<Quoting>) -> Result<Template, String> {
-        let (mut pieces, mut done, mut outline) = (Vec::new(), 0, String::new());
+        let mut pieces = Vec::new();
+        let mut done = 0;
+        let mut outline = String::new();
         for (at, _) in text.match_indices('{') {
             let inside = text[at..].strip_prefix("{{").and_then(|rest| rest.split_once("}}"));
             // Other braces are somebody else's, as in `docker ps --format '{{.ID}}'`.
@@ -91,11 +93,10 @@ impl Reader<'_> {
                 rest.is_empty() || rest.starts_with('.') && known.ends_with(".data")
             })
         };
-        match self.known.iter().any(leads_to) {
-            true => Ok(Reference(path.to_owned())),
-            false => Err(format!(
-                "`{path}` is neither an argument nor an earlier step's `text` or `data`"
-            )),
+        if self.known.iter().any(leads_to) {
+            Ok(Reference(path.to_owned()))
+        } else {
+            Err(format!("`{path}` is neither an argument nor an earlier step's `text` or `data`"))
         }
     }
 }

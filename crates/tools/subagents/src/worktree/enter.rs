@@ -65,8 +65,8 @@ impl Tool for EnterWorktree {
                 return Err(ToolError::invalid("Give `name` or `path`, not both."));
             }
             (_, Some(path)) => {
-                let (path, folder) =
-                    (cx.resolve(PathAccess::file(path)).await?, repository.folder());
+                let path = cx.resolve(PathAccess::file(path)).await?;
+                let folder = repository.folder();
                 let name = path.resolved().strip_prefix(&folder).map_err(|_| {
                     ToolError::invalid(format!(
                         "`path` must be a worktree in {}. For a new one, give `name`.",
@@ -90,7 +90,8 @@ impl Tool for EnterWorktree {
         };
         let visit = Visit { worktree: worktree.clone(), from: cx.cwd().to_owned() };
         *lock(&cx.extension::<Entered>().0) = Some(visit);
-        let (which, cwd) = (if is_new { "new" } else { "existing" }, worktree.cwd.clone());
+        let which = if is_new { "new" } else { "existing" };
+        let cwd = worktree.cwd.clone();
         let text = format!(
             "You are in the {which} worktree {worktree}. The working directory is now {}; use paths in there.",
             cwd.display()

@@ -41,7 +41,8 @@ pub(super) struct Git {
 
 impl Git {
     pub(super) fn of(cx: &Context, family: &Subagents) -> Self {
-        let (policy, mut env) = (cx.policy(), cx.child_env());
+        let policy = cx.policy();
+        let mut env = cx.child_env();
         env.retain(|(name, _)| !REDIRECTIONS.iter().any(|other| name == other));
         Self {
             env,

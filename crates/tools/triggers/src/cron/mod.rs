@@ -99,7 +99,8 @@ impl Cron {
 
     /// Blocks on the file system.
     fn local_time(&self, second: i64) -> String {
-        let (time, zone) = (Timestamp::from_second(second).unwrap_or_default(), self.zone());
+        let time = Timestamp::from_second(second).unwrap_or_default();
+        let zone = self.zone();
         let local = zone.to_datetime(time).strftime("%a %Y-%m-%d %H:%M");
         format!("{local} {}", zone.to_offset_info(time).abbreviation())
     }
@@ -107,7 +108,8 @@ impl Cron {
     /// Moves on or removes what is due, and returns its notices. The next time is counted from
     /// now, so missed firings become one.
     fn take_due(&self, schedules: &mut Vec<Schedule>) -> Vec<String> {
-        let (now, mut notices) = (self.now(), Vec::new());
+        let now = self.now();
+        let mut notices = Vec::new();
         schedules.retain_mut(|schedule| {
             if schedule.next > now.as_second() {
                 return true;
@@ -144,12 +146,16 @@ struct Ticker {
 
 impl Ticker {
     async fn run(self: Arc<Self>, first_tick: tokio::sync::oneshot::Sender<()>) {
-        let (mut first_tick, mut reported) = (Some(first_tick), None);
+        let mut first_tick = Some(first_tick);
+        let mut reported = None;
         loop {
-            let (ticker, minute) = (self.clone(), self.cron.now().as_second().div_euclid(60));
+            let ticker = self.clone();
+            let minute = self.cron.now().as_second().div_euclid(60);
             let fault = tokio::task::spawn_blocking(move || ticker.tick()).await.ok().flatten();
             if fault != reported {
-                fault.iter().for_each(|fault| self.inbox.push(fault));
+                if let Some(fault) = &fault {
+                    self.inbox.push(fault);
+                }
                 reported = fault;
             }
             drop(first_tick.take());
@@ -162,10 +168,14 @@ impl Ticker {
     fn tick(&self) -> Option<String> {
         let deliver = |notices: Vec<String>| notices.into_iter().for_each(|it| self.inbox.push(it));
         deliver(self.cron.take_due(&mut lock(&self.timers.schedules)));
-        let (file, now) = (self.cron.file.as_ref()?, self.cron.now().as_second());
-        let due = store::read(file).and_then(|all| match all.iter().any(|it| it.next <= now) {
-            true => store::change(file, |schedules| Ok(self.cron.take_due(schedules))),
-            false => Ok(Vec::new()),
+        let file = self.cron.file.as_ref()?;
+        let now = self.cron.now().as_second();
+        let due = store::read(file).and_then(|all| {
+            if all.iter().any(|it| it.next <= now) {
+                store::change(file, |schedules| Ok(self.cron.take_due(schedules)))
+            } else {
+                Ok(Vec::new())
+            }
         });
         due.map(deliver).err().map(|error| error.to_string())
     }

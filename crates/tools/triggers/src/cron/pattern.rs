@@ -1,4 +1,8 @@
 //! Five-field patterns, and when they next match.
+//!
+//! The croner crate would change what stored schedules mean. As of 5.1 it refuses the weekdays
+//! `6-0`, reads `0 0 */2 * 2` as "odd days or Tuesdays" where cron needs both, and moves a 02:30
+//! that the clocks skip to 03:00 instead of 03:30.
 
 use jiff::Timestamp;
 use jiff::civil::Date;
@@ -24,7 +28,10 @@ impl Field {
         };
         let mut set = 0;
         for part in text.split(',') {
-            let (range, step) = part.split_once('/').map_or((part, None), |it| (it.0, Some(it.1)));
+            let (range, step) = match part.split_once('/') {
+                Some((range, step)) => (range, Some(step)),
+                None => (part, None),
+            };
             let (first, last) = match range.split_once('-') {
                 _ if range == "*" => (min, max),
                 Some((first, last)) => match (number(first)?, number(last)?) {
@@ -43,7 +50,9 @@ impl Field {
             let most = max - min + 1;
             let step = step.filter(|step| (1..=most).contains(step));
             let step = step.ok_or_else(|| format!("the {what} step must be from 1 to {most}"))?;
-            set = (first..=last).step_by(step.into()).fold(set, |set, n| set | (1 << n));
+            for number in (first..=last).step_by(step.into()) {
+                set |= 1 << number;
+            }
         }
         Ok(Self(set))
     }

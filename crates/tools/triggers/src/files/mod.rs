@@ -72,7 +72,8 @@ pub struct SendFileInput {
 
 /// The file, and whether a secret in it was masked.
 fn load(given: &str, cx: &Context) -> Result<(UserFile, bool), ToolError> {
-    let (opened, mut bytes) = (toolyard_disk::open_regular(cx.approved_path(given)?)?, Vec::new());
+    let opened = toolyard_disk::open_regular(cx.approved_path(given)?)?;
+    let mut bytes = Vec::new();
     let is_small = opened.metadata()?.len() <= MAX_MIB << 20;
     if !is_small || opened.take((MAX_MIB << 20) + 1).read_to_end(&mut bytes)? as u64 > MAX_MIB << 20
     {

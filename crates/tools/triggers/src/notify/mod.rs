@@ -147,7 +147,9 @@ impl Tool for PushNotification {
     async fn call(&self, mut input: Notification, cx: Context) -> Result<Reply<String>, ToolError> {
         cx.extension::<Recent>().admit()?;
         let texts = input.title.iter_mut().chain([&mut input.message]);
-        texts.for_each(|text| cx.session().secrets.mask(text));
+        for text in texts {
+            cx.session().secrets.mask(text);
+        }
         let mut faults = Vec::new();
         for notifier in &self.notifiers {
             faults.extend(notifier.notify(input.clone()).await.err().map(|it| it.to_string()));

@@ -92,7 +92,8 @@ impl Api {
 
     async fn page(&mut self, url: &Url) -> Result<Option<Value>, Fault> {
         let response = self.get(url).await?;
-        let (status, headers) = (response.status(), response.headers().clone());
+        let status = response.status();
+        let headers = response.headers().clone();
         let wait = wait_asked_for(&headers);
         let interval = number(&headers, "x-poll-interval").map(Duration::from_secs);
         self.pause = self.pause.max(wait.max(interval).unwrap_or_default()).min(LONGEST_WAIT);

@@ -106,7 +106,8 @@ impl Tool for SubscribePr {
 
     async fn prepare(&self, input: &SubscribeInput, _: &Context) -> Result<Prepared, ToolError> {
         let url = self.api(input)?.url(&format!("pulls/{}", input.number));
-        let (host, port) = (url.host_str().unwrap_or_default(), url.port_or_known_default());
+        let host = url.host_str().unwrap_or_default();
+        let port = url.port_or_known_default();
         let host = HostAccess::new(host, port.unwrap_or_default(), url.path());
         Ok(Prepared::new([Access::Host(host)]))
     }
@@ -116,7 +117,8 @@ impl Tool for SubscribePr {
         input: SubscribeInput,
         cx: Context,
     ) -> Result<Reply<SubscribeOutput>, ToolError> {
-        let (session, name) = (cx.session(), format!("{}#{}", input.repository, input.number));
+        let session = cx.session();
+        let name = format!("{}#{}", input.repository, input.number);
         let reply = |job: Job, what: &str| {
             let text =
                 format!("{name} is {what} as job {}. News will arrive as notices.", job.id());
@@ -143,11 +145,14 @@ impl Tool for SubscribePr {
                 watch.state
             )));
         }
-        let what = match watch.misses_checks {
-            true => "watched, without the checks that the user's token does not reach,",
-            false => "watched",
+        let what = if watch.misses_checks {
+            "watched, without the checks that the user's token does not reach,"
+        } else {
+            "watched"
         };
-        let (inbox, every, name) = (session.inbox.clone(), self.every, name.clone());
+        let inbox = session.inbox.clone();
+        let every = self.every;
+        let name = name.clone();
         let job = session.jobs.start(JobSpec::new("pr", description), |job| async move {
             let following = tokio::time::timeout(LIFETIME, watch.follow(&name, every, &inbox));
             match job.cancellation().run(following).await {

@@ -45,7 +45,8 @@ impl Feed {
     fn report(self, item: &Value) -> Option<Value> {
         let short = |value: &Value| value.as_str().map(|text| clip_and_mark(text, 300));
         let body = item["body"].as_str().map(|text| clip_and_mark(text, MAX_BODY_CHARS));
-        let (by, url) = (short(&item["user"]["login"]), short(&item["html_url"]));
+        let by = short(&item["user"]["login"]);
+        let url = short(&item["html_url"]);
         let state = short(&item["state"]);
         let is_pending = state.as_ref().is_some_and(|it| it.eq_ignore_ascii_case("pending"));
         Some(match self {
@@ -106,7 +107,8 @@ impl Watch {
                 }
                 Ok(()) => Some(JobEnd::new(true, format!("{name} has been {}.", self.state))),
                 Err(Fault::Limited(wait)) if faults < MAX_FAULTS_IN_A_ROW => {
-                    (self.api.pause, faults) = (wait, faults + 1);
+                    self.api.pause = wait;
+                    faults += 1;
                     None
                 }
                 Err(Fault::Other(_)) if faults < MAX_FAULTS_IN_A_ROW => {
@@ -179,6 +181,8 @@ impl Watch {
                 None => notices.push(format!("{heading}\n{line}")),
             }
         }
-        notices.into_iter().for_each(|notice| inbox.push(notice));
+        for notice in notices {
+            inbox.push(notice);
+        }
     }
 }

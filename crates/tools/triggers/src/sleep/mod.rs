@@ -64,12 +64,14 @@ impl Tool for Sleep {
     }
 
     async fn call(&self, input: SleepInput, cx: Context) -> Result<Reply<SleepOutput>, ToolError> {
-        let (wanted, started) = (Duration::try_from_secs_f64(input.seconds)?, Instant::now());
+        let wanted = Duration::try_from_secs_f64(input.seconds)?;
+        let started = Instant::now();
         let woken = tokio::time::timeout(wanted, cx.session().inbox.wait()).await.is_ok();
         let seconds = (started.elapsed().as_secs_f64() * 10.0).round() / 10.0;
-        let text = match woken {
-            true => format!("Woke after {seconds} s, because a notice has arrived."),
-            false => format!("Slept for {seconds} s."),
+        let text = if woken {
+            format!("Woke after {seconds} s, because a notice has arrived.")
+        } else {
+            format!("Slept for {seconds} s.")
         };
         Ok(Reply::new(SleepOutput { seconds, woken }).with_text(text))
     }

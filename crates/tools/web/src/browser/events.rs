@@ -105,7 +105,8 @@ pub(super) fn handle(
     tab: &watch::Sender<Tab>,
     gate: &Arc<Gate>,
 ) {
-    let (method, params) = (text(&event["method"]), &event["params"]);
+    let method = text(&event["method"]);
+    let params = &event["params"];
     match method {
         "Fetch.requestPaused" => {
             drop(tokio::spawn(judge(params.clone(), devtools.clone(), tab.clone(), gate.clone())))
@@ -135,7 +136,8 @@ pub(super) fn handle(
 }
 
 async fn judge(request: Value, devtools: DevTools, tab: watch::Sender<Tab>, gate: Arc<Gate>) {
-    let (id, url) = (&request["requestId"], text(&request["request"]["url"]));
+    let id = &request["requestId"];
+    let url = text(&request["request"]["url"]);
     match gate.navigation(url).await {
         Ok(()) => devtools.tell("", "Fetch.continueRequest", json!({"requestId": id})),
         Err(reason) => {

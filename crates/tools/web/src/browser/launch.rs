@@ -98,7 +98,8 @@ async fn supervise(
     profile: TempDir,
     mut stopped: oneshot::Receiver<()>,
 ) -> String {
-    let (mut log, mut stopping) = (Vec::new(), false);
+    let mut log = Vec::new();
+    let mut stopping = false;
     loop {
         tokio::select! {
             event = child.next() => match event {

@@ -146,7 +146,8 @@ impl Tool for WebBrowser {
     }
 
     async fn call(&self, input: BrowserInput, cx: Context) -> Result<Reply<String>, ToolError> {
-        let (step, parked) = (input.step()?, cx.extension::<Parked>());
+        let step = input.step()?;
+        let parked = cx.extension::<Parked>();
         match &step {
             Step::Navigate(target) => self.domains.check(target.host()).await?,
             Step::Close => {

@@ -50,7 +50,8 @@ impl Page {
         let (process, input, output) =
             Process::start(program, cx.child_env()).await.map_err(|e| unstarted(e.to_string()))?;
         let tab = watch::Sender::new(Tab::default());
-        let (watched, judge) = (tab.clone(), gate.clone());
+        let watched = tab.clone();
+        let judge = gate.clone();
         let devtools = DevTools::connect(input, output, move |devtools, event| {
             events::handle(event, devtools, &watched, &judge)
         });
@@ -92,7 +93,8 @@ impl Page {
         self.tab.send_modify(|tab| {
             (tab.target, tab.session) =
                 (target.to_owned(), text(&attached["sessionId"]).to_owned());
-            (tab.document, tab.loading) = (tab.document + 1, false);
+            tab.document += 1;
+            tab.loading = false;
         });
         for method in ["Inspector.enable", "Page.enable", "Runtime.enable", "Log.enable"] {
             self.call(method, json!({})).await?;
@@ -120,7 +122,8 @@ impl Page {
     pub(super) async fn navigate(&self, target: &Target) -> Result<(), ToolError> {
         self.gate.approve(target);
         // Asking first gives the reason as an error, where the proxy could only serve it as a page.
-        let (gate, host) = (self.gate.clone(), target.host().trim_matches(['[', ']']).to_owned());
+        let gate = self.gate.clone();
+        let host = target.host().trim_matches(['[', ']']).to_owned();
         let port = target.url().port_or_known_default().unwrap_or_default();
         tokio::task::spawn_blocking(move || gate.connection(&host, port)).await??;
         let outcome = self.call("Page.navigate", json!({"url": target.url().as_str()})).await?;
@@ -275,7 +278,9 @@ impl Page {
             &opener
         } else {
             self.tab.send_modify(|tab| {
-                (tab.target, tab.session, tab.loading) = (opener.clone(), session, false)
+                tab.target = opener.clone();
+                tab.session = session;
+                tab.loading = false;
             });
             self.refresh_url().await?;
             popup

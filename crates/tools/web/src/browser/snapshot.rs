@@ -78,7 +78,8 @@ pub(super) fn outline(
     let mut pending: Vec<_> = nodes.first().map(|root| (root, 0, "")).into_iter().collect();
     let mut lines = Vec::new();
     while let Some((node, mut depth, mut said)) = pending.pop() {
-        let (role, name) = (text(&node["role"]["value"]), text(&node["name"]["value"]).trim());
+        let role = text(&node["role"]["value"]);
+        let name = text(&node["name"]["value"]).trim();
         let id = node["backendDOMNodeId"].as_u64();
         let is_control = !matches!(role, "RootWebArea" | "LabelText")
             && (CONTROLS.contains(&role)
@@ -94,7 +95,8 @@ pub(super) fn outline(
             _ => {
                 let reference = id.filter(|_| is_control).map(|id| references.of(id));
                 lines.push(format!("{indent}{}", describe(node, role, name, reference)));
-                (depth, said) = (depth + 1, name);
+                depth += 1;
+                said = name;
                 if property(node, "editable") == "plaintext"
                     || matches!(role, "Date" | "DateTime" | "InputTime")
                 {

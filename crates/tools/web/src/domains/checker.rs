@@ -78,7 +78,8 @@ impl Blocklist {
 #[async_trait]
 impl DomainChecker for Blocklist {
     async fn check(&self, request: &DomainCheck) -> Result<bool, BoxError> {
-        let (list, host) = (self.clone(), request.domain.clone());
+        let list = self.clone();
+        let host = request.domain.clone();
         Ok(!tokio::task::spawn_blocking(move || list.lists(&host)).await??)
     }
 }

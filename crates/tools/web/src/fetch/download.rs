@@ -81,8 +81,8 @@ pub(super) async fn download(
         return Err(failed(&url, &format!("HTTP {status}. {}", advice(status.as_u16()))));
     }
 
-    let (media_type, coding) =
-        (header(CONTENT_TYPE).unwrap_or_default(), header(CONTENT_ENCODING).unwrap_or_default());
+    let media_type = header(CONTENT_TYPE).unwrap_or_default();
+    let coding = header(CONTENT_ENCODING).unwrap_or_default();
     let bytes = read_body(response, MAX_BODY_BYTES)
         .await
         .map_err(broken)?

@@ -207,7 +207,8 @@ impl Tool for WebFetch {
             }
         };
         let window = Window::new(&whole, input.offset.unwrap_or(0), MAX_CHARS)?;
-        (output.characters, output.next_offset) = (window.total, window.next);
+        output.characters = window.total;
+        output.next_offset = window.next;
         let mut text = match attachment {
             Some(_) => window.text.to_owned(),
             None => self.present(&window, &output.url, &input.prompt, &cx).await,

@@ -42,7 +42,8 @@ impl WebFetch {
             // A call that only the list approved has to stay within the list.
             let leaves_list =
                 self.domains.is_preapproved(start) && !self.domains.is_preapproved(&target);
-            let (policy, access) = (cx.policy(), target.access());
+            let policy = cx.policy();
+            let access = target.access();
             let needs_approval = match policy.check_vouched(&access) {
                 // An approval covers the `www.` twin, unless an ask rule matches that.
                 Verdict::Allow => leaves_list && policy.check(&access) != Verdict::Allow,

@@ -91,7 +91,8 @@ struct Sink<F>(RefCell<(F, Reading)>);
 fn tokenize(html: &str, stop: &Cancellation, visit: impl FnMut(Piece<'_>)) {
     let tokenizer =
         Tokenizer::new(Sink(RefCell::new((visit, Reading::Markup))), TokenizerOpts::default());
-    let (input, mut rest) = (BufferQueue::default(), html);
+    let input = BufferQueue::default();
+    let mut rest = html;
     while !rest.is_empty() && !stop.is_cancelled() {
         let chunk;
         (chunk, rest) = rest.split_at(rest.floor_char_boundary(CHUNK_BYTES));

@@ -85,7 +85,8 @@ pub(super) fn code(text: &str) -> String {
 }
 
 pub(super) fn code_block(text: &str, language: &str) -> String {
-    let (fence, code) = (backticks(text, 3), text.trim_start_matches('\n').trim_end());
+    let fence = backticks(text, 3);
+    let code = text.trim_start_matches('\n').trim_end();
     if code.is_empty() { String::new() } else { format!("{fence}{language}\n{code}\n{fence}") }
 }
 
@@ -118,7 +119,8 @@ pub(super) fn table(
     let mut free_from: Vec<usize> = Vec::new();
     let mut lines = Vec::new();
     for (index, row) in table.rows.iter().enumerate().filter(|(_, row)| !row.is_empty()) {
-        let (mut line, mut column) = ("|".to_owned(), 0);
+        let mut line = "|".to_owned();
+        let mut column = 0;
         for cell in row {
             let taken = free_from.iter().skip(column).take_while(|free| **free > index).count();
             allowance.spend(2 * taken).then_some(())?;
@@ -126,7 +128,8 @@ pub(super) fn table(
             let content = one_line(text.get(from..to)?).replace('|', "\\|");
             line.extend([&*" |".repeat(taken), " ", &content, &" |".repeat(cell.columns)]);
             let first = column + taken;
-            (from, column) = (to, first + cell.columns);
+            from = to;
+            column = first + cell.columns;
             free_from.resize(free_from.len().max(column), 0);
             free_from[first..column].fill(index.saturating_add(cell.rows));
         }

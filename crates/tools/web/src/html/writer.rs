@@ -171,7 +171,8 @@ impl Writer {
             _ if role.is_block() => self.end_line(2),
             _ => return,
         }
-        let (at, is_prose) = (self.output.len(), self.mode() == Mode::Prose);
+        let at = self.output.len();
+        let is_prose = self.mode() == Mode::Prose;
         let innermost = self.open.iter_mut().rev().find_map(|frame| match &mut frame.role {
             Role::Table(table) => Some(table),
             _ => None,

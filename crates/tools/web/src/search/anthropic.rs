@@ -34,7 +34,8 @@ impl AnthropicSearch {
         let budget = &cx.session().budget;
         budget.check()?;
         let mut stream = self.model.stream(request).await?;
-        let (mut blocks, mut charged) = (Vec::new(), 0);
+        let mut blocks = Vec::new();
+        let mut charged = 0;
         while let Some(event) = std::future::poll_fn(|task| stream.as_mut().poll_next(task)).await {
             match event? {
                 ModelEvent::Block(block) => {

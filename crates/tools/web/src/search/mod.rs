@@ -50,7 +50,8 @@ impl SearchInput {
         let sites = |list: &Option<Vec<String>>| {
             list.iter().flatten().map(site).collect::<Result<Vec<_>, _>>()
         };
-        let (allowed, blocked) = (sites(&self.allowed_domains)?, sites(&self.blocked_domains)?);
+        let allowed = sites(&self.allowed_domains)?;
+        let blocked = sites(&self.blocked_domains)?;
         if !allowed.is_empty() && !blocked.is_empty() {
             return Err(ToolError::invalid("Give allowed_domains or blocked_domains, not both."));
         }
@@ -213,10 +214,8 @@ fn filter(results: &mut SearchResults, allowed: &[Site], blocked: &[Site]) {
         results.hits.truncate(MAX_HITS);
     }
     for hit in &mut results.hits {
-        (hit.title, hit.snippet) = (
-            clip_to_line(&hit.title, MAX_TITLE_CHARS),
-            clip_to_line(&hit.snippet, MAX_SNIPPET_CHARS),
-        );
+        hit.title = clip_to_line(&hit.title, MAX_TITLE_CHARS);
+        hit.snippet = clip_to_line(&hit.snippet, MAX_SNIPPET_CHARS);
     }
 }
 

@@ -10,12 +10,14 @@ impl Repository {
         worktree: &Worktree,
         message: &str,
     ) -> Result<(), String> {
-        let (git, at) = (&self.git, worktree.path.as_path());
+        let git = &self.git;
+        let at = worktree.path.as_path();
         let list = ["ls-files", "-z", "--modified", "--deleted", "--others", "--exclude-standard"];
         let changed = git.pipe(at, &list, Vec::new()).await?;
         git.pipe(at, &["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], changed)
             .await?;
-        let (tree, head) = (git.run(at, &["write-tree"]).await?, self.head(at).await?);
+        let tree = git.run(at, &["write-tree"]).await?;
+        let head = self.head(at).await?;
         if tree == git.run(at, &["rev-parse", "HEAD^{tree}"]).await? {
             return Ok(());
         }
@@ -32,8 +34,8 @@ impl Repository {
 
     /// Sets the description that `git branch --edit-description` and `git request-pull` use.
     pub(crate) async fn describe(&self, worktree: &Worktree, text: &str) -> Result<(), String> {
-        let (key, _turn) =
-            (format!("branch.{}.description", worktree.branch), self.turns.0.lock().await);
+        let key = format!("branch.{}.description", worktree.branch);
+        let _turn = self.turns.0.lock().await;
         self.git
             .run(&self.home, &["config", "--local", "--", &key, &text.replace('\0', "")])
             .await

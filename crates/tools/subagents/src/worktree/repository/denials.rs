@@ -13,9 +13,11 @@ impl Repository {
     /// A rule with an absolute path does not match a worktree's copy of the file. This gives the
     /// session rules that do, for all worktrees, since one that is kept outlasts its agent.
     pub(crate) async fn extend_denials(&self, cx: &Context) -> Result<(), ToolError> {
-        let (home, folder) = (self.home.clone(), self.folder());
+        let home = self.home.clone();
+        let folder = self.folder();
         cx.blocking(move |cx| {
-            let (session, policy) = (parent_of(cx)?, cx.policy());
+            let session = parent_of(cx)?;
+            let policy = cx.policy();
             let limits = policy.path_limits();
             let kinds = [
                 ("Read", limits.unreadable, Access::Read as fn(PathAccess) -> Access),

@@ -75,7 +75,8 @@ impl Repository {
             if home.join(FOLDER).ancestors().take(2).any(Path::is_symlink) {
                 return Err(failed(format!("{FOLDER} is reached through a link")));
             }
-            let (checkout, subfolder) = (checkout.clone(), subfolder.to_owned());
+            let checkout = checkout.clone();
+            let subfolder = subfolder.to_owned();
             Ok(Self { git, checkout, home, subfolder, turns: cx.extension() })
         })
         .await
@@ -127,7 +128,8 @@ impl Repository {
             .head(&self.checkout)
             .await
             .map_err(|_| failed("the repository has no commit yet"))?;
-        let (folder, path) = (self.folder(), worktree.path.clone());
+        let folder = self.folder();
+        let path = worktree.path.clone();
         let turn = self.turns.0.lock().await;
         blocking(move || {
             // Before git, which would leave its new branch behind.

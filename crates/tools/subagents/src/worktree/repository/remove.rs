@@ -96,7 +96,8 @@ impl Repository {
 
     /// Commits that only this worktree or its branch leads to.
     async fn unmerged(&self, worktree: &Worktree) -> Result<Option<String>, String> {
-        let (own, except) = (full_name(worktree), format!("--exclude={}", worktree.branch));
+        let own = full_name(worktree);
+        let except = format!("--exclude={}", worktree.branch);
         let home = self.head(&self.home).await?;
         let count = [
             "rev-list",
