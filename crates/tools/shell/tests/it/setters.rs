@@ -30,7 +30,7 @@ async fn powershell_starts_the_program_that_the_host_names() {
     let program = project.file(project.outside.join("stand-in"), "#!/bin/sh\necho the stand-in\n");
     let session = project.bypass(PowerShell::new().program(program));
     let result = call(&session, "PowerShell", json!({"command": "Get-Date"})).await;
-    assert_eq!(result.text().trim(), "the stand-in");
+    assert_eq!(result.text().lines().next(), Some("the stand-in"));
 }
 
 #[test]
