@@ -17,9 +17,8 @@ use rmcp::transport::IntoTransport;
 use rmcp::{ClientHandler, Peer, RoleClient, ServiceError};
 use serde_json::{Value, json};
 use tokio::sync::{Notify, broadcast};
+use toolyard_core::support::clip_bytes;
 use toolyard_core::{Context, Progress};
-
-use super::shorten;
 
 /// The longest message that a server may send.
 pub(super) const MAX_MESSAGE_BYTES: usize = 32 << 20;
@@ -62,7 +61,7 @@ impl Fault {
             Handshake::LegacyFallbackFailed { fallback, .. } => Self::of_handshake(*fallback),
             Handshake::TransportError { error, .. } => Self::of_transport(&error),
             Handshake::ConnectionClosed(_) => Self::Lost("it closed the connection".into()),
-            other => Self::Answered(shorten(&other.to_string(), 500)),
+            other => Self::Answered(clip_bytes(&other.to_string(), 500)),
         }
     }
 }
@@ -70,7 +69,7 @@ impl Fault {
 impl From<ServiceError> for Fault {
     fn from(error: ServiceError) -> Self {
         match error {
-            ServiceError::McpError(error) => Self::Answered(shorten(&error.message, 10_000)),
+            ServiceError::McpError(error) => Self::Answered(clip_bytes(&error.message, 10_000)),
             ServiceError::ResponseTooLarge { .. } => Self::too_large(),
             ServiceError::TransportClosed => Self::Lost("it closed the connection".into()),
             ServiceError::TransportSend(error) => Self::of_transport(&error),
@@ -117,12 +116,13 @@ impl Connection {
         transport: impl IntoTransport<RoleClient, E, A>,
         probe: bool,
     ) -> Result<(Self, Running), Fault> {
-        let lifecycle = match probe {
-            true => ClientLifecycleMode::Auto {
+        let lifecycle = if probe {
+            ClientLifecycleMode::Auto {
                 preferred_versions: vec![ProtocolVersion::V_2026_07_28],
                 legacy_version: None,
-            },
-            false => ClientLifecycleMode::Initialize,
+            }
+        } else {
+            ClientLifecycleMode::Initialize
         };
         let listener =
             Listener { progress: broadcast::channel(256).0, tools_changed: Arc::default() };
@@ -169,7 +169,8 @@ impl Connection {
                 news = progress.recv() => {
                     if let (Ok(news), Some(cx)) = (news, cx) && news.progress_token == handle.progress_token {
                         let mut shown = Progress::from(news.message.unwrap_or_default());
-                        (shown.done, shown.total) = (Some(news.progress), news.total);
+                        shown.done = Some(news.progress);
+                        shown.total = news.total;
                         cx.progress(shown);
                     }
                 }
@@ -184,7 +185,9 @@ impl Connection {
     /// Every item of `tools` or `resources`, or as many as there are before the pages go round in
     /// a circle or pass the limits.
     pub(super) async fn list(&self, server: &str, kind: &str) -> Result<Vec<Value>, Fault> {
-        let (mut items, mut cursors, mut params) = (Vec::new(), HashSet::new(), json!({}));
+        let mut items = Vec::new();
+        let mut cursors = HashSet::new();
+        let mut params = json!({});
         loop {
             let mut page = self.request(&format!("{kind}/list"), params, None).await?;
             let Some(Value::Array(more)) = page.get_mut(kind).map(Value::take) else {

@@ -6,10 +6,11 @@ use reqwest::header::{ACCEPT, HeaderMap, RETRY_AFTER};
 use reqwest::{Response, StatusCode};
 use serde_json::Value;
 use toolyard_core::BoxError;
+use toolyard_net::http::root_cause;
 use url::Url;
 
-use crate::network::{cause, read_body};
-use crate::window::clip;
+use crate::network::read_body;
+use crate::window::clip_to_line;
 use crate::{ConfigError, Network};
 
 const MAX_REPLY_BYTES: usize = 4 << 20;
@@ -51,13 +52,14 @@ impl Service {
 
     /// No error holds the URL, which may carry a key.
     pub(crate) async fn get(&self, query: &[(&str, &str)]) -> Result<Value, BoxError> {
-        let (network, mut url) = (self.network.clone(), self.url.clone());
+        let mut url = self.url.clone();
         url.query_pairs_mut().extend_pairs(query);
+        let network = self.network.clone();
         let endpoint = self.url.clone();
         let client = tokio::task::spawn_blocking(move || network.client(&endpoint)).await??;
         let request =
             client.get(url).header(ACCEPT, "application/json").headers(self.headers.clone());
-        let response = request.send().await.map_err(|error| cause(&error.without_url()))?;
+        let response = request.send().await.map_err(|error| root_cause(&error.without_url()))?;
         if !response.status().is_success() {
             return Err(self.refusal(response).await.into());
         }
@@ -91,7 +93,7 @@ impl Service {
         for key in keys.iter().filter(|key| key.len() >= MIN_KEY) {
             said = said.replace(key, "[key]");
         }
-        Status { status, said: clip(&said, MAX_ERROR_CHARS), retry_after }
+        Status { status, said: clip_to_line(&said, MAX_ERROR_CHARS), retry_after }
     }
 }
 

@@ -5,6 +5,7 @@
 mod config;
 mod extending;
 mod faults;
+mod preferences;
 mod sandbox;
 mod sources;
 mod store;

@@ -9,10 +9,10 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use toolyard_core::support::clip_bytes;
 use toolyard_core::{AnyTool, Context, McpOrigin, Reply, Tool, ToolError, async_trait};
 
 use super::server::Server;
-use super::shorten;
 
 const MAX_DESCRIPTION_BYTES: usize = 2048;
 
@@ -27,7 +27,8 @@ impl Catalogue {
 
     /// Says whether anything has changed. A tool that has not stays the same value.
     pub(super) fn replace(&mut self, server: &Arc<Server>, listed: Vec<Value>) -> bool {
-        let (mut earlier, mut changed) = (std::mem::take(&mut self.0), false);
+        let mut earlier = std::mem::take(&mut self.0);
+        let mut changed = false;
         for definition in listed {
             let Some(name) = definition["name"].as_str().map(str::to_owned) else {
                 tracing::warn!("MCP server {:?} has a tool without a name", server.name);
@@ -84,7 +85,7 @@ impl Tool for McpTool {
 
     fn description(&self) -> String {
         let text = ["description", "title"].iter().find_map(|key| self.definition[key].as_str());
-        shorten(text.unwrap_or_default(), MAX_DESCRIPTION_BYTES)
+        clip_bytes(text.unwrap_or_default(), MAX_DESCRIPTION_BYTES)
     }
 
     fn input_schema(&self) -> Value {

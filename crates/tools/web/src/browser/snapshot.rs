@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::events::text;
-use crate::window::clip;
+use crate::window::clip_to_line;
 
 const MAX_INDENT: usize = 12;
 const MAX_NAME_CHARS: usize = 2000;
@@ -78,7 +78,8 @@ pub(super) fn outline(
     let mut pending: Vec<_> = nodes.first().map(|root| (root, 0, "")).into_iter().collect();
     let mut lines = Vec::new();
     while let Some((node, mut depth, mut said)) = pending.pop() {
-        let (role, name) = (text(&node["role"]["value"]), text(&node["name"]["value"]).trim());
+        let role = text(&node["role"]["value"]);
+        let name = text(&node["name"]["value"]).trim();
         let id = node["backendDOMNodeId"].as_u64();
         let is_control = !matches!(role, "RootWebArea" | "LabelText")
             && (CONTROLS.contains(&role)
@@ -90,11 +91,12 @@ pub(super) fn outline(
             "InlineTextBox" | "ListMarker" => continue,
             "StaticText" if said.contains(name) => continue,
             "StaticText" => lines.push(format!("{indent}{}", quoted(name))),
-            "RootWebArea" => lines.push(format!("Title: {}", clip(name, MAX_NAME_CHARS))),
+            "RootWebArea" => lines.push(format!("Title: {}", clip_to_line(name, MAX_NAME_CHARS))),
             _ => {
                 let reference = id.filter(|_| is_control).map(|id| references.of(id));
                 lines.push(format!("{indent}{}", describe(node, role, name, reference)));
-                (depth, said) = (depth + 1, name);
+                depth += 1;
+                said = name;
                 if property(node, "editable") == "plaintext"
                     || matches!(role, "Date" | "DateTime" | "InputTime")
                 {
@@ -126,7 +128,7 @@ fn describe(node: &Value, role: &str, name: &str, reference: Option<u64>) -> Str
 
 /// Quoting keeps a page's text from passing for a line of the outline.
 fn quoted(text: &str) -> String {
-    Value::from(clip(text, MAX_NAME_CHARS)).to_string()
+    Value::from(clip_to_line(text, MAX_NAME_CHARS)).to_string()
 }
 
 fn property<'a>(node: &'a Value, name: &str) -> &'a Value {

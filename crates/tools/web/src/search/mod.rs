@@ -15,7 +15,7 @@ use toolyard_core::{Block, Context, Reply, SessionState, Tool, ToolError, async_
 use url::Url;
 
 use crate::domains::Site;
-use crate::window::clip;
+use crate::window::clip_to_line;
 
 const MAX_QUERY_CHARS: usize = 400;
 const MAX_HITS: usize = 30;
@@ -50,7 +50,8 @@ impl SearchInput {
         let sites = |list: &Option<Vec<String>>| {
             list.iter().flatten().map(site).collect::<Result<Vec<_>, _>>()
         };
-        let (allowed, blocked) = (sites(&self.allowed_domains)?, sites(&self.blocked_domains)?);
+        let allowed = sites(&self.allowed_domains)?;
+        let blocked = sites(&self.blocked_domains)?;
         if !allowed.is_empty() && !blocked.is_empty() {
             return Err(ToolError::invalid("Give allowed_domains or blocked_domains, not both."));
         }
@@ -213,8 +214,8 @@ fn filter(results: &mut SearchResults, allowed: &[Site], blocked: &[Site]) {
         results.hits.truncate(MAX_HITS);
     }
     for hit in &mut results.hits {
-        (hit.title, hit.snippet) =
-            (clip(&hit.title, MAX_TITLE_CHARS), clip(&hit.snippet, MAX_SNIPPET_CHARS));
+        hit.title = clip_to_line(&hit.title, MAX_TITLE_CHARS);
+        hit.snippet = clip_to_line(&hit.snippet, MAX_SNIPPET_CHARS);
     }
 }
 

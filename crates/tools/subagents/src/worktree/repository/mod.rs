@@ -4,10 +4,10 @@ mod commit;
 mod denials;
 mod remove;
 
-use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use toolyard_core::support::random_id;
 use toolyard_core::{Access, ChildKind, Context, Extension, Inherit, PathAccess, ToolError};
 
 use super::Worktree;
@@ -75,7 +75,8 @@ impl Repository {
             if home.join(FOLDER).ancestors().take(2).any(Path::is_symlink) {
                 return Err(failed(format!("{FOLDER} is reached through a link")));
             }
-            let (checkout, subfolder) = (checkout.clone(), subfolder.to_owned());
+            let checkout = checkout.clone();
+            let subfolder = subfolder.to_owned();
             Ok(Self { git, checkout, home, subfolder, turns: cx.extension() })
         })
         .await
@@ -101,8 +102,7 @@ impl Repository {
         let words = topic.split(|c: char| !c.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
         let stem: String =
             words.take(5).map(|word| format!("{word:.12}-").to_lowercase()).collect();
-        let random = RandomState::new().hash_one(0) >> 40;
-        self.add(self.named(&format!("{stem}{random:06x}"))).await
+        self.add(self.named(&format!("{stem}{:.6}", random_id()))).await
     }
 
     /// The worktree of this name, made now unless it is there. Says whether it is new.
@@ -128,7 +128,8 @@ impl Repository {
             .head(&self.checkout)
             .await
             .map_err(|_| failed("the repository has no commit yet"))?;
-        let (folder, path) = (self.folder(), worktree.path.clone());
+        let folder = self.folder();
+        let path = worktree.path.clone();
         let turn = self.turns.0.lock().await;
         blocking(move || {
             // Before git, which would leave its new branch behind.
