@@ -1,7 +1,5 @@
 //! Where requests go.
 
-use std::net::IpAddr;
-
 use reqwest::Url;
 
 use crate::ConfigError;
@@ -49,12 +47,6 @@ pub(crate) fn resolve(base: &Url, api: &dyn Api, model: &str) -> Url {
 /// Whether a segment of a path is one such as `v1` or `v1beta`.
 fn is_version(segment: &str) -> bool {
     segment.strip_prefix('v').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
-}
-
-pub(crate) fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default();
-    host == "localhost"
-        || host.trim_matches(['[', ']']).parse().is_ok_and(|a: IpAddr| a.is_loopback())
 }
 
 /// The URL as it may be shown in an error: without its password, or its query, which may hold a key.

@@ -98,7 +98,7 @@ impl Registry {
         self.tools.drain(..).map(|(entry, gate)| (entry.tool().clone(), gate)).collect()
     }
 
-    /// Sets the size of a pool's definitions, in tokens of four bytes, past which tools are
+    /// Sets the size of a pool's definitions, in estimated tokens, past which tools are
     /// deferred. The default is 20,000; `None` never defers.
     pub fn defer_above(&mut self, tokens: Option<usize>) {
         self.threshold = tokens;

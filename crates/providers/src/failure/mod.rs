@@ -2,7 +2,6 @@
 
 mod said;
 
-use std::error::Error;
 use std::time::{Duration, SystemTime};
 
 use reqwest::StatusCode;
@@ -73,12 +72,7 @@ impl Failure {
     }
 
     pub(crate) fn transport(what: &str, error: reqwest::Error) -> Self {
-        let error = error.without_url();
-        // The innermost cause says what happened, such as that the connection was refused.
-        let mut cause: &dyn Error = &error;
-        while let Some(source) = cause.source() {
-            cause = source;
-        }
+        let cause = toolyard_net::http::root_cause(&error.without_url());
         Self::new(Kind::Connection, format!("{what}: {cause}"))
     }
 
