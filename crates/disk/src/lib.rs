@@ -2,6 +2,7 @@
 //!
 //! - [`update`] reads, changes and replaces a file under its lock. It suits a program's own files.
 //! - [`LockedFile`] does the same in steps, for a path that permission was given for: it follows no link.
+//! - [`Transaction`] writes, moves and removes several files, all or none.
 //! - [`open_regular`] opens such a path for reading, and never blocks on a FIFO or a device.
 //! - [`FilesRead`] and [`Checkpoints`] are session extensions: what the model has seen, and how to
 //!   undo what it has changed.
@@ -29,16 +30,17 @@ mod lock;
 mod locked;
 mod place;
 mod saved;
+mod step;
 mod update;
 
-#[doc(hidden)] // For the ApplyPatch tool.
-pub use checkpoints::transaction::{RolledBack, Step, Transaction};
+pub use checkpoints::transaction::{RolledBack, Transaction};
 pub use checkpoints::{Checkpoint, Checkpoints, Undone};
 pub use error::{Error, ErrorKind};
 pub use files_read::FilesRead;
 pub use fingerprint::{Fingerprint, FingerprintBuilder};
 pub use locked::LockedFile;
 pub use place::open_regular;
+pub use step::Step;
 pub use update::{update, update_private};
 
 /// The largest file that can be changed, before or after the change: 64 MiB.

@@ -32,6 +32,10 @@ impl LockedFile {
     /// Locks and reads a file, which need not exist. The path must be absolute and free of links.
     ///
     /// A file with no write permission for anyone is refused even to root.
+    ///
+    /// # Errors
+    /// If the path has a link in it, or the file is not a regular one, is read-only, is over
+    /// [`MAX_FILE_BYTES`] or stays locked by someone else for ten seconds.
     pub fn open(real_path: &Path) -> Result<Self, Error> {
         let open = || {
             let place = Place::find(real_path)?;
@@ -71,6 +75,10 @@ impl LockedFile {
     /// The new content is synced and then renamed into place, with the old mode, owner and extended
     /// attributes. Where a rename would split hard links or lose one of those, or cannot be done,
     /// the file is overwritten in place; a kill in the middle of that can leave a mixture.
+    ///
+    /// # Errors
+    /// If `content` is over [`MAX_FILE_BYTES`], someone who takes no lock has changed or created the
+    /// file since it was opened, or writing fails.
     pub fn replace(mut self, content: &[u8]) -> Result<(), Error> {
         let outcome = match &self.existing {
             _ if content.len() as u64 > MAX_FILE_BYTES => Err(ErrorKind::TooLarge.into()),
@@ -187,7 +195,8 @@ impl Existing {
             }
         }
         self.confirm(place)?;
-        let (file, mode) = (&self.lock.0, self.lock.0.metadata()?.permissions());
+        let file = &self.lock.0;
+        let mode = file.metadata()?.permissions();
         let outcome = overwrite(file, &self.content, content);
         // A write clears the set-id bits, and only the owner may put them back.
         if file.metadata().is_ok_and(|now| now.permissions() != mode) {

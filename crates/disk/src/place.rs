@@ -12,6 +12,9 @@ use crate::error::{Error, ErrorKind, Fault};
 ///
 /// A device, FIFO or socket is refused without being opened, and a link anywhere in the path is an
 /// error, so the file is the one whose path was checked.
+///
+/// # Errors
+/// If the file is missing or is not a regular one, the path has a link in it, or opening fails.
 pub fn open_regular(real_path: &Path) -> Result<File, Error> {
     let open = || Place::find(real_path)?.open(false)?.ok_or(Fault::Kind(ErrorKind::NotFound));
     open().map_err(|fault| fault.at(real_path))

@@ -1,5 +1,6 @@
 //! Small helpers that toolyard's own crates share. They are not promised.
 
+pub mod diff;
 mod text;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

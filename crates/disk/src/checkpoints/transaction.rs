@@ -9,44 +9,67 @@ use toolyard_core::SessionState;
 use super::{Checkpoints, MAX_STORED_BYTES};
 use crate::dir::identity;
 use crate::error::{Error, ErrorKind, Fault};
-use crate::{Fingerprint, LockedFile, open_regular};
+use crate::{Fingerprint, LockedFile, Step, open_regular};
 
 /// A lock takes two descriptors, and on macOS a process may have only 256. Any further file is locked
 /// when its step comes, and fails that step if it has changed.
 const MAX_LOCKS: usize = 64;
 
-/// The locked files that a change of several steps starts from.
+/// Writes, moves and removes several files, all or none, with a checkpoint for each step.
+///
+/// It works on bytes and real paths, and checks no permission: a tool declares each path, and
+/// passes the one that [`Context::approved_path`](toolyard_core::Context::approved_path) gives.
+///
+/// ```
+/// use std::collections::BTreeSet;
+///
+/// use toolyard_core::SessionState;
+/// use toolyard_disk::{Fingerprint, Step, Transaction};
+/// # let scratch = tempfile::tempdir()?;
+/// # let folder = scratch.path().canonicalize()?;
+/// # let session = SessionState::default();
+/// let draft = folder.join("draft.txt");
+/// std::fs::write(&draft, "text")?;
+///
+/// let transaction = Transaction::lock(&BTreeSet::from([draft.clone()]))?;
+/// let steps = [
+///     Step::rename(&draft, folder.join("final.txt"), Fingerprint::of(b"text")),
+///     Step::write(folder.join("index.txt"), None, "final.txt\n"),
+/// ];
+/// transaction.commit(&steps, &session, "call-1")?;
+///
+/// assert_eq!(std::fs::read_to_string(folder.join("final.txt"))?, "text");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug)]
 pub struct Transaction {
     locked: BTreeMap<PathBuf, LockedFile>,
 }
 
-/// One step of a [`Transaction`]. Paths are real, and `old` is the content that the step was planned
-/// for: if the file holds anything else, the step fails.
-#[derive(Debug)]
-#[allow(missing_docs, reason = "the variants describe their fields")]
-#[non_exhaustive]
-pub enum Step {
-    /// Replaces a file, or creates it if `old` is `None`.
-    Write { path: PathBuf, old: Option<Fingerprint>, new: Vec<u8> },
-    /// Removes a file.
-    Remove { path: PathBuf, old: Fingerprint },
-    /// Moves a file to a path where there is none.
-    Move { from: PathBuf, to: PathBuf, old: Fingerprint },
-    /// Removes a folder that is empty by then.
-    RemoveFolder { path: PathBuf },
-}
-
-/// Why a step failed. The steps before it were taken back, except at the paths in `left_changed`.
+/// Why a step of a [`Transaction`] failed. The steps before it were taken back, as far as they could
+/// be. Its text says both, in words for the model.
 #[derive(Debug)]
 pub struct RolledBack {
     cause: Error,
     left_changed: Vec<Error>,
 }
 
+impl RolledBack {
+    /// The failure of the step.
+    pub fn cause(&self) -> &Error {
+        &self.cause
+    }
+
+    /// The files whose earlier steps could not be taken back, each with the reason.
+    pub fn left_changed(&self) -> &[Error] {
+        &self.left_changed
+    }
+}
+
 impl Transaction {
     /// Locks the files that exist, in sorted order so that two transactions cannot wait for each
-    /// other. Blocks on the file system.
+    /// other. Only the first 64 stay locked; any other is locked again when its step comes. Blocks
+    /// on the file system.
     ///
     /// # Errors
     /// As [`LockedFile::open`], or if two paths are names of one file.
@@ -72,7 +95,8 @@ impl Transaction {
         Ok(Self { locked })
     }
 
-    /// What a locked file holds.
+    /// What a locked file holds. It is `None` for a file that does not exist, and for one that did
+    /// not stay locked, which [`open_regular`] can read.
     pub fn content(&self, real_path: &Path) -> Option<&[u8]> {
         self.locked.get(real_path)?.content()
     }

@@ -1,9 +1,9 @@
 //! A directory held open, and what can be done to the names in it. One implementation per platform.
 
 use std::ffi::OsString;
-use std::io;
 
 use serde::{Deserialize, Serialize};
+use toolyard_core::support::random_id;
 
 #[cfg(unix)]
 mod attributes;
@@ -53,7 +53,6 @@ pub(crate) enum Audience {
 }
 
 /// A name of fixed length, so that it fits wherever the target's does.
-fn temporary_name() -> io::Result<OsString> {
-    let random = getrandom::u64().map_err(|error| io::Error::other(error.to_string()))?;
-    Ok(format!(".toolyard-{random:016x}.tmp").into())
+fn temporary_name() -> OsString {
+    format!(".toolyard-{}.tmp", random_id()).into()
 }

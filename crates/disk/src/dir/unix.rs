@@ -97,7 +97,7 @@ impl Dir {
     ) -> io::Result<OsString> {
         let private = like.is_some() || audience == Audience::Owner;
         let mode = Mode::from_raw_mode(if private { 0o600 } else { 0o666 });
-        let name = temporary_name()?;
+        let name = temporary_name();
         let fill = |mut file: &File| {
             file.write_all(bytes)?;
             like.map_or(Ok(()), |like| like.give_to(file))?;

@@ -76,7 +76,7 @@ impl Dir {
         _: Option<&Attributes>,
         _: Audience,
     ) -> io::Result<OsString> {
-        let name = temporary_name()?;
+        let name = temporary_name();
         let mut file = File::create_new(self.0.join(&name))?;
         let written = file.write_all(bytes).and_then(|()| file.sync_all());
         written.inspect_err(|_| drop(self.remove_file(&name)))?;

@@ -74,7 +74,7 @@ fn a_removed_file_comes_back_with_its_owner_and_attributes_after_a_restore() {
     let path = folder.file("a", "old");
     chown(&path, Some(12345), Some(23456)).unwrap();
     rustix::fs::setxattr(&path, "user.origin", b"here", rustix::fs::XattrFlags::empty()).unwrap();
-    let removal = Step::Remove { path: path.clone(), old: Fingerprint::of(b"old") };
+    let removal = Step::remove(&path, Fingerprint::of(b"old"));
     Transaction::lock(&[path.clone()].into()).unwrap().commit(&[removal], &session, "1").unwrap();
     assert!(!path.exists());
 

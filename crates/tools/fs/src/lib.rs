@@ -17,6 +17,9 @@
 //! assert_eq!(frugal.name(), "Read");
 //! ```
 //!
+//! A tool of your own changes a file with the same guarantees through [`Edit::declare`] and
+//! [`Edit::apply`].
+//!
 //! The cargo features `image` and `pdf`, on by default, let Read show those files.
 
 mod change;

@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use toolyard_core::{Access, Context, PathAccess, ToolError, Verdict};
-use toolyard_disk::MAX_FILE_BYTES;
+use toolyard_disk::{ErrorKind, MAX_FILE_BYTES, open_regular};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::text::straighten;
@@ -34,6 +34,13 @@ pub(crate) fn locate(mut path: PathAccess, cx: &Context) -> Result<PathAccess, T
             "{given} stands for an open stream of a process, not for a file. Name a regular file."
         )));
     }
+    Ok(path)
+}
+
+/// [`locate`], for a path that must not be spelt as a folder's.
+pub(crate) fn locate_file(path: PathAccess, cx: &Context) -> Result<PathAccess, ToolError> {
+    let path = locate(path, cx)?;
+    refuse_folder_name(&path.given().to_string_lossy())?;
     Ok(path)
 }
 
@@ -74,6 +81,22 @@ pub(crate) fn read_whole(file: &File) -> io::Result<Option<Vec<u8>>> {
     let mut bytes = Vec::new();
     let length = file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
     Ok((length as u64 <= MAX_FILE_BYTES).then_some(bytes))
+}
+
+/// What the file at a real path holds, read without its lock; `None` if there is no file.
+pub(crate) fn content(path: &Path) -> Result<Option<Vec<u8>>, ToolError> {
+    let file = match open_regular(path) {
+        Ok(file) => file,
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        Err(error) => return Err(error.into()),
+    };
+    match read_whole(&file)? {
+        Some(bytes) => Ok(Some(bytes)),
+        None => Err(ToolError::failed(format!(
+            "{} is over the limit of 64 MiB. Use the shell.",
+            path.display()
+        ))),
+    }
 }
 
 /// Says that a file does not exist, and offers one whose name looks the same.

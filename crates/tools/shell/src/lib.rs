@@ -23,6 +23,9 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
+//! A tool of your own runs a command under the same rules and sandbox through [`Bash::declare`] and
+//! [`Bash::run`].
+//!
 //! # Features
 //!
 //! Each adds tools whose process outlives the call. `docs/terminals.md` describes them.

@@ -13,6 +13,8 @@ use crate::{notebook, target};
 const DESCRIPTION: &str = include_str!("description.md");
 
 /// Replaces text in a file that has been read.
+///
+/// A tool of your own changes a file in the same way with [`Edit::declare`] and [`Edit::apply`].
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Edit;
@@ -58,9 +60,10 @@ impl Change for EditInput {
                 .to_owned());
         }
 
-        let hint = match notebook::is_valid(path, &document.text) {
-            true => "\nEdit sees a notebook's raw JSON. Use NotebookEdit to change a cell.",
-            false => "",
+        let hint = if notebook::is_valid(path, &document.text) {
+            "\nEdit sees a notebook's raw JSON. Use NotebookEdit to change a cell."
+        } else {
+            ""
         };
         let found =
             matching::replace(&document.text, &self.old_string, &self.new_string, self.replace_all)

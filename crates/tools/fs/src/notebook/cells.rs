@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use toolyard_core::support::clip;
+
 use super::layout::{CELL, FIELD, LIST, Layout, quoted};
 use super::parse::Notebook;
-use crate::text::{Splice, clip};
+use crate::text::Splice;
 
 const MAX_LISTED_IDS: usize = 30;
 

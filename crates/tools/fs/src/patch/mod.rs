@@ -15,12 +15,12 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use toolyard_core::support::clip;
 use toolyard_core::{Block, Context, Prepared, Reply, Tool, ToolError, async_trait};
 use toolyard_disk::{FilesRead, Fingerprint, MAX_FILE_BYTES, Transaction};
 
 pub use self::output::ApplyPatchOutput;
 use self::section::Section;
-use crate::text::clip;
 
 const DESCRIPTION: &str = include_str!("description.md");
 const MAX_FILES: usize = 1_000;

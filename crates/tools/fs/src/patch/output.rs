@@ -3,11 +3,12 @@
 use std::path::Path;
 
 use serde::Serialize;
+use toolyard_core::support::diff;
 use toolyard_core::{Context, Preview};
 
 use super::plan::FileChange;
 use crate::target;
-use crate::text::{Diff, counted};
+use crate::text::counted;
 
 /// What ApplyPatch did. As JSON: `files`, each with `file_path`, `action` (`created`, `updated`,
 /// `moved` or `deleted`), `moved_from`, `lines_added`, `lines_removed`, `diff` (unified; a long one
@@ -69,7 +70,8 @@ impl ApplyPatchOutput {
 impl PatchedFile {
     fn new(change: FileChange, cx: &Context) -> Self {
         let Preview { path, old, new, moved_from, .. } = change.preview;
-        let mut diff = Diff::between(old.as_deref().unwrap_or(""), new.as_deref().unwrap_or(""));
+        let mut diff =
+            diff::Bounded::between(old.as_deref().unwrap_or(""), new.as_deref().unwrap_or(""));
         let shown = target::shown(&path, cx);
         let counts = format!("(+{} -{})", diff.added, diff.removed);
         let (action, headline) = match (&old, &new, &moved_from) {

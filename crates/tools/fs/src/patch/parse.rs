@@ -1,7 +1,8 @@
 //! Reads the text of a patch. Its errors depend on that text alone, so they may precede permission.
 
+use toolyard_core::support::clip;
+
 use super::section::{Hunk, Line, Section};
-use crate::text::clip;
 
 const BEGIN: &str = "*** Begin Patch";
 const END: &str = "*** End Patch";

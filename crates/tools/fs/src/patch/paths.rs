@@ -17,8 +17,8 @@ pub(super) fn resolve(
     sections: Vec<Section<String>>,
     cx: &Context,
 ) -> Result<(Vec<Section<PathBuf>>, Prepared), ToolError> {
-    let file = |given: &str| locate(PathAccess::file(given), cx);
-    let name = |given: &str| locate(PathAccess::file(given).link_itself(), cx);
+    let file = |given: &str| target::locate_file(PathAccess::file(given), cx);
+    let name = |given: &str| target::locate_file(PathAccess::file(given).link_itself(), cx);
     let mut declared = Declared(Prepared::new([]));
     let mut deleted = HashSet::new();
     let mut resolved = Vec::new();
@@ -55,12 +55,6 @@ pub(super) fn resolve(
         });
     }
     Ok((resolved, declared.0))
-}
-
-fn locate(path: PathAccess, cx: &Context) -> Result<PathAccess, ToolError> {
-    let path = target::locate(path, cx)?;
-    target::refuse_folder_name(&path.given().to_string_lossy())?;
-    Ok(path)
 }
 
 struct Declared(Prepared);

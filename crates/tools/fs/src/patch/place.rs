@@ -1,8 +1,10 @@
 //! Decides where in a file a hunk belongs.
 
+use toolyard_core::support::clip;
+
 use super::lines::{Lines, Pass};
 use super::section::{Hunk, Line};
-use crate::text::{clip, explain_miss};
+use crate::text::explain_miss;
 
 /// Moves down a file, hunk by hunk.
 pub(super) struct Cursor<'a> {

@@ -90,7 +90,7 @@ impl Planner<'_> {
 
     fn delete(&mut self, path: &Path) -> Result<(), String> {
         let file = self.read(path)?;
-        self.steps.push(Step::Remove { path: path.into(), old: file.fingerprint });
+        self.steps.push(Step::remove(path, file.fingerprint));
         self.report(
             Preview::new(path, Some(Document::text_or_note(&file.bytes)), None),
             Vec::new(),
@@ -111,7 +111,7 @@ impl Planner<'_> {
             // Before the file leaves, since one rename cannot turn its name into a folder.
             self.make_room(to)?;
             self.deleted.remove(to);
-            self.steps.push(Step::Move { from: from.into(), to: to.into(), old: file.fingerprint });
+            self.steps.push(Step::rename(from, to, file.fingerprint));
             self.tree.changed.insert(from.into(), None);
             self.tree.changed.insert(to.into(), Some(file.clone()));
         }
@@ -152,7 +152,7 @@ impl Planner<'_> {
         let file = File::new(&plan.bytes, is_known);
         let old = old.map(|old| old.fingerprint);
         if old != Some(file.fingerprint) {
-            self.steps.push(Step::Write { path: path.into(), old, new: plan.bytes.clone() });
+            self.steps.push(Step::write(path, old, plan.bytes.clone()));
         }
         self.tree.changed.insert(path.into(), Some(file));
         Ok(())
@@ -160,7 +160,7 @@ impl Planner<'_> {
 
     fn make_room(&mut self, path: &Path) -> Result<(), String> {
         let folders = self.tree.make_room(path)?;
-        self.steps.extend(folders.into_iter().map(|path| Step::RemoveFolder { path }));
+        self.steps.extend(folders.into_iter().map(Step::remove_folder));
         // If a deleted file is a folder of `path`, or lies in a folder at `path`, its deletion
         // makes the room. So that deletion can no longer be cancelled or put off.
         self.deleted

@@ -2,8 +2,9 @@
 
 use std::fmt::Write;
 
+use toolyard_core::support::first_chars;
+
 use crate::stand_ins::{LINE_CUT, MAX_LINE_CHARS};
-use crate::text::first_chars;
 
 /// Which lines to show, and from which character of each. All count from 1.
 #[derive(Clone, Copy, Debug)]
@@ -89,9 +90,9 @@ impl Pager {
     fn extend(&mut self, text: &str) {
         self.started |= !text.is_empty();
         if self.is_wanted() {
-            let skipped = first_chars(text, self.span.column - 1 - self.skipped_chars).0;
+            let skipped = first_chars(text, self.span.column - 1 - self.skipped_chars);
             self.skipped_chars += skipped.chars().count();
-            let taken = first_chars(&text[skipped.len()..], MAX_LINE_CHARS + 2 - self.line_chars).0;
+            let taken = first_chars(&text[skipped.len()..], MAX_LINE_CHARS + 2 - self.line_chars);
             self.line_chars += taken.chars().count();
             self.line.push_str(taken);
         }
@@ -103,11 +104,12 @@ impl Pager {
         }
         if self.is_wanted() {
             let line = self.line.strip_suffix('\r').filter(|_| at_line_feed).unwrap_or(&self.line);
-            let (shown, whole) = first_chars(line, MAX_LINE_CHARS);
-            let (page, number) = (&mut self.page, self.number);
+            let shown = first_chars(line, MAX_LINE_CHARS);
+            let page = &mut self.page;
+            let number = self.number;
             let separator = if page.lines == 0 { "" } else { "\n" };
             let _ = write!(page.text, "{separator}{number:>6}\t{shown}");
-            if !whole {
+            if shown.len() < line.len() {
                 let column = self.span.column.saturating_add(MAX_LINE_CHARS);
                 let _ = write!(page.text, "… {LINE_CUT}{number}, limit=1, column={column}]");
             }
@@ -115,7 +117,9 @@ impl Pager {
             page.reached_column |= !shown.is_empty();
         }
         self.line.clear();
-        (self.number, self.started, self.skipped_chars, self.line_chars) =
-            (self.number + 1, false, 0, 0);
+        self.number += 1;
+        self.started = false;
+        self.skipped_chars = 0;
+        self.line_chars = 0;
     }
 }

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use toolyard_core::support::estimate_tokens;
 use toolyard_core::{
     Access, Block, Context, Prepared, Reply, ResultLimit, Tool, ToolError, async_trait,
 };
@@ -96,7 +97,7 @@ impl Read {
 
     async fn check_size(&self, shown: &Shown, text: &str, cx: &Context) -> Result<(), ToolError> {
         let Some(paging) = &shown.paging else { return Ok(()) };
-        let mut tokens = tokens::estimate(text);
+        let mut tokens = estimate_tokens(text);
         // No token is shorter than a byte, so a short text needs no counting.
         if let Some(counter) =
             self.counter.as_ref().filter(|_| text.len() > self.limits.tokens && !paging.overflowed)

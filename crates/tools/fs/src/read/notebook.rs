@@ -2,13 +2,14 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
+use toolyard_core::support::{first_chars, last_chars};
 use toolyard_core::{Block, ToolError};
 
 use super::load::{Paging, Request, Shown};
 use super::media::picture;
 use crate::notebook::{Cell, Notebook, joined};
 use crate::stand_ins::{CELL_CUT, MAX_CELL_CHARS};
-use crate::text::{counted, first_chars};
+use crate::text::counted;
 
 /// How much of its start and of its end a long run of output keeps.
 const KEPT_CHARS: usize = 1000;
@@ -51,13 +52,12 @@ pub(super) fn show(notebook: &Notebook<'_>, request: &Request<'_>) -> Result<Sho
 /// A source may hold a whole image as text, so it is cut as a long line is.
 fn source(cell: &Cell<'_>, number: usize, column: usize) -> String {
     let source = cell.source();
-    let rest = &source[first_chars(&source, column - 1).0.len()..];
-    match first_chars(rest, MAX_CELL_CHARS) {
-        (whole, true) => whole.to_owned(),
-        (start, false) => {
-            format!("{start}… {CELL_CUT}{number}, limit=1, column={}]", column + MAX_CELL_CHARS)
-        }
+    let rest = &source[first_chars(&source, column - 1).len()..];
+    let shown = first_chars(rest, MAX_CELL_CHARS);
+    if shown.len() == rest.len() {
+        return shown.to_owned();
     }
+    format!("{shown}… {CELL_CUT}{number}, limit=1, column={}]", column + MAX_CELL_CHARS)
 }
 
 /// The images share the budget for one.
@@ -161,11 +161,7 @@ fn trimmed(text: &str) -> String {
     if left_out == 0 {
         return text.to_owned();
     }
-    let (head, up_to_tail) =
-        (first_chars(text, KEPT_CHARS).0, first_chars(text, KEPT_CHARS + left_out).0);
-    format!(
-        "{head}\n[{} of output left out]\n{}",
-        counted(left_out, "character"),
-        &text[up_to_tail.len()..]
-    )
+    let head = first_chars(text, KEPT_CHARS);
+    let tail = last_chars(text, KEPT_CHARS);
+    format!("{head}\n[{} of output left out]\n{tail}", counted(left_out, "character"))
 }

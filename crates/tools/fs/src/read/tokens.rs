@@ -16,10 +16,3 @@ pub struct TokenRequest<'a> {
     /// The model that will read it; empty if the host has not said.
     pub model: &'a str,
 }
-
-/// Four ASCII characters to a token, and a token for every three other bytes: one CJK character.
-pub(super) fn estimate(text: &str) -> usize {
-    let ascii =
-        if text.is_ascii() { text.len() } else { text.bytes().filter(u8::is_ascii).count() };
-    ascii.div_ceil(4) + (text.len() - ascii).div_ceil(3)
-}

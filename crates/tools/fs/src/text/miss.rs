@@ -3,9 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
+use toolyard_core::support::clip;
 use unicode_normalization::UnicodeNormalization;
 
-use super::{clip, straighten};
+use super::straighten;
 use crate::stand_ins::SECRET_MASK;
 
 const MAX_SHOWN_LINES: usize = 20;

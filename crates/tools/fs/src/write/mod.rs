@@ -5,7 +5,7 @@ use serde::Deserialize;
 use toolyard_core::Context;
 
 use crate::change::{Change, Plan, change_tool};
-use crate::text::{Document, Folded, Rewrite};
+use crate::text::{Document, Folded};
 
 const DESCRIPTION: &str = include_str!("description.md");
 
@@ -49,13 +49,9 @@ pub(crate) fn plan(content: &str, old: Option<&[u8]>) -> Result<Plan, String> {
     let has_bom = !document.encoding.bom().is_empty();
     let content = content.strip_prefix('\u{feff}').filter(|_| has_bom).unwrap_or(content);
 
-    // As an edit of the whole text, so that the lines that stay keep their bytes.
     let folded = Folded::line_endings(&document.text);
     let new = folded.with_same_endings(content);
-    let mut splices = Vec::new();
-    Rewrite::new(&document.text, &folded, &folded.text, &new)
-        .splice(0..folded.text.len(), &mut splices);
-    let mut plan = Plan::spliced(&document, &splices)?;
+    let mut plan = Plan::rewritten(&document, &folded, &new)?;
     if plan.text != content {
         plan.notes.push("The file kept its own line endings.".to_owned());
     }

@@ -5,6 +5,8 @@ mod edit;
 mod media;
 mod notebooks;
 #[cfg(unix)]
+mod own_tools;
+#[cfg(unix)]
 mod patch;
 mod permissions;
 mod properties;

@@ -3,16 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use toolyard_bash_analyzer::{Analysis, Command};
-use toolyard_core::{Access, Context, RunAccess, ToolError};
+use toolyard_core::{Access, Context, Prepared, RunAccess, ToolError};
 
 use super::paths::Paths;
 use crate::git;
-use crate::run::{Plan, Runner, ShellInput};
-
-pub(super) struct Declared {
-    pub(super) accesses: Vec<Access>,
-    pub(super) warnings: Vec<String>,
-}
+use crate::run::{Author, Plan, Runner, ShellInput};
 
 /// Says what a line that starts in `directory` will touch, and where it will run. Blocks on the
 /// file system.
@@ -22,7 +17,7 @@ pub(super) fn declare(
     runner: &Runner,
     directory: PathBuf,
     cx: &Context,
-) -> Result<(Plan, Declared), ToolError> {
+) -> Result<(Plan, Prepared), ToolError> {
     let commands = analysis.commands();
     let mut runs: Vec<RunAccess> = commands.iter().map(run_access).collect();
     name_pipelines(&input.command, commands, &mut runs);
@@ -49,7 +44,8 @@ pub(super) fn declare(
             })
         });
         if let Some(doubt) = doubt {
-            (run.read_only, run.edits_operands_only) = (false, false);
+            run.read_only = false;
+            run.edits_operands_only = false;
             warnings.push(doubt);
         }
     }
@@ -70,8 +66,18 @@ pub(super) fn declare(
     if let Some(enclosure) = plan.site.enclosure.as_mut().filter(|_| only_reads) {
         enclosure.forbid_writing();
     }
-    let accesses = runs.into_iter().map(Access::Run).chain(redirects).collect();
-    Ok((plan, Declared { accesses, warnings }))
+    if input.author == Author::Tool {
+        plan.may_move = false;
+        plan.accepts_any_exit_code = true;
+        if let Some(enclosure) = &mut plan.site.enclosure {
+            enclosure.offer_no_way_out();
+        }
+    }
+
+    let mut prepared = plan.declare(runs.into_iter().map(Access::Run).chain(redirects).collect());
+    prepared.destructive = !analysis.warnings().is_empty();
+    prepared.warnings.splice(..0, warnings);
+    Ok((plan, prepared))
 }
 
 /// Whether [`declare`] will look at any file for this line.

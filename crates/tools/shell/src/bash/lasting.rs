@@ -12,15 +12,13 @@ impl Bash {
         input: &ShellInput,
         cx: &Context,
     ) -> Result<Prepared, ToolError> {
-        let (runner, analyzer) = (self.runner.clone(), self.analyzer.clone());
+        let runner = self.runner.clone();
+        let analyzer = self.analyzer.clone();
         let declare = move |input: &ShellInput, directory, cx: &Context| {
             let analysis = analyzer.analyze(&input.command);
-            let (plan, declared) = accesses::declare(&analysis, input, &runner, directory, cx)?;
-            let mut prepared = plan.into_prepared(declared.accesses);
+            let (plan, mut prepared) = accesses::declare(&analysis, input, &runner, directory, cx)?;
             prepared.concurrency_safe = false;
-            prepared.destructive = !analysis.warnings().is_empty();
-            prepared.warnings.splice(..0, declared.warnings);
-            Ok(prepared)
+            Ok(prepared.with_payload(plan))
         };
         self.runner.prepare(input, cx, true, declare).await
     }

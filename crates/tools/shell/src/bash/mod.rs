@@ -1,7 +1,9 @@
 //! The Bash tool.
 
 mod accesses;
+mod for_tools;
 mod lasting;
+mod line;
 mod paths;
 mod sed;
 mod shell;
@@ -9,6 +11,7 @@ mod shell;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use line::Line;
 use serde_json::Value;
 use shell::Shell;
 use toolyard_bash_analyzer::{Analyzer, Program};
@@ -17,14 +20,35 @@ use toolyard_core::{Context, Opinion, Prepared, Reply, Tool, ToolError, async_tr
 use crate::run::{Runner, ShellInput};
 use crate::{ShellOutput, ShellSandbox, find_program};
 
-/// A line up to this long is analysed sooner than another thread could be woken for it.
-const SHORT_LINE: usize = 512;
-
 /// Runs a command line in bash or zsh.
 ///
 /// Each part of the line is declared with the paths that it is known to touch, so `Bash(…)`,
 /// `Read(…)` and `Edit(…)` rules apply, and a line that only reads needs no rule. Only a
 /// [sandbox](Self::sandbox) can hold an arbitrary program to path rules.
+///
+/// ```
+/// use serde_json::json;
+/// use toolyard_core::ToolCall;
+/// use toolyard_dispatch::Runtime;
+/// use toolyard_shell::Bash;
+///
+/// # #[tokio::main] async fn main() -> Result<(), toolyard_core::BoxError> {
+/// # let project = tempfile::tempdir()?;
+/// let runtime = Runtime::builder().tool(Bash::new()).deny("Bash(rm *)").build()?;
+/// let session = runtime.session_builder(project.path()).build()?;
+///
+/// let calls = [
+///     ToolCall::new("1", "Bash", json!({"command": "echo hello"})),
+///     ToolCall::new("2", "Bash", json!({"command": "echo hello && rm notes.txt"})),
+/// ];
+/// let results = session.turn(calls).await.into_results();
+/// assert_eq!(results[0].text(), "hello");
+/// assert!(results[1].text().contains("denied"));
+/// # Ok(()) }
+/// ```
+///
+/// A tool of your own runs a command in the same way with [`declare`](Self::declare) and
+/// [`run`](Self::run).
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Bash {
@@ -105,33 +129,15 @@ impl Tool for Bash {
     }
 
     async fn prepare(&self, input: &ShellInput, cx: &Context) -> Result<Prepared, ToolError> {
-        let (runner, analyzer) = (self.runner.clone(), self.analyzer.clone());
-        let early = (input.command.len() <= SHORT_LINE).then(|| analyzer.analyze(&input.command));
-        let needs_disk = early.as_ref().is_none_or(accesses::needs_disk);
-        let declare = move |input: &ShellInput, directory, cx: &Context| {
-            let analysis = early.unwrap_or_else(|| analyzer.analyze(&input.command));
-            let (plan, declared) = accesses::declare(&analysis, input, &runner, directory, cx)?;
-            let edit = sed::Edit::work_out(&analysis, input, &plan, cx);
-            let mut prepared = plan.into_prepared(declared.accesses);
-            prepared.destructive = !analysis.warnings().is_empty();
-            prepared.warnings.splice(..0, declared.warnings);
-            Ok(match edit {
-                Some(edit) => prepared.with_preview(edit.preview()).with_payload(edit),
-                None => prepared,
-            })
-        };
-        self.runner.prepare(input, cx, needs_disk, declare).await
+        Line::declare(self, input, cx).await
     }
 
     async fn check_permissions(&self, _: &ShellInput, cx: &Context) -> Opinion {
-        Runner::opinion(cx)
+        cx.payload().map_or(Opinion::none(), Line::opinion)
     }
 
     async fn call(&self, input: ShellInput, cx: Context) -> Result<Reply<ShellOutput>, ToolError> {
-        if cx.payload::<sed::Edit>().is_ok() {
-            return cx.blocking(|cx| cx.payload::<sed::Edit>()?.write(cx)).await;
-        }
-        self.runner.call(&self.shell, &input, &cx).await
+        Line::approved(&cx)?.start(&input, &cx).await
     }
 
     fn render_call(&self, input: &ShellInput) -> Option<String> {

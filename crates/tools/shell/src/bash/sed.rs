@@ -13,6 +13,7 @@ use crate::run::{Plan, ShellInput, silent_success};
 /// A larger file is left to sed, and has no preview.
 const LARGEST_FILE: u64 = 4 << 20;
 
+#[derive(Clone)]
 pub(super) struct Edit {
     path: PathBuf,
     old: String,
@@ -49,7 +50,8 @@ impl Edit {
 
     /// Blocks on the file system.
     pub(super) fn write(&self, cx: &Context) -> Result<Reply<ShellOutput>, ToolError> {
-        let (old, new) = (self.old.as_bytes(), self.new.as_bytes());
+        let old = self.old.as_bytes();
+        let new = self.new.as_bytes();
         let file = LockedFile::open(&self.path)?;
         if file.content() != Some(old) {
             return Err(ToolError::failed(format!(

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use tokio::time::Instant;
+use toolyard_core::support::clip_bytes;
 
 use crate::run::text::lossy;
 
@@ -54,8 +55,7 @@ impl Digest {
         if self.lines.len() == MAX_LINES {
             self.skipped += 1;
         } else {
-            let (kept, rest) = line.split_at(line.floor_char_boundary(MAX_LINE_BYTES));
-            self.lines.push(format!("> {kept}{}", if rest.is_empty() { "" } else { "…" }));
+            self.lines.push(format!("> {}", clip_bytes(line, MAX_LINE_BYTES)));
         }
     }
 

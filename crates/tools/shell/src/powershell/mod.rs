@@ -10,7 +10,7 @@ use toolyard_core::{
     Access, Context, Opinion, Prepared, Reply, SessionState, Tool, ToolError, async_trait,
 };
 
-use crate::run::{Launch, Runner, ShellInput, Site, Syntax, TEMP_FOLDER};
+use crate::run::{Launch, Plan, Runner, ShellInput, Site, Syntax, TEMP_FOLDER};
 use crate::{ShellOutput, ShellSandbox, find_program};
 
 /// Runs a command in PowerShell. It is in the pool only where PowerShell has been found.
@@ -100,11 +100,11 @@ impl Tool for PowerShell {
     }
 
     async fn call(&self, input: ShellInput, cx: Context) -> Result<Reply<ShellOutput>, ToolError> {
-        self.runner.call(self, &input, &cx).await
+        self.runner.call(self, &input, Plan::approved(&cx)?, &cx).await
     }
 
     async fn check_permissions(&self, _: &ShellInput, cx: &Context) -> Opinion {
-        Runner::opinion(cx)
+        cx.payload().map_or(Opinion::none(), Plan::opinion)
     }
 
     fn render_call(&self, input: &ShellInput) -> Option<String> {

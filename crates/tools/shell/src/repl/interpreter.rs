@@ -1,11 +1,11 @@
 //! One running interpreter.
 
-use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use serde_json::json;
 use tokio::io::AsyncWriteExt;
 use tokio::time::{sleep, timeout};
+use toolyard_core::support::random_id;
 use toolyard_core::{Cancellation, Context, ToolError};
 use toolyard_process::Event;
 
@@ -68,7 +68,8 @@ impl Interpreter {
         if cx.cancellation().is_cancelled() {
             return Err(ToolError::cancelled());
         }
-        let (program, output) = (language.program(), capture.finish().await.text);
+        let program = language.program();
+        let output = capture.finish().await.text;
         Err(ToolError::failed(format!("{program} did not start. Tell the user.\n{output}")))
     }
 
@@ -79,13 +80,14 @@ impl Interpreter {
         capture: &mut Capture,
         stop: &Cancellation,
     ) -> Outcome {
-        let marker = format!("\0{:016x}", RandomState::new().hash_one(0));
+        let marker = format!("\0{}", random_id());
         let request = format!("{}\n", json!({"code": code, "marker": marker}));
         // Written while reading, since the interpreter may be waiting to print something.
         let mut unsent = request.as_bytes();
         let mut deadline = std::pin::pin!(timeout(limit, stop.cancelled()));
         let mut patience = std::pin::pin!(sleep(Duration::ZERO));
-        let (mut interruption, mut interruptions) = (None, 0);
+        let mut interruption = None;
+        let mut interruptions = 0;
         let result = loop {
             tokio::select! {
                 sent = self.requests.write(unsent), if !unsent.is_empty() => {

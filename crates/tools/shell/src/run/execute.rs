@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::{Deserialize, Serialize};
-use toolyard_core::{Context, Extension, Job, JobEnd, JobSpec, Reply, ToolError};
+use toolyard_core::{Context, Extension, FailureKind, Job, JobEnd, JobSpec, Reply, ToolError};
 
 use super::capture::Capture;
 use super::directory::{Report, ShellDirectory};
@@ -13,14 +13,15 @@ use super::launch::{Leftovers, Running, not_started};
 use super::store::Store;
 use super::{Plan, Runner, ShellInput, Syntax};
 
-/// The data of a Bash or PowerShell call that did not fail.
+/// The data of a Bash or PowerShell call that did not fail, and of [`Bash::run`](crate::Bash::run).
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct ShellOutput {
     /// Stdout and stderr in order; only their two ends if they were long.
     pub output: String,
-    /// The exit code: 0, or one that is an answer. `None` for a job.
+    /// The exit code, or `None` for a job. From the shell tools it is 0 or a code that is an answer,
+    /// such as 1 from `grep`. From `Bash::run` it can be any.
     pub exit_code: Option<i32>,
     /// The file with the output of a job, or with all of a long output.
     pub output_file: Option<PathBuf>,
@@ -71,7 +72,7 @@ impl Runner {
         let mut running = plan.site.start(launch, cx).await?;
         let mut capture = Capture::for_call(cx);
         let ending =
-            watch(&mut running.child, &mut capture, Some(input.timeout()), cx.cancellation()).await;
+            watch(&mut running.child, &mut capture, input.time_limit(), cx.cancellation()).await;
         let captured = capture.finish().await;
 
         let mut notes = Vec::new();
@@ -89,7 +90,7 @@ impl Runner {
         }
 
         let text = join(&captured.text, &notes);
-        if let Some(kind) = ending.failure(plan.answer(ending)) {
+        if let Some(kind) = plan.failure(ending) {
             return Err(ToolError::new(kind, text));
         }
         let (output, output_file, exit_code) = (captured.text, captured.file, ending.code());
@@ -137,6 +138,14 @@ impl Runner {
 impl Plan {
     fn answer(&self, ending: Ending) -> Option<&'static str> {
         self.exit_one_means.filter(|_| ending.code() == Some(1))
+    }
+
+    /// How a call that waited for this ending failed, if it did.
+    fn failure(&self, ending: Ending) -> Option<FailureKind> {
+        if self.accepts_any_exit_code && ending.code().is_some() {
+            return None;
+        }
+        ending.failure(self.answer(ending))
     }
 
     pub(crate) fn output(&self) -> ShellOutput {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use toolyard_core::support::first_chars;
 use toolyard_core::{Secrets, ToolError};
 
 const DEFAULT_TIMEOUT_MS: u64 = 120_000;
@@ -27,6 +28,20 @@ pub struct ShellInput {
     /// Run it outside the sandbox. The user must approve.
     #[serde(rename = "dangerouslyDisableSandbox")]
     dangerously_disable_sandbox: Option<bool>,
+    #[serde(skip)]
+    pub(crate) author: Author,
+}
+
+/// Who wrote a command line.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Author {
+    /// The line continues the model's work in its shell, from the directory where that was left.
+    #[default]
+    Model,
+    /// A tool wrote it, for [`Bash::declare`](crate::Bash::declare). The line starts in the
+    /// session's directory and never moves the model's shell. The tool sets the time limit and
+    /// judges the exit code.
+    Tool,
 }
 
 impl ShellInput {
@@ -38,11 +53,20 @@ impl ShellInput {
             description,
             run_in_background: None,
             dangerously_disable_sandbox: None,
+            author: Author::Model,
         }
     }
 
     pub(crate) fn timeout(&self) -> Duration {
         Duration::from_millis(self.timeout.unwrap_or(DEFAULT_TIMEOUT_MS).min(MAX_TIMEOUT_MS))
+    }
+
+    /// When the runner ends the command. A tool's line ends with that tool's call instead.
+    pub(crate) fn time_limit(&self) -> Option<Duration> {
+        match self.author {
+            Author::Model => Some(self.timeout()),
+            Author::Tool => None,
+        }
     }
 
     pub(crate) fn in_background(&self) -> bool {
@@ -59,7 +83,8 @@ impl ShellInput {
         let mut text = described.unwrap_or(&self.command).clone();
         // Before it is cut, or half a secret would pass.
         secrets.mask(&mut text);
-        text.trim().chars().take_while(|&next| next != '\n').take(MAX_LABEL_CHARS).collect()
+        let first_line = text.trim().split('\n').next().unwrap_or_default();
+        first_chars(first_line, MAX_LABEL_CHARS).to_owned()
     }
 
     pub(crate) fn validate(&self) -> Result<(), ToolError> {

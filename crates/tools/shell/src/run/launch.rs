@@ -56,7 +56,11 @@ impl Site {
     ) -> Result<Running, ToolError> {
         let stdin = launch.stdin.take();
         let spawn = |command: Command| {
-            Ok((stdin.into_iter().fold(command.merge_stderr(), Command::stdin).spawn()?, ()))
+            let mut command = command.merge_stderr();
+            if let Some(stdin) = stdin {
+                command = command.stdin(stdin);
+            }
+            Ok((command.spawn()?, ()))
         };
         Ok(self.start_with(launch, spawn, cx).await?.0)
     }
@@ -72,9 +76,12 @@ impl Site {
             let command = Command::new(program).args(args).envs(self.environment.iter());
             let (child, extra) =
                 spawn(command.current_dir(&self.directory)).map_err(not_started)?;
-            let (ends_with_its_shell, may_hold_placeholders) = (false, false);
-            let running =
-                Running { child, guard: None, ends_with_its_shell, may_hold_placeholders };
+            let running = Running {
+                child,
+                guard: None,
+                ends_with_its_shell: false,
+                may_hold_placeholders: false,
+            };
             return Ok((running, extra));
         };
         let invocation =

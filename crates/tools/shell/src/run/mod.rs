@@ -20,8 +20,8 @@ pub(crate) use ending::Ending;
 pub(crate) use environment::Environment;
 pub use execute::ShellOutput;
 pub(crate) use execute::{join, silent_success};
-pub(crate) use input::MAX_TIMEOUT_MS;
 pub use input::ShellInput;
+pub(crate) use input::{Author, MAX_TIMEOUT_MS};
 pub(crate) use launch::{Launch, Running, Site};
 use serde_json::Value;
 pub(crate) use store::Store;
@@ -60,6 +60,8 @@ pub(crate) struct Plan {
     pub(crate) may_move: bool,
     pub(crate) read_only: bool,
     pub(crate) exit_one_means: Option<&'static str>,
+    /// The caller judges the exit code, so none of them fails the call.
+    pub(crate) accepts_any_exit_code: bool,
     pub(crate) leaves_sandbox: bool,
 }
 
@@ -69,15 +71,22 @@ impl Runner {
     }
 
     pub(crate) fn description(&self, own: &str) -> String {
-        let jobs = self.jobs.then(|| include_str!("jobs.md").to_owned());
-        let parts = [Some(own.to_owned()), jobs, self.sandbox.prompt()];
-        parts.into_iter().flatten().collect::<Vec<_>>().join("\n").trim_end().to_owned()
+        let mut parts = vec![own.to_owned()];
+        if self.jobs {
+            parts.push(include_str!("jobs.md").to_owned());
+        }
+        if let Some(limits) = self.sandbox.prompt() {
+            parts.push(limits);
+        }
+        parts.join("\n").trim_end().to_owned()
     }
 
     pub(crate) fn input_schema(&self) -> Value {
         // The schema that a tool with this input gets by default.
         let mut schema = build_tool(self.name, |_: ShellInput, _| async { Ok(()) }).input_schema();
-        if let (false, Some(Value::Object(fields))) = (self.jobs, schema.get_mut("properties")) {
+        if !self.jobs
+            && let Some(Value::Object(fields)) = schema.get_mut("properties")
+        {
             fields.retain(|name, _| name != "run_in_background");
         }
         schema
@@ -107,6 +116,7 @@ impl Runner {
         if input.in_background() && !self.jobs {
             return Err(ToolError::invalid("Jobs are off here. Leave out `run_in_background`."));
         }
+        let continues_shell = input.author == Author::Model;
         let input = input.clone();
         let finish = move |directory: Result<PathBuf, Lost>, cx: &Context| {
             let mut prepared = match directory {
@@ -122,7 +132,9 @@ impl Runner {
             prepared.failure_cancels_siblings = true;
             Ok(prepared)
         };
-        if needs_disk || self.sandbox.may_apply(cx) || ShellDirectory::has_moved(cx) {
+        if !continues_shell {
+            cx.blocking(move |cx| finish(Ok(cx.cwd().to_owned()), cx)).await
+        } else if needs_disk || self.sandbox.may_apply(cx) || ShellDirectory::has_moved(cx) {
             cx.blocking(move |cx| finish(ShellDirectory::current(cx), cx)).await
         } else {
             // If this directory is gone, the shell fails to start and the error names it.
@@ -146,26 +158,28 @@ impl Runner {
             Placement::Outside | Placement::Leaving => None,
         };
         if let Some(enclosure) = &enclosure {
-            runs.iter_mut().for_each(|run| enclosure.mark(run));
+            for run in runs {
+                enclosure.mark(run);
+            }
         }
         let site = Site { environment: Environment::new(cx, &directory), directory, enclosure };
-        Ok(Plan { site, may_move: true, read_only: false, exit_one_means: None, leaves_sandbox })
-    }
-
-    pub(crate) fn opinion(cx: &Context) -> Opinion {
-        match cx.payload::<Plan>() {
-            Ok(plan) if plan.leaves_sandbox => Opinion::ask("it asks to run outside the sandbox"),
-            _ => Opinion::none(),
-        }
+        Ok(Plan {
+            site,
+            may_move: true,
+            read_only: false,
+            exit_one_means: None,
+            accepts_any_exit_code: false,
+            leaves_sandbox,
+        })
     }
 
     pub(crate) async fn call(
         &self,
         syntax: &impl Syntax,
         input: &ShellInput,
+        plan: &Plan,
         cx: &Context,
     ) -> Result<Reply<ShellOutput>, ToolError> {
-        let plan = Plan::approved(cx)?;
         if cx.cancellation().is_cancelled() {
             Err(ToolError::cancelled())
         } else if input.in_background() {
@@ -176,24 +190,48 @@ impl Runner {
     }
 }
 
+/// Fails the running call if it was prepared in a directory that is lost, and resets the shell.
+pub(crate) fn check_directory(cx: &Context) -> Result<(), ToolError> {
+    match cx.payload::<Lost>() {
+        Ok(lost) => Err(ShellDirectory::reset(lost, cx)),
+        Err(_) => Ok(()),
+    }
+}
+
 impl Plan {
-    /// The plan of the running call, unless the directory for it was lost.
+    /// The plan that is the running call's payload, unless the directory for it was lost.
     pub(crate) fn approved(cx: &Context) -> Result<&Self, ToolError> {
-        match cx.payload::<Lost>() {
-            Ok(lost) => Err(ShellDirectory::reset(lost, cx)),
-            Err(_) => cx.payload(),
-        }
+        check_directory(cx)?;
+        cx.payload()
     }
 
-    /// Declares `accesses`, with the warnings that the plan calls for and the plan as the payload.
-    pub(crate) fn into_prepared(self, accesses: Vec<Access>) -> Prepared {
+    /// Declares `accesses`, with the warnings that the plan calls for.
+    pub(crate) fn declare(&self, accesses: Vec<Access>) -> Prepared {
         let mut prepared = Prepared::new(accesses);
         prepared.read_only = self.read_only;
         prepared.concurrency_safe = self.read_only && !self.may_move;
         if self.leaves_sandbox {
             prepared.warnings.push("It runs outside the sandbox.".into());
         }
-        prepared.warnings.extend(self.site.enclosure.as_ref().and_then(|each| each.shortfall()));
-        prepared.with_payload(self)
+        if let Some(enclosure) = &self.site.enclosure
+            && let Some(shortfall) = enclosure.shortfall()
+        {
+            prepared.warnings.push(shortfall);
+        }
+        prepared
+    }
+
+    /// Like [`declare`](Self::declare), with the plan as the payload.
+    pub(crate) fn into_prepared(self, accesses: Vec<Access>) -> Prepared {
+        self.declare(accesses).with_payload(self)
+    }
+
+    /// What the shell tool adds to the permission decision.
+    pub(crate) fn opinion(&self) -> Opinion {
+        if self.leaves_sandbox {
+            Opinion::ask("it asks to run outside the sandbox")
+        } else {
+            Opinion::none()
+        }
     }
 }

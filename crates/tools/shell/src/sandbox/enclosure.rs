@@ -25,7 +25,8 @@ pub(crate) struct Enclosure {
     /// Some folder is hidden, so that the files in it seem not to exist.
     hides_folders: bool,
     auto_allow: bool,
-    may_leave: bool,
+    /// What the model is told to do when the sandbox is in its way.
+    way_out: &'static str,
 }
 
 impl Enclosure {
@@ -36,12 +37,14 @@ impl Enclosure {
         roots: Option<&[PathBuf]>,
         cx: &Context,
     ) -> Result<Self, ToolError> {
-        let (files, rules) = (&settings.filesystem, cx.policy().path_limits());
+        let files = &settings.filesystem;
+        let rules = cx.policy().path_limits();
         let locate = |paths: &[String]| -> Vec<PathBuf> {
             paths.iter().map(|path| cx.absolute(literal(path))).collect()
         };
         let in_roots = |path: &Path| roots.is_none_or(|roots| is_beneath(&real(path), roots));
-        let (deny_write, deny_read) = (locate(&files.deny_write), locate(&files.deny_read));
+        let deny_write = locate(&files.deny_write);
+        let deny_read = locate(&files.deny_read);
         // In a policy the innermost path decides, but a denial must beat a grant inside it.
         let may_read = |path: &PathBuf| in_roots(path) && !is_beneath(path, &rules.unreadable);
         let may_write = |path: &PathBuf| {
@@ -74,6 +77,11 @@ impl Enclosure {
         if rules.incomplete || denied.any(|path| has_wildcard(path)) {
             gaps.insert(0, "a path pattern could not be applied in full".into());
         }
+        let way_out = if settings.allow_unsandboxed_commands && roots.is_none() {
+            include_str!("may_leave.md")
+        } else {
+            include_str!("may_not_leave.md")
+        };
         Ok(Self {
             sandbox: sandbox.clone(),
             policy,
@@ -83,7 +91,7 @@ impl Enclosure {
             closed: [read_only, hidden].concat(),
             gaps,
             auto_allow: settings.enabled && settings.auto_allow_bash_if_sandboxed,
-            may_leave: settings.allow_unsandboxed_commands && roots.is_none(),
+            way_out,
         })
     }
 
@@ -98,6 +106,11 @@ impl Enclosure {
     pub(crate) fn forbid_writing(&mut self) {
         self.policy = self.reading_policy.clone();
         self.open.clear();
+    }
+
+    /// For a tool whose input has no `dangerouslyDisableSandbox`, so that no advice names that.
+    pub(crate) fn offer_no_way_out(&mut self) {
+        self.way_out = include_str!("no_way_out.md");
     }
 
     pub(crate) fn forbids_writing(&self) -> bool {
@@ -141,7 +154,8 @@ impl Enclosure {
         let (shown, rest) = self.gaps.split_at(self.gaps.len().min(MOST_GAPS_SHOWN));
         let more =
             if rest.is_empty() { String::new() } else { format!("; and {} more", rest.len()) };
-        let (backend, shown) = (self.sandbox.backend(), shown.join("; "));
+        let backend = self.sandbox.backend();
+        let shown = shown.join("; ");
         (!self.is_full())
             .then(|| format!("Commands are only partly confined by {backend}: {shown}{more}."))
     }
@@ -155,12 +169,7 @@ impl Enclosure {
             return (failed && unexplained)
                 .then(|| include_str!("failed.md").trim_end().to_owned());
         };
-        let next = if self.may_leave {
-            include_str!("may_leave.md")
-        } else {
-            include_str!("may_not_leave.md")
-        };
-        Some(format!("{obstacle}\n{}", next.trim_end()))
+        Some(format!("{obstacle}\n{}", self.way_out.trim_end()))
     }
 
     /// Says so if the sandbox seems to have been in the way.

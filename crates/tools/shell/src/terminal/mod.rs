@@ -50,7 +50,8 @@ impl Terminal {
         prepared.read_only = false;
         for access in &mut prepared.accesses {
             if let Access::Run(run) = access {
-                (run.read_only, run.edits_operands_only) = (false, false);
+                run.read_only = false;
+                run.edits_operands_only = false;
             }
         }
         Ok(prepared)

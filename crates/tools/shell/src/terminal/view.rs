@@ -3,7 +3,7 @@
 use regex::Regex;
 use serde::Serialize;
 use toolyard_core::Context;
-use toolyard_core::support::lock;
+use toolyard_core::support::{last_chars, lock};
 
 use super::live::Live;
 use crate::run::text::MAX_CHARS;
@@ -31,18 +31,28 @@ impl TerminalOutput {
         // First, so that the screen of a terminal that has ended is its last.
         let ended = live.job.end().map(|end| end.summary);
         let mut device = lock(&live.device.screen);
-        let (mut screen, size) = (device.text(scrollback), device.size());
+        let mut screen = device.text(scrollback);
+        let size = device.size();
         let line = device.before_cursor();
         let (prompt, gap) = line.split_at(line.trim_end().len());
         let gap = if screen.ends_with(prompt) { gap.into() } else { String::new() };
         // Before it is cut or searched, or part of a secret would show.
         cx.session().secrets.mask(&mut screen);
-        if let Some((excess, _)) = screen.char_indices().nth_back(MAX_CHARS) {
-            screen.replace_range(..excess, "[Earlier text is left out.]\n");
+        let latest = last_chars(&screen, MAX_CHARS);
+        if latest.len() < screen.len() {
+            screen = format!("[Earlier text is left out.]\n{latest}");
         }
-        let (rows, cols, cursor) = (size.rows.get(), size.cols.get(), device.cursor());
         let sandboxed = live.site.enclosure.is_some();
-        Self { name: name.into(), screen, gap, rows, cols, cursor, ended, sandboxed }
+        Self {
+            name: name.into(),
+            screen,
+            gap,
+            rows: size.rows.get(),
+            cols: size.cols.get(),
+            cursor: device.cursor(),
+            ended,
+            sandboxed,
+        }
     }
 
     /// A prompt matches with or without the space that it ends in.

@@ -10,6 +10,7 @@ mod leaks;
 #[cfg(feature = "monitor")]
 mod monitor;
 mod output;
+mod own_tools;
 mod permissions;
 mod powershell;
 #[cfg(feature = "repl")]

@@ -1,0 +1,113 @@
+//! A command line between being declared and being started, for Bash itself and for other tools.
+
+use std::path::PathBuf;
+
+use toolyard_bash_analyzer::Analysis;
+use toolyard_core::{Access, Context, Opinion, Prepared, Reply, ToolError};
+
+use super::{Bash, accesses, sed};
+use crate::ShellOutput;
+use crate::run::{Author, Plan, ShellInput, check_directory};
+
+/// A line up to this long is analysed sooner than another thread could be woken for it.
+const SHORT_LINE: usize = 512;
+
+/// The payload of a declared line. It holds the command, the shell and the sandbox, so that nothing
+/// but what was declared can be started with it.
+pub(super) struct Line {
+    bash: Bash,
+    pub(super) input: ShellInput,
+    plan: Plan,
+    /// The change of a simple `sed -i`, which is made without starting a process.
+    edit: Option<sed::Edit>,
+    /// What another tool was given to declare. That tool could have dropped some of it.
+    handed_over: Vec<Access>,
+}
+
+impl Line {
+    pub(super) async fn declare(
+        bash: &Bash,
+        input: &ShellInput,
+        cx: &Context,
+    ) -> Result<Prepared, ToolError> {
+        let is_short = input.command.len() <= SHORT_LINE;
+        let early = is_short.then(|| bash.analyzer.analyze(&input.command));
+        let needs_disk = early.as_ref().is_none_or(accesses::needs_disk);
+        let owned = bash.clone();
+        let declare = move |input: &ShellInput, directory, cx: &Context| {
+            let analysis = early.unwrap_or_else(|| owned.analyzer.analyze(&input.command));
+            Self::declare_analysed(owned, &analysis, input, directory, cx)
+        };
+        bash.runner.prepare(input, cx, needs_disk, declare).await
+    }
+
+    /// Blocks on the file system, if the line names a path.
+    fn declare_analysed(
+        bash: Bash,
+        analysis: &Analysis,
+        input: &ShellInput,
+        directory: PathBuf,
+        cx: &Context,
+    ) -> Result<Prepared, ToolError> {
+        let (plan, mut prepared) = accesses::declare(analysis, input, &bash.runner, directory, cx)?;
+        let edit = sed::Edit::work_out(analysis, input, &plan, cx);
+        if let Some(edit) = &edit {
+            prepared.previews.push(edit.preview());
+        }
+        let mut handed_over = Vec::new();
+        if input.author == Author::Tool {
+            // The pipeline would resolve them later, and then they would no longer equal the copy.
+            resolve_paths(&mut prepared.accesses, cx);
+            handed_over.clone_from(&prepared.accesses);
+        }
+        Ok(prepared.with_payload(Self { bash, input: input.clone(), plan, edit, handed_over }))
+    }
+
+    pub(super) fn opinion(&self) -> Opinion {
+        self.plan.opinion()
+    }
+
+    /// The line that the running call has permission for.
+    pub(super) fn approved(cx: &Context) -> Result<&Self, ToolError> {
+        check_directory(cx)?;
+        let line: &Self = cx.payload().map_err(|_| undeclared())?;
+        if !line.handed_over.iter().all(|access| cx.accesses().contains(access)) {
+            return Err(undeclared());
+        }
+        Ok(line)
+    }
+
+    /// `input` says how long to wait, or whether to start a job. Its command must be this line's.
+    pub(super) async fn start(
+        &self,
+        input: &ShellInput,
+        cx: &Context,
+    ) -> Result<Reply<ShellOutput>, ToolError> {
+        if input.command != self.input.command {
+            return Err(undeclared());
+        }
+        if let Some(edit) = self.edit.clone() {
+            return cx.blocking(move |cx| edit.write(cx)).await;
+        }
+        self.bash.runner.call(&self.bash.shell, input, &self.plan, cx).await
+    }
+}
+
+fn resolve_paths(accesses: &mut [Access], cx: &Context) {
+    for access in accesses {
+        match access {
+            Access::Read(path) | Access::Write(path) | Access::Remove(path) => {
+                path.resolve(cx.cwd(), cx.home());
+            }
+            Access::Run(run) => resolve_paths(&mut run.operands, cx),
+            _ => {}
+        }
+    }
+}
+
+fn undeclared() -> ToolError {
+    ToolError::denied(
+        "Running the command is denied because the tool did not declare it: `prepare` must return \
+         what Bash declared for that command. This is a fault in the tool; tell the user.",
+    )
+}
