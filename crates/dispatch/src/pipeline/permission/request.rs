@@ -1,17 +1,11 @@
 //! What an approver is asked.
 
-use std::path::Path;
-use std::time::Duration;
-
-use similar::TextDiff;
-use toolyard_core::support::fair_share;
+use toolyard_core::support::{diff, fair_share};
 use toolyard_core::{Access, Opinion, PermissionRequest, Preview, ToolError};
 use toolyard_permissions::{Decision, Permissions};
 
 use crate::call::checked::CheckedCall;
 
-/// After this long the diff is still right, though no longer the shortest.
-const DIFF_TIME: Duration = Duration::from_millis(500);
 const MAX_DIFF_BYTES: usize = 100_000;
 
 pub(super) async fn build(
@@ -48,7 +42,7 @@ pub(super) async fn build(
 /// The diffs of all previews. If they are too long the longest are cut, so that no file hides another.
 fn all_diffs(checked: &CheckedCall) -> String {
     let previews = checked.prepared.previews.iter();
-    let diffs: Vec<_> = previews.map(|preview| checked.call().masked(diff(preview))).collect();
+    let diffs: Vec<_> = previews.map(|preview| checked.call().masked(diff::whole(preview))).collect();
     let max_bytes = fair_share(diffs.iter().map(String::len).collect(), MAX_DIFF_BYTES);
     let mut joined = String::new();
     for diff in diffs {
@@ -60,23 +54,6 @@ fn all_diffs(checked: &CheckedCall) -> String {
         }
     }
     joined
-}
-
-fn diff(preview: &Preview) -> String {
-    let name = |path: &Path, text: &Option<String>| match text {
-        Some(_) => path.display().to_string(),
-        None => "/dev/null".to_owned(),
-    };
-    let old_name = name(preview.moved_from.as_ref().unwrap_or(&preview.path), &preview.old);
-    let new_name = name(&preview.path, &preview.new);
-    let old = preview.old.as_deref().unwrap_or("");
-    let new = preview.new.as_deref().unwrap_or("");
-    if old == new && old_name != new_name {
-        // A move, or an empty file: no line differs, so the names are the whole change.
-        return format!("--- {old_name}\n+++ {new_name}\n");
-    }
-    let lines = TextDiff::configure().timeout(DIFF_TIME).diff_lines(old, new);
-    lines.unified_diff().header(&old_name, &new_name).to_string()
 }
 
 /// A digest of what an approval is for: the input, where its paths lead, and the previewed files.
