@@ -17,6 +17,7 @@ pages! {
     analyzer = "docs/analyzer.md",
     embedding = "docs/embedding.md",
     files = "docs/files.md",
+    guide = "docs/guide.md",
     hooks = "docs/hooks.md",
     mcp = "docs/mcp.md",
     planning = "docs/planning.md",
@@ -39,6 +40,22 @@ fn every_page_with_rust_in_it_is_compiled() -> std::io::Result<()> {
             let text = std::fs::read_to_string(entry.path())?;
             assert!(!text.contains("```rust") || PAGES.contains(&&*page), "list {page} above");
             assert!(!text.contains("```rust,ignore"), "{page} has an example that is not compiled");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn no_example_has_lines_that_only_rustdoc_would_hide() -> std::io::Result<()> {
+    for page in PAGES {
+        let text = std::fs::read_to_string(format!("{}/../{page}", env!("CARGO_MANIFEST_DIR")))?;
+        let mut is_in_rust = false;
+        for line in text.lines().map(str::trim) {
+            if line.starts_with("```") {
+                is_in_rust = line.starts_with("```rust");
+            }
+            let is_hidden = line == "#" || line.starts_with("# ");
+            assert!(!(is_in_rust && is_hidden), "{page} would show: {line}");
         }
     }
     Ok(())

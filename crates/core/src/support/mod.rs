@@ -1,7 +1,7 @@
 //! Small helpers that toolyard's own crates share. They are not promised.
 
-mod output_file;
 pub mod diff;
+mod output_file;
 mod text;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -1,7 +1,7 @@
 //! What an approver is asked.
 
 use toolyard_core::support::{diff, fair_share};
-use toolyard_core::{Access, Opinion, PermissionRequest, Preview, ToolError};
+use toolyard_core::{Access, Opinion, PermissionRequest, ToolError};
 use toolyard_permissions::{Decision, Permissions};
 
 use crate::call::checked::CheckedCall;
@@ -42,7 +42,8 @@ pub(super) async fn build(
 /// The diffs of all previews. If they are too long the longest are cut, so that no file hides another.
 fn all_diffs(checked: &CheckedCall) -> String {
     let previews = checked.prepared.previews.iter();
-    let diffs: Vec<_> = previews.map(|preview| checked.call().masked(diff::whole(preview))).collect();
+    let diffs: Vec<_> =
+        previews.map(|preview| checked.call().masked(diff::whole(preview))).collect();
     let max_bytes = fair_share(diffs.iter().map(String::len).collect(), MAX_DIFF_BYTES);
     let mut joined = String::new();
     for diff in diffs {

@@ -1,0 +1,17 @@
+use serde_json::json;
+use toolyard::AnyTool;
+use toolyard::prelude::*;
+
+/// Formats a SQL file after each edit, and tells the model what that changed.
+pub fn wrap(edit: AnyTool) -> AnyTool {
+    edit.around_call(|call, cx| async move {
+        let path = call.input()["file_path"].as_str().unwrap_or_default().to_owned();
+        let reply = call.run().await?;
+        if !path.ends_with(".sql") {
+            return Ok(reply);
+        }
+        let formatted = cx.call_tool("FormatSql", json!({"file_path": path})).await;
+        let text = format!("{}\nThen FormatSql ran: {}", reply.text(), formatted.text());
+        Ok(reply.with_text(text))
+    })
+}
