@@ -54,15 +54,18 @@ pub(super) struct Replacement {
 /// Plans the replacement of `old`, which is not empty. The error is for the model.
 pub(super) fn replace(text: &str, old: &str, new: &str, all: bool) -> Result<Replacement, String> {
     let exact = Folded::line_endings(text);
-    let (mut old, mut new) = (old.replace("\r\n", "\n"), exact.with_same_endings(new));
+    let mut old = old.replace("\r\n", "\n");
+    let mut new = exact.with_same_endings(new);
     if ends_lines_with_cr(text) {
-        (old, new) = (old.replace('\r', "\n"), new.replace('\r', "\n"));
+        old = old.replace('\r', "\n");
+        new = new.replace('\r', "\n");
     }
 
     for (tags, quotes) in [(false, false), (false, true), (true, false), (true, true)] {
         let looseness = Looseness { quotes, tags };
         let restore = |text: &str| if tags { restore_tags(text) } else { text.to_owned() };
-        let (meant_old, meant_new) = (restore(&old), restore(&new));
+        let meant_old = restore(&old);
+        let meant_new = restore(&new);
         if tags && meant_old == old {
             break;
         }
@@ -136,7 +139,9 @@ fn check_count(
 }
 
 fn list_lines(text: &str, starts: &[usize]) -> String {
-    let (mut line, mut counted_to, mut lines) = (1, 0, BTreeSet::new());
+    let mut line = 1;
+    let mut counted_to = 0;
+    let mut lines = BTreeSet::new();
     for &start in starts {
         line += memchr::memchr_iter(b'\n', &text.as_bytes()[counted_to..start]).count();
         counted_to = start;

@@ -27,7 +27,8 @@ impl Notebook<'_> {
 
     /// Outputs belong to the old source, so they are cleared with it.
     pub(super) fn replace(&self, index: usize, source: &str, kind: Option<&str>) -> Vec<Splice> {
-        let (cell, layout) = (&self.cells[index], Layout::of(self));
+        let cell = &self.cells[index];
+        let layout = Layout::of(self);
         let old_kind = cell.kind();
         let kind = kind.unwrap_or(&old_kind);
         if kind == old_kind && source == cell.source() {
@@ -64,7 +65,8 @@ impl Notebook<'_> {
         if self.has_ids {
             fields.insert("id".to_owned(), quoted(&self.fresh_id(source)));
         }
-        let (cell, separator) = (layout.object(fields, CELL), layout.separator(CELL));
+        let cell = layout.object(fields, CELL);
+        let separator = layout.separator(CELL);
         match (self.cells.get(index), self.cells.last()) {
             (Some(next), _) => {
                 let start = self.span(next.json).start;

@@ -21,10 +21,8 @@ pub(super) fn parse(patch: &str) -> Result<Vec<Section<String>>, String> {
     let patch = patch.trim_start_matches('\u{feff}').trim();
     // In any other patch a carriage return belongs to its line, as a new `.bat` file needs.
     let is_crlf = patch.split_once('\n').is_some_and(|(first, _)| first.ends_with('\r'));
-    let lines: Vec<&str> = match is_crlf {
-        true => patch.lines().collect(),
-        false => patch.split('\n').collect(),
-    };
+    let lines: Vec<&str> =
+        if is_crlf { patch.lines().collect() } else { patch.split('\n').collect() };
     let begin = lines.iter().position(|line| !is_wrapping(line)).unwrap_or(0);
     let mut end = lines.iter().rposition(|line| !is_wrapping(line)).unwrap_or(0);
     if lines[begin].trim() != BEGIN {

@@ -41,7 +41,8 @@ pub(super) struct Page {
 
 impl Pager {
     pub(super) fn new(span: Span, max_bytes: usize) -> Self {
-        let (line, page) = (String::new(), Page::default());
+        let line = String::new();
+        let page = Page::default();
         Self {
             span,
             max_bytes,

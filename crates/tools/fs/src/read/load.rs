@@ -195,7 +195,8 @@ fn text(
         return Ok(Shown { content: stream.fingerprint(), ..Shown::remark("text", EMPTY) });
     }
     if page.lines == 0 {
-        let (lines, last) = (counted(page.seen, "line"), page.seen);
+        let lines = counted(page.seen, "line");
+        let last = page.seen;
         return Err(ToolError::failed(format!(
             "The offset is past the end: the file has {lines}. Use one from 1 to {last}."
         )));

@@ -49,7 +49,8 @@ pub(super) fn pdf(bytes: &[u8], request: &Request<'_>) -> Result<Shown, ToolErro
         pdf.select(request.input.pages.as_deref()).map_err(|error| request.failed(error))?;
     let total = pdf.page_count();
 
-    let (mut parts, mut has_text) = (Vec::new(), false);
+    let mut parts = Vec::new();
+    let mut has_text = false;
     for page in pdf.text(&pages) {
         let text = match page.text {
             Ok(text) if text.trim().is_empty() => "[This page has no text.]".to_owned(),
@@ -72,7 +73,8 @@ pub(super) fn pdf(bytes: &[u8], request: &Request<'_>) -> Result<Shown, ToolErro
 
     let mut blocks = vec![Block::text(parts.join("\n\n"))];
     blocks.extend(document.map(|document| Block::pdf(BASE64_STANDARD.encode(document))));
-    let (first, count) = (pages.numbers().first().copied().unwrap_or(1), pages.numbers().len());
+    let first = pages.numbers().first().copied().unwrap_or(1);
+    let count = pages.numbers().len();
     let paging = Paging { unit: "page", first, count, overflowed: false };
     Ok(Shown::new("pdf", counted(count, "page"), blocks, Some(paging)))
 }

@@ -24,7 +24,8 @@ enum Part {
 }
 
 pub(super) fn show(notebook: &Notebook<'_>, request: &Request<'_>) -> Result<Shown, ToolError> {
-    let (span, total) = (request.span(), notebook.cells.len());
+    let span = request.span();
+    let total = notebook.cells.len();
     if total == 0 {
         return Ok(Shown::remark("notebook", "The notebook has no cells."));
     }
@@ -64,7 +65,9 @@ fn source(cell: &Cell<'_>, number: usize, column: usize) -> String {
 fn blocks(parts: Vec<Part>, request: &Request<'_>) -> Result<Vec<Block>, ToolError> {
     let images = parts.iter().filter(|part| matches!(part, Part::Image(_))).count();
     let tokens_each = request.limits.image_tokens / images.clamp(1, MAX_IMAGES);
-    let (mut blocks, mut lines, mut seen) = (Vec::new(), Vec::new(), 0);
+    let mut blocks = Vec::new();
+    let mut lines = Vec::new();
+    let mut seen = 0;
     for part in parts {
         if request.cx.cancellation().is_cancelled() {
             return Err(ToolError::cancelled());
@@ -97,7 +100,8 @@ fn blocks(parts: Vec<Part>, request: &Request<'_>) -> Result<Vec<Block>, ToolErr
 }
 
 fn outputs(cell: &Cell<'_>) -> Vec<Part> {
-    let (outputs, attachments) = (cell.field("outputs"), cell.field("attachments"));
+    let outputs = cell.field("outputs");
+    let attachments = cell.field("attachments");
     let mut parts = Vec::new();
     for part in outputs.as_array().into_iter().flatten().map(output) {
         match (part, parts.last_mut()) {

@@ -91,14 +91,15 @@ impl<'a, R: Read> Stream<'a, R> {
             text.clear();
         };
 
-        let (mut decoder, mut undecided) =
-            (encoding.decoder(), is_undecided(encoding, &self.block));
+        let mut decoder = encoding.decoder();
+        let mut undecided = is_undecided(encoding, &self.block);
         loop {
             if undecided && !self.block.is_ascii() {
                 let ascii = self.block.iter().take_while(|byte| byte.is_ascii()).count();
                 decoder.push(self.block.drain(..ascii).as_slice(), &mut text);
                 self.top_up()?;
-                (decoder, undecided) = (encoding_from(&self.block).decoder(), false);
+                decoder = encoding_from(&self.block).decoder();
+                undecided = false;
             }
             decoder.push(&self.block, &mut text);
             push(&mut text, pager);

@@ -41,7 +41,9 @@ pub(super) fn changed_words(
 
 /// Where each word starts, then the end; and the words. Any other character is a word by itself.
 fn words(text: &str, loose: bool) -> (Vec<usize>, Vec<String>) {
-    let (mut starts, mut words, mut previous) = (Vec::new(), Vec::<String>::new(), None::<char>);
+    let mut starts = Vec::new();
+    let mut words = Vec::<String>::new();
+    let mut previous = None::<char>;
     for (at, character) in text.char_indices() {
         let joins = character.is_ascii_alphanumeric()
             && previous.is_some_and(|previous| previous.is_ascii_alphanumeric());
@@ -49,9 +51,10 @@ fn words(text: &str, loose: bool) -> (Vec<usize>, Vec<String>) {
             (Some(word), _) => word.push(character),
             (None, straight) => {
                 starts.push(at);
-                words.push(match loose && matches!(straight, '"' | '\'') {
-                    true => format!("{straight}{}", opens_after(previous)),
-                    false => character.into(),
+                words.push(if loose && matches!(straight, '"' | '\'') {
+                    format!("{straight}{}", opens_after(previous))
+                } else {
+                    character.into()
                 });
             }
         }
@@ -65,18 +68,23 @@ fn words(text: &str, loose: bool) -> (Vec<usize>, Vec<String>) {
 pub(super) fn origins(old: &[&str], new: &[&str]) -> Vec<Option<usize>> {
     let mut origins = vec![None; new.len()];
     for (tag, olds, news) in compare(old, new).iter().map(DiffOp::as_tag_tuple) {
-        let (before, after) = (&old[olds.clone()], &new[news.clone()]);
+        let before = &old[olds.clone()];
+        let after = &new[news.clone()];
         let in_order = tag != DiffTag::Replace
             || before.len() == after.len()
             || before.len().saturating_mul(after.len()) > MAX_COMPARISONS;
         if in_order {
-            olds.zip(news).for_each(|(from, to)| origins[to] = Some(from));
+            for (from, to) in olds.zip(news) {
+                origins[to] = Some(from);
+            }
         } else if before.len() < after.len() {
-            olds.zip(partners(before, after))
-                .for_each(|(from, to)| origins[news.start + to] = Some(from));
+            for (from, to) in olds.zip(partners(before, after)) {
+                origins[news.start + to] = Some(from);
+            }
         } else {
-            news.zip(partners(after, before))
-                .for_each(|(to, from)| origins[to] = Some(olds.start + from));
+            for (to, from) in news.zip(partners(after, before)) {
+                origins[to] = Some(olds.start + from);
+            }
         }
     }
     origins

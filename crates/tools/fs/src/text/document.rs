@@ -69,8 +69,10 @@ impl<'a> Document<'a> {
             splices.iter().flat_map(|it| [it.range.start, it.range.end]).collect();
         let byte_ends = self.encoding.source_offsets(self.bytes, &ends).ok_or_else(unsafe_here)?;
 
-        let (mut bytes, mut text) = (Vec::new(), String::new());
-        let (mut byte_at, mut text_at) = (0, 0);
+        let mut bytes = Vec::new();
+        let mut text = String::new();
+        let mut byte_at = 0;
+        let mut text_at = 0;
         let adds_stand_in = splices.iter().any(|splice| splice.text.contains(STAND_IN));
         for (splice, &[start, end]) in splices.iter().zip(byte_ends.as_chunks().0) {
             let removed = &self.text[splice.range.clone()];
@@ -95,7 +97,8 @@ impl<'a> Document<'a> {
             bytes.extend_from_slice(&encoded);
             text.push_str(&self.text[text_at..splice.range.start]);
             text.push_str(&splice.text);
-            (byte_at, text_at) = (end, splice.range.end);
+            byte_at = end;
+            text_at = splice.range.end;
         }
         bytes.extend_from_slice(&self.bytes[byte_at..]);
         text.push_str(&self.text[text_at..]);

@@ -39,8 +39,10 @@ impl<'a> Folded<'a> {
 
     fn new(original: &str, fold: impl Fn(char) -> char) -> Self {
         let lone_cr = ends_lines_with_cr(original);
-        let (mut text, mut shifts) = (String::with_capacity(original.len()), Vec::new());
-        let (mut rest, mut shift) = (original.chars(), 0);
+        let mut text = String::with_capacity(original.len());
+        let mut shifts = Vec::new();
+        let mut rest = original.chars();
+        let mut shift = 0;
         while let Some(character) = rest.next() {
             text.push(match character {
                 '\r' if lone_cr => '\n',

@@ -170,9 +170,12 @@ fn invisible_differences(nearest: &[&str], wanted: &[&str], name: &str) -> Vec<S
         if has == wants || !matches(None) || !whole && has.contains(wants) {
             continue;
         }
-        let blames = |index| match whole && wanted.len() > 1 {
-            true => erase(has, Some(index)) != erase(wants, Some(index)),
-            false => !matches(Some(index)),
+        let blames = |index| {
+            if whole && wanted.len() > 1 {
+                erase(has, Some(index)) != erase(wants, Some(index))
+            } else {
+                !matches(Some(index))
+            }
         };
         for index in (0..DIFFERENCES.len()).filter(|&index| blames(index)) {
             let cause = match (index, has.contains('\t'), wants.contains('\t')) {

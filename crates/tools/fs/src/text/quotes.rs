@@ -34,15 +34,16 @@ impl Restyle<'_> {
             return added.chars().map(restore).collect();
         }
 
-        let (has_double, has_single) =
-            (self.line.contains(CURLY_DOUBLE), self.line.contains(CURLY_SINGLE));
+        let has_double = self.line.contains(CURLY_DOUBLE);
+        let has_single = self.line.contains(CURLY_SINGLE);
         let doubles = has_double || has_single && !self.file_has_straight_doubles;
         let singles = has_single || has_double && !self.line.contains('\'');
         // In a line with string literals, only what is inside them is prose.
         let delimiter = ['"', '\''].into_iter().find(|&it| self.line.matches(it).count() > 1);
         let mut in_prose = delimiter.is_none_or(|it| self.lead.matches(it).count() % 2 == 1);
 
-        let (mut styled, mut previous) = (String::new(), self.before);
+        let mut styled = String::new();
+        let mut previous = self.before;
         let mut rest = added.chars();
         while let Some(character) = rest.next() {
             let opens = opens_after(previous);

@@ -88,7 +88,8 @@ impl<'a> Rewrite<'a> {
 
     fn change_line(&self, old: Range<usize>, new: &str, origin: &Origin, out: &mut Output<'_>) {
         let line = &self.original[old.clone()];
-        let (removed, added) = (middle(line, origin), &new[middle(new, origin)]);
+        let removed = middle(line, origin);
+        let added = &new[middle(new, origin)];
         // ASCII is written back as the same bytes. Anything else is kept wherever it can be.
         let changes = match &line[removed.clone()] {
             text if text.is_ascii() || text.len() + added.len() > MAX_COMPARED_BYTES => {
@@ -98,7 +99,8 @@ impl<'a> Rewrite<'a> {
         };
         let mut kept_from = old.start;
         for (from, to) in changes {
-            let (start, end) = (removed.start + from.start, removed.start + from.end);
+            let start = removed.start + from.start;
+            let end = removed.start + from.end;
             out.keep(kept_from..old.start + start);
             kept_from = old.start + end;
             let Some(file_has_straight_doubles) = self.restyle else {
@@ -106,7 +108,8 @@ impl<'a> Rewrite<'a> {
                 continue;
             };
             let before = self.original[..old.start + start].chars().next_back();
-            let (lead, removed) = (&line[..start], &line[start..end]);
+            let lead = &line[..start];
+            let removed = &line[start..end];
             let restyle = Restyle { line, lead, removed, before, file_has_straight_doubles };
             out.pending.push_str(&restyle.apply(&added[to]));
         }

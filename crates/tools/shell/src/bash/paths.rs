@@ -37,7 +37,8 @@ impl<'a> Paths<'a> {
         site: &'a Site,
         working: &'a Directories,
     ) -> Self {
-        let (start, home) = (site.directory.as_path(), site.home());
+        let start = site.directory.as_path();
+        let home = site.home();
         Self { line, commands, start, home, working, names_left: MOST_NAMES_LISTED.into() }
     }
 

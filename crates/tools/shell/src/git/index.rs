@@ -17,7 +17,8 @@ pub(super) fn submodules(git_folder: &Path, hash_bytes: usize) -> Result<Vec<Pat
 fn parse(index: &[u8], hash_bytes: usize) -> Option<Vec<PathBuf>> {
     let mut rest = index.strip_prefix(b"DIRC")?;
     let version = take_number(&mut rest).filter(|version| (2..=4).contains(version))?;
-    let (mut found, mut name) = (Vec::new(), Vec::new());
+    let mut found = Vec::new();
+    let mut name = Vec::new();
     for _ in 0..take_number(&mut rest)? {
         let before = rest.len();
         let mode =

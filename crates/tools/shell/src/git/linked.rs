@@ -35,7 +35,8 @@ impl LinkedPaths {
 /// any repository, so this holds only if that repository lists the worktree too.
 fn registered(work_tree: &Path) -> Option<(PathBuf, PathBuf)> {
     let Repository { own, common, .. } = Repository::at(work_tree).ok()??;
-    let (own, common) = (own.canonicalize().ok()?, common.canonicalize().ok()?);
+    let own = own.canonicalize().ok()?;
+    let common = common.canonicalize().ok()?;
     let listed = read_text(&own.join("gitdir")).ok()??;
     // By its text alone, since a command can plant links.
     let mut marker = own.clone();

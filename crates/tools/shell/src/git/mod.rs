@@ -124,9 +124,10 @@ impl Repository {
     fn open(work_tree: &Path, marker: PathBuf) -> Option<Self> {
         let line =
             |path: &Path| Some(read_text(path).ok()??.trim_end_matches(['\r', '\n']).to_owned());
-        let own = match marker.is_file() {
-            true => work_tree.join(line(&marker)?.strip_prefix("gitdir: ")?),
-            false => marker,
+        let own = if marker.is_file() {
+            work_tree.join(line(&marker)?.strip_prefix("gitdir: ")?)
+        } else {
+            marker
         };
         let common = match own.join("commondir") {
             pointer if pointer.exists() => own.join(line(&pointer)?),

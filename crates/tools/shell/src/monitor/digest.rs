@@ -83,7 +83,9 @@ mod tests {
     #[test]
     fn a_steady_flood_gets_a_burst_and_then_one_notice_per_interval() {
         let start = Instant::now();
-        let (mut digest, mut now, mut gaps) = (Digest::new(start), start, Vec::new());
+        let mut digest = Digest::new(start);
+        let mut now = start;
+        let mut gaps = Vec::new();
         for _ in 0..14 {
             digest.push(b"line\n", now);
             let due = digest.due().unwrap_or(start);
@@ -109,7 +111,8 @@ mod tests {
         digest.push(b"on", now);
         assert_eq!(digest.take(now), None);
         digest.push(format!("e\r\n\n{}\n{}", "é".repeat(900), "x\n".repeat(25)).as_bytes(), now);
-        let (long, short) = ("é".repeat(250), "> x\n".repeat(18));
+        let long = "é".repeat(250);
+        let short = "> x\n".repeat(18);
         let expected =
             format!("> one\n> {long}…\n{short}[7 more lines are only in the job's file.]");
         assert_eq!(digest.take(now), Some(expected));

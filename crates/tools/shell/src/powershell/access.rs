@@ -43,7 +43,8 @@ fn literal_statements(line: &str) -> Option<usize> {
     // PowerShell takes typographic quotes for quotes too, and expands `$` inside double ones.
     let is_quotable =
         |c: char| !c.is_control() && !matches!(c, '$' | '`' | '\u{2018}'..='\u{201e}');
-    let (mut open_quote, mut starts) = (None, vec![0]);
+    let mut open_quote = None;
+    let mut starts = vec![0];
     for (at, c) in line.char_indices() {
         match (open_quote, c) {
             (None, '\'' | '"') => open_quote = Some(c),

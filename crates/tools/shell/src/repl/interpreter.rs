@@ -158,7 +158,9 @@ mod tests {
     fn a_marker_is_found_wherever_the_output_is_split() {
         let stream = b"a\0b\0ma\0mark-late";
         for size in 1..=stream.len() {
-            let (mut unread, mut output, mut outcomes) = (Vec::new(), Vec::new(), Vec::new());
+            let mut unread = Vec::new();
+            let mut output = Vec::new();
+            let mut outcomes = Vec::new();
             for piece in stream.chunks(size) {
                 unread.extend(piece);
                 let (more, outcome) = split_at_marker(&mut unread, b"\0mark");

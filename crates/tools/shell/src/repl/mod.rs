@@ -150,7 +150,8 @@ impl Tool for Repl {
     }
 
     async fn call(&self, input: ReplInput, cx: Context) -> Result<Reply<ShellOutput>, ToolError> {
-        let (plan, idle) = (Plan::approved(&cx)?, cx.extension::<Interpreters>());
+        let plan = Plan::approved(&cx)?;
+        let idle = cx.extension::<Interpreters>();
         if cx.cancellation().is_cancelled() {
             return Err(ToolError::cancelled());
         }
@@ -181,7 +182,8 @@ impl Tool for Repl {
         match outcome.failure() {
             Some(kind) => Err(ToolError::new(kind, text)),
             None => {
-                let (output, output_file) = (captured.text, captured.file);
+                let output = captured.text;
+                let output_file = captured.file;
                 Ok(Reply::new(ShellOutput { output, output_file, ..plan.output() }).with_text(text))
             }
         }

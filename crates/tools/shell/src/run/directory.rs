@@ -77,7 +77,9 @@ impl ShellDirectory {
     /// Goes back to the session's directory, and tells the model why its command did not run.
     pub(crate) fn reset(lost: &Lost, cx: &Context) -> ToolError {
         *lock(&cx.extension::<Self>().0) = None;
-        let (directory, why, home) = (lost.directory.display(), lost.why, cx.cwd().display());
+        let directory = lost.directory.display();
+        let why = lost.why;
+        let home = cx.cwd().display();
         ToolError::failed(if lost.directory == cx.cwd() {
             format!("The command was not run: the working directory {home} {why}. Tell the user.")
         } else {
@@ -96,7 +98,8 @@ impl ShellDirectory {
         };
         let inside = cx.directories().contains(&end);
         let note = (!inside).then(|| {
-            let (end, home) = (end.display(), cx.cwd().display());
+            let end = end.display();
+            let home = cx.cwd().display();
             format!("{end} is outside the working directories, so the shell was reset to {home}.")
         });
         *lock(&cx.extension::<Self>().0) = inside.then(|| Moved { from: cx.cwd().into(), to: end });

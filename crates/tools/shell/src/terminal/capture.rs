@@ -91,8 +91,10 @@ impl Tool for TerminalCapture {
         input: TerminalCaptureInput,
         cx: Context,
     ) -> Result<Reply<TerminalOutput>, ToolError> {
-        let (pattern, live) = (input.pattern()?, table::find(&input.name, &cx)?);
-        let (mut drawn, deadline) = (live.device.drawn.subscribe(), Instant::now() + input.limit());
+        let pattern = input.pattern()?;
+        let live = table::find(&input.name, &cx)?;
+        let mut drawn = live.device.drawn.subscribe();
+        let deadline = Instant::now() + input.limit();
         loop {
             let view = TerminalOutput::of(&input.name, &live, input.scrollback.unwrap_or(0), &cx);
             if pattern.as_ref().is_none_or(|pattern| view.matches(pattern)) {
@@ -103,7 +105,8 @@ impl Tool for TerminalCapture {
                 return Err(ToolError::failed(text));
             }
             if Instant::now() >= deadline {
-                let (view, waited) = (view.text(), input.limit().as_millis());
+                let view = view.text();
+                let waited = input.limit().as_millis();
                 let text = format!("{view}\n`wait_for` did not match in {waited} ms.");
                 return Err(ToolError::new(FailureKind::TimedOut, text));
             }

@@ -97,9 +97,8 @@ impl TerminalInput {
 
     /// What is typed, for a person. Control characters are spelt out, so that they hide nothing.
     pub(super) fn shown(&self) -> String {
-        let visible = |c: char| match c.is_control() && c != '\n' {
-            true => c.escape_default().to_string(),
-            false => c.into(),
+        let visible = |c: char| {
+            if c.is_control() && c != '\n' { c.escape_default().to_string() } else { c.into() }
         };
         let keys: String = self.keys().iter().map(|key| format!("<{key}>")).collect();
         self.text().chars().chain(keys.chars()).map(visible).collect()

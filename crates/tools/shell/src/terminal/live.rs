@@ -53,7 +53,8 @@ impl Live {
         site.environment.set("LESSHISTFILE", "-");
         site.environment.remove(&["LINES", "COLUMNS"]);
         let site = Arc::new(site);
-        let (job_site, job_cx) = (site.clone(), cx.clone());
+        let job_site = site.clone();
+        let job_cx = cx.clone();
         let start = async move {
             let is_wrapped = job_site.is_wrapped();
             if is_wrapped {

@@ -62,7 +62,8 @@ impl Terminal {
         input: &TerminalInput,
         cx: &Context,
     ) -> Result<Prepared, ToolError> {
-        let (this, live) = (self.clone(), table::find_running(&input.name, cx)?);
+        let this = self.clone();
+        let live = table::find_running(&input.name, cx)?;
         let mut run = RunAccess::new("Bash", input.shown());
         let lines = input.typed(false)?.replace('\r', "\n");
         cx.blocking(move |cx| {
@@ -74,7 +75,8 @@ impl Terminal {
     }
 
     async fn start(&self, input: &TerminalInput, cx: &Context) -> Result<Live, ToolError> {
-        let (site, launch) = (Plan::approved(cx)?.site.clone(), self.bash.launch(input.command())?);
+        let site = Plan::approved(cx)?.site.clone();
+        let launch = self.bash.launch(input.command())?;
         table::make_room(&input.name, cx)?;
         let spec = JobSpec::new("terminal", &input.name);
         let live = Live::start(spec, site, launch, input.size(None), cx).await?;
