@@ -254,9 +254,10 @@ impl Context {
         self.host.excerpted(file, excerpt);
     }
 
-    /// Runs another tool through the whole pipeline, with its own hooks and permission. A
-    /// concurrency-safe call may run only calls that are safe too. Calls that are started together
-    /// are scheduled as a turn's are, in the order in which they are first polled.
+    /// Runs another tool through the whole pipeline, with its own hooks and permission. Calls that
+    /// are started together are scheduled as a turn's are, in the order in which they are first
+    /// polled. If this call is concurrency-safe, it may run only calls that are concurrency-safe too,
+    /// and they run one at a time.
     pub async fn call_tool(&self, name: &str, input: Value) -> CallResult {
         self.host.call_tool(ToolCall::new(self.call_id(), name, input)).await
     }

@@ -3,10 +3,11 @@
 use std::fs::OpenOptions;
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use futures_util::FutureExt;
 use serde_json::json;
+use toolyard_core::support::lock;
 use toolyard_core::{Context, Extension, Message};
 
 const FOLDER: &str = "transcripts";
@@ -41,7 +42,7 @@ fn update(cx: &Context) -> io::Result<PathBuf> {
     let reply = conversation.reply().now_or_never();
     let messages: Vec<_> = conversation.request().messages.iter().chain(&reply).collect();
     let written = cx.extension::<Written>();
-    let mut written = written.0.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut written = lock(&written.0);
     let goes_on = |(count, last): &(usize, Arc<Message>)| messages.get(count - 1) == Some(&last);
     let kept = written.take().filter(goes_on).map_or(0, |(count, _)| count);
     if kept == 0 {

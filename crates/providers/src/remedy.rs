@@ -53,7 +53,7 @@ enum Guess {
     /// Send the same again. The refusal may have been a one-off, and a change that happened to come
     /// with the success would be remembered wrongly.
     Nothing,
-    /// Leave out the media of the last message that has any. The server has taken the older before.
+    /// Leave out the media of the last message that has any. The server accepted the older media.
     NewestMedia,
     /// Leave out all images and documents.
     AllMedia,

@@ -2,9 +2,10 @@
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use serde_json::{Map, Value, json};
+use toolyard_core::support::lock;
 
 use crate::{BoxError, ChildKind, Extension, Inherit, SessionState};
 
@@ -41,11 +42,7 @@ impl Store {
     ) -> Result<(), BoxError> {
         let Self::File(file) = self else {
             let chosen = session.extensions.get_or_default::<Chosen>();
-            chosen
-                .0
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .insert(name.into(), value.clone());
+            lock(&chosen.0).insert(name.into(), value.clone());
             return Ok(());
         };
         toolyard_disk::update_private(file, |old| {
@@ -61,7 +58,7 @@ struct Chosen(Mutex<Values>);
 
 impl Chosen {
     fn values(&self) -> Values {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        lock(&self.0).clone()
     }
 }
 

@@ -40,13 +40,15 @@ impl Configured {
         self.unused.load(Relaxed).then(|| {
             on_pre_tool_use(move |call| {
                 let runs = call.cx.accesses().iter().any(|each| matches!(each, Access::Run(_)));
-                std::future::ready(Ok(match runs && unused.load(Relaxed) {
-                    true => HookReply::deny(
+                let reply = if runs && unused.load(Relaxed) {
+                    HookReply::deny(
                         "The settings turn the sandbox on, but this program built its tools \
                          without it (it needs `Settings::sandbox`). Tell the user.",
-                    ),
-                    false => HookReply::none(),
-                }))
+                    )
+                } else {
+                    HookReply::none()
+                };
+                std::future::ready(Ok(reply))
             })
         })
     }

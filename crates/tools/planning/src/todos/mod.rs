@@ -1,10 +1,11 @@
 //! One agent's checklist.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use toolyard_core::support::lock;
 use toolyard_core::{BoxError, Context, Extension, Prepared, Reply, Tool, ToolError, async_trait};
 
 use crate::{Status, require_text};
@@ -46,7 +47,7 @@ pub struct Todos(Mutex<Vec<Todo>>);
 impl Todos {
     /// The items, as the model last wrote them.
     pub fn list(&self) -> Vec<Todo> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        lock(&self.0).clone()
     }
 }
 
@@ -122,7 +123,7 @@ impl Tool for TodoWrite {
             }
         }
         let todos = cx.extension::<Todos>();
-        todos.0.lock().unwrap_or_else(PoisonError::into_inner).clone_from(&list.todos);
+        lock(&todos.0).clone_from(&list.todos);
         let text = format!("The todo list is saved: {}.", list.tally());
         Ok(Reply::new(list).with_text(text))
     }
