@@ -1,4 +1,4 @@
-//! What a turn came to.
+//! The results of a turn, and why it ended.
 
 use serde_json::Value;
 use toolyard_core::{Block, CallResult, Dialect, Message, Role, ToolCall, ToolError};
@@ -6,7 +6,7 @@ use toolyard_core::{Block, CallResult, Dialect, Message, Role, ToolCall, ToolErr
 use crate::stop::Stop;
 use crate::suspension::Suspension;
 
-/// What a turn came to.
+/// The results of a turn, and why it ended.
 #[derive(Debug, Clone)]
 #[must_use = "the model is waiting for these results"]
 pub struct Outcome {

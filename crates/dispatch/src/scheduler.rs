@@ -110,12 +110,11 @@ async fn interruption(turn: &TurnState) -> Stop {
 
 /// Waits for the turn's deadline or the session's, whichever comes first.
 async fn deadline(turn: &TurnState) -> Stop {
-    let deadlines = [
-        turn.options.deadline.map(|at| (at, Stop::Deadline)),
-        turn.session.state.budget.deadline().map(|at| (at, Stop::Budget(BudgetLimit::Deadline))),
-    ];
-    let Some((at, stop)) = deadlines.into_iter().flatten().min_by_key(|(at, _)| *at) else {
-        return std::future::pending().await;
+    let (at, stop) = match (turn.options.deadline, turn.session.state.budget.deadline()) {
+        (Some(own), Some(budget)) if own <= budget => (own, Stop::Deadline),
+        (_, Some(budget)) => (budget, Stop::Budget(BudgetLimit::Deadline)),
+        (Some(own), None) => (own, Stop::Deadline),
+        (None, None) => return std::future::pending().await,
     };
     // A timer rounds up. For a deadline that has passed, that would be time enough to start a call.
     if at > Instant::now() {

@@ -31,7 +31,7 @@ pub enum Cascade {
     /// Whenever its tool says so, as Bash does.
     #[default]
     Declared,
-    /// Only if, besides, the call was not read-only.
+    /// When its tool says so and the call was not read-only.
     OnlyChanges,
     /// Never.
     Off,

@@ -14,7 +14,8 @@ pub trait RuntimeBuilderExt: sealed::Sealed + Sized {
     /// files the rules that an approver wants kept.
     ///
     /// A shell tool that you build yourself needs [`Settings::sandbox`]. If the settings turn the
-    /// sandbox on and no tool was given it, every command is denied.
+    /// sandbox on, the commands of a `Bash` without one are denied. If no tool at all was given it,
+    /// every command is.
     #[must_use]
     fn settings(self, settings: &Settings) -> Self;
 

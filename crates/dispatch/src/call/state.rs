@@ -1,4 +1,4 @@
-//! What lasts from the moment that a turn has a call until the call has its result.
+//! A call's own state, from when it is queued until it has its result.
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU32};

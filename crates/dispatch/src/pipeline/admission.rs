@@ -1,8 +1,9 @@
 //! When a call may go on: its order among the turn's calls, and its room to run.
 //!
-//! A call stands in its turn's door until it has its permission, so decisions are made in call
-//! order. It also holds a slot until it has its result: one place if it is concurrency-safe, and
-//! all of them otherwise.
+//! A call waits in two queues, which are in [`crate::state::slots`]. The turn's *door* admits one
+//! call at a time, and that call keeps it until it has its permission, so decisions are made in call
+//! order. The session has a fixed number of *places* for running calls. A call's *slot* is the
+//! places that it holds until it has its result: one if it is concurrency-safe, and otherwise all.
 
 use std::sync::atomic::Ordering::Relaxed;
 

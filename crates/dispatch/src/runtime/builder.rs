@@ -178,7 +178,8 @@ impl RuntimeBuilder {
 
     fn rule(mut self, verdict: Verdict, rule: &str) -> Self {
         match self.rules.add(verdict, rule, &Origin::new(Source::Host)) {
-            Ok(warning) => self.warnings.extend(warning),
+            Ok(None) => {}
+            Ok(Some(warning)) => self.warnings.push(warning),
             Err(error) => self.fail(error),
         }
         self

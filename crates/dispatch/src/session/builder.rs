@@ -310,7 +310,9 @@ impl SessionBuilder {
         let mut rules = RuleSet::default();
         let mut warnings = Vec::new();
         for (verdict, rule) in &self.rules {
-            warnings.extend(rules.add(*verdict, rule, &Origin::new(Source::Host))?);
+            if let Some(warning) = rules.add(*verdict, rule, &Origin::new(Source::Host))? {
+                warnings.push(warning);
+            }
         }
         warnings.extend(misspelt_names(&rules, &self.runtime.registry));
         for warning in &warnings {

@@ -9,8 +9,8 @@ use crate::error::SetupError;
 
 #[derive(Debug)]
 pub(crate) struct Controls {
-    /// A sub-agent's leave out its parent's rules. Those can change at any moment, so they are added
-    /// for each decision.
+    /// A sub-agent's permissions leave out its parent's rules. Those can change at any moment, so
+    /// they are added for each decision.
     pub(super) own: Arc<Permissions>,
     /// `None` while a sub-agent follows its parent's mode.
     pub(super) mode: Option<Mode>,

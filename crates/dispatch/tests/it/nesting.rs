@@ -53,7 +53,6 @@ struct Numbered {
 
 #[tokio::test(start_paused = true)]
 async fn nested_writes_that_start_together_run_in_order() {
-    // So many that the task is made to yield while it starts them.
     const COUNT: u64 = 500;
     let log = Arc::new(Mutex::new(Vec::new()));
     let written = log.clone();
@@ -67,6 +66,10 @@ async fn nested_writes_that_start_together_run_in_order() {
         Ok(Prepared::harmless())
     });
     let outer = build_tool("Outer", |_: NoInput, cx| async move {
+        // The task has been busy, so tokio makes it yield at its next ordinary wait.
+        while tokio::task::coop::has_budget_remaining() {
+            tokio::task::coop::consume_budget().await;
+        }
         let calls = (0..COUNT).map(|number| cx.call_tool("Append", json!({"number": number})));
         Ok(futures_util::future::join_all(calls).await.len())
     });

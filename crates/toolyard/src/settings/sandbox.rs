@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use toolyard_hooks::{Hook, HookReply, on_pre_tool_use};
-use toolyard_shell::{SandboxSettings, ShellSandbox};
+use toolyard_shell::{Bash, SandboxSettings, ShellSandbox};
 
 use super::SettingsProblem;
 use super::document::Document;
@@ -19,6 +19,7 @@ const DOMAIN_LISTS: [&str; 2] =
 #[derive(Debug, Clone, Default)]
 pub(super) struct Configured {
     sandbox: ShellSandbox,
+    is_on: bool,
     /// It is on, and no tool has been given it.
     unused: Arc<AtomicBool>,
 }
@@ -37,10 +38,10 @@ impl Configured {
     /// Keeps a host's slip from running commands outside a sandbox that the user asked for.
     pub(super) fn guard(&self) -> Option<impl Hook> {
         let unused = self.unused.clone();
-        self.unused.load(Relaxed).then(|| {
+        self.is_on.then(|| {
             on_pre_tool_use(move |call| {
                 let runs = call.cx.accesses().iter().any(|each| matches!(each, Access::Run(_)));
-                let reply = if runs && unused.load(Relaxed) {
+                let reply = if (runs && unused.load(Relaxed)) || Bash::lacks_sandbox(&call.cx) {
                     HookReply::deny(
                         "The settings turn the sandbox on, but this program built its tools \
                          without it (it needs `Settings::sandbox`). Tell the user.",
@@ -75,13 +76,14 @@ pub(super) fn configure(
     }
     let settings =
         SandboxSettings::deserialize(merged).map_err(|error| problem(error.to_string()))?;
-    let unused = Arc::new(AtomicBool::new(settings.enabled));
+    let is_on = settings.enabled;
+    let unused = Arc::new(AtomicBool::new(is_on));
     let sandbox = ShellSandbox::new(settings).map_err(|error| {
         let cause = error.to_string();
         naming_a_domain(documents, &cause).unwrap_or_else(|| problem(cause))
     })?;
     warnings.extend(sandbox.warnings().iter().map(|warning| problem(warning.to_string())));
-    Ok(Configured { sandbox, unused })
+    Ok(Configured { sandbox, is_on, unused })
 }
 
 /// Lays one file's value over the others'. The keys of `merged` are the known ones.

@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 use toolyard::FailureKind;
 use toolyard::prelude::*;
+use toolyard::tools::shell::Bash;
 
 use crate::support::*;
 
@@ -38,11 +39,29 @@ async fn tools_that_were_not_given_the_sandbox_run_no_command() {
     set(&machine, USER, json!({"enabled": true}));
     let runtime = Runtime::builder()
         .default_tools()
-        .tool(toolyard::tools::shell::Bash::new())
+        .tool(Bash::new())
         .settings(&machine.load(Trust::Trusted));
     let session = runtime.allow("Bash").build().unwrap().session(machine.path("project")).unwrap();
     let outcome = session.turn(bash("touch ran")).await;
     assert_eq!(outcome.results()[0].failure.as_ref().unwrap().kind, FailureKind::Denied);
+    assert!(!machine.path("project/ran").exists());
+}
+
+#[tokio::test]
+async fn a_bash_without_the_sandbox_runs_nothing_though_other_tools_have_it() {
+    let machine = Machine::new();
+    set(&machine, USER, json!({"enabled": true}));
+    let settings = machine.load(Trust::Trusted);
+    let _given_to_another_tool = settings.sandbox();
+    let touch = build_tool("Touch", |_: NoInput, cx| async move { Bash::run(&cx).await })
+        .prepare_with(|_, cx| Bash::new().declare("touch ran", &cx));
+    let runtime = Runtime::builder().default_tools().settings(&settings).allow("Bash");
+    let runtime = runtime.tool(touch).tool(Bash::new()).build().unwrap();
+    let session = runtime.session(machine.path("project")).unwrap();
+    for calls in [bash("touch ran"), [ToolCall::new("a", "Touch", "")]] {
+        let text = session.turn(calls).await.results()[0].text();
+        assert!(text.contains("it needs `Settings::sandbox`"), "{text}");
+    }
     assert!(!machine.path("project/ran").exists());
 }
 

@@ -1,4 +1,4 @@
-//! Stage 6: hooks see what a call came to, and may replace its output.
+//! Stage 6: hooks see a call's output or error, and may replace it.
 
 mod whole;
 

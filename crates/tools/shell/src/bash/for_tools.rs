@@ -95,6 +95,12 @@ impl Bash {
         line.start(&line.input, cx).await
     }
 
+    /// Whether this call's line was declared by a `Bash` whose sandbox is off.
+    #[doc(hidden)] // For the facade, which knows whether the user asked for a sandbox.
+    pub fn lacks_sandbox(cx: &Context) -> bool {
+        cx.payload().is_ok_and(|line: &Line| line.lacks_sandbox(cx))
+    }
+
     /// Quotes text, such as a model's input, so that bash and zsh take it as one literal word.
     ///
     /// The program that gets the word may still read a leading `-` as an option. Most stop doing so

@@ -67,6 +67,10 @@ impl Line {
         self.plan.opinion()
     }
 
+    pub(super) fn lacks_sandbox(&self, cx: &Context) -> bool {
+        !self.bash.runner.sandbox.may_apply(cx)
+    }
+
     /// The line that the running call has permission for.
     pub(super) fn approved(cx: &Context) -> Result<&Self, ToolError> {
         check_directory(cx)?;
