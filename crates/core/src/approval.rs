@@ -11,7 +11,7 @@ use crate::BoxError;
 pub struct PermissionRequest {
     /// The call's id.
     pub call_id: String,
-    /// The tool's name.
+    /// The tool's name; if it was renamed, its original one.
     pub tool: String,
     /// The input, normalised and with secrets masked.
     pub input: Value,

@@ -250,6 +250,7 @@ impl Context {
 
     /// Says that `excerpt`, in this call's result, stands for all the text in a
     /// [result file](Self::create_result_file). Post-hooks then see that text in its place.
+    #[doc(hidden)] // For `toolyard-shell`.
     pub fn mark_excerpt(&self, file: &Path, excerpt: &str) {
         self.host.excerpted(file, excerpt);
     }

@@ -1,16 +1,19 @@
 //! A running tool's way back into the pipeline: to call another tool, or to ask for more.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use futures_util::stream;
+use tokio::task::JoinSet;
 use toolyard_core::{CallResult, Forgotten, ToolCall, ToolError, async_trait};
+use tracing::Instrument;
 
 use crate::call::checked::{CheckedCall, Reentry};
 use crate::call::state::{Call, Nesting};
 use crate::outcome::failed;
 use crate::pipeline::permission;
 use crate::scheduler::{self, Queued};
-use crate::state::slots::{Door, Slots};
+use crate::state::slots::{Door, InTheDoor, Slots};
 use crate::state::turn::{Caller, TurnGuard, TurnOptions, TurnState};
 
 const MAX_DEPTH: u32 = 8;
@@ -19,34 +22,51 @@ pub(crate) struct Nested;
 
 #[async_trait]
 impl Reentry for Nested {
-    /// Each nested call is a turn of its own. Those of one caller share a door and slots, so they
-    /// are scheduled like the calls of one turn.
-    async fn run_nested(&self, caller: &Call, mut request: ToolCall) -> CallResult {
+    /// The call runs as a task of its own. It holds up its caller's later calls, so it must get on
+    /// even while the caller is awaiting one of those and not this one.
+    async fn run_nested(&self, caller: &Arc<Call>, mut request: ToolCall) -> CallResult {
         let number = caller.nested_calls.fetch_add(1, Relaxed) + 1;
         request.id = format!("{}.{number}", caller.request.id);
         if let Err(error) = check_may_nest(caller) {
             return failed(&request, error);
         }
-        let nesting = caller.nesting.get_or_init(|| new_nesting(caller));
+        // Tasks start in any order, so the call takes its place in the queue here.
+        let at_the_door = nesting_of(caller).door.queue_up();
+        let running = run_in_own_turn(caller.clone(), request.clone(), at_the_door);
 
-        // This must be the first wait. During any earlier one, a later call could get ahead.
-        let in_the_door = nesting.door.clone().step_in().await;
-        let turn = TurnGuard::new(nested_turn(caller, nesting));
-        let call = Queued::new(turn.state(), request.clone());
-        let calls = stream::iter([(call, in_the_door)]);
-        let mut outcome = scheduler::run(turn.state().clone(), calls, Vec::new(), &Self).await;
-        turn.finished();
-
-        // The result goes to the caller, so the model may never see it.
-        caller.session().state.extensions.forget(&Forgotten::Calls(vec![request.id.clone()]));
-        caller.add_notices(outcome.notices);
-        caller.turn.absorb(outcome.warnings, outcome.stop);
-        outcome.results.pop().unwrap_or_else(|| failed(&request, ToolError::cancelled()))
+        // Dropping the set aborts the task.
+        let mut task = JoinSet::new();
+        task.spawn(running.in_current_span());
+        match task.join_next().await {
+            Some(Ok(Some(result))) => result,
+            _ => failed(&request, ToolError::cancelled()),
+        }
     }
 
     async fn permit_more(&self, more: &CheckedCall) -> Result<(), ToolError> {
         permission::permit_more(more).await
     }
+}
+
+/// Each nested call is a turn of its own. Those of one caller share a door and slots, so they are
+/// scheduled like the calls of one turn.
+async fn run_in_own_turn(
+    caller: Arc<Call>,
+    request: ToolCall,
+    at_the_door: impl Future<Output = InTheDoor>,
+) -> Option<CallResult> {
+    let in_the_door = at_the_door.await;
+    let id = request.id.clone();
+    let turn = TurnGuard::new(nested_turn(&caller));
+    let calls = stream::iter([(Queued::new(turn.state(), request), in_the_door)]);
+    let mut outcome = scheduler::run(turn.state().clone(), calls, Vec::new(), &Nested).await;
+    turn.finished();
+
+    // The result goes to the caller, so the model may never see it.
+    caller.session().state.extensions.forget(&Forgotten::Calls(vec![id]));
+    caller.add_notices(outcome.notices);
+    caller.turn.absorb(outcome.warnings, outcome.stop);
+    outcome.results.pop()
 }
 
 /// 1 for the nested calls of a call that the model made.
@@ -68,19 +88,21 @@ fn check_may_nest(caller: &Call) -> Result<(), ToolError> {
     Ok(())
 }
 
-/// The nested calls get as many places as their caller holds.
-fn new_nesting(caller: &Call) -> Nesting {
-    let all_places = caller.session().runtime.limits.concurrency;
-    let places = if caller.runs_alone.load(Relaxed) { all_places } else { 1 };
-    Nesting { door: Door::default(), slots: Slots::new(places) }
+fn nesting_of(caller: &Call) -> &Nesting {
+    caller.nesting.get_or_init(|| {
+        // The nested calls get as many places as their caller holds.
+        let all_places = caller.session().runtime.limits.concurrency;
+        let places = if caller.runs_alone.load(Relaxed) { all_places } else { 1 };
+        Nesting { door: Door::default(), slots: Slots::new(places) }
+    })
 }
 
-fn nested_turn(caller: &Call, nesting: &Nesting) -> TurnState {
+fn nested_turn(caller: &Call) -> TurnState {
     let cancellation = Some(caller.cancellation.clone());
     let options = TurnOptions { cancellation, ..caller.turn.options.clone() };
     let mut turn = TurnState::new(caller.session().clone(), options);
     turn.caller = Some(Caller {
-        slots: nesting.slots.clone(),
+        slots: nesting_of(caller).slots.clone(),
         clock: caller.clock().clone(),
         runs_alone: caller.runs_alone.load(Relaxed),
         depth: depth_beneath(caller),

@@ -36,26 +36,22 @@ impl ToolChanges {
         self.0.iter().map(|(name, _)| name.as_str())
     }
 
-    /// The tool after every change that names it, and whether it is still wanted.
-    pub(crate) fn apply(&self, mut tool: AnyTool) -> Result<(AnyTool, bool), SetupError> {
-        let mut is_wanted = true;
+    /// The tool after every change that names it, or `None` if it is left out. A change names a tool
+    /// as it came, whatever other changes have renamed it to.
+    pub(crate) fn apply(&self, original: &AnyTool) -> Result<Option<AnyTool>, SetupError> {
+        let mut tool = original.clone();
         for (name, change) in &self.0 {
-            if !has_name(&tool, name) {
+            if !has_name(original, name) && !is_from_server(original, name) {
                 continue;
             }
-            match change {
-                Change::LeaveOut => is_wanted = false,
-                Change::Wrap(wrap) => {
-                    let wrapped = wrap(tool.clone());
-                    // Another tool would silently lack what this one was given, such as a sandbox.
-                    if !wrapped.has_same_core(&tool) {
-                        return Err(SetupError::NotAWrapper { name: name.clone() });
-                    }
-                    tool = wrapped;
-                }
+            let Change::Wrap(wrap) = change else { return Ok(None) };
+            tool = wrap(tool);
+            // Another tool would silently lack what this one was given, such as a sandbox.
+            if !tool.has_same_core(original) {
+                return Err(SetupError::NotAWrapper { name: name.clone() });
             }
         }
-        Ok((tool, is_wanted))
+        Ok(Some(tool))
     }
 
     /// The same source, with the changes made to whatever tools it offers.
@@ -72,6 +68,15 @@ pub(crate) fn has_name(tool: &AnyTool, name: &str) -> bool {
     tool.name() == name || tool.aliases().iter().any(|alias| alias == name)
 }
 
+/// Whether `name` is `mcp__` and the name of the tool's server, as rules write it.
+fn is_from_server(tool: &AnyTool, name: &str) -> bool {
+    let Some(server) = name.strip_prefix("mcp__") else { return false };
+    let is_its_origin = tool.mcp_origin().is_some_and(|origin| origin.server == server);
+    let starts_its_name =
+        !server.contains("__") && tool.original_name().starts_with(&format!("{name}__"));
+    is_its_origin || starts_its_name
+}
+
 struct ChangedSource {
     source: Arc<dyn ToolSource>,
     changes: ToolChanges,
@@ -82,9 +87,9 @@ impl ToolSource for ChangedSource {
     fn tools(&self) -> Vec<AnyTool> {
         let mut tools = Vec::new();
         for tool in self.source.tools() {
-            match self.changes.apply(tool) {
-                Ok((tool, true)) => tools.push(tool),
-                Ok((_, false)) => {}
+            match self.changes.apply(&tool) {
+                Ok(Some(tool)) => tools.push(tool),
+                Ok(None) => {}
                 Err(error) => tracing::warn!("a tool was left out: {error}"),
             }
         }

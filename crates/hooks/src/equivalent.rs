@@ -1,6 +1,7 @@
 //! Shows one call to the hooks of other tools, as the calls that would do the same work.
 //!
-//! People guard their files with hooks for Edit and Write. A patch must not get past those.
+//! People guard their files with hooks for Edit and Write. A patch must not get past those. The same
+//! goes for hooks for Bash, and a command that another tool runs.
 
 use toolyard_core::Access;
 
@@ -29,8 +30,10 @@ impl PartEvent {
             Event::Success(_) if is_gone_afterwards(part, whole.call()) => return None,
             Event::Success(success) => {
                 let mut success = ToolSuccess { call, ..success.clone() };
-                if let Some(data) = success.data.as_object_mut() {
-                    data.insert("file_path".to_owned(), part.input["file_path"].clone());
+                if let Some(data) = success.data.as_object_mut()
+                    && let Some(path) = part.input.get("file_path")
+                {
+                    data.insert("file_path".to_owned(), path.clone());
                 }
                 Self::Success(success)
             }
@@ -57,10 +60,13 @@ impl PartEvent {
         if !rewrites || reply.decision == Some(Decision::Deny) {
             return reply;
         }
+        let what = match part.input.get("file_path") {
+            Some(path) => format!("changes to {path}"),
+            None => format!("the command {}", part.input["command"]),
+        };
+        let tool = part.tool.name();
         let reason = format!(
-            "A hook adjusts changes to {}, which it can do only to a call of {}. Use that tool.",
-            part.input["file_path"],
-            part.tool.name()
+            "A hook adjusts {what}, which it can do only to a call of {tool}. Use that tool."
         );
         reply.deciding(Decision::Deny, reason)
     }

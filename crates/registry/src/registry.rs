@@ -140,7 +140,7 @@ impl Registry {
         for (entry, gate) in &self.tools {
             let mut entry = entry.clone();
             for (tool, paragraph, gate) in &self.paragraphs {
-                if tool == entry.tool().original_name() && self.is_open(gate, session) {
+                if entry.names().any(|name| name == tool) && self.is_open(gate, session) {
                     entry = entry.with_paragraph(paragraph);
                 }
             }

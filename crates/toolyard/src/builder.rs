@@ -28,8 +28,8 @@ pub trait RuntimeBuilderExt: sealed::Sealed + Sized {
 
 impl RuntimeBuilderExt for RuntimeBuilder {
     fn default_tools(self) -> Self {
-        self.defaults(|builder| {
-            let settings = builder.get::<Settings>().cloned().unwrap_or_default();
+        self.add_defaults(|builder| {
+            let settings = builder.defaults_config::<Settings>().cloned().unwrap_or_default();
             #[cfg(feature = "shell")]
             let settings = settings.for_default_tools(builder.registry());
             tools::add_all(builder, &settings)
@@ -37,12 +37,12 @@ impl RuntimeBuilderExt for RuntimeBuilder {
     }
 
     fn settings(self, settings: &Settings) -> Self {
-        settings.apply(self).value(settings.clone())
+        settings.apply(self).configure_defaults(settings.clone())
     }
 
     #[cfg(feature = "subagents")]
     fn subagents(self, family: tools::subagents::Subagents) -> Self {
-        self.value(family)
+        self.configure_defaults(family)
     }
 }
 

@@ -6,7 +6,7 @@ use crate::{RuntimeBuilder, Settings, Trust};
 
 /// Starts from the host's own [`Subagents`], if it gave one.
 pub(crate) fn add(builder: RuntimeBuilder, settings: &Settings) -> RuntimeBuilder {
-    let mut family = builder.get::<Subagents>().cloned().unwrap_or_default();
+    let mut family = builder.defaults_config::<Subagents>().cloned().unwrap_or_default();
     let origin =
         if settings.trust() == Trust::Trusted { Origin::Trusted } else { Origin::Untrusted };
     // In the home directory, the project's files are the user's own.

@@ -11,7 +11,6 @@ pub fn wrap(edit: AnyTool) -> AnyTool {
             return Ok(reply);
         }
         let formatted = cx.call_tool("FormatSql", json!({"file_path": path})).await;
-        let text = format!("{}\nThen FormatSql ran: {}", reply.text(), formatted.text());
-        Ok(reply.with_text(text))
+        Ok(reply.with_added_text(format!("Then FormatSql ran: {}", formatted.text())))
     })
 }

@@ -1,14 +1,15 @@
 //! Runs a wrapper's code round a call.
 
 use std::pin::Pin;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::Value;
 
 use super::parsed::{Output, ParsedCall};
-use crate::{Block, Context, IntoReply, Opinion, Prepared, Reply, ToolError};
+use crate::support::lock;
+use crate::{Context, Forgotten, IntoReply, Opinion, Prepared, Reply, ToolError};
 
 /// A permitted call, as [`ToolExt::around_call`](crate::ToolExt::around_call) hands it to a wrapper.
 #[must_use = "the tool does nothing unless the call is run"]
@@ -16,13 +17,8 @@ pub struct WrappedCall {
     inner: Box<dyn ParsedCall>,
     input: Value,
     cx: Context,
-    rendering: Arc<OnceLock<Rendering>>,
-}
-
-/// The tool's own text for a UI, and the blocks that it stands for.
-struct Rendering {
-    text: String,
-    blocks: Vec<Block>,
+    /// Where `run` leaves the tool's own output, without its data.
+    original: Arc<Mutex<Option<Output>>>,
 }
 
 impl WrappedCall {
@@ -34,16 +30,17 @@ impl WrappedCall {
     /// Runs the tool. The reply's data is the tool's output as JSON, for the host. Its blocks are
     /// what the model reads, so change those, as [`Reply::with_text`] does, to tell it something else.
     ///
+    /// The tool's follow-ups, metadata and changes to the session are not in the reply. They are kept
+    /// whatever the wrapper returns, unless that is an error.
+    ///
     /// # Errors
     ///
     /// Whatever the tool fails with.
     pub async fn run(self) -> Result<Reply<Value>, ToolError> {
-        let output = self.inner.call(self.cx).await?;
-        let Output { data, blocks, rendered, follow_ups, changes, meta } = output;
-        if let Some(text) = rendered {
-            self.rendering.get_or_init(|| Rendering { text, blocks: blocks.clone() });
-        }
-        Ok(Reply { data, blocks: Some(blocks), follow_ups, changes, meta })
+        let mut output = self.inner.call(self.cx).await?;
+        let reply = Reply::new(output.data.take()).with_blocks(output.blocks.clone());
+        *lock(&self.original) = Some(output);
+        Ok(reply)
     }
 }
 
@@ -105,15 +102,27 @@ impl ParsedCall for Surrounded {
 
     async fn call(self: Box<Self>, cx: Context) -> Result<Output, ToolError> {
         let Self { wrapper, inner, input } = *self;
-        let rendering = Arc::new(OnceLock::new());
-        let call = WrappedCall { inner, input, cx: cx.clone(), rendering: rendering.clone() };
-        let mut output = (wrapper.0)(call, cx).await?;
-        // The tool's text for a UI would be wrong once the wrapper has replaced what it stands for.
-        if let Some(rendering) = rendering.get()
-            && output.blocks.starts_with(&rendering.blocks)
-        {
-            output.rendered = Some(rendering.text.clone());
+        let original = Arc::new(Mutex::new(None));
+        let call = WrappedCall { inner, input, cx: cx.clone(), original: original.clone() };
+        let mut result = (wrapper.0)(call, cx.clone()).await;
+        let Some(original) = lock(&original).take() else { return result };
+
+        let mut model_sees_original = false;
+        if let Ok(output) = &mut result {
+            model_sees_original = output.blocks.starts_with(&original.blocks);
+            if model_sees_original {
+                output.rendered = original.rendered;
+            }
+            output.follow_ups.splice(..0, original.follow_ups);
+            output.changes.splice(..0, original.changes);
+            if output.meta.is_none() {
+                output.meta = original.meta;
+            }
         }
-        Ok(output)
+        if !model_sees_original {
+            // Otherwise Read, for one, would later say that the model has seen the file already.
+            cx.session().extensions.forget(&Forgotten::Calls(vec![cx.call_id().to_owned()]));
+        }
+        result
     }
 }

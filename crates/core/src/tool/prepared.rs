@@ -55,8 +55,11 @@ pub struct Prepared {
     /// What a person should know before approving.
     pub warnings: Vec<String>,
     /// The same work as calls of other tools, for the hooks that were written for those.
-    #[doc(hidden)] // From the ApplyPatch tool, for `toolyard-dispatch`.
+    #[doc(hidden)] // From the file and shell tools, for `toolyard-dispatch`.
     pub equivalents: Vec<Equivalent>,
+    /// The command line that it will run, if its input does not show that.
+    #[doc(hidden)] // From `Bash::declare`, for `toolyard-dispatch`.
+    pub command_line: Option<String>,
     pub(crate) payload: Option<Arc<dyn Any + Send + Sync>>,
 }
 
@@ -73,6 +76,7 @@ impl Prepared {
             previews: Vec::new(),
             warnings: Vec::new(),
             equivalents: Vec::new(),
+            command_line: None,
             payload: None,
         }
     }
@@ -120,17 +124,17 @@ impl Prepared {
     }
 }
 
-/// One file's part of a call, as the call of another tool that would do the same.
+/// A part of a call, such as the change to one file, as the call of another tool that would do the same.
 #[derive(Debug, Clone)]
-#[doc(hidden)] // From the ApplyPatch tool, for `toolyard-dispatch`.
+#[doc(hidden)] // From the file and shell tools, for `toolyard-dispatch`.
 #[allow(clippy::exhaustive_structs, reason = "hidden items are not promised")]
 pub struct Equivalent {
     /// The other tool.
     pub tool: AnyTool,
-    /// Its input, normalised, with a `file_path`.
+    /// Its input, normalised.
     pub input: Value,
-    /// What the part does to the file, resolved.
-    pub access: Access,
+    /// What the part touches, resolved.
+    pub accesses: Vec<Access>,
 }
 
 /// A change to one file. A suspended call is asked about again if its preview has changed.

@@ -46,6 +46,14 @@ impl<T> Reply<T> {
         self.with_blocks(vec![Block::text(text)])
     }
 
+    /// Adds a text after the [`blocks`](Self::blocks), and keeps those, such as an image. If they are
+    /// not set, the model reads only this text.
+    #[must_use]
+    pub fn with_added_text(mut self, text: impl Into<String>) -> Self {
+        self.blocks.get_or_insert_default().push(Block::text(text));
+        self
+    }
+
     /// Adds a message that follows the turn's results.
     #[must_use]
     pub fn with_follow_up(mut self, text: impl Into<String>) -> Self {

@@ -17,11 +17,10 @@ use crate::{AnyTool, Context, IntoReply, ToolError};
 /// use toolyard_core::{NoInput, ToolExt, build_tool};
 ///
 /// let clock = build_tool("Clock", |_: NoInput, _cx| async { Ok("12:00") });
-/// let wrapped = clock.renamed("time").described_as("Tell the time.").around_call(
+/// let wrapped = clock.renamed("time").with_description("Tell the time.").around_call(
 ///     |call, _cx| async move {
 ///         let reply = call.run().await?;
-///         let text = format!("It is {}.", reply.text());
-///         Ok(reply.with_text(text))
+///         Ok(reply.with_added_text("The time zone is UTC."))
 ///     },
 /// );
 /// assert_eq!(wrapped.name(), "time");
@@ -31,7 +30,8 @@ pub trait ToolExt: Into<AnyTool> + sealed::Sealed {
     /// Gives the model another name to call it by.
     ///
     /// The earlier name becomes an alias, so rules, hook matchers and nested calls may use either.
-    /// Hooks are told the [original name](AnyTool::original_name), because a guard often tests it.
+    /// Hooks and prompters are told the [original name](AnyTool::original_name), because they often
+    /// test it.
     #[must_use]
     fn renamed(self, name: impl Into<String>) -> AnyTool {
         self.into().wrapped(|wrapping| {
@@ -40,17 +40,22 @@ pub trait ToolExt: Into<AnyTool> + sealed::Sealed {
         })
     }
 
-    /// Replaces what the model is told about it.
+    /// Replaces all that the model is told about it. Some descriptions hold a list, as Agent's does
+    /// of the agents. To keep that, build the new text from [`AnyTool::description`].
     #[must_use]
-    fn described_as(self, description: impl Into<String>) -> AnyTool {
+    fn with_description(self, description: impl Into<String>) -> AnyTool {
         self.into().wrapped(|wrapping| wrapping.description = Some(description.into()))
     }
 
     /// Changes each input that the model, or another tool, sends to it.
     ///
-    /// `change` runs once for each call, on input that fits the schema, before anything else looks
-    /// at it. Hooks, rules and the prompt therefore judge the input that will really run. If a hook
-    /// or a person then edits that input, it is not changed again. `change` must not block.
+    /// `change` gets input that fits the schema, and runs before anything else looks at it. Hooks,
+    /// rules and the prompt therefore judge the input that will really run. Deny and ask rules also
+    /// judge the input as it was sent. If a hook or a person then edits the input, it is not changed
+    /// again.
+    ///
+    /// `change` must not block, and must always make the same change to the same input. It runs again
+    /// when a suspended call is resumed, and an approval holds only for the input that it was given for.
     #[must_use]
     fn change_input(
         self,

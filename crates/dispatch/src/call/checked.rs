@@ -9,7 +9,7 @@ use toolyard_core::host::{self, CallHost, ParsedCall};
 use toolyard_core::support::{clip_bytes, lock};
 use toolyard_core::{
     AnyTool, CallResult, Cancellation, Context, Conversation, Directories, Opinion, Policy,
-    Prepared, Progress, SessionState, ToolCall, ToolError, TurnValues, async_trait,
+    Prepared, Progress, SessionState, ToolCall, ToolError, TurnValues, Verdict, async_trait,
 };
 use toolyard_permissions::{Decision, Permissions, Subject, ToolName};
 
@@ -23,7 +23,7 @@ const MAX_RENDERED_BYTES: usize = 2_000;
 #[async_trait]
 pub(crate) trait Reentry: Send + Sync {
     /// Runs a call that the tool of `caller` has made.
-    async fn run_nested(&self, caller: &Call, request: ToolCall) -> CallResult;
+    async fn run_nested(&self, caller: &Arc<Call>, request: ToolCall) -> CallResult;
 
     /// Decides on accesses that a tool has asked for while it runs.
     async fn permit_more(&self, more: &CheckedCall) -> Result<(), ToolError>;
@@ -83,11 +83,25 @@ impl CheckedCall {
 
     /// The call as plain text, with secrets masked.
     pub(crate) fn rendered(&self) -> String {
-        if let Some(rendered) = &self.host.rendered {
-            return self.call().masked(rendered);
+        let call = self.call();
+        let text = match &self.host.rendered {
+            Some(rendered) => call.masked(rendered),
+            None => {
+                let text = call.masked(format!("{}({})", self.tool().name(), self.input()));
+                clip_bytes(&text, MAX_RENDERED_BYTES)
+            }
+        };
+        match &self.prepared.command_line {
+            Some(line) => format!("{text}, which runs: {}", call.masked(line)),
+            None => text,
         }
-        let text = self.call().masked(format!("{}({})", self.tool().name(), self.input()));
-        clip_bytes(&text, MAX_RENDERED_BYTES)
+    }
+
+    /// Makes the call need a person's approval, unless its tool already denies it.
+    pub(crate) fn require_person(&mut self, reason: &str) {
+        if self.tool_opinion.verdict != Some(Verdict::Deny) {
+            self.tool_opinion = Opinion::ask_person(reason);
+        }
     }
 
     pub(crate) async fn decide(&self, hook_opinion: &Opinion) -> Result<Decision, ToolError> {

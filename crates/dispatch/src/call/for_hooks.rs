@@ -13,8 +13,8 @@ use crate::stop::Stop;
 
 pub(crate) fn hook_call(checked: &CheckedCall) -> HookCall {
     let mut whole = describe(checked, checked.tool(), checked.input(), checked.prepared.clone());
-    for Equivalent { tool, input, access } in &checked.prepared.equivalents {
-        let prepared = Arc::new(Prepared::new([access.clone()]));
+    for Equivalent { tool, input, accesses } in &checked.prepared.equivalents {
+        let prepared = Arc::new(Prepared::new(accesses.clone()));
         whole.equivalents.push(describe(checked, tool, input, prepared));
     }
     whole

@@ -13,8 +13,8 @@
 //!     └─ 7 map          masks secrets and bounds the size ──► Finished
 //! ```
 //!
-//! A call that leaves stages 1 to 4 with an [`Exit`] goes straight to stage 7. Only this file calls
-//! the stages. [`admission`] holds all the scheduling that is done for one call.
+//! A call that leaves stages 1 to 4 with an [`Exit`] goes straight to stage 7. This file puts the
+//! stages in order. [`admission`] holds all the scheduling that is done for one call.
 //!
 //! Several futures below are boxed or pinned. They are large, and would otherwise be copied for
 //! every call, even one that never reaches them.
@@ -35,7 +35,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use futures_util::FutureExt;
 use serde_json::Value;
-use toolyard_core::ToolError;
+use toolyard_core::{ToolError, Verdict};
 use toolyard_registry::Entry;
 use tracing::Instrument;
 
@@ -45,6 +45,7 @@ use self::map::bound::Finished;
 use self::permission::{EarlierAnswer, Permit};
 use crate::call::checked::{CheckedCall, Reentry};
 use crate::call::exit::{Exit, crashed};
+use crate::call::record;
 use crate::call::state::Call;
 use crate::state::slots::InTheDoor;
 
@@ -113,6 +114,10 @@ async fn approve(
     let entry = extract::run(call).await?;
     let input = validate::after_wrappers(call, &entry, reentry)?;
     let mut checked = validate_in_place(call, admission, &entry, &input, reentry).await?;
+    let mut reason_to_ask = None;
+    if entry.tool().changes_input() {
+        reason_to_ask = Box::pin(judge_sent_input(call, &entry, reentry)).await?;
+    }
 
     let mut earlier = call.late_answer.as_deref().map(EarlierAnswer::WhileSuspended);
     for _ in 0..MAX_REWRITES {
@@ -126,6 +131,9 @@ async fn approve(
                 earlier = None;
             }
         }
+        if let Some(reason) = &reason_to_ask {
+            checked.require_person(reason);
+        }
         match permission::run(&checked, &hooks, earlier).await? {
             Permit::Granted => return Ok(checked),
             Permit::ForOtherInput(input, approval) => {
@@ -137,6 +145,22 @@ async fn approve(
     Err(Exit::Refused(ToolError::denied(
         "Permission denied: hooks and approvers kept changing this call's input. Tell the user.",
     )))
+}
+
+/// Fails if a deny rule matches the input before wrappers changed it. If an ask rule does, returns
+/// its reason.
+async fn judge_sent_input(
+    call: &Arc<Call>,
+    entry: &Entry,
+    reentry: &'static dyn Reentry,
+) -> Result<Option<String>, ToolError> {
+    match validate::rule_against_sent_input(call, entry, reentry).await? {
+        Some((as_sent, decision)) if decision.verdict == Verdict::Deny => {
+            Err(record::denial(&as_sent, &decision).await)
+        }
+        Some((_, decision)) => Ok(Some(decision.reason)),
+        None => Ok(None),
+    }
 }
 
 /// Stage 2, and the wait for as much room as the call turns out to need.

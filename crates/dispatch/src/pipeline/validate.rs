@@ -1,10 +1,11 @@
-//! Stage 2: the tool checks an input that has passed its schema, and says what it will touch.
+//! Stage 2: an input is checked against the schema, and its tool says what the call will touch.
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde_json::Value;
-use toolyard_core::{AnyTool, FailureKind, ToolError};
+use toolyard_core::{AnyTool, FailureKind, Opinion, ToolError};
+use toolyard_permissions::{Decision, Layer};
 use toolyard_registry::Entry;
 
 use crate::call::checked::{CheckedCall, Reentry, early_context};
@@ -33,6 +34,22 @@ pub(crate) fn after_wrappers<'a>(
     Ok(Cow::Owned(changed))
 }
 
+/// The call as it was sent, with its decision, if a deny or ask rule matches it. A wrapper that puts
+/// another program before each command must not get the commands past such rules.
+pub(crate) async fn rule_against_sent_input(
+    call: &Arc<Call>,
+    entry: &Entry,
+    reentry: &'static dyn Reentry,
+) -> Result<Option<(CheckedCall, Decision)>, ToolError> {
+    let input = entry.check_input(&call.request.input)?;
+    // The wrapper may be there to repair input that the tool would refuse.
+    let Ok(as_sent) = run(call, entry.tool(), input, reentry).await else { return Ok(None) };
+    let decision = as_sent.decide(&Opinion::none()).await?;
+    let is_by_rule = matches!(decision.layer, Layer::DenyRules | Layer::AskRules);
+    Ok(is_by_rule.then_some((as_sent, decision)))
+}
+
+/// Has the tool parse and prepare an input that has passed [`Entry::check_input`].
 pub(crate) async fn run(
     call: &Arc<Call>,
     tool: &AnyTool,

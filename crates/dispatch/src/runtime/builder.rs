@@ -74,6 +74,7 @@ impl RuntimeBuilder {
     ///
     /// `wrap` gets the tool with this name or alias, and must return it through the methods of
     /// [`ToolExt`](toolyard_core::ToolExt). For a source's tool it runs each time the source changes.
+    /// The name `mcp__server` stands for each of that server's tools.
     ///
     /// ```
     /// use toolyard_core::ToolExt;
@@ -92,7 +93,8 @@ impl RuntimeBuilder {
         self
     }
 
-    /// Leaves out the tool with this name or alias, wherever it comes from.
+    /// Leaves out the tool with this name or alias, wherever it comes from, or all those of
+    /// `mcp__server`. Another tool may then be [renamed](Self::wrap_tool) to that name.
     pub fn without_tool(mut self, name: &str) -> Self {
         self.config.tool_changes.leave_out(name);
         self
@@ -107,21 +109,23 @@ impl RuntimeBuilder {
     /// For a crate that offers a family of tools: runs `add` when the runtime is built.
     ///
     /// By then the host has made all its own calls, in whatever order, so `add` can
-    /// [read](Self::get) each value that was set. A tool that `add` gives is left out if the host
+    /// read its
+    /// [configuration](Self::defaults_config). A tool that `add` gives is left out if the host
     /// has one of the same name.
-    pub fn defaults(mut self, add: impl FnOnce(Self) -> Self + Send + Sync + 'static) -> Self {
+    pub fn add_defaults(mut self, add: impl FnOnce(Self) -> Self + Send + Sync + 'static) -> Self {
         self.defaults.push_back(Box::new(add));
         self
     }
 
-    /// Keeps a value, one of each type, for [`defaults`](Self::defaults) to read.
-    pub fn value(mut self, value: impl Any + Send + Sync) -> Self {
+    /// Keeps a value, one of each type, for [`add_defaults`](Self::add_defaults) to read.
+    pub fn configure_defaults(mut self, value: impl Any + Send + Sync) -> Self {
         self.values.insert(value);
         self
     }
 
-    /// The [value](Self::value) of this type. The facade keeps its `Settings` here.
-    pub fn get<T: Any>(&self) -> Option<&T> {
+    /// The value of this type that was given to [`configure_defaults`](Self::configure_defaults).
+    /// The facade keeps its `Settings` here.
+    pub fn defaults_config<T: Any>(&self) -> Option<&T> {
         self.values.get()
     }
 
@@ -345,9 +349,8 @@ impl RuntimeBuilder {
         }
         let mut unmatched: Vec<_> = changes.names().collect();
         for (tool, gate) in self.registry.take_tools() {
-            let (tool, is_wanted) = changes.apply(tool)?;
             unmatched.retain(|name| !has_name(&tool, name));
-            if is_wanted {
+            if let Some(tool) = changes.apply(&tool)? {
                 self.registry.add(tool, gate)?;
             }
         }

@@ -134,7 +134,15 @@ impl Session {
         let input =
             entry.check_input(validate::after_wrappers(&call, &entry, &Nested)?.as_ref())?;
         let checked = validate::run(&call, entry.tool(), input, &Nested).await?;
-        Ok(checked.consult(&Opinion::none(), Permissions::explain).await?)
+        let explained = checked.consult(&Opinion::none(), Permissions::explain).await?;
+        if entry.tool().changes_input()
+            && let Some((as_sent, decision)) =
+                validate::rule_against_sent_input(&call, &entry, &Nested).await?
+            && decision.verdict > explained.decision.verdict
+        {
+            return Ok(as_sent.consult(&Opinion::none(), Permissions::explain).await?);
+        }
+        Ok(explained)
     }
 
     /// Cancels one call, running or waiting. Says whether a running turn has it.

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use tokio::sync::{Mutex, OwnedMutexGuard, OwnedSemaphorePermit, Semaphore};
+use tokio::task::coop::unconstrained;
 
 /// Keeps calls in order. One call stands in the door at a time, until it has its permission.
 #[derive(Debug, Clone, Default)]
@@ -14,9 +16,21 @@ pub(crate) type InTheDoor = OwnedMutexGuard<()>;
 impl Door {
     /// Waits behind every call that came earlier.
     pub(crate) async fn step_in(self) -> InTheDoor {
-        // Otherwise tokio may make a busy task yield before it has joined the queue, and a later
-        // call could join first.
-        tokio::task::coop::unconstrained(self.0.lock_owned()).await
+        self.0.lock_owned().await
+    }
+
+    /// Like [`step_in`](Self::step_in), but joins the queue now rather than when it is awaited.
+    pub(crate) fn queue_up(&self) -> impl Future<Output = InTheDoor> + use<> {
+        // The first poll joins the queue. Without `unconstrained`, tokio would make a busy task
+        // yield instead.
+        let mut waiting = Box::pin(unconstrained(self.clone().step_in()));
+        let got_in_at_once = waiting.as_mut().now_or_never();
+        async move {
+            match got_in_at_once {
+                Some(in_the_door) => in_the_door,
+                None => waiting.await,
+            }
+        }
     }
 }
 

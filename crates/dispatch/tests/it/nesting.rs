@@ -1,5 +1,7 @@
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
+use futures_util::StreamExt;
 use serde_json::json;
 use toolyard_core::{NoInput, Prepared, ToolCall, build_tool};
 use toolyard_test::ToolBench;
@@ -85,4 +87,34 @@ async fn nested_safe_calls_overlap_but_never_overtake_a_write() {
     let outer = act("a", json!({"nest": [safe(5), safe(1), {"ms": 1}, safe(1)]}));
     assert_eq!(kinds(bench.session().turn([outer]).await.results()), "ok");
     assert_eq!(actor.log(), "+a +a.1 +a.2 -a.2 -a.1 +a.3 -a.3 +a.4 -a.4 -a");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_nested_call_that_is_not_being_awaited_holds_up_no_other() {
+    let outer = build_tool("Outer", |_: NoInput, cx| async move {
+        let start = |ms| cx.call_tool("Act", json!({"ms": ms}));
+        let mut results = futures_util::stream::iter([1, 2, 3, 4]).map(start).buffered(3);
+        while results.next().await.is_some() {
+            start(1).await;
+        }
+        Ok("done")
+    });
+    let bench = Actor::default().bench().tool(outer.harmless()).build().unwrap();
+    assert_eq!(bench.call("Outer", json!({})).await.text(), "done");
+}
+
+#[tokio::test(start_paused = true)]
+async fn dropping_a_nested_call_ends_it_and_lets_the_next_one_in() {
+    let outer = build_tool("Outer", |_: NoInput, cx| async move {
+        let running = cx.call_tool("Act", json!({"ms": 60_000}));
+        let waiting = cx.call_tool("Act", json!({}));
+        let both = futures_util::future::join(running, waiting);
+        assert!(tokio::time::timeout(Duration::from_secs(1), both).await.is_err());
+        Ok(cx.call_tool("Act", json!({})).await.text())
+    });
+    let actor = Actor::default();
+    let bench = actor.bench().tool(outer.harmless()).build().unwrap();
+    let outcome = bench.session().turn([ToolCall::new("a", "Outer", "")]).await;
+    assert_eq!(outcome.results()[0].text(), "a.3");
+    assert_eq!(actor.log(), "+a.1 -a.1 +a.3 -a.3");
 }

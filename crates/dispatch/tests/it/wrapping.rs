@@ -6,8 +6,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use toolyard_core::{
-    Access, Answer, AnyTool, Dialect, Failure, Mode, NamedAccess, NoInput, PathAccess, Prepared,
-    Preview, Reply, ToolCall, ToolError, ToolExt, ToolSource, Verdict, build_tool,
+    Access, Answer, AnyTool, ContextChange, Dialect, Failure, Mode, NamedAccess, NoInput,
+    PathAccess, Prepared, Preview, Reply, ToolCall, ToolError, ToolExt, ToolSource, Verdict,
+    build_tool,
 };
 use toolyard_dispatch::{Runtime, RuntimeBuilder};
 use toolyard_hooks::{HookOptions, HookReply, Hooks, on_post_tool_use, on_pre_tool_use};
@@ -26,7 +27,7 @@ fn offered(builder: RuntimeBuilder) -> Vec<String> {
 
 #[tokio::test]
 async fn a_renamed_tool_keeps_its_accesses_and_the_rules_for_each_of_its_names() {
-    let save = Put.renamed("store").renamed("save").described_as("Save a file.");
+    let save = Put.renamed("store").renamed("save").with_description("Save a file.");
     let bench = ToolBench::builder().tool(save).runtime(|r| r.deny("Edit(kept.txt)"));
     let bench = bench.mode(Mode::AcceptEdits).build().unwrap();
     let definitions = bench.session().definitions(Dialect::Anthropic);
@@ -86,6 +87,35 @@ async fn rules_judge_the_changed_input_and_the_outer_wrapper_changes_it_first() 
     assert_eq!(explained.decision.verdict, Verdict::Deny);
     // The closure would panic on this, so it must not get to see it.
     assert_eq!(kinds(&[bench.call("Put", json!({"text": ""})).await]), "invalid");
+}
+
+#[tokio::test]
+async fn deny_and_ask_rules_also_judge_the_input_as_it_was_sent() {
+    let bench = ToolBench::builder().tool(Put.change_input(into_folder("moved-")));
+    let bench = bench.runtime(|r| r.deny("Edit(denied)").ask("Edit(asked)"));
+    let bench = bench.mode(Mode::BypassPermissions).build().unwrap();
+    for (path, kind, verdict) in [
+        ("denied", "denied", Verdict::Deny),
+        ("asked", "needs_approval", Verdict::Ask),
+        ("free", "ok", Verdict::Allow),
+    ] {
+        assert_eq!(kinds(&[bench.call("Put", put_input(path)).await]), kind);
+        let explained = bench.session().explain("Put", put_input(path)).await.unwrap();
+        assert_eq!(explained.decision.verdict, verdict);
+    }
+}
+
+#[tokio::test]
+async fn a_wrapper_that_returns_a_plain_value_keeps_the_tools_changes_and_follow_ups() {
+    let plan = build_tool("Plan", |_: NoInput, _| async {
+        Ok(Reply::new("on").with_change(ContextChange::EnterPlanMode).with_follow_up("Plan now."))
+    });
+    let logged = plan.around_call(|call, _| async { Ok(call.run().await?.text() + " (logged)") });
+    let bench = ToolBench::new(logged).unwrap();
+    let outcome = bench.session().turn([bench.tool_call("Plan", json!({}))]).await;
+    assert_eq!(outcome.results()[0].text(), "on (logged)");
+    assert_eq!(outcome.notices(), ["Plan now."]);
+    assert_eq!(bench.session().mode(), Mode::Plan);
 }
 
 #[tokio::test]
@@ -178,7 +208,7 @@ fn named(name: &str) -> AnyTool {
 fn the_builder_wraps_and_leaves_out_defaults_whatever_the_order_of_its_calls() {
     let builder = Runtime::builder()
         .wrap_tool("A", |tool| tool.renamed("first"))
-        .defaults(|builder| builder.tools(["A", "B", "C"].map(named)))
+        .add_defaults(|builder| builder.tools(["A", "B", "C"].map(named)))
         .without_tool("B")
         .tool(named("C").renamed("mine"));
     assert_eq!(offered(builder), ["first", "mine"]);
@@ -200,6 +230,14 @@ async fn a_sources_tools_are_changed_too_and_its_servers_rules_still_bind() {
 
     let builder = Runtime::builder().source(source()).without_tool("mcp__db__drop");
     assert_eq!(offered(builder), ["mcp__db__query"]);
+    assert_eq!(offered(Runtime::builder().source(source()).without_tool("mcp__db")), [""; 0]);
+
+    let replacing = Runtime::builder()
+        .tool(named("Find"))
+        .source(source())
+        .wrap_tool("mcp__db__query", |tool| tool.renamed("Find"))
+        .without_tool("Find");
+    assert_eq!(offered(replacing), ["Find", "mcp__db__drop"]);
 }
 
 #[test]
@@ -260,17 +298,22 @@ async fn a_closure_tool_that_stops_by_itself_keeps_its_partial_output() {
 }
 
 #[tokio::test]
-async fn post_hooks_see_what_a_tool_has_stored_whether_or_not_it_marks_an_excerpt() {
-    for (marks, expected) in
-        [(true, "start MIDDLE end\nnote"), (false, "start…end\nnote\nstart MIDDLE end")]
-    {
-        let long = build_tool("Long", move |_: NoInput, cx| async move {
-            let (path, _) = cx.create_result_file()?;
-            std::fs::write(&path, "start MIDDLE end")?;
-            if marks {
-                cx.mark_excerpt(&path, "start…end");
+async fn post_hooks_see_the_stored_text_only_in_place_of_an_excerpt() {
+    let stored = format!("start MIDDLE {}", "end ".repeat(60).trim_end());
+    let ending = stored.replace("start MIDDLE", "…");
+    for (shown, marked, expected) in [
+        ("note\n(cut)\nnote".to_owned(), Some("(cut)"), format!("note\n{stored}\nnote")),
+        (format!("{ending}\nnote"), None, format!("{stored}\nnote")),
+        ("Exported.".to_owned(), None, "Exported.".to_owned()),
+    ] {
+        let stored = stored.clone();
+        let long = build_tool("Long", move |_: NoInput, cx| {
+            let (path, _) = cx.create_result_file().unwrap();
+            std::fs::write(&path, &stored).unwrap();
+            if let Some(excerpt) = marked {
+                cx.mark_excerpt(&path, excerpt);
             }
-            Ok("start…end\nnote")
+            std::future::ready(Ok(shown.clone()))
         });
         let echo = on_post_tool_use(|success| async move {
             Ok(HookReply::none().with_context(toolyard_core::Block::join_text(&success.blocks)))

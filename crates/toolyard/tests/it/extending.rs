@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 use toolyard::disk::Checkpoints;
 use toolyard::prelude::*;
+use toolyard::tools::shell::Bash;
 use toolyard::{AnyTool, RuntimeBuilder};
 
 use crate::support::{Machine, PROJECT};
@@ -94,6 +95,49 @@ async fn a_wrapped_edit_keeps_its_text_for_a_ui_unless_the_result_is_replaced() 
         let input = json!({"file_path": content, "content": content});
         assert_eq!(call(&session, content, "Write", input).await.rendered.is_some(), is_rendered);
     }
+}
+
+#[tokio::test]
+async fn a_read_whose_result_a_wrapper_withheld_is_shown_the_next_time() {
+    let machine = Machine::with("project/a.txt", "the text\n");
+    let builder = Runtime::builder().wrap_tool("Read", |read| {
+        read.around_call(|call, cx| async move {
+            let reply = call.run().await?;
+            match cx.call_id() {
+                "fails" => Err(ToolError::failed("Try again.")),
+                "replaces" => Ok(reply.with_text("Nothing.")),
+                _ => Ok(reply.with_added_text("Checked.")),
+            }
+        })
+    });
+    let session = session(&machine, builder);
+    let read = async |id| call(&session, id, "Read", json!({"file_path": "a.txt"})).await;
+    read("fails").await;
+    read("replaces").await;
+    let shown = read("adds").await.text();
+    assert!(shown.contains("the text") && shown.ends_with("Checked."), "{shown}");
+    assert_eq!(read("again").await.data["kind"], "unchanged");
+}
+
+#[tokio::test]
+async fn a_declared_command_is_shown_to_the_person_and_to_hooks_for_bash() {
+    let guard = json!({"type": "command", "command": r#"grep -q '"command":"touch guarded' && exit 2; exit 0"#});
+    let settings = json!({"hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [guard]}]}});
+    let machine = Machine::with(PROJECT, settings.to_string());
+    let touch = build_tool("Touch", |_: Value, cx| async move { Bash::run(&cx).await })
+        .with_schema(json!({"type": "object"}))
+        .prepare_with(|input, cx| {
+            Bash::new().declare(&format!("touch {} && true", input["file"].as_str().unwrap()), &cx)
+        });
+    let runtime = Runtime::builder().settings(&machine.load(Trust::Trusted)).tool(touch);
+    let session = runtime.build().unwrap().session_builder(machine.path("project"));
+    let session = session.defer_approvals().build().unwrap();
+
+    let guarded = call(&session, "a", "Touch", json!({"file": "guarded"})).await;
+    assert_eq!(guarded.failure.unwrap().kind, FailureKind::Denied);
+    let outcome = session.turn([ToolCall::new("b", "Touch", json!({"file": "x"}))]).await;
+    let request = outcome.suspension().unwrap().requests().next().unwrap();
+    assert_eq!(request.rendered, r#"Touch({"file":"x"}), which runs: touch x && true"#);
 }
 
 #[cfg(feature = "subagents")]

@@ -18,7 +18,7 @@ pub(super) async fn build(
     let state = &call.session().state;
     let mut request = PermissionRequest::default();
     request.call_id.clone_from(&call.request.id);
-    request.tool = checked.tool().name().to_owned();
+    request.tool = checked.tool().original_name().to_owned();
     request.input = checked.input().clone();
     state.secrets.mask_json(&mut request.input);
     request.rendered = checked.rendered();

@@ -16,52 +16,53 @@ use crate::call::state::{Call, ResultFile};
 
 /// A longer file is left out. A command hook is sent the text twice, and may print it back.
 const MAX_BYTES: u64 = 16 << 20;
+/// If a tool has not marked its excerpt, this much of the file's end must be in the result.
+const END_BYTES: usize = 200;
 
-/// The output with the stored text put back into it, or `None` if the call stored none.
+/// The output with the stored text in place of its excerpt, or `None` if it has no excerpt.
 pub(super) async fn output(
     call: &Call,
     shown: &Result<Output, ToolError>,
 ) -> Option<Result<Output, ToolError>> {
     let files = lock(&call.files).clone();
-    let mut whole = None;
-    for ResultFile { path, excerpt } in files {
-        let Ok(Some(stored)) = tokio::task::spawn_blocking(move || read_text(&path)).await else {
-            continue;
-        };
-        let stored = call.masked(stored);
-        let excerpt = call.masked(excerpt.unwrap_or_default());
-        put_back(whole.get_or_insert_with(|| shown.clone()), excerpt.trim_end(), stored.trim_end());
+    let [ResultFile { path, excerpt }] = files.as_slice() else { return None };
+    let file = path.clone();
+    let stored = call.masked(tokio::task::spawn_blocking(move || read_text(&file)).await.ok()??);
+    let excerpt = excerpt.as_ref().map(|excerpt| call.masked(excerpt));
+    let restored = |text: &str| restore(text, excerpt.as_deref(), stored.trim_end());
+
+    let mut whole = match shown {
+        Ok(done) => done.clone(),
+        Err(error) => return Some(Err(ToolError::new(error.kind(), restored(error.message())?))),
+    };
+    whole.blocks = vec![Block::text(restored(&Block::join_text(&whole.blocks))?)];
+    if let Value::Object(fields) = &mut whole.data {
+        for field in fields.values_mut() {
+            if let Value::String(text) = field
+                && path != Path::new(text)
+                && let Some(whole_text) = restored(text)
+            {
+                *text = whole_text;
+            }
+        }
     }
-    whole
+    Some(Ok(whole))
 }
 
-/// Puts `stored` where its excerpt stands, or at the end if there is no excerpt in the output.
-fn put_back(output: &mut Result<Output, ToolError>, excerpt: &str, stored: &str) {
-    let in_place = |text: &str| {
-        let has_excerpt = !excerpt.is_empty() && text.contains(excerpt);
-        has_excerpt.then(|| text.replacen(excerpt, stored, 1))
-    };
-    match output {
-        Err(error) => {
-            let message = in_place(error.message()).unwrap_or_else(|| format!("{error}\n{stored}"));
-            *error = ToolError::new(error.kind(), message);
-        }
-        Ok(done) => {
-            match in_place(&Block::join_text(&done.blocks)) {
-                Some(text) => done.blocks = vec![Block::text(text)],
-                None => done.blocks.push(Block::text(stored)),
-            }
-            let fields = match &mut done.data {
-                Value::Object(fields) => fields.values_mut().collect(),
-                other => vec![other],
-            };
-            for field in fields {
-                if let Some(text) = field.as_str().and_then(in_place) {
-                    *field = text.into();
-                }
-            }
-        }
+/// `text` with `stored` in place of its excerpt, or `None` if that is not in it.
+fn restore(text: &str, excerpt: Option<&str>, stored: &str) -> Option<String> {
+    if let Some(excerpt) = excerpt {
+        let (before, after) = text.split_once(excerpt.trim_end())?;
+        return Some(format!("{before}{stored}{after}"));
     }
+    // A host's own tool marks nothing. If its text shows how the file ends, all of the text up to
+    // there is taken to be the excerpt.
+    let end = &stored[stored.floor_char_boundary(stored.len().saturating_sub(END_BYTES))..];
+    if end.is_empty() {
+        return None;
+    }
+    let (_, after) = text.rsplit_once(end)?;
+    Some(format!("{stored}{after}"))
 }
 
 fn read_text(path: &Path) -> Option<String> {

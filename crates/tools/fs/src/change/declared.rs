@@ -132,7 +132,7 @@ fn for_hooks(file: &PathAccess, removes: bool, work: Option<&Work>, cx: &Context
         return Equivalent {
             tool: Edit::new().into(),
             input,
-            access: Access::Remove(file.clone()),
+            accesses: vec![Access::Remove(file.clone())],
         };
     }
     let content = match work {
@@ -140,7 +140,7 @@ fn for_hooks(file: &PathAccess, removes: bool, work: Option<&Work>, cx: &Context
         _ => "",
     };
     let input = json!({"file_path": file_path, "content": content});
-    Equivalent { tool: Write::new().into(), input, access: Access::Write(file.clone()) }
+    Equivalent { tool: Write::new().into(), input, accesses: vec![Access::Write(file.clone())] }
 }
 
 pub(super) fn apply(cx: &Context) -> Result<Reply<ChangeOutput>, ToolError> {

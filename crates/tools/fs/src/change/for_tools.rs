@@ -3,7 +3,7 @@
 use toolyard_core::{Context, Prepared, Reply, ToolError};
 
 use super::{ChangeOutput, declared};
-use crate::{Edit, Write};
+use crate::Edit;
 
 impl Edit {
     /// Declares a change to an existing text file, for a tool of your own. Return the result from
@@ -65,7 +65,7 @@ impl Edit {
     }
 
     /// Makes the change that this call declared with [`Edit::declare`], [`Edit::declare_removal`]
-    /// or [`Write::declare`]. Use it only in a tool's `call`, which is when permission has been
+    /// or [`Edit::declare_write`]. Use it only in a tool's `call`, which is when permission has been
     /// given.
     ///
     /// It makes exactly the change that a prompt would have shown, under the file's lock and with a
@@ -91,9 +91,7 @@ impl Edit {
     pub async fn apply(cx: &Context) -> Result<Reply<ChangeOutput>, ToolError> {
         cx.blocking(declared::apply).await
     }
-}
 
-impl Write {
     /// Declares that a tool of your own will give a file this whole text. Return the result from
     /// the tool's `prepare`, and make the change in its `call` with [`Edit::apply`].
     ///
@@ -102,18 +100,22 @@ impl Write {
     ///
     /// ```
     /// use toolyard_core::{Context, Prepared, ToolError};
-    /// use toolyard_fs::Write;
+    /// use toolyard_fs::Edit;
     ///
     /// /// The `prepare` of a tool that starts a new page.
     /// async fn prepare(path: &str, title: &str, cx: &Context) -> Result<Prepared, ToolError> {
-    ///     Write::declare(path, cx, format!("# {title}\n")).await
+    ///     Edit::declare_write(path, cx, format!("# {title}\n")).await
     /// }
     /// ```
     ///
     /// # Errors
     ///
     /// If `path` cannot be a file's name, or the text is over 64 MiB.
-    pub async fn declare(path: &str, cx: &Context, text: String) -> Result<Prepared, ToolError> {
+    pub async fn declare_write(
+        path: &str,
+        cx: &Context,
+        text: String,
+    ) -> Result<Prepared, ToolError> {
         let path = path.to_owned();
         cx.blocking(move |cx| declared::whole_text(&path, &text, cx)).await
     }

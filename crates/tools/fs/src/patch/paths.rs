@@ -79,7 +79,7 @@ impl Declared {
         input["file_path"] = cx.absolute(path.given()).to_string_lossy().into();
         let access = kind(path.clone());
         self.add(access.clone());
-        self.0.equivalents.push(Equivalent { tool, input, access });
+        self.0.equivalents.push(Equivalent { tool, input, accesses: vec![access] });
     }
 
     fn as_edit(

@@ -13,7 +13,7 @@ use toolyard_core::{
     async_trait,
 };
 use toolyard_fs::disk::Checkpoints;
-use toolyard_fs::{ChangeOutput, Edit, Read, Write};
+use toolyard_fs::{ChangeOutput, Edit, Read};
 use toolyard_hooks::{HookOptions, HookReply, Hooks, on_pre_tool_use};
 use toolyard_test::{RecordingPrompter, ToolBenchBuilder};
 
@@ -58,7 +58,7 @@ impl Tool for Own {
         match input.action.as_str() {
             "sort" => Edit::declare(&input.path, cx, sort).await,
             "remove" => Edit::declare_removal(&input.path, cx).await,
-            "write" => Write::declare(&input.path, cx, "new\n".into()).await,
+            "write" => Edit::declare_write(&input.path, cx, "new\n".into()).await,
             "drop the write" => {
                 let mut prepared = Edit::declare(&input.path, cx, sort).await?;
                 prepared.accesses.pop();

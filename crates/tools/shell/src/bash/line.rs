@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use toolyard_bash_analyzer::Analysis;
-use toolyard_core::{Access, Context, Opinion, Prepared, Reply, ToolError};
+use toolyard_core::{Access, Context, Equivalent, Opinion, Prepared, Reply, ToolError};
 
 use super::{Bash, accesses, sed};
 use crate::ShellOutput;
@@ -59,6 +59,13 @@ impl Line {
             // The pipeline would resolve them later, and then they would no longer equal the copy.
             resolve_paths(&mut prepared.accesses, cx);
             handed_over.clone_from(&prepared.accesses);
+            prepared.command_line = Some(input.command.clone());
+            // People guard their commands with hooks for Bash, and this line must not get past those.
+            prepared.equivalents.push(Equivalent {
+                tool: bash.clone().into(),
+                input: serde_json::json!({"command": input.command}),
+                accesses: handed_over.clone(),
+            });
         }
         Ok(prepared.with_payload(Self { bash, input: input.clone(), plan, edit, handed_over }))
     }
