@@ -1,105 +1,109 @@
-//! Lists each crate's public items, and fails if a recorded one is gone or a new one is unrecorded.
+//! Compares each published library's API with its record, a text file with a line for each public
+//! item, each thing that a trait requires of its implementors, and each promise of a cargo feature.
 
-use std::collections::{BTreeSet, HashSet};
+mod features;
+mod items;
+mod paths;
+mod traits;
+
+use std::collections::BTreeSet;
 use std::error::Error;
 use std::fs;
 use std::path::Path;
 
-/// Crates whose types a public signature may name, beside toolyard's own.
-const STABLE_CRATES: [&str; 9] = [
-    "alloc",
-    "core",
-    "futures_core",
-    "schemars",
-    "serde",
-    "serde_core",
-    "serde_json",
-    "std",
-    "tokio",
-];
-/// Auto traits that are not promised. `Send` and `Sync` are.
-const UNPROMISED: [&str; 5] =
-    ["::Freeze ", "Unpin for ", "UnwindSafe ", "::StructuralPartialEq ", "impl !"];
+use features::Metadata;
 
-fn public_items(json: &Path) -> Result<Vec<String>, Box<dyn Error>> {
-    let api = public_api::Builder::from_rustdoc_json(json).omit_blanket_impls(true).build()?;
-    let is_trait_impl = |line: &str| line.starts_with("impl") && line.contains(" for ");
-    let trait_impls: HashSet<_> =
-        api.items().filter(|item| is_trait_impl(&item.to_string())).map(|item| item.id()).collect();
-    let mut seen = HashSet::new();
-    let items = api.items().map(|item| (item.parent_id(), item.to_string()));
-    Ok(items
-        // The trait fixes an impl's methods, but not its associated types.
-        .filter(|(parent, line)| {
-            line.starts_with("pub type") || !parent.is_some_and(|id| trait_impls.contains(&id))
-        })
-        .map(|(_, line)| without_inner_modules(&line))
-        .filter(|line| !line.starts_with("impl") || is_trait_impl(line))
-        .filter(|line| !UNPROMISED.iter().any(|name| line.contains(name)))
-        .filter(|line| seen.insert(line.clone()))
-        .collect())
-}
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-fn ends_a_path(c: char) -> bool {
-    !c.is_alphanumeric() && !"_:".contains(c)
-}
+/// The one crate whose signatures may name another project's types.
+const ADAPTER: &str = "toolyard_rig";
 
-/// rustdoc names a type by the private module that defines it, and moving it breaks nobody. Only
-/// the path of the item that a line declares is kept whole.
-fn without_inner_modules(line: &str) -> String {
-    let mut declares = !line.starts_with("impl");
-    let shorten = |piece: &str| match (piece.split_once("::"), piece.find(char::is_uppercase)) {
-        (None, _) => piece.to_owned(),
-        (Some((root, _)), name) => match (std::mem::take(&mut declares), name) {
-            (false, Some(name)) if name > root.len() => format!("{root}::{}", &piece[name..]),
-            _ => piece.to_owned(),
-        },
-    };
-    line.split_inclusive(ends_a_path).map(shorten).collect()
-}
-
-fn names_foreign_type(line: &str) -> bool {
-    line.split(ends_a_path).filter_map(|path| path.split_once("::")).any(|(root, _)| {
-        root.starts_with(char::is_lowercase)
-            && !root.starts_with("toolyard")
-            && !STABLE_CRATES.contains(&root)
-    })
-}
-
-fn crate_names(folder: &Path, extension: &str) -> Result<BTreeSet<String>, Box<dyn Error>> {
-    let files =
-        fs::read_dir(folder)?.flatten().filter_map(|file| file.file_name().into_string().ok());
-    Ok(files.filter_map(|file| file.strip_suffix(extension).map(str::to_owned)).collect())
-}
-
-fn main() -> Result<(), Box<dyn Error>> {
-    let arguments: Vec<_> = std::env::args().skip(1).collect();
-    let (docs, snapshots, record) = match arguments.as_slice() {
-        [docs, snapshots] => (Path::new(docs), Path::new(snapshots), false),
-        [docs, snapshots, flag] if flag == "--record" => {
-            (Path::new(docs), Path::new(snapshots), true)
-        }
-        _ => return Err("usage: .ci/api/check [--record]".into()),
-    };
+/// The differences that would break a program written against the record.
+fn breaking_changes(recorded: &[String], now: &[String]) -> Vec<String> {
     let mut faults = Vec::new();
-    for name in &crate_names(docs, ".json")? | &crate_names(snapshots, ".txt")? {
-        let now = public_items(&docs.join(format!("{name}.json")))
-            .map_err(|error| format!("cannot list {name}: {error}"))?;
-        let file = snapshots.join(format!("{name}.txt"));
-        let recorded = if file.exists() { fs::read_to_string(&file)? } else { String::new() };
-        let before = faults.len();
-        for line in recorded.lines().filter(|line| !now.iter().any(|item| item == line)) {
+    for line in recorded {
+        // A requirement may go: the item has gained a default.
+        if !now.contains(line) && traits::required_of(line).is_none() {
             faults.push(format!("removed or changed, which breaks users: {line}"));
         }
-        if record && faults.len() == before {
-            fs::write(&file, now.join("\n") + "\n")?;
-        } else if !record {
-            let added = now.iter().filter(|item| !recorded.lines().any(|line| line == *item));
-            faults.extend(added.map(|line| format!("new; run .ci/api/check --record: {line}")));
-        }
-        let foreign = now.iter().filter(|line| name != "toolyard_rig" && names_foreign_type(line));
-        faults.extend(foreign.map(|line| format!("names another crate's type: {line}")));
     }
-    faults.iter().for_each(|fault| eprintln!("{fault}"));
+    for line in now {
+        if let Some(trait_path) = traits::required_of(line)
+            && !recorded.contains(line)
+            && recorded.iter().any(|old| paths::declared_by(old) == Some(trait_path))
+        {
+            faults.push(format!("needs a default, or it breaks implementors: {line}"));
+        }
+    }
+    faults
+}
+
+/// Returns the faults of one library. With `record`, harmless differences are written to `file`.
+fn compare(now: &[String], file: &Path, record: bool) -> Result<Vec<String>> {
+    let mut recorded = Vec::new();
+    if file.exists() {
+        recorded.extend(fs::read_to_string(file)?.lines().map(str::to_owned));
+    }
+    let mut faults = breaking_changes(&recorded, now);
+    if !faults.is_empty() {
+        return Ok(faults);
+    }
+    if record {
+        fs::write(file, now.join("\n") + "\n")?;
+        return Ok(faults);
+    }
+    for line in now.iter().filter(|line| !recorded.contains(line)) {
+        faults.push(format!("new; run .ci/api/check --record: {line}"));
+    }
+    for line in recorded.iter().filter(|line| !now.contains(line)) {
+        faults.push(format!("no longer so; run .ci/api/check --record: {line}"));
+    }
+    Ok(faults)
+}
+
+fn recorded_libraries(records: &Path) -> Result<BTreeSet<String>> {
+    let mut names = BTreeSet::new();
+    for entry in fs::read_dir(records)? {
+        if let Some(name) = entry?.file_name().to_string_lossy().strip_suffix(".txt") {
+            names.insert(name.to_owned());
+        }
+    }
+    Ok(names)
+}
+
+fn main() -> Result<()> {
+    let mut arguments: Vec<String> = std::env::args().skip(1).collect();
+    let record = arguments.pop_if(|last| last == "--record").is_some();
+    let [metadata, docs, records] = arguments.as_slice() else {
+        return Err("usage: .ci/api/check [--record]".into());
+    };
+    let metadata: Metadata = serde_json::from_str(&fs::read_to_string(metadata)?)?;
+
+    let mut faults = Vec::new();
+    let mut missing = recorded_libraries(Path::new(records))?;
+    for package in &metadata.packages {
+        let Some(name) = package.published_library() else {
+            continue;
+        };
+        missing.remove(name);
+        let mut now = items::list(&Path::new(docs).join(format!("{name}.json")))
+            .map_err(|error| format!("cannot list {name}: {error}"))?;
+        if name != ADAPTER {
+            for line in now.iter().filter(|line| paths::names_foreign_type(line)) {
+                faults.push(format!("{name}: names another crate's type: {line}"));
+            }
+        }
+        now.extend(features::list(package, &metadata));
+        for fault in compare(&now, &Path::new(records).join(format!("{name}.txt")), record)? {
+            faults.push(format!("{name}: {fault}"));
+        }
+    }
+    for name in missing {
+        faults.push(format!("{name}: no longer published, which breaks users"));
+    }
+
+    for fault in &faults {
+        eprintln!("{fault}");
+    }
     if faults.is_empty() { Ok(()) } else { Err("the public API does not match api/".into()) }
 }
