@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use public_api::rustdoc_types::{Crate, GenericBound, Id, ItemEnum, Trait};
+use rustdoc_types::{Crate, GenericBound, Id, ItemEnum, Trait};
 
 const PREFIX: &str = "required ";
 

@@ -25,6 +25,7 @@ mod sealed {
 const MANIFEST: &str = r#"
 [package]
 name = "toolyard-sample"
+version = "0.1.0"
 edition = "2024"
 
 [dependencies]
@@ -146,7 +147,9 @@ fn with_manifest(old: &str, new: &str) -> Library {
 
 #[test]
 fn an_unchanged_library_passes() {
-    succeed(&mut Library::recorded().checker());
+    let library = Library::recorded();
+    assert!(library.record().contains("pub fn toolyard_sample::start()"));
+    succeed(&mut library.checker());
 }
 
 #[test]
