@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use futures_util::stream;
-use tokio::task::JoinSet;
+use tokio::sync::oneshot;
 use toolyard_core::{CallResult, Forgotten, ToolCall, ToolError, async_trait};
 use tracing::Instrument;
 
@@ -22,23 +22,30 @@ pub(crate) struct Nested;
 
 #[async_trait]
 impl Reentry for Nested {
-    /// The call runs as a task of its own. It holds up its caller's later calls, so it must get on
-    /// even while the caller is awaiting one of those and not this one.
+    /// The call is polled beside its caller, and not by this future. It holds up the caller's later
+    /// calls, so it must get on even while the caller is awaiting only one of those.
     async fn run_nested(&self, caller: &Arc<Call>, mut request: ToolCall) -> CallResult {
         let number = caller.nested_calls.fetch_add(1, Relaxed) + 1;
         request.id = format!("{}.{number}", caller.request.id);
         if let Err(error) = check_may_nest(caller) {
             return failed(&request, error);
         }
-        // Tasks start in any order, so the call takes its place in the queue here.
         let at_the_door = nesting_of(caller).door.queue_up();
         let running = run_in_own_turn(caller.clone(), request.clone(), at_the_door);
-
-        // Dropping the set aborts the task.
-        let mut task = JoinSet::new();
-        task.spawn(running.in_current_span());
-        match task.join_next().await {
-            Some(Ok(Some(result))) => result,
+        let (mut answer, answered) = oneshot::channel();
+        let until_answered_or_dropped = async move {
+            tokio::select! {
+                biased;
+                () = answer.closed() => {}
+                result = running => {
+                    // This fails only if the caller has just stopped waiting.
+                    let _ = answer.send(result);
+                }
+            }
+        };
+        caller.side_work.add(Box::pin(until_answered_or_dropped.in_current_span()));
+        match answered.await {
+            Ok(Some(result)) => result,
             _ => failed(&request, ToolError::cancelled()),
         }
     }

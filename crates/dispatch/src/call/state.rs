@@ -10,6 +10,7 @@ use toolyard_core::{Cancellation, ToolCall, ToolError};
 use crate::events::EventKind;
 use crate::state::clock::Clock;
 use crate::state::session::SessionInner;
+use crate::state::side_work::SideWork;
 use crate::state::slots::{Door, Slots};
 use crate::state::turn::TurnState;
 use crate::suspension::LateAnswer;
@@ -32,6 +33,7 @@ pub(crate) struct Call {
     pub(crate) runs_alone: AtomicBool,
     /// How many calls the tool has made.
     pub(crate) nested_calls: AtomicU32,
+    pub(crate) side_work: SideWork,
     /// Made when the tool first calls another.
     pub(crate) nesting: OnceLock<Nesting>,
     clock: OnceLock<Arc<Clock>>,
@@ -68,6 +70,7 @@ impl Call {
             running: AtomicBool::new(false),
             runs_alone: AtomicBool::new(false),
             nested_calls: AtomicU32::new(0),
+            side_work: SideWork::default(),
             nesting: OnceLock::new(),
             clock: OnceLock::new(),
         }

@@ -31,7 +31,7 @@ pub(super) async fn run(mut checked: CheckedCall) -> Ran {
     let started = Instant::now();
     call.running.store(true, Relaxed);
     let output = match parsed {
-        Some(parsed) => run_tool(&checked, parsed).await,
+        Some(parsed) => call.side_work.run_beside(pin!(run_tool(&checked, parsed))).await,
         None => Err(ToolError::failed("This call has already run. Tell the user.")),
     };
     call.running.store(false, Relaxed);

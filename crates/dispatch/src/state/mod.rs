@@ -4,6 +4,7 @@ mod changes;
 pub(crate) mod clock;
 pub(crate) mod controls;
 pub(crate) mod session;
+pub(crate) mod side_work;
 pub(crate) mod signals;
 pub(crate) mod slots;
 pub(crate) mod turn;
