@@ -55,4 +55,8 @@ jobs:
             target
           # The workflow names the compiler's version, and the scripts set its options.
           key: cargo-${{ matrix.job }}-${{ hashFiles('.github/workflows/ci.yml', '.ci/run', '.ci/targets', 'Cargo.lock', '.ci/api/Cargo.lock', 'examples/outside/Cargo.lock') }}
+          restore-keys: cargo-${{ matrix.job }}-
       - run: .ci/run ${{ matrix.steps }}
+      - name: Check each feature alone, without reusing the workspace's dependencies
+        if: matrix.job == 'targets'
+        run: .ci/features --unpadded

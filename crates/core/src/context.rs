@@ -259,6 +259,8 @@ impl Context {
     /// are started together are scheduled as a turn's are, in the order in which they are first
     /// polled. If this call is concurrency-safe, it may run only calls that are concurrency-safe too,
     /// and they run one at a time.
+    ///
+    /// A nested call that has not finished when this call ends is cancelled.
     pub async fn call_tool(&self, name: &str, input: Value) -> CallResult {
         self.host.call_tool(ToolCall::new(self.call_id(), name, input)).await
     }
