@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use toolyard_core::FailureKind::{Denied, Failed, Invalid, NeedsApproval};
 use toolyard_core::{Answer, CallResult, Verdict};
 use toolyard_test::{RecordingPrompter, ToolBench};
-use toolyard_web::WebBrowser;
+use toolyard_web::{Blocklist, Domains, WebBrowser};
 
 use crate::server::{Response, Server};
 use crate::{LOCAL, assert_fails, bench, network};
@@ -244,4 +244,16 @@ async fn scripted_controls_and_dates_work_and_a_covered_button_is_not_clicked() 
     assert_shows(&click(&bench, "e1").await, "Covered");
     assert_fails(&click(&bench, "e3").await, Failed, "something covers it");
     bench.session().shutdown().await;
+}
+
+#[tokio::test]
+async fn the_domain_checker_is_asked_before_a_browser_starts() {
+    let server = Server::start(|_| Response::text("hi")).await;
+    let folder = tempfile::tempdir().unwrap();
+    let missing_list = Blocklist::new(folder.path().join("list"));
+    let browser = browser().program(folder.path().join("no-browser"));
+    let browser = browser.domains(Domains::new().checker(missing_list));
+    let bench = bench(browser, |r| r.allow(LOCAL));
+    assert_fails(&open(&bench, &server.url("/")).await, Denied, "cannot read");
+    assert_eq!(server.hits(), [""; 0]);
 }
