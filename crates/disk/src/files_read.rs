@@ -9,7 +9,7 @@ use toolyard_core::{BoxError, ChildKind, Extension, Forgotten, Inherit};
 
 use crate::Fingerprint;
 use crate::error::{Error, ErrorKind, Fault};
-use crate::saved::{self};
+use crate::saved;
 
 const VERSION: u64 = 1;
 const MAX_FILES: usize = 10_000;

@@ -1,4 +1,4 @@
-//! What the two session extensions share: a lock, and the versioned form of their saved state.
+//! What the two session extensions share: the versioned form of their saved state.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use toolyard_core::{AnyTool, ToolSource, async_trait};
+use toolyard_permissions::ToolName;
 
 use crate::error::SetupError;
 
@@ -40,8 +41,9 @@ impl ToolChanges {
     /// as it came, whatever other changes have renamed it to.
     pub(crate) fn apply(&self, original: &AnyTool) -> Result<Option<AnyTool>, SetupError> {
         let mut tool = original.clone();
+        let names = ToolName::from(original);
         for (name, change) in &self.0 {
-            if !has_name(original, name) && !is_from_server(original, name) {
+            if !has_name(original, name) && !names.servers().any(|server| server == name) {
                 continue;
             }
             let Change::Wrap(wrap) = change else { return Ok(None) };
@@ -66,15 +68,6 @@ impl ToolChanges {
 /// Whether `name` is the tool's name or one of its aliases.
 pub(crate) fn has_name(tool: &AnyTool, name: &str) -> bool {
     tool.name() == name || tool.aliases().iter().any(|alias| alias == name)
-}
-
-/// Whether `name` is `mcp__` and the name of the tool's server, as rules write it.
-fn is_from_server(tool: &AnyTool, name: &str) -> bool {
-    let Some(server) = name.strip_prefix("mcp__") else { return false };
-    let is_its_origin = tool.mcp_origin().is_some_and(|origin| origin.server == server);
-    let starts_its_name =
-        !server.contains("__") && tool.original_name().starts_with(&format!("{name}__"));
-    is_its_origin || starts_its_name
 }
 
 struct ChangedSource {

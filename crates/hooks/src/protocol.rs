@@ -1,7 +1,7 @@
 //! What a command hook reads on stdin, and what its output and exit code mean.
 
 use serde_json::{Value, json};
-use toolyard_core::support::first_chars;
+use toolyard_core::support::clip_with_mark;
 use toolyard_core::{Block, FailureKind, Remember};
 
 use crate::HookReply;
@@ -190,9 +190,5 @@ fn text(value: &Value) -> Option<String> {
 }
 
 fn capped(text: &str) -> String {
-    let kept = first_chars(text, MAX_TEXT_CHARS);
-    if kept.len() == text.len() {
-        return text.to_owned();
-    }
-    format!("{kept}… [cut at {MAX_TEXT_CHARS} characters]")
+    clip_with_mark(text, MAX_TEXT_CHARS, format_args!(" [cut at {MAX_TEXT_CHARS} characters]"))
 }

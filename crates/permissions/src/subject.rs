@@ -67,7 +67,9 @@ impl ToolName {
         std::iter::once(&self.0.name).chain(&self.0.others).map(String::as_str)
     }
 
-    pub(crate) fn servers(&self) -> impl Iterator<Item = &str> {
+    /// `mcp__` and the name of its server, in each spelling that a rule may use.
+    #[doc(hidden)] // For `toolyard-dispatch`, whose builder names a server as rules do.
+    pub fn servers(&self) -> impl Iterator<Item = &str> {
         self.0.servers.iter().map(String::as_str)
     }
 }

@@ -8,7 +8,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use output_file::OutputFile;
 pub use text::{
-    clip, clip_bytes, estimate_tokens, fair_share, first_chars, head_and_tail, last_chars,
+    clip, clip_bytes, clip_to_line, clip_with_mark, estimate_tokens, fair_share, first_chars,
+    head_and_tail, last_chars,
 };
 
 /// Locks a mutex even if a thread panicked while holding it. A tool's panic is caught, and must

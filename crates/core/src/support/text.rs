@@ -1,5 +1,7 @@
 //! Cutting text and measuring it.
 
+use std::fmt::Display;
+
 /// The first `count` characters, or the whole text if it has no more.
 pub fn first_chars(text: &str, count: usize) -> &str {
     if text.len() <= count {
@@ -21,7 +23,21 @@ pub fn last_chars(text: &str, count: usize) -> &str {
 
 /// At most `max_chars` characters, followed by `…` if some were left out.
 pub fn clip(text: &str, max_chars: usize) -> String {
-    clip_bytes(text, first_chars(text, max_chars).len())
+    clip_with_mark(text, max_chars, "")
+}
+
+/// Like [`clip`], with `mark` after the `…`, such as a note on how to see the rest.
+pub fn clip_with_mark(text: &str, max_chars: usize, mark: impl Display) -> String {
+    let kept = first_chars(text, max_chars);
+    if kept.len() == text.len() {
+        return text.to_owned();
+    }
+    format!("{kept}…{mark}")
+}
+
+/// Like [`clip`], after turning each run of white space into one space.
+pub fn clip_to_line(text: &str, max_chars: usize) -> String {
+    clip(&text.split_whitespace().collect::<Vec<_>>().join(" "), max_chars)
 }
 
 /// At most `max_bytes` bytes of whole characters, followed by `…` if some were left out.

@@ -115,12 +115,18 @@ impl Prepared {
             return Ok(self);
         }
         cx.blocking(move |cx| {
-            for access in &mut self.accesses {
-                access.each_path(&mut |path| path.resolve(cx.cwd(), cx.home()));
-            }
+            self.resolve_paths_now(cx);
             Ok(self)
         })
         .await
+    }
+
+    /// Follows the links in each path. Blocks on the file system.
+    #[doc(hidden)] // For `Bash::declare`, which keeps a copy of the resolved accesses.
+    pub fn resolve_paths_now(&mut self, cx: &Context) {
+        for access in &mut self.accesses {
+            access.each_path(&mut |path| path.resolve(cx.cwd(), cx.home()));
+        }
     }
 }
 

@@ -15,7 +15,7 @@ use toolyard_core::{BoxError, ChildKind, Extension, Inherit, SessionState};
 use self::change::Change;
 use crate::LockedFile;
 use crate::error::Error;
-use crate::saved::{self};
+use crate::saved;
 
 const NEWEST_VERSION: u64 = 2;
 const MAX_STORED_BYTES: u64 = 1 << 30;
@@ -162,14 +162,9 @@ impl Checkpoints {
 
 /// Whether `id` is `call_id` or one of its nested calls, which add a dot and a number at each level.
 fn is_within(id: &str, call_id: &str) -> bool {
-    match id.strip_prefix(call_id) {
-        Some("") => true,
-        Some(rest) => match rest.strip_prefix('.') {
-            Some(levels) => levels.split('.').all(|level| level.parse::<u32>().is_ok()),
-            None => false,
-        },
-        None => false,
-    }
+    let Some(rest) = id.strip_prefix(call_id) else { return false };
+    let Some(levels) = rest.strip_prefix('.') else { return rest.is_empty() };
+    levels.split('.').all(|level| level.parse::<u32>().is_ok())
 }
 
 impl Checkpoint {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use toolyard_core::support::clip;
+use toolyard_core::support::clip_to_line;
 use toolyard_core::{Access, Context, PathAccess, Verdict};
 
 use crate::input::Operation;
@@ -79,7 +79,7 @@ pub(crate) fn list(
             path: file.path.strip_prefix(cx.cwd()).unwrap_or(&file.path).display().to_string(),
             line: finding.row + 1,
             character: line.map_or(finding.offset + 1, |line| unit.column(line, finding.offset)),
-            text: clip(&text.split_whitespace().collect::<Vec<_>>().join(" "), MAX_RESULT_CHARS),
+            text: clip_to_line(&text, MAX_RESULT_CHARS),
         }
     };
     let results: Vec<_> = shown.by_ref().take(MAX_RESULTS).map(place).collect();

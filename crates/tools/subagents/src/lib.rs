@@ -49,8 +49,6 @@ mod worktree;
 
 use std::time::Duration;
 
-use toolyard_core::support::clip;
-
 pub use connector::{InlineServers, McpConnector};
 pub use family::Subagents;
 pub use library::Origin;
@@ -58,11 +56,6 @@ pub use teams::coordinator::coordinator;
 
 /// The timeout of a call that only waits for others, each of which has its own.
 const WHILE_OTHERS_RUN: Duration = Duration::from_secs(24 * 60 * 60);
-
-/// The text on one line, cut to `most` characters.
-fn one_line(text: &str, most: usize) -> String {
-    clip(&text.split_whitespace().collect::<Vec<_>>().join(" "), most)
-}
 
 /// An optional parameter, for which models often send an empty string.
 fn given(parameter: Option<&String>) -> Option<&str> {

@@ -55,9 +55,5 @@ pub use {
 
 /// The first `chars` characters. If there were more, a mark tells the model that the dots are ours.
 fn clip_and_mark(text: &str, chars: usize) -> String {
-    let kept = toolyard_core::support::first_chars(text, chars);
-    if kept.len() == text.len() {
-        return text.to_owned();
-    }
-    format!("{kept}… [cut]")
+    toolyard_core::support::clip_with_mark(text, chars, " [cut]")
 }

@@ -6,11 +6,11 @@ use reqwest::header::{ACCEPT, HeaderMap, RETRY_AFTER};
 use reqwest::{Response, StatusCode};
 use serde_json::Value;
 use toolyard_core::BoxError;
+use toolyard_core::support::clip_to_line;
 use toolyard_net::http::root_cause;
 use url::Url;
 
 use crate::network::read_body;
-use crate::window::clip_to_line;
 use crate::{ConfigError, Network};
 
 const MAX_REPLY_BYTES: usize = 4 << 20;

@@ -1,5 +1,5 @@
 use toolyard_core::ToolError;
-use toolyard_core::support::{clip, first_chars};
+use toolyard_core::support::first_chars;
 
 /// A part of a long text, counted in characters.
 pub(crate) struct Window<'a> {
@@ -34,9 +34,4 @@ impl<'a> Window<'a> {
             None => (*offset > 0).then(|| format!("[Characters {offset} to {total}, the end.]")),
         }
     }
-}
-
-/// The text as one line, cut after `limit` characters.
-pub(crate) fn clip_to_line(text: &str, limit: usize) -> String {
-    clip(&text.split_whitespace().collect::<Vec<_>>().join(" "), limit)
 }

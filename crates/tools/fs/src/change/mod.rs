@@ -12,6 +12,7 @@ use toolyard_core::{Access, Context, Prepared, Reply, ToolError};
 use toolyard_disk::{Checkpoints, FilesRead, Fingerprint, LockedFile};
 
 pub use self::output::ChangeOutput;
+pub(crate) use self::output::headline;
 pub(crate) use self::plan::Plan;
 use self::plan::check_size;
 pub(crate) use self::tool::change_tool;

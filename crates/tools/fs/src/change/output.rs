@@ -30,12 +30,8 @@ pub struct ChangeOutput {
 impl ChangeOutput {
     pub(super) fn written(path: &Path, plan: &Plan, cx: &Context) -> Self {
         let diff = diff::Bounded::between(plan.old_text.as_deref().unwrap_or_default(), &plan.text);
-        let shown = target::shown(path, cx);
-        let headline = match &plan.old_text {
-            None => format!("Created {shown} ({}).", counted(diff.added, "line")),
-            Some(old) if *old == plan.text => format!("{shown} already has this content."),
-            Some(_) => format!("Updated {shown} (+{} -{}).", diff.added, diff.removed),
-        };
+        let headline =
+            headline(&target::shown(path, cx), plan.old_text.as_deref(), &plan.text, &diff);
         Self {
             file_path: path.display().to_string(),
             created: plan.old_text.is_none(),
@@ -76,5 +72,14 @@ impl ChangeOutput {
             return self.summary();
         }
         format!("{}\n{}", self.summary(), self.diff)
+    }
+}
+
+/// One sentence about a file that was given the text `new`. `old` is `None` if it was created.
+pub(crate) fn headline(shown: &str, old: Option<&str>, new: &str, diff: &diff::Bounded) -> String {
+    match old {
+        None => format!("Created {shown} ({}).", counted(diff.added, "line")),
+        Some(old) if old == new => format!("{shown} already has this content."),
+        Some(_) => format!("Updated {shown} (+{} -{}).", diff.added, diff.removed),
     }
 }

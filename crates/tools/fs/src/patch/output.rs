@@ -7,8 +7,8 @@ use toolyard_core::support::diff;
 use toolyard_core::{Context, Preview};
 
 use super::plan::FileChange;
+use crate::change::headline;
 use crate::target;
-use crate::text::counted;
 
 /// What ApplyPatch did. As JSON: `files`, each with `file_path`, `action` (`created`, `updated`,
 /// `moved` or `deleted`), `moved_from`, `lines_added`, `lines_removed`, `diff` (unified; a long one
@@ -73,17 +73,15 @@ impl PatchedFile {
         let mut diff =
             diff::Bounded::between(old.as_deref().unwrap_or(""), new.as_deref().unwrap_or(""));
         let shown = target::shown(&path, cx);
-        let counts = format!("(+{} -{})", diff.added, diff.removed);
-        let (action, headline) = match (&old, &new, &moved_from) {
-            (None, ..) => {
-                (Action::Created, format!("Created {shown} ({}).", counted(diff.added, "line")))
-            }
+        let (action, headline) = match (old.as_deref(), new.as_deref(), &moved_from) {
             (_, None, _) => (Action::Deleted, format!("Deleted {shown}.")),
+            (None, Some(new), _) => (Action::Created, headline(&shown, None, new, &diff)),
             (.., Some(from)) => {
-                (Action::Moved, format!("Moved {} to {shown} {counts}.", target::shown(from, cx)))
+                let from = target::shown(from, cx);
+                let counts = format!("(+{} -{})", diff.added, diff.removed);
+                (Action::Moved, format!("Moved {from} to {shown} {counts}."))
             }
-            _ if old == new => (Action::Updated, format!("{shown} already has this content.")),
-            _ => (Action::Updated, format!("Updated {shown} {counts}.")),
+            (old, Some(new), None) => (Action::Updated, headline(&shown, old, new, &diff)),
         };
         if action == Action::Deleted {
             // Deleting a file needs no permission to read it.

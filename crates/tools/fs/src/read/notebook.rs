@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
-use toolyard_core::support::{first_chars, last_chars};
+use toolyard_core::support::{clip_with_mark, first_chars, last_chars};
 use toolyard_core::{Block, ToolError};
 
 use super::load::{Paging, Request, Shown};
@@ -54,11 +54,9 @@ pub(super) fn show(notebook: &Notebook<'_>, request: &Request<'_>) -> Result<Sho
 fn source(cell: &Cell<'_>, number: usize, column: usize) -> String {
     let source = cell.source();
     let rest = &source[first_chars(&source, column - 1).len()..];
-    let shown = first_chars(rest, MAX_CELL_CHARS);
-    if shown.len() == rest.len() {
-        return shown.to_owned();
-    }
-    format!("{shown}… {CELL_CUT}{number}, limit=1, column={}]", column + MAX_CELL_CHARS)
+    let next_column = column.saturating_add(MAX_CELL_CHARS);
+    let how_to_go_on = format_args!(" {CELL_CUT}{number}, limit=1, column={next_column}]");
+    clip_with_mark(rest, MAX_CELL_CHARS, how_to_go_on)
 }
 
 /// The images share the budget for one.

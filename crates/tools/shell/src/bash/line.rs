@@ -1,6 +1,7 @@
 //! A command line between being declared and being started, for Bash itself and for other tools.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use toolyard_bash_analyzer::Analysis;
 use toolyard_core::{Access, Context, Equivalent, Opinion, Prepared, Reply, ToolError};
@@ -19,7 +20,7 @@ pub(super) struct Line {
     pub(super) input: ShellInput,
     plan: Plan,
     /// The change of a simple `sed -i`, which is made without starting a process.
-    edit: Option<sed::Edit>,
+    edit: Option<Arc<sed::Edit>>,
     /// What another tool was given to declare. That tool could have dropped some of it.
     handed_over: Vec<Access>,
 }
@@ -50,14 +51,14 @@ impl Line {
         cx: &Context,
     ) -> Result<Prepared, ToolError> {
         let (plan, mut prepared) = accesses::declare(analysis, input, &bash.runner, directory, cx)?;
-        let edit = sed::Edit::work_out(analysis, input, &plan, cx);
+        let edit = sed::Edit::work_out(analysis, input, &plan, cx).map(Arc::new);
         if let Some(edit) = &edit {
             prepared.previews.push(edit.preview());
         }
         let mut handed_over = Vec::new();
         if input.author == Author::Tool {
             // The pipeline would resolve them later, and then they would no longer equal the copy.
-            resolve_paths(&mut prepared.accesses, cx);
+            prepared.resolve_paths_now(cx);
             handed_over.clone_from(&prepared.accesses);
             prepared.command_line = Some(input.command.clone());
             // People guard their commands with hooks for Bash, and this line must not get past those.
@@ -101,18 +102,6 @@ impl Line {
             return cx.blocking(move |cx| edit.write(cx)).await;
         }
         self.bash.runner.call(&self.bash.shell, input, &self.plan, cx).await
-    }
-}
-
-fn resolve_paths(accesses: &mut [Access], cx: &Context) {
-    for access in accesses {
-        match access {
-            Access::Read(path) | Access::Write(path) | Access::Remove(path) => {
-                path.resolve(cx.cwd(), cx.home());
-            }
-            Access::Run(run) => resolve_paths(&mut run.operands, cx),
-            _ => {}
-        }
     }
 }
 

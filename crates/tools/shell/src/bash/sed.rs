@@ -13,7 +13,6 @@ use crate::run::{Plan, ShellInput, silent_success};
 /// A larger file is left to sed, and has no preview.
 const LARGEST_FILE: u64 = 4 << 20;
 
-#[derive(Clone)]
 pub(super) struct Edit {
     path: PathBuf,
     old: String,

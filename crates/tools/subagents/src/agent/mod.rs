@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use toolyard_core::support::clip_to_line;
 use toolyard_core::{
     Access, ChildKind, Context, NamedAccess, Opinion, Prepared, Reply, SessionState, Tool,
     ToolError, async_trait,
@@ -23,7 +24,7 @@ use crate::child::{Launch, Opening, Outcome, parent_of};
 use crate::library::{listing, unknown};
 use crate::teams::{self, Team, coordinator};
 use crate::worktree::repository::Repository;
-use crate::{Subagents, WHILE_OTHERS_RUN, given, one_line};
+use crate::{Subagents, WHILE_OTHERS_RUN, given};
 
 pub(crate) const NAME: &str = "Agent";
 
@@ -237,7 +238,7 @@ impl Tool for AgentTool {
 
     async fn call(&self, task: Task, cx: Context) -> Result<Reply<Output>, ToolError> {
         let agent = &cx.payload::<Choice>()?.agent;
-        let description = one_line(&task.description, 100);
+        let description = clip_to_line(&task.description, 100);
         let wanted_name = given(task.name.as_ref());
         let team = cx.extension::<Team>();
         let member = match wanted_name.filter(|_| cx.session().agent.is_none() && team.exists()) {
@@ -271,7 +272,7 @@ impl Tool for AgentTool {
 
     fn render_call(&self, task: &Task) -> Option<String> {
         let kind = given(task.subagent_type.as_ref()).unwrap_or(built_in::GENERAL);
-        Some(format!("Agent({}: {})", one_line(kind, 64), one_line(&task.description, 100)))
+        Some(format!("Agent({}: {})", clip_to_line(kind, 64), clip_to_line(&task.description, 100)))
     }
 
     fn render_result(&self, output: &Output) -> Option<String> {

@@ -10,6 +10,7 @@ use std::sync::Arc;
 pub(crate) use outcome::Outcome;
 pub(crate) use running::Child;
 use toolyard_agent::{Agent, AgentEvent, End};
+use toolyard_core::support::clip_to_line;
 use toolyard_core::{
     Block, Cancellation, ChildKind, Context, Job, JobSpec, Message, Model, Role, ToolError,
     TurnValues,
@@ -18,10 +19,10 @@ use toolyard_dispatch::{Session, SessionBuilder};
 
 use self::seats::Seat;
 use self::setup::{Servers, choose_model, inline_servers, restrict};
+use crate::Subagents;
 use crate::agent::definition::{AgentType, DEFAULT_TURNS};
 use crate::worktree::Worktree;
 use crate::worktree::repository::Repository;
-use crate::{Subagents, one_line};
 
 /// The session that a call belongs to.
 pub(crate) fn parent_of(cx: &Context) -> Result<Session, ToolError> {
@@ -170,7 +171,7 @@ impl Launch {
                 {
                     let mut text = message.text();
                     cx.session().secrets.mask(&mut text);
-                    cx.progress(one_line(&text, 200) + "\n");
+                    cx.progress(clip_to_line(&text, 200) + "\n");
                 }
             });
         }

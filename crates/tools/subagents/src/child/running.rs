@@ -4,11 +4,11 @@ use std::panic::AssertUnwindSafe;
 
 use futures_util::FutureExt;
 use toolyard_agent::Agent;
+use toolyard_core::support::clip_to_line;
 use toolyard_core::{Cancellation, SessionState, TurnValues};
 
 use super::Outcome;
 use super::seats::Seat;
-use crate::one_line;
 use crate::worktree::Worktree;
 use crate::worktree::repository::Repository;
 
@@ -56,7 +56,7 @@ impl Child {
             let kept = notes.find(|note| note.starts_with(KEPT)).unwrap_or_default();
             let note = format!(
                 "Its job \"{}\" was stopped with it. {kept}",
-                one_line(job.description(), 100)
+                clip_to_line(job.description(), 100)
             );
             self.outcome.notes.push(note.trim_end().to_owned());
         }

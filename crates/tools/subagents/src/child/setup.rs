@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use toolyard_core::support::clip_to_line;
 use toolyard_core::{ChildKind, Context, Model, ToolError};
 use toolyard_dispatch::SessionBuilder;
 
 use crate::agent::definition::AgentType;
 use crate::agent::manual::Manual;
-use crate::{InlineServers, McpConnector, Subagents, one_line};
+use crate::{InlineServers, McpConnector, Subagents};
 
 pub(super) fn choose_model(
     family: &Subagents,
@@ -22,7 +23,10 @@ pub(super) fn choose_model(
     let is_other = |name: &&String| *name != "inherit" && **name != own.info().name;
     let Some(name) = agent.model.as_ref().filter(is_other) else { return Ok(own) };
     Ok(family.models.get(name).cloned().unwrap_or_else(|| {
-        notes.push(format!("It ran on your model, since none is named `{}`.", one_line(name, 64)));
+        notes.push(format!(
+            "It ran on your model, since none is named `{}`.",
+            clip_to_line(name, 64)
+        ));
         own
     }))
 }

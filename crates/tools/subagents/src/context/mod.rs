@@ -5,6 +5,7 @@ pub(crate) mod snip;
 
 use std::collections::HashMap;
 
+use toolyard_core::support::clip_to_line;
 use toolyard_core::support::estimate_tokens;
 use toolyard_core::{Block, Context, ModelRequest, ToolError};
 
@@ -41,7 +42,7 @@ fn results(request: &ModelRequest) -> Vec<Earlier<'_>> {
             results.push(Earlier {
                 call_id: &call.id,
                 tool: &call.name,
-                input: crate::one_line(&call.input.to_string(), 80),
+                input: clip_to_line(&call.input.to_string(), 80),
                 tokens: tokens(block),
             });
         }

@@ -1,10 +1,10 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
+use toolyard_core::support::clip_to_line;
 use toolyard_core::support::estimate_tokens;
 use toolyard_core::{Context, Prepared, Reply, Tool, ToolError, async_trait};
 
 use super::{request, results};
-use crate::one_line;
 
 const STUB: &str = "[This result was snipped. Make the call again if you need it.]";
 
@@ -45,7 +45,7 @@ impl Tool for Snip {
         if let Some(id) = call_ids.iter().find(|id| !chosen.iter().any(|it| it.call_id == *id)) {
             return Err(ToolError::invalid(format!(
                 "Nothing was snipped, because no earlier result has the id {:?}. CtxInspect lists the ids.",
-                one_line(id, 100)
+                clip_to_line(id, 100)
             )));
         }
         // Snipping costs the cache and the thinking, so a result that is small already is left.

@@ -6,10 +6,11 @@ pub(crate) mod frontmatter;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use toolyard_core::support::clip_to_line;
+
 use self::files::Folder;
 use crate::agent::built_in;
 use crate::agent::definition::AgentType;
-use crate::one_line;
 use crate::skill::definition::Skill;
 use crate::workflow::definition::Workflow;
 
@@ -143,7 +144,7 @@ fn with_legal_name<T>((name, definition): (String, T)) -> Result<(String, T), St
     if name.is_empty() || name.chars().count() > MAX_NAME_CHARS || !name.chars().all(is_legal) {
         return Err(format!(
             "the name {:?} must be up to {MAX_NAME_CHARS} letters, digits, `-`, `_` and `.`",
-            one_line(&name, 2 * MAX_NAME_CHARS)
+            clip_to_line(&name, 2 * MAX_NAME_CHARS)
         ));
     }
     Ok((name, definition))
@@ -158,7 +159,7 @@ pub(crate) fn hyphenated(name: &str) -> String {
 pub(crate) fn listing<'a>(items: impl Iterator<Item = (&'a str, &'a str)>) -> String {
     let items: Vec<_> = items.collect();
     let share = (MAX_LIST_CHARS / items.len().max(1)).min(MAX_DESCRIPTION_CHARS);
-    let line = |(name, about): &(&str, &str)| format!("- {name}: {}", one_line(about, share));
+    let line = |(name, about): &(&str, &str)| format!("- {name}: {}", clip_to_line(about, share));
     if items.is_empty() {
         return "There are none.".to_owned();
     }
@@ -173,11 +174,11 @@ pub(crate) fn unknown<'a>(
 ) -> toolyard_core::ToolError {
     let next = match known.collect::<Vec<_>>().join(", ") {
         all if all.is_empty() => "None is defined, so do the work another way.".to_owned(),
-        all => format!("Use one of: {}.", one_line(&all, 2_000)),
+        all => format!("Use one of: {}.", clip_to_line(&all, 2_000)),
     };
     toolyard_core::ToolError::invalid(format!(
         "There is no {kind} named {:?}. {next}",
-        one_line(name, 100)
+        clip_to_line(name, 100)
     ))
 }
 

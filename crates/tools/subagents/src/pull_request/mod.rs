@@ -5,17 +5,18 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use toolyard_core::support::clip_to_line;
 use toolyard_core::{
     Access, Cancellation, ChildKind, Context, JobSpec, NamedAccess, Opinion, Prepared, Reply,
     SessionState, Tool, ToolError, async_trait,
 };
 
+use crate::Subagents;
 use crate::agent::{self, built_in};
 use crate::child::{Launch, Opening, Outcome};
 use crate::teams::only_at_root;
 use crate::worktree::Worktree;
 use crate::worktree::repository::Repository;
-use crate::{Subagents, one_line};
 
 const MAX_TITLE_CHARS: usize = 100;
 const MAX_DESCRIPTION_CHARS: usize = 8_000;
@@ -69,7 +70,7 @@ impl Tool for SuggestBackgroundPr {
     }
 
     async fn call(&self, proposal: Proposal, cx: Context) -> Result<Reply<Value>, ToolError> {
-        let title = one_line(&proposal.title, MAX_TITLE_CHARS);
+        let title = clip_to_line(&proposal.title, MAX_TITLE_CHARS);
         let opening = Opening::Fresh { task: format!("{title}\n\n{}", proposal.description) };
         let launch = Launch::new(
             &self.0,
@@ -106,7 +107,7 @@ impl Tool for SuggestBackgroundPr {
     }
 
     fn render_call(&self, proposal: &Proposal) -> Option<String> {
-        Some(format!("SuggestBackgroundPR({})", one_line(&proposal.title, MAX_TITLE_CHARS)))
+        Some(format!("SuggestBackgroundPR({})", clip_to_line(&proposal.title, MAX_TITLE_CHARS)))
     }
 }
 

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use toolyard_core::support::clip_to_line;
 use toolyard_core::{
     Access, Context, ContextChange, NamedAccess, Opinion, Prepared, Reply, ResultLimit, Tool,
     ToolError, async_trait,
@@ -16,7 +17,7 @@ use toolyard_core::{
 use self::definition::Skill;
 use crate::child::parent_of;
 use crate::library::{listing, unknown};
-use crate::{Subagents, WHILE_OTHERS_RUN, given, one_line};
+use crate::{Subagents, WHILE_OTHERS_RUN, given};
 
 /// Instructions are of no use in part.
 const MAX_RESULT_CHARS: usize = 150_000;
@@ -96,7 +97,7 @@ impl Tool for SkillTool {
 
     fn render_call(&self, request: &Request) -> Option<String> {
         let words = format!("{} {}", request.skill, request.args.as_deref().unwrap_or_default());
-        Some(format!("Skill({})", one_line(&words, 200)))
+        Some(format!("Skill({})", clip_to_line(&words, 200)))
     }
 
     fn render_result(&self, _: &String) -> Option<String> {

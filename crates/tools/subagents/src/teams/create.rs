@@ -1,10 +1,10 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
+use toolyard_core::support::clip_to_line;
 use toolyard_core::support::lock;
 use toolyard_core::{Context, Prepared, Reply, SessionState, Tool, ToolError, async_trait};
 
 use super::{LEAD, Member, Roster, Team, check_name, only_at_root};
-use crate::one_line;
 
 pub(crate) struct TeamCreate;
 
@@ -55,7 +55,7 @@ impl Tool for TeamCreate {
         );
         *roster = Some(Roster {
             name: input.team_name,
-            purpose: one_line(&input.description.unwrap_or_default(), 2_000),
+            purpose: clip_to_line(&input.description.unwrap_or_default(), 2_000),
             members: vec![Member::new(LEAD, LEAD, cx.session().inbox.clone())],
         });
         Ok(text.into())

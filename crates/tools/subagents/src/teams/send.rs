@@ -1,10 +1,11 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
+use toolyard_core::support::clip_to_line;
 use toolyard_core::{Context, Prepared, Reply, SessionState, Tool, ToolError, async_trait};
 
 use super::{EVERYONE, LEAD, LEAD_ALIASES, envelope, name_of, with_roster};
+use crate::given;
 use crate::library::unknown;
-use crate::{given, one_line};
 
 /// With its heading, a message must fit into one notice.
 const MAX_BYTES: usize = 19_000;
@@ -73,6 +74,6 @@ impl Tool for SendMessage {
 
     fn render_call(&self, letter: &Letter) -> Option<String> {
         let gist = given(letter.summary.as_ref()).unwrap_or(&letter.message);
-        Some(format!("SendMessage({}: {})", one_line(&letter.to, 40), one_line(gist, 100)))
+        Some(format!("SendMessage({}: {})", clip_to_line(&letter.to, 40), clip_to_line(gist, 100)))
     }
 }

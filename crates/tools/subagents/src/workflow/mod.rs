@@ -9,6 +9,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
+use toolyard_core::support::clip_to_line;
 use toolyard_core::{
     Access, Block, Context, FailureKind, NamedAccess, Opinion, Prepared, Reply, Tool, ToolError,
     async_trait,
@@ -17,7 +18,7 @@ use toolyard_core::{
 use self::definition::Workflow;
 use crate::child::parent_of;
 use crate::library::{listing, unknown};
-use crate::{Subagents, WHILE_OTHERS_RUN, one_line};
+use crate::{Subagents, WHILE_OTHERS_RUN};
 
 pub(crate) struct WorkflowTool(pub(crate) Arc<Subagents>);
 
@@ -134,7 +135,7 @@ impl Tool for WorkflowTool {
         let arguments = request.args.clone().map(|args| Value::from(args).to_string());
         Some(format!(
             "Workflow({})",
-            one_line(&format!("{} {}", request.name, arguments.unwrap_or_default()), 200)
+            clip_to_line(&format!("{} {}", request.name, arguments.unwrap_or_default()), 200)
         ))
     }
 }

@@ -5,9 +5,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use toolyard_core::Context;
+use toolyard_core::support::clip_to_line;
 use toolyard_process::Command;
 
-use crate::{Subagents, one_line};
+use crate::Subagents;
 
 pub(super) const TIMEOUT: Duration = Duration::from_secs(600);
 const MAX_OUTPUT_BYTES: usize = 32 << 20;
@@ -116,6 +117,6 @@ async fn finish(command: Command) -> Result<Vec<u8>, String> {
     } else if output.success() {
         Ok(output.stdout)
     } else {
-        Err(format!("git says: {}", one_line(&String::from_utf8_lossy(&output.stderr), 600)))
+        Err(format!("git says: {}", clip_to_line(&String::from_utf8_lossy(&output.stderr), 600)))
     }
 }

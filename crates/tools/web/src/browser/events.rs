@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use tokio::sync::watch;
+use toolyard_core::support::clip_to_line;
 
 use super::devtools::DevTools;
 use super::gate::Gate;
-use crate::window::clip_to_line;
 
 const MAX_CONSOLE_LINES: usize = 100;
 const MAX_NOTES: usize = 10;

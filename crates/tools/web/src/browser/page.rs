@@ -8,6 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::timeout;
+use toolyard_core::support::clip_to_line;
 use toolyard_core::{Context, Policy, ToolError};
 use toolyard_net::Proxy;
 use url::Url;
@@ -19,7 +20,6 @@ use super::gate::Gate;
 use super::launch::Process;
 use super::snapshot::{self, References};
 use crate::target::Target;
-use crate::window::clip_to_line;
 
 const LOAD_PATIENCE: Duration = Duration::from_secs(20);
 const POPUP_PATIENCE: Duration = Duration::from_secs(3);

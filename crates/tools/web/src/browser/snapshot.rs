@@ -3,9 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
+use toolyard_core::support::clip_to_line;
 
 use super::events::text;
-use crate::window::clip_to_line;
 
 const MAX_INDENT: usize = 12;
 const MAX_NAME_CHARS: usize = 2000;

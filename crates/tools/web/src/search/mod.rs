@@ -11,11 +11,11 @@ pub use backend::{SearchBackend, SearchHit, SearchRequest, SearchResults};
 pub use engines::{Brave, Searxng};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use toolyard_core::support::clip_to_line;
 use toolyard_core::{Block, Context, Reply, SessionState, Tool, ToolError, async_trait};
 use url::Url;
 
 use crate::domains::Site;
-use crate::window::clip_to_line;
 
 const MAX_QUERY_CHARS: usize = 400;
 const MAX_HITS: usize = 30;
