@@ -36,6 +36,9 @@ struct Saved {
     /// The extensions that must forget every result when they are restored.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     stale_extensions: BTreeSet<String>,
+    /// The earlier state that these extensions must be offered when they are restored.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    rewound_extensions: BTreeMap<String, Value>,
     notices: Vec<String>,
     running_jobs: Vec<String>,
 }
@@ -86,6 +89,7 @@ impl Snapshot {
             additional_directories: added.map(storable).collect(),
             pool: session.pool.save(),
             stale_extensions: state.extensions.stale(),
+            rewound_extensions: state.extensions.missed_rewinds(),
             extensions: state.extensions.save(),
             notices: notices.into_iter().map(|notice| session.masked(notice)).collect(),
             running_jobs: running.map(|job| session.masked(job)).collect(),
@@ -97,6 +101,7 @@ impl Snapshot {
         state.id.clone_from(&self.0.id);
         state.extensions.restore(std::mem::take(&mut self.0.extensions));
         state.extensions.restore_stale(std::mem::take(&mut self.0.stale_extensions));
+        state.extensions.restore_missed_rewinds(std::mem::take(&mut self.0.rewound_extensions));
         self.0.mode
     }
 

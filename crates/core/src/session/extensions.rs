@@ -124,6 +124,14 @@ pub trait Extension: Send + Sync + Sized + 'static {
     /// model can still see them, such as a note that it has read a file.
     fn forget(&self, forgotten: &Forgotten) {}
 
+    /// Called when the conversation is rewound. `earlier` is the value as it was saved at that
+    /// point, or `None` if it did not exist yet.
+    ///
+    /// Go back to it if the state is part of the conversation, as a to-do list is. By default the
+    /// state stays as it is, which suits a record of something that has really happened. Only an
+    /// extension with a [`SAVED_AS`](Self::SAVED_AS) key is rewound.
+    fn rewind(&self, earlier: Option<Self>) {}
+
     /// Called when the session is shut down, which waits for this clean-up. It is not called if the
     /// session is only dropped, so anything that must always happen belongs in `Drop`.
     async fn shutdown(&self) {}
@@ -135,6 +143,7 @@ trait Erased: Any + Send + Sync {
     fn saved(&self) -> Option<(&'static str, Value)>;
     fn is_copied(&self, kind: ChildKind) -> bool;
     fn forget_erased(&self, forgotten: &Forgotten);
+    fn rewind_erased(&self, earlier: &BTreeMap<String, Value>);
     async fn shutdown_erased(&self);
 }
 
@@ -153,8 +162,23 @@ impl<T: Extension> Erased for T {
         self.forget(forgotten);
     }
 
+    fn rewind_erased(&self, earlier: &BTreeMap<String, Value>) {
+        if let Some(key) = T::SAVED_AS {
+            rewind_to(self, earlier.get(key).unwrap_or(&Value::Null));
+        }
+    }
+
     async fn shutdown_erased(&self) {
         self.shutdown().await;
+    }
+}
+
+/// `saved` is null if the extension did not exist at the time.
+fn rewind_to<T: Extension>(extension: &T, saved: &Value) {
+    if saved.is_null() {
+        extension.rewind(None);
+    } else {
+        extension.rewind(T::restore(saved).ok());
     }
 }
 
@@ -174,6 +198,9 @@ struct Table {
     /// The keys of dormant state that has missed a call of `forget`. Such an extension is told to
     /// forget everything when it is restored.
     stale: BTreeSet<String>,
+    /// For dormant state that has missed a rewind, what it was at the point that was gone back to.
+    /// Only its type knows whether it rewinds, so this waits until it is restored.
+    rewound: BTreeMap<String, Value>,
 }
 
 impl Table {
@@ -187,6 +214,7 @@ impl Table {
         if let Some(key) = T::SAVED_AS {
             self.dormant.remove(key);
             self.stale.remove(key);
+            self.rewound.remove(key);
         }
         self.live.insert(TypeId::of::<T>(), value.clone());
         value
@@ -203,6 +231,7 @@ impl Table {
     fn wake<T: Extension>(&mut self) -> Option<Arc<T>> {
         let key = T::SAVED_AS?;
         let is_stale = self.stale.remove(key);
+        let rewound = self.rewound.remove(key);
         let saved = self.dormant.remove(key)?;
         let restored = match T::restore(&saved) {
             Ok(restored) => restored,
@@ -211,6 +240,9 @@ impl Table {
                 return None;
             }
         };
+        if let Some(earlier) = &rewound {
+            rewind_to(&restored, earlier);
+        }
         if is_stale {
             restored.forget(&Forgotten::Everything);
         }
@@ -273,6 +305,32 @@ impl Extensions {
         let mut table = lock(&self.own);
         table.dormant = saved;
         table.stale.clear();
+        table.rewound.clear();
+    }
+
+    /// Offers each of this session's own extensions what `save` returned at an earlier point.
+    #[doc(hidden)] // For `toolyard-agent`.
+    pub fn rewind(&self, earlier: &BTreeMap<String, Value>) {
+        let mut table = lock(&self.own);
+        let at_the_time =
+            |key: &String| (key.clone(), earlier.get(key).cloned().unwrap_or_default());
+        table.rewound = table.dormant.keys().map(at_the_time).collect();
+        drop(table);
+        for extension in self.live() {
+            extension.rewind_erased(earlier);
+        }
+    }
+
+    /// The rewinds that saved state has missed, because it has not been restored yet.
+    #[doc(hidden)] // For `toolyard-dispatch`'s snapshots.
+    pub fn missed_rewinds(&self) -> BTreeMap<String, Value> {
+        lock(&self.own).rewound.clone()
+    }
+
+    /// Takes what `missed_rewinds` returned, after `restore`.
+    #[doc(hidden)] // For `toolyard-dispatch`'s snapshots.
+    pub fn restore_missed_rewinds(&self, missed: BTreeMap<String, Value>) {
+        lock(&self.own).rewound = missed;
     }
 
     /// The keys of saved state that has not been restored yet, and has missed a call of `forget`.
@@ -291,7 +349,8 @@ impl Extensions {
 
     pub(super) fn child(&self, kind: ChildKind) -> Self {
         let dormant = self.save_where(|extension| extension.is_copied(kind));
-        let table = Table { live: HashMap::new(), dormant, stale: self.stale() };
+        let rewound = self.missed_rewinds();
+        let table = Table { live: HashMap::new(), dormant, stale: self.stale(), rewound };
         Self { own: Arc::new(Mutex::new(table)), parent: Some((Box::new(self.clone()), kind)) }
     }
 

@@ -108,6 +108,7 @@ macro_rules! forward {
 forward! {
     fn input_schema(&self) -> Value;
     fn system_prompt(&self) -> Option<String>;
+    fn reminder(&self, session: &SessionState) -> Option<String>;
     fn is_enabled(&self, session: &SessionState) -> bool;
     fn is_deferrable(&self) -> bool;
     fn mcp_origin(&self) -> Option<&McpOrigin>;

@@ -86,6 +86,14 @@ pub trait Tool: Send + Sync + 'static {
         None
     }
 
+    /// What the model must still know once the older part of its conversation has been summarised,
+    /// such as the open items of a to-do list. It is given to the model after the summary.
+    ///
+    /// It is called on a thread where it may block.
+    fn reminder(&self, session: &SessionState) -> Option<String> {
+        None
+    }
+
     /// Whether the session has what the tool needs. If not, its model is not offered the tool.
     fn is_enabled(&self, session: &SessionState) -> bool {
         true
