@@ -1,59 +1,25 @@
 use std::sync::Arc;
-use std::time::Duration;
 
 use toolyard_core::{
-    Answer, Block, Forgotten, Message, Model, ModelError, ModelRequest, Role, ToolResult, Usage,
+    Answer, Block, ChildKind, Extension, Forgotten, Inherit, Message, Model, ModelRequest, Role,
+    ToolResult, Usage,
 };
 use toolyard_dispatch::{Session, Suspension};
 
-use crate::Run;
+use crate::history::moment::Moment;
+use crate::history::rewrite::forget_lost_results;
+use crate::history::voice::is_from_user;
+use crate::history::{Cause, History};
 use crate::run::Start;
 use crate::stubs::Stubs;
+use crate::{
+    AgentEvent, ContextError, ContextKeeper, ContextStrategy, Fitted, Run, Steering, Transcript,
+};
 
 const CWD_SENTENCE: &str = "The working directory is";
 const INSTRUCTIONS: &str = include_str!("system_prompt.md");
 const INTERRUPTED_CALL: &str =
     "This call was interrupted, and may or may not have run. Check before repeating it.";
-
-/// What a run tells its observer. Tools' events go to the session's or the run's event sink.
-#[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
-pub enum AgentEvent<'a> {
-    /// More of the model's text.
-    #[non_exhaustive]
-    Text {
-        /// The new part.
-        text: &'a str,
-    },
-    /// More of its thinking.
-    #[non_exhaustive]
-    Thinking {
-        /// The new part.
-        text: &'a str,
-    },
-    /// A message has been added to the history.
-    Message(&'a Message),
-    /// The history has changed, because a tool [replaced](crate::replace_results) old results.
-    #[non_exhaustive]
-    Rewritten {
-        /// The whole history as it is now.
-        history: &'a [Arc<Message>],
-    },
-    /// A request failed or its reply broke off, and the model will be asked again.
-    #[non_exhaustive]
-    Retrying {
-        /// What went wrong.
-        error: &'a ModelError,
-        /// How long the run waits first.
-        wait: Duration,
-    },
-    /// The model's provider has something that the person should know.
-    #[non_exhaustive]
-    Warning {
-        /// What it is.
-        message: &'a str,
-    },
-}
 
 /// An [`Agent`] was asked to use the model of a session that has none.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -69,6 +35,15 @@ impl std::fmt::Display for MissingModel {
 }
 
 impl std::error::Error for MissingModel {}
+
+/// How a sub-agent finds the strategy that the host gave its parent.
+struct SharedStrategy(Arc<dyn ContextStrategy>);
+
+impl Extension for SharedStrategy {
+    fn inherit(_: ChildKind) -> Inherit {
+        Inherit::Shared
+    }
+}
 
 type Observer = Box<dyn Fn(AgentEvent<'_>) + Send + Sync>;
 
@@ -112,7 +87,10 @@ pub struct Agent {
     pub(crate) max_turns: u32,
     pub(crate) max_repeats: u32,
     pub(crate) usage: Usage,
-    history: Vec<Arc<Message>>,
+    pub(crate) history: History,
+    pub(crate) context: ContextKeeper,
+    pub(crate) steering: Steering,
+    pub(crate) transcripts: Vec<Transcript>,
     instructions: String,
     /// Built for the first request and never changed afterwards, because a change would lose the
     /// prompt cache and invalidate the signatures on earlier thinking.
@@ -141,13 +119,22 @@ impl Agent {
     pub fn with_model(session: Session, model: Arc<dyn Model>) -> Self {
         // `replace_results` looks for this extension to learn that an agent holds the history.
         session.state().extensions.get_or_default::<Stubs>();
+        let mut context = ContextKeeper::new(&session, model.clone());
+        if session.state().agent.is_some()
+            && let Some(shared) = session.state().extensions.get::<SharedStrategy>()
+        {
+            context.strategy = shared.0.clone();
+        }
         Self {
+            context,
+            steering: Steering::new(&session),
+            transcripts: Vec::new(),
             session,
             model,
             max_turns: 100,
             max_repeats: 3,
             usage: Usage::default(),
-            history: Vec::new(),
+            history: History::default(),
             instructions: String::new(),
             system_prompt: None,
             max_tokens: None,
@@ -169,10 +156,20 @@ impl Agent {
         self
     }
 
-    /// Starts from an earlier history.
+    /// Starts from an earlier history. Tools stop assuming that the model has seen a result which is
+    /// not in it, and an attached [`Transcript`] takes it over.
     #[must_use]
     pub fn with_history<M: Into<Arc<Message>>>(mut self, all: impl IntoIterator<Item = M>) -> Self {
-        self.history = all.into_iter().map(Into::into).collect();
+        self.rewrite(Cause::Replaced, all.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Sets how this agent and its sub-agents keep within the model's window. The default is
+    /// [`Compaction::new`](crate::Compaction::new), which acts only where a request would be refused.
+    #[must_use]
+    pub fn context_strategy(mut self, strategy: impl ContextStrategy) -> Self {
+        self.context.strategy = Arc::new(strategy);
+        self.session.state().extensions.insert(SharedStrategy(self.context.strategy.clone()));
         self
     }
 
@@ -236,17 +233,38 @@ impl Agent {
         Run::new(self, Start::Resume(suspension, answers.into_iter().collect()))
     }
 
+    /// Makes room in the context now, as the [strategy](Self::context_strategy) sees fit. The
+    /// default one has the model summarise all but the newest turns. Drop the future to give up.
+    ///
+    /// # Errors
+    ///
+    /// If no summary could be written, or calls are waiting for approval. The history is then as it
+    /// was.
+    pub async fn compact(&mut self) -> Result<Fitted, ContextError> {
+        let mut request = self.request();
+        let fitted = self.context.compact(&mut request).await;
+        self.usage += self.context.take_usage();
+        let fitted = fitted?;
+        self.take_over(&request, &fitted);
+        Ok(fitted)
+    }
+
+    /// A handle through which the user can write to this agent while it runs, and interrupt it.
+    pub fn steering(&self) -> Steering {
+        self.steering.clone()
+    }
+
     /// The session.
     pub fn session(&self) -> &Session {
         &self.session
     }
 
-    /// The conversation so far.
+    /// The conversation as the model is sent it, so with a summary in place of what that replaced.
     pub fn history(&self) -> &[Arc<Message>] {
-        &self.history
+        self.history.messages()
     }
 
-    /// The tokens that this agent's requests have used in all its runs. Sub-agents are not counted.
+    /// The tokens that this agent's requests have used in all its runs, summaries included. Sub-agents are not counted.
     pub fn usage(&self) -> Usage {
         self.usage
     }
@@ -259,22 +277,63 @@ impl Agent {
 
     pub(crate) fn append(&mut self, message: impl Into<Arc<Message>>) {
         let message = message.into();
+        self.history.push(message.clone(), || Some(Moment::of(self.session.snapshot())));
+        for transcript in &self.transcripts {
+            transcript.record(|saved| saved.put_new_message(&message, &self.session));
+        }
+        if is_from_user(&message) {
+            self.steering.tell_classifier(self.history());
+        }
         self.tell(AgentEvent::Message(&message));
-        self.history.push(message);
+    }
+
+    /// Takes the history of a transcript, with the points that it can be rewound to.
+    pub(crate) fn start_from(&mut self, history: History) {
+        forget_lost_results(self.session.state(), self.history(), history.messages());
+        self.history = history;
+    }
+
+    /// The one way in which the history changes other than by growing.
+    pub(crate) fn rewrite(&mut self, cause: Cause, messages: Vec<Arc<Message>>) {
+        forget_lost_results(self.session.state(), self.history(), &messages);
+        for transcript in &self.transcripts {
+            transcript.record(|saved| {
+                // First, so that after a crash Read cannot count on a result that is gone.
+                saved.put_snapshot(&self.session);
+                saved.put_rewrite(cause, &messages);
+            });
+        }
+        self.history.rewrite(cause, messages);
+        self.steering.tell_classifier(self.history());
+        // The host knows of a history that it has given itself.
+        if !matches!(cause, Cause::Replaced) {
+            self.tell(AgentEvent::Rewritten { history: self.history() });
+        }
+    }
+
+    /// Keeps what the context's strategy has made of a request.
+    pub(crate) fn take_over(&mut self, request: &ModelRequest, fitted: &Fitted) {
+        if fitted.is_changed {
+            self.rewrite(Cause::Shrunk, request.messages.clone());
+            let Fitted { tokens_before, tokens, .. } = *fitted;
+            self.tell(AgentEvent::Compacted { tokens_before, tokens });
+        }
+        if let Some(message) = &fitted.warning {
+            self.tell(AgentEvent::Warning { message });
+        }
     }
 
     /// Makes the replacements that tools have asked for.
     pub(crate) fn apply_stubs(&mut self) {
         let Some(stubs) = self.session.state().extensions.get::<Stubs>() else { return };
-        let has_changed = stubs.apply(&mut self.history);
-        if has_changed {
-            self.tell(AgentEvent::Rewritten { history: &self.history });
+        if let Some(messages) = stubs.apply(self.history()) {
+            self.rewrite(Cause::Shrunk, messages);
         }
     }
 
     /// Answers the calls that a dropped run, a crash or an abandoned suspension left open.
     pub(crate) fn close_open_calls(&mut self) {
-        let Some(last) = self.history.last() else { return };
+        let Some(last) = self.history().last() else { return };
         let open_ids: Vec<_> = last.calls().map(|call| call.id.clone()).collect();
         if open_ids.is_empty() {
             return;
@@ -296,7 +355,10 @@ impl Agent {
             .system_prompt
             .get_or_insert_with(|| build_system_prompt(&self.session, &self.instructions));
         request.system.clone_from(system);
-        request.messages.clone_from(&self.history);
+        for transcript in &self.transcripts {
+            transcript.record(|saved| saved.put_system_prompt(Some(&request.system)));
+        }
+        request.messages = self.history().to_vec();
         request.max_tokens = self.max_tokens;
         request
     }

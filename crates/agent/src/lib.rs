@@ -30,19 +30,35 @@
 //!
 //! However a run ends, the agent can go on. If a [suspended](End::Suspended) or dropped run left
 //! calls without results, the next run first answers them as interrupted. Thinking, and blocks that
-//! toolyard does not know, go back to the model untouched. The history only grows, unless a tool
-//! calls [`replace_results`].
+//! toolyard does not know, go back to the model untouched.
+//!
+//! For long jobs, [`Compaction`] makes room when the model's window fills, [`Steering`] lets the user
+//! write during a run, and [`Agent::rewind`] goes back to before one of their messages.
 
 mod agent;
+mod context;
+mod event;
+mod history;
 mod repetition;
 mod reply;
 mod report;
+mod rewind;
 mod run;
+mod steering;
+mod stops;
 mod stubs;
 mod transcript;
 
-pub use agent::{Agent, AgentEvent, MissingModel};
+pub use agent::{Agent, MissingModel};
+pub use context::{
+    Compaction, ContextError, ContextKeeper, ContextStrategy, Fitted, NextRequest, Occasion,
+};
+#[doc(hidden)]
+pub use context::{FORK_MARKER, estimate_block_tokens};
+pub use event::AgentEvent;
 pub use report::{End, Report};
+pub use rewind::{NoSuchMessage, Rewind, Rewound};
 pub use run::Run;
+pub use steering::Steering;
 pub use stubs::replace_results;
 pub use transcript::Transcript;

@@ -1,5 +1,7 @@
 //! Reads one reply from the model, starting each call as it arrives.
 
+use std::time::Duration;
+
 use futures_util::StreamExt;
 use toolyard_core::{
     Block, Message, ModelError, ModelErrorKind, ModelEvent, ModelRequest, Refusal, Role,
@@ -8,6 +10,17 @@ use toolyard_core::{
 use toolyard_dispatch::{StreamingTurn, Turn};
 
 use crate::{Agent, AgentEvent};
+
+/// How many times in a row the model is asked again after its reply has broken off.
+pub(crate) const MAX_RETRIES: u32 = 2;
+const RETRY_DELAY: Duration = Duration::from_secs(1);
+
+/// How long to wait before the retry with this number, or `None` if asking again is of no use.
+pub(crate) fn wait_before_retry(error: &ModelError, number: u32) -> Option<Duration> {
+    use ModelErrorKind::{Aborted, Connection, Server};
+    let is_temporary = matches!(error.kind, Connection | Server | Aborted);
+    error.retry_after.or(is_temporary.then(|| RETRY_DELAY * number))
+}
 
 /// What has arrived of a reply so far. It is kept outside the future of [`Reply::read`], so that it
 /// survives when a cancellation drops that future.

@@ -1,5 +1,7 @@
-use toolyard_core::{BudgetLimit, ModelError, Refusal, Usage};
+use toolyard_core::{BudgetLimit, ModelError, ModelErrorKind, Refusal, Usage};
 use toolyard_dispatch::Suspension;
+
+use crate::ContextError;
 
 /// How a run ended, what the model said, and what it cost.
 #[derive(Debug, Clone)]
@@ -10,9 +12,9 @@ pub struct Report {
     pub end: End,
     /// The last text that the model wrote in this run.
     pub text: String,
-    /// The tokens that this run's own requests used. The session's budget counts sub-agents' too.
+    /// The tokens that this run's own requests used, summaries included. The session's budget counts sub-agents' too.
     pub usage: Usage,
-    /// How many requests it made.
+    /// How many requests it made, not counting those for summaries.
     pub turns: u32,
     /// Why the model [refused](End::Refused), if the server said.
     pub refusal: Option<Refusal>,
@@ -24,7 +26,7 @@ pub struct Report {
 pub enum End {
     /// The model has answered.
     Answered,
-    /// The host cancelled the run, or the session ended.
+    /// The host cancelled or [interrupted](crate::Steering::interrupt) the run, or the session ended.
     Cancelled,
     /// A hook or a person ended it.
     #[non_exhaustive]
@@ -46,12 +48,26 @@ pub enum End {
     Repeating,
     /// The answer was cut off at the limit on its length.
     MaxTokens,
-    /// The model's context is full.
+    /// The model's context is full, and nothing more can be freed.
     ContextFull,
     /// The model refused.
     Refused,
     /// The model could not be reached, or failed.
     Failed(ModelError),
+}
+
+impl End {
+    pub(crate) fn for_want_of_room(error: ContextError) -> Self {
+        match error {
+            ContextError::Full => Self::ContextFull,
+            ContextError::Budget(limit) => Self::Budget(limit),
+            ContextError::Model(mut cause) => {
+                cause.message = format!("it wrote no summary, which its context needs: {cause}");
+                Self::Failed(cause)
+            }
+            other => Self::Failed(ModelError::new(ModelErrorKind::Request, other.to_string())),
+        }
+    }
 }
 
 impl std::fmt::Display for End {
@@ -65,7 +81,10 @@ impl std::fmt::Display for End {
             Self::Budget(limit) => write!(f, "The run ended because {limit}."),
             Self::Repeating => f.write_str("The model kept repeating calls without effect."),
             Self::MaxTokens => f.write_str("The answer was cut off at the limit on its length."),
-            Self::ContextFull => f.write_str("The model's context is full."),
+            Self::ContextFull => f.write_str(
+                "The model's context is full. Send a shorter message, or use a model with a larger \
+                 window.",
+            ),
             Self::Refused => f.write_str("The model refused."),
             Self::Failed(error) => write!(f, "The model failed: {error}"),
         }

@@ -5,22 +5,22 @@ use std::any::Any;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::pin::Pin;
 use std::sync::Arc;
-use std::time::Duration;
 
 use toolyard_core::wire::responses::final_text;
 use toolyard_core::{
-    Answer, Block, BudgetLimit, Cancellation, Conversation, Message, ModelError, ModelErrorKind,
+    Answer, Block, Cancellation, Conversation, Message, ModelError, ModelErrorKind, ModelRequest,
     Refusal, Role, StopReason, TurnValues, Usage,
 };
 use toolyard_dispatch::{EventSink, Outcome, Stop, StreamingTurn, Suspension, Turn};
 
+use crate::history::voice::is_blank_text;
 use crate::repetition::Repetition;
-use crate::reply::{Calls, Reply};
+use crate::reply::{Calls, MAX_RETRIES, Reply, wait_before_retry};
+use crate::stops::Stops;
 use crate::{Agent, AgentEvent, End, Report};
 
-/// How many times in a row the model is asked again after its reply has broken off.
-const MAX_RETRIES: u32 = 2;
-const RETRY_DELAY: Duration = Duration::from_secs(1);
+const CUT_OFF_NOTICE: &str = "Your last reply was cut off, because your context was full. There is \
+    room now. Give that reply again, whole.";
 const REPEAT_WARNING: &str = "You have made these calls before, with the same results. Do something \
     different, or tell the user what is in the way. Another repeat ends this run.";
 
@@ -42,11 +42,13 @@ type ReplyEnd = ControlFlow<End, Result<StopReason, ModelError>>;
 pub struct Run<'a> {
     agent: &'a mut Agent,
     start: Start,
-    cancellation: Cancellation,
+    stops: Stops,
     events: Option<EventSink>,
     values: TurnValues,
     repetition: Repetition,
     retries: u32,
+    /// The window filled up during the latest reply.
+    was_cut_off: bool,
     text: String,
     usage: Usage,
     turns: u32,
@@ -55,14 +57,18 @@ pub struct Run<'a> {
 
 impl<'a> Run<'a> {
     pub(crate) fn new(agent: &'a mut Agent, start: Start) -> Self {
+        let stops =
+            Stops { cancellation: Cancellation::new(), session: agent.session.state().clone() };
+        agent.steering.interrupt_with(stops.cancellation.clone());
         Self {
             agent,
             start,
-            cancellation: Cancellation::new(),
+            stops,
             events: None,
             values: TurnValues::default(),
             repetition: Repetition::default(),
             retries: 0,
+            was_cut_off: false,
             text: String::new(),
             usage: Usage::default(),
             turns: 0,
@@ -72,7 +78,13 @@ impl<'a> Run<'a> {
 
     /// Ends the run when this is signalled.
     pub fn cancellation(mut self, cancellation: Cancellation) -> Self {
-        self.cancellation = cancellation;
+        // A child, so that an interruption does not signal whatever else the host uses this for.
+        let own = cancellation.child();
+        self.agent.steering.interrupt_with(own.clone());
+        if self.stops.cancellation.is_cancelled() {
+            own.cancel();
+        }
+        self.stops.cancellation = own;
         self
     }
 
@@ -99,6 +111,7 @@ impl<'a> Run<'a> {
         let end = loop {
             match flow {
                 Continue(()) => flow = self.step().await,
+                Break(End::Answered) if self.add_follow_up() => flow = Continue(()),
                 Break(end) => break end,
             }
         };
@@ -122,6 +135,8 @@ impl<'a> Run<'a> {
         self.agent.close_open_calls();
         // The last run has not ended its grants if it was dropped or left suspended.
         self.agent.session.end_grants();
+        // These were sent before the message that starts this run.
+        self.add_steering();
 
         let state = self.agent.session.state();
         let mut blocks = Vec::new();
@@ -130,7 +145,6 @@ impl<'a> Run<'a> {
             blocks.push(Block::notice(&notice));
         }
         blocks.extend(from_user);
-        // APIs refuse blank text.
         blocks.retain(|block| !is_blank_text(block));
         if !blocks.is_empty() {
             self.agent.append(Message::new(Role::User, blocks));
@@ -139,6 +153,72 @@ impl<'a> Run<'a> {
             Some(last) if last.role == Role::User => Continue(()),
             _ => Break(End::Answered),
         }
+    }
+
+    /// Adds the messages that wait for the next step, and says whether there were any.
+    fn add_steering(&mut self) -> bool {
+        let mut has_added = false;
+        while let Some(message) = self.agent.steering.take_for_next_step() {
+            self.agent.append(message);
+            has_added = true;
+        }
+        if has_added {
+            // The user may well want a call to be made again.
+            self.repetition = Repetition::default();
+        }
+        has_added
+    }
+
+    /// Once the model has answered, adds a message that is waiting, and says whether one was.
+    fn add_follow_up(&mut self) -> bool {
+        if self.stops.cancellation.is_cancelled() {
+            return false;
+        }
+        let Some(message) = self.agent.steering.take_after_answer() else { return false };
+        self.agent.session.end_grants();
+        self.agent.append(message);
+        self.repetition = Repetition::default();
+        true
+    }
+
+    /// The next request, with the user's latest messages, and with room made for it.
+    async fn next_request(&mut self) -> ControlFlow<End, ModelRequest> {
+        let ends_with_reply =
+            |agent: &Agent| agent.history().last().is_some_and(|last| last.role == Role::Assistant);
+        // A paused reply must go back as it is, with nothing after it.
+        let is_paused = ends_with_reply(self.agent) && !self.was_cut_off;
+        loop {
+            if !is_paused {
+                self.add_steering();
+            }
+            let request = self.fitted_request().await?;
+            if std::mem::take(&mut self.was_cut_off) && ends_with_reply(self.agent) {
+                self.agent.append(Message::new(Role::User, vec![Block::notice(CUT_OFF_NOTICE)]));
+                continue;
+            }
+            // A summary takes long enough for the user to write again.
+            if is_paused || !self.agent.steering.new_message_signal().is_cancelled() {
+                return Continue(request);
+            }
+        }
+    }
+
+    async fn fitted_request(&mut self) -> ControlFlow<End, ModelRequest> {
+        let mut request = self.agent.request();
+        let fitted = self.stops.race(self.agent.context.fit(&mut request)).await;
+        let usage = self.agent.context.take_usage();
+        self.usage += usage;
+        self.agent.usage += usage;
+        let fitted = match fitted? {
+            Ok(fitted) => fitted,
+            Err(error) => return Break(End::for_want_of_room(error)),
+        };
+        self.agent.take_over(&request, &fitted);
+        if fitted.tokens < fitted.tokens_before {
+            // The model may rightly repeat a call whose result it no longer has.
+            self.repetition = Repetition::default();
+        }
+        Continue(request)
     }
 
     async fn resume(
@@ -165,20 +245,23 @@ impl<'a> Run<'a> {
 
     /// Makes one request, and runs the calls in its reply.
     async fn step(&mut self) -> ControlFlow<End> {
-        if let Err(limit) = self.agent.session.state().budget.check() {
-            return Break(End::Budget(limit));
-        }
+        self.check_budget()?;
         if self.turns == self.agent.max_turns {
             return Break(End::TurnLimit);
         }
-        let conversation = Conversation::new(self.agent.request());
+        let conversation = Conversation::new(self.next_request().await?);
+        // A summary may have spent the rest.
+        self.check_budget()?;
         let turn = self.configure(self.agent.session.turn([]), conversation.clone());
         let mut calls = Calls::new(turn);
         let mut reply = Reply::default();
         let reading = reply.read(self.agent, conversation.request(), &mut calls);
-        let reply_end = self.unless_stopped(reading).await;
+        let reply_end = self.stops.race(reading).await;
         self.count_request(reply.usage);
         self.refusal = reply.refusal.take();
+        if let Continue(Ok(reason)) = &reply_end {
+            self.was_cut_off = self.agent.context.note_reply(reply.usage, reason);
+        }
 
         let has_begun = reply.has_begun;
         let message = Arc::new(match &reply_end {
@@ -194,11 +277,20 @@ impl<'a> Run<'a> {
             self.end_calls(turn, &message, &reply_end).await?;
         }
         match reply_end? {
+            Ok(_) if self.was_cut_off => Continue(()),
             Ok(reason) => {
                 self.retries = 0;
                 after_whole_reply(&reason, had_calls)
             }
+            Err(error) if self.agent.context.note_failure(&error) => Continue(()),
             Err(error) => self.retry(error, has_begun).await,
+        }
+    }
+
+    fn check_budget(&self) -> ControlFlow<End> {
+        match self.agent.session.state().budget.check() {
+            Ok(()) => Continue(()),
+            Err(limit) => Break(End::Budget(limit)),
         }
     }
 
@@ -252,7 +344,9 @@ impl<'a> Run<'a> {
 
     /// Gives a turn this run's cancellation, values and event sink.
     fn configure(&self, turn: Turn, conversation: Conversation) -> Turn {
-        let mut turn = turn.cancellation(self.cancellation.clone()).values(self.values.clone());
+        let mut turn =
+            turn.cancellation(self.stops.cancellation.clone()).values(self.values.clone());
+        turn = turn.skip_on(self.agent.steering.new_message_signal());
         if let Some(sink) = &self.events {
             turn = turn.events(sink.clone());
         }
@@ -294,40 +388,15 @@ impl<'a> Run<'a> {
     /// A provider retries by itself until its reply has begun, so only later failures are retried
     /// here.
     async fn retry(&mut self, error: ModelError, has_begun: bool) -> ControlFlow<End> {
-        use ModelErrorKind::{Aborted, Connection, Server};
-        let is_temporary =
-            matches!(error.kind, Connection | Server | Aborted) || error.retry_after.is_some();
-        if !has_begun || !is_temporary || self.retries == MAX_RETRIES {
+        let may_retry = has_begun && self.retries < MAX_RETRIES;
+        let Some(wait) = wait_before_retry(&error, self.retries + 1).filter(|_| may_retry) else {
             return Break(End::Failed(error));
-        }
+        };
         self.retries += 1;
-        let wait = error.retry_after.unwrap_or(RETRY_DELAY * self.retries);
         tracing::warn!(?wait, "the model will be asked again: {error}");
         self.agent.tell(AgentEvent::Retrying { error: &error, wait });
-        self.unless_stopped(tokio::time::sleep(wait)).await
+        self.stops.race(tokio::time::sleep(wait)).await
     }
-
-    /// Runs `work`, but drops it if the run is cancelled, the session ends or its deadline passes.
-    async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> ControlFlow<End, T> {
-        let state = self.agent.session.state();
-        let deadline = async {
-            match state.budget.deadline() {
-                Some(deadline) => tokio::time::sleep_until(deadline).await,
-                None => std::future::pending().await,
-            }
-        };
-        tokio::select! {
-            biased;
-            () = self.cancellation.cancelled() => Break(End::Cancelled),
-            () = state.ended.cancelled() => Break(End::Cancelled),
-            () = deadline => Break(End::Budget(BudgetLimit::Deadline)),
-            done = work => Continue(done),
-        }
-    }
-}
-
-fn is_blank_text(block: &Block) -> bool {
-    block.as_text().is_some_and(|text| text.trim().is_empty())
 }
 
 fn holds_suspended_calls(reply: &Message, suspension: &Suspension) -> bool {
@@ -337,7 +406,6 @@ fn holds_suspended_calls(reply: &Message, suspension: &Suspension) -> bool {
 /// Whether a complete reply leaves the model more to do.
 fn after_whole_reply(reason: &StopReason, had_calls: bool) -> ControlFlow<End> {
     match reason {
-        StopReason::ContextFull => Break(End::ContextFull),
         StopReason::Refusal => Break(End::Refused),
         StopReason::Paused => Continue(()),
         _ if had_calls => Continue(()),

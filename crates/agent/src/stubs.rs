@@ -4,8 +4,10 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use toolyard_core::support::lock;
-use toolyard_core::wire::Protocol;
 use toolyard_core::{Block, Context, Extension, Forgotten, Message, ToolError};
+
+use crate::history::rewrite::{drop_bound_thinking, put_stub};
+use crate::history::voice::results;
 
 /// Replaces earlier results with short texts when the current turn ends. Each item of `stubs` is
 /// the id of a call and the text that takes the place of its result. The session
@@ -41,45 +43,25 @@ pub(crate) struct Stubs(Mutex<HashMap<String, String>>);
 impl Extension for Stubs {}
 
 impl Stubs {
-    /// Makes the waiting replacements, and says whether the history has changed.
-    pub(crate) fn apply(&self, history: &mut Vec<Arc<Message>>) -> bool {
+    /// The history with the waiting replacements made, or `None` if they change nothing.
+    pub(crate) fn apply(&self, history: &[Arc<Message>]) -> Option<Vec<Arc<Message>>> {
         let stubs = std::mem::take(&mut *lock(&self.0));
-        let has_stub = |block: &Block| match block {
-            Block::ToolResult(result) => stubs.contains_key(&result.call_id),
-            _ => false,
-        };
-        let mut all_blocks = history.iter().flat_map(|message| &message.content);
-        if stubs.is_empty() || !all_blocks.any(has_stub) {
-            return false;
+        let has_stub =
+            |message: &Message| results(message).any(|it| stubs.contains_key(&it.call_id));
+        if stubs.is_empty() || !history.iter().any(|message| has_stub(message)) {
+            return None;
         }
-        for message in history.iter_mut() {
-            if message.content.iter().any(|block| has_stub(block) || is_bound_thinking(block)) {
-                let content = &mut Arc::make_mut(message).content;
-                content.retain(|block| !is_bound_thinking(block));
-                for block in content {
-                    replace(block, &stubs);
+        let mut history = history.to_vec();
+        for message in history.iter_mut().filter(|message| has_stub(message)) {
+            for block in &mut Arc::make_mut(message).content {
+                if let Block::ToolResult(result) = block
+                    && let Some(stub) = stubs.get(&result.call_id)
+                {
+                    put_stub(result, stub);
                 }
             }
         }
-        history.retain(|message| !message.content.is_empty());
-        true
+        drop_bound_thinking(&mut history);
+        Some(history)
     }
-}
-
-fn replace(block: &mut Block, stubs: &HashMap<String, String>) {
-    if let Block::ToolResult(result) = block
-        && let Some(stub) = stubs.get(&result.call_id)
-    {
-        // A deferred tool stays loaded only while the history holds its `tool_reference`.
-        result.content.retain(|block| block.kind() == "tool_reference");
-        if result.content.is_empty() {
-            result.content.push(Block::text(stub));
-        }
-    }
-}
-
-/// Whether this is thinking that becomes invalid when the history before it changes. Only
-/// Anthropic's does. The other protocols need their thinking back even after a change.
-fn is_bound_thinking(block: &Block) -> bool {
-    block.is_thinking() && block.private_to() == Some(Protocol::Anthropic)
 }

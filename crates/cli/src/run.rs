@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::pin::pin;
 use std::process::ExitCode;
 
-use toolyard::agent::{Agent, End, Report, Transcript};
+use toolyard::agent::{Agent, Compaction, End, Report, Transcript};
 use toolyard::mcp::McpClient;
 use toolyard::wire::responses::final_text;
 use toolyard::{BoxError, Cancellation, ModelError, Role, Session};
@@ -15,6 +15,8 @@ use crate::output::{error, print, warn};
 use crate::signals;
 
 const NO_ANSWER: u8 = 3;
+/// Early enough to leave room for a long reply.
+const COMPACT_AT_PERCENT: u8 = 80;
 const NO_TEXT_NOTICE: &str =
     "Your last reply held no answer. Finish the work if any is left, and then give your answer.";
 
@@ -76,7 +78,9 @@ async fn answer(
     // The first request should hold the tools of every MCP server that works.
     stop.run(client.settled()).await;
     let max_turns = args.max_turns.map_or(u32::MAX, NonZeroU32::get);
-    let mut agent = Agent::new(session.handle())?.max_turns(max_turns);
+    let mut agent = Agent::new(session.handle())?
+        .max_turns(max_turns)
+        .context_strategy(Compaction::at_percent(COMPACT_AT_PERCENT));
     if let Some(transcript) = transcript {
         agent = transcript.attach(agent);
     }

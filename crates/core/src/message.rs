@@ -143,6 +143,12 @@ impl Block {
         self.as_text().is_some_and(|text| text.starts_with(NOTICE_START))
     }
 
+    /// The text inside a [`notice`](Self::notice)'s tag.
+    #[doc(hidden)] // For `toolyard-agent`.
+    pub fn notice_text(&self) -> Option<&str> {
+        self.as_text()?.strip_prefix(NOTICE_START)?.strip_suffix("\n</notice>")
+    }
+
     /// An image. Check it against the APIs' limits first: while a bad image is in the history, an
     /// API refuses every request. `Image::prepare`, in the facade's `media`, does that.
     pub fn image(media_type: &str, base64: impl Into<String>) -> Self {

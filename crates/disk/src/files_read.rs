@@ -19,7 +19,8 @@ const MAX_VIEWS: usize = 16;
 ///
 /// It keeps hashes, never content, for the 10,000 files used last. A fork gets a copy, and any other
 /// sub-agent starts with none. When results leave the model's context it forgets that they were
-/// shown, but the files still count as read.
+/// shown, but the files still count as read. If it was an agent that took them out, such a file can
+/// be edited, but must be read again before it is replaced whole.
 #[derive(Debug, Default)]
 pub struct FilesRead(Mutex<Record>);
 
@@ -36,6 +37,19 @@ struct Known {
     /// Results that the model can still see, each with the id of its call.
     views: Vec<(Fingerprint, String)>,
     used: u64,
+    /// The latest call that showed the file, or wrote all of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    seen_in: Option<String>,
+    /// That call has left the model's context.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_out_of_sight: bool,
+}
+
+impl Known {
+    fn see_in(&mut self, call_id: &str) {
+        self.seen_in = Some(call_id.to_owned());
+        self.is_out_of_sight = false;
+    }
 }
 
 #[derive(Deserialize)]
@@ -51,6 +65,13 @@ impl FilesRead {
         let known = record.touch(real_path);
         known.content = Some(content);
         known.views.clear();
+    }
+
+    /// As [`record`](Self::record), for a call whose input holds the whole content.
+    #[doc(hidden)] // For the Write tool.
+    pub fn record_whole(&self, real_path: &Path, content: Fingerprint, call_id: &str) {
+        self.record(real_path, content);
+        lock(&self.0).touch(real_path).see_in(call_id);
     }
 
     /// Notes that a call shows `view` of a file; `content` is `None` if that is too large to change.
@@ -76,6 +97,7 @@ impl FilesRead {
         }
         known.views.drain(..known.views.len().saturating_sub(MAX_VIEWS - 1));
         known.views.push((view, call_id.to_owned()));
+        known.see_in(call_id);
         false
     }
 
@@ -96,6 +118,28 @@ impl FilesRead {
             None => ErrorKind::Unread,
         };
         Err(Fault::from(kind).at(real_path))
+    }
+
+    /// Checks that the model can still see the file. One that cannot would write it from memory,
+    /// and drop whatever it has forgotten.
+    #[doc(hidden)] // For the Write tool.
+    pub fn check_in_sight(&self, real_path: &Path) -> Result<(), Error> {
+        if lock(&self.0).files.get(real_path).is_some_and(|known| known.is_out_of_sight) {
+            let words = "is no longer in your context. Read it again before you replace it, or \
+                         change a part of it with Edit.";
+            return Err(Fault::Worded(ErrorKind::Unread, words).at(real_path));
+        }
+        Ok(())
+    }
+
+    /// Notes that calls have left the model's context. `has_left` is given a call's id, or `None`
+    /// for a file whose call is not known.
+    #[doc(hidden)] // For `toolyard-agent`.
+    pub fn lose_sight(&self, has_left: impl Fn(Option<&str>) -> bool) {
+        for known in lock(&self.0).files.values_mut() {
+            known.views.retain(|(_, call_id)| !has_left(Some(call_id)));
+            known.is_out_of_sight |= has_left(known.seen_in.as_deref());
+        }
     }
 }
 
@@ -137,5 +181,10 @@ impl Extension for FilesRead {
         for known in lock(&self.0).files.values_mut() {
             known.views.retain(|(_, call_id)| !forgotten.includes(call_id));
         }
+    }
+
+    fn rewind(&self, earlier: Option<Self>) {
+        let earlier = earlier.unwrap_or_default();
+        lock(&self.0).files = std::mem::take(&mut lock(&earlier.0).files);
     }
 }

@@ -45,7 +45,7 @@
 // A map of the source. Each module imports only from those above it, which a test enforces.
 //
 //   audit, error, events, stop,     plain data
-//   suspension, outcome, version
+//   suspension, outcome, version, lasting
 //   tool_changes, config            what a runtime was built with
 //   state                           what the calls of a session or a turn share
 //   call                            one call, and the seam by which a tool gets back in
@@ -60,6 +60,7 @@ mod call;
 mod config;
 mod error;
 mod events;
+mod lasting;
 mod nested;
 mod outcome;
 mod pipeline;
@@ -77,6 +78,7 @@ mod version;
 
 pub use error::SetupError;
 pub use events::{Event, EventKind, EventSink, Events, event_channel};
+pub use lasting::LastingCalls;
 pub use outcome::Outcome;
 pub use runtime::Runtime;
 pub use runtime::builder::RuntimeBuilder;

@@ -106,7 +106,8 @@ fn nesting_of(caller: &Call) -> &Nesting {
 
 fn nested_turn(caller: &Call) -> TurnState {
     let cancellation = Some(caller.cancellation.clone());
-    let options = TurnOptions { cancellation, ..caller.turn.options.clone() };
+    // The caller has started, so its own calls are not skipped for a new message.
+    let options = TurnOptions { cancellation, overtaken: None, ..caller.turn.options.clone() };
     let mut turn = TurnState::new(caller.session().clone(), options);
     turn.caller = Some(Caller {
         slots: nesting_of(caller).slots.clone(),

@@ -57,6 +57,16 @@ impl Snapshot {
         sent.iter().any(|sent| sent["definition"]["name"] == tool)
     }
 
+    /// What a rewind goes back to: the mode, the directory that the session has moved to, and each
+    /// extension's state.
+    #[doc(hidden)] // For `toolyard-agent`.
+    pub fn into_moment(self) -> (Mode, Option<PathBuf>, BTreeMap<String, Value>) {
+        let mut extensions = self.0.extensions;
+        // Only an extension that rewinds will look at its state, and it would have taken this one.
+        extensions.extend(self.0.rewound_extensions);
+        (self.0.mode, self.0.moved_to, extensions)
+    }
+
     pub(crate) fn of(session: &SessionInner) -> Self {
         let state = &session.state;
         let permissions = session.permissions();

@@ -69,6 +69,13 @@ impl Turn {
         self
     }
 
+    /// When this is signalled, the calls that have not started are answered as skipped, because the
+    /// user has written again. That includes a call at a prompt. Running calls go on.
+    pub fn skip_on(mut self, new_message: Cancellation) -> Self {
+        self.options.overtaken = Some(new_message);
+        self
+    }
+
     /// Cancels whatever has not finished at this moment. Time at a prompt counts.
     pub fn deadline(mut self, deadline: impl Into<Instant>) -> Self {
         self.options.deadline = Some(deadline.into());

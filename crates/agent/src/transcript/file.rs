@@ -28,10 +28,11 @@ pub(super) fn invalid(message: impl Into<String>) -> io::Error {
 }
 
 impl Lines {
-    /// Hands each record to `read`. Nothing is written until the first `append`.
+    /// Hands each record to `read`, which says whether the file makes sense up to there. Records after
+    /// the last such place are overwritten. Nothing is written until the first `append`.
     pub(super) fn open(
         path: &Path,
-        mut read: impl FnMut(Value) -> io::Result<()>,
+        mut read: impl FnMut(Value) -> io::Result<bool>,
     ) -> io::Result<Self> {
         let mut file = open_private(path)?;
         file.try_lock().map_err(|error| match error {
@@ -49,7 +50,9 @@ impl Lines {
             return Ok(Self { file: Some(file), end: 0, unwritten: header });
         }
 
+        let mut position = 0;
         let mut end = 0;
+        let mut is_whole = true;
         for (index, line) in bytes.split_inclusive(|byte| *byte == b'\n').enumerate() {
             let damaged = |cause: &dyn std::fmt::Display| {
                 invalid(format!(
@@ -62,15 +65,18 @@ impl Lines {
             if index == 0 {
                 check_header(&parsed.unwrap_or_default())?;
             } else if !line.trim_ascii().is_empty() {
-                let is_last = bytes[end + line.len()..].trim_ascii().is_empty();
+                let is_last = bytes[position + line.len()..].trim_ascii().is_empty();
                 match parsed {
-                    Ok(record) => read(record).map_err(|error| damaged(&error))?,
+                    Ok(record) => is_whole = read(record).map_err(|error| damaged(&error))?,
                     // A crash can leave the last line half written. `append` will overwrite it.
                     Err(_) if is_last => break,
                     Err(error) => return Err(damaged(&error)),
                 }
             }
-            end += line.len();
+            position += line.len();
+            if is_whole {
+                end = position;
+            }
         }
         let unwritten = if bytes[..end].ends_with(b"\n") { Vec::new() } else { b"\n".into() };
         Ok(Self { file: Some(file), end: end as u64, unwritten })

@@ -36,6 +36,8 @@ pub struct ModelError {
     pub code: Option<String>,
     /// The model's window, if the input was too long and the server named it.
     pub context_tokens: Option<u64>,
+    /// The input was too long in bytes, which says nothing of the model's window.
+    pub has_too_many_bytes: bool,
     /// How long to wait before asking again. It is set if the server named a wait, and for a rate
     /// limit that is only temporary.
     pub retry_after: Option<Duration>,
@@ -44,6 +46,13 @@ pub struct ModelError {
 impl ModelError {
     /// A failure of that kind.
     pub fn new(kind: ModelErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), code: None, context_tokens: None, retry_after: None }
+        Self {
+            kind,
+            message: message.into(),
+            code: None,
+            context_tokens: None,
+            has_too_many_bytes: false,
+            retry_after: None,
+        }
     }
 }

@@ -114,6 +114,13 @@ impl Checkpoints {
         lock(&self.0).next
     }
 
+    /// The [`mark`](Self::mark) and the number of changes in what `save` returned.
+    #[doc(hidden)] // For `toolyard-agent`, which keeps only these for a rewind.
+    pub fn saved_position(saved: &Value) -> Option<(u64, usize)> {
+        let state = &saved["state"];
+        Some((state["next"].as_u64()?, state["changes"].as_array()?.len()))
+    }
+
     /// The moment before the last call with this id changed a file, by itself or through its nested
     /// calls; `None` if it changed none.
     pub fn mark_before(&self, call_id: &str) -> Option<u64> {

@@ -42,6 +42,13 @@ pub(crate) fn unanswered(request: &PermissionRequest, why: &str) -> ToolError {
     ToolError::new(FailureKind::NeedsApproval, message)
 }
 
+/// The answer to a call that had not started when the user wrote again.
+pub(crate) fn skipped() -> ToolError {
+    let message = "This call was skipped, because the user has sent a new message. Read that \
+                   first, and call again only if it is still wanted.";
+    ToolError::new(FailureKind::Cancelled, message)
+}
+
 /// A panic as an error. The panic's message may hold anything, so only the host sees it.
 pub(crate) fn crashed(when: &str, panic: &(dyn Any + Send)) -> ToolError {
     let text = match panic.downcast_ref::<String>() {

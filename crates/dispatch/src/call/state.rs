@@ -1,12 +1,13 @@
 //! A call's own state, from when it is queued until it has its result.
 
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use toolyard_core::support::lock;
 use toolyard_core::{Cancellation, ToolCall, ToolError};
 
+use super::exit::skipped;
 use crate::events::EventKind;
 use crate::state::clock::Clock;
 use crate::state::session::SessionInner;
@@ -109,6 +110,11 @@ impl Call {
     pub(crate) fn check_wanted(&self) -> Result<(), ToolError> {
         if self.cancellation.is_cancelled() || self.turn.signals.stop().is_some() {
             return Err(self.turn.signals.cut_short("did not run"));
+        }
+        if !self.running.load(Relaxed)
+            && self.turn.options.overtaken.as_ref().is_some_and(Cancellation::is_cancelled)
+        {
+            return Err(skipped());
         }
         Ok(())
     }

@@ -13,6 +13,7 @@ use toolyard_core::{FailureKind, ToolError};
 use crate::call::checked::CheckedCall;
 use crate::call::exit::crashed;
 use crate::events::EventKind;
+use crate::lasting::LastingCalls;
 use crate::stop::Cascade;
 
 /// How long a tool that stops by itself gets to do so.
@@ -30,6 +31,7 @@ pub(super) async fn run(mut checked: CheckedCall) -> Ran {
     let call = checked.call();
     let started = Instant::now();
     call.running.store(true, Relaxed);
+    LastingCalls::count(checked.tool().name(), &checked.prepared, &call.session().state);
     let output = match parsed {
         Some(parsed) => call.side_work.run_beside(pin!(run_tool(&checked, parsed))).await,
         None => Err(ToolError::failed("This call has already run. Tell the user.")),

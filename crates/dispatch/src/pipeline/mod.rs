@@ -44,7 +44,7 @@ use self::execute::Ran;
 use self::map::bound::Finished;
 use self::permission::{EarlierAnswer, Permit};
 use crate::call::checked::{CheckedCall, Reentry};
-use crate::call::exit::{Exit, crashed};
+use crate::call::exit::{Exit, crashed, skipped};
 use crate::call::record;
 use crate::call::state::Call;
 use crate::state::slots::InTheDoor;
@@ -91,9 +91,16 @@ async fn approve_and_execute(
     reentry: &'static dyn Reentry,
 ) -> Result<Ran, Exit> {
     let approving = AssertUnwindSafe(Box::pin(approve(call, admission, reentry))).catch_unwind();
+    let approving = async {
+        match &call.turn.options.overtaken {
+            Some(overtaken) => overtaken.run(approving).await,
+            None => Some(approving.await),
+        }
+    };
     let checked = match call.cancellation.run(approving).await {
-        Some(Ok(approved)) => approved?,
-        Some(Err(panic)) => return Err(crashed("before the tool ran", &*panic).into()),
+        Some(Some(Ok(approved))) => approved?,
+        Some(Some(Err(panic))) => return Err(crashed("before the tool ran", &*panic).into()),
+        Some(None) => return Err(skipped().into()),
         None => return Err(call.turn.signals.cut_short("did not run").into()),
     };
     call.check_wanted()?;

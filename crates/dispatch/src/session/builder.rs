@@ -295,6 +295,7 @@ impl SessionBuilder {
             filters: self.filters,
             inheritable_filters,
             latest_exchange: Mutex::default(),
+            later_words: Mutex::default(),
             owns_sources: !self.sources.is_empty(),
             pool_is_stale: AtomicBool::new(false),
             warnings,

@@ -9,8 +9,8 @@ use std::sync::Arc;
 use serde_json::Value;
 use toolyard_core::support::lock;
 use toolyard_core::{
-    Answer, Context, Dialect, Directories, Failure, FailureKind, Forgotten, Mode, Opinion,
-    SessionState, ToolCall, Verdict,
+    Answer, Context, Conversation, Dialect, Directories, Failure, FailureKind, Forgotten, Mode,
+    Opinion, SessionState, ToolCall, Verdict,
 };
 use toolyard_permissions::{Explanation, Permissions};
 use toolyard_registry::Pool;
@@ -234,6 +234,19 @@ impl Session {
     /// Says that results have left the model's context, so tools stop assuming it has them.
     pub fn forget(&self, forgotten: &Forgotten) {
         self.inner.state.extensions.forget(forgotten);
+    }
+
+    /// Gives the classifier the user's latest words, before any turn has them. Sub-agents that are
+    /// at work meanwhile are judged by them too.
+    #[doc(hidden)] // For `toolyard-agent`.
+    pub fn set_user_words(&self, exchange: Option<Conversation>, later_words: Vec<String>) {
+        if self.inner.parent.is_some() {
+            return;
+        }
+        if exchange.is_some() {
+            *lock(&self.inner.latest_exchange) = exchange;
+        }
+        *lock(&self.inner.later_words) = later_words;
     }
 
     /// What the session's calls share: its id, extensions, inbox, jobs and budget.

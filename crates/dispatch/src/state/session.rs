@@ -32,6 +32,8 @@ pub(crate) struct SessionInner {
     pub(crate) pool: Pool,
     /// Where the classifier finds the user's words when it judges a sub-agent's call.
     pub(crate) latest_exchange: Mutex<Option<Conversation>>,
+    /// What the user has written since that exchange began.
+    pub(crate) later_words: Mutex<Vec<String>>,
     pub(crate) prompter: Mutex<Option<Arc<dyn Prompter>>>,
     pub(crate) controls: Mutex<Controls>,
     pub(crate) filters: Vec<ToolFilter>,

@@ -22,6 +22,8 @@ use crate::stop::{Cascade, Stop};
 #[derive(Debug, Clone, Default)]
 pub(crate) struct TurnOptions {
     pub(crate) cancellation: Option<Cancellation>,
+    /// Signalled when the user has written again, so that no further call should start.
+    pub(crate) overtaken: Option<Cancellation>,
     pub(crate) deadline: Option<Instant>,
     pub(crate) events: Option<EventSink>,
     pub(crate) values: TurnValues,

@@ -125,6 +125,7 @@ impl Failure {
         let mut failure = Self::new(said.kind(), format!("{what}: {}", said.message));
         failure.error.code.clone_from(&said.code);
         failure.error.context_tokens = said.window();
+        failure.error.has_too_many_bytes = said.has_too_many_bytes();
         failure.complaint.clone_from(&said.complaint);
         failure.is_empty_account = said.is_empty_account();
         if failure.is_empty_account {

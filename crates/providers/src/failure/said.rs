@@ -12,7 +12,6 @@ use crate::json::elements;
 const TOO_LONG: &[&str] = &[
     "context_length_exceeded",
     "exceed_context_size_error",
-    "request_too_large",
     "prompt is too long",
     "input is too long",
     "exceeds the context window",
@@ -23,6 +22,9 @@ const TOO_LONG: &[&str] = &[
     "context limit",
     "context size",
 ];
+
+/// Codes and words for a request that has too many bytes. Gemini sends its own with HTTP 400.
+const TOO_MANY_BYTES: &[&str] = &["request_too_large", "request payload size exceeds the limit"];
 
 /// Patterns that find the size of the model's window in a message about too long an input.
 const WINDOW_PATTERNS: &[&str] = &[
@@ -100,12 +102,15 @@ impl Said {
         self.mentions(EMPTY_ACCOUNT)
     }
 
+    pub(super) fn has_too_many_bytes(&self) -> bool {
+        self.status == Some(413) || self.mentions(TOO_MANY_BYTES)
+    }
+
     pub(super) fn kind(&self) -> Kind {
         match self.status {
             Some(401..=403) => Kind::Authentication,
             Some(429) => Kind::RateLimited,
-            Some(413) => Kind::InputTooLong,
-            _ if self.mentions(TOO_LONG) => Kind::InputTooLong,
+            _ if self.has_too_many_bytes() || self.mentions(TOO_LONG) => Kind::InputTooLong,
             // Gemini answers a bad key with HTTP 400.
             _ if self.mentions(&["api key not valid", "api key expired"]) => Kind::Authentication,
             Some(408 | 409 | 500..) => Kind::Server,
@@ -133,8 +138,7 @@ impl Said {
     /// The model's window, if the input was too long and the server names it.
     pub(super) fn window(&self) -> Option<u64> {
         // If the request had too many bytes, any number in the message is not the window.
-        let is_for_bytes = self.status == Some(413) || self.mentions(&["request_too_large"]);
-        if self.kind() != Kind::InputTooLong || is_for_bytes {
+        if self.kind() != Kind::InputTooLong || self.has_too_many_bytes() {
             return None;
         }
         if let Some(window) = self.stated_window {

@@ -137,6 +137,12 @@ impl Pool {
         self.state().system_prompt()
     }
 
+    /// The notices that have told the model of tools which came after its first request.
+    #[doc(hidden)] // For `toolyard-agent`, which repeats them when they have left the context.
+    pub fn past_notices(&self) -> Vec<String> {
+        self.state().told.past_notices()
+    }
+
     /// Turns deferral off for good, for a client that has to be given every tool at once.
     pub fn disable_deferral(&self) {
         self.state().disable_deferral();

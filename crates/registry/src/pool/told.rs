@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::definition::Definition;
-use crate::{Entry, RestoreError};
+use crate::{Entry, RestoreError, search};
 
 const VERSION: u64 = 1;
 
@@ -40,6 +40,18 @@ impl Told {
 
     pub(super) fn may_defer(&self, entry: &Entry) -> bool {
         entry.tool().is_deferrable() || self.overflow.contains(entry.name())
+    }
+
+    pub(super) fn past_notices(&self) -> Vec<String> {
+        let mut late_names = self.listed.clone();
+        for sent in self.sent.iter().filter(|sent| sent.definition.name == search::NAME) {
+            for name in sent.definition.description.split_whitespace() {
+                late_names.remove(name);
+            }
+        }
+        let late_names = Vec::from_iter(late_names);
+        let about_names = late_names.chunks(search::NAMES_PER_NOTICE).map(search::notice);
+        about_names.chain(self.late_texts.iter().cloned()).collect()
     }
 
     /// Stops sending a tool, until the model loads it.

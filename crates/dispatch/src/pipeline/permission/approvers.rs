@@ -84,6 +84,7 @@ fn classifier_request(checked: &CheckedCall, request: &PermissionRequest) -> Cla
             None => Vec::new(),
         };
     }
+    question.user_messages.extend(lock(&call.session().root().later_words).iter().cloned());
     question.directories = checked.context().directories().iter().map(Into::into).collect();
     question
 }

@@ -12,6 +12,7 @@ use toolyard_disk::{FilesRead, Fingerprint, LockedFile, Step, Transaction};
 
 use super::{ChangeOutput, Plan, changed_meanwhile, check_size, known};
 use crate::text::{Document, Folded};
+use crate::write::WriteInput;
 use crate::{Edit, Write, notebook, target};
 
 /// The payload.
@@ -65,7 +66,7 @@ pub(super) fn whole_text(given: &str, text: &str, cx: &Context) -> Result<Prepar
     let file = target::locate_file(PathAccess::file(given), cx)?;
     Ok(declare(&file, vec![Access::Write(file.clone())], cx, |path| {
         let content = target::content(path)?;
-        let old = known(path, content.as_deref(), cx)?;
+        let old = known::<WriteInput>(path, content.as_deref(), cx)?;
         let plan = crate::write::plan(text, content.as_deref())?;
         plan.check(cx)?;
         Ok(Work::Write { old, plan })
@@ -161,7 +162,7 @@ pub(super) fn apply(cx: &Context) -> Result<Reply<ChangeOutput>, ToolError> {
         }
         Ok(Work::Write { old, plan }) => {
             let output = write_if_unchanged(path, *old, plan, cx)?;
-            files_read.record(path, Fingerprint::of(&plan.bytes));
+            files_read.record_whole(path, Fingerprint::of(&plan.bytes), cx.call_id());
             let text = output.summary();
             Ok(Reply::new(output).with_text(text))
         }

@@ -20,6 +20,9 @@ use crate::target;
 
 /// A tool's input, as a way to work out a file's new content.
 pub(crate) trait Change: Clone + Send + 'static {
+    /// Whether the call brings the whole new content, and not a change to a part.
+    const REPLACES_ALL: bool = false;
+
     fn path(&self) -> &str;
 
     /// The text that the call brings.
@@ -53,9 +56,9 @@ pub(crate) async fn prepare(change: &impl Change, cx: &Context) -> Result<Prepar
     .await
 }
 
-fn preview(change: &impl Change, path: &Path, cx: &Context) -> Option<Previewed> {
+fn preview<C: Change>(change: &C, path: &Path, cx: &Context) -> Option<Previewed> {
     let content = target::content(path).ok()?;
-    let old = known(path, content.as_deref(), cx).ok()?;
+    let old = known::<C>(path, content.as_deref(), cx).ok()?;
     Some(Previewed { old, plan: plan(change, path, content.as_deref(), cx) })
 }
 
@@ -71,27 +74,31 @@ fn plan(
 }
 
 /// The read-first rule.
-fn known(
+fn known<C: Change>(
     path: &Path,
     content: Option<&[u8]>,
     cx: &Context,
 ) -> Result<Option<Fingerprint>, ToolError> {
     let fingerprint = content.map(Fingerprint::of);
     if let Some(fingerprint) = fingerprint {
-        cx.extension::<FilesRead>().check(path, fingerprint)?;
+        let files_read = cx.extension::<FilesRead>();
+        files_read.check(path, fingerprint)?;
+        if C::REPLACES_ALL {
+            files_read.check_in_sight(path)?;
+        }
     }
     Ok(fingerprint)
 }
 
-pub(crate) async fn apply(
-    change: impl Change,
+pub(crate) async fn apply<C: Change>(
+    change: C,
     cx: Context,
 ) -> Result<Reply<ChangeOutput>, ToolError> {
     target::refuse_folder_name(change.path())?;
     cx.blocking(move |cx| {
         let path = cx.approved_path(change.path())?;
         let file = LockedFile::open(path)?;
-        let old = known(path, file.content(), cx)?;
+        let old = known::<C>(path, file.content(), cx)?;
         let unpreviewed;
         let plan = match cx.payload::<Previewed>() {
             Ok(previewed) if previewed.old == old => &previewed.plan,
@@ -103,7 +110,12 @@ pub(crate) async fn apply(
         };
         let plan = plan.as_ref().map_err(|problem| ToolError::failed(problem.clone()))?;
         let output = write(file, path, plan, cx)?;
-        cx.extension::<FilesRead>().record(path, Fingerprint::of(&plan.bytes));
+        let content = Fingerprint::of(&plan.bytes);
+        if C::REPLACES_ALL {
+            cx.extension::<FilesRead>().record_whole(path, content, cx.call_id());
+        } else {
+            cx.extension::<FilesRead>().record(path, content);
+        }
         Ok(output.into())
     })
     .await

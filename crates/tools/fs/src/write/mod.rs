@@ -27,6 +27,8 @@ pub struct WriteInput {
 }
 
 impl Change for WriteInput {
+    const REPLACES_ALL: bool = true;
+
     fn path(&self) -> &str {
         &self.file_path
     }

@@ -1,5 +1,7 @@
 //! Entering plan mode, and leaving it with a person's approval.
 
+mod approved;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolyard_core::{
@@ -7,6 +9,8 @@ use toolyard_core::{
     async_trait,
 };
 use toolyard_registry::Pool;
+
+use self::approved::ApprovedPlan;
 
 const EXIT: &str = "ExitPlanMode";
 
@@ -128,6 +132,11 @@ impl Tool for ExitPlanMode {
         can_plan(session)
     }
 
+    fn reminder(&self, session: &SessionState) -> Option<String> {
+        let plan = session.extensions.get::<ApprovedPlan>()?.text()?;
+        Some(format!("The latest plan that the user approved:\n\n{plan}"))
+    }
+
     async fn validate_input(&self, input: &Plan, cx: &Context) -> Result<(), ToolError> {
         require_main_agent(cx)?;
         if input.plan.trim().is_empty() {
@@ -147,7 +156,10 @@ impl Tool for ExitPlanMode {
         Opinion::ask_person("Approving the plan ends plan mode.")
     }
 
-    async fn call(&self, input: Plan, _: Context) -> Result<Reply<Plan>, ToolError> {
+    async fn call(&self, input: Plan, cx: Context) -> Result<Reply<Plan>, ToolError> {
+        let mut masked = input.plan.clone();
+        cx.session().secrets.mask(&mut masked);
+        cx.extension::<ApprovedPlan>().set(masked);
         // Repeated, because the approver may have edited it.
         let text =
             format!("The user approved this plan, and plan mode is off. Begin.\n\n{}", input.plan);

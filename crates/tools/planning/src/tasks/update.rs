@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use toolyard_core::{Context, Prepared, Reply, Tool, ToolError, async_trait};
+use toolyard_core::{Context, Prepared, Reply, SessionState, Tool, ToolError, async_trait};
 
 use super::list::{Caller, List};
 use super::tools::{bare_id, make_storable};
@@ -146,6 +146,16 @@ impl Tool for TaskUpdate {
 
     fn description(&self) -> String {
         include_str!("update.md").trim_end().to_owned()
+    }
+
+    fn reminder(&self, session: &SessionState) -> Option<String> {
+        let list = session.extensions.get_or_default::<TaskBoard>().read(session).ok()?;
+        let open = list.tasks.iter().filter(|task| task.status != Status::Completed);
+        let lines: Vec<_> = open.map(|task| list.summary(task)).collect();
+        if lines.is_empty() {
+            return None;
+        }
+        Some(format!("The open tasks, whose details TaskGet shows:\n{}", lines.join("\n")))
     }
 
     fn stops_when_cancelled(&self) -> bool {

@@ -6,7 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use toolyard_core::support::lock;
-use toolyard_core::{BoxError, Context, Extension, Prepared, Reply, Tool, ToolError, async_trait};
+use toolyard_core::{
+    BoxError, Context, Extension, Prepared, Reply, SessionState, Tool, ToolError, async_trait,
+};
 
 use crate::{Status, require_text};
 
@@ -62,6 +64,10 @@ impl Extension for Todos {
         toolyard_core::check_format_version(saved, FORMAT_VERSION)?;
         Ok(Self(Mutex::new(Vec::deserialize(&saved["todos"])?)))
     }
+
+    fn rewind(&self, earlier: Option<Self>) {
+        *lock(&self.0) = earlier.unwrap_or_default().list();
+    }
 }
 
 /// Replaces the session's [`Todos`].
@@ -103,6 +109,19 @@ impl Tool for TodoWrite {
 
     fn description(&self) -> String {
         include_str!("description.md").trim_end().to_owned()
+    }
+
+    fn reminder(&self, session: &SessionState) -> Option<String> {
+        let todos = session.extensions.get::<Todos>()?.list();
+        if todos.iter().all(|todo| todo.status == Status::Completed) {
+            return None;
+        }
+        // Finished items are given too, because the next call must send the whole list.
+        let mut text = "Your todo list:".to_owned();
+        for todo in todos {
+            text += &format!("\n[{}] {}", todo.status, todo.content);
+        }
+        Some(text)
     }
 
     async fn validate_input(&self, input: &Checklist, _: &Context) -> Result<(), ToolError> {

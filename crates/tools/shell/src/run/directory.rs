@@ -41,6 +41,10 @@ impl Extension for ShellDirectory {
         toolyard_core::check_format_version(saved, FORMAT_VERSION)?;
         Ok(Self(Mutex::new(Deserialize::deserialize(&saved["moved"])?)))
     }
+
+    fn rewind(&self, earlier: Option<Self>) {
+        *lock(&self.0) = lock(&earlier.unwrap_or_default().0).take();
+    }
 }
 
 /// The directory in which a command was meant to run cannot be used.

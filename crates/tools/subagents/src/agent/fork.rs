@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use toolyard_agent::FORK_MARKER;
 use toolyard_core::{
     Block, ChildKind, Context, Conversation, Extension, Inherit, Message, Role, ToolError,
     ToolResult,
@@ -13,8 +14,6 @@ use crate::teams::coordinator;
 
 pub(crate) const NAME: &str = "fork";
 pub(super) const MAX_TURNS: u32 = 200;
-/// Stored histories hold this, so it must never change.
-const MARKER: &str = "This conversation is a fork.";
 /// The same for every call and every fork, so that siblings share their prefix.
 const PLACEHOLDER: &str = "The agent that you were forked from gets this result.";
 
@@ -34,7 +33,7 @@ pub(super) fn gate() -> Gate {
 
 /// The exchange to inherit, if this call may fork.
 pub(super) fn source(cx: &Context) -> Result<&Conversation, ToolError> {
-    let marker = Block::notice(MARKER);
+    let marker = Block::notice(FORK_MARKER);
     let is_marked =
         |message: &Arc<Message>| message.role == Role::User && message.content.contains(&marker);
     let has_marker =
@@ -54,7 +53,8 @@ pub(super) async fn opening(conversation: &Conversation, directive: &str) -> Ope
     let request = conversation.request();
     let reply = conversation.reply().await;
     let result = |id| Block::ToolResult(ToolResult::new(id, vec![Block::text(PLACEHOLDER)], false));
-    let notices = [MARKER, include_str!("fork_rules.md").trim_end(), directive].map(Block::notice);
+    let notices =
+        [FORK_MARKER, include_str!("fork_rules.md").trim_end(), directive].map(Block::notice);
     let blocks = reply.calls().map(|call| result(&call.id)).chain(notices).collect();
     let mut history = request.messages.clone();
     history.extend([reply, Arc::new(Message::new(Role::User, blocks))]);

@@ -2,12 +2,13 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use serde::Serialize;
+use toolyard_agent::estimate_block_tokens;
 use toolyard_core::support::estimate_tokens;
 use toolyard_core::{
     Block, Context, ModelRequest, NoInput, Prepared, Reply, Role, Tool, ToolError, async_trait,
 };
 
-use super::{request, results, tokens};
+use super::{request, results};
 
 const MAX_ROWS: usize = 20;
 
@@ -84,7 +85,8 @@ impl Breakdown {
             let mut follows_results = false;
             for block in &message.content {
                 follows_results |= matches!(block, Block::ToolResult(_));
-                let size = all.add(part(block, message.role, follows_results), tokens(block));
+                let size = all
+                    .add(part(block, message.role, follows_results), estimate_block_tokens(block));
                 if let Block::ToolUse(call) = block {
                     all.tool(&call.name).calls += size;
                 }

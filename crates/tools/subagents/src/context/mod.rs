@@ -5,12 +5,9 @@ pub(crate) mod snip;
 
 use std::collections::HashMap;
 
+use toolyard_agent::estimate_block_tokens;
 use toolyard_core::support::clip_to_line;
-use toolyard_core::support::estimate_tokens;
 use toolyard_core::{Block, Context, ModelRequest, ToolError};
-
-/// An image or a document costs by its size on screen, which its bytes do not tell.
-const MEDIA_TOKENS: usize = 1_500;
 
 /// What the model was sent for the reply that this call is in.
 fn request(cx: &Context) -> Result<&ModelRequest, ToolError> {
@@ -43,18 +40,9 @@ fn results(request: &ModelRequest) -> Vec<Earlier<'_>> {
                 call_id: &call.id,
                 tool: &call.name,
                 input: clip_to_line(&call.input.to_string(), 80),
-                tokens: tokens(block),
+                tokens: estimate_block_tokens(block),
             });
         }
     }
     results
-}
-
-fn tokens(block: &Block) -> usize {
-    match block {
-        Block::Text { text, .. } => estimate_tokens(text),
-        Block::ToolResult(result) => result.content.iter().map(tokens).sum(),
-        _ if block.as_media().is_some() => MEDIA_TOKENS,
-        _ => estimate_tokens(&serde_json::to_string(block).unwrap_or_default()),
-    }
 }

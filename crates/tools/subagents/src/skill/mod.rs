@@ -2,19 +2,21 @@
 
 mod body;
 pub(crate) mod definition;
+mod loaded;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use toolyard_core::support::clip_to_line;
+use toolyard_core::support::{clip, clip_to_line};
 use toolyard_core::{
-    Access, Context, ContextChange, NamedAccess, Opinion, Prepared, Reply, ResultLimit, Tool,
-    ToolError, async_trait,
+    Access, Context, ContextChange, NamedAccess, Opinion, Prepared, Reply, ResultLimit,
+    SessionState, Tool, ToolError, async_trait,
 };
 
 use self::definition::Skill;
+use self::loaded::LoadedSkills;
 use crate::child::parent_of;
 use crate::library::{listing, unknown};
 use crate::{Subagents, WHILE_OTHERS_RUN, given};
@@ -60,6 +62,10 @@ impl Tool for SkillTool {
         include_str!("description.md").to_owned() + &listing(skills)
     }
 
+    fn reminder(&self, session: &SessionState) -> Option<String> {
+        session.extensions.get::<LoadedSkills>()?.reminder()
+    }
+
     fn result_limit(&self) -> ResultLimit {
         ResultLimit::Chars(MAX_RESULT_CHARS)
     }
@@ -92,6 +98,9 @@ impl Tool for SkillTool {
         }
         let arguments = given(request.args.as_ref()).unwrap_or_default();
         let text = skill.heading() + &skill.body.expand(arguments, &skill.folder, &cx).await;
+        let mut masked = text.clone();
+        cx.session().secrets.mask(&mut masked);
+        cx.extension::<LoadedSkills>().add(&skill.name, clip(&masked, MAX_RESULT_CHARS));
         Ok(grants.into_iter().fold(Reply::new(text), Reply::with_change))
     }
 

@@ -1,0 +1,82 @@
+//! Step 1: old results give way to stubs.
+
+use std::sync::Arc;
+
+use toolyard_core::{Block, ToolResult};
+use toolyard_dispatch::Session;
+
+use super::reminders::Reminders;
+use super::store::store;
+use crate::context::NextRequest;
+use crate::history::rewrite::{loads_a_tool, put_stub};
+
+const STUB_START: &str = "[Cleared to make room.";
+/// About what a stub takes. A result is cleared only if it takes twice that.
+const STUB_TOKENS: u64 = 50;
+
+/// The results that can be cleared.
+pub(super) struct Clearing {
+    /// For each, the index of its message and its own index there.
+    places: Vec<(usize, usize)>,
+    /// The tokens that clearing them would free.
+    pub(super) gain: u64,
+}
+
+impl Clearing {
+    /// Chooses among the results before the message at `whole_from`.
+    pub(super) fn plan(next: &NextRequest<'_>, whole_from: usize, reminders: &Reminders) -> Self {
+        let mut clearing = Self { places: Vec::new(), gain: 0 };
+        let messages = &next.request.messages[..whole_from];
+        for (index, message) in messages.iter().enumerate().skip(1) {
+            for (position, block) in message.content.iter().enumerate() {
+                let Block::ToolResult(result) = block else { continue };
+                let tokens = next.with.scales.block(block).tokens;
+                // A tool with a reminder has results that must last, as a skill's instructions must.
+                // They stay until a summary brings the reminder in their place.
+                let call = messages[index - 1].calls().find(|call| call.id == result.call_id);
+                let must_last = call.is_some_and(|call| reminders.has_one_from(&call.name));
+                if tokens > 2 * STUB_TOKENS
+                    && !must_last
+                    && !loads_a_tool(result)
+                    && !is_stub(result)
+                {
+                    clearing.places.push((index, position));
+                    clearing.gain += tokens - STUB_TOKENS;
+                }
+            }
+        }
+        clearing
+    }
+
+    pub(super) async fn carry_out(self, next: &mut NextRequest<'_>) {
+        let session = next.session().clone();
+        for (index, position) in self.places {
+            let message = Arc::make_mut(&mut next.request.messages[index]);
+            if let Block::ToolResult(result) = &mut message.content[position] {
+                let stub = store_and_describe(result, &session).await;
+                put_stub(result, &stub);
+            }
+        }
+    }
+}
+
+/// A stub with a long path may be over the size for clearing.
+fn is_stub(result: &ToolResult) -> bool {
+    let [Block::Text { text, .. }] = &result.content[..] else { return false };
+    text.starts_with(STUB_START) && !text.contains('\n') && text.len() < 2_000
+}
+
+async fn store_and_describe(result: &ToolResult, session: &Session) -> String {
+    let text = Block::join_text(&result.content);
+    let mut stub = STUB_START.to_owned();
+    if !text.is_empty() {
+        stub += &match store(session, &result.call_id, text).await {
+            Ok(path) => format!(" Its text is in {path} ."),
+            Err(error) => format!(" Its text could not be stored: {error}."),
+        };
+    }
+    if result.content.iter().any(|block| block.as_media().is_some()) {
+        stub += " Its images and documents were not kept.";
+    }
+    stub + "]"
+}

@@ -1,0 +1,136 @@
+//! A conversation's messages, and the points that it can be rewound to.
+//!
+//! An agent and its transcript each keep a [`History`] and make the same changes to it. Reading a
+//! transcript makes them again, which is how the points outlive a restart.
+
+pub(crate) mod delta;
+pub(crate) mod moment;
+pub(crate) mod rewrite;
+pub(crate) mod voice;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use toolyard_core::Message;
+
+use self::delta::Delta;
+use self::moment::Moment;
+use self::voice::{as_the_user_sent, is_from_user};
+
+#[derive(Clone, Default)]
+pub(crate) struct History {
+    messages: Vec<Arc<Message>>,
+    /// One for each of the user's messages, oldest first.
+    points: Vec<Point>,
+    /// The newest point's moment, which the next is compared with.
+    latest_moment: Value,
+}
+
+/// The conversation just before one of the user's messages.
+#[derive(Clone)]
+struct Point {
+    message: Arc<Message>,
+    /// How many messages came before it.
+    length: usize,
+    /// Where those are, once the history has been rewritten. Until then they are still its start.
+    set_aside: Option<Arc<[Arc<Message>]>>,
+    /// How its moment differs from that of the point before. A moment is null if it is not known.
+    moment: Delta,
+}
+
+/// Why a history changed other than by growing. Transcripts store this.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Cause {
+    /// Room was made. It is the same conversation, so every point stays.
+    Shrunk,
+    /// The host gave another history.
+    Replaced,
+    /// It went back to the point with this index.
+    Rewound(usize),
+}
+
+impl History {
+    pub(crate) fn messages(&self) -> &[Arc<Message>] {
+        &self.messages
+    }
+
+    /// The messages that have a point.
+    pub(crate) fn user_messages(&self) -> impl Iterator<Item = &Arc<Message>> {
+        self.points.iter().map(|point| &point.message)
+    }
+
+    /// `moment` is called only if the message is the user's.
+    pub(crate) fn push(&mut self, message: Arc<Message>, moment: impl FnOnce() -> Option<Moment>) {
+        if is_from_user(&message) {
+            self.add_point(message.clone(), self.messages.len(), json!(moment()));
+        }
+        self.messages.push(message);
+    }
+
+    fn add_point(&mut self, message: Arc<Message>, length: usize, moment: Value) {
+        let change = Delta::between(&self.latest_moment, &moment);
+        self.points.push(Point { message, length, set_aside: None, moment: change });
+        self.latest_moment = moment;
+    }
+
+    pub(crate) fn rewrite(&mut self, cause: Cause, messages: Vec<Arc<Message>>) {
+        match cause {
+            Cause::Shrunk => self.set_aside_for_points(),
+            Cause::Rewound(index) => self.keep_points(index),
+            Cause::Replaced => self.match_points_to(&messages),
+        }
+        self.messages = messages;
+    }
+
+    /// The points that still rely on the history's start get one copy of it to share.
+    fn set_aside_for_points(&mut self) {
+        let Some(newest) = self.points.last().filter(|point| point.set_aside.is_none()) else {
+            return;
+        };
+        let start: Arc<[_]> = self.messages.iter().take(newest.length).cloned().collect();
+        for point in &mut self.points {
+            point.set_aside.get_or_insert_with(|| start.clone());
+        }
+    }
+
+    fn keep_points(&mut self, count: usize) {
+        self.points.truncate(count);
+        self.latest_moment = moment_after(&self.points);
+    }
+
+    /// Keeps the points as far as the user's messages are the same. The others get new points,
+    /// whose moments are not known.
+    fn match_points_to(&mut self, messages: &[Arc<Message>]) {
+        let from_user: Vec<_> =
+            messages.iter().enumerate().filter(|(_, it)| is_from_user(it)).collect();
+        let words = |message: &Message| as_the_user_sent(message).text();
+        let pairs = self.points.iter().zip(&from_user);
+        let same =
+            pairs.take_while(|(point, (_, new))| words(&point.message) == words(new)).count();
+        self.keep_points(same);
+        self.set_aside_for_points();
+        for (index, message) in from_user.into_iter().skip(same) {
+            self.add_point(message.clone(), index, Value::Null);
+        }
+    }
+
+    /// The messages and the session's state at a point, if there is one with that index.
+    pub(crate) fn at_point(&self, index: usize) -> Option<(Vec<Arc<Message>>, Option<Moment>)> {
+        let point = self.points.get(index)?;
+        let source = point.set_aside.as_deref().unwrap_or(&self.messages);
+        let messages = source.iter().take(point.length).cloned().collect();
+        let moment = serde_json::from_value(moment_after(&self.points[..=index])).ok();
+        Some((messages, moment))
+    }
+}
+
+/// The moment of the last of these points.
+fn moment_after(points: &[Point]) -> Value {
+    let mut moment = Value::Null;
+    for point in points {
+        moment = point.moment.apply(moment).unwrap_or_default();
+    }
+    moment
+}

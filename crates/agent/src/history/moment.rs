@@ -1,0 +1,38 @@
+//! The session as it was just before one of the user's messages.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use toolyard_core::{Extension, Mode};
+use toolyard_disk::Checkpoints;
+use toolyard_dispatch::Snapshot;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Moment {
+    pub(crate) mode: Mode,
+    /// Set if the session was not in its first directory, as in a worktree.
+    pub(crate) moved_to: Option<PathBuf>,
+    /// The mark of the next change to a file.
+    pub(crate) mark: u64,
+    /// How many earlier changes had not been undone.
+    pub(crate) changes: usize,
+    /// The saved state of the other extensions, by key.
+    pub(crate) extensions: BTreeMap<String, Value>,
+}
+
+impl Moment {
+    pub(crate) fn of(snapshot: Snapshot) -> Self {
+        let (mode, moved_to, mut extensions) = snapshot.into_moment();
+        let checkpoints = Checkpoints::SAVED_AS.and_then(|key| extensions.remove(key));
+        let position = checkpoints.as_ref().and_then(Checkpoints::saved_position);
+        let (mark, changes) = position.unwrap_or_default();
+        Self { mode, moved_to, mark, changes, extensions }
+    }
+
+    /// An extension as it was then.
+    pub(crate) fn extension<T: Extension>(&self) -> Option<T> {
+        T::restore(self.extensions.get(T::SAVED_AS?)?).ok()
+    }
+}

@@ -1,0 +1,196 @@
+//! Going back to before one of the user's messages.
+
+use std::path::PathBuf;
+
+use toolyard_core::support::clip_to_line;
+use toolyard_core::{Forgotten, Message, Mode};
+use toolyard_disk::Checkpoints;
+use toolyard_dispatch::{LastingCalls, Session};
+
+use crate::Agent;
+use crate::history::Cause;
+use crate::history::moment::Moment;
+use crate::history::voice::as_the_user_sent;
+
+/// What a [rewind](Agent::rewind) takes back.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Rewind {
+    /// The conversation and the files.
+    Everything,
+    /// The history, and the state that goes with it: files read, todos and the shell's directory.
+    Conversation,
+    /// The changes to files.
+    Files,
+}
+
+/// What a [rewind](Agent::rewind) did.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+#[must_use = "some things may not have been restored"]
+pub struct Rewound {
+    /// The message that it went back to before, which the user may want to change and send again.
+    pub message: Message,
+    /// The files that are back as they were, or gone if they were created.
+    pub restored: Vec<PathBuf>,
+    /// What it could not restore, each in a sentence for the person.
+    pub not_restored: Vec<String>,
+}
+
+/// [`Agent::rewind`] was given an index that [`Agent::user_messages`] does not have.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("the user has sent {count} messages, so none has the index {index}; they count from 0")]
+pub struct NoSuchMessage {
+    index: usize,
+    count: usize,
+}
+
+impl Agent {
+    /// The messages that the user has sent, oldest first, including those that steered a run.
+    pub fn user_messages(&self) -> Vec<Message> {
+        self.history.user_messages().map(|message| as_the_user_sent(message)).collect()
+    }
+
+    /// Goes back to before the message at `index` in [`user_messages`](Self::user_messages). That
+    /// works past a compaction, and with a [`Transcript`](crate::Transcript) past a restart.
+    ///
+    /// Rules stay as they are, and so does the mode, except that plan mode comes back if it was on.
+    /// A file that someone else has changed since is left alone, and reported.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such message. Nothing has changed then.
+    pub async fn rewind(&mut self, index: usize, what: Rewind) -> Result<Rewound, NoSuchMessage> {
+        let all = self.user_messages();
+        let missing = NoSuchMessage { index, count: all.len() };
+        let message = all.into_iter().nth(index).ok_or(missing.clone())?;
+        let (messages, moment) = self.history.at_point(index).ok_or(missing)?;
+        let mut rewound = Rewound { message, restored: Vec::new(), not_restored: Vec::new() };
+        let session = self.session.handle();
+
+        match &moment {
+            Some(moment) if what != Rewind::Conversation => {
+                restore_files(&session, moment, &mut rewound).await
+            }
+            Some(_) => {}
+            None => rewound.not_restored.push(NOT_RECORDED.to_owned()),
+        }
+        if what != Rewind::Files {
+            self.rewrite(Cause::Rewound(index), messages);
+            if let Some(moment) = &moment {
+                restore_session(&session, moment, &mut rewound);
+            }
+            self.repeat_lost_notices();
+        }
+        // Whatever the model saw, a file may no longer be like that.
+        session.forget(&Forgotten::Everything);
+        rewound.not_restored.extend(running_jobs(&session));
+        if let Some(notice) = notice_about_files(what, &rewound, moment.as_ref(), &session) {
+            session.state().inbox.push(notice);
+        }
+
+        for transcript in &self.transcripts {
+            if let Err(error) = transcript.save(self).await {
+                rewound.not_restored.push(format!("The rewind is not saved yet: {error}."));
+            }
+        }
+        Ok(rewound)
+    }
+
+    /// The pool tells the model of a late tool only once, and that may have been in the lost part.
+    fn repeat_lost_notices(&self) {
+        for notice in self.session.pool().past_notices() {
+            if !self.history().iter().any(|message| message.text().contains(&notice)) {
+                self.session.state().inbox.push(notice);
+            }
+        }
+    }
+}
+
+const NOT_RECORDED: &str = "The session's state at that message is not known, so no file, todo list \
+    or directory was restored.";
+
+async fn restore_files(session: &Session, moment: &Moment, rewound: &mut Rewound) {
+    let extensions = &session.state().extensions;
+    let checkpoints = extensions.get_or_default::<Checkpoints>();
+    let mark = moment.mark;
+    let earlier_changes = checkpoints.list().iter().filter(|change| change.mark < mark).count();
+    if earlier_changes < moment.changes {
+        let lost = "Some changes from before that message had been undone already, and were not made again.";
+        rewound.not_restored.push(lost.to_owned());
+    }
+    match tokio::task::spawn_blocking(move || checkpoints.undo_to(mark)).await {
+        Ok(undone) => {
+            rewound.restored = undone.restored;
+            rewound.not_restored.extend(undone.refused.iter().map(ToString::to_string));
+        }
+        Err(crash) => rewound.not_restored.push(format!("Restoring the files broke off: {crash}.")),
+    }
+
+    let earlier = moment.extension().unwrap_or_default();
+    let since = extensions.get::<LastingCalls>().map(|now| now.since(&earlier));
+    for (tool, count) in since.unwrap_or_default() {
+        let calls = if count == 1 { "1 call".to_owned() } else { format!("{count} calls") };
+        rewound
+            .not_restored
+            .push(format!("What {calls} of {tool} may have changed was not taken back."));
+    }
+}
+
+fn restore_session(session: &Session, moment: &Moment, rewound: &mut Rewound) {
+    let inbox = &session.state().inbox;
+    session.end_grants();
+    session.state().extensions.rewind(&moment.extensions);
+
+    // Plan mode forbids more than any other mode, but it may ask, which `dontAsk` forbids.
+    if moment.mode == Mode::Plan && session.mode() != Mode::DontAsk {
+        // If policy has disabled it, the mode stays, which is reported below.
+        let _ = session.set_mode(Mode::Plan);
+    }
+    let mode = session.mode();
+    if mode != moment.mode {
+        rewound.not_restored.push(format!("The mode stays {mode}; it was {}.", moment.mode));
+        if mode == Mode::Plan || moment.mode == Mode::Plan {
+            inbox.push(format!("The permission mode is now {mode}."));
+        }
+    }
+    if Moment::of(session.snapshot()).moved_to != moment.moved_to {
+        let cwd = session.directories().cwd.display().to_string();
+        rewound.not_restored.push(format!("The session has moved since, and stays in {cwd}."));
+        inbox.push(format!("The working directory is now {cwd}; use paths in there."));
+    }
+}
+
+fn running_jobs(session: &Session) -> Vec<String> {
+    let mut lines = Vec::new();
+    for job in session.state().jobs.list().iter().filter(|job| job.end().is_none()) {
+        let description = clip_to_line(job.description(), 100);
+        lines.push(format!("The job {} ({description}) is still running.", job.id()));
+    }
+    lines
+}
+
+/// Tells the model where the files are not as its history would have them.
+fn notice_about_files(
+    what: Rewind,
+    rewound: &Rewound,
+    moment: Option<&Moment>,
+    session: &Session,
+) -> Option<String> {
+    let (news, mut paths) = if what == Rewind::Files {
+        ("The user has taken back the changes to these files:", rewound.restored.clone())
+    } else {
+        let mark = moment?.mark;
+        let changes = session.state().extensions.get::<Checkpoints>()?.list();
+        let kept =
+            changes.into_iter().filter(|change| change.mark >= mark).map(|change| change.path);
+        (
+            "The user has rewound the conversation. These files keep changes from its later part:",
+            kept.collect(),
+        )
+    };
+    paths.sort();
+    paths.dedup();
+    let lines: Vec<_> = paths.iter().map(|path| path.display().to_string()).collect();
+    (!lines.is_empty()).then(|| format!("{news}\n{}", lines.join("\n")))
+}
