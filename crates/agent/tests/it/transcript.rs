@@ -81,7 +81,7 @@ async fn the_definitions_are_written_once_however_often_the_session_changes() {
         transcript.save(&agent).await.unwrap();
         transcript.close().await.unwrap();
     }
-    assert_eq!(std::fs::read_to_string(&path).unwrap().matches("\"pool\":").count(), 1);
+    assert_eq!(std::fs::read_to_string(&path).unwrap().matches("\"prompt\":[").count(), 1);
     assert_eq!(resume(&path, says("")).await.0.session().mode(), Mode::DontAsk);
 }
 
@@ -91,10 +91,14 @@ async fn a_file_torn_anywhere_keeps_its_whole_lines_and_can_grow() {
     chat(&path, "é").await;
     let whole = std::fs::read(&path).unwrap();
     let ends: Vec<_> = (0..whole.len()).filter(|at| whole[*at] == b'\n').collect();
+    let is_a_message = |line: &[u8]| String::from_utf8_lossy(line).contains(r#""type":"message""#);
+    let lines = whole.split(|byte| *byte == b'\n').zip(&ends);
+    let message_ends: Vec<_> =
+        lines.filter(|(line, _)| is_a_message(line)).map(|it| *it.1).collect();
     let near_ends = ends.iter().flat_map(|end| [end - 1, *end, end + 1]);
-    for cut in near_ends.chain((0..ends[2]).step_by(13)) {
+    for cut in near_ends.chain((0..message_ends[1]).step_by(13)) {
         std::fs::write(&path, &whole[..cut]).unwrap();
-        let kept = ends[1..3].iter().filter(|end| **end <= cut).count();
+        let kept = message_ends.iter().filter(|end| **end <= cut).count();
         chat(&path, "b").await;
         let expected = [&["é", "ok"][..kept], &["b", "ok", "c", "ok"]].concat();
         assert_eq!(chat(&path, "c").await, expected, "cut at {cut}");
