@@ -83,6 +83,8 @@ pub use runtime::builder::RuntimeBuilder;
 pub use session::Session;
 pub use session::builder::SessionBuilder;
 pub use snapshot::Snapshot;
+#[doc(hidden)]
+pub use state::touched::TouchedPaths;
 pub use stop::{Cascade, Stop};
 pub use streaming::StreamingTurn;
 pub use suspension::Suspension;

@@ -14,6 +14,7 @@ use crate::outcome::failed;
 use crate::pipeline::permission;
 use crate::scheduler::{self, Queued};
 use crate::state::slots::{Door, InTheDoor, Slots};
+use crate::state::touched::TouchedPaths;
 use crate::state::turn::{Caller, TurnGuard, TurnOptions, TurnState};
 
 const MAX_DEPTH: u32 = 8;
@@ -51,7 +52,9 @@ impl Reentry for Nested {
     }
 
     async fn permit_more(&self, more: &CheckedCall) -> Result<(), ToolError> {
-        permission::permit_more(more).await
+        permission::permit_more(more).await?;
+        TouchedPaths::record(&more.call().session().state, &more.prepared.accesses);
+        Ok(())
     }
 }
 

@@ -48,6 +48,7 @@ use crate::call::exit::{Exit, crashed};
 use crate::call::record;
 use crate::call::state::Call;
 use crate::state::slots::InTheDoor;
+use crate::state::touched::TouchedPaths;
 
 /// How often approvers and hooks may pass a changed input back and forth.
 const MAX_REWRITES: usize = 8;
@@ -99,6 +100,7 @@ async fn approve_and_execute(
     call.check_wanted()?;
     admission.let_next_call_in();
 
+    TouchedPaths::record(&call.session().state, &checked.prepared.accesses);
     let mut ran = execute::run(checked).await;
     post_hooks::run(&mut ran).await;
     Ok(ran)

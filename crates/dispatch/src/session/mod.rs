@@ -163,6 +163,12 @@ impl Session {
         }
     }
 
+    /// The rules, mode and confinement as they are now.
+    #[doc(hidden)] // For `toolyard-agent`, which reads instructions outside any call.
+    pub fn permissions(&self) -> Arc<Permissions> {
+        self.inner.permissions()
+    }
+
     /// The permission mode.
     pub fn mode(&self) -> Mode {
         self.inner.permissions().mode

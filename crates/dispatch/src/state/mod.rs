@@ -7,4 +7,5 @@ pub(crate) mod session;
 pub(crate) mod side_work;
 pub(crate) mod signals;
 pub(crate) mod slots;
+pub(crate) mod touched;
 pub(crate) mod turn;
