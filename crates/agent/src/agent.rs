@@ -10,8 +10,6 @@ use crate::Run;
 use crate::run::Start;
 use crate::stubs::Stubs;
 
-const CWD_SENTENCE: &str = "The working directory is";
-const INSTRUCTIONS: &str = include_str!("system_prompt.md");
 const INTERRUPTED_CALL: &str =
     "This call was interrupted, and may or may not have run. Check before repeating it.";
 
@@ -113,7 +111,8 @@ pub struct Agent {
     pub(crate) max_repeats: u32,
     pub(crate) usage: Usage,
     history: Vec<Arc<Message>>,
-    instructions: String,
+    pub(crate) advice: &'static str,
+    pub(crate) instructions: String,
     /// Built for the first request and never changed afterwards, because a change would lose the
     /// prompt cache and invalidate the signatures on earlier thinking.
     pub(crate) system_prompt: Option<String>,
@@ -148,6 +147,7 @@ impl Agent {
             max_repeats: 3,
             usage: Usage::default(),
             history: Vec::new(),
+            advice: crate::prompt::ADVICE,
             instructions: String::new(),
             system_prompt: None,
             max_tokens: None,
@@ -292,40 +292,11 @@ impl Agent {
     pub(crate) fn request(&mut self) -> ModelRequest {
         let mut request = ModelRequest::default();
         request.tools = self.session.definitions(self.model.info().dialect);
-        let system = self
-            .system_prompt
-            .get_or_insert_with(|| build_system_prompt(&self.session, &self.instructions));
-        request.system.clone_from(system);
+        request.system = self.settled_system_prompt();
         request.messages.clone_from(&self.history);
         request.max_tokens = self.max_tokens;
         request
     }
-
-    /// Uses the system prompt of a saved conversation. It must stay exactly as it was sent, so if
-    /// the working directory has changed since, the model is told so in a notice instead.
-    pub(crate) fn with_saved_system_prompt(self, prompt: &str) -> Self {
-        let cwd = where_it_works(&self.session);
-        if prompt.contains(CWD_SENTENCE) && !prompt.contains(&cwd) {
-            self.session.state().inbox.push(format!("This conversation has moved. {cwd}"));
-        }
-        self.system_prompt(prompt)
-    }
-}
-
-fn build_system_prompt(session: &Session, host_instructions: &str) -> String {
-    let tool_texts = session.system_prompt();
-    let cwd = where_it_works(session);
-    let mut parts = Vec::new();
-    for part in [INSTRUCTIONS, &tool_texts, host_instructions, &cwd] {
-        if !part.trim().is_empty() {
-            parts.push(part.trim());
-        }
-    }
-    parts.join("\n\n")
-}
-
-fn where_it_works(session: &Session) -> String {
-    format!("{CWD_SENTENCE} {}. Relative paths start there.", session.directories().cwd.display())
 }
 
 impl std::fmt::Debug for Agent {

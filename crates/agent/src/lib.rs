@@ -34,6 +34,8 @@
 //! calls [`replace_results`].
 
 mod agent;
+mod instructions;
+mod prompt;
 mod repetition;
 mod reply;
 mod report;
@@ -42,6 +44,7 @@ mod stubs;
 mod transcript;
 
 pub use agent::{Agent, AgentEvent, MissingModel};
+pub use instructions::ProjectInstructions;
 pub use report::{End, Report};
 pub use run::Run;
 pub use stubs::replace_results;

@@ -14,6 +14,7 @@ use toolyard_core::{
 };
 use toolyard_dispatch::{EventSink, Outcome, Stop, StreamingTurn, Suspension, Turn};
 
+use crate::instructions;
 use crate::repetition::Repetition;
 use crate::reply::{Calls, Reply};
 use crate::{Agent, AgentEvent, End, Report};
@@ -110,21 +111,21 @@ impl<'a> Run<'a> {
 
     async fn begin(&mut self) -> ControlFlow<End> {
         match std::mem::replace(&mut self.start, Start::Wake) {
-            Start::Message(message) => self.add_user_message(message.content),
-            Start::Wake => self.add_user_message(Vec::new()),
+            Start::Message(message) => self.add_user_message(message.content).await,
+            Start::Wake => self.add_user_message(Vec::new()).await,
             Start::Resume(suspension, answers) => self.resume(suspension, answers).await,
         }
     }
 
     /// Adds the waiting notices and the user's blocks to the history. The run ends here if that
     /// leaves the model nothing to answer.
-    fn add_user_message(&mut self, from_user: Vec<Block>) -> ControlFlow<End> {
+    async fn add_user_message(&mut self, from_user: Vec<Block>) -> ControlFlow<End> {
         self.agent.close_open_calls();
         // The last run has not ended its grants if it was dropped or left suspended.
         self.agent.session.end_grants();
 
+        let mut blocks = instructions::at_run_start(self.agent, &from_user).await;
         let state = self.agent.session.state();
-        let mut blocks = Vec::new();
         for mut notice in state.inbox.take() {
             state.secrets.mask(&mut notice);
             blocks.push(Block::notice(&notice));
@@ -146,6 +147,7 @@ impl<'a> Run<'a> {
         suspension: Suspension,
         answers: Vec<(String, Answer)>,
     ) -> ControlFlow<End> {
+        instructions::prepare(self.agent).await;
         // Without its last message, this is the request that the suspended reply answered.
         let mut request = self.agent.request();
         let reply = match request.messages.pop() {
@@ -160,7 +162,7 @@ impl<'a> Run<'a> {
         conversation.set_reply(reply.clone());
         let turn = self.agent.session.resume(suspension, answers);
         let outcome = self.configure(turn, conversation).await;
-        self.add_results(&reply, &outcome)
+        self.add_results(&reply, &outcome).await
     }
 
     /// Makes one request, and runs the calls in its reply.
@@ -234,7 +236,7 @@ impl<'a> Run<'a> {
         } else {
             turn.finish().await
         };
-        let flow = self.add_results(message, &outcome);
+        let flow = self.add_results(message, &outcome).await;
 
         if is_refused {
             return Break(End::Refused);
@@ -269,13 +271,14 @@ impl<'a> Run<'a> {
     }
 
     /// Adds a turn's results to the history, and says whether to go on.
-    fn add_results(&mut self, reply: &Message, outcome: &Outcome) -> ControlFlow<End> {
+    async fn add_results(&mut self, reply: &Message, outcome: &Outcome) -> ControlFlow<End> {
         self.agent.apply_stubs();
         if let Some(suspension) = outcome.suspension() {
             return Break(End::Suspended(suspension.clone()));
         }
         let repeats = self.repetition.record(reply, outcome.results());
         let mut results = outcome.to_message();
+        results.content.extend(instructions::with_results(self.agent).await);
         if repeats > 0 && repeats + 1 == self.agent.max_repeats {
             results.content.push(Block::text(REPEAT_WARNING));
         }

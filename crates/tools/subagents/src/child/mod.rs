@@ -227,21 +227,22 @@ fn begin(
     instructions: &str,
     briefing: &[String],
 ) -> Agent {
-    let (system, mut history, max_tokens) = match opening {
-        Opening::Inherited { system, history, max_tokens } => (system, history, max_tokens),
+    let mut agent = Agent::with_model(session, model);
+    let mut history = match opening {
+        Opening::Inherited { system, history, max_tokens } => {
+            agent = agent.system_prompt(system);
+            if let Some(tokens) = max_tokens {
+                agent = agent.max_tokens(tokens);
+            }
+            history
+        }
         Opening::Fresh { task } => {
-            let cwd = format!("The working directory is {}.", session.directories().cwd.display());
-            let tools = session.system_prompt();
-            let parts =
-                [include_str!("system_prompt.md"), &tools, instructions, &cwd].map(str::trim);
-            let system = parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>();
-            let task = Message::new(Role::User, vec![Block::notice(&task)]);
-            (system.join("\n\n"), vec![Arc::new(task)], None)
+            agent = agent.advice(include_str!("system_prompt.md")).instructions(instructions);
+            vec![Arc::new(Message::new(Role::User, vec![Block::notice(&task)]))]
         }
     };
     if let Some(last) = history.last_mut() {
         Arc::make_mut(last).content.extend(briefing.iter().map(|text| Block::notice(text)));
     }
-    let agent = Agent::with_model(session, model).system_prompt(system).with_history(history);
-    max_tokens.into_iter().fold(agent, Agent::max_tokens)
+    agent.with_history(history)
 }

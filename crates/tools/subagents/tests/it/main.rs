@@ -7,6 +7,7 @@ mod context;
 mod endings;
 mod files;
 mod forks;
+mod instructions;
 mod permissions;
 mod skills;
 mod stored;
