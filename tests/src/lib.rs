@@ -19,6 +19,7 @@ pages! {
     files = "docs/files.md",
     guide = "docs/guide.md",
     hooks = "docs/hooks.md",
+    instructions = "docs/instructions.md",
     mcp = "docs/mcp.md",
     planning = "docs/planning.md",
     providers = "docs/providers.md",

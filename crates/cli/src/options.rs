@@ -2,9 +2,10 @@
 
 use std::env::{self, VarError};
 use std::num::NonZeroUsize;
-use std::path::{self, PathBuf};
+use std::path::{self, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use toolyard::agent::ProjectInstructions;
 use toolyard::hooks::{HookReply, Hooks, on_pre_tool_use};
 use toolyard::mcp::{ConfigError, McpClient};
 use toolyard::registry::Gate;
@@ -48,7 +49,7 @@ pub(crate) struct Options {
     /// Trust this project's own settings, hooks and MCP servers for this run
     #[arg(long, conflicts_with = "no_project_config")]
     trust: bool,
-    /// Read no configuration from the project
+    /// Read no configuration or instructions from the project
     #[arg(long)]
     no_project_config: bool,
     /// A trusted list of MCP servers, in the form of .mcp.json; repeatable
@@ -65,7 +66,8 @@ pub(crate) struct Options {
     /// Open a feature gate, or `all`; repeatable
     #[arg(long, value_name = "GATE")]
     enable: Vec<String>,
-    /// Where large results, job output and checkpoints go [default: a fresh private folder]
+    /// Where large results, job output and checkpoints go [default: beside the transcript, or a fresh
+    /// private folder]
     #[arg(long, value_name = "DIR")]
     state_dir: Option<PathBuf>,
     /// Append each permission decision to this JSON Lines file
@@ -83,6 +85,8 @@ pub(crate) struct Setup {
     pub(crate) dialect: Option<Dialect>,
     /// The conversation to go on with.
     pub(crate) snapshot: Option<Snapshot>,
+    /// The file that the conversation is kept in.
+    pub(crate) transcript: Option<PathBuf>,
 }
 
 impl Options {
@@ -95,6 +99,12 @@ impl Options {
         let (runtime, client) = self.runtime(&setup)?;
         let outcome = async {
             let mut session = self.session(&runtime)?;
+            // The history names files in the state folder, so that must last as long.
+            if self.state_dir.is_none()
+                && let Some(transcript) = &setup.transcript
+            {
+                session = session.state_dir(state_dir_beside(transcript)?);
+            }
             if let Some(snapshot) = setup.snapshot {
                 // A mode that an earlier run was given must not outlast its command line.
                 let mode = self.loaded.get().and_then(Settings::mode).unwrap_or_default();
@@ -108,6 +118,14 @@ impl Options {
         let outcome = outcome.await;
         runtime.shutdown().await;
         outcome
+    }
+
+    pub(crate) fn instructions(&self) -> ProjectInstructions {
+        if self.no_project_config {
+            ProjectInstructions::user_only()
+        } else {
+            ProjectInstructions::new()
+        }
     }
 
     pub(crate) async fn start_schedules(&self, session: &Session) {
@@ -249,6 +267,23 @@ impl Options {
             ));
         }
     }
+}
+
+/// `talk.jsonl` gets `talk.state`. Any other ending stays, so that `talk.1` and `talk.2` do not
+/// share a folder.
+fn state_dir_beside(transcript: &Path) -> Result<PathBuf, String> {
+    let folder = if transcript.extension().is_some_and(|ending| ending == "jsonl") {
+        transcript.with_extension("state")
+    } else {
+        transcript.with_added_extension("state")
+    };
+    if folder.exists() && !folder.is_dir() {
+        return Err(format!(
+            "{} is not a directory; move it, or give --state-dir",
+            folder.display()
+        ));
+    }
+    Ok(folder)
 }
 
 fn max_concurrency() -> Result<Option<NonZeroUsize>, String> {

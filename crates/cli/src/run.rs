@@ -60,7 +60,8 @@ pub(crate) async fn run(args: &Args) -> Result<ExitCode, BoxError> {
             }
         }
     };
-    args.options.with_session(Setup { snapshot, dialect: None }, work).await
+    let setup = Setup { snapshot, dialect: None, transcript: args.transcript.clone() };
+    args.options.with_session(setup, work).await
 }
 
 async fn answer(
@@ -73,6 +74,7 @@ async fn answer(
     if let Some(file) = &args.transcript {
         warn_if_within_reach(file, session).await;
     }
+    session.state().extensions.insert(args.options.instructions());
     // The first request should hold the tools of every MCP server that works.
     stop.run(client.settled()).await;
     let max_turns = args.max_turns.map_or(u32::MAX, NonZeroU32::get);

@@ -31,7 +31,7 @@ pub(crate) async fn run(args: &Args) -> Result<ExitCode, BoxError> {
         }
         Ok(ExitCode::SUCCESS)
     };
-    args.options.with_session(Setup { dialect: args.format, snapshot: None }, work).await
+    args.options.with_session(Setup { dialect: args.format, ..Setup::default() }, work).await
 }
 
 fn table(tools: &[Entry]) -> String {

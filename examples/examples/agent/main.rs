@@ -14,7 +14,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::Parser;
-use toolyard::agent::{Agent, Transcript};
+use toolyard::agent::{Agent, ProjectInstructions, Transcript};
 use toolyard::prelude::*;
 use toolyard::providers::Provider;
 use toolyard::tools::planning::{Questions, Todos};
@@ -102,6 +102,9 @@ async fn start(mut options: Options) -> Result<bool, BoxError> {
         .extension(Questions::new(person.clone()))
         .events(sink)
         .state_dir(file.with_extension("state"));
+    if options.model.is_some() {
+        builder = builder.extension(ProjectInstructions::new());
+    }
     if !options.tools.is_empty() {
         let wanted = options.tools.clone();
         builder = builder

@@ -42,7 +42,7 @@ pub(crate) async fn run(args: &Args) -> Result<ExitCode, BoxError> {
             }
         }
     };
-    args.options.with_session(Setup { dialect: Some(args.dialect), snapshot: None }, work).await
+    args.options.with_session(Setup { dialect: Some(args.dialect), ..Setup::default() }, work).await
 }
 
 async fn converse(

@@ -4,6 +4,7 @@
 
 mod commands;
 mod exec;
+mod instructions;
 mod mcp;
 mod model_server;
 mod options;

@@ -8,7 +8,7 @@ use crate::support::{Place, Run, eventually, feed, turn};
 const ACCEPT_EDITS: &str = "--permission-mode=acceptEdits";
 const TRANSCRIPT: &str = "--transcript=../talk.jsonl";
 
-fn run(
+pub(crate) fn run(
     place: &Place,
     protocol: &'static str,
     script: &[Step],
