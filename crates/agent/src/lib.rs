@@ -39,6 +39,8 @@ mod agent;
 mod context;
 mod event;
 mod history;
+mod instructions;
+mod prompt;
 mod repetition;
 mod reply;
 mod report;
@@ -56,6 +58,7 @@ pub use context::{
 #[doc(hidden)]
 pub use context::{FORK_MARKER, estimate_block_tokens};
 pub use event::AgentEvent;
+pub use instructions::ProjectInstructions;
 pub use report::{End, Report};
 pub use rewind::{NoSuchMessage, Rewind, Rewound};
 pub use run::Run;

@@ -1,14 +1,16 @@
-//! The conversation: prompts, interruptions and undo.
+//! The conversation: prompts, commands, steering and interruptions.
 
-use std::sync::Arc;
+use toolyard::agent::{Agent, End, Report, Steering, Transcript};
+use toolyard::{BoxError, Message};
 
-use toolyard::agent::{Agent, End, Transcript};
-use toolyard::disk::Checkpoints;
-use toolyard::{BoxError, Cancellation, Forgotten};
-
+use crate::back::{self, Undo};
 use crate::person::Person;
 use crate::screen::{DIM, RED, YELLOW};
 use crate::status;
+
+const HELP: &str = "Type while it works to steer it, or /later TEXT to wait for its answer. Ctrl-C \
+    interrupts.\n/undo takes back the last answer's edits, /rewind goes back to an earlier message, \
+    /compact makes room, /quit leaves.";
 
 pub(crate) struct Chat {
     pub(crate) agent: Agent,
@@ -16,28 +18,9 @@ pub(crate) struct Chat {
     pub(crate) transcript: Transcript,
 }
 
-/// What `/undo` remembers. A mark is a position in the session's list of checkpoints.
-#[derive(Default)]
-struct UndoMarks {
-    /// The mark at which each answer began.
-    answers: Vec<u64>,
-    /// The changes that could not be undone.
-    refused: Vec<u64>,
-}
-
-impl UndoMarks {
-    /// The mark of the answer that made the latest change. A change that was refused once is
-    /// skipped, so that it does not keep earlier answers from being undone.
-    fn next_to_undo(&self, checkpoints: &Checkpoints) -> Option<u64> {
-        let changes = checkpoints.list();
-        let last_change = changes.iter().rfind(|change| !self.refused.contains(&change.mark))?;
-        self.answers.iter().copied().rfind(|mark| *mark <= last_change.mark)
-    }
-}
-
 /// Makes `kill` and a closed terminal end the session, so that no command or mount point is left.
 #[cfg(unix)]
-pub(crate) fn end_on_signal(ended: Cancellation) -> std::io::Result<()> {
+pub(crate) fn end_on_signal(ended: toolyard::Cancellation) -> std::io::Result<()> {
     use tokio::signal::unix::{SignalKind, signal};
 
     for kind in [SignalKind::terminate(), SignalKind::hangup()] {
@@ -56,12 +39,11 @@ impl Chat {
     pub(crate) async fn converse(&mut self, status_line: Option<&str>) -> Result<(), BoxError> {
         let screen = self.person.screen.clone();
         let state = self.agent.session().state().clone();
-        screen.line(
-            DIM,
-            "Ctrl-C interrupts. /undo takes back the last answer's edits; /quit leaves.",
-        );
-        let checkpoints = state.extensions.get_or_default::<Checkpoints>();
-        let mut marks = UndoMarks::default();
+        screen.line(DIM, HELP);
+        let steering = self.agent.steering();
+        let mut undo = Undo::default();
+        // What a rewind tells the model can wait for the person's next message.
+        let mut may_wake = true;
         loop {
             if let Some(command) = status_line {
                 match status::line(command, &self.agent).await {
@@ -74,42 +56,47 @@ impl Chat {
                 line = self.person.next_prompt() => Some(line.unwrap_or_else(|| "/quit".into())),
                 _ = tokio::signal::ctrl_c() => return Ok(()),
                 () = state.ended.cancelled() => return Ok(()),
-                () = state.inbox.wait() => None,
+                () = state.inbox.wait(), if may_wake => None,
+                () = steering.wait(), if may_wake => None,
             };
             match prompt.as_deref() {
                 Some("/quit") => return Ok(()),
                 Some("") => {}
-                Some("/undo") => self.undo(checkpoints.clone(), &mut marks).await?,
+                Some("/undo") => undo.undo(&self.agent, &screen).await?,
+                Some("/compact") => self.compact().await,
+                Some(line) if line.split(' ').next() == Some("/rewind") => {
+                    back::rewind(&mut self.agent, &line["/rewind".len()..], &screen).await;
+                    may_wake = state.inbox.is_empty();
+                }
                 prompt => {
-                    marks.answers.push(checkpoints.mark());
+                    undo.note_new_answer(&self.agent);
                     self.answer(prompt).await;
+                    may_wake = true;
                 }
             }
+            self.save().await;
         }
     }
 
     /// Answers a prompt or, without one, the waiting notices. Says whether the model answered.
     pub(crate) async fn answer(&mut self, prompt: Option<&str>) -> bool {
+        let steering = self.agent.steering();
         let run = match prompt {
             Some(prompt) => self.agent.run(prompt),
             None => self.agent.wake(),
         };
-        let cancellation = Cancellation::new();
-        // This never finishes: Ctrl-C only signals the run, which then ends by itself.
-        let interrupt = async {
-            while tokio::signal::ctrl_c().await.is_ok() {
-                cancellation.cancel();
-            }
-            std::future::pending().await
-        };
         let report = tokio::select! {
-            report = run.cancellation(cancellation.clone()) => report,
-            never = interrupt => never,
+            report = run => report,
+            never = listen(&self.person, &steering) => never,
         };
         let screen = &self.person.screen;
         let answered = matches!(report.end, End::Answered);
         if !answered {
             screen.line(RED, &report.end.to_string());
+            // The person may no longer want these, so they must not start the next run by themselves.
+            for message in steering.take_waiting() {
+                screen.line(YELLOW, &format!("Not sent: {}", message.text()));
+            }
         }
         if let Some(refusal) = &report.refusal {
             screen.line(RED, &refusal.to_string());
@@ -124,40 +111,42 @@ impl Chat {
         answered
     }
 
+    async fn compact(&mut self) {
+        let screen = &self.person.screen;
+        tokio::select! {
+            fitted = self.agent.compact() => match fitted {
+                Ok(fitted) if fitted.is_changed => {}
+                Ok(_) => screen.line(DIM, "There is too little to compact."),
+                Err(error) => screen.line(RED, &error.to_string()),
+            },
+            _ = tokio::signal::ctrl_c() => screen.line(DIM, "The conversation is as it was."),
+        }
+    }
+
     async fn save(&self) {
         if let Err(error) = self.transcript.save(&self.agent).await {
             self.person.screen.line(RED, &error.to_string());
         }
     }
+}
 
-    /// Takes back the edits of the latest answer that has any left.
-    async fn undo(
-        &self,
-        checkpoints: Arc<Checkpoints>,
-        marks: &mut UndoMarks,
-    ) -> Result<(), BoxError> {
-        let screen = &self.person.screen;
-        let Some(mark) = marks.next_to_undo(&checkpoints) else {
-            screen.line(DIM, "There is nothing to undo.");
-            return Ok(());
-        };
-        let history = checkpoints.clone();
-        let undone = tokio::task::spawn_blocking(move || history.undo_to(mark)).await?;
-        // Any checkpoint that is left after the mark could not be undone.
-        for checkpoint in checkpoints.list() {
-            if checkpoint.mark >= mark {
-                marks.refused.push(checkpoint.mark);
-            }
+/// Passes on what the person does during a run. It never finishes: the run ends by itself.
+async fn listen(person: &Person, steering: &Steering) -> Report {
+    loop {
+        tokio::select! {
+            Ok(()) = tokio::signal::ctrl_c() => steering.interrupt(),
+            Some(line) = person.next_remark() => match line.strip_prefix("/later ") {
+                Some(text) => steering.send_after_answer(Message::user(text)),
+                None if is_a_command(&line) => {
+                    person.screen.line(YELLOW, "That command needs the model to stop. Press Ctrl-C first.");
+                }
+                None => steering.send(Message::user(line)),
+            },
+            else => return std::future::pending().await,
         }
-        for path in &undone.restored {
-            screen.line(DIM, &format!("Restored {}", path.display()));
-        }
-        for error in &undone.refused {
-            screen.line(RED, &error.to_string());
-        }
-        // What the model saw of those files is no longer true.
-        self.agent.session().forget(&Forgotten::Everything);
-        self.save().await;
-        Ok(())
     }
+}
+
+fn is_a_command(line: &str) -> bool {
+    matches!(line.split(' ').next(), Some("/quit" | "/undo" | "/rewind" | "/compact"))
 }

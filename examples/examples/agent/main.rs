@@ -1,5 +1,6 @@
 //! A terminal coding agent. With no options it plays a scripted model against the real tools.
 
+mod back;
 mod chat;
 mod demo;
 mod person;
@@ -14,7 +15,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::Parser;
-use toolyard::agent::{Agent, Transcript};
+use toolyard::agent::{Agent, Compaction, ProjectInstructions, Transcript};
 use toolyard::prelude::*;
 use toolyard::providers::Provider;
 use toolyard::tools::planning::{Questions, Todos};
@@ -102,6 +103,9 @@ async fn start(mut options: Options) -> Result<bool, BoxError> {
         .extension(Questions::new(person.clone()))
         .events(sink)
         .state_dir(file.with_extension("state"));
+    if options.model.is_some() {
+        builder = builder.extension(ProjectInstructions::new());
+    }
     if !options.tools.is_empty() {
         let wanted = options.tools.clone();
         builder = builder
@@ -121,7 +125,11 @@ async fn start(mut options: Options) -> Result<bool, BoxError> {
     chat::end_on_signal(session.state().ended.clone())?;
 
     let agent_screen = screen.clone();
-    let agent = Agent::new(session.handle())?.observe(move |event| agent_screen.agent_event(event));
+    // A day's work takes many turns, and Ctrl-C is always there.
+    let agent = Agent::new(session.handle())?
+        .max_turns(u32::MAX)
+        .context_strategy(Compaction::at_percent(80))
+        .observe(move |event| agent_screen.agent_event(event));
     let agent = transcript.attach(agent);
     show_resumed(&agent, &screen);
 

@@ -38,10 +38,23 @@ impl Person {
 
     /// The next line at the prompt, or `None` at the end of input. Questions go first.
     pub(crate) async fn next_prompt(&self) -> Option<String> {
+        self.next_line(|| self.screen.question("> ")).await
+    }
+
+    /// The next line that is typed while the model works. Input from a pipe is all there at once,
+    /// and is meant for later prompts and questions, so it gives none.
+    pub(crate) async fn next_remark(&self) -> Option<String> {
+        if !std::io::stdin().is_terminal() {
+            return None;
+        }
+        self.next_line(|| {}).await
+    }
+
+    async fn next_line(&self, show_prompt: impl Fn()) -> Option<String> {
         loop {
             let read = async {
                 let mut lines = self.lines.lock().await;
-                self.screen.question("> ");
+                show_prompt();
                 lines.recv().await
             };
             tokio::select! {

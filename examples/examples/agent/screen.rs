@@ -95,6 +95,9 @@ impl Screen {
                 state.line(YELLOW, &format!("{error}; trying again in {:.0} s", wait.as_secs_f64()))
             }
             AgentEvent::Warning { message, .. } => state.line(YELLOW, message),
+            AgentEvent::Compacted { tokens_before, tokens, .. } => {
+                state.line(DIM, &format!("Made room: from {tokens_before} tokens to {tokens}."));
+            }
             AgentEvent::Message(message) => {
                 state.end_line();
                 state.notices(message);

@@ -191,6 +191,32 @@ fn undo_goes_back_one_answer_at_a_time() {
     assert_eq!(root.path().join("work").read_dir().unwrap().count(), 0);
 }
 
+#[test]
+fn a_rewind_goes_back_past_a_compaction_and_a_restart() {
+    let root = machine();
+    let write = |text| json!(["Write", {"file_path": "a.txt", "content": text}]);
+    let long = json!("It went well. ".repeat(200));
+    let replies = [write("one"), long, write("two"), json!("Two."), json!("GIST"), json!("Again.")];
+    let (url, requests) = serve(replies.into());
+    let script = [
+        ("\n> ", "One"),
+        ("deny > ", "a"),
+        ("\n> ", "Two"),
+        ("\n> ", "/compact"),
+        ("\n> ", "/quit"),
+    ];
+    let screen = play(root.path(), &url, "", &script);
+    assert!(screen.contains("Made room"), "{screen}");
+
+    let script =
+        [("\n> ", "/rewind 9"), ("\n> ", "/rewind 2"), ("\n> ", "Other"), ("\n> ", "/quit")];
+    let screen = play(root.path(), &url, "--resume", &script);
+    assert!(screen.contains("1. One\n2. Two\n") && screen.contains("before: Two"), "{screen}");
+    assert_eq!(std::fs::read_to_string(root.path().join("work/a.txt")).unwrap(), "one");
+    let last = requests.iter().last().unwrap()["messages"].to_string();
+    assert!(last.contains("It went well") && !last.contains("GIST") && !last.contains("Two"));
+}
+
 #[cfg(unix)]
 #[test]
 fn a_signal_ends_the_running_command_and_saves_the_conversation() {

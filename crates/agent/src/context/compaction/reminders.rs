@@ -6,6 +6,8 @@ use toolyard_core::{Block, Mode};
 use toolyard_dispatch::Session;
 
 use super::store::excerpt;
+use crate::context::NextRequest;
+use crate::instructions;
 
 /// Below this, an excerpt would be little more than its note.
 const SMALLEST_EXCERPT: usize = 150;
@@ -41,6 +43,21 @@ impl Reminders {
         }
         all.texts.extend(session.pool().past_notices());
         all
+    }
+
+    /// Adds the project's instructions that leave the context with the messages before `end`.
+    pub(super) async fn add_instructions(&mut self, next: &NextRequest<'_>, end: usize) {
+        let session = next.session().handle();
+        let request = next.request.clone();
+        let window = next.window();
+        let reading = tokio::task::spawn_blocking(move || {
+            let (dropped, kept) = request.messages.split_at(end);
+            instructions::reminders(&session, &request.system, dropped, kept, window)
+        });
+        match reading.await {
+            Ok(texts) => self.texts.extend(texts),
+            Err(error) => tracing::warn!(%error, "the project's instructions were not read"),
+        }
     }
 
     pub(super) fn has_one_from(&self, tool: &str) -> bool {

@@ -45,10 +45,11 @@ pub(super) async fn replace_old_part(
     next: &mut NextRequest<'_>,
     end: usize,
     room: &Room,
-    reminders: Reminders,
+    mut reminders: Reminders,
 ) -> Result<usize, ContextError> {
     let entries = record::entries(&next.request.messages[..end]);
     let mut summary = summarise(next, &entries, room).await?;
+    reminders.add_instructions(next, end).await;
 
     let session = next.session();
     session.state().secrets.mask(&mut summary);
