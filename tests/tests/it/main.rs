@@ -4,4 +4,6 @@
 #[cfg(unix)]
 mod catalogue;
 mod layers;
+#[cfg(unix)]
+mod long_jobs;
 mod source;

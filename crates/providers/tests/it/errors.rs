@@ -67,7 +67,11 @@ async fn a_too_long_input_is_typed_and_has_the_window_that_the_server_names() {
         let (error, attempts) = error_for(response).await;
         assert_eq!((error.kind, attempts), (Kind::InputTooLong, 1), "{error}");
         assert_eq!((error.code.as_deref(), error.context_tokens), (Some(code), window));
+        assert_eq!(error.has_too_many_bytes, code == "request_too_large");
     }
+    let message = "Request payload size exceeds the limit: 20971520 bytes.";
+    let (error, _) = error_for(refusal(400, json!({"message": message}))).await;
+    assert_eq!((error.kind, error.has_too_many_bytes), (Kind::InputTooLong, true));
 }
 
 #[tokio::test]

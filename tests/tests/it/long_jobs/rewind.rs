@@ -1,0 +1,168 @@
+//! Going back.
+
+use toolyard::Verdict;
+use toolyard::agent::Rewind;
+use toolyard::tools::planning::Todos;
+
+use super::*;
+
+fn todos(agent: &Agent) -> Vec<String> {
+    let todos = agent.session().state().extensions.get_or_default::<Todos>().list();
+    todos.into_iter().map(|todo| todo.content).collect()
+}
+
+fn bash(command: &str) -> ScriptedReply {
+    calls("Bash", json!({"command": command}))
+}
+
+/// Two runs, of which the second changes everything that a rewind takes back. Returns the history
+/// between them.
+async fn two_runs(place: &Place, agent: &mut Agent) -> Vec<Arc<Message>> {
+    place.write("one/a.txt", "old");
+    place.write("two/b.txt", "b");
+    place.work(agent, "First.", [read("one/a.txt"), todo("1"), bash("cd one")]).await;
+    let between = agent.history().to_vec();
+    let changes = [
+        write("one/a.txt", "new"),
+        write("made.txt", "x"),
+        read("two/b.txt"),
+        todo("2"),
+        bash("cd ../two"),
+    ];
+    place.work(agent, "Second.", changes).await;
+    between
+}
+
+#[tokio::test]
+async fn everything_goes_back_past_a_compaction_and_restarts() {
+    let place = Place::new(Server::new());
+    let (mut agent, transcript) = place.reopen(|session| session).await;
+    let between = two_runs(&place, &mut agent).await;
+    place.work(&mut agent, "Third.", talking(20)).await;
+    assert!(place.server.last_sent().contains("GIST-"));
+    transcript.close().await.unwrap();
+
+    let (mut agent, transcript) = place.reopen(|session| session).await;
+    let rewound = agent.rewind(1, Rewind::Everything).await.unwrap();
+    assert_eq!((rewound.message.text().as_str(), rewound.restored.len()), ("Second.", 2));
+    assert_eq!(rewound.not_restored, [""; 0]);
+    transcript.close().await.unwrap();
+
+    let (mut agent, _transcript) = place.reopen(|session| session).await;
+    assert_eq!((agent.history(), agent.user_messages().len()), (&between[..], 1));
+    assert!(place.read("one/a.txt") == "old" && !place.path("made.txt").exists());
+    assert_eq!(todos(&agent), ["1"]);
+    place
+        .work(
+            &mut agent,
+            "Other.",
+            [bash("pwd"), write("one/a.txt", "other"), write("two/b.txt", "unread")],
+        )
+        .await;
+    assert!(results(agent.history())[3].trim().ends_with("/one"));
+    assert_eq!([place.read("one/a.txt"), place.read("two/b.txt")], ["other", "b"]);
+}
+
+#[tokio::test]
+async fn only_the_conversation_goes_back() {
+    let place = Place::new(Server::new());
+    let mut agent = place.agent();
+    let between = two_runs(&place, &mut agent).await;
+    assert!(agent.rewind(1, Rewind::Conversation).await.unwrap().restored.is_empty());
+    assert_eq!((agent.history(), todos(&agent)), (&between[..], vec!["1".to_owned()]));
+
+    place.work(&mut agent, "Other.", [write("one/a.txt", "blind")]).await;
+    assert_eq!(place.read("one/a.txt"), "new");
+    assert!(place.server.last_sent().contains("keep changes from its later part"));
+}
+
+#[tokio::test]
+async fn only_the_files_go_back() {
+    let place = Place::new(Server::new());
+    let mut agent = place.agent();
+    two_runs(&place, &mut agent).await;
+    place.work(&mut agent, "Third.", []).await;
+    let whole = agent.history().to_vec();
+    assert_eq!(agent.rewind(1, Rewind::Files).await.unwrap().restored.len(), 2);
+    assert_eq!((agent.history(), place.read("one/a.txt").as_str()), (&whole[..], "old"));
+    place.work(&mut agent, "Fourth.", []).await;
+    assert!(place.server.last_sent().contains("taken back the changes"));
+
+    let later = agent.rewind(2, Rewind::Everything).await.unwrap();
+    assert!(later.not_restored[0].contains("had been undone already"), "{later:?}");
+}
+
+#[tokio::test]
+async fn what_cannot_be_restored_is_left_alone_and_reported() {
+    let place = Place::new(Server::new());
+    let mut agent = place.agent();
+    let job = calls("Bash", json!({"command": "sleep 60", "run_in_background": true}));
+    place.work(&mut agent, "Go.", [write("a", "ours"), bash("ls"), bash("touch b"), job]).await;
+    place.write("a", "theirs");
+    assert!(
+        agent.rewind(1, Rewind::Everything).await.unwrap_err().to_string().contains("count from 0")
+    );
+
+    let report = agent.rewind(0, Rewind::Everything).await.unwrap().not_restored.join("\n");
+    for part in
+        ["someone else has changed it", "of Bash may have changed", "(sleep 60) is still running"]
+    {
+        assert!(report.contains(part), "{report}");
+    }
+    assert!(place.read("a") == "theirs" && agent.history().is_empty());
+    agent.session().shutdown().await;
+}
+
+#[tokio::test]
+async fn no_looser_rule_or_mode_comes_back() {
+    use Mode::{BypassPermissions, Default, DontAsk, Plan};
+    for (then, now, after) in [
+        (BypassPermissions, Default, Default),
+        (Default, Plan, Plan),
+        (Plan, Default, Plan),
+        (Plan, DontAsk, DontAsk),
+    ] {
+        let place = Place::new(Server::new());
+        let (mut agent, transcript) = place.reopen(|session| session).await;
+        let session = agent.session().clone();
+        session.set_mode(then).unwrap();
+        session.add_rule(Verdict::Allow, "WebFetch").unwrap();
+        place.work(&mut agent, "Go.", []).await;
+        session.set_mode(now).unwrap();
+        session.remove_rule(Verdict::Allow, "WebFetch");
+        session.add_rule(Verdict::Deny, "Read(a)").unwrap();
+        let rewound = agent.rewind(0, Rewind::Everything).await.unwrap();
+        assert_eq!(rewound.not_restored.is_empty(), then == after);
+        transcript.close().await.unwrap();
+
+        let session = place.reopen(|session| session).await.0.session().clone();
+        assert_eq!(session.mode(), after);
+        assert!(
+            !session.remove_rule(Verdict::Allow, "WebFetch")
+                && session.remove_rule(Verdict::Deny, "Read(a)")
+        );
+    }
+}
+
+#[tokio::test]
+async fn after_with_history_a_lost_file_is_shown_and_abandoned_messages_stay_away() {
+    let place = Place::new(Server::new());
+    place.write("a", "CONTENT");
+    let (mut agent, transcript) = place.reopen(|session| session).await;
+    place.work(&mut agent, "Kept.", []).await;
+    let kept = agent.history().to_vec();
+    place.work(&mut agent, "Abandoned.", [read("a")]).await;
+
+    let mut agent = agent.with_history(kept.clone());
+    place.work(&mut agent, "New.", [read("a")]).await;
+    assert!(last_result(&agent).contains("CONTENT"));
+    // It is not saved, as after a crash.
+    transcript.close().await.unwrap();
+    assert_eq!(place.reopen(|session| session).await.0.history(), agent.history());
+
+    let mut second = Agent::new(agent.session().clone()).unwrap().with_history(kept);
+    place.work(&mut second, "Again.", [read("a")]).await;
+    assert!(last_result(&second).contains("CONTENT"));
+    let unknown = second.rewind(0, Rewind::Everything).await.unwrap();
+    assert!(second.history().is_empty() && unknown.not_restored[0].contains("not known"));
+}
