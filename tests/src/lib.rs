@@ -20,6 +20,7 @@ pages! {
     guide = "docs/guide.md",
     hooks = "docs/hooks.md",
     instructions = "docs/instructions.md",
+    long_jobs = "docs/long-jobs.md",
     mcp = "docs/mcp.md",
     planning = "docs/planning.md",
     providers = "docs/providers.md",
