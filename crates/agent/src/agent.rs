@@ -1,23 +1,14 @@
 use std::sync::Arc;
 
-use toolyard_core::{
-    Answer, Block, ChildKind, Extension, Forgotten, Inherit, Message, Model, ModelRequest, Role,
-    ToolResult, Usage,
-};
+use toolyard_core::{Answer, ChildKind, Extension, Inherit, Message, Model, ModelRequest, Usage};
 use toolyard_dispatch::{Session, Suspension};
 
-use crate::history::moment::Moment;
-use crate::history::rewrite::forget_lost_results;
-use crate::history::voice::is_from_user;
 use crate::history::{Cause, History};
 use crate::run::Start;
 use crate::stubs::Stubs;
 use crate::{
     AgentEvent, ContextError, ContextKeeper, ContextStrategy, Fitted, Run, Steering, Transcript,
 };
-
-const INTERRUPTED_CALL: &str =
-    "This call was interrupted, and may or may not have run. Check before repeating it.";
 
 /// An [`Agent`] was asked to use the model of a session that has none.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -274,79 +265,6 @@ impl Agent {
         for observer in &self.observers {
             observer(event);
         }
-    }
-
-    pub(crate) fn append(&mut self, message: impl Into<Arc<Message>>) {
-        let message = message.into();
-        self.history.push(message.clone(), || Some(Moment::of(self.session.snapshot())));
-        for transcript in &self.transcripts {
-            transcript.record(|saved| saved.put_new_message(&message, &self.session));
-        }
-        if is_from_user(&message) {
-            self.steering.tell_classifier(self.history());
-        }
-        self.tell(AgentEvent::Message(&message));
-    }
-
-    /// Takes the history of a transcript, with the points that it can be rewound to.
-    pub(crate) fn start_from(&mut self, history: History) {
-        forget_lost_results(self.session.state(), self.history(), history.messages());
-        self.history = history;
-    }
-
-    /// The one way in which the history changes other than by growing.
-    pub(crate) fn rewrite(&mut self, cause: Cause, messages: Vec<Arc<Message>>) {
-        forget_lost_results(self.session.state(), self.history(), &messages);
-        for transcript in &self.transcripts {
-            transcript.record(|saved| {
-                // First, so that after a crash Read cannot count on a result that is gone.
-                saved.put_snapshot(&self.session);
-                saved.put_rewrite(cause, &messages);
-            });
-        }
-        self.history.rewrite(cause, messages);
-        self.steering.tell_classifier(self.history());
-        // The host knows of a history that it has given itself.
-        if !matches!(cause, Cause::Replaced) {
-            self.tell(AgentEvent::Rewritten { history: self.history() });
-        }
-    }
-
-    /// Keeps what the context's strategy has made of a request.
-    pub(crate) fn take_over(&mut self, request: &ModelRequest, fitted: &Fitted) {
-        if fitted.is_changed {
-            self.rewrite(Cause::Shrunk, request.messages.clone());
-            let Fitted { tokens_before, tokens, .. } = *fitted;
-            self.tell(AgentEvent::Compacted { tokens_before, tokens });
-        }
-        if let Some(message) = &fitted.warning {
-            self.tell(AgentEvent::Warning { message });
-        }
-    }
-
-    /// Makes the replacements that tools have asked for.
-    pub(crate) fn apply_stubs(&mut self) {
-        let Some(stubs) = self.session.state().extensions.get::<Stubs>() else { return };
-        if let Some(messages) = stubs.apply(self.history()) {
-            self.rewrite(Cause::Shrunk, messages);
-        }
-    }
-
-    /// Answers the calls that a dropped run, a crash or an abandoned suspension left open.
-    pub(crate) fn close_open_calls(&mut self) {
-        let Some(last) = self.history().last() else { return };
-        let open_ids: Vec<_> = last.calls().map(|call| call.id.clone()).collect();
-        if open_ids.is_empty() {
-            return;
-        }
-        let mut results = Vec::new();
-        for id in &open_ids {
-            let result = ToolResult::new(id, vec![Block::text(INTERRUPTED_CALL)], true);
-            results.push(Block::ToolResult(result));
-        }
-        self.append(Message::new(Role::User, results));
-        // Some of the calls may have finished, but the model has not seen their real results.
-        self.session.forget(&Forgotten::Calls(open_ids));
     }
 
     pub(crate) fn request(&mut self) -> ModelRequest {

@@ -36,6 +36,7 @@
 //! write during a run, and [`Agent::rewind`] goes back to before one of their messages.
 
 mod agent;
+mod changes;
 mod context;
 mod event;
 mod history;
@@ -47,7 +48,6 @@ mod report;
 mod rewind;
 mod run;
 mod steering;
-mod stops;
 mod stubs;
 mod transcript;
 

@@ -114,6 +114,10 @@ impl Gauge {
         overflow.is_some()
     }
 
+    pub(super) fn forget_overflow(&mut self) {
+        self.overflow = None;
+    }
+
     /// A later run starts afresh, since it may bring a request that fits.
     pub(super) fn give_up(&mut self) {
         self.correction = None;

@@ -153,6 +153,11 @@ impl ContextKeeper {
         std::mem::take(&mut self.with.usage)
     }
 
+    /// A refusal of a history that has since been replaced is no reason to shrink the new one.
+    pub(crate) fn forget_overflow(&mut self) {
+        self.with.gauge.forget_overflow();
+    }
+
     async fn run_strategy(
         &mut self,
         request: &mut ModelRequest,

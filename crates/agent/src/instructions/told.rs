@@ -36,7 +36,7 @@ impl Told {
         }
         for message in history.iter().filter(|message| message.role == Role::User) {
             // Only the start of a notice counts. Further in, it may quote a program's output.
-            for notice in message.content.iter().filter_map(notice_text) {
+            for notice in message.content.iter().filter_map(Block::notice_text) {
                 match notice.strip_prefix(SITUATION_START) {
                     Some(situation) => situation.clone_into(&mut told.situation),
                     None => told.add_section(notice),
@@ -71,14 +71,4 @@ impl Told {
         let of_folders = self.sections.iter().filter(|given| given.label.folder.is_some());
         of_folders.map(|given| given.tokens).sum()
     }
-}
-
-/// The text that [`Block::notice`] was given.
-fn notice_text(block: &Block) -> Option<&str> {
-    if !block.is_notice() {
-        return None;
-    }
-    let (_opening_tag, rest) = block.as_text()?.split_once('\n')?;
-    let (text, _closing_tag) = rest.rsplit_once('\n')?;
-    Some(text)
 }

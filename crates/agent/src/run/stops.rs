@@ -7,14 +7,14 @@ use toolyard_core::{BudgetLimit, Cancellation, SessionState};
 
 use crate::End;
 
-pub(crate) struct Stops {
-    pub(crate) cancellation: Cancellation,
-    pub(crate) session: Arc<SessionState>,
+pub(super) struct Stops {
+    pub(super) cancellation: Cancellation,
+    pub(super) session: Arc<SessionState>,
 }
 
 impl Stops {
     /// Runs `work`, but drops it if the run is cancelled, the session ends or its deadline passes.
-    pub(crate) async fn race<T>(&self, work: impl Future<Output = T>) -> ControlFlow<End, T> {
+    pub(super) async fn race<T>(&self, work: impl Future<Output = T>) -> ControlFlow<End, T> {
         let deadline = async {
             match self.session.budget.deadline() {
                 Some(deadline) => tokio::time::sleep_until(deadline).await,

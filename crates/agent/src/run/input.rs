@@ -1,0 +1,95 @@
+//! What a run is given: its first message or a suspension, and what the user writes meanwhile.
+
+use std::ops::ControlFlow::{self, Break, Continue};
+
+use toolyard_core::{Answer, Block, Conversation, Message, Role};
+use toolyard_dispatch::Suspension;
+
+use super::{Run, Start};
+use crate::history::voice::is_blank_text;
+use crate::repetition::Repetition;
+use crate::{End, instructions};
+
+impl Run<'_> {
+    pub(super) async fn begin(&mut self) -> ControlFlow<End> {
+        match std::mem::replace(&mut self.start, Start::Wake) {
+            Start::Message(message) => self.add_user_message(message.content).await,
+            Start::Wake => self.add_user_message(Vec::new()).await,
+            Start::Resume(suspension, answers) => self.resume(suspension, answers).await,
+        }
+    }
+
+    /// Adds the waiting notices and the user's blocks to the history. The run ends here if that
+    /// leaves the model nothing to answer.
+    async fn add_user_message(&mut self, from_user: Vec<Block>) -> ControlFlow<End> {
+        self.agent.close_open_calls();
+        // The last run has not ended its grants if it was dropped or left suspended.
+        self.agent.session.end_grants();
+        // These were sent before the message that starts this run.
+        self.add_steering();
+
+        let mut blocks = instructions::at_run_start(self.agent, &from_user).await;
+        let state = self.agent.session.state();
+        for mut notice in state.inbox.take() {
+            state.secrets.mask(&mut notice);
+            blocks.push(Block::notice(&notice));
+        }
+        blocks.extend(from_user);
+        blocks.retain(|block| !is_blank_text(block));
+        if !blocks.is_empty() {
+            self.agent.append(Message::new(Role::User, blocks));
+        }
+        match self.agent.history().last() {
+            Some(last) if last.role == Role::User => Continue(()),
+            _ => Break(End::Answered),
+        }
+    }
+
+    /// Adds the messages that wait for the next step.
+    pub(super) fn add_steering(&mut self) {
+        while let Some(message) = self.agent.steering.take_for_next_step() {
+            self.agent.append(message);
+            // The user may well want a call to be made again.
+            self.repetition = Repetition::default();
+        }
+    }
+
+    /// Once the model has answered, adds a message that is waiting, and says whether one was.
+    pub(super) fn add_follow_up(&mut self) -> bool {
+        if self.stops.cancellation.is_cancelled() {
+            return false;
+        }
+        let Some(message) = self.agent.steering.take_after_answer() else { return false };
+        self.agent.session.end_grants();
+        self.agent.append(message);
+        self.repetition = Repetition::default();
+        true
+    }
+
+    async fn resume(
+        &mut self,
+        suspension: Suspension,
+        answers: Vec<(String, Answer)>,
+    ) -> ControlFlow<End> {
+        instructions::prepare(self.agent).await;
+        // Without its last message, this is the request that the suspended reply answered.
+        let mut request = self.agent.request();
+        let reply = match request.messages.pop() {
+            Some(last) if holds_suspended_calls(&last, &suspension) => last,
+            _ => {
+                let why =
+                    "the history does not end with the suspended calls, so they were not run.";
+                return Break(End::Interrupted { reason: why.to_owned() });
+            }
+        };
+        let conversation = Conversation::new(request);
+        conversation.set_reply(reply.clone());
+        let turn = self.agent.session.resume(suspension, answers);
+        let outcome = self.configure(turn, conversation).await;
+        self.add_results(&reply, &outcome).await
+    }
+}
+
+fn holds_suspended_calls(reply: &Message, suspension: &Suspension) -> bool {
+    suspension.requests().all(|request| reply.calls().any(|call| call.id == request.call_id))
+}
