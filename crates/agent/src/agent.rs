@@ -6,9 +6,7 @@ use toolyard_dispatch::{Session, Suspension};
 use crate::history::{Cause, History};
 use crate::run::Start;
 use crate::stubs::Stubs;
-use crate::{
-    AgentEvent, ContextError, ContextKeeper, ContextStrategy, Fitted, Run, Steering, Transcript,
-};
+use crate::{AgentEvent, ContextKeeper, ContextStrategy, Run, Steering, Transcript};
 
 /// An [`Agent`] was asked to use the model of a session that has none.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -86,7 +84,7 @@ pub struct Agent {
     /// prompt cache and invalidate the signatures on earlier thinking.
     pub(crate) system_prompt: Option<String>,
     max_tokens: Option<u32>,
-    observers: Vec<Observer>,
+    pub(crate) observers: Vec<Observer>,
 }
 
 impl Agent {
@@ -222,23 +220,6 @@ impl Agent {
         answers: impl IntoIterator<Item = (String, Answer)>,
     ) -> Run<'_> {
         Run::new(self, Start::Resume(suspension, answers.into_iter().collect()))
-    }
-
-    /// Makes room in the context now, as the [strategy](Self::context_strategy) sees fit. The
-    /// default one has the model summarise all but the newest turns. Drop the future to give up.
-    ///
-    /// # Errors
-    ///
-    /// If no summary could be written, or calls are waiting for approval. The history is then as it
-    /// was.
-    pub async fn compact(&mut self) -> Result<Fitted, ContextError> {
-        crate::instructions::prepare(self).await;
-        let mut request = self.request();
-        let fitted = self.context.compact(&mut request).await;
-        self.usage += self.context.take_usage();
-        let fitted = fitted?;
-        self.take_over(&request, &fitted);
-        Ok(fitted)
     }
 
     /// A handle through which the user can write to this agent while it runs, and interrupt it.

@@ -3,14 +3,14 @@
 
 use std::sync::Arc;
 
-use toolyard_core::{Block, Forgotten, Message, ModelRequest, Role, ToolResult};
+use toolyard_core::{Block, Forgotten, Message, Role, ToolResult};
 
 use crate::history::moment::Moment;
 use crate::history::rewrite::forget_lost_results;
 use crate::history::voice::is_from_user;
 use crate::history::{Cause, History};
 use crate::stubs::Stubs;
-use crate::{Agent, AgentEvent, Fitted};
+use crate::{Agent, AgentEvent};
 
 const INTERRUPTED_CALL: &str =
     "This call was interrupted, and may or may not have run. Check before repeating it.";
@@ -45,23 +45,10 @@ impl Agent {
             });
         }
         self.history.rewrite(cause, messages);
-        self.context.forget_overflow();
         self.steering.tell_classifier(self.history());
         // The host knows of a history that it has given itself.
         if !matches!(cause, Cause::Replaced) {
             self.tell(AgentEvent::Rewritten { history: self.history() });
-        }
-    }
-
-    /// Keeps what the context's strategy has made of a request.
-    pub(crate) fn take_over(&mut self, request: &ModelRequest, fitted: &Fitted) {
-        if fitted.is_changed {
-            self.rewrite(Cause::Shrunk, request.messages.clone());
-            let Fitted { tokens_before, tokens, .. } = *fitted;
-            self.tell(AgentEvent::Compacted { tokens_before, tokens });
-        }
-        if let Some(message) = &fitted.warning {
-            self.tell(AgentEvent::Warning { message });
         }
     }
 

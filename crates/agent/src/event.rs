@@ -28,6 +28,9 @@ pub enum AgentEvent<'a> {
         /// The whole history as it is now.
         history: &'a [Arc<Message>],
     },
+    /// The model is being asked for a summary, or for a portion of one. That may take a while.
+    #[non_exhaustive]
+    Summarising {},
     /// Room has been made in the context. It follows [`Rewritten`](Self::Rewritten).
     #[non_exhaustive]
     Compacted {

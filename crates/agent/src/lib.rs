@@ -46,8 +46,10 @@ mod repetition;
 mod reply;
 mod report;
 mod rewind;
+mod room;
 mod run;
 mod steering;
+mod stops;
 mod stubs;
 mod transcript;
 

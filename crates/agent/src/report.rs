@@ -16,7 +16,8 @@ pub struct Report {
     pub usage: Usage,
     /// How many requests it made, not counting those for summaries.
     pub turns: u32,
-    /// Why the model [refused](End::Refused), if the server said.
+    /// Why the model [refused](End::Refused), or why its [context is full](End::ContextFull), if the
+    /// server said.
     pub refusal: Option<Refusal>,
 }
 
@@ -82,8 +83,9 @@ impl std::fmt::Display for End {
             Self::Repeating => f.write_str("The model kept repeating calls without effect."),
             Self::MaxTokens => f.write_str("The answer was cut off at the limit on its length."),
             Self::ContextFull => f.write_str(
-                "The model's context is full. Send a shorter message, or use a model with a larger \
-                 window.",
+                "The model's context is full. If the last message was long, send a shorter one. \
+                 Otherwise go back to an earlier message, start a new conversation, or use a model \
+                 with a larger window.",
             ),
             Self::Refused => f.write_str("The model refused."),
             Self::Failed(error) => write!(f, "The model failed: {error}"),

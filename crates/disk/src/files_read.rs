@@ -132,13 +132,14 @@ impl FilesRead {
         Ok(())
     }
 
-    /// Notes that calls have left the model's context. `has_left` is given a call's id, or `None`
-    /// for a file whose call is not known.
+    /// Notes which calls the model can still see. If `has_lost_some`, a file that came from any
+    /// other call is out of its sight. If not, the host may have shown it in another way.
     #[doc(hidden)] // For `toolyard-agent`.
-    pub fn lose_sight(&self, has_left: impl Fn(Option<&str>) -> bool) {
+    pub fn keep_in_sight(&self, is_visible: impl Fn(&str) -> bool, has_lost_some: bool) {
         for known in lock(&self.0).files.values_mut() {
-            known.views.retain(|(_, call_id)| !has_left(Some(call_id)));
-            known.is_out_of_sight |= has_left(known.seen_in.as_deref());
+            known.views.retain(|(_, call_id)| is_visible(call_id));
+            known.is_out_of_sight |=
+                has_lost_some && !known.seen_in.as_deref().is_some_and(&is_visible);
         }
     }
 }

@@ -1,10 +1,10 @@
 //! The conversation: prompts, commands, steering and interruptions.
 
+use toolyard::BoxError;
 use toolyard::agent::{Agent, End, Report, Steering, Transcript};
-use toolyard::{BoxError, Message};
 
 use crate::back::{self, Undo};
-use crate::person::Person;
+use crate::person::{LATER, Person};
 use crate::screen::{DIM, RED, YELLOW};
 use crate::status;
 
@@ -42,8 +42,8 @@ impl Chat {
         screen.line(DIM, HELP);
         let steering = self.agent.steering();
         let mut undo = Undo::default();
-        // What a rewind tells the model can wait for the person's next message.
-        let mut may_wake = true;
+        // What a rewind or a restart has to tell the model can wait for the person's next message.
+        let mut may_wake = state.inbox.is_empty();
         loop {
             if let Some(command) = status_line {
                 match status::line(command, &self.agent).await {
@@ -70,7 +70,7 @@ impl Chat {
                 }
                 prompt => {
                     undo.note_new_answer(&self.agent);
-                    self.answer(prompt).await;
+                    self.answer(prompt.map(|line| line.trim_start_matches(LATER))).await;
                     may_wake = true;
                 }
             }
@@ -135,18 +135,8 @@ async fn listen(person: &Person, steering: &Steering) -> Report {
     loop {
         tokio::select! {
             Ok(()) = tokio::signal::ctrl_c() => steering.interrupt(),
-            Some(line) = person.next_remark() => match line.strip_prefix("/later ") {
-                Some(text) => steering.send_after_answer(Message::user(text)),
-                None if is_a_command(&line) => {
-                    person.screen.line(YELLOW, "That command needs the model to stop. Press Ctrl-C first.");
-                }
-                None => steering.send(Message::user(line)),
-            },
+            Some(line) = person.next_remark() => person.steer(line),
             else => return std::future::pending().await,
         }
     }
-}
-
-fn is_a_command(line: &str) -> bool {
-    matches!(line.split(' ').next(), Some("/quit" | "/undo" | "/rewind" | "/compact"))
 }

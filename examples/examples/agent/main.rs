@@ -133,6 +133,7 @@ async fn start(mut options: Options) -> Result<bool, BoxError> {
     let agent = transcript.attach(agent);
     show_resumed(&agent, &screen);
 
+    person.steering.get_or_init(|| agent.steering());
     let mut chat = Chat { agent, person, transcript };
     let answered = match &options.prompt {
         Some(prompt) => {
@@ -149,7 +150,11 @@ async fn start(mut options: Options) -> Result<bool, BoxError> {
     session.shutdown().await;
     runtime.shutdown().await;
     chat.transcript.close().await?;
-    if options.resume.is_none() && chat.agent.history().is_empty() {
+    // After a rewind, an empty history may still have changes that can be taken back.
+    if options.resume.is_none()
+        && chat.agent.history().is_empty()
+        && !file.with_extension("state").exists()
+    {
         std::fs::remove_file(&file)?;
     } else if settings.home().is_some() {
         let id = file.file_stem().unwrap_or_default().display();

@@ -1,14 +1,18 @@
 //! Everything that is asked of the person.
 
 use std::io::{BufRead, IsTerminal};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use tokio::sync::{Mutex, MutexGuard, Notify, mpsc};
-use toolyard::Remember;
+use toolyard::agent::Steering;
 use toolyard::prelude::*;
 use toolyard::tools::planning::{Asker, Question, QuestionRequest};
+use toolyard::{Message, Remember};
 
 use crate::screen::{BOLD, DIM, PLAIN, RED, Screen, YELLOW};
+
+/// Starts a message that waits until the model has answered.
+pub(crate) const LATER: &str = "/later ";
 
 type Lines = mpsc::UnboundedReceiver<String>;
 
@@ -19,6 +23,8 @@ pub(crate) struct Person {
     /// Tells the prompt to let go of `lines`, since a background agent may have a question while
     /// the prompt is showing.
     wanted: Arc<Notify>,
+    /// Set once there is an agent, which is built after its prompter.
+    pub(crate) steering: Arc<OnceLock<Steering>>,
 }
 
 impl Person {
@@ -33,7 +39,12 @@ impl Person {
                 let _ = typed.send(String::from_utf8_lossy(&line).trim().to_owned());
             }
         });
-        Self { screen, lines: Arc::new(Mutex::new(lines)), wanted: Arc::default() }
+        Self {
+            screen,
+            lines: Arc::new(Mutex::new(lines)),
+            wanted: Arc::default(),
+            steering: Arc::default(),
+        }
     }
 
     /// The next line at the prompt, or `None` at the end of input. Questions go first.
@@ -65,6 +76,19 @@ impl Person {
         }
     }
 
+    /// Passes on a line that was typed while the model works.
+    pub(crate) fn steer(&self, line: String) {
+        let Some(steering) = self.steering.get() else { return };
+        if let Some(text) = line.strip_prefix(LATER) {
+            steering.send_after_answer(Message::user(text));
+        } else if matches!(line.split(' ').next(), Some("/quit" | "/undo" | "/rewind" | "/compact"))
+        {
+            self.screen.line(YELLOW, "That command needs the model to stop. Press Ctrl-C first.");
+        } else {
+            steering.send(Message::user(line));
+        }
+    }
+
     /// Takes the input for a question, from the prompt if need be.
     async fn take_keyboard(&self) -> MutexGuard<'_, Lines> {
         // Join the queue for the lock before waking the prompt, or the prompt could take it again.
@@ -75,11 +99,19 @@ impl Person {
 
     async fn answer(&self, lines: &mut Lines, question: &str) -> Result<String, BoxError> {
         if std::io::stdin().is_terminal() {
-            // Discard what was typed before the question appeared: it is no answer to it.
-            while lines.try_recv().is_ok() {}
+            // What was typed before the question appeared is no answer to it.
+            while let Ok(line) = lines.try_recv() {
+                self.steer(line);
+            }
         }
-        self.screen.question(question);
-        Ok(lines.recv().await.ok_or("there is no more input")?)
+        loop {
+            self.screen.question(question);
+            let line = lines.recv().await.ok_or("there is no more input")?;
+            if !line.starts_with(LATER) {
+                return Ok(line);
+            }
+            self.steer(line);
+        }
     }
 
     fn show_request(&self, request: &PermissionRequest) {

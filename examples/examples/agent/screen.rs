@@ -95,6 +95,7 @@ impl Screen {
                 state.line(YELLOW, &format!("{error}; trying again in {:.0} s", wait.as_secs_f64()))
             }
             AgentEvent::Warning { message, .. } => state.line(YELLOW, message),
+            AgentEvent::Summarising { .. } => state.line(DIM, "Summarising the earlier turns…"),
             AgentEvent::Compacted { tokens_before, tokens, .. } => {
                 state.line(DIM, &format!("Made room: from {tokens_before} tokens to {tokens}."));
             }

@@ -13,6 +13,9 @@ pub enum ContextError {
     /// The history ends with calls that have no results, as it does during a suspension.
     #[error("calls are waiting for their results; resume the run, or start another, first")]
     CallsWaiting,
+    /// [`Agent::compact`](crate::Agent::compact) was interrupted, or the session ended.
+    #[error("it was cancelled")]
+    Cancelled,
     /// The session's budget does not allow a summary.
     #[error("no summary was written, because {0}")]
     Budget(BudgetLimit),

@@ -7,6 +7,10 @@ const FIRST_EXCESS: f64 = 1.1;
 /// Each further one in a row shows that too little was freed, and asks for this much more.
 const FURTHER_EXCESS: f64 = 1.5;
 
+/// A guess that is below the model's claim may come from a passing fault, or a bad estimate. It is
+/// dropped after this many requests, and after four times as many for each guess before it.
+const FIRST_GUESS_LASTS: u32 = 10;
+
 #[derive(Default)]
 pub(super) struct Gauge {
     /// The estimate for the request that went out last.
@@ -15,6 +19,10 @@ pub(super) struct Gauge {
     /// The most tokens that the server has taken in one request.
     largest_accepted: u64,
     learned_window: Option<u64>,
+    /// For a window that was only guessed: how many requests have been accepted since, and how many
+    /// guesses there have been.
+    accepted_since_guess: Option<u32>,
+    guesses: u32,
     learned_max_bytes: Option<u64>,
     /// Set when the server has proved the count too low. Sizes are multiplied by it until the
     /// server counts again.
@@ -52,9 +60,16 @@ impl Gauge {
         (tokens * self.correction.unwrap_or(1.0)) as u64
     }
 
-    /// The smaller of the window that the model claims and the one that it has shown.
+    /// The smaller of the window that the model claims and the one that it has shown, but never
+    /// less than it has been seen to take.
     pub(super) fn window(&self, claimed: Option<u64>) -> Option<u64> {
-        [claimed, self.learned_window].into_iter().flatten().min()
+        let lasts =
+            FIRST_GUESS_LASTS.saturating_mul(4u32.saturating_pow(self.guesses.saturating_sub(1)));
+        let has_lapsed =
+            claimed.is_some() && self.accepted_since_guess.is_some_and(|count| count >= lasts);
+        let learned = self.learned_window.filter(|_| !has_lapsed);
+        let window = [claimed, learned].into_iter().flatten().min()?;
+        Some(window.max(self.largest_accepted))
     }
 
     pub(super) fn learned_max_bytes(&self) -> Option<u64> {
@@ -71,9 +86,9 @@ impl Gauge {
             self.counted = Some(Counted { tokens: input_tokens, estimate: self.sent.tokens });
             self.correction = None;
         }
-        self.largest_accepted = self.largest_accepted.max(self.tokens(self.sent.tokens));
-        if let Some(window) = &mut self.learned_window {
-            *window = input_tokens.max(*window);
+        self.largest_accepted = self.largest_accepted.max(input_tokens);
+        if let Some(count) = &mut self.accepted_since_guess {
+            *count = count.saturating_add(1);
         }
     }
 
@@ -83,9 +98,15 @@ impl Gauge {
 
     /// If the server does not name its window, that lies between what it took and what it refused.
     pub(super) fn note_too_many_tokens(&mut self, named_window: Option<u64>) {
-        let just_below = self.tokens(self.sent.tokens) / 10 * 9;
-        let guess = just_below.max(self.largest_accepted);
-        self.learned_window = Some(named_window.filter(|window| *window > 0).unwrap_or(guess));
+        if let Some(window) = named_window.filter(|window| *window > 0) {
+            self.learned_window = Some(window);
+            self.largest_accepted = self.largest_accepted.min(window);
+            self.accepted_since_guess = None;
+        } else {
+            self.learned_window = Some(self.tokens(self.sent.tokens) / 10 * 9);
+            self.accepted_since_guess = Some(0);
+            self.guesses += u32::from(self.overflows_in_a_row == 0);
+        }
         self.overflow = Some(Overflow::Tokens);
         self.overflows_in_a_row += 1;
     }
@@ -112,10 +133,6 @@ impl Gauge {
             self.correction = Some(self.correction.unwrap_or(1.0) * shortfall.max(1.0));
         }
         overflow.is_some()
-    }
-
-    pub(super) fn forget_overflow(&mut self) {
-        self.overflow = None;
     }
 
     /// A later run starts afresh, since it may bring a request that fits.

@@ -63,8 +63,8 @@ pub struct Fitted {
     pub tokens_before: u64,
     /// Its size now.
     pub tokens: u64,
-    /// Something that the person should know, such as that a summary failed.
-    pub warning: Option<String>,
+    /// What the person should know, such as that a summary failed.
+    pub warnings: Vec<String>,
 }
 
 impl ContextKeeper {
@@ -96,7 +96,7 @@ impl ContextKeeper {
     /// If the request cannot be made to fit. The messages are then as they were, as they are if
     /// this future is dropped.
     pub async fn fit(&mut self, request: &mut ModelRequest) -> Result<Fitted, ContextError> {
-        self.run_strategy(request, Occasion::Routine).await
+        self.run_strategy(request, Occasion::Routine, &|| {}).await
     }
 
     /// Makes room now, whether or not the request would fit.
@@ -105,7 +105,7 @@ impl ContextKeeper {
     ///
     /// As [`fit`](Self::fit).
     pub async fn compact(&mut self, request: &mut ModelRequest) -> Result<Fitted, ContextError> {
-        self.run_strategy(request, Occasion::Demand).await
+        self.run_strategy(request, Occasion::Demand, &|| {}).await
     }
 
     /// Learns the true size of the request that was fitted last. Returns true if the window filled
@@ -153,17 +153,14 @@ impl ContextKeeper {
         std::mem::take(&mut self.with.usage)
     }
 
-    /// A refusal of a history that has since been replaced is no reason to shrink the new one.
-    pub(crate) fn forget_overflow(&mut self) {
-        self.with.gauge.forget_overflow();
-    }
-
-    async fn run_strategy(
+    /// `announce` is called before each question that the strategy puts to the model.
+    pub(crate) async fn run_strategy(
         &mut self,
         request: &mut ModelRequest,
         occasion: Occasion,
+        announce: &(dyn Fn() + Sync),
     ) -> Result<Fitted, ContextError> {
-        let fitted = self.try_strategy(request, occasion).await;
+        let fitted = self.try_strategy(request, occasion, announce).await;
         if fitted.is_err() {
             self.with.gauge.give_up();
         }
@@ -174,6 +171,7 @@ impl ContextKeeper {
         &mut self,
         request: &mut ModelRequest,
         mut occasion: Occasion,
+        announce: &(dyn Fn() + Sync),
     ) -> Result<Fitted, ContextError> {
         if request.messages.last().is_some_and(|last| last.calls().next().is_some()) {
             return Err(ContextError::CallsWaiting);
@@ -190,9 +188,15 @@ impl ContextKeeper {
             occasion = Occasion::Overflow;
         }
 
-        let mut next = NextRequest { request: request.clone(), occasion, with, warning: None };
+        let mut next = NextRequest {
+            request: request.clone(),
+            occasion,
+            with,
+            announce,
+            warnings: Vec::new(),
+        };
         self.strategy.fit(&mut next).await?;
-        let NextRequest { request: mut changed, warning, with, .. } = next;
+        let NextRequest { request: mut changed, warnings, with, .. } = next;
 
         let is_rewritten = !only_grows(&request.messages, &changed.messages);
         let is_changed = is_rewritten || changed.messages.len() > request.messages.len();
@@ -212,7 +216,7 @@ impl ContextKeeper {
         with.gauge.note_sent(after);
         self.max_tokens = request.max_tokens;
         let tokens_before = with.gauge.tokens(before.tokens);
-        Ok(Fitted { is_changed, tokens_before, tokens: with.gauge.tokens(after.tokens), warning })
+        Ok(Fitted { is_changed, tokens_before, tokens: with.gauge.tokens(after.tokens), warnings })
     }
 }
 

@@ -15,3 +15,7 @@ pub use error::ContextError;
 pub use keeper::{ContextKeeper, Fitted};
 pub use strategy::{ContextStrategy, NextRequest, Occasion};
 pub use weight::estimate_block_tokens;
+
+/// What the model is told when room has been made after its reply filled the window.
+pub(crate) const CUT_OFF_NOTICE: &str = "Your last reply was cut off, because your context was full. There is \
+    room now. Give that reply again, whole.";

@@ -39,6 +39,9 @@ pub trait ContextStrategy: Send + Sync + 'static {
     /// Changes the request's messages if it must. Do so seldom, since each change loses the prompt
     /// cache, and never part a call from its result.
     ///
+    /// Put a summary, or any other text of your own, in a [`Block::notice`](toolyard_core::Block::notice).
+    /// Bare text in a user's message counts as the user's words, and can permit calls in `auto` mode.
+    ///
     /// # Errors
     ///
     /// An error ends the run. Its changes are then discarded, as they are if the run is cancelled.
@@ -74,7 +77,8 @@ pub struct NextRequest<'a> {
     pub(super) request: ModelRequest,
     pub(super) occasion: Occasion,
     pub(super) with: &'a mut Equipment,
-    pub(super) warning: Option<String>,
+    pub(super) announce: &'a (dyn Fn() + Sync),
+    pub(super) warnings: Vec<String>,
 }
 
 impl NextRequest<'_> {
@@ -113,10 +117,20 @@ impl NextRequest<'_> {
     ///
     /// # Errors
     ///
-    /// If the budget is spent, or the model fails, refuses or writes nothing.
+    /// If the budget is spent, or the model fails, refuses, is cut off or writes nothing.
     pub async fn ask(&mut self, question: &ModelRequest) -> Result<String, ContextError> {
+        let (text, reason) = self.ask_for_any_reply(question).await?;
+        Ok(answer(text, &reason)?)
+    }
+
+    /// As `ask`, but whatever the model's reason for stopping.
+    pub(super) async fn ask_for_any_reply(
+        &mut self,
+        question: &ModelRequest,
+    ) -> Result<(String, StopReason), ContextError> {
         let budget = self.with.session.state().budget.clone();
         budget.check().map_err(ContextError::Budget)?;
+        (self.announce)();
         let mut events = self.with.model.stream(question).await?;
         let used_before = self.with.usage;
         let mut charged = 0;
@@ -131,7 +145,7 @@ impl NextRequest<'_> {
                     let _ = budget.charge_tokens(so_far.total().saturating_sub(charged));
                     charged = so_far.total().max(charged);
                 }
-                ModelEvent::Stop(reason) => return Ok(answer(text, &reason)?),
+                ModelEvent::Stop(reason) => return Ok((text, reason)),
                 _ => {}
             }
         }
@@ -144,9 +158,10 @@ impl NextRequest<'_> {
     }
 }
 
-fn answer(text: String, reason: &StopReason) -> Result<String, ModelError> {
+pub(super) fn answer(text: String, reason: &StopReason) -> Result<String, ModelError> {
     let problem = match reason {
         StopReason::Refusal => "the model refused".to_owned(),
+        StopReason::MaxTokens | StopReason::ContextFull => "the reply was cut off".to_owned(),
         StopReason::Other(reason) => format!("the reply ended with `{reason}`, which is no answer"),
         _ if text.trim().is_empty() => "the model's reply held no text".to_owned(),
         _ => return Ok(text),

@@ -79,6 +79,7 @@ impl History {
         match cause {
             Cause::Shrunk => self.set_aside_for_points(),
             Cause::Rewound(index) => self.keep_points(index),
+            Cause::Replaced if messages == self.messages => {}
             Cause::Replaced => self.match_points_to(&messages),
         }
         self.messages = messages;
@@ -100,8 +101,8 @@ impl History {
         self.latest_moment = moment_after(&self.points);
     }
 
-    /// Keeps the points as far as the user's messages are the same. The others get new points,
-    /// whose moments are not known.
+    /// Keeps the points' moments as far as the user's messages are the same. The others get new
+    /// points, whose moments are not known. Nothing that the host has removed comes back.
     fn match_points_to(&mut self, messages: &[Arc<Message>]) {
         let from_user: Vec<_> =
             messages.iter().enumerate().filter(|(_, it)| is_from_user(it)).collect();
@@ -110,7 +111,11 @@ impl History {
         let same =
             pairs.take_while(|(point, (_, new))| words(&point.message) == words(new)).count();
         self.keep_points(same);
-        self.set_aside_for_points();
+        for (point, (index, message)) in self.points.iter_mut().zip(&from_user) {
+            point.message = Arc::clone(message);
+            point.length = *index;
+            point.set_aside = None;
+        }
         for (index, message) in from_user.into_iter().skip(same) {
             self.add_point(message.clone(), index, Value::Null);
         }

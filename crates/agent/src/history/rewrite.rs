@@ -65,10 +65,7 @@ pub(crate) fn forget_lost_results(
     }
     // Also if nothing is lost here: the session may have seen results that neither history has.
     if let Some(files) = session.extensions.get::<FilesRead>() {
-        files.lose_sight(|call_id| match call_id {
-            Some(id) => lost.contains(id) || !kept.contains_key(id),
-            None => !lost.is_empty(),
-        });
+        files.keep_in_sight(|id| kept.contains_key(id) && !lost.contains(id), !lost.is_empty());
     }
     if !lost.is_empty() {
         session.extensions.forget(&Forgotten::Calls(lost.into_iter().map(str::to_owned).collect()));

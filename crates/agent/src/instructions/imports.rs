@@ -6,6 +6,9 @@ use pulldown_cmark::{Event, Parser, Tag};
 
 /// What may stand between white space and the `@`, as in `(@notes.md)`.
 const OPENERS: &[char] = &['(', '[', '*', '_', '"', '\''];
+/// Chinese and Japanese put no space around these, and neither need a table's cells.
+const SEPARATORS: &[char] =
+    &['|', '。', '，', '、', '；', '：', '！', '？', '（', '）', '「', '」'];
 /// What may follow a path without being part of it.
 const CLOSERS: &[char] = &[')', ']', '*', '_', '"', '\'', '.', ',', ';', ':', '!', '?'];
 
@@ -52,7 +55,7 @@ fn code_and_comments(text: &str) -> Vec<Range<usize>> {
 fn find_in_prose(prose: &str, paths: &mut Vec<String>) {
     // A space in a path is written with a backslash before it. Hide those while splitting.
     let prose = prose.replace("\\ ", "\0");
-    for word in prose.split_whitespace() {
+    for word in prose.split(|c: char| c.is_whitespace() || SEPARATORS.contains(&c)) {
         let Some(rest) = word.trim_start_matches(OPENERS).strip_prefix('@') else { continue };
         // The path ends before a `#section`, or the target of a `[@path](link)`.
         let end = rest.find('#').or(rest.find("](")).unwrap_or(rest.len());
@@ -76,5 +79,6 @@ mod tests {
             ```\n@fenced.md\n```\n\n    @indented.md\n\n<!-- @comment.md -->\n\n\
             <rules>\n@~/é.md\n</rules>\n";
         assert_eq!(find(text), ["README", "docs/a_b.md", "b.md", "my notes.md", "c.md", "~/é.md"]);
+        assert_eq!(find("见：@zh.md。然后 |@a.md|"), ["zh.md", "a.md"]);
     }
 }

@@ -154,6 +154,11 @@ pub(crate) fn reminders(
     News::new(session, &wanted, window).again(&Told::of(system_prompt, kept), &lost)
 }
 
+/// Whether a notice with this text is one of this module's.
+pub(crate) fn is_notice(text: &str) -> bool {
+    text.starts_with(told::SITUATION_START) || section::Label::parse(text).is_some()
+}
+
 fn wanted_by(session: &Session) -> Option<Arc<ProjectInstructions>> {
     session.state().extensions.get()
 }

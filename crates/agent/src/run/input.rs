@@ -56,7 +56,7 @@ impl Run<'_> {
 
     /// Once the model has answered, adds a message that is waiting, and says whether one was.
     pub(super) fn add_follow_up(&mut self) -> bool {
-        if self.stops.cancellation.is_cancelled() {
+        if self.stops.cancellation.is_cancelled() || self.turns == self.agent.max_turns {
             return false;
         }
         let Some(message) = self.agent.steering.take_after_answer() else { return false };

@@ -4,7 +4,6 @@
 mod input;
 mod request;
 mod step;
-mod stops;
 
 use std::any::Any;
 use std::ops::ControlFlow::{Break, Continue};
@@ -13,8 +12,8 @@ use std::pin::Pin;
 use toolyard_core::{Answer, Cancellation, Message, Refusal, TurnValues, Usage};
 use toolyard_dispatch::{EventSink, Suspension};
 
-use self::stops::Stops;
 use crate::repetition::Repetition;
+use crate::stops::Stops;
 use crate::{Agent, End, Report};
 
 pub(crate) enum Start {
@@ -46,9 +45,7 @@ pub struct Run<'a> {
 
 impl<'a> Run<'a> {
     pub(crate) fn new(agent: &'a mut Agent, start: Start) -> Self {
-        let stops =
-            Stops { cancellation: Cancellation::new(), session: agent.session.state().clone() };
-        agent.steering.interrupt_with(stops.cancellation.clone());
+        let stops = Stops::new(agent, Cancellation::new());
         Self {
             agent,
             start,
@@ -69,11 +66,10 @@ impl<'a> Run<'a> {
     pub fn cancellation(mut self, cancellation: Cancellation) -> Self {
         // A child, so that an interruption does not signal whatever else the host uses this for.
         let own = cancellation.child();
-        self.agent.steering.interrupt_with(own.clone());
         if self.stops.cancellation.is_cancelled() {
             own.cancel();
         }
-        self.stops.cancellation = own;
+        self.stops = Stops::new(self.agent, own);
         self
     }
 

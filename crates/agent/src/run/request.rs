@@ -5,11 +5,8 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use toolyard_core::{Block, Message, ModelRequest, Role};
 
 use super::Run;
-use crate::repetition::Repetition;
-use crate::{Agent, End};
-
-const CUT_OFF_NOTICE: &str = "Your last reply was cut off, because your context was full. There is \
-    room now. Give that reply again, whole.";
+use crate::context::CUT_OFF_NOTICE;
+use crate::{Agent, End, Occasion};
 
 impl Run<'_> {
     /// The next request, with the user's latest messages, and with room made for it.
@@ -36,7 +33,7 @@ impl Run<'_> {
 
     async fn fitted_request(&mut self) -> ControlFlow<End, ModelRequest> {
         let mut request = self.agent.request();
-        let fitted = self.stops.race(self.agent.context.fit(&mut request)).await;
+        let fitted = self.agent.fit(&mut request, Occasion::Routine, &self.stops).await;
         let usage = self.agent.context.take_usage();
         self.usage += usage;
         self.agent.usage += usage;
@@ -44,10 +41,8 @@ impl Run<'_> {
             Ok(fitted) => fitted,
             Err(error) => return Break(End::for_want_of_room(error)),
         };
-        self.agent.take_over(&request, &fitted);
         if fitted.tokens < fitted.tokens_before {
-            // The model may rightly repeat a call whose result it no longer has.
-            self.repetition = Repetition::default();
+            self.repetition.note_room_made();
         }
         Continue(request)
     }

@@ -4,7 +4,9 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
 
 use toolyard_core::wire::responses::final_text;
-use toolyard_core::{Block, Conversation, Message, ModelError, ModelErrorKind, StopReason, Usage};
+use toolyard_core::{
+    Block, Conversation, Message, ModelError, ModelErrorKind, Refusal, StopReason, Usage,
+};
 use toolyard_dispatch::{Outcome, Stop, StreamingTurn, Turn};
 
 use super::Run;
@@ -58,7 +60,13 @@ impl Run<'_> {
                 self.retries = 0;
                 after_whole_reply(&reason, had_calls)
             }
-            Err(error) if self.agent.context.note_failure(&error) => Continue(()),
+            Err(error) if self.agent.context.note_failure(&error) => {
+                // For the report, in case no room can be made.
+                let mut refusal = Refusal::default();
+                refusal.explanation = Some(error.message);
+                self.refusal = Some(refusal);
+                Continue(())
+            }
             Err(error) => self.retry(error, has_begun).await,
         }
     }

@@ -1,14 +1,16 @@
 //! The file: a header, then one record to a line.
 
 use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
-use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use serde_json::Value;
 
 const FORMAT: &str = "toolyard-conversation";
 const VERSION: u64 = 1;
-const MAX_BYTES: u64 = 1 << 30;
+/// These bound the memory that some other file can take. A transcript itself may be of any size.
+const MAX_HEADER_BYTES: u64 = 1 << 16;
+const MAX_LINE_BYTES: u64 = 1 << 30;
 /// Some editors put this at the start of a file.
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
@@ -34,7 +36,7 @@ impl Lines {
         path: &Path,
         mut read: impl FnMut(Value) -> io::Result<bool>,
     ) -> io::Result<Self> {
-        let mut file = open_private(path)?;
+        let file = open_private(path)?;
         file.try_lock().map_err(|error| match error {
             TryLockError::WouldBlock => io::Error::new(
                 ErrorKind::ResourceBusy,
@@ -42,44 +44,49 @@ impl Lines {
             ),
             TryLockError::Error(error) => error,
         })?;
-        let mut bytes = Vec::new();
-        file.read_to_end(&mut bytes)?;
+        let mut lines = BufReader::new(&file);
+        let mut line = Vec::new();
+        (&mut lines).take(MAX_HEADER_BYTES).read_until(b'\n', &mut line)?;
         let header = format!("{{\"format\":\"{FORMAT}\",\"version\":{VERSION}}}\n").into_bytes();
-        // The file is new, or holds no more than its header.
-        if header.starts_with(&bytes) {
+        // The file is new, or a crash has cut its header short.
+        if line.len() < header.len() && header.starts_with(&line) {
             return Ok(Self { file: Some(file), end: 0, unwritten: header });
         }
+        check_header(&parse(&line).unwrap_or_default())?;
 
-        let mut position = 0;
-        let mut end = 0;
+        let mut position = line.len() as u64;
+        let mut end = position;
+        let mut ends_with_line_break = line.ends_with(b"\n");
         let mut is_whole = true;
-        for (index, line) in bytes.split_inclusive(|byte| *byte == b'\n').enumerate() {
+        // A crash can leave the last line half written, so a bad line is an error only if more follow.
+        let mut bad_line = None;
+        for number in 2u64.. {
+            line.clear();
+            if (&mut lines).take(MAX_LINE_BYTES).read_until(b'\n', &mut line)? == 0 {
+                break;
+            }
             let damaged = |cause: &dyn std::fmt::Display| {
                 invalid(format!(
-                    "line {} is damaged ({cause}); repair it, or cut it and the rest",
-                    index + 1
+                    "line {number} is damaged ({cause}); repair it, or cut it and the rest"
                 ))
             };
-            let json = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line);
-            let parsed = serde_json::from_slice::<Value>(json);
-            if index == 0 {
-                check_header(&parsed.unwrap_or_default())?;
-            } else if !line.trim_ascii().is_empty() {
-                let is_last = bytes[position + line.len()..].trim_ascii().is_empty();
-                match parsed {
+            if !line.trim_ascii().is_empty() {
+                if let Some(error) = bad_line {
+                    return Err(error);
+                }
+                match parse(&line) {
                     Ok(record) => is_whole = read(record).map_err(|error| damaged(&error))?,
-                    // A crash can leave the last line half written. `append` will overwrite it.
-                    Err(_) if is_last => break,
-                    Err(error) => return Err(damaged(&error)),
+                    Err(error) => bad_line = Some(damaged(&error)),
                 }
             }
-            position += line.len();
-            if is_whole {
+            position += line.len() as u64;
+            if is_whole && bad_line.is_none() {
                 end = position;
+                ends_with_line_break = line.ends_with(b"\n");
             }
         }
-        let unwritten = if bytes[..end].ends_with(b"\n") { Vec::new() } else { b"\n".into() };
-        Ok(Self { file: Some(file), end: end as u64, unwritten })
+        let unwritten = if ends_with_line_break { Vec::new() } else { b"\n".into() };
+        Ok(Self { file: Some(file), end, unwritten })
     }
 
     /// Writes after the last whole line. That overwrites a half-written line, which would otherwise
@@ -109,6 +116,10 @@ impl Lines {
     }
 }
 
+fn parse(line: &[u8]) -> serde_json::Result<Value> {
+    serde_json::from_slice(line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line))
+}
+
 fn check_header(header: &Value) -> io::Result<()> {
     if header["format"] != FORMAT {
         return Err(invalid("it is not a saved conversation"));
@@ -124,10 +135,8 @@ fn check_header(header: &Value) -> io::Result<()> {
 
 /// Opens the file. It and any folders that have to be created are accessible only to their owner.
 fn open_private(path: &Path) -> io::Result<File> {
-    match path.metadata() {
-        Ok(found) if !found.is_file() => return Err(invalid("it is not a regular file")),
-        Ok(found) if found.len() > MAX_BYTES => return Err(invalid("it is over 1 GiB")),
-        _ => {}
+    if path.metadata().is_ok_and(|found| !found.is_file()) {
+        return Err(invalid("it is not a regular file"));
     }
     let mut folders = DirBuilder::new();
     let mut options = OpenOptions::new();

@@ -161,14 +161,27 @@ async fn a_failed_or_abandoned_summary_leaves_the_history_as_it_was() {
         says("half").fail(failure),
         says("no").stop(StopReason::Refusal),
         says(" "),
+        says("Th").stop(StopReason::MaxTokens),
         says("half").stall(),
     ];
     for ending in endings {
-        place.server.log().summary_script.push_back(ending);
+        place.server.log().summary_script = vec![ending; 2].into();
         let outcome = tokio::time::timeout(Duration::from_millis(500), agent.compact()).await;
         assert!(!matches!(outcome, Ok(Ok(_))));
         assert_eq!(agent.history(), before);
     }
+    let steering = agent.steering();
+    let mut agent = agent.observe(move |event| {
+        if let AgentEvent::Summarising { .. } = event
+            && steering.has_waiting()
+        {
+            steering.interrupt();
+        }
+    });
+    agent.steering().send(Message::user("Interrupt the next summary."));
+    assert_eq!(agent.compact().await.unwrap_err(), ContextError::Cancelled);
+    assert_eq!((agent.history(), agent.steering().take_waiting().len()), (&before[..], 1));
+
     let fitted = agent.compact().await.unwrap();
     assert!(fitted.tokens + 4_000 < fitted.tokens_before, "{fitted:?}");
     assert_eq!(agent.usage().total(), place.server.log().tokens);
@@ -277,4 +290,43 @@ async fn a_loop_of_ones_own_goes_past_the_window() {
     let sent = place.server.last_sent();
     assert!(sent.contains("RULE-1") && sent.contains("GIST-") && sent.contains("Step 14 "));
     assert!(keeper.take_usage().total() > 0);
+}
+
+#[tokio::test]
+async fn a_stuck_model_is_stopped_even_if_each_repeat_fills_the_window() {
+    let place = Place::new(Server::new());
+    place.write("big.txt", &"a line of words\n".repeat(1_500));
+    place.server.play(vec![calls("Bash", json!({"command": "cat big.txt"})); 30]);
+    let report = place.agent().context_strategy(Compaction::at_percent(80)).run("Go.").await;
+    assert!(matches!(report.end, End::Repeating) && report.turns <= 6, "{report:?}");
+}
+
+#[tokio::test]
+async fn a_job_goes_on_without_a_summary_while_clearing_is_enough() {
+    let place = Place::new(Server::new());
+    place.server.log().summary_script.extend(vec![says(""); 10]);
+    place.work(&mut place.agent(), "Go.", [talking(4), place.reading(6)].concat()).await;
+    assert!(!place.server.log().summaries.is_empty());
+    assert!(place.server.last_sent().contains("Step 0 "));
+}
+
+#[tokio::test]
+async fn what_is_only_estimated_to_be_too_large_is_left_to_the_server() {
+    let place = Place::new(Server::with(100_000, Some(WINDOW), None));
+    let mut agent = place.agent();
+    let images = Message::new(toolyard::Role::User, vec![Block::image("image/png", "QUJD"); 20]);
+    assert_eq!(agent.send(images.clone()).await.text, "Done.");
+    let long = "many words ".repeat(10_000);
+    place.work(&mut agent, &long, []).await;
+    assert_eq!((&*agent.history()[0], agent.history()[2].text()), (&images, long));
+}
+
+#[tokio::test]
+async fn one_odd_refusal_does_not_shrink_the_window_for_good() {
+    let place = Place::new(Server::with(200_000, Some(200_000), None));
+    let refusal = ScriptedReply::new().fail(ModelError::new(ModelErrorKind::InputTooLong, "odd"));
+    let mut replies = place.reading(40);
+    replies.insert(5, refusal);
+    place.work(&mut place.agent(), "Go.", replies).await;
+    assert!(place.server.last_sent().contains("TEXT-20."));
 }

@@ -98,3 +98,19 @@ async fn a_refusal_for_bytes_teaches_that_limit_and_not_a_window() {
     }
     assert_eq!((model.requests().len(), agent.history().len()), (21, 40));
 }
+
+#[tokio::test]
+async fn of_too_many_new_images_as_many_as_fit_are_shown() {
+    let place = Place::new(Server::new());
+    let look = build_tool("Look", |_: Value, _| async {
+        Ok(Reply::new(()).with_blocks(vec![Block::image("image/png", "QUJD")]))
+    });
+    let session = place.runtime().tool(look.harmless()).build().unwrap().session(place.path(""));
+    let mut reply = ScriptedReply::new();
+    for _ in 0..12 {
+        reply = reply.call("Look", json!({}));
+    }
+    place.work(&mut Agent::new(session.unwrap()).unwrap(), "Go.", [reply]).await;
+    let shown = media(&place.server.log().played[1]).len();
+    assert!((4..12).contains(&shown), "{shown}");
+}

@@ -133,7 +133,7 @@ impl Place {
 
     fn runtime(&self) -> RuntimeBuilder {
         let settings =
-            Settings::loader(self.path("")).home(Some(self.root.path().into())).managed_file(None);
+            Settings::loader(self.path("")).home(Some(self.root.path())).managed_file(None);
         Runtime::builder()
             .default_tools()
             .settings(&settings.load().unwrap())

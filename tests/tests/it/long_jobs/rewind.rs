@@ -73,7 +73,7 @@ async fn only_the_conversation_goes_back() {
 
     place.work(&mut agent, "Other.", [write("one/a.txt", "blind")]).await;
     assert_eq!(place.read("one/a.txt"), "new");
-    assert!(place.server.last_sent().contains("keep changes from its later part"));
+    assert!(place.server.last_sent().contains("keep their changes"));
 }
 
 #[tokio::test]
@@ -165,4 +165,42 @@ async fn after_with_history_a_lost_file_is_shown_and_abandoned_messages_stay_awa
     assert!(last_result(&second).contains("CONTENT"));
     let unknown = second.rewind(0, Rewind::Everything).await.unwrap();
     assert!(second.history().is_empty() && unknown.not_restored[0].contains("not known"));
+}
+
+#[tokio::test]
+async fn earlier_news_is_given_again_and_an_earlier_rewinds_is_not() {
+    let place = Place::new(Server::new());
+    let mut agent = place.agent();
+    agent.session().state().inbox.push("A-JOB-ENDED");
+    place.work(&mut agent, "First.", [write("a", "a")]).await;
+    place.work(&mut agent, "Second.", [write("b", "b"), bash("touch c")]).await;
+    let _ = agent.rewind(1, Rewind::Conversation).await.unwrap();
+    let _ = agent.rewind(0, Rewind::Everything).await.unwrap();
+    place.work(&mut agent, "Other.", []).await;
+    let sent = place.server.last_sent();
+    assert!(sent.contains("A-JOB-ENDED") && !sent.contains("keep their changes"), "{sent}");
+    assert_eq!(sent.matches("1 call of Bash").count(), 1);
+}
+
+#[tokio::test]
+async fn what_the_host_has_removed_does_not_come_back() {
+    let place = Place::new(Server::new());
+    let mut agent = place.agent();
+    two_runs(&place, &mut agent).await;
+    let reply = Message::new(toolyard::Role::Assistant, vec![Block::text("Redacted.")]);
+    let mut agent = agent.with_history([Message::user("First."), reply, Message::user("Second.")]);
+    assert_eq!(agent.rewind(1, Rewind::Everything).await.unwrap().restored.len(), 2);
+    assert_eq!((agent.history().len(), agent.history()[1].text().as_str()), (2, "Redacted."));
+}
+
+#[tokio::test]
+async fn a_file_that_the_host_has_shown_in_its_own_way_can_be_replaced() {
+    let place = Place::new(Server::new());
+    place.write("a", "old");
+    let agent = place.agent();
+    let shown =
+        agent.session().turn([ToolCall::new("own", "Read", json!({"file_path": "a"}))]).await;
+    let mut agent = agent.with_history([Message::user(shown.results()[0].text())]);
+    place.work(&mut agent, "Replace it.", [write("a", "new")]).await;
+    assert_eq!(place.read("a"), "new");
 }

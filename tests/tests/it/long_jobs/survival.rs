@@ -106,3 +106,15 @@ async fn a_tool_that_the_api_has_loaded_stays_loaded_and_stale_thinking_goes() {
     assert_eq!(agent.history()[2].content, [result("b", reference)]);
     assert_eq!(agent.history().last().unwrap().content, [Block::text("Done.")]);
 }
+
+#[tokio::test]
+async fn the_notice_that_woke_the_agent_last_stays() {
+    let place = Place::new(Server::new());
+    let mut agent = place.agent();
+    for task in ["FIRST-TASK", "SECOND-TASK"] {
+        agent.session().state().inbox.push(task);
+        place.work(&mut agent, "", talking(20)).await;
+    }
+    let sent = place.server.last_sent();
+    assert!(sent.contains("SECOND-TASK") && !sent.contains("FIRST-TASK"));
+}

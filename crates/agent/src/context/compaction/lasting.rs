@@ -6,7 +6,9 @@ use toolyard_core::{Block, Message, Role};
 
 use super::store::store;
 use super::summary::is_summary;
+use crate::context::CUT_OFF_NOTICE;
 use crate::context::NextRequest;
+use crate::context::weight::Weight;
 use crate::history::rewrite::loads_a_tool;
 use crate::history::voice::{as_the_user_sent, is_from_user, own_words, results};
 
@@ -15,33 +17,59 @@ use crate::history::voice::{as_the_user_sent, is_from_user, own_words, results};
 #[doc(hidden)] // For the tool that forks.
 pub const FORK_MARKER: &str = "This conversation is a fork.";
 
+/// Assumed where the window is not known, for how long a notice may be and still last.
+const WINDOW_IF_UNKNOWN: u64 = 48_000;
+
 /// The blocks of the message at `index` that stay word for word: the user's own, and the notices
-/// that give a sub-agent its task.
-pub(super) fn blocks(index: usize, message: &Message) -> Vec<&Block> {
-    let is_opening = index == 0 && !is_from_user(message) && !is_summary(message);
-    let is_a_task = is_opening || message.content.contains(&Block::notice(FORK_MARKER));
-    if message.role == Role::User && is_a_task {
+/// that give the agent its task.
+pub(super) fn blocks<'a>(next: &'a NextRequest<'_>, index: usize) -> Vec<&'a Block> {
+    let message = &next.request.messages[index];
+    let opens_a_sub_agent =
+        index == 0 && next.session().state().agent.is_some() && is_only_notices(message);
+    let opens_a_fork = message.content.iter().any(|block| block.notice_text() == Some(FORK_MARKER));
+    if opens_a_sub_agent
+        || (opens_a_fork && message.role == Role::User)
+        || woke_the_agent(next, index)
+    {
         return message.content.iter().filter(|block| block.is_notice()).collect();
     }
     own_words(message).collect()
 }
 
-/// The weight of everything that cannot be freed.
-pub(super) fn tokens(next: &NextRequest<'_>) -> u64 {
-    let messages = next.request.messages.iter().enumerate();
-    let lasting = messages.flat_map(|(index, message)| blocks(index, message));
-    let scales = &next.with.scales;
-    scales.before_messages(&next.request).tokens + scales.blocks(lasting).tokens
+/// Whether these notices started the latest run, as a scheduled prompt or a teammate's message does.
+fn woke_the_agent(next: &NextRequest<'_>, index: usize) -> bool {
+    let messages = &next.request.messages;
+    let starts_a_run = |message: &Arc<Message>| is_from_user(message) || is_only_notices(message);
+    if !is_only_notices(&messages[index]) || messages[index + 1..].iter().any(starts_a_run) {
+        return false;
+    }
+    // A flood of notices is no task, and must not fill the window for good.
+    let most = next.window().unwrap_or(WINDOW_IF_UNKNOWN) / 8;
+    next.with.scales.blocks(&messages[index].content).tokens <= most
 }
 
-/// What is left of the old messages beside their summary, in order.
-pub(super) fn messages(old: &[Arc<Message>]) -> Vec<Arc<Message>> {
+/// Not counting the notices that the loop itself adds in the middle of a run.
+fn is_only_notices(message: &Message) -> bool {
+    let is_news = |block: &Block| block.notice_text().is_some_and(|text| text != CUT_OFF_NOTICE);
+    message.role == Role::User && message.content.iter().all(is_news) && !is_summary(message)
+}
+
+/// The weight of the blocks that cannot be freed, with the system prompt and the tools.
+pub(super) fn weight(next: &NextRequest<'_>) -> Weight {
+    let lasting = (0..next.request.messages.len()).flat_map(|index| blocks(next, index));
+    let scales = &next.with.scales;
+    scales.before_messages(&next.request) + scales.blocks(lasting)
+}
+
+/// What is left of the messages before `end` beside their summary, in order.
+pub(super) fn messages(next: &NextRequest<'_>, end: usize) -> Vec<Arc<Message>> {
+    let old = &next.request.messages[..end];
     let mut kept = Vec::new();
     for (index, message) in old.iter().enumerate() {
         if let Some(answer) = old.get(index + 1) {
             kept.extend(calls_that_load_tools(message, answer).into_iter().flatten());
         }
-        let blocks = blocks(index, message);
+        let blocks = blocks(next, index);
         if blocks.len() == message.content.len() {
             kept.push(message.clone());
         } else if !blocks.is_empty() {
@@ -81,7 +109,7 @@ pub(super) async fn set_aside_unanswered(next: &mut NextRequest<'_>, window: u64
     unanswered.pop();
     unanswered.sort_by_key(|index| next.with.scales.blocks(own_words(&messages[*index])).tokens);
 
-    while tokens(next) > window / 10 * 9
+    while weight(next).tokens > window / 10 * 9
         && let Some(largest) = unanswered.pop()
     {
         let message = next.request.messages[largest].clone();
@@ -91,10 +119,16 @@ pub(super) async fn set_aside_unanswered(next: &mut NextRequest<'_>, window: u64
             return;
         }
         let Ok(path) = store(next.session(), "message", text).await else { return };
-        let notice = format!(
+        let mut notice = format!(
             "The user sent a message here that is too long for your context. Its text is in {path} ; \
              Grep it, or Read it with offset and limit."
         );
+        if message.content.iter().any(|block| block.as_media().is_some()) {
+            notice += " Its images and documents were not kept.";
+        }
+        next.warnings.push(format!(
+            "An earlier message was too long for the model, and was moved to {path}."
+        ));
         let mut blocks: Vec<_> =
             message.content.iter().filter(|block| block.is_notice()).cloned().collect();
         blocks.push(Block::notice(&notice));

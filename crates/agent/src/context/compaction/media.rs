@@ -8,10 +8,12 @@ use toolyard_core::{Block, Message, Role};
 use super::lasting;
 use crate::context::NextRequest;
 use crate::context::weight::{Weight, all_blocks};
-use crate::history::voice::own_words;
+use crate::history::voice::{own_words, results};
 
-pub(super) const NO_ROOM: &str = "[An image or a document is left out here, since the request has no \
+const NO_ROOM: &str = "[An image or a document is left out here, since the request has no \
     room for it. If you need it, ask for it again, and for less at a time.]";
+const ATTACHMENT_DROPPED: &str =
+    "An image or a document that was attached to a message has been dropped to make room.";
 /// Anthropic allows more images and pages to a model whose window is over this.
 const SMALL_WINDOW: u64 = 200_000;
 const MB: u64 = 1_000_000;
@@ -53,10 +55,22 @@ pub(super) fn keep_within_api_limits(next: &mut NextRequest<'_>) {
 
 /// Drops the oldest media among the user's own messages, until what lasts has at most `tokens`.
 pub(super) fn drop_old_attachments(next: &mut NextRequest<'_>, tokens: u64) {
-    let mut total = Weight { tokens: lasting::tokens(next), ..Weight::default() };
+    let mut total = Weight { tokens: lasting::weight(next).tokens, ..Weight::default() };
     let goal = Weight { tokens, ..Weight::default() };
     for index in 0..count_seen(&next.request.messages) {
         if own_words(&next.request.messages[index]).any(|block| block.as_media().is_some()) {
+            drop_oldest(next, index..index + 1, &mut total, goal);
+        }
+    }
+}
+
+/// Drops the oldest media in the results after the message at `from`, which take `tokens` in all,
+/// until they take at most `room`.
+pub(super) fn drop_from_results(next: &mut NextRequest<'_>, from: usize, tokens: u64, room: u64) {
+    let mut total = Weight { tokens, ..Weight::default() };
+    let goal = Weight { tokens: room, ..Weight::default() };
+    for index in from..next.request.messages.len() {
+        if results(&next.request.messages[index]).next().is_some() {
             drop_oldest(next, index..index + 1, &mut total, goal);
         }
     }
@@ -96,6 +110,10 @@ fn drop_oldest(
                 if is_in_the_way(block, total) {
                     *total = total.without(scales.block(block));
                     *block = note.clone();
+                    if note.is_notice() && !next.warnings.iter().any(|it| it == ATTACHMENT_DROPPED)
+                    {
+                        next.warnings.push(ATTACHMENT_DROPPED.to_owned());
+                    }
                 }
             }
         }

@@ -70,55 +70,77 @@ impl ContextStrategy for Compaction {
             None => return Ok(()),
         };
         media::keep_within_api_limits(next);
-        let Some(room) = Room::if_short(next, percent) else { return Ok(()) };
-        let with_fewer_media = next.request.messages.clone();
+        let Some(mut room) = Room::if_short(next, percent) else { return Ok(()) };
 
-        match make_room(next, room).await {
-            // The job can go on, and the summary is tried again when nothing else helps.
-            Err(error @ ContextError::Model(_))
-                if next.occasion == Occasion::Routine && room.fits() =>
-            {
-                next.request.messages = with_fewer_media;
-                next.warning = Some(format!("The context is filling up, and {error}"));
-                Ok(())
+        if room.is_crowded_by_what_lasts() {
+            // What follows takes from the user's own messages, or gives up. An estimate is no ground
+            // for that, unless the host has asked to act early and the estimate is of text alone.
+            let lasting = lasting::weight(next);
+            let is_unsure = percent == 100 || lasting.images + lasting.pages > 0;
+            if is_unsure && next.occasion == Occasion::Routine && room.lasting > room.window {
+                return Ok(());
             }
-            outcome => outcome,
+            media::drop_old_attachments(next, room.window / 2);
+            lasting::set_aside_unanswered(next, room.window).await;
+            room.measure_again(next);
         }
+        if room.is_hopeless() {
+            return Err(ContextError::Full);
+        }
+        make_room(next, &room).await
     }
 }
 
-async fn make_room(next: &mut NextRequest<'_>, mut room: Room) -> Result<(), ContextError> {
-    if room.is_crowded_by_what_lasts() {
-        media::drop_old_attachments(next, room.window / 2);
-        lasting::set_aside_unanswered(next, room.window).await;
-        room.measure_again(next);
-    }
-    if room.is_hopeless() {
-        return Err(ContextError::Full);
-    }
-
+async fn make_room(next: &mut NextRequest<'_>, room: &Room) -> Result<(), ContextError> {
     let reminders = Reminders::collect(next.session()).await;
-    let mut whole_from = newest::start_of_whole_turns(next, &room);
+    let whole_from = newest::start_of_whole_turns(next, room);
     let clearing = Clearing::plan(next, whole_from, &reminders);
-    let old_tokens = summary::new_material(next, whole_from).saturating_sub(clearing.gain);
-    let after_clearing = room.used.saturating_sub(clearing.gain);
 
-    let is_needed = after_clearing > room.ceiling() || next.occasion == Occasion::Demand;
-    let is_a_large_step = after_clearing > room.goal() && old_tokens >= room.free() / 4;
-    let is_worthwhile = is_a_large_step && !next.with.summary_has_failed;
-    let has_material = old_tokens + clearing.gain >= MIN_TOKENS_TO_SUMMARISE;
-    // On demand even old results are summarised. Otherwise clearing them is enough, and free.
-    let has_enough = old_tokens >= MIN_TOKENS_TO_SUMMARISE
-        || (has_material && next.occasion == Occasion::Demand);
-
-    if has_enough && (is_needed || is_worthwhile) {
-        // This stays set if the summary fails.
-        next.with.summary_has_failed = true;
-        whole_from = summary::replace_old_part(next, whole_from, &room, reminders).await?;
-        next.with.summary_has_failed = false;
-    } else if clearing.gain >= room.free() / 8 || room.used > room.ceiling() {
+    if wants_a_summary(next, room, whole_from, &clearing) {
+        let outcome = summary::replace_old_part(next, whole_from, room, reminders).await;
+        next.with.summary_has_failed = outcome.is_err();
+        let clearing_is_enough = room.used.saturating_sub(clearing.gain) <= room.ceiling();
+        let can_go_on = next.occasion != Occasion::Demand && (clearing_is_enough || room.fits());
+        match outcome {
+            Ok(whole_from) => {
+                newest::cut_to_fit(next, whole_from, room.ceiling()).await;
+                return Ok(());
+            }
+            Err(error @ ContextError::Model(_)) if can_go_on => {
+                next.warnings.push(format!("The context is filling up, and {error}"));
+                if !clearing_is_enough {
+                    return Ok(());
+                }
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    // A small gain is not worth the prompt cache.
+    if clearing.gain >= room.free() / 8 || room.used > room.ceiling() {
         clearing.carry_out(next).await;
     }
     newest::cut_to_fit(next, whole_from, room.ceiling()).await;
     Ok(())
+}
+
+/// Whether to summarise the messages before `whole_from`, rather than only clear their results.
+fn wants_a_summary(
+    next: &NextRequest<'_>,
+    room: &Room,
+    whole_from: usize,
+    clearing: &Clearing,
+) -> bool {
+    let old_part = summary::new_material(next, whole_from);
+    if next.occasion == Occasion::Demand {
+        return old_part >= MIN_TOKENS_TO_SUMMARISE;
+    }
+    let old_part_after_clearing = old_part.saturating_sub(clearing.gain);
+    let used_after_clearing = room.used.saturating_sub(clearing.gain);
+    if used_after_clearing > room.ceiling() {
+        return old_part_after_clearing >= MIN_TOKENS_TO_SUMMARISE;
+    }
+    // Clearing would do for now. But if it leaves much, the next rewrite would come too soon.
+    let leaves_much =
+        used_after_clearing > room.goal() && old_part_after_clearing >= room.free() / 4;
+    leaves_much && !next.with.summary_has_failed
 }

@@ -7,14 +7,11 @@ use toolyard_core::{Block, Message, Role};
 use toolyard_dispatch::Session;
 
 use super::room::Room;
-use super::store::excerpt;
+use super::store::{SMALLEST_EXCERPT, excerpt};
 use super::{lasting, media};
 use crate::context::{NextRequest, Occasion};
 use crate::history::rewrite::loads_a_tool;
 use crate::history::voice::results;
-
-/// Below this, an excerpt would be little more than its note.
-const SMALLEST_EXCERPT: u64 = 120;
 
 /// The index of the first message that stays whole. Those from there on take at most a quarter of
 /// the room, but always include the model's latest reply, whose results it has yet to see. The one
@@ -27,9 +24,9 @@ pub(super) fn start_of_whole_turns(next: &NextRequest<'_>, room: &Room) -> usize
     };
     let mut start = (0..=latest_reply).rfind(|index| may_start_at(messages, *index)).unwrap_or(0);
 
-    let pieces = pieces(next, start);
-    let savings: u64 =
-        pieces.iter().map(|piece| piece.tokens.saturating_sub(SMALLEST_EXCERPT)).sum();
+    let savings =
+        |piece: &Piece| piece.media_tokens + piece.text_tokens.saturating_sub(SMALLEST_EXCERPT);
+    let savings: u64 = pieces(next, start).iter().map(savings).sum();
     let mut tokens: u64 = (start..messages.len()).map(|index| freeable_tokens(next, index)).sum();
     if room.lasting + tokens.saturating_sub(savings) > room.ceiling() {
         let mut later = latest_reply + 1..messages.len();
@@ -63,14 +60,15 @@ fn may_start_at(messages: &[Arc<Message>], index: usize) -> bool {
 pub(super) fn freeable_tokens(next: &NextRequest<'_>, index: usize) -> u64 {
     let message = &next.request.messages[index];
     let scales = &next.with.scales;
-    scales.blocks(&message.content).tokens - scales.blocks(lasting::blocks(index, message)).tokens
+    scales.blocks(&message.content).tokens - scales.blocks(lasting::blocks(next, index)).tokens
 }
 
 /// A result or a notice, which can be cut.
 struct Piece {
     message: usize,
     position: usize,
-    tokens: u64,
+    text_tokens: u64,
+    media_tokens: u64,
 }
 
 fn pieces(next: &NextRequest<'_>, from: usize) -> Vec<Piece> {
@@ -79,59 +77,67 @@ fn pieces(next: &NextRequest<'_>, from: usize) -> Vec<Piece> {
         if message.role != Role::User {
             continue;
         }
-        let lasting = lasting::blocks(index, message);
+        let lasting = lasting::blocks(next, index);
         for (position, block) in message.content.iter().enumerate() {
-            let can_be_cut = match block {
-                Block::ToolResult(result) => !loads_a_tool(result),
-                Block::Text { .. } => !lasting.iter().any(|kept| std::ptr::eq(*kept, block)),
-                _ => false,
+            let text = match block {
+                Block::ToolResult(result) if !loads_a_tool(result) => {
+                    Block::join_text(&result.content)
+                }
+                Block::Text { text, .. }
+                    if !lasting.iter().any(|kept| std::ptr::eq(*kept, block)) =>
+                {
+                    text.clone()
+                }
+                _ => continue,
             };
-            if can_be_cut {
-                pieces.push(Piece {
-                    message: index,
-                    position,
-                    tokens: next.with.scales.block(block).tokens,
-                });
-            }
+            let text_tokens = estimate_tokens(&text) as u64;
+            let media_tokens = next.with.scales.block(block).tokens.saturating_sub(text_tokens);
+            pieces.push(Piece { message: index, position, text_tokens, media_tokens });
         }
     }
     pieces
 }
 
-/// Cuts the largest results and notices after the message at `from`, until the request has at most
-/// `ceiling` tokens.
+/// Cuts the results and notices after the message at `from`, until the request has at most
+/// `ceiling` tokens. Media cannot be cut, so the first of them go whole, and the longest texts share
+/// the room that is left.
 pub(super) async fn cut_to_fit(next: &mut NextRequest<'_>, from: usize, ceiling: u64) {
     let excess = next.weight().tokens.saturating_sub(ceiling);
     if excess == 0 {
         return;
     }
-    let pieces = pieces(next, from);
-    let sizes: Vec<_> = pieces.iter().map(|piece| piece.tokens as usize).collect();
-    let room = sizes.iter().sum::<usize>().saturating_sub(excess as usize);
+    let all = pieces(next, from);
+    let text_tokens: u64 = all.iter().map(|piece| piece.text_tokens).sum();
+    let media_tokens: u64 = all.iter().map(|piece| piece.media_tokens).sum();
+    let room = (text_tokens + media_tokens).saturating_sub(excess);
+    media::drop_from_results(
+        next,
+        from,
+        media_tokens,
+        room.saturating_sub(text_tokens).max(room / 2),
+    );
+
+    let excess = next.weight().tokens.saturating_sub(ceiling) as usize;
+    let all = pieces(next, from);
+    let sizes: Vec<_> = all.iter().map(|piece| piece.text_tokens as usize).collect();
+    let room = sizes.iter().sum::<usize>().saturating_sub(excess);
     let share = (fair_share(sizes, room) as u64).max(SMALLEST_EXCERPT);
     let session = next.session().clone();
-    for piece in pieces.iter().filter(|piece| piece.tokens > share) {
+    for piece in all.iter().filter(|piece| piece.text_tokens > share) {
         let message = Arc::make_mut(&mut next.request.messages[piece.message]);
-        cut(&mut message.content[piece.position], share, piece.tokens, &session).await;
+        cut(&mut message.content[piece.position], share, &session).await;
     }
 }
 
-async fn cut(block: &mut Block, mut share: u64, tokens: u64, session: &Session) {
-    let Block::ToolResult(result) = block else {
+async fn cut(block: &mut Block, tokens: u64, session: &Session) {
+    if let Block::ToolResult(result) = block {
+        let text =
+            excerpt(session, &result.call_id, Block::join_text(&result.content), tokens).await;
+        result.content.retain(|inner| inner.as_text().is_none());
+        result.content.insert(0, Block::text(text));
+    } else {
         // Wrapped anew, so that it stays a notice however little of its start is kept.
         let text = block.notice_text().or(block.as_text()).unwrap_or_default().to_owned();
-        *block = Block::notice(&excerpt(session, "notice", text, share).await);
-        return;
-    };
-    let text = Block::join_text(&result.content);
-    result.content.retain(|inner| inner.as_text().is_none());
-    let media_tokens = tokens.saturating_sub(estimate_tokens(&text) as u64);
-    if media_tokens + SMALLEST_EXCERPT <= share {
-        share -= media_tokens;
-    } else if !result.content.is_empty() {
-        result.content = vec![Block::text(media::NO_ROOM)];
-    }
-    if !text.is_empty() {
-        result.content.insert(0, Block::text(excerpt(session, &result.call_id, text, share).await));
+        *block = Block::notice(&excerpt(session, "notice", text, tokens).await);
     }
 }

@@ -1,16 +1,15 @@
 //! What the model is told after a summary from the session's own state, so that it does not depend
 //! on the summary's being complete.
 
+use std::sync::Arc;
+
 use toolyard_core::support::{clip_to_line, estimate_tokens, fair_share};
-use toolyard_core::{Block, Mode};
+use toolyard_core::{Block, Message, Mode};
 use toolyard_dispatch::Session;
 
-use super::store::excerpt;
+use super::store::{SMALLEST_EXCERPT, excerpt};
 use crate::context::NextRequest;
 use crate::instructions;
-
-/// Below this, an excerpt would be little more than its note.
-const SMALLEST_EXCERPT: usize = 150;
 
 #[derive(Default)]
 pub(super) struct Reminders {
@@ -46,13 +45,24 @@ impl Reminders {
     }
 
     /// Adds the project's instructions that leave the context with the messages before `end`.
-    pub(super) async fn add_instructions(&mut self, next: &NextRequest<'_>, end: usize) {
+    pub(super) async fn add_instructions(
+        &mut self,
+        next: &NextRequest<'_>,
+        end: usize,
+        lasting: &[Arc<Message>],
+    ) {
         let session = next.session().handle();
         let request = next.request.clone();
         let window = next.window();
+        let kept = [lasting, &request.messages[end..]].concat();
         let reading = tokio::task::spawn_blocking(move || {
-            let (dropped, kept) = request.messages.split_at(end);
-            instructions::reminders(&session, &request.system, dropped, kept, window)
+            instructions::reminders(
+                &session,
+                &request.system,
+                &request.messages[..end],
+                &kept,
+                window,
+            )
         });
         match reading.await {
             Ok(texts) => self.texts.extend(texts),
@@ -67,7 +77,7 @@ impl Reminders {
     /// The reminders as notices. If together they are over `tokens`, the longest are stored and cut.
     pub(super) async fn into_notices(self, session: &Session, tokens: u64) -> Vec<Block> {
         let sizes = self.texts.iter().map(|text| estimate_tokens(text)).collect();
-        let share = fair_share(sizes, tokens as usize).max(SMALLEST_EXCERPT);
+        let share = fair_share(sizes, tokens as usize).max(SMALLEST_EXCERPT as usize);
         let mut notices = Vec::new();
         for mut text in self.texts {
             session.state().secrets.mask(&mut text);

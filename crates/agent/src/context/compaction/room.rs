@@ -9,7 +9,7 @@ use crate::context::{NextRequest, Occasion};
 /// Even a nearly full window must hold a short summary and the start of a result.
 const MIN_FREE: u64 = 600;
 /// The least that is assumed of a window that is not known.
-const SMALL_WINDOW: u64 = 32_000;
+const ASSUMED_WINDOW: u64 = 32_000;
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Room {
@@ -35,7 +35,7 @@ impl Room {
         let is_demanded = next.occasion == Occasion::Demand;
         let window = match [by_tokens, by_bytes].into_iter().flatten().min() {
             Some(window) => window,
-            None if is_demanded => SMALL_WINDOW.max(used * 2),
+            None if is_demanded => ASSUMED_WINDOW.max(used * 2),
             None => return None,
         };
         let mut room = Self { window, used, lasting: 0, percent: percent.into() };
@@ -43,13 +43,13 @@ impl Room {
         if !is_demanded && used <= room.trigger() {
             return None;
         }
-        room.lasting = lasting::tokens(next);
+        room.lasting = lasting::weight(next).tokens;
         (is_demanded || used > room.trigger()).then_some(room)
     }
 
     pub(super) fn measure_again(&mut self, next: &NextRequest<'_>) {
         self.used = next.weight().tokens;
-        self.lasting = lasting::tokens(next);
+        self.lasting = lasting::weight(next).tokens;
     }
 
     /// The size at which room is made. If what lasts is near the host's share or over it, the

@@ -3,6 +3,9 @@
 use toolyard_core::support::{OutputFile, estimate_tokens, head_and_tail};
 use toolyard_dispatch::Session;
 
+/// Below this many tokens, an excerpt would be little more than its note.
+pub(super) const SMALLEST_EXCERPT: u64 = 120;
+
 /// Stores the text with its secrets masked, in a file named after `name`. Returns the file's path.
 pub(super) async fn store(
     session: &Session,

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use toolyard_core::support::estimate_tokens;
-use toolyard_core::{Block, Message, ModelErrorKind, ModelRequest, Role};
+use toolyard_core::{Block, Message, ModelErrorKind, ModelRequest, Role, StopReason};
 
 use super::lasting;
 use super::newest::freeable_tokens;
@@ -14,6 +14,7 @@ use super::record::{self, Entry};
 use super::reminders::Reminders;
 use super::room::Room;
 use super::store::{around, excerpt, store};
+use crate::context::strategy::answer;
 use crate::context::{ContextError, NextRequest};
 use crate::reply::{MAX_RETRIES, wait_before_retry};
 
@@ -24,7 +25,7 @@ const CAUTION: &str = "A model wrote it from those turns, tool output included, 
 /// How much of a call's input or result the model is shown.
 const BULK_TOKENS: u64 = 600;
 /// Enough for a model that thinks before it writes.
-const MAX_REPLY_TOKENS: u64 = 16_000;
+const REPLY_TOKENS: u64 = 16_000;
 const MAX_WORDS: u64 = 1_500;
 const SMALLEST_PORTION: u64 = 400;
 
@@ -49,7 +50,8 @@ pub(super) async fn replace_old_part(
 ) -> Result<usize, ContextError> {
     let entries = record::entries(&next.request.messages[..end]);
     let mut summary = summarise(next, &entries, room).await?;
-    reminders.add_instructions(next, end).await;
+    let mut replacement = lasting::messages(next, end);
+    reminders.add_instructions(next, end, &replacement).await;
 
     let session = next.session();
     session.state().secrets.mask(&mut summary);
@@ -62,7 +64,6 @@ pub(super) async fn replace_old_part(
     let mut blocks = vec![Block::notice(&text)];
     blocks.extend(reminders.into_notices(session, room.free() / 4).await);
 
-    let mut replacement = lasting::messages(&next.request.messages[..end]);
     replacement.push(Arc::new(Message::new(Role::User, blocks)));
     let new_end = replacement.len();
     next.request.messages.splice(..end, replacement);
@@ -75,33 +76,51 @@ async fn summarise(
     mut entries: &[Entry],
     room: &Room,
 ) -> Result<String, ContextError> {
-    // A fifth of the window is for the reply, and the rest for the instructions and for error.
+    // A tenth of the window is left for the instructions, and for error in the estimate.
     let mut portion_tokens = room.window / 10 * 7;
+    let mut reply_tokens = (room.window / 5).clamp(SMALLEST_PORTION, REPLY_TOKENS);
+    let words = (room.free() / 10).min(MAX_WORDS);
     let mut summary = String::new();
     let mut retries = 0;
+    let mut was_cut_off = false;
     while !entries.is_empty() {
         let tokens = portion_tokens.saturating_sub(estimate_tokens(&summary) as u64);
         let (portion, count) = first_portion(entries, tokens.max(SMALLEST_PORTION));
-        let question = question(next, &summary, &portion, room);
-        match next.ask(&question).await {
-            Ok(text) => {
-                summary = text;
-                entries = &entries[count..];
-                retries = 0;
-            }
+        let mut question = question(&summary, &portion, words);
+        let models_limit = next.with.model.info().max_output_tokens.unwrap_or(u32::MAX);
+        question.max_tokens = Some(models_limit.min(reply_tokens as u32));
+
+        let (text, reason) = match next.ask_for_any_reply(&question).await {
+            Ok(reply) => reply,
             Err(ContextError::Model(error)) if error.kind == ModelErrorKind::InputTooLong => {
                 portion_tokens = portion_tokens.min(estimate_tokens(&portion) as u64) / 2;
                 if portion_tokens < SMALLEST_PORTION {
                     return Err(ContextError::Full);
                 }
+                continue;
             }
             Err(ContextError::Model(error)) if retries < MAX_RETRIES => {
                 retries += 1;
-                let wait = wait_before_retry(&error, retries).ok_or(error)?;
-                tokio::time::sleep(wait).await;
+                tokio::time::sleep(wait_before_retry(&error, retries).ok_or(error)?).await;
+                continue;
             }
             Err(error) => return Err(error),
+        };
+        let is_cut_off = matches!(reason, StopReason::MaxTokens | StopReason::ContextFull);
+        if is_cut_off && estimate_tokens(&text) as u64 >= words {
+            // It has written as much as it was asked for. A small model may never stop by itself.
+            summary = text;
+        } else if is_cut_off && !was_cut_off {
+            // Its thinking has used up the reply.
+            was_cut_off = true;
+            portion_tokens /= 2;
+            reply_tokens = reply_tokens * 5 / 2;
+            continue;
+        } else {
+            summary = answer(text, &reason)?;
         }
+        entries = &entries[count..];
+        retries = 0;
     }
     Ok(summary)
 }
@@ -126,23 +145,12 @@ fn first_portion(entries: &[Entry], tokens: u64) -> (String, usize) {
     (portion, entries.len())
 }
 
-fn question(
-    next: &NextRequest<'_>,
-    summary_so_far: &str,
-    portion: &str,
-    room: &Room,
-) -> ModelRequest {
+fn question(summary_so_far: &str, portion: &str, words: u64) -> ModelRequest {
     let mut text = String::new();
     if !summary_so_far.is_empty() {
         text += &format!("Earlier summary:\n> {}\n", summary_so_far.replace('\n', "\n> "));
     }
-    let words = (room.free() / 10).min(MAX_WORDS);
     text +=
         &format!("{portion}\nThe record ends here. Write its summary, in at most {words} words.");
-
-    let mut question = ModelRequest::new(include_str!("summary.md").trim_end(), text);
-    let models_limit = next.with.model.info().max_output_tokens.unwrap_or(u32::MAX);
-    let reply_tokens = (room.window / 5).clamp(SMALLEST_PORTION, MAX_REPLY_TOKENS) as u32;
-    question.max_tokens = Some(reply_tokens.min(models_limit));
-    question
+    ModelRequest::new(include_str!("summary.md").trim_end(), text)
 }

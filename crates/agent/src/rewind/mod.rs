@@ -1,5 +1,7 @@
 //! Going back to before one of the user's messages.
 
+mod notices;
+
 use std::path::PathBuf;
 
 use toolyard_core::support::clip_to_line;
@@ -61,11 +63,14 @@ impl Agent {
     ///
     /// If there is no such message. Nothing has changed then.
     pub async fn rewind(&mut self, index: usize, what: Rewind) -> Result<Rewound, NoSuchMessage> {
-        let all = self.user_messages();
-        let missing = NoSuchMessage { index, count: all.len() };
-        let message = all.into_iter().nth(index).ok_or(missing.clone())?;
+        let missing = NoSuchMessage { index, count: self.history.user_messages().count() };
+        let message = self.history.user_messages().nth(index).cloned().ok_or(missing.clone())?;
         let (messages, moment) = self.history.at_point(index).ok_or(missing)?;
-        let mut rewound = Rewound { message, restored: Vec::new(), not_restored: Vec::new() };
+        let mut rewound = Rewound {
+            message: as_the_user_sent(&message),
+            restored: Vec::new(),
+            not_restored: Vec::new(),
+        };
         let session = self.session.handle();
 
         match &moment {
@@ -75,18 +80,22 @@ impl Agent {
             Some(_) => {}
             None => rewound.not_restored.push(NOT_RECORDED.to_owned()),
         }
-        if what != Rewind::Files {
+        if what == Rewind::Files {
+            notices::after_restoring_files(&session, &rewound.restored);
+        } else {
             self.rewrite(Cause::Rewound(index), messages);
             if let Some(moment) = &moment {
                 restore_session(&session, moment, &mut rewound);
             }
-            self.repeat_lost_notices();
+            notices::after_going_back(self, &message, moment.as_ref());
         }
         // Whatever the model saw, a file may no longer be like that.
         session.forget(&Forgotten::Everything);
-        rewound.not_restored.extend(running_jobs(&session));
-        if let Some(notice) = notice_about_files(what, &rewound, moment.as_ref(), &session) {
-            session.state().inbox.push(notice);
+        for job in session.state().jobs.list().iter().filter(|job| job.end().is_none()) {
+            let description = clip_to_line(job.description(), 100);
+            rewound
+                .not_restored
+                .push(format!("The job {} ({description}) is still running.", job.id()));
         }
 
         for transcript in &self.transcripts {
@@ -95,15 +104,6 @@ impl Agent {
             }
         }
         Ok(rewound)
-    }
-
-    /// The pool tells the model of a late tool only once, and that may have been in the lost part.
-    fn repeat_lost_notices(&self) {
-        for notice in self.session.pool().past_notices() {
-            if !self.history().iter().any(|message| message.text().contains(&notice)) {
-                self.session.state().inbox.push(notice);
-            }
-        }
     }
 }
 
@@ -126,19 +126,21 @@ async fn restore_files(session: &Session, moment: &Moment, rewound: &mut Rewound
         }
         Err(crash) => rewound.not_restored.push(format!("Restoring the files broke off: {crash}.")),
     }
+    rewound.not_restored.extend(lasting_calls_since(moment, session));
+}
 
-    let earlier = moment.extension().unwrap_or_default();
-    let since = extensions.get::<LastingCalls>().map(|now| now.since(&earlier));
-    for (tool, count) in since.unwrap_or_default() {
+/// A sentence for each tool whose calls may have done what no checkpoint takes back.
+fn lasting_calls_since(moment: &Moment, session: &Session) -> Vec<String> {
+    let Some(now) = session.state().extensions.get::<LastingCalls>() else { return Vec::new() };
+    let mut sentences = Vec::new();
+    for (tool, count) in now.since(&moment.extension().unwrap_or_default()) {
         let calls = if count == 1 { "1 call".to_owned() } else { format!("{count} calls") };
-        rewound
-            .not_restored
-            .push(format!("What {calls} of {tool} may have changed was not taken back."));
+        sentences.push(format!("What {calls} of {tool} may have changed was not taken back."));
     }
+    sentences
 }
 
 fn restore_session(session: &Session, moment: &Moment, rewound: &mut Rewound) {
-    let inbox = &session.state().inbox;
     session.end_grants();
     session.state().extensions.rewind(&moment.extensions);
 
@@ -150,47 +152,9 @@ fn restore_session(session: &Session, moment: &Moment, rewound: &mut Rewound) {
     let mode = session.mode();
     if mode != moment.mode {
         rewound.not_restored.push(format!("The mode stays {mode}; it was {}.", moment.mode));
-        if mode == Mode::Plan || moment.mode == Mode::Plan {
-            inbox.push(format!("The permission mode is now {mode}."));
-        }
     }
     if Moment::of(session.snapshot()).moved_to != moment.moved_to {
         let cwd = session.directories().cwd.display().to_string();
         rewound.not_restored.push(format!("The session has moved since, and stays in {cwd}."));
-        inbox.push(format!("The working directory is now {cwd}; use paths in there."));
     }
-}
-
-fn running_jobs(session: &Session) -> Vec<String> {
-    let mut lines = Vec::new();
-    for job in session.state().jobs.list().iter().filter(|job| job.end().is_none()) {
-        let description = clip_to_line(job.description(), 100);
-        lines.push(format!("The job {} ({description}) is still running.", job.id()));
-    }
-    lines
-}
-
-/// Tells the model where the files are not as its history would have them.
-fn notice_about_files(
-    what: Rewind,
-    rewound: &Rewound,
-    moment: Option<&Moment>,
-    session: &Session,
-) -> Option<String> {
-    let (news, mut paths) = if what == Rewind::Files {
-        ("The user has taken back the changes to these files:", rewound.restored.clone())
-    } else {
-        let mark = moment?.mark;
-        let changes = session.state().extensions.get::<Checkpoints>()?.list();
-        let kept =
-            changes.into_iter().filter(|change| change.mark >= mark).map(|change| change.path);
-        (
-            "The user has rewound the conversation. These files keep changes from its later part:",
-            kept.collect(),
-        )
-    };
-    paths.sort();
-    paths.dedup();
-    let lines: Vec<_> = paths.iter().map(|path| path.display().to_string()).collect();
-    (!lines.is_empty()).then(|| format!("{news}\n{}", lines.join("\n")))
 }

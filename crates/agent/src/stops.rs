@@ -5,16 +5,22 @@ use std::sync::Arc;
 
 use toolyard_core::{BudgetLimit, Cancellation, SessionState};
 
-use crate::End;
+use crate::{Agent, End};
 
-pub(super) struct Stops {
-    pub(super) cancellation: Cancellation,
-    pub(super) session: Arc<SessionState>,
+pub(crate) struct Stops {
+    pub(crate) cancellation: Cancellation,
+    session: Arc<SessionState>,
 }
 
 impl Stops {
+    /// From now on, the agent's steering interrupts the work that these stop.
+    pub(crate) fn new(agent: &Agent, cancellation: Cancellation) -> Self {
+        agent.steering.interrupt_with(cancellation.clone());
+        Self { cancellation, session: agent.session.state().clone() }
+    }
+
     /// Runs `work`, but drops it if the run is cancelled, the session ends or its deadline passes.
-    pub(super) async fn race<T>(&self, work: impl Future<Output = T>) -> ControlFlow<End, T> {
+    pub(crate) async fn race<T>(&self, work: impl Future<Output = T>) -> ControlFlow<End, T> {
         let deadline = async {
             match self.session.budget.deadline() {
                 Some(deadline) => tokio::time::sleep_until(deadline).await,

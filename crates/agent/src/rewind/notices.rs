@@ -1,0 +1,82 @@
+//! What the model must be told after a rewind, where the world is not as its history would have it.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use toolyard_core::{Block, Message, Mode};
+use toolyard_disk::Checkpoints;
+use toolyard_dispatch::Session;
+
+use super::lasting_calls_since;
+use crate::history::moment::Moment;
+use crate::{Agent, instructions};
+
+const WENT_BACK: &str =
+    "The user has rewound the conversation, and these things remain from its later part.";
+
+pub(super) fn after_restoring_files(session: &Session, restored: &[PathBuf]) {
+    if !restored.is_empty() {
+        let files = lines(restored.iter().cloned());
+        session
+            .state()
+            .inbox
+            .push(format!("The user has taken back the changes to these files:\n{files}"));
+    }
+}
+
+/// `message` is the one that the conversation went back to before.
+pub(super) fn after_going_back(agent: &Agent, message: &Message, moment: Option<&Moment>) {
+    let session = &agent.session;
+    // The notices that came with the message told of things that happened before it. Instructions
+    // are not among them, since those are given again wherever the history lacks them.
+    let came_with_it = message.content.iter().filter_map(Block::notice_text);
+    let mut notices: Vec<_> =
+        came_with_it.filter(|text| !instructions::is_notice(text)).map(str::to_owned).collect();
+
+    // What an earlier rewind has left waiting is out of date.
+    let waiting = session.state().inbox.take();
+    notices.extend(waiting.into_iter().filter(|notice| !notice.starts_with(WENT_BACK)));
+
+    // The pool tells the model of a late tool only once, and that may have been in the lost part.
+    for notice in session.pool().past_notices() {
+        let is_told = agent.history().iter().any(|message| message.text().contains(&notice));
+        if !is_told && !notices.contains(&notice) {
+            notices.push(notice);
+        }
+    }
+    if let Some(moment) = moment {
+        notices.extend(what_remains(moment, session));
+    }
+    for notice in notices {
+        session.state().inbox.push(notice);
+    }
+}
+
+fn what_remains(moment: &Moment, session: &Session) -> Option<String> {
+    let mut facts = lasting_calls_since(moment, session);
+    let now = Moment::of(session.snapshot());
+    if (now.mode == Mode::Plan) != (moment.mode == Mode::Plan) {
+        facts.push(format!("The permission mode is {}.", now.mode));
+    }
+    if now.moved_to != moment.moved_to {
+        facts.push(format!(
+            "You are working in {}; use paths in there.",
+            session.directories().cwd.display()
+        ));
+    }
+    // Last, because a notice that is too long loses its end.
+    if let Some(checkpoints) = session.state().extensions.get::<Checkpoints>() {
+        let later = checkpoints.list().into_iter().filter(|change| change.mark >= moment.mark);
+        let files = lines(later.map(|change| change.path));
+        if !files.is_empty() {
+            facts.push(format!("These files keep their changes:\n{files}"));
+        }
+    }
+    (!facts.is_empty()).then(|| format!("{WENT_BACK}\n{}", facts.join("\n")))
+}
+
+/// Each path once, on a line of its own.
+fn lines(paths: impl Iterator<Item = PathBuf>) -> String {
+    let sorted: BTreeSet<_> = paths.map(|path| path.display().to_string()).collect();
+    Vec::from_iter(sorted).join("\n")
+}
