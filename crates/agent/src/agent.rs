@@ -277,7 +277,7 @@ impl Agent {
 
     pub(crate) fn append(&mut self, message: impl Into<Arc<Message>>) {
         let message = message.into();
-        self.history.push(message.clone(), || Some(Moment::of(self.session.snapshot())));
+        self.history.push(message.clone(), || Some(Moment::of(&self.session)));
         for transcript in &self.transcripts {
             transcript.record(|saved| saved.put_new_message(&message, &self.session));
         }

@@ -154,7 +154,7 @@ fn restore_session(session: &Session, moment: &Moment, rewound: &mut Rewound) {
             inbox.push(format!("The permission mode is now {mode}."));
         }
     }
-    if Moment::of(session.snapshot()).moved_to != moment.moved_to {
+    if Moment::of(session).moved_to != moment.moved_to {
         let cwd = session.directories().cwd.display().to_string();
         rewound.not_restored.push(format!("The session has moved since, and stays in {cwd}."));
         inbox.push(format!("The working directory is now {cwd}; use paths in there."));

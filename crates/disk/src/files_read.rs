@@ -4,6 +4,7 @@ use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use toolyard_core::support::delta::{Delta, LastSeen};
 use toolyard_core::support::lock;
 use toolyard_core::{BoxError, ChildKind, Extension, Forgotten, Inherit};
 
@@ -31,7 +32,7 @@ struct Record {
     always_show: bool,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 struct Known {
     content: Option<Fingerprint>,
     /// Results that the model can still see, each with the id of its call.
@@ -144,6 +145,16 @@ impl FilesRead {
 }
 
 impl Record {
+    fn state(&self) -> saved::State<'_, PathBuf, Known> {
+        saved::State {
+            version: VERSION,
+            fields: json!({ "always_show": self.always_show }),
+            list_name: "files",
+            items: self.files.iter().collect(),
+            save_item: |path, known| serde_json::to_value((path, known)),
+        }
+    }
+
     fn touch(&mut self, path: &Path) -> &mut Known {
         if self.files.len() >= MAX_FILES && !self.files.contains_key(path) {
             let oldest = self.files.values().map(|known| known.used).min();
@@ -164,11 +175,11 @@ impl Extension for FilesRead {
     }
 
     fn save(&self) -> Value {
-        let record = lock(&self.0);
-        saved::save(
-            VERSION,
-            json!({ "files": saved::list(&record.files), "always_show": record.always_show }),
-        )
+        lock(&self.0).state().save()
+    }
+
+    fn save_change(&self, seen: &mut LastSeen) -> Option<Delta> {
+        lock(&self.0).state().save_change(seen)
     }
 
     fn restore(state: &Value) -> Result<Self, BoxError> {

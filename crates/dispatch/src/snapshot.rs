@@ -67,7 +67,7 @@ impl Snapshot {
         (self.0.mode, self.0.moved_to, extensions)
     }
 
-    pub(crate) fn of(session: &SessionInner) -> Self {
+    pub(crate) fn of(session: &SessionInner, extensions: BTreeMap<String, Value>) -> Self {
         let state = &session.state;
         let permissions = session.permissions();
         // The inbox can be read only by emptying it.
@@ -100,7 +100,7 @@ impl Snapshot {
             pool: session.pool.save(),
             stale_extensions: state.extensions.stale(),
             rewound_extensions: state.extensions.missed_rewinds(),
-            extensions: state.extensions.save(),
+            extensions,
             notices: notices.into_iter().map(|notice| session.masked(notice)).collect(),
             running_jobs: running.map(|job| session.masked(job)).collect(),
         })

@@ -3,7 +3,6 @@
 //! An agent and its transcript each keep a [`History`] and make the same changes to it. Reading a
 //! transcript makes them again, which is how the points outlive a restart.
 
-pub(crate) mod delta;
 pub(crate) mod moment;
 pub(crate) mod rewrite;
 pub(crate) mod voice;
@@ -13,8 +12,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use toolyard_core::Message;
+use toolyard_core::support::delta::Delta;
 
-use self::delta::Delta;
 use self::moment::Moment;
 use self::voice::{as_the_user_sent, is_from_user};
 
@@ -35,8 +34,9 @@ struct Point {
     length: usize,
     /// Where those are, once the history has been rewritten. Until then they are still its start.
     set_aside: Option<Arc<[Arc<Message>]>>,
-    /// How its moment differs from that of the point before. A moment is null if it is not known.
-    moment: Delta,
+    /// The [`Delta`] from the moment of the point before to its own, as JSON text, which takes far
+    /// less memory than values do. A moment is null if it is not known.
+    moment: Box<str>,
 }
 
 /// Why a history changed other than by growing. Transcripts store this.
@@ -70,8 +70,8 @@ impl History {
     }
 
     fn add_point(&mut self, message: Arc<Message>, length: usize, moment: Value) {
-        let change = Delta::between(&self.latest_moment, &moment);
-        self.points.push(Point { message, length, set_aside: None, moment: change });
+        let change = json!(Delta::between(&self.latest_moment, &moment)).to_string();
+        self.points.push(Point { message, length, set_aside: None, moment: change.into() });
         self.latest_moment = moment;
     }
 
@@ -130,7 +130,8 @@ impl History {
 fn moment_after(points: &[Point]) -> Value {
     let mut moment = Value::Null;
     for point in points {
-        moment = point.moment.apply(moment).unwrap_or_default();
+        let change = serde_json::from_str::<Delta>(&point.moment).ok();
+        moment = change.and_then(|change| change.apply(moment)).unwrap_or_default();
     }
     moment
 }

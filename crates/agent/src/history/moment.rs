@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolyard_core::{Extension, Mode};
 use toolyard_disk::Checkpoints;
-use toolyard_dispatch::Snapshot;
+use toolyard_dispatch::{Session, Snapshot};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Moment {
@@ -23,10 +23,17 @@ pub(crate) struct Moment {
 }
 
 impl Moment {
-    pub(crate) fn of(snapshot: Snapshot) -> Self {
+    pub(crate) fn of(session: &Session) -> Self {
+        let extensions = &session.state().extensions;
+        let position = extensions.get::<Checkpoints>().map(|checkpoints| checkpoints.position());
+        Self::new(session.snapshot_with(extensions.save_except(Checkpoints::SAVED_AS)), position)
+    }
+
+    /// The checkpoints may be many, so a moment keeps only their position, which is `None` if there
+    /// have been none.
+    pub(crate) fn new(snapshot: Snapshot, position: Option<(u64, usize)>) -> Self {
         let (mode, moved_to, mut extensions) = snapshot.into_moment();
-        let checkpoints = Checkpoints::SAVED_AS.and_then(|key| extensions.remove(key));
-        let position = checkpoints.as_ref().and_then(Checkpoints::saved_position);
+        extensions.retain(|key, _| Some(key.as_str()) != Checkpoints::SAVED_AS);
         let (mark, changes) = position.unwrap_or_default();
         Self { mode, moved_to, mark, changes, extensions }
     }

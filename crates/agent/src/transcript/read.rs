@@ -6,11 +6,11 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use toolyard_core::Message;
+use toolyard_core::support::delta::Delta;
 
 use super::file::invalid;
 use super::state::State;
 use crate::history::Cause;
-use crate::history::delta::Delta;
 
 #[derive(Default)]
 pub(super) struct Reader {

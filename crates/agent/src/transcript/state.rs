@@ -1,19 +1,24 @@
 //! What a transcript holds, and the records that bring it up to date with an agent.
 
+use std::collections::{BTreeMap, HashMap};
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
-use toolyard_core::{Message, Secrets};
+use toolyard_core::support::delta::{Delta, LastSeen};
+use toolyard_core::{Extension, Message, Secrets};
+use toolyard_disk::Checkpoints;
 use toolyard_dispatch::{Session, Snapshot};
 
-use crate::history::delta::Delta;
 use crate::history::moment::Moment;
 use crate::history::rewrite::only_grows;
 use crate::history::voice::{is_from_user, results};
 use crate::history::{Cause, History};
 use crate::steering::Waiting;
 use crate::{Agent, Steering};
+
+/// The field of a snapshot that holds the extensions.
+const EXTENSIONS: &str = "extensions";
 
 /// What the file will hold once `unwritten` is written.
 #[derive(Default)]
@@ -23,6 +28,8 @@ pub(crate) struct State {
     pub(super) waiting: Waiting,
     /// The fields of the latest snapshot; empty if there is none.
     pub(super) snapshot: Map<String, Value>,
+    /// What each extension keeps, to tell how it differs from `snapshot`.
+    seen: HashMap<&'static str, LastSeen>,
     /// Since the user's last message there has been a snapshot, or a call that may have changed
     /// the session.
     has_new_snapshot: bool,
@@ -49,7 +56,7 @@ impl State {
         if is_from_user(&message) {
             // A host that saves only now and then has no snapshot from just before each message.
             if self.has_new_snapshot || !self.has_new_calls {
-                moment = self.latest_snapshot().ok().flatten().map(Moment::of);
+                moment = self.latest_moment();
             }
             self.has_new_snapshot = false;
             self.has_new_calls = false;
@@ -81,11 +88,27 @@ impl State {
         })
     }
 
+    fn latest_moment(&mut self) -> Option<Moment> {
+        // The checkpoints are lifted out meanwhile, so that they are not copied for nothing.
+        let checkpoints = self.saved_checkpoints().map(Value::take).unwrap_or_default();
+        let position = Checkpoints::saved_position(&checkpoints);
+        let snapshot = self.latest_snapshot();
+        if let Some(place) = self.saved_checkpoints() {
+            *place = checkpoints;
+        }
+        Some(Moment::new(snapshot.ok()??, position))
+    }
+
+    fn saved_checkpoints(&mut self) -> Option<&mut Value> {
+        self.snapshot.get_mut(EXTENSIONS)?.get_mut(Checkpoints::SAVED_AS?)
+    }
+
     /// Records a message that an attached agent has just added.
     pub(crate) fn put_new_message(&mut self, message: &Arc<Message>, session: &Session) {
         // A rewind goes back to the snapshot before the user's message.
         if is_from_user(message) {
-            self.write_snapshot(fields_of(session.snapshot()));
+            let (record, _) = self.update_snapshot(session);
+            self.write_snapshot(&record);
         }
         self.put_message(message);
         // A result may tell the model that it is now in a worktree or in plan mode. Save the
@@ -125,9 +148,9 @@ impl State {
     }
 
     pub(crate) fn put_snapshot(&mut self, session: &Session) {
-        let fields = fields_of(session.snapshot());
-        if fields != self.snapshot {
-            self.write_snapshot(fields);
+        let (record, has_changed) = self.update_snapshot(session);
+        if has_changed {
+            self.write_snapshot(&record);
         }
     }
 
@@ -170,28 +193,50 @@ impl State {
         json!({"type": "message", "index": index, "message": self.secrets.masked_message(message)})
     }
 
-    /// The large parts are written only when they have changed, and of the extensions only the
-    /// change is written.
-    fn write_snapshot(&mut self, fields: Map<String, Value>) {
-        let mut record = json!({"type": "snapshot"});
-        let mut changed = Map::new();
+    /// Brings `snapshot` up to date. Returns the record that does the same, and whether anything
+    /// has changed. The record holds the large parts only if they have changed, and of the
+    /// extensions only the change.
+    fn update_snapshot(&mut self, session: &Session) -> (Value, bool) {
+        let mut fields = fields_of(session.snapshot_with(BTreeMap::new()));
+        fields.remove(EXTENSIONS);
+        let old_extensions = self.snapshot.remove(EXTENSIONS);
+        let mut has_changed = fields != self.snapshot;
+        let mut record = json!({"type": "snapshot", "snapshot": {}});
         let mut unchanged = Vec::new();
         for (name, value) in &fields {
-            match self.snapshot.get(name) {
-                Some(old) if value.is_object() && old == value => unchanged.push(name),
-                Some(old) if name == "extensions" => {
-                    unchanged.push(name);
-                    record["extension_changes"] = json!(Delta::between(old, value));
-                }
-                _ => {
-                    changed.insert(name.clone(), value.clone());
-                }
+            if value.is_object() && self.snapshot.get(name) == Some(value) {
+                unchanged.push(name.as_str());
+            } else {
+                record["snapshot"][name] = value.clone();
             }
         }
-        record["snapshot"] = changed.into();
+
+        let is_first = old_extensions.is_none();
+        let mut extensions = old_extensions.unwrap_or_else(|| json!({}));
+        let changes = session.state().extensions.save_changes(&extensions, &mut self.seen);
+        if !changes.is_empty() {
+            has_changed = true;
+            let change = Delta::Fields(changes);
+            // This cannot fail, since the change was made from this very value.
+            extensions = change.apply(extensions).unwrap_or_default();
+            if !is_first {
+                record["extension_changes"] = json!(change);
+            }
+        }
+        if is_first {
+            record["snapshot"][EXTENSIONS] = extensions.clone();
+        } else {
+            unchanged.push(EXTENSIONS);
+        }
         record["unchanged"] = json!(unchanged);
-        self.write(&record);
-        self.set_snapshot(fields);
+        fields.insert(EXTENSIONS.to_owned(), extensions);
+        self.snapshot = fields;
+        (record, has_changed)
+    }
+
+    fn write_snapshot(&mut self, record: &Value) {
+        self.write(record);
+        self.has_new_snapshot = true;
     }
 
     fn write(&mut self, record: &Value) {

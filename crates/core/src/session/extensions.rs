@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use crate::BoxError;
+use crate::support::delta::{Delta, LastSeen};
 use crate::support::lock;
 
 /// How a sub-agent was started.
@@ -110,6 +111,14 @@ pub trait Extension: Send + Sync + Sized + 'static {
         Value::Null
     }
 
+    /// How the value of [`save`](Self::save) has changed since the last call with this `seen`, or
+    /// `None` if it has not. A transcript asks after every turn, so state that grows with a job's
+    /// length must not be saved whole each time.
+    #[doc(hidden)] // For `toolyard-disk`.
+    fn save_change(&self, seen: &mut LastSeen) -> Option<Delta> {
+        Some(Delta::Set(self.save()))
+    }
+
     /// Rebuilds the value from what [`save`](Self::save) returned.
     ///
     /// # Errors
@@ -140,7 +149,9 @@ pub trait Extension: Send + Sync + Sized + 'static {
 /// An [`Extension`] without its type, so that one table can hold them all.
 #[async_trait]
 trait Erased: Any + Send + Sync {
-    fn saved(&self) -> Option<(&'static str, Value)>;
+    fn key(&self) -> Option<&'static str>;
+    fn save_erased(&self) -> Value;
+    fn save_change_erased(&self, seen: &mut LastSeen) -> Option<Delta>;
     fn is_copied(&self, kind: ChildKind) -> bool;
     fn forget_erased(&self, forgotten: &Forgotten);
     fn rewind_erased(&self, earlier: &BTreeMap<String, Value>);
@@ -149,9 +160,16 @@ trait Erased: Any + Send + Sync {
 
 #[async_trait]
 impl<T: Extension> Erased for T {
-    fn saved(&self) -> Option<(&'static str, Value)> {
-        let key = T::SAVED_AS?;
-        Some((key, self.save()))
+    fn key(&self) -> Option<&'static str> {
+        T::SAVED_AS
+    }
+
+    fn save_erased(&self) -> Value {
+        self.save()
+    }
+
+    fn save_change_erased(&self, seen: &mut LastSeen) -> Option<Delta> {
+        self.save_change(seen)
     }
 
     fn is_copied(&self, kind: ChildKind) -> bool {
@@ -299,6 +317,52 @@ impl Extensions {
         self.save_where(|_| true)
     }
 
+    /// As `save`, but a live extension with this key is left out.
+    #[doc(hidden)] // For `toolyard-agent`.
+    pub fn save_except(&self, key: Option<&str>) -> BTreeMap<String, Value> {
+        self.save_where(|extension| extension.key() != key)
+    }
+
+    /// The fields in which the value of `save` differs from `earlier`, in the form of
+    /// [`Delta::Fields`]. `seen` must be empty, or come from the call that led to `earlier`.
+    #[doc(hidden)] // For `toolyard-agent`'s transcripts.
+    pub fn save_changes(
+        &self,
+        earlier: &Value,
+        seen: &mut HashMap<&'static str, LastSeen>,
+    ) -> BTreeMap<String, Option<Delta>> {
+        let mut changes = BTreeMap::new();
+        // Each key counts as removed until its extension is found.
+        if let Value::Object(fields) = earlier {
+            changes.extend(fields.keys().map(|key| (key.clone(), None)));
+        }
+        let whole = |key: &str, now: &Value| {
+            (earlier.get(key) != Some(now)).then(|| Delta::between(&earlier[key], now))
+        };
+        let mut note = |key: &str, change: Option<Delta>| {
+            changes.remove(key);
+            if change.is_some() {
+                changes.insert(key.to_owned(), change);
+            }
+        };
+
+        let table = lock(&self.own);
+        for (key, saved) in &table.dormant {
+            note(key, whole(key, saved));
+        }
+        let live: Vec<_> = table.live.values().cloned().collect();
+        drop(table);
+        seen.retain(|key, _| live.iter().any(|extension| extension.key() == Some(key)));
+        for extension in &live {
+            let Some(key) = extension.key() else { continue };
+            match extension.save_change_erased(seen.entry(key).or_default()) {
+                Some(Delta::Set(saved)) => note(key, whole(key, &saved)),
+                change => note(key, change),
+            }
+        }
+        changes
+    }
+
     /// Takes what `save` returned. Each extension is restored when it is first asked for.
     #[doc(hidden)] // For `toolyard-dispatch`'s snapshots.
     pub fn restore(&self, saved: BTreeMap<String, Value>) {
@@ -374,9 +438,9 @@ impl Extensions {
         let mut saved = lock(&self.own).dormant.clone();
         for extension in self.live() {
             if is_wanted(extension.as_ref())
-                && let Some((key, state)) = extension.saved()
+                && let Some(key) = extension.key()
             {
-                saved.insert(key.to_owned(), state);
+                saved.insert(key.to_owned(), extension.save_erased());
             }
         }
         saved

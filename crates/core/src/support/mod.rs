@@ -1,5 +1,6 @@
 //! Small helpers that toolyard's own crates share. They are not promised.
 
+pub mod delta;
 pub mod diff;
 mod output_file;
 mod text;

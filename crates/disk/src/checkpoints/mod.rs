@@ -9,6 +9,7 @@ use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use toolyard_core::support::delta::{Delta, LastSeen};
 use toolyard_core::support::lock;
 use toolyard_core::{BoxError, ChildKind, Extension, Inherit, SessionState};
 
@@ -49,6 +50,18 @@ pub struct Checkpoints(Mutex<History>);
 struct History {
     changes: Vec<Checkpoint>,
     next: u64,
+}
+
+impl History {
+    fn state(&self) -> saved::State<'_, u64, Checkpoint> {
+        saved::State {
+            version: self.changes.iter().map(|it| it.change.version()).max().unwrap_or(1),
+            fields: json!({ "next": self.next }),
+            list_name: "changes",
+            items: self.changes.iter().map(|change| (&change.mark, change)).collect(),
+            save_item: |_, change| serde_json::to_value(change),
+        }
+    }
 }
 
 /// One change to one file: a write, a move or a removal.
@@ -114,8 +127,15 @@ impl Checkpoints {
         lock(&self.0).next
     }
 
-    /// The [`mark`](Self::mark) and the number of changes in what `save` returned.
+    /// The [`mark`](Self::mark) and the number of changes.
     #[doc(hidden)] // For `toolyard-agent`, which keeps only these for a rewind.
+    pub fn position(&self) -> (u64, usize) {
+        let history = lock(&self.0);
+        (history.next, history.changes.len())
+    }
+
+    /// The same two figures in what `save` returned.
+    #[doc(hidden)] // For `toolyard-agent`.
     pub fn saved_position(saved: &Value) -> Option<(u64, usize)> {
         let state = &saved["state"];
         Some((state["next"].as_u64()?, state["changes"].as_array()?.len()))
@@ -191,10 +211,11 @@ impl Extension for Checkpoints {
     }
 
     fn save(&self) -> Value {
-        let history = lock(&self.0);
-        let version = history.changes.iter().map(|it| it.change.version()).max().unwrap_or(1);
-        let state = json!({ "changes": saved::list(&history.changes), "next": history.next });
-        saved::save(version, state)
+        lock(&self.0).state().save()
+    }
+
+    fn save_change(&self, seen: &mut LastSeen) -> Option<Delta> {
+        lock(&self.0).state().save_change(seen)
     }
 
     fn restore(state: &Value) -> Result<Self, BoxError> {

@@ -2,6 +2,7 @@
 #![cfg(unix)]
 #![allow(clippy::unwrap_used)]
 
+mod changes;
 mod failures;
 mod replacing;
 mod session;

@@ -2,6 +2,7 @@
 
 pub(crate) mod builder;
 
+use std::collections::BTreeMap;
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
@@ -256,7 +257,13 @@ impl Session {
 
     /// Saves what a later process needs to go on, through [`restore`](crate::SessionBuilder::restore).
     pub fn snapshot(&self) -> Snapshot {
-        Snapshot::of(&self.inner)
+        self.snapshot_with(self.state().extensions.save())
+    }
+
+    /// A snapshot that holds this saved state in place of the extensions' own, which may be large.
+    #[doc(hidden)] // For `toolyard-agent`.
+    pub fn snapshot_with(&self, extensions: BTreeMap<String, Value>) -> Snapshot {
+        Snapshot::of(&self.inner, extensions)
     }
 
     /// A clone that does not keep the session alive, for a prompter or a job to hold.

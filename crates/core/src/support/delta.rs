@@ -3,15 +3,21 @@
 //! A session's saved state grows with every file that is read or changed. Keeping a whole copy of
 //! it for each turn would take space in proportion to the square of a job's length.
 
+use std::any::Any;
 use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+/// What an extension keeps of the state that one reader has last seen, to work out the next
+/// [`Delta`] from.
+pub type LastSeen = Option<Box<dyn Any + Send>>;
+
 /// How to make a new value from an old one. Transcripts store this, so its form may only grow.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Delta {
+#[non_exhaustive]
+pub enum Delta {
     /// The new value, whatever the old one was.
     Set(Value),
     /// An object's fields that differ. `None` removes one.
@@ -20,16 +26,20 @@ pub(crate) enum Delta {
     Items(Vec<Items>),
 }
 
+/// A part of an array.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Items {
+#[non_exhaustive]
+pub enum Items {
     /// The old array's items from the first index up to the second.
     Old(usize, usize),
+    /// An item that the old array lacks.
     New(Value),
 }
 
 impl Delta {
-    pub(crate) fn between(old: &Value, new: &Value) -> Self {
+    /// What makes `new` from `old`.
+    pub fn between(old: &Value, new: &Value) -> Self {
         match (old, new) {
             (Value::Object(old), Value::Object(new)) => Self::Fields(changed_fields(old, new)),
             (Value::Array(old), Value::Array(new)) => Self::Items(items(old, new)),
@@ -38,7 +48,7 @@ impl Delta {
     }
 
     /// Returns `None` if `old` is not the value that this was made from.
-    pub(crate) fn apply(&self, old: Value) -> Option<Value> {
+    pub fn apply(&self, old: Value) -> Option<Value> {
         match (self, old) {
             (Self::Set(new), _) => Some(new.clone()),
             (Self::Fields(changes), Value::Object(mut fields)) => {
