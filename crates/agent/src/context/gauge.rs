@@ -100,15 +100,19 @@ impl Gauge {
         self.overflows_in_a_row
     }
 
-    /// Says whether the latest request did not fit. If so, a request with this estimate counts as
-    /// too large from now on, whatever we had reckoned.
-    pub(super) fn take_overflow(&mut self, estimate: u64, claimed_window: Option<u64>) -> bool {
+    /// Says whether the latest request did not fit, and the next is no smaller. If so, the next
+    /// counts as too large from now on, whatever we had reckoned.
+    pub(super) fn take_overflow(&mut self, next: Weight, claimed_window: Option<u64>) -> bool {
         let overflow = self.overflow.take();
+        // The run may have ended first, and the history been rewound or replaced since.
+        if next.tokens < self.sent.tokens {
+            return false;
+        }
         if overflow == Some(Overflow::Tokens)
             && let Some(window) = self.window(claimed_window)
         {
             let excess = if self.overflows_in_a_row > 1 { FURTHER_EXCESS } else { FIRST_EXCESS };
-            let shortfall = window as f64 * excess / self.tokens(estimate).max(1) as f64;
+            let shortfall = window as f64 * excess / self.tokens(next.tokens).max(1) as f64;
             self.correction = Some(self.correction.unwrap_or(1.0) * shortfall.max(1.0));
         }
         overflow.is_some()

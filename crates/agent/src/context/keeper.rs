@@ -176,8 +176,7 @@ impl ContextKeeper {
         let with = &mut self.with;
         with.scales.count_pages(&request.messages).await;
         let before = with.scales.request(request);
-        let has_overflowed =
-            with.gauge.take_overflow(before.tokens, with.model.info().context_tokens);
+        let has_overflowed = with.gauge.take_overflow(before, with.model.info().context_tokens);
         if with.gauge.overflows_in_a_row() > MAX_OVERFLOWS_IN_A_ROW {
             return Err(ContextError::Full);
         }
