@@ -1,6 +1,7 @@
 //! The loop, with a scripted model and real sessions.
 #![allow(clippy::unwrap_used, reason = "a test's helpers may panic")]
 
+mod crowded;
 mod going_back;
 mod settings;
 mod stored;

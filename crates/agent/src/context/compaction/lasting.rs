@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use toolyard_core::{Block, Message, Role};
 
+use super::media;
 use super::store::store;
 use super::summary::is_summary;
 use crate::context::NextRequest;
@@ -84,12 +85,19 @@ pub(super) async fn set_aside_unanswered(next: &mut NextRequest<'_>, window: u64
     while tokens(next) > window / 10 * 9
         && let Some(largest) = unanswered.pop()
     {
-        let message = next.request.messages[largest].clone();
-        let text = as_the_user_sent(&message).text();
-        let is_the_cause = next.with.scales.blocks(own_words(&message)).tokens > window / 20;
-        if !is_the_cause {
+        let is_the_cause = |next: &NextRequest<'_>| {
+            next.with.scales.blocks(own_words(&next.request.messages[largest])).tokens > window / 20
+        };
+        if !is_the_cause(next) {
             return;
         }
+        // The words beside an image may well fit without it.
+        media::drop_attachments_of(&mut next.request.messages[largest]);
+        if !is_the_cause(next) {
+            continue;
+        }
+        let message = next.request.messages[largest].clone();
+        let text = as_the_user_sent(&message).text();
         let Ok(path) = store(next.session(), "message", text).await else { return };
         let notice = format!(
             "The user sent a message here that is too long for your context. Its text is in {path} ; \

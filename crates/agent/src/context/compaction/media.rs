@@ -62,6 +62,15 @@ pub(super) fn drop_old_attachments(next: &mut NextRequest<'_>, tokens: u64) {
     }
 }
 
+/// Drops all the media that the user has attached to one message.
+pub(super) fn drop_attachments_of(message: &mut Arc<Message>) {
+    for block in &mut Arc::make_mut(message).content {
+        if block.as_media().is_some() {
+            *block = Block::notice(NO_ROOM);
+        }
+    }
+}
+
 /// How many of the messages the model has replied to.
 fn count_seen(messages: &[Arc<Message>]) -> usize {
     messages.iter().rposition(|message| message.role == Role::Assistant).unwrap_or(0)
