@@ -4,4 +4,5 @@
 #[cfg(unix)]
 mod catalogue;
 mod layers;
+mod random_jobs;
 mod source;
