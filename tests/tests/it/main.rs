@@ -6,4 +6,5 @@ mod catalogue;
 mod layers;
 #[cfg(unix)]
 mod long_jobs;
+mod random_jobs;
 mod source;

@@ -153,7 +153,7 @@ fn restore_session(session: &Session, moment: &Moment, rewound: &mut Rewound) {
     if mode != moment.mode {
         rewound.not_restored.push(format!("The mode stays {mode}; it was {}.", moment.mode));
     }
-    if Moment::of(session.snapshot()).moved_to != moment.moved_to {
+    if Moment::of(session).moved_to != moment.moved_to {
         let cwd = session.directories().cwd.display().to_string();
         rewound.not_restored.push(format!("The session has moved since, and stays in {cwd}."));
     }

@@ -54,7 +54,7 @@ pub(super) fn after_going_back(agent: &Agent, message: &Message, moment: Option<
 
 fn what_remains(moment: &Moment, session: &Session) -> Option<String> {
     let mut facts = lasting_calls_since(moment, session);
-    let now = Moment::of(session.snapshot());
+    let now = Moment::of(session);
     if (now.mode == Mode::Plan) != (moment.mode == Mode::Plan) {
         facts.push(format!("The permission mode is {}.", now.mode));
     }

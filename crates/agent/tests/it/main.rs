@@ -1,6 +1,8 @@
 //! The loop, with a scripted model and real sessions.
 #![allow(clippy::unwrap_used, reason = "a test's helpers may panic")]
 
+mod crowded;
+mod going_back;
 mod instructions;
 mod settings;
 mod stored;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use toolyard_core::{Block, Message, Role};
 
+use super::media;
 use super::store::store;
 use super::summary::is_summary;
 use crate::context::CUT_OFF_NOTICE;
@@ -112,20 +113,24 @@ pub(super) async fn set_aside_unanswered(next: &mut NextRequest<'_>, window: u64
     while weight(next).tokens > window / 10 * 9
         && let Some(largest) = unanswered.pop()
     {
-        let message = next.request.messages[largest].clone();
-        let text = as_the_user_sent(&message).text();
-        let is_the_cause = next.with.scales.blocks(own_words(&message)).tokens > window / 20;
-        if !is_the_cause {
+        let is_the_cause = |next: &NextRequest<'_>| {
+            next.with.scales.blocks(own_words(&next.request.messages[largest])).tokens > window / 20
+        };
+        if !is_the_cause(next) {
             return;
         }
+        // The words beside an image may well fit without it.
+        media::drop_attachments_of(&mut next.request.messages[largest]);
+        if !is_the_cause(next) {
+            continue;
+        }
+        let message = next.request.messages[largest].clone();
+        let text = as_the_user_sent(&message).text();
         let Ok(path) = store(next.session(), "message", text).await else { return };
-        let mut notice = format!(
+        let notice = format!(
             "The user sent a message here that is too long for your context. Its text is in {path} ; \
              Grep it, or Read it with offset and limit."
         );
-        if message.content.iter().any(|block| block.as_media().is_some()) {
-            notice += " Its images and documents were not kept.";
-        }
         next.warnings.push(format!(
             "An earlier message was too long for the model, and was moved to {path}."
         ));
