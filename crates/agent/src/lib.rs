@@ -62,7 +62,7 @@ pub use context::{FORK_MARKER, estimate_block_tokens};
 pub use event::AgentEvent;
 pub use instructions::ProjectInstructions;
 pub use report::{End, Report};
-pub use rewind::{NoSuchMessage, Rewind, Rewound};
+pub use rewind::{Rewind, RewindError, Rewound};
 pub use run::Run;
 pub use steering::Steering;
 pub use stubs::replace_results;

@@ -24,6 +24,28 @@ pub(crate) struct History {
     points: Vec<Point>,
     /// The newest point's moment, which the next is compared with.
     latest_moment: Value,
+    pub(crate) keeps: Keeps,
+}
+
+/// Which points keep the messages before them in memory once those have been rewritten.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Keeps {
+    #[default]
+    All,
+    /// None needs to, because a transcript has them.
+    Nothing,
+    /// A transcript is being read again, to rewind to the point with this index.
+    Only(usize),
+}
+
+/// Where the messages before a point are.
+#[derive(Clone)]
+enum Earlier {
+    /// The history still starts with them.
+    AtTheStart,
+    /// This starts with them.
+    SetAside(Arc<[Arc<Message>]>),
+    InTheTranscript,
 }
 
 /// The conversation just before one of the user's messages.
@@ -32,8 +54,7 @@ struct Point {
     message: Arc<Message>,
     /// How many messages came before it.
     length: usize,
-    /// Where those are, once the history has been rewritten. Until then they are still its start.
-    set_aside: Option<Arc<[Arc<Message>]>>,
+    earlier: Earlier,
     /// The [`Delta`] from the moment of the point before to its own, as JSON text, which takes far
     /// less memory than values do. A moment is null if it is not known.
     moment: Box<str>,
@@ -71,7 +92,12 @@ impl History {
 
     fn add_point(&mut self, message: Arc<Message>, length: usize, moment: Value) {
         let change = json!(Delta::between(&self.latest_moment, &moment)).to_string();
-        self.points.push(Point { message, length, set_aside: None, moment: change.into() });
+        self.points.push(Point {
+            message,
+            length,
+            earlier: Earlier::AtTheStart,
+            moment: change.into(),
+        });
         self.latest_moment = moment;
     }
 
@@ -87,12 +113,17 @@ impl History {
 
     /// The points that still rely on the history's start get one copy of it to share.
     fn set_aside_for_points(&mut self) {
-        let Some(newest) = self.points.last().filter(|point| point.set_aside.is_none()) else {
-            return;
-        };
-        let start: Arc<[_]> = self.messages.iter().take(newest.length).cloned().collect();
-        for point in &mut self.points {
-            point.set_aside.get_or_insert_with(|| start.clone());
+        let length = self.points.last().map_or(0, |newest| newest.length);
+        let start: Arc<[_]> = self.messages.iter().take(length).cloned().collect();
+        for (index, point) in self.points.iter_mut().enumerate() {
+            if let Earlier::AtTheStart = point.earlier {
+                let is_kept = self.keeps == Keeps::All || self.keeps == Keeps::Only(index);
+                point.earlier = if is_kept {
+                    Earlier::SetAside(start.clone())
+                } else {
+                    Earlier::InTheTranscript
+                };
+            }
         }
     }
 
@@ -114,20 +145,27 @@ impl History {
         for (point, (index, message)) in self.points.iter_mut().zip(&from_user) {
             point.message = Arc::clone(message);
             point.length = *index;
-            point.set_aside = None;
+            point.earlier = Earlier::AtTheStart;
         }
         for (index, message) in from_user.into_iter().skip(same) {
             self.add_point(message.clone(), index, Value::Null);
         }
     }
 
-    /// The messages and the session's state at a point, if there is one with that index.
-    pub(crate) fn at_point(&self, index: usize) -> Option<(Vec<Arc<Message>>, Option<Moment>)> {
+    /// The messages before the point with this index, if they are in memory.
+    pub(crate) fn messages_at(&self, index: usize) -> Option<Vec<Arc<Message>>> {
         let point = self.points.get(index)?;
-        let source = point.set_aside.as_deref().unwrap_or(&self.messages);
-        let messages = source.iter().take(point.length).cloned().collect();
-        let moment = serde_json::from_value(moment_after(&self.points[..=index])).ok();
-        Some((messages, moment))
+        let source = match &point.earlier {
+            Earlier::AtTheStart => &self.messages[..],
+            Earlier::SetAside(messages) => messages,
+            Earlier::InTheTranscript => return None,
+        };
+        Some(source.iter().take(point.length).cloned().collect())
+    }
+
+    /// The session's state at the point with this index, if it is known.
+    pub(crate) fn moment_at(&self, index: usize) -> Option<Moment> {
+        serde_json::from_value(moment_after(self.points.get(..=index)?)).ok()
     }
 }
 

@@ -3,6 +3,7 @@
 mod notices;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use toolyard_core::support::clip_to_line;
 use toolyard_core::{Forgotten, Message, Mode};
@@ -39,12 +40,22 @@ pub struct Rewound {
     pub not_restored: Vec<String>,
 }
 
-/// [`Agent::rewind`] was given an index that [`Agent::user_messages`] does not have.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("the user has sent {count} messages, so none has the index {index}; they count from 0")]
-pub struct NoSuchMessage {
-    index: usize,
-    count: usize,
+/// Why a [rewind](Agent::rewind) did nothing.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum RewindError {
+    /// [`Agent::user_messages`] has no message with that index.
+    #[error("the user has sent {count} messages, so none has the index {index}; they count from 0")]
+    #[non_exhaustive]
+    NoSuchMessage {
+        /// The index that was given.
+        index: usize,
+        /// How many messages there are.
+        count: usize,
+    },
+    /// The history from before a compaction is in the transcript, which could not be read.
+    #[error("the earlier history is in the transcript, and {0}")]
+    Transcript(#[source] std::io::Error),
 }
 
 impl Agent {
@@ -61,11 +72,16 @@ impl Agent {
     ///
     /// # Errors
     ///
-    /// If there is no such message. Nothing has changed then.
-    pub async fn rewind(&mut self, index: usize, what: Rewind) -> Result<Rewound, NoSuchMessage> {
-        let missing = NoSuchMessage { index, count: self.history.user_messages().count() };
-        let message = self.history.user_messages().nth(index).cloned().ok_or(missing.clone())?;
-        let (messages, moment) = self.history.at_point(index).ok_or(missing)?;
+    /// If there is no such message, or the transcript is needed and cannot be read. Nothing has changed then.
+    pub async fn rewind(&mut self, index: usize, what: Rewind) -> Result<Rewound, RewindError> {
+        let count = self.history.user_messages().count();
+        let message = self.history.user_messages().nth(index).cloned();
+        let message = message.ok_or(RewindError::NoSuchMessage { index, count })?;
+        let moment = self.history.moment_at(index);
+        let mut messages = None;
+        if what != Rewind::Files {
+            messages = Some(self.messages_at(index, count).await.map_err(RewindError::Transcript)?);
+        }
         let mut rewound = Rewound {
             message: as_the_user_sent(&message),
             restored: Vec::new(),
@@ -80,14 +96,14 @@ impl Agent {
             Some(_) => {}
             None => rewound.not_restored.push(NOT_RECORDED.to_owned()),
         }
-        if what == Rewind::Files {
-            notices::after_restoring_files(&session, &rewound.restored);
-        } else {
+        if let Some(messages) = messages {
             self.rewrite(Cause::Rewound(index), messages);
             if let Some(moment) = &moment {
                 restore_session(&session, moment, &mut rewound);
             }
             notices::after_going_back(self, &message, moment.as_ref());
+        } else {
+            notices::after_restoring_files(&session, &rewound.restored);
         }
         // Whatever the model saw, a file may no longer be like that.
         session.forget(&Forgotten::Everything);
@@ -104,6 +120,15 @@ impl Agent {
             }
         }
         Ok(rewound)
+    }
+
+    async fn messages_at(&self, index: usize, count: usize) -> std::io::Result<Vec<Arc<Message>>> {
+        if let Some(messages) = self.history.messages_at(index) {
+            return Ok(messages);
+        }
+        // The history came from the transcript that was attached last.
+        let transcript = self.transcripts.last().ok_or(std::io::ErrorKind::NotFound)?;
+        transcript.messages_at(index, count).await
     }
 }
 

@@ -34,7 +34,7 @@ impl Lines {
     /// the last such place are overwritten. Nothing is written until the first `append`.
     pub(super) fn open(
         path: &Path,
-        mut read: impl FnMut(Value) -> io::Result<bool>,
+        read: impl FnMut(Value) -> io::Result<bool>,
     ) -> io::Result<Self> {
         let file = open_private(path)?;
         file.try_lock().map_err(|error| match error {
@@ -44,49 +44,19 @@ impl Lines {
             ),
             TryLockError::Error(error) => error,
         })?;
-        let mut lines = BufReader::new(&file);
-        let mut line = Vec::new();
-        (&mut lines).take(MAX_HEADER_BYTES).read_until(b'\n', &mut line)?;
-        let header = format!("{{\"format\":\"{FORMAT}\",\"version\":{VERSION}}}\n").into_bytes();
-        // The file is new, or a crash has cut its header short.
-        if line.len() < header.len() && header.starts_with(&line) {
-            return Ok(Self { file: Some(file), end: 0, unwritten: header });
-        }
-        check_header(&parse(&line).unwrap_or_default())?;
-
-        let mut position = line.len() as u64;
-        let mut end = position;
-        let mut ends_with_line_break = line.ends_with(b"\n");
-        let mut is_whole = true;
-        // A crash can leave the last line half written, so a bad line is an error only if more follow.
-        let mut bad_line = None;
-        for number in 2u64.. {
-            line.clear();
-            if (&mut lines).take(MAX_LINE_BYTES).read_until(b'\n', &mut line)? == 0 {
-                break;
-            }
-            let damaged = |cause: &dyn std::fmt::Display| {
-                invalid(format!(
-                    "line {number} is damaged ({cause}); repair it, or cut it and the rest"
-                ))
-            };
-            if !line.trim_ascii().is_empty() {
-                if let Some(error) = bad_line {
-                    return Err(error);
-                }
-                match parse(&line) {
-                    Ok(record) => is_whole = read(record).map_err(|error| damaged(&error))?,
-                    Err(error) => bad_line = Some(damaged(&error)),
-                }
-            }
-            position += line.len() as u64;
-            if is_whole && bad_line.is_none() {
-                end = position;
-                ends_with_line_break = line.ends_with(b"\n");
-            }
-        }
-        let unwritten = if ends_with_line_break { Vec::new() } else { b"\n".into() };
+        let (end, unwritten) = read_records(&file, read)?;
         Ok(Self { file: Some(file), end, unwritten })
+    }
+
+    /// Hands each record that has been written to `read`.
+    pub(super) fn read_again(
+        &mut self,
+        read: impl FnMut(Value) -> io::Result<bool>,
+    ) -> io::Result<()> {
+        let file = self.file.as_mut().ok_or_else(closed)?;
+        file.rewind()?;
+        read_records(file, read)?;
+        Ok(())
     }
 
     /// Writes after the last whole line. That overwrites a half-written line, which would otherwise
@@ -96,7 +66,7 @@ impl Lines {
         if self.unwritten.is_empty() {
             return Ok(());
         }
-        let file = self.file.as_mut().ok_or_else(|| io::Error::other("it has been closed"))?;
+        let file = self.file.as_mut().ok_or_else(closed)?;
         file.set_len(self.end)?;
         file.seek(SeekFrom::Start(self.end))?;
         file.write_all(&self.unwritten)?;
@@ -114,6 +84,60 @@ impl Lines {
         }
         Ok(())
     }
+}
+
+fn closed() -> io::Error {
+    io::Error::other("it has been closed")
+}
+
+/// Returns where the last whole line ends, and what must be written there before any new line.
+fn read_records(
+    file: &File,
+    mut read: impl FnMut(Value) -> io::Result<bool>,
+) -> io::Result<(u64, Vec<u8>)> {
+    let mut lines = BufReader::new(file);
+    let mut line = Vec::new();
+    (&mut lines).take(MAX_HEADER_BYTES).read_until(b'\n', &mut line)?;
+    let header = format!("{{\"format\":\"{FORMAT}\",\"version\":{VERSION}}}\n").into_bytes();
+    // The file is new, or a crash has cut its header short.
+    if line.len() < header.len() && header.starts_with(&line) {
+        return Ok((0, header));
+    }
+    check_header(&parse(&line).unwrap_or_default())?;
+
+    let mut position = line.len() as u64;
+    let mut end = position;
+    let mut ends_with_line_break = line.ends_with(b"\n");
+    let mut is_whole = true;
+    // A crash can leave the last line half written, so a bad line is an error only if more follow.
+    let mut bad_line = None;
+    for number in 2u64.. {
+        line.clear();
+        if (&mut lines).take(MAX_LINE_BYTES).read_until(b'\n', &mut line)? == 0 {
+            break;
+        }
+        let damaged = |cause: &dyn std::fmt::Display| {
+            invalid(format!(
+                "line {number} is damaged ({cause}); repair it, or cut it and the rest"
+            ))
+        };
+        if !line.trim_ascii().is_empty() {
+            if let Some(error) = bad_line {
+                return Err(error);
+            }
+            match parse(&line) {
+                Ok(record) => is_whole = read(record).map_err(|error| damaged(&error))?,
+                Err(error) => bad_line = Some(damaged(&error)),
+            }
+        }
+        position += line.len() as u64;
+        if is_whole && bad_line.is_none() {
+            end = position;
+            ends_with_line_break = line.ends_with(b"\n");
+        }
+    }
+    let unwritten = if ends_with_line_break { Vec::new() } else { b"\n".into() };
+    Ok((end, unwritten))
 }
 
 fn parse(line: &[u8]) -> serde_json::Result<Value> {

@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex};
 
 use tokio::runtime::Handle;
 use tokio::task::spawn_blocking;
+use toolyard_core::Message;
 use toolyard_core::support::lock;
 use toolyard_dispatch::Snapshot;
 
@@ -17,6 +18,7 @@ use self::file::Lines;
 use self::read::Reader;
 pub(crate) use self::state::State;
 use crate::Agent;
+use crate::history::Keeps;
 
 /// A conversation in a versioned JSON Lines file: its messages, its system prompt and snapshots of
 /// its session. Clones share it.
@@ -138,6 +140,28 @@ impl Transcript {
         .await?
     }
 
+    /// Reads the messages that came before the user's message with this index, of `count` in all.
+    pub(crate) async fn messages_at(
+        &self,
+        index: usize,
+        count: usize,
+    ) -> io::Result<Vec<Arc<Message>>> {
+        let transcript = self.clone();
+        let read = move || {
+            transcript.flush()?;
+            let mut reader = Reader::new(Keeps::Only(index));
+            let outcome = lock(&transcript.lines).read_again(|record| reader.read(record));
+            let history = reader.finish().history;
+            let is_the_same = history.user_messages().count() == count;
+            let messages = history.messages_at(index).filter(|_| is_the_same);
+            let other = || file::invalid("it holds another conversation now");
+            outcome
+                .and(messages.ok_or_else(other))
+                .map_err(|error| with_path(&error, &transcript.path, "read"))
+        };
+        spawn_blocking(read).await?
+    }
+
     fn flush(&self) -> io::Result<()> {
         // Lock the file before taking the lines, so that two flushes cannot write out of order.
         let mut lines = lock(&self.lines);
@@ -147,7 +171,7 @@ impl Transcript {
 }
 
 fn load(path: &Path) -> io::Result<(Lines, State)> {
-    let mut reader = Reader::default();
+    let mut reader = Reader::new(Keeps::Nothing);
     let lines = Lines::open(path, |record| reader.read(record))?;
     let state = reader.finish();
     // Refuse an unreadable snapshot now, since `Transcript::snapshot` cannot report an error.

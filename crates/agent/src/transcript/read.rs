@@ -10,9 +10,8 @@ use toolyard_core::support::delta::Delta;
 
 use super::file::invalid;
 use super::state::State;
-use crate::history::Cause;
+use crate::history::{Cause, Keeps};
 
-#[derive(Default)]
 pub(super) struct Reader {
     state: State,
     rewrite: Option<Rewrite>,
@@ -28,6 +27,12 @@ struct Rewrite {
 }
 
 impl Reader {
+    pub(super) fn new(keeps: Keeps) -> Self {
+        let mut state = State::default();
+        state.history.keeps = keeps;
+        Self { state, rewrite: None }
+    }
+
     /// Takes one record. Returns false while it is in the middle of a rewrite.
     pub(super) fn read(&mut self, mut record: Value) -> io::Result<bool> {
         let Some(kind) = record["type"].as_str().map(str::to_owned) else {

@@ -41,6 +41,8 @@ async fn everything_goes_back_past_a_compaction_and_restarts() {
     place.work(&mut agent, "Third.", talking(20)).await;
     assert!(place.server.last_sent().contains("GIST-"));
     transcript.close().await.unwrap();
+    let error = agent.rewind(1, Rewind::Everything).await.unwrap_err().to_string();
+    assert!(error.contains("has been closed") && place.read("one/a.txt") == "new", "{error}");
 
     let (mut agent, transcript) = place.reopen(|session| session).await;
     let rewound = agent.rewind(1, Rewind::Everything).await.unwrap();
@@ -203,4 +205,15 @@ async fn a_file_that_the_host_has_shown_in_its_own_way_can_be_replaced() {
     let mut agent = agent.with_history([Message::user(shown.results()[0].text())]);
     place.work(&mut agent, "Replace it.", [write("a", "new")]).await;
     assert_eq!(place.read("a"), "new");
+}
+
+#[tokio::test]
+async fn without_a_transcript_it_goes_back_past_a_compaction_too() {
+    let place = Place::new(Server::new());
+    let mut agent = place.agent();
+    let between = two_runs(&place, &mut agent).await;
+    place.work(&mut agent, "Third.", talking(20)).await;
+    assert!(place.server.last_sent().contains("GIST-"));
+    assert_eq!(agent.rewind(1, Rewind::Everything).await.unwrap().restored.len(), 2);
+    assert_eq!(agent.history(), between);
 }
