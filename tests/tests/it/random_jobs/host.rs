@@ -220,6 +220,7 @@ impl Host {
             Some(Ok(_)) => "compact() has nothing to do",
             Some(Err(ContextError::CallsWaiting)) => "compact() finds calls waiting",
             Some(Err(ContextError::Model(_) | ContextError::Full)) => "compact() fails",
+            Some(Err(ContextError::Cancelled)) => "compact() is interrupted",
             Some(Err(error)) => panic!("{error}"),
             None => "compact() is dropped",
         };
@@ -280,7 +281,10 @@ impl Host {
         let last = Message::user("That is all.");
         self.setup.user.ledger().expect(last.clone(), Lane::Prompt);
         let mut end = self.run(|agent| agent.send(last)).await;
-        while matches!(end, Some(End::TurnLimit)) {
+        // A run that answers in its last turn leaves the next message waiting.
+        while matches!(end, Some(End::TurnLimit))
+            || matches!(end, Some(End::Answered)) && self.agent.steering().has_waiting()
+        {
             end = self.run(Agent::wake).await;
         }
         if matches!(end, Some(End::Answered)) {
