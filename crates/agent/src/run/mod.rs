@@ -41,6 +41,8 @@ pub struct Run<'a> {
     usage: Usage,
     turns: u32,
     refusal: Option<Refusal>,
+    /// What the server said of the latest request, if that was too long.
+    refusal_for_length: Option<String>,
 }
 
 impl<'a> Run<'a> {
@@ -59,6 +61,7 @@ impl<'a> Run<'a> {
             usage: Usage::default(),
             turns: 0,
             refusal: None,
+            refusal_for_length: None,
         }
     }
 
@@ -102,6 +105,9 @@ impl<'a> Run<'a> {
         };
         if !matches!(end, End::Suspended(_)) {
             self.agent.session.end_grants();
+        }
+        if matches!(end, End::ContextFull) && self.refusal_for_length.is_some() {
+            self.refusal.get_or_insert_default().explanation = self.refusal_for_length;
         }
         Report { end, text: self.text, usage: self.usage, turns: self.turns, refusal: self.refusal }
     }

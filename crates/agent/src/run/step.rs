@@ -4,9 +4,7 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
 
 use toolyard_core::wire::responses::final_text;
-use toolyard_core::{
-    Block, Conversation, Message, ModelError, ModelErrorKind, Refusal, StopReason, Usage,
-};
+use toolyard_core::{Block, Conversation, Message, ModelError, ModelErrorKind, StopReason, Usage};
 use toolyard_dispatch::{Outcome, Stop, StreamingTurn, Turn};
 
 use super::Run;
@@ -37,6 +35,7 @@ impl Run<'_> {
         let reply_end = self.stops.race(reading).await;
         self.count_request(reply.usage);
         self.refusal = reply.refusal.take();
+        self.refusal_for_length = None;
         if let Continue(Ok(reason)) = &reply_end {
             self.was_cut_off = self.agent.context.note_reply(reply.usage, reason);
         }
@@ -61,10 +60,7 @@ impl Run<'_> {
                 after_whole_reply(&reason, had_calls)
             }
             Err(error) if self.agent.context.note_failure(&error) => {
-                // For the report, in case no room can be made.
-                let mut refusal = Refusal::default();
-                refusal.explanation = Some(error.message);
-                self.refusal = Some(refusal);
+                self.refusal_for_length = Some(error.message);
                 Continue(())
             }
             Err(error) => self.retry(error, has_begun).await,

@@ -138,6 +138,7 @@ async fn a_server_that_refuses_everything_is_not_asked_for_ever() {
     let place = Place::new(Server::with(0, None, None));
     let report = place.agent().with_history(agent.history().to_vec()).run("More.").await;
     assert!(matches!(report.end, End::ContextFull), "{}", report.end);
+    assert_eq!(report.refusal.unwrap().to_string(), "too long");
     assert!(place.server.log().refusals < 15);
 }
 
