@@ -157,7 +157,7 @@ impl Options {
             (_, true) => Trust::Ignored,
             _ => Trust::RestrictOnly,
         };
-        let mut loader = Settings::loader(&self.cwd).trust(trust);
+        let mut loader = Settings::loader(&self.cwd).trust(trust).keep_sandbox_caches();
         // For tests. In a release build it would be a way around an administrator's policy.
         if cfg!(debug_assertions)
             && let Some(file) = env::var_os("TOOLYARD_MANAGED_SETTINGS")

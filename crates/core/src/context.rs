@@ -212,7 +212,7 @@ impl Context {
     /// Only if the blocking thread crashes.
     pub async fn resolve(&self, mut path: PathAccess) -> Result<PathAccess, ToolError> {
         self.blocking(move |cx| {
-            path.resolve(cx.cwd(), cx.home());
+            path.resolve_in(cx);
             Ok(path)
         })
         .await

@@ -134,7 +134,7 @@ pub use session::{AgentLabel, SessionState};
 pub use tool::around::WrappedCall;
 pub use tool::closure::{FnTool, build_tool};
 pub use tool::erased::{AnyTool, ToolSource};
-pub use tool::prepared::{Equivalent, Prepared, Preview};
+pub use tool::prepared::{Equivalent, PersonsQuestion, Prepared, Preview};
 pub use tool::reply::{ContextChange, IntoReply, Reply};
 pub use tool::schema::NoInput;
 pub use tool::wrap::ToolExt;

@@ -1,5 +1,7 @@
 use std::path::{Component, Path, PathBuf};
 
+use crate::Context;
+
 /// As many links as Linux follows before it reports a loop.
 const MAX_LINKS: u32 = 40;
 
@@ -115,6 +117,27 @@ impl PathAccess {
             let absolute = absolute(&self.given, cwd, home);
             let resolved = follow_links(&absolute, self.follows_last_link);
             self.located = Some(Located { typed: normalize(&absolute), resolved });
+        }
+    }
+
+    /// Like [`resolve`](Self::resolve), and also finds what the session's confined commands have
+    /// made privately, such as in `/tmp`, under the name that they used.
+    #[doc(hidden)] // For the tools that resolve a path on a blocking thread of their own.
+    pub fn resolve_in(&mut self, cx: &Context) {
+        if !self.is_pending() {
+            return;
+        }
+        self.resolve(cx.cwd(), cx.home());
+        let Some(Located { resolved, .. }) = &mut self.located else { return };
+        // A private link may lead to another private name.
+        for _ in 0..MAX_LINKS {
+            if cx.directories().contains(resolved) {
+                break;
+            }
+            let Some(stored) = cx.session().state_dir.private_files().stored(resolved) else {
+                break;
+            };
+            *resolved = follow_links(&stored, self.follows_last_link);
         }
     }
 }

@@ -26,4 +26,4 @@ pub use address::{AddressClass, classify, parse_address};
 pub use pinned::{Pinned, ResolveError};
 // Only the sandbox and the browser need it, to hold another program to the same check.
 #[doc(hidden)]
-pub use proxy::Proxy;
+pub use proxy::{Destination, OuterProxies, Proxy, Route};

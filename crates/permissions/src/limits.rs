@@ -33,6 +33,13 @@ pub(crate) fn path_limits(permissions: &Permissions) -> PathLimits {
     for folder in directories.iter().chain(home_inside) {
         protected::list_in(folder, Some(folder) == home, &mut limits.read_only);
     }
+    for folder in directories.iter() {
+        // Committing in a subfolder needs the repository above it.
+        let mut above = folder.ancestors().skip(1);
+        if let Some(checkout) = above.find(|each| each.join(".git/HEAD").exists()) {
+            protected::list_git(checkout, &mut limits.read_only);
+        }
+    }
     if permissions.project_dir != directories.cwd {
         // A worktree shares the hooks and configuration of the repository that it came from.
         protected::list_git(&permissions.project_dir, &mut limits.read_only);

@@ -3,10 +3,10 @@
 use std::ffi::{OsStr, OsString};
 use std::io::{self, PipeReader, PipeWriter};
 use std::path::{Path, PathBuf};
+#[cfg(target_os = "linux")]
+use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, process};
-#[cfg(target_os = "linux")]
-use std::{os::fd::OwnedFd, sync::Arc};
 
 use tokio::io::AsyncWriteExt;
 
@@ -19,6 +19,10 @@ use crate::system::Group;
 const DEFAULT_GRACE: Duration = Duration::from_secs(2);
 const DEFAULT_MAX_OUTPUT: usize = 1 << 20;
 
+/// A step that a child takes before `exec`. It makes only system calls.
+#[cfg(target_os = "linux")]
+pub(crate) type BeforeExec = dyn Fn() -> io::Result<()> + Send + Sync;
+
 /// A process to start.
 ///
 /// It inherits no environment variables: it gets those that were set on it, and no others.
@@ -27,9 +31,9 @@ pub struct Command {
     inner: process::Command,
     /// Someone else built `inner`, so it may have hooks that only the standard library can run.
     prepared: bool,
-    /// Those hooks only close every descriptor but these.
+    /// Does all that those hooks do, and needs no `fork`.
     #[cfg(target_os = "linux")]
-    kept: Option<Arc<[OwnedFd]>>,
+    before_exec: Option<Arc<BeforeExec>>,
     /// `inner` would show a placeholder for such a string, so it is noticed on the way in.
     saw_nul: bool,
     stdin: Stdin,
@@ -71,7 +75,7 @@ impl Command {
             inner: process::Command::new(program),
             prepared: false,
             #[cfg(target_os = "linux")]
-            kept: None,
+            before_exec: None,
             stdin: Stdin::Null,
             merge_stderr: false,
             #[cfg(unix)]
@@ -143,13 +147,15 @@ impl Command {
         self
     }
 
-    /// Promises that the `pre_exec` hooks of a command that was prepared elsewhere do nothing but
-    /// pass on `descriptors` and close all others. [`spawn`](Self::spawn) may then do that itself
-    /// and skip the hooks, which saves a `fork`.
+    /// Promises that `step` does all that the `pre_exec` hooks of a command that was prepared elsewhere
+    /// do. [`spawn`](Self::spawn) may then run it in their place, which saves a `fork`.
+    ///
+    /// The step runs in a child that shares our memory. It must make only system calls: it may not
+    /// allocate, free, lock or panic.
     #[cfg(target_os = "linux")]
     #[doc(hidden)] // A shortcut between toolyard-sandbox and toolyard-shell.
-    pub fn hooks_only_pass(mut self, descriptors: Arc<[OwnedFd]>) -> Self {
-        self.kept = Some(descriptors);
+    pub fn instead_of_hooks(mut self, step: Arc<BeforeExec>) -> Self {
+        self.before_exec = Some(step);
         self
     }
 
@@ -248,8 +254,8 @@ impl Command {
         let group = if self.prepared {
             let command = without_inherited_variables(self.inner);
             #[cfg(target_os = "linux")]
-            let started = match &self.kept {
-                Some(kept) => Group::start_keeping(command, streams, kept),
+            let started = match &self.before_exec {
+                Some(step) => Group::start_without_fork(command, streams, &**step),
                 None => Group::start_prepared(command, streams),
             };
             #[cfg(not(target_os = "linux"))]

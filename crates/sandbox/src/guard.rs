@@ -1,5 +1,8 @@
-use tempfile::TempDir;
 use toolyard_net::Proxy;
+
+use crate::Obstacle;
+use crate::obstacle::Obstacles;
+use crate::removal::Scratch;
 
 /// Owns what one confined command needs: its proxy, its temporary folder, and the placeholders for read-only paths
 /// that do not exist yet.
@@ -13,7 +16,9 @@ pub struct Guard {
     #[cfg(target_os = "linux")]
     pub(crate) container: Option<crate::linux::Container>,
     pub(crate) proxy: Option<Proxy>,
-    pub(crate) temp_dir: Option<TempDir>,
+    pub(crate) temp_dir: Option<Scratch>,
+    pub(crate) obstacles: Obstacles,
+    pub(crate) is_supervised: bool,
 }
 
 impl Guard {
@@ -23,23 +28,51 @@ impl Guard {
             container: None,
             proxy: None,
             temp_dir: None,
+            obstacles: Obstacles::default(),
+            is_supervised: false,
         }
-    }
-
-    /// The descriptors that the command inherits, if passing them on and closing all others is all that its `pre_exec`
-    /// hooks do. A launcher that does so itself needs no `fork`.
-    #[cfg(target_os = "linux")]
-    #[doc(hidden)] // A shortcut for toolyard-process.
-    pub fn descriptors(&self) -> Option<std::sync::Arc<[std::os::fd::OwnedFd]>> {
-        self.container.as_ref()?.descriptors()
     }
 
     /// The connections that the proxy has refused since the last call, each as a sentence that names the host.
     pub fn take_refusals(&self) -> Vec<String> {
+        let sentence = |obstacle| match obstacle {
+            Obstacle::Host { sentence, .. } => Some(sentence),
+            _ => None,
+        };
+        self.obstacles.take().into_iter().filter_map(sentence).collect()
+    }
+
+    /// What the command tries in vain, as far as it is known.
+    #[doc(hidden)] // For toolyard-shell.
+    pub fn obstacles(&self) -> Obstacles {
+        self.obstacles.clone()
+    }
+
+    /// Whether the obstacles include writes and sockets. Otherwise only the proxy's refusals are known.
+    #[doc(hidden)] // For toolyard-shell.
+    pub fn is_supervised(&self) -> bool {
+        self.is_supervised
+    }
+
+    /// A step that does all that the command's `pre_exec` hooks do, and makes only system calls. A launcher that runs
+    /// it itself needs no `fork`.
+    #[cfg(target_os = "linux")]
+    #[doc(hidden)] // A shortcut for toolyard-process.
+    pub fn before_exec(
+        &self,
+    ) -> Option<std::sync::Arc<dyn Fn() -> std::io::Result<()> + Send + Sync>> {
+        let entrance = std::sync::Arc::clone(&self.container.as_ref()?.entrance);
+        Some(std::sync::Arc::new(move || entrance.pass()))
+    }
+
+    /// Whether the command has left processes in a bubblewrap sandbox. Ask only after it has exited. It blocks for a
+    /// moment if there are any, in case they are about to end.
+    #[doc(hidden)] // For toolyard-shell.
+    pub fn has_survivors(&self) -> bool {
         #[cfg(target_os = "linux")]
         if let Some(container) = &self.container {
-            return container.take_refusals();
+            return container.has_survivors();
         }
-        self.proxy.as_ref().map(Proxy::take_refusals).unwrap_or_default()
+        false
     }
 }

@@ -40,6 +40,13 @@ impl Invocation {
         self
     }
 
+    /// Whether `text` is part of an argument or of the directory.
+    pub(crate) fn mentions(&self, text: &[u8]) -> bool {
+        let mut places =
+            self.args.iter().map(OsString::as_os_str).chain([self.directory.as_os_str()]);
+        places.any(|place| contains(place.as_encoded_bytes(), text))
+    }
+
     /// A command for a program that confines this one. That program is not confined itself, so it must not load code
     /// from where the environment says: such variables are returned, for it to set afterwards.
     pub(crate) fn wrapper(&self, program: &Path) -> (Command, Vec<(&OsString, &OsString)>) {
@@ -52,6 +59,10 @@ impl Invocation {
         command.env_clear().envs(harmless).current_dir(&self.directory);
         (command, withheld)
     }
+}
+
+pub(crate) fn contains(whole: &[u8], part: &[u8]) -> bool {
+    !part.is_empty() && whole.windows(part.len()).any(|window| window == part)
 }
 
 // Variables and arguments may hold secrets.

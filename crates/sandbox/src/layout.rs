@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::resolve::{Kind, Passed, Reached, Resolved, resolve_with};
+use crate::resolve::{Kind, Passed, Reached, Resolved, resolve, resolve_with};
 use crate::{Error, Gap, Policy};
 
 /// What programs need in order to start, look up users and verify certificates.
@@ -101,10 +101,33 @@ impl Layout {
 
     /// The level of a resolved path.
     pub(crate) fn level(&self, path: &Path) -> Level {
+        self.region_around(path).map_or(self.base, |region| region.level)
+    }
+
+    /// The innermost region that holds a resolved path.
+    pub(crate) fn region_around(&self, path: &Path) -> Option<&Region> {
         let region_at = |path: &Path| {
             self.regions.binary_search_by(|region| region.path.as_path().cmp(path)).ok()
         };
-        path.ancestors().find_map(region_at).map_or(self.base, |index| self.regions[index].level)
+        self.regions.get(path.ancestors().find_map(region_at)?)
+    }
+
+    /// Whether some region of this level lies at or beneath a resolved path.
+    pub(crate) fn has_beneath(&self, path: &Path, level: Level) -> bool {
+        self.regions.iter().any(|region| region.level == level && region.path.starts_with(path))
+    }
+
+    /// Where the paths of allowed sockets lead. One that passes a link which a command could have planted is left out.
+    pub(crate) fn sockets(&self, allowed: &[PathBuf]) -> Result<Vec<PathBuf>, Error> {
+        let mut sockets = Vec::new();
+        for path in allowed {
+            let found = resolve(path)?;
+            if !found.links.iter().any(|(link, _)| self.is_in_writable(link)) {
+                let exists = found.reached == Reached::Target;
+                sockets.push(if exists { found.path } else { path.clone() });
+            }
+        }
+        Ok(sockets)
     }
 
     /// The writable folders above each protected region. Renaming one would move that region out of its place.

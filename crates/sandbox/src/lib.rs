@@ -31,18 +31,24 @@
     allow(dead_code, reason = "parts of the layout serve only the Linux back ends")
 )]
 
+mod caches;
 mod domains;
 mod error;
 mod gap;
 mod guard;
+mod holder;
 mod invocation;
 mod layout;
 #[cfg(target_os = "linux")]
 mod linux;
+mod obstacle;
+mod plan;
 mod policy;
+mod removal;
 mod resolve;
 mod sandbox;
 mod seatbelt;
+mod space;
 
 pub use error::{Error, Unavailable};
 pub use gap::Gap;
@@ -50,3 +56,8 @@ pub use guard::Guard;
 pub use invocation::Invocation;
 pub use policy::Policy;
 pub use sandbox::{Backend, Sandbox};
+// For `toolyard-shell`, which runs the commands of a conversation.
+#[doc(hidden)]
+pub use obstacle::{HostRefusal, Obstacle, Obstacles};
+#[doc(hidden)]
+pub use space::{AskForHost, SharedRun, SharedSpace, remove_leftovers};

@@ -18,6 +18,7 @@ pub struct Policy {
     pub(crate) temp_dir: Option<PathBuf>,
     pub(crate) allowed_domains: Vec<String>,
     pub(crate) denied_domains: Vec<String>,
+    pub(crate) outer_proxy: bool,
     pub(crate) unix_sockets: bool,
 }
 
@@ -82,6 +83,13 @@ impl Policy {
     /// Refuses a host even if [`Self::allow_domain`] covers it.
     pub fn deny_domain(mut self, pattern: impl Into<String>) -> Self {
         self.denied_domains.push(pattern.into());
+        self
+    }
+
+    /// Sends allowed connections through the HTTP proxy that `HTTPS_PROXY`, `HTTP_PROXY`, `ALL_PROXY` and `NO_PROXY`
+    /// name among the [invocation's variables](crate::Invocation::envs). The command is not shown those values.
+    pub fn outer_proxy(mut self, use_it: bool) -> Self {
+        self.outer_proxy = use_it;
         self
     }
 

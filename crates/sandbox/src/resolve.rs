@@ -2,16 +2,14 @@
 
 use std::collections::HashSet;
 use std::ffi::OsString;
-use std::fs::{self, Metadata};
+use std::fs;
 use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
 
 use crate::Error;
+use crate::holder::is_unused_placeholder;
 
 const MAX_LINKS: usize = 40;
-
-/// The mode of a placeholder: private and sticky, which no ordinary file or folder needs.
-pub(crate) const PLACEHOLDER_MODE: u32 = 0o1700;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -89,6 +87,7 @@ fn enter(at: &mut Resolved, passed: &mut Passed) -> Result<(), Reached> {
             at.links.push((link, text.clone()));
             if at.links.len() > MAX_LINKS { Err(Reached::Loop) } else { walk(at, &text, passed) }
         }
+        // Another command's placeholder may go at any moment, so it counts as missing, and this command holds it too.
         Ok(metadata) if !is_unused_placeholder(&at.path, &metadata) => {
             at.kind = if metadata.is_dir() { Kind::Folder } else { Kind::File };
             passed.extend(metadata.is_dir().then(|| at.path.clone().into()));
@@ -103,30 +102,4 @@ fn enter(at: &mut Resolved, passed: &mut Passed) -> Result<(), Reached> {
             Err(Reached::DeadEnd)
         }
     }
-}
-
-/// git refuses to run, also outside the sandbox, while its configuration is a folder.
-pub(crate) fn is_held_by_a_file(path: &Path) -> bool {
-    path.ends_with(".gitconfig") || path.ends_with(".git/config")
-}
-
-/// Another command's placeholder may go at any moment, so it counts as missing, and this command will hold it too.
-fn is_unused_placeholder(path: &Path, metadata: &Metadata) -> bool {
-    is_placeholder(metadata)
-        && if metadata.is_dir() {
-            !fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_some())
-        } else {
-            metadata.len() == 0 && is_held_by_a_file(path)
-        }
-}
-
-#[cfg(unix)]
-pub(crate) fn is_placeholder(metadata: &Metadata) -> bool {
-    (metadata.is_dir() || metadata.is_file())
-        && std::os::unix::fs::MetadataExt::mode(metadata) & 0o1777 == PLACEHOLDER_MODE
-}
-
-#[cfg(not(unix))]
-fn is_placeholder(_: &Metadata) -> bool {
-    false
 }

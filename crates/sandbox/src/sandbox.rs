@@ -1,15 +1,13 @@
 use std::fmt;
-use std::net::{Ipv4Addr, TcpListener};
-use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
 
 use crate::domains::Domains;
-use crate::error::Step;
-use crate::layout::{Layout, Level};
+use crate::layout::Layout;
 #[cfg(target_os = "linux")]
 use crate::linux::{Bubblewrap, Landlock};
-use crate::resolve::{Kind, Reached, resolve};
-use crate::{Error, Gap, Guard, Invocation, Policy, Unavailable, seatbelt};
+use crate::plan::Plan;
+use crate::{Error, Gap, Guard, Invocation, Policy, SharedRun, SharedSpace, Unavailable, seatbelt};
 
 /// A way to confine a process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -46,17 +44,6 @@ enum Engine {
     #[cfg(target_os = "linux")]
     Landlock(Landlock),
     Seatbelt,
-}
-
-/// One command, and all that a back end needs to confine it.
-pub(crate) struct Plan {
-    pub(crate) invocation: Invocation,
-    /// The invocation's directory, resolved.
-    pub(crate) directory: PathBuf,
-    pub(crate) layout: Layout,
-    /// Present if the command gets a proxy.
-    pub(crate) domains: Option<Domains>,
-    pub(crate) unix_sockets: bool,
 }
 
 impl Sandbox {
@@ -124,8 +111,24 @@ impl Sandbox {
         policy: &Policy,
         invocation: &Invocation,
     ) -> Result<(Command, Guard), Error> {
+        self.prepare_in(policy, invocation, None)
+    }
+
+    pub(crate) fn prepare_in(
+        &self,
+        policy: &Policy,
+        invocation: &Invocation,
+        shared: Option<(Arc<SharedSpace>, SharedRun)>,
+    ) -> Result<(Command, Guard), Error> {
         let mut guard = Guard::empty();
-        let plan = self.plan(policy.clone(), invocation.clone(), &mut guard)?;
+        let policy = policy.clone();
+        // It runs unconfined, so no command may replace it.
+        #[cfg(target_os = "linux")]
+        let policy = match self.bubblewrap() {
+            Some(bubblewrap) => policy.read_only(bubblewrap.program()),
+            None => policy,
+        };
+        let plan = Plan::new(policy, invocation.clone(), shared, &mut guard)?;
         let command = match &self.engine {
             #[cfg(target_os = "linux")]
             Engine::Bubblewrap(bubblewrap) => bubblewrap.command(plan, &mut guard)?,
@@ -136,63 +139,24 @@ impl Sandbox {
         Ok((command, guard))
     }
 
-    fn plan(
-        &self,
-        mut policy: Policy,
-        mut invocation: Invocation,
-        guard: &mut Guard,
-    ) -> Result<Plan, Error> {
-        let domains = Some(Domains::new(&policy)?).filter(|_| policy.needs_proxy());
-        let temp_dir = match policy.temp_dir.take() {
-            Some(path) => path,
-            None => guard
-                .temp_dir
-                .insert(private_folder().step("create a temporary folder")?)
-                .path()
-                .to_owned(),
-        };
-        policy.temp_dir = Some(temp_dir.clone());
-        #[cfg(target_os = "linux")]
-        if let Engine::Bubblewrap(bubblewrap) = &self.engine {
-            // It runs unconfined, so no command may replace it.
-            policy.read_only.push(bubblewrap.program().to_owned());
+    #[cfg(target_os = "linux")]
+    pub(crate) fn bubblewrap(&self) -> Option<&Bubblewrap> {
+        match &self.engine {
+            Engine::Bubblewrap(bubblewrap) => Some(bubblewrap),
+            _ => None,
         }
-        let layout = Layout::new(&policy)?;
-        visible_folder(&layout, &temp_dir)?;
-        let directory = visible_folder(&layout, &invocation.directory)?;
-        invocation.env.insert("TMPDIR".into(), temp_dir.into());
-        Ok(Plan { invocation, directory, layout, domains, unix_sockets: policy.unix_sockets })
     }
-}
 
-impl Plan {
-    /// Starts the proxy, if there is one, on the machine's own loopback. Returns its port.
-    pub(crate) fn start_proxy(&mut self, guard: &mut Guard) -> Result<Option<u16>, Error> {
-        let Some(domains) = self.domains.take() else { return Ok(None) };
-        let listener =
-            TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).step("open a port for its proxy")?;
-        let port = listener.local_addr().step("open a port for its proxy")?.port();
-        domains.announce(port, &mut self.invocation);
-        guard.proxy = Some(domains.serve(listener).step("start its proxy")?);
-        Ok(Some(port))
+    /// Whether commands in a [`SharedSpace`] can use the Unix sockets that they make, while all others stay closed. The
+    /// first call may run a trial command.
+    #[doc(hidden)] // For toolyard-shell.
+    pub fn tells_sockets_apart(&self) -> bool {
+        match &self.engine {
+            #[cfg(target_os = "linux")]
+            Engine::Bubblewrap(bubblewrap) => bubblewrap.can_supervise(),
+            #[cfg(target_os = "linux")]
+            Engine::Landlock(landlock) => landlock.tells_sockets_apart(),
+            Engine::Seatbelt => false,
+        }
     }
-}
-
-fn visible_folder(layout: &Layout, path: &Path) -> Result<PathBuf, Error> {
-    let found = resolve(path)?;
-    if found.reached == Reached::Target
-        && found.kind == Kind::Folder
-        && layout.level(&found.path) != Level::Hidden
-    {
-        Ok(found.path)
-    } else {
-        Err(Error::Directory { path: path.to_owned() })
-    }
-}
-
-fn private_folder() -> std::io::Result<tempfile::TempDir> {
-    let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-    builder.prefix("toolyard-sandbox-").tempdir()
 }

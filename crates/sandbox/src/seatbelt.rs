@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use crate::layout::{Layout, Level};
-use crate::sandbox::Plan;
+use crate::plan::Plan;
 use crate::{Error, Guard};
 
 const PROGRAM: &str = "/usr/bin/sandbox-exec";

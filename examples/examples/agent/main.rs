@@ -178,7 +178,7 @@ fn choose_model(options: &Options) -> Result<Arc<dyn Model>, BoxError> {
 
 /// Reads the settings, and tells the person of any trouble with them and about the sandbox.
 fn load_settings(options: &Options, screen: &Screen) -> Result<Settings, BoxError> {
-    let mut loader = Settings::loader(&options.cwd).sandbox_by_default();
+    let mut loader = Settings::loader(&options.cwd).sandbox_by_default().keep_sandbox_caches();
     if options.model.is_some() {
         let trust = if options.trust { Trust::Trusted } else { Trust::RestrictOnly };
         loader = loader.trust(trust);

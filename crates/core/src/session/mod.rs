@@ -3,6 +3,7 @@ pub(crate) mod environment;
 pub(crate) mod extensions;
 pub(crate) mod inbox;
 pub(crate) mod jobs;
+pub(crate) mod private_files;
 pub(crate) mod secrets;
 pub(crate) mod state_dir;
 pub(crate) mod turn_values;

@@ -3,6 +3,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use super::private_files::PrivateFiles;
 use crate::PathAccess;
 use crate::support::{lock, random_id};
 
@@ -18,6 +19,7 @@ struct Folder {
     path: PathBuf,
     temporary: bool,
     created: Mutex<bool>,
+    private_files: PrivateFiles,
 }
 
 impl StateDir {
@@ -25,6 +27,12 @@ impl StateDir {
     pub const RESULTS: &str = "tool-results";
     /// The folder of job output. The model may read it without asking.
     pub const JOBS: &str = "jobs";
+    /// What confined commands have as `$TMPDIR`. The model may read it without asking.
+    #[doc(hidden)] // For `toolyard-shell` and `toolyard-dispatch`.
+    pub const COMMANDS_TMPDIR: &str = "tmp";
+    /// What confined commands see as `/tmp`. The model may read it without asking.
+    #[doc(hidden)] // For `toolyard-shell` and `toolyard-dispatch`.
+    pub const COMMANDS_TMP: &str = "private-tmp";
 
     /// A fresh folder, which is removed when its last clone is dropped.
     #[doc(hidden)] // For `toolyard-dispatch`; a host names the folder on its `SessionBuilder`.
@@ -43,7 +51,19 @@ impl StateDir {
         let mut located = PathAccess::tree(std::path::absolute(&path).unwrap_or(path));
         located.resolve(Path::new(""), None);
         let path = located.resolved().to_owned();
-        Self(Arc::new(Folder { path, temporary, created: Mutex::new(false) }))
+        let private_files = PrivateFiles::new(path.join(Self::COMMANDS_TMP));
+        Self(Arc::new(Folder { path, temporary, created: Mutex::new(false), private_files }))
+    }
+
+    /// Tells the file tools of folders that confined commands see with additions of their own, and
+    /// where those additions are stored.
+    #[doc(hidden)] // For `toolyard-shell`.
+    pub fn add_layers(&self, layers: Vec<(PathBuf, PathBuf)>) {
+        self.0.private_files.add_layers(layers);
+    }
+
+    pub(crate) fn private_files(&self) -> &PrivateFiles {
+        &self.0.private_files
     }
 
     /// Its real path. It may not exist yet.
@@ -101,9 +121,33 @@ impl StateDir {
 impl Drop for Folder {
     fn drop(&mut self) {
         if *lock(&self.created)
-            && let Err(error) = std::fs::remove_dir_all(&self.path)
+            && let Err(error) = remove_all(&self.path)
         {
             tracing::warn!(path = %self.path.display(), %error, "the state folder was not removed");
+        }
+    }
+}
+
+/// A command may have left read-only folders, from which nothing can be removed.
+fn remove_all(folder: &Path) -> io::Result<()> {
+    if std::fs::remove_dir_all(folder).is_err() {
+        open_up(folder);
+        std::fs::remove_dir_all(folder)?;
+    }
+    Ok(())
+}
+
+fn open_up(folder: &Path) {
+    let mut waiting = vec![folder.to_owned()];
+    while let Some(folder) = waiting.pop() {
+        // What cannot be opened shows as an error of the removal.
+        #[cfg(unix)]
+        let _ =
+            std::fs::set_permissions(&folder, std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        for entry in folder.read_dir().into_iter().flatten().flatten() {
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                waiting.push(entry.path());
+            }
         }
     }
 }

@@ -60,6 +60,9 @@ pub struct Prepared {
     /// The command line that it will run, if its input does not show that.
     #[doc(hidden)] // From `Bash::declare`, for `toolyard-dispatch`.
     pub command_line: Option<String>,
+    /// With [`Context::ask_permission`]: a person is asked, whatever the mode and the allow rules.
+    #[doc(hidden)] // From `toolyard-shell`, for `toolyard-dispatch`.
+    pub question: Option<PersonsQuestion>,
     pub(crate) payload: Option<Arc<dyn Any + Send + Sync>>,
 }
 
@@ -77,6 +80,7 @@ impl Prepared {
             warnings: Vec::new(),
             equivalents: Vec::new(),
             command_line: None,
+            question: None,
             payload: None,
         }
     }
@@ -124,10 +128,29 @@ impl Prepared {
     /// Follows the links in each path. Blocks on the file system.
     #[doc(hidden)] // For `Bash::declare`, which keeps a copy of the resolved accesses.
     pub fn resolve_paths_now(&mut self, cx: &Context) {
+        // A command opens its paths by name, and its sandbox decides what a name means.
+        let runs_a_command = self.accesses.iter().any(|access| matches!(access, Access::Run(_)));
         for access in &mut self.accesses {
-            access.each_path(&mut |path| path.resolve(cx.cwd(), cx.home()));
+            access.each_path(&mut |path| {
+                if runs_a_command {
+                    path.resolve(cx.cwd(), cx.home());
+                } else {
+                    path.resolve_in(cx);
+                }
+            });
         }
     }
+}
+
+/// What a running call has to ask a person.
+#[derive(Debug, Clone)]
+#[doc(hidden)] // From `toolyard-shell`, for `toolyard-dispatch`.
+#[allow(clippy::exhaustive_structs, reason = "hidden items are not promised")]
+pub struct PersonsQuestion {
+    /// Why it asks.
+    pub reason: String,
+    /// The allow rules with which the tool would not ask again.
+    pub rules: Vec<String>,
 }
 
 /// A part of a call, such as the change to one file, as the call of another tool that would do the same.

@@ -258,10 +258,14 @@ impl CallHost for ContextHost {
     }
 
     async fn ask_permission(&self, more: &Prepared) -> Result<(), ToolError> {
+        let tool_opinion = match &more.question {
+            Some(question) => Opinion::ask_person(&question.reason),
+            None => Opinion::none(),
+        };
         let more = CheckedCall {
             host: self.this.upgrade().ok_or_else(ToolError::cancelled)?,
             prepared: Arc::new(more.clone()),
-            tool_opinion: Opinion::none(),
+            tool_opinion,
             parsed: None,
         };
         let decided = self.call.cancellation.run(self.reentry.permit_more(&more)).await;

@@ -4,16 +4,41 @@ use std::io;
 
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
 
+use super::Destination;
+use super::body::Body;
+
 const MAX_HEAD_BYTES: u64 = 64 * 1024;
 const MAX_HEADERS: usize = 200;
 const NOT_FORWARDED: [&str; 5] =
     ["connection", "host", "keep-alive", "proxy-authorization", "proxy-connection"];
 
 pub(super) struct Request {
-    pub(super) host: String,
-    pub(super) port: u16,
-    /// The head to send to the server. A tunnel has none.
-    pub(super) forward: Option<Vec<u8>>,
+    pub(super) destination: Destination,
+    /// A tunnel has none.
+    pub(super) plain: Option<PlainRequest>,
+}
+
+pub(super) struct PlainRequest {
+    method: String,
+    authority: String,
+    /// The path and the protocol's version.
+    rest_of_line: String,
+    headers: Vec<u8>,
+    pub(super) body: Body,
+}
+
+impl PlainRequest {
+    pub(super) fn for_server(&self) -> Vec<u8> {
+        let Self { method, rest_of_line, .. } = self;
+        [format!("{method} {rest_of_line}\r\n").as_bytes(), &self.headers].concat()
+    }
+
+    /// `login` is a whole header line, or empty.
+    pub(super) fn for_proxy(&self, login: &str) -> Vec<u8> {
+        let Self { method, authority, rest_of_line, .. } = self;
+        let start = format!("{method} http://{authority}{rest_of_line}\r\n{login}");
+        [start.as_bytes(), &self.headers].concat()
+    }
 }
 
 pub(super) async fn read(stream: impl AsyncBufRead + Unpin) -> io::Result<Vec<u8>> {
@@ -36,15 +61,30 @@ pub(super) fn parse_request(head: &[u8]) -> Option<Request> {
     let version = request.version?;
     if method == "CONNECT" {
         let (host, port) = split_authority(target)?;
-        return Some(Request { host, port: port?, forward: None });
+        let destination = Destination { host, port: port?, is_tunnel: true };
+        return Some(Request { destination, plain: None });
     }
     let rest = target.get(7..).filter(|_| target[..7].eq_ignore_ascii_case("http://"))?;
     let (authority, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
     let (host, port) = split_authority(authority)?;
     let slash = if path.starts_with('/') { "" } else { "/" };
-    // The server is told the name that was checked, whatever the client's own Host header says.
-    let start = format!("{method} {slash}{path} HTTP/1.{version}\r\nHost: {authority}\r\n");
-    Some(Request { host, port: port.unwrap_or(80), forward: Some(closing(start, request.headers)) })
+    let plain = PlainRequest {
+        method: method.to_owned(),
+        authority: authority.to_owned(),
+        rest_of_line: format!("{slash}{path} HTTP/1.{version}"),
+        // The server is told the name that was checked, whatever the client's own Host header says.
+        headers: closing(format!("Host: {authority}\r\n"), request.headers),
+        body: Body::of(request.headers)?,
+    };
+    let destination = Destination { host, port: port.unwrap_or(80), is_tunnel: false };
+    Some(Request { destination, plain: Some(plain) })
+}
+
+pub(super) fn status(head: &[u8]) -> io::Result<u16> {
+    let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
+    let mut response = httparse::Response::new(&mut headers);
+    response.parse(head).map_err(io::Error::other)?;
+    Ok(response.code.unwrap_or(502))
 }
 
 /// The head to pass on for a final response, or `None` for an interim (1xx) one.

@@ -1,5 +1,7 @@
+mod body;
 mod head;
 mod relay;
+mod route;
 
 use std::io;
 use std::net::{SocketAddr, TcpListener};
@@ -10,12 +12,12 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 
-use crate::Pinned;
+pub use self::route::{Destination, OuterProxies, Route};
 
 const MAX_CONNECTIONS: usize = 256;
 const MAX_REFUSALS: usize = 32;
 
-/// An HTTP proxy (`CONNECT`, and plain requests) that connects only to what its gate pins.
+/// An HTTP proxy (`CONNECT`, and plain requests) that connects only where its gate sends it.
 ///
 /// It runs on a thread of its own, so it needs no async runtime. Dropping it closes the listener and every connection.
 #[doc(hidden)]
@@ -26,21 +28,21 @@ pub struct Proxy {
     running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
 }
 
-type Gate = Arc<dyn Fn(&str, u16) -> Result<Pinned, String> + Send + Sync>;
+type Gate = Arc<dyn Fn(&Destination) -> Result<Route, String> + Send + Sync>;
 
 impl Proxy {
-    /// Serves on `listener`. For each connection, `gate` gets the host (in lower case, without brackets or a trailing
-    /// dot) and the port. It may block. The text of its error goes to the client in a 403 response.
+    /// Serves on `listener`. For each connection, `gate` chooses the route. It may block. The
+    /// text of its error goes to the client in a 403 response.
     pub fn start(
         listener: TcpListener,
-        gate: impl Fn(&str, u16) -> Result<Pinned, String> + Send + Sync + 'static,
+        gate: impl Fn(&Destination) -> Result<Route, String> + Send + Sync + 'static,
     ) -> io::Result<Self> {
         let address = listener.local_addr()?;
         listener.set_nonblocking(true)?;
         let refusals = Refusals::default();
         let record = refusals.clone();
         let gate: Gate =
-            Arc::new(move |host, port| gate(host, port).inspect_err(|reason| record.add(reason)));
+            Arc::new(move |destination| gate(destination).inspect_err(|reason| record.add(reason)));
         let (stop, stopped) = oneshot::channel();
         let (report, started) = std::sync::mpsc::channel();
         let thread =

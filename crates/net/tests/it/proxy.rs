@@ -1,15 +1,15 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 
-use toolyard_net::{Pinned, Proxy};
+use toolyard_net::{Destination, OuterProxies, Pinned, Proxy, Route};
 
 /// A proxy that sends `open.test` to the returned listener and refuses all else.
 fn start() -> (Proxy, TcpListener) {
     let server = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = server.local_addr().unwrap();
-    let gate = move |host: &str, port| match host {
-        "open.test" => Ok(Pinned::check(host, vec![address], |_| true).unwrap()),
-        _ => Err(format!("not {host} {port}")),
+    let gate = move |to: &Destination| match to.host.as_str() {
+        "open.test" => Ok(Route::Direct(Pinned::check(&to.host, vec![address], |_| true).unwrap())),
+        host => Err(format!("not {host} {}", to.port)),
     };
     (Proxy::start(TcpListener::bind("127.0.0.1:0").unwrap(), gate).unwrap(), server)
 }
@@ -100,5 +100,62 @@ fn malformed_targets_never_reach_the_gate() {
     ] {
         let response = rest(send(&proxy, &format!("{target} HTTP/1.1\r\n\r\n")));
         assert!(response.starts_with("HTTP/1.1 400"), "{target}: {response}");
+    }
+}
+
+/// A proxy that sends everything through the returned listener, since no name resolves.
+fn start_behind_another() -> (Proxy, TcpListener) {
+    let outer = TcpListener::bind("127.0.0.1:0").unwrap();
+    let proxies = OuterProxies::all(&format!("http://me:pw@{}", outer.local_addr().unwrap()));
+    let gate = move |to: &Destination| {
+        let found = Pinned::check(&to.host, Vec::new(), |_| false);
+        proxies.route(to, found).map_err(|error| error.to_string())
+    };
+    (Proxy::start(TcpListener::bind("127.0.0.1:0").unwrap(), gate).unwrap(), outer)
+}
+
+fn head_of(peer: &TcpStream) -> Vec<String> {
+    BufReader::new(peer).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect()
+}
+
+#[test]
+fn an_outer_proxy_gets_the_whole_url_the_login_and_one_request_only() {
+    let (proxy, outer) = start_behind_another();
+    let second = "GET http://unchecked.test/ HTTP/1.1\r\n\r\n";
+    for (headers, body) in [
+        ("", ""),
+        ("Content-Length: 2\r\n", "ab"),
+        ("Transfer-Encoding: chunked\r\n", "2\r\nab\r\n0\r\n\r\n"),
+    ] {
+        let client =
+            send(&proxy, &format!("PUT http://far.test/a HTTP/1.1\r\n{headers}\r\n{body}{second}"));
+        let (mut peer, _) = outer.accept().unwrap();
+        let expected = format!(
+            "PUT http://far.test/a HTTP/1.1\r\nProxy-Authorization: Basic bWU6cHc=\r\n\
+             Host: far.test\r\n{headers}Connection: close\r\n\r\n{body}"
+        );
+        let mut seen = vec![0; expected.len()];
+        peer.read_exact(&mut seen).unwrap();
+        assert_eq!(String::from_utf8(seen).unwrap(), expected);
+        peer.write_all(b"HTTP/1.1 204 No Content\r\n\r\n").unwrap();
+        peer.shutdown(std::net::Shutdown::Write).unwrap();
+        assert_eq!(rest(peer), "");
+        drop(client);
+    }
+}
+
+#[test]
+fn a_tunnel_through_an_outer_proxy_carries_nothing_until_that_agrees() {
+    let (proxy, outer) = start_behind_another();
+    for (answer, passed, reply) in
+        [("200 OK", "ping", "HTTP/1.1 200"), ("407 Who", "", "the outer proxy answered 407")]
+    {
+        let client = send(&proxy, "CONNECT far.test:443 HTTP/1.1\r\n\r\nping");
+        client.shutdown(std::net::Shutdown::Write).unwrap();
+        let (mut peer, _) = outer.accept().unwrap();
+        assert_eq!(head_of(&peer)[0], "CONNECT far.test:443 HTTP/1.1");
+        peer.write_all(format!("HTTP/1.1 {answer}\r\n\r\n").as_bytes()).unwrap();
+        assert_eq!(rest(peer), passed);
+        assert!(rest(client).contains(reply));
     }
 }

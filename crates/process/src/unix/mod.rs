@@ -7,13 +7,11 @@ mod members;
 #[path = "members_portable.rs"]
 mod members;
 #[cfg(target_os = "linux")]
-mod posix_spawn;
-#[cfg(target_os = "linux")]
 mod tether;
+#[cfg(target_os = "linux")]
+mod vfork;
 
 use std::os::fd::BorrowedFd;
-#[cfg(target_os = "linux")]
-use std::os::fd::OwnedFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{self, ExitStatus};
@@ -25,6 +23,8 @@ pub(crate) use exit::ExitWatch;
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitIdStatus, WaitOptions};
 
+#[cfg(target_os = "linux")]
+use crate::command::BeforeExec;
 use crate::command::Streams;
 
 /// How long `SIGKILL` gets. Only a process stuck in the kernel, or another user's, outlasts it.
@@ -56,21 +56,21 @@ impl Group {
         streams: Streams,
     ) -> io::Result<Self> {
         #[cfg(target_os = "linux")]
-        return Self::led_by(posix_spawn::spawn(program, description, &streams, None)?);
+        return Self::led_by(vfork::spawn(program, description, &streams, None)?);
         #[cfg(not(target_os = "linux"))]
         return Self::start_prepared(crate::command::with_program(program, description), streams);
     }
 
-    /// Starts a prepared command whose hooks only close all descriptors but `kept`.
+    /// Starts a prepared command with `before_exec` in place of its hooks.
     #[cfg(target_os = "linux")]
-    pub(crate) fn start_keeping(
+    pub(crate) fn start_without_fork(
         command: process::Command,
         streams: Streams,
-        kept: &[OwnedFd],
+        before_exec: &BeforeExec,
     ) -> io::Result<Self> {
         let program = Path::new(command.get_program());
-        if program.is_absolute() && posix_spawn::can_close_descriptors() {
-            Self::led_by(posix_spawn::spawn(program, &command, &streams, Some(kept))?)
+        if program.is_absolute() {
+            Self::led_by(vfork::spawn(program, &command, &streams, Some(before_exec))?)
         } else {
             Self::start_prepared(command, streams)
         }

@@ -132,18 +132,18 @@ async fn a_host_that_is_killed_takes_the_group_with_it() {
 }
 
 #[tokio::test]
-async fn a_start_that_skips_the_hooks_passes_only_the_named_descriptors() {
-    use std::os::fd::AsRawFd;
+async fn a_step_in_place_of_the_hooks_runs_in_the_child_and_its_failure_is_the_starts() {
+    let prepared = || {
+        let mut prepared = std::process::Command::new("/bin/sh");
+        prepared.args(["-c", "pwd"]);
+        Command::from(prepared)
+    };
+    let moves = std::sync::Arc::new(|| Ok(rustix::process::chdir(c"/usr")?));
+    let output = prepared().instead_of_hooks(moves).run(AMPLE).await;
+    assert_eq!(text(&output.unwrap().stdout), "/usr\n");
+    assert_ne!(std::env::current_dir().unwrap().to_str(), Some("/usr"));
 
-    // A plain duplicate survives `exec`, like one that the host has leaked.
-    let null = std::fs::File::open("/dev/null").unwrap();
-    let below = rustix::io::dup(&null).unwrap();
-    let [passed, above] = [200, 300].map(|n| rustix::io::fcntl_dupfd_cloexec(&null, n).unwrap());
-    rustix::io::fcntl_setfd(&above, rustix::io::FdFlags::empty()).unwrap();
-    let numbers = [&below, &passed, &above].map(|each| each.as_raw_fd().to_string());
-
-    let mut prepared = std::process::Command::new("/bin/sh");
-    prepared.args(["-c", "for n; do [ -e /proc/$$/fd/$n ] && echo $n; done", "sh"]).args(&numbers);
-    let output = Command::from(prepared).hooks_only_pass([passed].into()).run(AMPLE).await;
-    assert_eq!(text(&output.unwrap().stdout).trim(), numbers[1]);
+    let fails = std::sync::Arc::new(|| Err(rustix::io::Errno::ACCESS.into()));
+    let error = prepared().instead_of_hooks(fails).spawn().unwrap_err();
+    assert_eq!(error.kind(), std::io::ErrorKind::PermissionDenied);
 }

@@ -1,147 +1,106 @@
-//! Puts the proxy's port inside a network that has no other way out.
+//! The thread that serves one command from outside its sandbox.
 //!
-//! Between `fork` and `exec` the child makes a network namespace, listens on its loopback, and hands the listener to
-//! the parent. The parent accepts inside and connects outside, so no relay program runs in the sandbox.
+//! The child listens on the loopback of its own network, and hands the listener over. The proxy accepts inside and
+//! connects outside, so no relay program runs in the sandbox. The [supervisor](super::supervisor) runs here too.
 
-use std::ffi::CStr;
-use std::io::{self, IoSlice, IoSliceMut};
-use std::mem::MaybeUninit;
-use std::net::{Ipv4Addr, Shutdown, SocketAddrV4};
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::io;
+use std::net::Shutdown;
+use std::ops::Range;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::sync::{Arc, OnceLock};
-use std::thread::JoinHandle;
+use std::sync::Mutex;
+use std::sync::mpsc::{self, Receiver};
+use std::time::Duration;
 
-use rustix::fs::{Mode, OFlags};
-use rustix::net::{
-    self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
-    SendAncillaryMessage, SendFlags, SocketFlags, SocketType,
-};
-use rustix::thread::UnshareFlags;
-use toolyard_net::Proxy;
+use rustix::event::{PollFd, PollFlags, poll};
 
-use crate::domains::Domains;
+use super::courier;
+use super::entrance::{HAS_NOTIFICATIONS, HAS_PROXY_LISTENER};
+use super::space::ProxyPort;
+use super::supervisor::{Notifications, Supervisor};
+use crate::domains::Gate;
+use crate::obstacle::lock;
 
-/// Below the ephemeral range, and not one that development servers favour.
-pub(super) const PORT: u16 = 31280;
+/// Below the ephemeral range, and not ones that development servers favour.
+pub(super) const PROXY_PORTS: Range<u16> = 31280..32768;
+/// The thread could be stuck on a file system that does not answer.
+const STOP_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// The parent's side.
+/// Dropping it stops the thread, and with that the proxy and the supervisor.
 #[derive(Debug)]
 pub(super) struct Bridge {
     socket: UnixStream,
-    proxy: Arc<OnceLock<Proxy>>,
-    receiver: Option<JoinHandle<()>>,
+    /// Nothing is sent. It closes when the thread has cleaned up.
+    finished: Mutex<Receiver<()>>,
 }
 
-/// The child's side. It holds all that it needs, since nothing may be allocated after `fork`.
-pub(super) struct Landing {
-    socket: OwnedFd,
-    uid_map: String,
-    gid_map: String,
+/// What the thread does for the command.
+#[derive(Default)]
+pub(super) struct Services {
+    pub(super) gate: Option<Gate>,
+    pub(super) supervisor: Option<Supervisor>,
+    pub(super) proxy_port: Option<ProxyPort>,
 }
 
 impl Bridge {
-    pub(super) fn new(domains: Domains) -> io::Result<(Self, Landing)> {
+    /// Also returns the child's end, which must stay open for as long as the command runs.
+    pub(super) fn start(services: Services) -> io::Result<(Self, OwnedFd)> {
         let (socket, child_socket) = UnixStream::pair()?;
-        let proxy = Arc::new(OnceLock::new());
         let inbox = socket.try_clone()?;
-        let slot = Arc::clone(&proxy);
-        let landing = Landing::new(child_socket.into());
-        let receiver =
-            std::thread::Builder::new().name("toolyard-bridge".into()).spawn(move || {
-                // On failure the listener closes, and the command's connections are refused.
-                if let Some(Ok(proxy)) =
-                    receive(&inbox).map(|listener| domains.serve(listener.into()))
-                {
-                    let _ = slot.set(proxy);
-                }
-            })?;
-        Ok((Self { socket, proxy, receiver: Some(receiver) }, landing))
-    }
-
-    pub(super) fn take_refusals(&self) -> Vec<String> {
-        self.proxy.get().map(Proxy::take_refusals).unwrap_or_default()
+        let (finishing, finished) = mpsc::channel();
+        std::thread::Builder::new().name("toolyard-bridge".into()).spawn(move || {
+            // On failure all closes. The command's connections are then refused, and its supervised calls fail.
+            let _ = services.serve(inbox);
+            drop(finishing);
+        })?;
+        Ok((Self { socket, finished: Mutex::new(finished) }, child_socket.into()))
     }
 }
 
 impl Drop for Bridge {
     fn drop(&mut self) {
         let _ = self.socket.shutdown(Shutdown::Both);
-        let _ = self.receiver.take().map(JoinHandle::join);
+        let _ = lock(&self.finished).recv_timeout(STOP_TIMEOUT);
     }
 }
 
-fn receive(socket: &UnixStream) -> Option<OwnedFd> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-    let mut control = RecvAncillaryBuffer::new(&mut space);
-    rustix::io::retry_on_intr(|| {
-        net::recvmsg(
-            socket,
-            &mut [IoSliceMut::new(&mut [0])],
-            &mut control,
-            RecvFlags::CMSG_CLOEXEC,
-        )
-    })
-    .ok()?;
-    control.drain().find_map(|message| match message {
-        RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
-        _ => None,
-    })
-}
-
-impl Landing {
-    pub(super) fn new(socket: OwnedFd) -> Self {
-        let uid = rustix::process::geteuid().as_raw();
-        let gid = rustix::process::getegid().as_raw();
-        Self { socket, uid_map: format!("{uid} {uid} 1"), gid_map: format!("{gid} {gid} 1") }
-    }
-
-    /// Runs in the child, and makes only system calls.
-    pub(super) fn isolate_and_listen(&self) -> io::Result<()> {
-        if unshare(UnshareFlags::NEWNET).is_err() {
-            unshare(UnshareFlags::NEWUSER | UnshareFlags::NEWNET)?;
-            write(c"/proc/self/setgroups", "deny")?;
-            write(c"/proc/self/uid_map", &self.uid_map)?;
-            write(c"/proc/self/gid_map", &self.gid_map)?;
+impl Services {
+    fn serve(mut self, socket: UnixStream) -> io::Result<()> {
+        let parcel = courier::receive(&socket)?;
+        let mut descriptors = parcel.descriptors.into_iter();
+        let mut take = |bit: u32| if parcel.label & bit == 0 { None } else { descriptors.next() };
+        let mut listener = take(HAS_PROXY_LISTENER);
+        let mut notifications = take(HAS_NOTIFICATIONS).map(Notifications::new);
+        let mut _proxy = None;
+        loop {
+            // The socket stands in for whatever is missing, and its events end the loop before they are misread.
+            let watched = [
+                socket.as_fd(),
+                listener.as_ref().map_or(socket.as_fd(), AsFd::as_fd),
+                notifications.as_ref().map_or(socket.as_fd(), AsFd::as_fd),
+            ];
+            let mut watched = watched.map(|each| PollFd::from_borrowed_fd(each, PollFlags::IN));
+            rustix::io::retry_on_intr(|| poll(&mut watched, None))?;
+            let [stop, client, call] = watched.map(|each| each.revents());
+            if !stop.is_empty() {
+                return Ok(());
+            }
+            // Most commands never use the proxy, so it starts with its first client.
+            if !client.is_empty()
+                && let Some((listener, gate)) = listener.take().zip(self.gate.take())
+            {
+                _proxy = gate.serve(listener.into()).ok();
+            }
+            if call.contains(PollFlags::IN) {
+                if let Some((supervisor, notifications)) =
+                    self.supervisor.as_mut().zip(notifications.as_ref())
+                {
+                    supervisor.answer_next(notifications);
+                }
+            } else if !call.is_empty() {
+                // Every process in the sandbox has ended.
+                notifications = None;
+            }
         }
-        let listener =
-            net::socket_with(AddressFamily::INET, SocketType::STREAM, SocketFlags::CLOEXEC, None)?;
-        bring_loopback_up(&listener)?;
-        net::bind(&listener, &SocketAddrV4::new(Ipv4Addr::LOCALHOST, PORT))?;
-        net::listen(&listener, 256)?;
-
-        let descriptors = [listener.as_fd()];
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-        let mut control = SendAncillaryBuffer::new(&mut space);
-        control.push(SendAncillaryMessage::ScmRights(&descriptors));
-        net::sendmsg(&self.socket, &[IoSlice::new(&[0])], &mut control, SendFlags::NOSIGNAL)?;
-        Ok(())
-    }
-}
-
-#[expect(unsafe_code)]
-fn unshare(flags: UnshareFlags) -> rustix::io::Result<()> {
-    // SAFETY: only unsharing the descriptor table is unsound, and no caller asks for that.
-    unsafe { rustix::thread::unshare_unsafe(flags) }
-}
-
-fn write(path: &CStr, text: &str) -> io::Result<()> {
-    rustix::io::write(
-        rustix::fs::open(path, OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty())?,
-        text.as_bytes(),
-    )?;
-    Ok(())
-}
-
-#[expect(unsafe_code)]
-fn bring_loopback_up(socket: &OwnedFd) -> io::Result<()> {
-    // SAFETY: `ifreq` is plain data, for which all zeroes are valid.
-    let mut request: libc::ifreq = unsafe { std::mem::zeroed() };
-    request.ifr_name[..2].copy_from_slice(&[b'l' as _, b'o' as _]);
-    request.ifr_ifru.ifru_flags = libc::IFF_UP as _;
-    // SAFETY: the socket is open, and this request reads one `ifreq`, which outlives the call.
-    match unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request) } {
-        0 => Ok(()),
-        _ => Err(io::Error::last_os_error()),
     }
 }

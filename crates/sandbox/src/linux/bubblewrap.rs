@@ -1,38 +1,49 @@
 //! The bubblewrap back end.
 
 use std::io;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::sync::{Arc, OnceLock, Weak};
+use std::process::{Command, Stdio};
+use std::sync::{Arc, OnceLock};
 
 use rustix::fs::Access;
-use rustix::io::FdFlags;
 
-use super::bridge::{self, Bridge, Landing};
+use super::bridge::{Bridge, PROXY_PORTS, Services};
 use super::container::Container;
-use super::seccomp::{self, Internet};
-use super::{close_inherited_on_exec, memory_file, mounts, out_of_the_way, trial};
+use super::entrance::{Entrance, Network};
+use super::namespaces::Isolation;
+use super::private_tmp::TMP;
+use super::seccomp::{self, Internet, UnixSockets};
+use super::supervisor::{self, Connections, Supervisor, Writes};
+use super::{Space, memory_file, mounts, out_of_the_way, trial};
+use crate::domains::Gate;
 use crate::error::Step;
-use crate::sandbox::Plan;
-use crate::{Error, Guard};
+use crate::layout::Layout;
+use crate::plan::Plan;
+use crate::{Error, Guard, Policy};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Bubblewrap {
     program: PathBuf,
     /// bubblewrap makes one by itself for an ordinary user. Root needs one only without `CAP_SYS_ADMIN`.
     user_namespace: bool,
-    bridge_trial: Arc<OnceLock<Result<(), String>>>,
+    own_network_trial: Arc<OnceLock<Result<(), String>>>,
+    supervisor_trial: Arc<OnceLock<bool>>,
 }
 
 impl Bubblewrap {
     pub(crate) fn detect() -> Result<Self, String> {
         let program =
             find_on_path().ok_or("bwrap is not on PATH; install the bubblewrap package")?;
-        seccomp::filter(Internet::Isolated, false).map_err(|error| error.to_string())?;
-        let mut found = Self { program, user_namespace: false, bridge_trial: Arc::default() };
+        seccomp::filter(Internet::Isolated, UnixSockets::None)
+            .map_err(|error| error.to_string())?;
+        let mut found = Self {
+            program,
+            user_namespace: false,
+            own_network_trial: Arc::default(),
+            supervisor_trial: Arc::default(),
+        };
         if trial(&mut found.trial_command(true)).is_err() {
             found.user_namespace = true;
             trial(&mut found.trial_command(true))
@@ -45,27 +56,39 @@ impl Bubblewrap {
         &self.program
     }
 
+    /// It needs Linux 5.6, a `bwrap` that is not setuid, and no other supervisor above this process.
+    pub(crate) fn can_supervise(&self) -> bool {
+        *self.supervisor_trial.get_or_init(|| self.try_supervisor().is_ok())
+    }
+
     pub(crate) fn command(&self, mut plan: Plan, guard: &mut Guard) -> Result<Command, Error> {
-        let mut ends = None;
-        if let Some(domains) = plan.domains.take() {
-            let works = self.bridge_trial.get_or_init(|| self.try_bridge()).clone();
-            works
-                .map_err(io::Error::other)
-                .step("make the network namespace that allowed domains need")?;
-            domains.announce(bridge::PORT, &mut plan.invocation);
-            ends = Some(Bridge::new(domains).step("start its proxy")?);
-        }
-        let (bridge, landing) = ends.unzip();
+        let mut services = Services::default();
+        let mut entrance = self.plan_network(&mut plan, &mut services)?;
+        let writes = plan.shared.as_ref().is_some_and(|shared| !shared.run.only_reads);
+        guard.is_supervised = writes && self.can_supervise();
+        let unix = match (plan.unix_sockets, guard.is_supervised) {
+            (true, _) => UnixSockets::Any,
+            (false, true) => UnixSockets::Supervised,
+            (false, false) => UnixSockets::None,
+        };
+        let filter = seccomp::filter(Internet::Isolated, unix)
+            .and_then(|filter| memory_file(&seccomp::to_bytes(&filter)))
+            .step("build its system call filter")?;
         let (info, child_info) = UnixStream::pair().step("open a socket")?;
         let child_info = out_of_the_way(child_info).step("open a socket")?;
-        let filter = filter_file(plan.unix_sockets).step("build its system call filter")?;
 
         let (mut command, withheld) = plan.invocation.wrapper(&self.program);
-        self.isolate(&mut command, landing.is_none());
+        self.isolate(&mut command, matches!(entrance.network, Network::LeftToBubblewrap));
         command.arg("--seccomp").arg(filter.as_raw_fd().to_string());
         command.arg("--info-fd").arg(child_info.as_raw_fd().to_string());
-        let mut inherited = vec![filter, child_info];
-        let placeholders = mounts::add(&mut command, &plan.layout, &mut inherited)?;
+        entrance.inherited = vec![filter, child_info];
+        let held = mounts::add(&mut command, &plan, &mut entrance.inherited)?;
+        if held.has_private_tmp
+            && writes
+            && plan.shared.as_ref().is_some_and(|it| it.run.prefers_tmp)
+        {
+            command.env("TMPDIR", TMP);
+        }
         for (name, value) in withheld {
             command.arg("--setenv").arg(name).arg(value);
         }
@@ -76,13 +99,58 @@ impl Bubblewrap {
             .arg(&plan.invocation.program)
             .args(&plan.invocation.args);
 
-        if let Some(landing) = landing {
-            land(&mut command, landing);
+        if guard.is_supervised {
+            entrance.supervised_calls =
+                Some(supervisor::supervised_calls().step("build its system call filter")?);
+            services.supervisor = supervisor_for(plan, entrance.proxy_port, guard);
         }
-        let inherited = Arc::from(inherited);
-        inherit(&mut command, Arc::downgrade(&inherited));
-        guard.container = Some(Container { info, inherited, placeholders, bridge });
+        let mut bridge = None;
+        if services.gate.is_some() || services.supervisor.is_some() {
+            let (ours, theirs) = Bridge::start(services).step("start its proxy")?;
+            bridge = Some(ours);
+            entrance.bridge = Some(theirs);
+        }
+        let entrance = Arc::new(entrance);
+        entrance.attach(&mut command);
+        guard.container = Some(Container::new(info, bridge, entrance, held));
         Ok(command)
+    }
+
+    /// Chooses the command's network, and gives it a proxy there if it needs one.
+    fn plan_network(&self, plan: &mut Plan, services: &mut Services) -> Result<Entrance, Error> {
+        let mut gate = plan.gate.take();
+        let mut entrance;
+        if let Some(shared) = &plan.shared
+            && let Some(space) = &shared.space.linux
+            && let Some(namespaces) = &space.namespaces
+        {
+            let with_overlays = !shared.overlaid.is_empty();
+            entrance = Entrance::new(Network::Shared {
+                namespaces: Arc::clone(namespaces),
+                with_overlays,
+            });
+            if let Some(gate) = &mut gate {
+                let port = space.proxy_port().step("find a port for its proxy")?;
+                entrance.proxy_port = Some(port.number);
+                services.proxy_port = Some(port);
+                let namespaces = Arc::clone(namespaces);
+                gate.dial_inside = Some(Box::new(move |address| namespaces.dial(address)));
+            }
+        } else if gate.as_ref().is_some_and(Gate::has_allowed_domains) {
+            let works = self.own_network_trial.get_or_init(|| self.try_own_network()).clone();
+            works
+                .map_err(io::Error::other)
+                .step("make the network namespace that allowed domains need")?;
+            entrance = Entrance::new(Network::Own(Isolation::new()));
+            entrance.proxy_port = Some(PROXY_PORTS.start);
+        } else {
+            entrance = Entrance::new(Network::LeftToBubblewrap);
+        }
+        if let Some((gate, port)) = gate.zip(entrance.proxy_port) {
+            gate.announce(port, &mut plan.invocation);
+            services.gate = Some(gate);
+        }
+        Ok(entrance)
     }
 
     fn isolate(&self, command: &mut Command, network: bool) {
@@ -96,30 +164,55 @@ impl Bubblewrap {
     fn trial_command(&self, network: bool) -> Command {
         let mut command = Command::new(&self.program);
         self.isolate(command.env_clear().current_dir("/"), network);
-        command.args([
-            "--ro-bind",
-            "/",
-            "/",
-            "--perms",
-            "0111",
-            "--tmpfs",
-            "/dev",
-            "--dev",
-            "/dev",
-            "--proc",
-            "/proc",
-        ]);
-        command.args(["--", "/bin/sh", "-c", ":"]);
+        command.args(["--ro-bind", "/", "/", "--perms", "0111", "--tmpfs", "/dev"]);
+        command.args(["--dev", "/dev", "--proc", "/proc", "--", "/bin/sh", "-c", ":"]);
         command
     }
 
     /// Some systems let bubblewrap make namespaces but no other program. At spawn, that would show as a bare errno.
-    fn try_bridge(&self) -> Result<(), String> {
-        let (_ours, theirs) = UnixStream::pair().map_err(|error| error.to_string())?;
+    fn try_own_network(&self) -> Result<(), String> {
+        let entrance = Arc::new(Entrance::new(Network::Own(Isolation::new())));
         let mut command = self.trial_command(false);
-        land(&mut command, Landing::new(theirs.into()));
+        entrance.attach(&mut command);
         trial(&mut command)
     }
+
+    fn try_supervisor(&self) -> io::Result<()> {
+        let mut reader = Command::new("/bin/sh");
+        let mut reader =
+            reader.args(["-c", "read line"]).env_clear().stdin(Stdio::piped()).spawn()?;
+        let can_inspect = supervisor::can_inspect(reader.id());
+        reader.wait()?;
+        if !can_inspect {
+            return Err(io::ErrorKind::Unsupported.into());
+        }
+
+        let layout = Layout::new(&Policy::new()).map_err(io::Error::other)?;
+        let supervisor = Supervisor {
+            connections: Connections::default(),
+            writes: Writes::new(layout, Vec::new(), Default::default()),
+        };
+        let (_bridge, theirs) =
+            Bridge::start(Services { supervisor: Some(supervisor), ..Services::default() })?;
+        let mut entrance = Entrance::new(Network::LeftToBubblewrap);
+        entrance.supervised_calls = Some(supervisor::supervised_calls()?);
+        entrance.bridge = Some(theirs);
+        let entrance = Arc::new(entrance);
+        let mut command = self.trial_command(true);
+        entrance.attach(&mut command);
+        trial(&mut command).map_err(io::Error::other)
+    }
+}
+
+fn supervisor_for(plan: Plan, proxy_port: Option<u16>, guard: &Guard) -> Option<Supervisor> {
+    let shared = plan.shared?;
+    let space: &Space = shared.space.linux.as_ref()?;
+    let mut connections = Connections::new(space, proxy_port, guard.obstacles.clone());
+    connections.allows_all_sockets = plan.unix_sockets;
+    connections.allowed_sockets = shared.run.allowed_sockets;
+    connections.forwarded_network = space.namespaces.clone().filter(|_| shared.run.forwards_ports);
+    let writes = Writes::new(plan.layout, shared.overlaid, guard.obstacles.clone());
+    Some(Supervisor { connections, writes })
 }
 
 /// Relative entries are skipped: they would find a program in the project that is to be confined.
@@ -128,29 +221,4 @@ fn find_on_path() -> Option<PathBuf> {
         .filter(|folder| folder.is_absolute())
         .filter_map(|folder| folder.join("bwrap").canonicalize().ok())
         .find(|path| path.is_file() && rustix::fs::access(path, Access::EXEC_OK).is_ok())
-}
-
-fn filter_file(unix_sockets: bool) -> io::Result<OwnedFd> {
-    memory_file(&seccomp::to_bytes(&seccomp::filter(Internet::Isolated, unix_sockets)?))
-}
-
-#[expect(unsafe_code)]
-fn land(command: &mut Command, landing: Landing) {
-    // SAFETY: the hook makes only system calls; it does not allocate or lock.
-    unsafe { command.pre_exec(move || landing.isolate_and_listen()) };
-}
-
-#[expect(unsafe_code)]
-fn inherit(command: &mut Command, inherited: Weak<[OwnedFd]>) {
-    let hook = move || {
-        let inherited =
-            std::mem::ManuallyDrop::new(inherited.upgrade().ok_or(rustix::io::Errno::CANCELED)?);
-        close_inherited_on_exec();
-        for descriptor in inherited.iter() {
-            rustix::io::fcntl_setfd(descriptor, FdFlags::empty())?;
-        }
-        Ok(())
-    };
-    // SAFETY: the hook makes only system calls and one atomic update; it does not allocate, free or lock.
-    unsafe { command.pre_exec(hook) };
 }

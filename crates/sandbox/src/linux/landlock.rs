@@ -4,7 +4,7 @@
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use landlock::{
@@ -15,12 +15,13 @@ use rustix::fs::{Mode, OFlags};
 use rustix::thread::{CapabilitySet, CapabilitySets};
 use seccompiler::BpfProgram;
 
-use super::seccomp::{self, Internet};
+use super::seccomp::{self, Internet, UnixSockets};
 use super::{close_inherited_on_exec, out_of_the_way, trial};
+use crate::domains::Gate;
 use crate::error::Step;
 use crate::layout::{Layout, Level, Region};
+use crate::plan::Plan;
 use crate::resolve::Kind;
-use crate::sandbox::Plan;
 use crate::{Error, Gap, Guard};
 
 /// The newest rights that are asked for. An older kernel gets those that it knows.
@@ -28,6 +29,7 @@ const RIGHTS: ABI = ABI::V6;
 const TRUNCATE_SINCE: i64 = 3;
 const PORTS_SINCE: i64 = 4;
 const SIGNALS_SINCE: i64 = 6;
+const SOCKETS_SINCE: i64 = 9;
 
 /// The rest of `/dev` is closed: it holds raw disks and other people's terminals.
 const DEVICES: [&str; 6] =
@@ -38,6 +40,14 @@ pub(crate) struct Landlock {
     version: i64,
 }
 
+/// Which Unix sockets a command may connect to.
+enum Sockets {
+    Closed,
+    /// Those that it has made itself, and those at or beneath these paths.
+    OwnAnd(Vec<PathBuf>),
+    Open,
+}
+
 impl Landlock {
     pub(crate) fn detect() -> Result<Self, String> {
         let version = kernel_version()
@@ -45,9 +55,14 @@ impl Landlock {
         let everything = Layout::new(&crate::Policy::new()).map_err(|error| error.to_string())?;
         let mut command = Command::new("/bin/sh");
         command.args(["-c", ":"]).env_clear().current_dir("/");
-        confine(&mut command, &everything, None, false).map_err(|error| error.to_string())?;
+        confine(&mut command, &everything, None, &Sockets::Closed)
+            .map_err(|error| error.to_string())?;
         trial(&mut command).map_err(|why| format!("a trial run failed: {why}"))?;
         Ok(Self { version })
+    }
+
+    pub(crate) fn tells_sockets_apart(&self) -> bool {
+        self.version >= SOCKETS_SINCE
     }
 
     pub(crate) fn gaps(&self, layout: &Layout, proxy: bool) -> Vec<Gap> {
@@ -62,18 +77,26 @@ impl Landlock {
     }
 
     pub(crate) fn command(&self, mut plan: Plan, guard: &mut Guard) -> Result<Command, Error> {
-        if plan.domains.is_some() && self.version < PORTS_SINCE {
+        if plan.gate.as_ref().is_some_and(Gate::has_allowed_domains) && self.version < PORTS_SINCE {
             return Err(io::Error::other("that needs Linux 6.7, or bubblewrap"))
                 .step("allow domains under Landlock");
         }
         let proxy_port = plan.start_proxy(guard)?;
+        let sockets = match &plan.shared {
+            _ if plan.unix_sockets => Sockets::Open,
+            // To the kernel, another command is a stranger. So commands meet in the one folder that only they write.
+            Some(shared) if self.tells_sockets_apart() => Sockets::OwnAnd(
+                [&shared.run.allowed_sockets[..], &[plan.temp_dir.clone()]].concat(),
+            ),
+            _ => Sockets::Closed,
+        };
         let mut command = Command::new(&plan.invocation.program);
         command
             .args(&plan.invocation.args)
             .env_clear()
             .envs(&plan.invocation.env)
             .current_dir(&plan.directory);
-        confine(&mut command, &plan.layout, proxy_port, plan.unix_sockets)
+        confine(&mut command, &plan.layout, proxy_port, &sockets)
             .step("build its Landlock rules")?;
         Ok(command)
     }
@@ -110,12 +133,15 @@ fn confine(
     command: &mut Command,
     layout: &Layout,
     proxy_port: Option<u16>,
-    unix_sockets: bool,
+    sockets: &Sockets,
 ) -> io::Result<()> {
-    let rules: Option<OwnedFd> = rules(layout, proxy_port).map_err(io::Error::other)?.into();
+    let rules: Option<OwnedFd> =
+        rules(layout, proxy_port, sockets).map_err(io::Error::other)?.into();
     let rules = out_of_the_way(rules.ok_or(io::ErrorKind::Unsupported)?)?;
     let internet = if proxy_port.is_some() { Internet::OutgoingTcp } else { Internet::None };
-    let filter = seccomp::filter(internet, unix_sockets)?;
+    let unix =
+        if matches!(sockets, Sockets::Closed) { UnixSockets::None } else { UnixSockets::Any };
+    let filter = seccomp::filter(internet, unix)?;
     // SAFETY: the hook makes only system calls; it does not allocate or lock.
     unsafe { command.pre_exec(move || restrict_self(&rules, &filter)) };
     Ok(())
@@ -138,14 +164,27 @@ fn restrict_self(rules: &OwnedFd, filter: &BpfProgram) -> io::Result<()> {
     seccompiler::apply_filter(filter).map_err(|_| io::Error::last_os_error())
 }
 
-fn rules(layout: &Layout, proxy_port: Option<u16>) -> Result<RulesetCreated, RulesetError> {
+fn rules(
+    layout: &Layout,
+    proxy_port: Option<u16>,
+    sockets: &Sockets,
+) -> Result<RulesetCreated, RulesetError> {
+    let mut handled = AccessFs::from_all(RIGHTS);
+    if let Sockets::OwnAnd(_) = sockets {
+        handled |= AccessFs::ResolveUnix;
+    }
     let mut rules = Ruleset::default()
-        .handle_access(AccessFs::from_all(RIGHTS))?
+        .handle_access(handled)?
         .handle_access(AccessNet::from_all(RIGHTS))?
         .scope(Scope::from_all(RIGHTS))?
         .create()?;
     if let Some(port) = proxy_port {
         rules = rules.add_rule(NetPort::new(port, AccessNet::ConnectTcp))?;
+    }
+    if let Sockets::OwnAnd(paths) = sockets {
+        for path in paths {
+            grant(&mut rules, path, AccessFs::ResolveUnix.into())?;
+        }
     }
     let hidden = layout.regions.iter().filter(|region| region.level == Level::Hidden);
     let closed: Vec<_> =

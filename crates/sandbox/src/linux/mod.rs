@@ -3,20 +3,32 @@
 mod bridge;
 mod bubblewrap;
 mod container;
+mod courier;
+mod entrance;
+mod excludes;
+mod forward;
 mod landlock;
 mod mounts;
+mod namespaces;
+mod overlay;
 mod placeholder;
+mod private_tmp;
 mod seccomp;
+mod space;
+mod supervisor;
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 pub(crate) use bubblewrap::Bubblewrap;
 pub(crate) use container::Container;
+pub(crate) use placeholder::remove_leftovers;
+pub(crate) use space::Space;
 
 pub(crate) use self::landlock::Landlock;
 
@@ -32,6 +44,11 @@ fn memory_file(bytes: &[u8]) -> io::Result<OwnedFd> {
     let file = File::from(rustix::fs::memfd_create("sandbox", rustix::fs::MemfdFlags::CLOEXEC)?);
     file.write_all_at(bytes, 0)?;
     out_of_the_way(file)
+}
+
+/// A path that leads to an open file, whatever has become of its name.
+fn path_to(descriptor: &impl AsRawFd) -> PathBuf {
+    format!("/proc/self/fd/{}", descriptor.as_raw_fd()).into()
 }
 
 /// Keeps descriptors that the host leaked, which no path rule covers, from reaching the command. It needs Linux 5.11.

@@ -19,26 +19,36 @@ pub(super) enum Internet {
     Isolated,
 }
 
+/// Which Unix sockets the command may open.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum UnixSockets {
+    /// Only pairs of connected streams.
+    None,
+    /// Those that must call `connect`, which the supervisor answers. A datagram can name its own destination.
+    Supervised,
+    Any,
+}
+
 /// The bits of a socket's type that are not flags.
 const SOCKET_TYPE: u64 = 0xf;
 
-pub(super) fn filter(internet: Internet, unix_sockets: bool) -> io::Result<BpfProgram> {
-    let build = || {
-        let refuse = SeccompAction::Errno(libc::EPERM as u32);
-        let architecture = std::env::consts::ARCH.try_into()?;
-        SeccompFilter::new(
-            refused(internet, unix_sockets)?,
-            SeccompAction::Allow,
-            refuse,
-            architecture,
-        )?
-        .try_into()
-    };
-    let mut program: BpfProgram = build().map_err(io::Error::other)?;
+pub(super) fn filter(internet: Internet, unix: UnixSockets) -> io::Result<BpfProgram> {
+    let calls = refused(internet, unix).map_err(io::Error::other)?;
+    let mut program = compile(calls, SeccompAction::Errno(libc::EPERM as u32))?;
     if cfg!(target_arch = "x86_64") {
         program.splice(0..0, refuse_x32());
     }
     Ok(program)
+}
+
+/// A filter that takes `action` on a call if any of its rules matches, or if it has none, and allows all else.
+pub(super) fn compile(
+    calls: BTreeMap<i64, Vec<SeccompRule>>,
+    action: SeccompAction,
+) -> io::Result<BpfProgram> {
+    let architecture = std::env::consts::ARCH.try_into().map_err(io::Error::other)?;
+    let filter = SeccompFilter::new(calls, SeccompAction::Allow, action, architecture);
+    filter.and_then(BpfProgram::try_from).map_err(io::Error::other)
 }
 
 /// The x32 ABI passes for x86-64, but numbers its calls from bit 30 up.
@@ -52,10 +62,9 @@ fn refuse_x32() -> [seccompiler::sock_filter; 3] {
     ]
 }
 
-/// A call is refused if any of its rules matches, or if it has none.
 fn refused(
     internet: Internet,
-    unix_sockets: bool,
+    unix: UnixSockets,
 ) -> Result<BTreeMap<i64, Vec<SeccompRule>>, BackendError> {
     // io_uring opens sockets without a system call. Keyrings hold the user's secrets.
     let always =
@@ -72,15 +81,24 @@ fn refused(
         Internet::OutgoingTcp => vec![libc::AF_INET],
         Internet::Isolated => vec![libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK],
     };
-    if unix_sockets {
-        families.push(libc::AF_UNIX);
-    } else {
-        // Programs need connected pairs, but one of datagrams could be pointed at another socket.
-        let datagrams =
-            [libc::SOCK_DGRAM, libc::SOCK_RAW].map(|kind| rule([(1, MaskedEq(SOCKET_TYPE), kind)]));
-        calls.insert(libc::SYS_socketpair, datagrams.into_iter().collect::<Result<_, _>>()?);
-    }
     let mut socket = Vec::new();
+    if unix != UnixSockets::None {
+        families.push(libc::AF_UNIX);
+    }
+    if unix != UnixSockets::Any {
+        let mut datagrams = Vec::new();
+        for kind in [libc::SOCK_DGRAM, libc::SOCK_RAW] {
+            datagrams.push(rule([(0, Eq, libc::AF_UNIX), (1, MaskedEq(SOCKET_TYPE), kind)])?);
+        }
+        socket.extend(datagrams.clone());
+        // Even one of a connected pair could be pointed at another socket.
+        calls.insert(libc::SYS_socketpair, datagrams);
+    }
+    if unix == UnixSockets::Supervised {
+        // Once our supervisor has gone, a supervisor of the command's own could let its connections through.
+        let listener = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
+        calls.insert(libc::SYS_seccomp, vec![rule([(1, MaskedEq(listener as _), listener as _)])?]);
+    }
     if !families.is_empty() {
         socket.push(rule(families.into_iter().map(|family| (0, Ne, family)))?);
     }
@@ -106,7 +124,7 @@ fn refused(
 }
 
 /// Compares only the low 32 bits of each argument, as the kernel does.
-fn rule(
+pub(super) fn rule(
     conditions: impl IntoIterator<Item = (u8, SeccompCmpOp, i32)>,
 ) -> Result<SeccompRule, BackendError> {
     let condition = |(index, operator, value)| {

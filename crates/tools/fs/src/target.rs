@@ -28,7 +28,7 @@ pub(crate) fn locate(mut path: PathAccess, cx: &Context) -> Result<PathAccess, T
             "The path is empty or has a NUL character in it. Name a file.",
         ));
     }
-    path.resolve(cx.cwd(), cx.home());
+    path.resolve_in(cx);
     if names_a_descriptor(path.typed()) || names_a_descriptor(path.resolved()) {
         return Err(ToolError::invalid(format!(
             "{given} stands for an open stream of a process, not for a file. Name a regular file."
@@ -116,7 +116,7 @@ pub(crate) fn missing(path: &Path, cx: &Context) -> String {
 
 fn may_be_named(path: &Path, cx: &Context) -> bool {
     let mut access = PathAccess::file(path);
-    access.resolve(cx.cwd(), cx.home());
+    access.resolve_in(cx);
     cx.policy().check(&Access::Read(access)) != Verdict::Deny
 }
 

@@ -28,7 +28,10 @@ enum Route {
     #[default]
     Environment,
     Direct,
-    Proxy(Box<reqwest::Proxy>),
+    Proxy {
+        url: String,
+        for_clients: Box<reqwest::Proxy>,
+    },
 }
 
 impl Network {
@@ -51,7 +54,7 @@ impl Network {
     pub fn proxy(mut self, url: &str) -> Result<Self, ConfigError> {
         let proxy = reqwest::Proxy::all(url)
             .map_err(|_| ConfigError("the proxy's URL is not valid".into()))?;
-        self.route = Route::Proxy(Box::new(proxy));
+        self.route = Route::Proxy { url: url.to_owned(), for_clients: Box::new(proxy) };
         Ok(self)
     }
 
@@ -106,7 +109,17 @@ impl Network {
                 .parse()
                 .is_ok_and(|uri| Matcher::from_env().intercept(&uri).is_some()),
             Route::Direct => false,
-            Route::Proxy(_) => true,
+            Route::Proxy { .. } => true,
+        }
+    }
+
+    #[cfg(feature = "browser")]
+    pub(crate) fn outer_proxies(&self) -> toolyard_net::OuterProxies {
+        use toolyard_net::OuterProxies;
+        match &self.route {
+            Route::Environment => OuterProxies::from_variables(|name| std::env::var(name).ok()),
+            Route::Direct => OuterProxies::none(),
+            Route::Proxy { url, .. } => OuterProxies::all(url),
         }
     }
 
@@ -118,7 +131,9 @@ impl Network {
     /// A client that finds its own way to `url`: through the proxy, or to a service that the host chose. Blocks.
     pub(crate) fn client(&self, url: &Url) -> io::Result<Client> {
         let builder = match &self.route {
-            Route::Proxy(proxy) => http::proxied(&self.roots).proxy((**proxy).clone()),
+            Route::Proxy { for_clients, .. } => {
+                http::proxied(&self.roots).proxy((**for_clients).clone())
+            }
             Route::Environment if self.is_proxied(url) => http::proxied(&self.roots),
             Route::Environment | Route::Direct => http::direct(url, &self.roots),
         };

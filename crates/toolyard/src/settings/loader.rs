@@ -21,6 +21,7 @@ pub struct SettingsLoader {
     given: Vec<PathBuf>,
     mode: Option<Mode>,
     sandbox_by_default: bool,
+    keeps_sandbox_caches: bool,
 }
 
 impl SettingsLoader {
@@ -34,6 +35,7 @@ impl SettingsLoader {
             given: Vec::new(),
             mode: None,
             sandbox_by_default: false,
+            keeps_sandbox_caches: false,
         }
     }
 
@@ -74,7 +76,15 @@ impl SettingsLoader {
         self
     }
 
-    /// Reads the files. It blocks, and tries the sandbox if they turn it on.
+    /// Keeps what confined commands cache, such as npm's downloads, in `~/.toolyard/caches`. By
+    /// default it goes with the conversation's state.
+    pub fn keep_sandbox_caches(mut self) -> Self {
+        self.keeps_sandbox_caches = true;
+        self
+    }
+
+    /// Reads the files. It blocks, and tries the sandbox if they turn it on. It first removes any
+    /// placeholders that a killed sandbox has left in the project.
     ///
     /// # Errors
     ///
@@ -91,6 +101,9 @@ impl SettingsLoader {
             home,
         };
 
+        #[cfg(feature = "shell")]
+        toolyard_shell::ShellSandbox::remove_leftovers(&project);
+
         let mut found = Vec::new();
         for (source, path) in self.candidates(&places) {
             let is_the_projects = matches!(source, Source::Local | Source::Project);
@@ -104,7 +117,8 @@ impl SettingsLoader {
             }
         }
         let blank = Settings { places, trust: self.trust, ..Settings::default() };
-        merge::merge(blank, &found, &project, self.mode, self.sandbox_by_default)
+        let settings = merge::merge(blank, &found, &project, self.mode, self.sandbox_by_default)?;
+        Ok(if self.keeps_sandbox_caches { with_lasting_caches(settings) } else { settings })
     }
 
     /// From the highest precedence to the lowest.
@@ -124,4 +138,17 @@ impl SettingsLoader {
         }
         all
     }
+}
+
+#[cfg(feature = "shell")]
+fn with_lasting_caches(mut settings: Settings) -> Settings {
+    if let Some(home) = &settings.places.home {
+        settings.sandbox.keep_caches_in(home.join(".toolyard/caches"));
+    }
+    settings
+}
+
+#[cfg(not(feature = "shell"))]
+fn with_lasting_caches(settings: Settings) -> Settings {
+    settings
 }

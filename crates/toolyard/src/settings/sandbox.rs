@@ -1,5 +1,6 @@
 //! The `sandbox` section.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -28,6 +29,10 @@ impl Configured {
     pub(super) fn hand_over(&self) -> ShellSandbox {
         self.unused.store(false, Relaxed);
         self.sandbox.clone()
+    }
+
+    pub(super) fn keep_caches_in(&mut self, folder: PathBuf) {
+        self.sandbox = self.sandbox.clone().with_caches_in(folder);
     }
 
     /// From here on, handing over this copy leaves the guard standing.

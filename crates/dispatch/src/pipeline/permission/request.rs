@@ -28,7 +28,10 @@ pub(super) async fn build(
     request.reason = call.masked(&decision.reason);
     request.needs_person = decision.needs_person;
     request.agent = state.agent.as_ref().map(|agent| agent.name.clone());
-    request.suggested_rules = checked.consult(hook_opinion, Permissions::suggest).await?;
+    request.suggested_rules = match &prepared.question {
+        Some(question) => question.rules.clone(),
+        None => checked.consult(hook_opinion, Permissions::suggest).await?,
+    };
     // A rule with a secret in it must not be shown or saved, and masked it would match nothing.
     if request.suggested_rules.iter().any(|rule| call.masked(rule) != *rule) {
         request.suggested_rules.clear();

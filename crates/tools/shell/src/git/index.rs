@@ -1,5 +1,6 @@
-//! Finding a repository's submodules. Only its index lists them all: `.gitmodules` need not.
+//! Reading the names in a repository's index.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 const GITLINK_MODE: u32 = 0o160_000;
@@ -8,13 +9,36 @@ const STAT_BYTES: usize = 40;
 const MODE_OFFSET: usize = 24;
 const EXTENDED_FLAG: u8 = 0x40;
 
-/// The paths of the submodules in the index of `git_folder`, or why they cannot be known.
+/// The paths of the submodules in the index of `git_folder`, or why they cannot be known. Only the index lists them all:
+/// `.gitmodules` need not.
 pub(super) fn submodules(git_folder: &Path, hash_bytes: usize) -> Result<Vec<PathBuf>, String> {
     let Some(index) = super::read(&git_folder.join("index"))? else { return Ok(Vec::new()) };
-    parse(&index, hash_bytes).ok_or_else(|| "its index has an unusual form".to_owned())
+    let found = parse(&index, hash_bytes, |_, mode| mode & 0o170_000 == GITLINK_MODE);
+    found.ok_or_else(|| "its index has an unusual form".to_owned())
 }
 
-fn parse(index: &[u8], hash_bytes: usize) -> Option<Vec<PathBuf>> {
+/// Whether it is certain that the index has no entry at or beneath any of these paths, which are from the top of the
+/// work tree.
+pub(super) fn surely_lacks(git_folder: &Path, hash_bytes: usize, paths: &HashSet<&[u8]>) -> bool {
+    let is_beneath_one = |name: &[u8], _| {
+        let mut folders = (0..name.len()).filter(|at| name[*at] == b'/').map(|at| &name[..at]);
+        paths.contains(name) || folders.any(|folder| paths.contains(folder))
+    };
+    match super::read(&git_folder.join("index")) {
+        Ok(Some(index)) => {
+            parse(&index, hash_bytes, is_beneath_one).is_some_and(|found| found.is_empty())
+        }
+        Ok(None) => true,
+        Err(_) => false,
+    }
+}
+
+/// The entries that are wanted, by their name and mode.
+fn parse(
+    index: &[u8],
+    hash_bytes: usize,
+    is_wanted: impl Fn(&[u8], u32) -> bool,
+) -> Option<Vec<PathBuf>> {
     let mut rest = index.strip_prefix(b"DIRC")?;
     let version = take_number(&mut rest).filter(|version| (2..=4).contains(version))?;
     let mut found = Vec::new();
@@ -31,7 +55,7 @@ fn parse(index: &[u8], hash_bytes: usize) -> Option<Vec<PathBuf>> {
         name.truncate(kept);
         name.extend(rest.split_off(..rest.iter().position(|&byte| byte == 0)?)?);
         rest.split_off(..if version == 4 { 1 } else { 8 - (before - rest.len()) % 8 })?;
-        if mode & 0o170_000 == GITLINK_MODE {
+        if is_wanted(&name, mode) {
             found.push(str::from_utf8(&name).ok()?.into());
         }
     }

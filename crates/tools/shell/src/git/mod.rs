@@ -5,15 +5,17 @@
 
 mod config;
 mod index;
-mod linked;
+mod stand_ins;
+mod writable;
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-pub(crate) use linked::LinkedPaths;
+pub(crate) use stand_ins::{ConfinedGit, Disguise, GitView};
 use toolyard_core::Context;
+pub(crate) use writable::{GitPaths, project_of};
 
 use crate::ShellSandbox;
 use crate::run::Site;
@@ -22,7 +24,8 @@ use crate::sandbox::Enclosure;
 const LARGEST_FILE: u64 = 128 << 20;
 const DEEPEST_SUBMODULE: usize = 8;
 /// With these, git does not find its repository by looking around.
-const REDIRECTING: &[&str] = &["GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"];
+pub(crate) const REDIRECTING: &[&str] =
+    &["GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"];
 
 /// Whether an entry of this name can make git take a folder for a repository.
 pub(crate) fn marks_a_repository(name: &OsStr) -> bool {
@@ -95,6 +98,11 @@ impl<'a> Repositories<'a> {
         let cause = repository.check(DEEPEST_SUBMODULE).err()?;
         Some(format!("The repository in {place} may make git run a program: {cause}."))
     }
+}
+
+/// The top of the work tree that a real directory is in.
+pub(crate) fn work_tree_of(directory: &Path) -> Option<PathBuf> {
+    Some(discover(directory).ok()??.work_tree)
 }
 
 /// The repository that git would find from a real directory.

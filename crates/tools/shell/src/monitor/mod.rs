@@ -14,7 +14,8 @@ use toolyard_core::{
 };
 use toolyard_process::Event;
 
-use crate::run::{Capture, Ending, Plan, Running, ShellInput, Store};
+use crate::run::{Capture, Ending, Plan, Running, ShellInput, Store, join};
+use crate::sandbox::Account;
 use crate::{Bash, ShellOutput, ShellSandbox};
 
 const DEFAULT_EXPIRY_MS: u64 = 300_000;
@@ -161,19 +162,29 @@ impl Watch {
                 },
             }
         };
+        let witness = running.witness();
         running.stop().await;
-        self.capture.finish().await;
+        let captured = self.capture.finish().await;
         if ending != Ending::Stopped {
             digest.push(&self.secrets.finish(), Instant::now());
             digest.end_line(Instant::now());
             send(&mut digest);
         }
-        match ending {
-            Ending::TimedOut(limit) => JobEnd::new(
+        let (has_succeeded, summary) = match ending {
+            Ending::TimedOut(limit) => (
                 true,
                 format!("It expired after {} ms. Start another if need be.", limit.as_millis()),
             ),
-            other => JobEnd::new(other.code() == Some(0), other.describe(None, false)),
-        }
+            other => (other.code() == Some(0), other.describe(None, false)),
+        };
+        let failed = ending.code().is_some_and(|code| code != 0);
+        let account = match witness {
+            Some(witness) => witness.account("", &captured.text, failed).await,
+            None => Account::default(),
+        };
+        JobEnd::new(
+            has_succeeded && !account.is_half_done,
+            join(&summary, account.advice.as_slice()),
+        )
     }
 }

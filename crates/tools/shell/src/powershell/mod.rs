@@ -10,7 +10,7 @@ use toolyard_core::{
     Access, Context, Opinion, Prepared, Reply, SessionState, Tool, ToolError, async_trait,
 };
 
-use crate::run::{Launch, Plan, Runner, ShellInput, Site, Syntax, TEMP_FOLDER};
+use crate::run::{Launch, Plan, Runner, ShellInput, Site, Syntax};
 use crate::{ShellOutput, ShellSandbox, find_program};
 
 /// Runs a command in PowerShell. It is in the pool only where PowerShell has been found.
@@ -141,6 +141,9 @@ fn adapt_environment(site: &mut Site, cx: &Context) {
         site.environment.set("PSModulePath", data.join("powershell/Modules"));
     }
     for name in ["XDG_CACHE_HOME", "XDG_DATA_HOME"] {
-        site.environment.set(name, cx.session().state_dir.path().join(TEMP_FOLDER));
+        site.environment.set(
+            name,
+            cx.session().state_dir.path().join(toolyard_core::StateDir::COMMANDS_TMPDIR),
+        );
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use tokio::io::AsyncWriteExt;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 use toolyard_core::support::random_id;
 use toolyard_core::{Cancellation, Context, ToolError};
 use toolyard_process::Event;
@@ -84,7 +84,8 @@ impl Interpreter {
         let request = format!("{}\n", json!({"code": code, "marker": marker}));
         // Written while reading, since the interpreter may be waiting to print something.
         let mut unsent = request.as_bytes();
-        let mut deadline = std::pin::pin!(timeout(limit, stop.cancelled()));
+        let mut deadline =
+            std::pin::pin!(Ending::by_interruption(self.running.clock(), limit, stop));
         let mut patience = std::pin::pin!(sleep(Duration::ZERO));
         let mut interruption = None;
         let mut interruptions = 0;
@@ -93,9 +94,7 @@ impl Interpreter {
                 sent = self.requests.write(unsent), if !unsent.is_empty() => {
                     unsent = &unsent[sent.unwrap_or(unsent.len())..];
                 }
-                stopped = &mut deadline, if interruption.is_none() => {
-                    interruption = Some(stopped.map_or(Ending::TimedOut(limit), |()| Ending::Stopped));
-                }
+                ending = &mut deadline, if interruption.is_none() => interruption = Some(ending),
                 () = &mut patience, if interruption.is_some() => {
                     if interruptions == INTERRUPTIONS {
                         break Err(Ending::Stopped);

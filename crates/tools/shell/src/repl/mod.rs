@@ -167,7 +167,7 @@ impl Tool for Repl {
         let mut capture = Capture::for_call(&cx);
         let outcome =
             interpreter.run(&input.code, input.limit(), &mut capture, cx.cancellation()).await;
-        let refusals = interpreter.running.refusals();
+        let witness = interpreter.running.witness();
         if outcome.result.is_ok() {
             lock(&idle.0).insert(input.language, interpreter);
         } else {
@@ -176,10 +176,15 @@ impl Tool for Repl {
 
         let captured = capture.finish().await;
         let mut notes = Vec::from_iter(outcome.describe());
-        let enclosure = plan.site.enclosure.as_ref();
-        notes.extend(enclosure.and_then(|each| each.obstacle(&captured.text, &refusals)));
+        let mut failure = outcome.failure();
+        if let Some(witness) = witness {
+            let failed = failure == Some(FailureKind::Failed);
+            let account = witness.account(&input.code, &captured.text, failed).await;
+            failure = failure.or(account.is_half_done.then_some(FailureKind::Failed));
+            notes.extend(account.advice);
+        }
         let text = join(&captured.text, &notes);
-        match outcome.failure() {
+        match failure {
             Some(kind) => Err(ToolError::new(kind, text)),
             None => {
                 let output = captured.text;

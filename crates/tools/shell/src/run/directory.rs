@@ -9,8 +9,6 @@ use serde_json::{Value, json};
 use toolyard_core::support::lock;
 use toolyard_core::{BoxError, ChildKind, Context, Extension, Inherit, StateDir, ToolError};
 
-use super::TEMP_FOLDER;
-
 const FORMAT_VERSION: u64 = 1;
 const LONGEST_REPORT: u64 = 32 << 10;
 
@@ -119,7 +117,7 @@ pub(crate) struct Report(PathBuf);
 impl Report {
     pub(crate) fn create(state: &StateDir, confined: bool) -> std::io::Result<Self> {
         // An unconfined shell must not write where a confined job could put a link.
-        let folder = if confined { TEMP_FOLDER } else { "shell" };
+        let folder = if confined { StateDir::COMMANDS_TMPDIR } else { "shell" };
         Ok(Self(state.create_file(folder, "shell-directory")?.0))
     }
 

@@ -4,10 +4,12 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 use toolyard_core::{Cancellation, FailureKind};
-use toolyard_process::{Child, Event};
+use toolyard_process::Event;
 
 use super::capture::Capture;
 use super::input::MAX_TIMEOUT_MS;
+use super::launch::Running;
+use crate::sandbox::PromptClock;
 
 /// The signals whose numbers are the same on every Unix.
 const SIGNAL_NAMES: &[(i32, &str)] = &[
@@ -39,16 +41,14 @@ pub(crate) enum Ending {
 
 /// Feeds `capture` until the shell exits. If `timeout` or `stop` comes first, ends the whole group.
 pub(crate) async fn watch(
-    child: &mut Child,
+    running: &mut Running,
     capture: &mut Capture,
     timeout: Option<Duration>,
     stop: &Cancellation,
 ) -> Ending {
-    let mut interruption = std::pin::pin!(async {
-        let limit = timeout.unwrap_or(Duration::MAX);
-        let stopped = tokio::time::timeout(limit, stop.cancelled()).await;
-        stopped.map_or(Ending::TimedOut(limit), |()| Ending::Stopped)
-    });
+    let limit = timeout.unwrap_or(Duration::MAX);
+    let mut interruption = std::pin::pin!(Ending::by_interruption(running.clock(), limit, stop));
+    let child = &mut running.child;
     let mut interrupted = None;
     loop {
         tokio::select! {
@@ -77,6 +77,18 @@ impl From<ExitStatus> for Ending {
 }
 
 impl Ending {
+    /// Waits until the time is up, or for `stop`.
+    pub(crate) async fn by_interruption(
+        clock: PromptClock,
+        limit: Duration,
+        stop: &Cancellation,
+    ) -> Self {
+        match stop.run(clock.elapse(limit)).await {
+            Some(()) => Self::TimedOut(limit),
+            None => Self::Stopped,
+        }
+    }
+
     pub(crate) fn code(self) -> Option<i32> {
         if let Self::Exited { code, .. } = self { Some(code) } else { None }
     }

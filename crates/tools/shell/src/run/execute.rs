@@ -11,7 +11,7 @@ use super::directory::{Report, ShellDirectory};
 use super::ending::{Ending, watch};
 use super::launch::{Leftovers, Running, not_started};
 use super::store::Store;
-use super::{Plan, Runner, ShellInput, Syntax};
+use super::{Author, Plan, Runner, ShellInput, Syntax, survivors};
 
 /// The data of a Bash or PowerShell call that did not fail, and of [`Bash::run`](crate::Bash::run).
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,6 +44,7 @@ impl ShellOutput {
 }
 
 const NO_OUTPUT: &str = "(no output)";
+const SURVIVORS_ENDED: &str = "What the command left running was ended with its sandbox.";
 
 /// Whether the model has been told that the sandbox has gaps. Once is enough.
 #[derive(Default)]
@@ -71,17 +72,18 @@ impl Runner {
         let launch = syntax.launch(&input.command, report.as_ref().map(Report::path))?;
         let mut running = plan.site.start(launch, cx).await?;
         let mut capture = Capture::for_call(cx);
-        let ending =
-            watch(&mut running.child, &mut capture, input.time_limit(), cx.cancellation()).await;
+        let ending = watch(&mut running, &mut capture, input.time_limit(), cx.cancellation()).await;
         let captured = capture.finish().await;
 
         let mut notes = Vec::new();
         if ending.code() != Some(0) {
             notes.push(ending.describe(plan.answer(ending), self.jobs));
         }
-        notes.extend(plan.sandbox_advice(ending, &captured.text, &running));
+        let account =
+            running.account(&input.command, &captured.text, plan.has_failed(ending)).await;
+        notes.extend(account.advice);
         notes.extend(plan.news_of_gaps(cx));
-        cx.extension::<Leftovers>().adopt(running, cx.session().ended.clone()).await;
+        notes.extend(self.look_after(running, ending, input, cx).await);
         if let Some(report) = report.filter(|_| ending.code().is_some()) {
             let start = plan.site.directory.clone();
             notes.extend(
@@ -90,12 +92,34 @@ impl Runner {
         }
 
         let text = join(&captured.text, &notes);
-        if let Some(kind) = plan.failure(ending) {
+        if let Some(kind) =
+            plan.failure(ending).or(account.is_half_done.then_some(FailureKind::Failed))
+        {
             return Err(ToolError::new(kind, text));
         }
         let (output, output_file, exit_code) = (captured.text, captured.file, ending.code());
         Ok(Reply::new(ShellOutput { output, output_file, exit_code, ..plan.output() })
             .with_text(text))
+    }
+
+    /// Sees to what a command has left running, and says what the model should know of that.
+    async fn look_after(
+        &self,
+        running: Running,
+        ending: Ending,
+        input: &ShellInput,
+        cx: &Context,
+    ) -> Option<String> {
+        let has_survivors = ending.code().is_some() && running.has_survivors().await;
+        if has_survivors && self.jobs && input.author == Author::Model {
+            let spec = JobSpec::new(self.name.to_lowercase(), input.label(&cx.session().secrets));
+            let kept = survivors::keep_as_job(running, spec, cx).await;
+            return Some(
+                kept.unwrap_or_else(|error| format!("{SURVIVORS_ENDED} {}", error.message())),
+            );
+        }
+        cx.extension::<Leftovers>().adopt(running, cx.session().ended.clone()).await;
+        has_survivors.then(|| SURVIVORS_ENDED.to_owned())
     }
 
     pub(super) async fn start_job(
@@ -116,13 +140,18 @@ impl Runner {
         let (site, job_cx) = (plan.site.clone(), cx.clone());
         let begin = async move { Ok((site.start(launch, &job_cx).await?, ())) };
         let (job_plan, leftovers) = (plan.clone(), cx.extension::<Leftovers>());
+        let command = input.command.clone();
         let work = |mut running: Running, job: Job| async move {
-            let ending = watch(&mut running.child, &mut capture, None, job.cancellation()).await;
+            let ending = watch(&mut running, &mut capture, None, job.cancellation()).await;
+            if ending.code().is_some() && running.has_survivors().await {
+                survivors::watch(&mut running, &mut capture, job.cancellation()).await;
+            }
             let (captured, answer) = (capture.finish().await, job_plan.answer(ending));
-            let advice = job_plan.sandbox_advice(ending, &captured.text, &running);
+            let account =
+                running.account(&command, &captured.text, job_plan.has_failed(ending)).await;
             leftovers.adopt(running, job.cancellation().clone()).await;
-            let summary = join(&ending.describe(answer, false), advice.as_slice());
-            JobEnd::new(ending.failure(answer).is_none(), summary)
+            let summary = join(&ending.describe(answer, false), account.advice.as_slice());
+            JobEnd::new(ending.failure(answer).is_none() && !account.is_half_done, summary)
         };
         let (job, ()) = crate::jobs::start(spec, cx, begin, work).await?;
 
@@ -154,11 +183,9 @@ impl Plan {
         ShellOutput { sandboxed: enclosure.is_some(), partly_confined, ..ShellOutput::default() }
     }
 
-    fn sandbox_advice(&self, ending: Ending, output: &str, running: &Running) -> Option<String> {
-        let failed = ending.code().is_some() && ending.failure(self.answer(ending)).is_some();
-        // A reader that succeeded was only showing text which happens to name an error.
-        let enclosure = self.site.enclosure.as_ref().filter(|_| failed || !self.read_only)?;
-        enclosure.advice(output, failed, &running.refusals())
+    /// Whether the command itself has reported a failure.
+    fn has_failed(&self, ending: Ending) -> bool {
+        ending.code().is_some() && ending.failure(self.answer(ending)).is_some()
     }
 
     fn news_of_gaps(&self, cx: &Context) -> Option<String> {

@@ -2,16 +2,15 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use tokio::task::JoinSet;
 use toolyard_core::support::lock;
 use toolyard_core::{Cancellation, Context, Extension, ToolError, async_trait};
 use toolyard_process::{Child, Command};
-use toolyard_sandbox::{Guard, Invocation};
 
-use super::{Environment, TEMP_FOLDER};
-use crate::sandbox::Enclosure;
+use super::Environment;
+use crate::sandbox::{Account, Confined, Enclosure, PromptClock, Witness};
 
 /// A program with its arguments and input.
 pub(crate) struct Launch {
@@ -32,7 +31,7 @@ pub(crate) struct Site {
 #[derive(Debug)]
 pub(crate) struct Running {
     pub(crate) child: Child,
-    guard: Option<Guard>,
+    confined: Option<Arc<Confined>>,
     ends_with_its_shell: bool,
     /// Its sandbox may hold placeholders in the project, which the next call must not meet.
     may_hold_placeholders: bool,
@@ -49,12 +48,8 @@ impl Site {
         self.enclosure.as_ref().is_some_and(Enclosure::ends_with_its_shell)
     }
 
-    pub(crate) async fn start(
-        &self,
-        mut launch: Launch,
-        cx: &Context,
-    ) -> Result<Running, ToolError> {
-        let stdin = launch.stdin.take();
+    pub(crate) async fn start(&self, launch: Launch, cx: &Context) -> Result<Running, ToolError> {
+        let stdin = launch.stdin.clone();
         let spawn = |command: Command| {
             let mut command = command.merge_stderr();
             if let Some(stdin) = stdin {
@@ -68,36 +63,31 @@ impl Site {
     /// Like [`start`](Self::start), but `spawn` chooses the streams.
     pub(crate) async fn start_with<T: Send + 'static>(
         &self,
-        Launch { program, args, .. }: Launch,
+        launch: Launch,
         spawn: impl FnOnce(Command) -> std::io::Result<(Child, T)> + Send + 'static,
         cx: &Context,
     ) -> Result<(Running, T), ToolError> {
         let Some(enclosure) = self.enclosure.clone() else {
-            let command = Command::new(program).args(args).envs(self.environment.iter());
+            let command =
+                Command::new(launch.program).args(launch.args).envs(self.environment.iter());
             let (child, extra) =
                 spawn(command.current_dir(&self.directory)).map_err(not_started)?;
             let running = Running {
                 child,
-                guard: None,
+                confined: None,
                 ends_with_its_shell: false,
                 may_hold_placeholders: false,
             };
             return Ok((running, extra));
         };
-        let invocation =
-            Invocation::new(program, &self.directory).args(args).envs(self.environment.iter());
+        let site = self.clone();
         cx.blocking(move |cx| {
-            let temp_dir =
-                cx.session().state_dir.create_folder(TEMP_FOLDER).map_err(not_started)?;
-            let (command, guard) = enclosure.confine(&invocation, &temp_dir)?;
-            let command = Command::from(command);
-            #[cfg(target_os = "linux")]
-            let command = guard.descriptors().into_iter().fold(command, Command::hooks_only_pass);
+            let (command, confined) = enclosure.confine(&site, &launch, cx)?;
             let (child, extra) = spawn(command).map_err(not_started)?;
             let ends_with_its_shell = enclosure.ends_with_its_shell();
             let may_hold_placeholders = ends_with_its_shell && !enclosure.forbids_writing();
-            let guard = Some(guard);
-            Ok((Running { child, guard, ends_with_its_shell, may_hold_placeholders }, extra))
+            let confined = Some(Arc::new(confined));
+            Ok((Running { child, confined, ends_with_its_shell, may_hold_placeholders }, extra))
         })
         .await
     }
@@ -109,9 +99,29 @@ pub(crate) fn not_started(error: std::io::Error) -> ToolError {
 }
 
 impl Running {
-    /// The connections that the sandbox has refused.
-    pub(crate) fn refusals(&self) -> Vec<String> {
-        self.guard.as_ref().map(Guard::take_refusals).unwrap_or_default()
+    pub(crate) fn witness(&self) -> Option<Witness> {
+        self.confined.as_ref().map(|confined| confined.witness.clone())
+    }
+
+    /// The sandbox's part in how `command` has gone since the last call.
+    pub(crate) async fn account(&self, command: &str, output: &str, failed: bool) -> Account {
+        match self.witness() {
+            Some(witness) => witness.account(command, output, failed).await,
+            None => Account::default(),
+        }
+    }
+
+    /// The clock that its time limit goes by.
+    pub(crate) fn clock(&self) -> PromptClock {
+        self.confined.as_ref().map(|confined| confined.clock.clone()).unwrap_or_default()
+    }
+
+    /// Whether its shell has left processes that would end with its sandbox.
+    pub(crate) async fn has_survivors(&self) -> bool {
+        let Some(confined) = self.confined.clone().filter(|_| self.may_hold_placeholders) else {
+            return false;
+        };
+        tokio::task::spawn_blocking(move || confined.guard.has_survivors()).await.unwrap_or(false)
     }
 
     /// Ends all that it started, and waits until that is gone.
@@ -120,10 +130,10 @@ impl Running {
         self.take_sandbox_down().await;
     }
 
-    async fn take_sandbox_down(&mut self) {
-        if let Some(guard) = self.guard.take() {
+    pub(super) async fn take_sandbox_down(&mut self) {
+        if let Some(confined) = self.confined.take() {
             // It can fail only if the runtime is ending, which drops the guard too.
-            let _ = tokio::task::spawn_blocking(move || drop(guard)).await;
+            let _ = tokio::task::spawn_blocking(move || drop(confined)).await;
         }
     }
 }

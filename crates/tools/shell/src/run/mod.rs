@@ -8,6 +8,7 @@ mod execute;
 mod input;
 mod launch;
 mod store;
+mod survivors;
 pub(crate) mod text;
 mod typed;
 
@@ -22,7 +23,7 @@ pub use execute::ShellOutput;
 pub(crate) use execute::{join, silent_success};
 pub use input::ShellInput;
 pub(crate) use input::{Author, MAX_TIMEOUT_MS};
-pub(crate) use launch::{Launch, Running, Site};
+pub(crate) use launch::{Launch, Running, Site, not_started};
 use serde_json::Value;
 pub(crate) use store::Store;
 use toolyard_core::{
@@ -32,8 +33,6 @@ use toolyard_core::{
 use crate::ShellSandbox;
 use crate::sandbox::Placement;
 
-/// The folder in the session's state that is `$TMPDIR` in the sandbox.
-pub(crate) const TEMP_FOLDER: &str = "tmp";
 /// Beyond the command's own limit: for starting it, ending it and collecting its output.
 const CLEANUP_TIME: Duration = Duration::from_secs(30);
 

@@ -1,42 +1,74 @@
 //! The sandbox of one command: settings, the session's directories and its rules, as one policy.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use toolyard_core::{Confinement, Context, PathAccess, RunAccess, StateDir, ToolError};
-use toolyard_sandbox::{Backend, Guard, Invocation, Policy, Sandbox};
+use toolyard_sandbox::{Backend, Policy, Sandbox};
 
-use super::settings::{NetworkSettings, SandboxSettings, has_wildcard, literal};
-use super::symptoms;
-use crate::git::LinkedPaths;
+use super::Inner;
+use super::settings::{NetworkSettings, has_wildcard, literal};
+use crate::git::GitPaths;
 
 const MOST_GAPS_SHOWN: usize = 3;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Enclosure {
-    sandbox: Sandbox,
-    policy: Policy,
+    pub(super) sandbox: Sandbox,
+    pub(super) configured: Arc<Inner>,
+    pub(super) policy: Policy,
     /// The same, with nothing writable but `$TMPDIR`.
     reading_policy: Policy,
-    /// The working directories that the policy makes writable, and what it closes.
+    pub(super) paths: Arc<Paths>,
+    /// The working directories that the policy makes writable.
     open: Vec<PathBuf>,
-    closed: Vec<PathBuf>,
     /// What is not enforced.
     gaps: Vec<String>,
-    /// Some folder is hidden, so that the files in it seem not to exist.
-    hides_folders: bool,
-    auto_allow: bool,
+    /// The host has confined the session to given roots, and all else seems not to exist.
+    pub(super) is_rooted: bool,
     /// What the model is told to do when the sandbox is in its way.
-    way_out: &'static str,
+    pub(super) way_out: &'static str,
+}
+
+/// The policy's paths, by where they come from.
+#[derive(Debug)]
+pub(super) struct Paths {
+    pub(super) writable: Vec<PathBuf>,
+    /// By `Edit` deny rules, or because they are protected.
+    pub(super) read_only: Vec<PathBuf>,
+    pub(super) deny_write: Vec<PathBuf>,
+    /// By `Read` deny rules.
+    pub(super) unreadable: Vec<PathBuf>,
+    pub(super) deny_read: Vec<PathBuf>,
+}
+
+impl Paths {
+    pub(super) fn hidden(&self) -> impl Iterator<Item = &PathBuf> {
+        self.unreadable.iter().chain(&self.deny_read)
+    }
+
+    pub(super) fn unchangeable(&self) -> impl Iterator<Item = &PathBuf> {
+        self.read_only.iter().chain(&self.deny_write)
+    }
+
+    pub(super) fn closes(&self, path: &Path) -> bool {
+        self.hidden().chain(self.unchangeable()).any(|closed| path.starts_with(closed))
+    }
+
+    pub(super) fn lets_write(&self, path: &Path) -> bool {
+        is_beneath(path, &self.writable) && !self.closes(path)
+    }
 }
 
 impl Enclosure {
     /// `roots` are those that the host confined the session to. Blocks on the file system.
     pub(super) fn new(
         sandbox: &Sandbox,
-        settings: &SandboxSettings,
+        configured: &Arc<Inner>,
         roots: Option<&[PathBuf]>,
         cx: &Context,
     ) -> Result<Self, ToolError> {
+        let settings = &configured.settings;
         let files = &settings.filesystem;
         let rules = cx.policy().path_limits();
         let locate = |paths: &[String]| -> Vec<PathBuf> {
@@ -53,23 +85,29 @@ impl Enclosure {
 
         let state = cx.session().state_dir.path();
         let open: Vec<_> = cx.directories().iter().map(Path::to_owned).filter(may_write).collect();
-        let git = LinkedPaths::of(&open);
-        let granted = locate(&files.allow_write).into_iter().chain(git.writable);
-        let writable: Vec<_> = granted.filter(may_write).chain(open.clone()).collect();
+        let mut writable: Vec<_> =
+            locate(&files.allow_write).into_iter().filter(may_write).collect();
+        writable.extend(open.iter().cloned());
+        let git = GitPaths::of(&open, cx.home(), |path| {
+            is_beneath(path, &writable) && may_write(&path.into())
+        });
+        let is_shown = |path: &&PathBuf| !is_beneath(path, &deny_read);
+        writable
+            .extend(git.writable.iter().filter(is_shown).filter(|path| may_write(path)).cloned());
         let readable = (locate(&files.allow_read).into_iter())
             .chain(roots.unwrap_or_default().iter().cloned())
             .filter(may_read)
             .chain([StateDir::RESULTS, StateDir::JOBS].map(|folder| state.join(folder)));
-        let read_only =
-            [rules.read_only.as_slice(), &deny_write, &git.read_only, &[state.to_owned()]].concat();
-        let hidden = [rules.unreadable.as_slice(), &deny_read].concat();
+        let mut read_only =
+            [rules.read_only.as_slice(), &git.read_only, &[state.to_owned()]].concat();
+        read_only.retain(|path| !git.needs_no_protection(path));
 
         let mut policy = network_policy(&settings.network).listed_paths_only(roots.is_some());
         policy = readable.fold(policy, Policy::readable);
-        policy = hidden.iter().fold(policy, Policy::hidden);
+        policy = rules.unreadable.iter().chain(&deny_read).fold(policy, Policy::hidden);
         let reading_policy = writable.iter().fold(policy.clone(), Policy::readable);
         policy = writable.iter().fold(policy, Policy::writable);
-        policy = read_only.iter().fold(policy, Policy::read_only);
+        policy = read_only.iter().chain(&deny_write).fold(policy, Policy::read_only);
 
         let gaps = sandbox.gaps(&policy).map_err(not_started)?;
         let mut gaps: Vec<_> = gaps.iter().map(ToString::to_string).collect();
@@ -82,15 +120,23 @@ impl Enclosure {
         } else {
             include_str!("may_not_leave.md")
         };
+        let all_real = |paths: Vec<PathBuf>| paths.iter().map(|path| real(path)).collect();
+        let paths = Paths {
+            writable: all_real(writable),
+            read_only,
+            deny_write: all_real(deny_write),
+            unreadable: rules.unreadable,
+            deny_read: all_real(deny_read),
+        };
         Ok(Self {
             sandbox: sandbox.clone(),
+            configured: Arc::clone(configured),
             policy,
             reading_policy,
+            paths: Arc::new(paths),
             open,
-            hides_folders: roots.is_some() || hidden.iter().any(|path| path.is_dir()),
-            closed: [read_only, hidden].concat(),
             gaps,
-            auto_allow: settings.enabled && settings.auto_allow_bash_if_sandboxed,
+            is_rooted: roots.is_some(),
             way_out,
         })
     }
@@ -98,7 +144,8 @@ impl Enclosure {
     /// Tells the permissions how far `run` is held.
     pub(crate) fn mark(&self, run: &mut RunAccess) {
         run.confinement = if self.is_full() { Confinement::Full } else { Confinement::Partial };
-        run.auto_allow_when_confined = self.auto_allow;
+        let settings = &self.configured.settings;
+        run.auto_allow_when_confined = settings.enabled && settings.auto_allow_bash_if_sandboxed;
     }
 
     /// Holds a read-only command to its word. It then needs no placeholders for protected paths,
@@ -122,7 +169,7 @@ impl Enclosure {
         now.is_full()
             && self.reading_policy == now.reading_policy
             && self.open.iter().all(|path| now.open.contains(path))
-            && now.closed.iter().all(|path| is_beneath(path, &self.closed))
+            && now.paths.unchangeable().all(|path| self.paths.closes(path))
     }
 
     pub(crate) fn is_full(&self) -> bool {
@@ -131,22 +178,13 @@ impl Enclosure {
 
     /// Whether a confined command could surely write this real path. Blocks on the file system.
     pub(crate) fn lets_write(&self, path: &Path) -> bool {
-        is_beneath(path, &self.open) && !self.closed.iter().any(|each| path.starts_with(real(each)))
+        let mut closed = self.paths.hidden().chain(self.paths.unchangeable());
+        is_beneath(path, &self.open) && !closed.any(|each| path.starts_with(real(each)))
     }
 
     /// Whether the sandbox must come down, with all that is in it, when its shell exits.
     pub(crate) fn ends_with_its_shell(&self) -> bool {
         self.sandbox.backend() == Backend::Bubblewrap
-    }
-
-    /// Blocks on the file system.
-    pub(crate) fn confine(
-        &self,
-        invocation: &Invocation,
-        temp_dir: &Path,
-    ) -> Result<(std::process::Command, Guard), ToolError> {
-        let policy = self.policy.clone().temp_dir(temp_dir);
-        self.sandbox.prepare(&policy, invocation).map_err(not_started)
     }
 
     /// A sentence on what is not enforced, if anything is not.
@@ -159,37 +197,15 @@ impl Enclosure {
         (!self.is_full())
             .then(|| format!("Commands are only partly confined by {backend}: {shown}{more}."))
     }
-
-    /// What to tell the model about the sandbox's part in how a command went.
-    pub(crate) fn advice(&self, output: &str, failed: bool, refusals: &[String]) -> Option<String> {
-        let Some(obstacle) = self.obstacle(output, refusals) else {
-            // A failure that explains itself, such as a test's, needs no other suspect.
-            let unexplained = output.trim().is_empty()
-                || self.hides_folders && symptoms::names_a_missing_file(output);
-            return (failed && unexplained)
-                .then(|| include_str!("failed.md").trim_end().to_owned());
-        };
-        Some(format!("{obstacle}\n{}", self.way_out.trim_end()))
-    }
-
-    /// Says so if the sandbox seems to have been in the way.
-    pub(crate) fn obstacle(&self, output: &str, refusals: &[String]) -> Option<String> {
-        if refusals.is_empty() && !symptoms::names_a_refusal(output) {
-            return None;
-        }
-        let refusals = refusals.iter().take(MOST_GAPS_SHOWN).map(String::as_str);
-        let lines = refusals.chain([include_str!("blocked.md")]).map(str::trim_end);
-        Some(lines.collect::<Vec<_>>().join("\n"))
-    }
 }
 
 pub(super) fn network_policy(network: &NetworkSettings) -> Policy {
-    let policy = Policy::new().allow_unix_sockets(network.allow_all_unix_sockets);
+    let policy = Policy::new().outer_proxy(true).allow_unix_sockets(network.allow_all_unix_sockets);
     let policy = network.allowed_domains.iter().fold(policy, Policy::allow_domain);
     network.denied_domains.iter().fold(policy, Policy::deny_domain)
 }
 
-fn is_beneath(path: &Path, folders: &[PathBuf]) -> bool {
+pub(super) fn is_beneath(path: &Path, folders: &[PathBuf]) -> bool {
     folders.iter().any(|folder| path.starts_with(folder))
 }
 
@@ -199,7 +215,7 @@ fn real(path: &Path) -> PathBuf {
     located.resolved().to_owned()
 }
 
-fn not_started(error: toolyard_sandbox::Error) -> ToolError {
+pub(super) fn not_started(error: toolyard_sandbox::Error) -> ToolError {
     ToolError::failed(format!("The command was not run, because {error}. Tell the user."))
         .with_source(error)
 }

@@ -1,13 +1,21 @@
 //! Deciding whether a command is confined, and to what.
 
+mod advice;
+mod confine;
 mod enclosure;
+mod hosts;
 mod pattern;
 mod settings;
+mod space;
 mod symptoms;
 
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+pub(crate) use advice::{Account, Witness};
+pub(crate) use confine::Confined;
 pub(crate) use enclosure::Enclosure;
+pub(crate) use hosts::PromptClock;
 use serde_json::json;
 pub use settings::{FilesystemSettings, NetworkSettings, SandboxSettings};
 use toolyard_core::{Context, RunAccess, ToolError};
@@ -20,10 +28,11 @@ use toolyard_sandbox::{Backend, Sandbox, Unavailable};
 #[derive(Debug, Clone, Default)]
 pub struct ShellSandbox(Arc<Inner>);
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Clone)]
 struct Inner {
     settings: SandboxSettings,
     backend: OnceLock<Result<Sandbox, Unavailable>>,
+    cache_root: Option<PathBuf>,
 }
 
 /// Why sandbox settings cannot be used.
@@ -64,7 +73,7 @@ impl ShellSandbox {
     ///
     /// If a domain is malformed, or no back end works and `failIfUnavailable` is set.
     pub fn new(settings: SandboxSettings) -> Result<Self, SandboxError> {
-        Self::checked(Inner { settings, backend: OnceLock::new() })
+        Self::checked(Inner { settings, ..Inner::default() })
     }
 
     /// Like [`new`](Self::new), but uses only the chosen back end.
@@ -73,7 +82,7 @@ impl ShellSandbox {
     ///
     /// As for `new`.
     pub fn with_backend(settings: SandboxSettings, backend: Backend) -> Result<Self, SandboxError> {
-        Self::checked(Inner { settings, backend: Sandbox::new(backend).into() })
+        Self::checked(Inner { settings, backend: Sandbox::new(backend).into(), cache_root: None })
     }
 
     fn checked(inner: Inner) -> Result<Self, SandboxError> {
@@ -94,6 +103,24 @@ impl ShellSandbox {
         Ok(this)
     }
 
+    /// Keeps each project's caches for package managers in this folder, from one conversation to the
+    /// next. Those of a project that has not been used for 30 days are removed.
+    ///
+    /// By default, and in a session that is confined to given roots, they are part of the
+    /// conversation's state.
+    #[must_use]
+    pub fn with_caches_in(mut self, folder: impl Into<PathBuf>) -> Self {
+        Arc::make_mut(&mut self.0).cache_root = Some(folder.into());
+        self
+    }
+
+    /// Removes the placeholders that a killed process has left in a working directory. A
+    /// conversation's first confined command does that too. Blocks on the file system.
+    #[doc(hidden)] // For the `toolyard` crate, when it reads a project's settings.
+    pub fn remove_leftovers(directory: &Path) {
+        toolyard_sandbox::remove_leftovers(directory);
+    }
+
     /// The back end that confines commands, or `None` if the sandbox is off or unavailable.
     pub fn backend(&self) -> Option<Backend> {
         self.active().map(Sandbox::backend)
@@ -102,7 +129,7 @@ impl ShellSandbox {
     /// What the user should be told: that no back end works, or that a setting has no effect.
     pub fn warnings(&self) -> Vec<String> {
         match self.0.settings.enabled.then(|| self.detected()) {
-            Some(Ok(_)) => self.0.settings.unsupported(),
+            Some(Ok(sandbox)) => self.0.settings.unsupported(sandbox),
             Some(Err(why)) => vec![format!("commands run without a sandbox: {why}")],
             None => Vec::new(),
         }
@@ -144,7 +171,7 @@ impl ShellSandbox {
             }
             (None, Some(sandbox)) => sandbox,
         };
-        let enclosure = Enclosure::new(sandbox, settings, roots.as_deref(), cx)?;
+        let enclosure = Enclosure::new(sandbox, &self.0, roots.as_deref(), cx)?;
         Ok(Placement::Inside(Box::new(enclosure)))
     }
 
@@ -158,7 +185,7 @@ impl ShellSandbox {
 
     /// The limits as the model is told them. No path in it differs from user to user.
     pub(crate) fn prompt(&self) -> Option<String> {
-        self.active()?;
+        let backend = self.active()?.backend();
         let SandboxSettings { filesystem: files, network, .. } = &self.0.settings;
         let writable: Vec<&str> = ["the working directories", "$TMPDIR"]
             .into_iter()
@@ -180,6 +207,10 @@ impl ShellSandbox {
         } else {
             include_str!("may_not_leave.md")
         };
-        Some(include_str!("prompt.md").replace("{limits}", &limits.to_string()) + leaving)
+        let sharing = match backend {
+            Backend::Bubblewrap => include_str!("shared.md"),
+            _ => include_str!("unshared.md"),
+        };
+        Some(include_str!("prompt.md").replace("{limits}", &limits.to_string()) + sharing + leaving)
     }
 }

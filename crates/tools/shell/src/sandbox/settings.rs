@@ -1,6 +1,7 @@
 //! The `sandbox` object of a settings file.
 
 use serde::{Deserialize, Serialize};
+use toolyard_sandbox::{Backend, Sandbox};
 
 /// The `sandbox` object of a settings file. Unknown keys are ignored. The default is off.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,7 +42,7 @@ pub struct FilesystemSettings {
     pub allow_read: Vec<String>,
 }
 
-/// With no allowed domain, a command has no network.
+/// A host that neither list names needs a person's approval, or a `WebFetch` rule that names it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
@@ -50,12 +51,13 @@ pub struct NetworkSettings {
     pub allowed_domains: Vec<String>,
     /// Hosts that it refuses even so.
     pub denied_domains: Vec<String>,
-    /// Not supported, and warned about: single sockets cannot be told apart.
-    allow_unix_sockets: Vec<String>,
-    /// Whether commands may use Unix sockets.
+    /// Sockets of other programs that commands may connect to, or folders of them. These are paths
+    /// as in [`FilesystemSettings`].
+    pub allow_unix_sockets: Vec<String>,
+    /// Whether commands may use every Unix socket.
     pub allow_all_unix_sockets: bool,
-    /// Not supported, and warned about.
-    allow_local_binding: bool,
+    /// Whether the programs of this machine, such as a browser, can reach a command's server.
+    pub allow_local_binding: bool,
     /// Not supported, and warned about: the built-in proxy is used.
     http_proxy_port: Option<u16>,
     /// Not supported, and warned about.
@@ -84,13 +86,11 @@ impl SandboxSettings {
     }
 
     /// A sentence for each setting that will not do what it says.
-    pub(super) fn unsupported(&self) -> Vec<String> {
+    pub(super) fn unsupported(&self, sandbox: &Sandbox) -> Vec<String> {
         let FilesystemSettings { allow_write, deny_write, deny_read, allow_read } =
             &self.filesystem;
         let network = &self.network;
         let keys = [
-            ("allowUnixSockets", !network.allow_unix_sockets.is_empty()),
-            ("allowLocalBinding", network.allow_local_binding),
             ("httpProxyPort", network.http_proxy_port.is_some()),
             ("socksProxyPort", network.socks_proxy_port.is_some()),
         ];
@@ -103,7 +103,23 @@ impl SandboxSettings {
                  pattern in a Read or Edit deny rule"
             )
         });
-        keys.chain(paths).collect()
+        let mut warnings: Vec<_> = keys.chain(paths).collect();
+        let backend = sandbox.backend();
+        if !network.allow_unix_sockets.is_empty() && !sandbox.tells_sockets_apart() {
+            warnings.push(format!(
+                "sandbox.network.allowUnixSockets has no effect: {backend} cannot tell Unix sockets \
+                 apart on this system, so all of them stay closed"
+            ));
+        }
+        if network.allow_local_binding
+            && !(backend == Backend::Bubblewrap && sandbox.tells_sockets_apart())
+        {
+            warnings.push(format!(
+                "sandbox.network.allowLocalBinding has no effect: {backend} cannot open a command's \
+                 ports on this system"
+            ));
+        }
+        warnings
     }
 }
 

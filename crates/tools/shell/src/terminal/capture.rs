@@ -98,14 +98,15 @@ impl Tool for TerminalCapture {
         loop {
             let view = TerminalOutput::of(&input.name, &live, input.scrollback.unwrap_or(0), &cx);
             if pattern.as_ref().is_none_or(|pattern| view.matches(pattern)) {
-                return Ok(view.into());
+                return Ok(view.with_advice(&live).await.into());
             }
             if view.ended.is_some() {
-                let text = format!("{}\nIt ended, and `wait_for` does not match.", view.text());
+                let view = view.with_advice(&live).await.text();
+                let text = format!("{view}\nIt ended, and `wait_for` does not match.");
                 return Err(ToolError::failed(text));
             }
             if Instant::now() >= deadline {
-                let view = view.text();
+                let view = view.with_advice(&live).await.text();
                 let waited = input.limit().as_millis();
                 let text = format!("{view}\n`wait_for` did not match in {waited} ms.");
                 return Err(ToolError::new(FailureKind::TimedOut, text));

@@ -14,6 +14,7 @@ use toolyard_process::{Command, Pty};
 use super::screen::{Screen, Size};
 use crate::find_program;
 use crate::run::{Ending, Launch, Running, Site};
+use crate::sandbox::Witness;
 
 const TYPING_LIMIT: Duration = Duration::from_secs(5);
 /// How long output is read after the program has exited, if something else holds the terminal.
@@ -37,6 +38,7 @@ pub(super) struct Device {
     pub(super) drawn: watch::Sender<()>,
     keyboard: tokio::sync::Mutex<Option<ChildStdin>>,
     pty: Mutex<Option<Pty>>,
+    pub(super) witness: Option<Witness>,
 }
 
 impl Live {
@@ -73,6 +75,7 @@ impl Live {
                 drawn: watch::Sender::default(),
                 keyboard: running.child.take_stdin().into(),
                 pty: Some(pty).into(),
+                witness: running.witness(),
             });
             Ok(((running, device.clone()), device))
         };

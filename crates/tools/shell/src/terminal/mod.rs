@@ -135,7 +135,7 @@ impl Tool for Terminal {
             }
         }
         live.settle(drawn).await;
-        Ok(TerminalOutput::of(&input.name, &live, 0, &cx).into())
+        Ok(TerminalOutput::of(&input.name, &live, 0, &cx).with_advice(&live).await.into())
     }
 
     fn to_blocks(&self, view: &TerminalOutput) -> Option<Vec<Block>> {

@@ -24,6 +24,9 @@ pub struct TerminalOutput {
     /// How the program ended, if it has.
     pub(super) ended: Option<String>,
     sandboxed: bool,
+    /// What the sandbox has refused since the last look.
+    #[serde(skip)]
+    advice: Option<String>,
 }
 
 impl TerminalOutput {
@@ -52,7 +55,15 @@ impl TerminalOutput {
             cursor: device.cursor(),
             ended,
             sandboxed,
+            advice: None,
         }
+    }
+
+    pub(super) async fn with_advice(mut self, live: &Live) -> Self {
+        if let Some(witness) = live.device.witness.clone() {
+            self.advice = witness.news().await;
+        }
+        self
     }
 
     /// A prompt matches with or without the space that it ends in.
@@ -65,6 +76,7 @@ impl TerminalOutput {
         let state = self.ended.clone().unwrap_or_else(|| {
             format!("running; {rows} rows, {cols} columns; cursor at row {row}, column {column}")
         });
-        format!("{screen}\n[Terminal {name}: {state}]").trim_start_matches('\n').to_owned()
+        let advice = self.advice.as_ref().map(|advice| format!("\n{advice}")).unwrap_or_default();
+        format!("{screen}\n[Terminal {name}: {state}]{advice}").trim_start_matches('\n').to_owned()
     }
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use toolyard_core::support::lock;
 use toolyard_core::{Access, HostAccess, Policy, Verdict};
-use toolyard_net::Pinned;
+use toolyard_net::{Destination, OuterProxies, Route};
 use url::Url;
 
 use crate::target::{Target, explain};
@@ -14,6 +14,7 @@ use crate::{Domains, Network};
 pub(super) struct Gate {
     domains: Domains,
     network: Network,
+    outer_proxies: OuterProxies,
     /// That of the latest call.
     policy: Mutex<Arc<dyn Policy>>,
     /// The hosts that calls were approved for, perhaps only once. For each: whether that was for
@@ -23,7 +24,9 @@ pub(super) struct Gate {
 
 impl Gate {
     pub(super) fn new(domains: Domains, network: Network, policy: Arc<dyn Policy>) -> Self {
-        Self { domains, network, policy: Mutex::new(policy), approved: Mutex::default() }
+        let outer_proxies = network.outer_proxies();
+        let policy = Mutex::new(policy);
+        Self { domains, network, outer_proxies, policy, approved: Mutex::default() }
     }
 
     pub(super) fn set_policy(&self, policy: Arc<dyn Policy>) {
@@ -36,15 +39,16 @@ impl Gate {
     }
 
     /// For any request: the deny rules and the address rule. Blocks.
-    pub(super) fn connection(&self, host: &str, port: u16) -> Result<Pinned, String> {
+    pub(super) fn connection(&self, destination: &Destination) -> Result<Route, String> {
+        let Destination { host, port, .. } = destination;
         let host = if host.contains(':') { format!("[{host}]") } else { host.to_owned() };
         let policy = lock(&self.policy).clone();
-        if policy.check_vouched(&Access::Host(HostAccess::new(&host, port, "/"))) == Verdict::Deny {
+        if policy.check_vouched(&Access::Host(HostAccess::new(&host, *port, "/"))) == Verdict::Deny
+        {
             return Err(format!("Access to {host} is denied."));
         }
-        self.network
-            .pin(&host, port, policy.allow_rule_names_host(&host))
-            .map_err(|error| explain(&error))
+        let found = self.network.pin(&host, *port, policy.allow_rule_names_host(&host));
+        self.outer_proxies.route(destination, found).map_err(|error| explain(&error))
     }
 
     /// For a document in any tab or frame: what WebFetch would ask of its URL.
@@ -85,7 +89,8 @@ mod tests {
             let mut passed = Vec::new();
             for host in ["page.test", "assets.test"] {
                 let navigates = gate.navigation(&format!("https://{host}")).await.is_ok();
-                passed.push([gate.connection(host, 443).is_ok(), navigates]);
+                let destination = Destination { host: host.into(), port: 443, is_tunnel: true };
+                passed.push([gate.connection(&destination).is_ok(), navigates]);
             }
             Ok(passed)
         });

@@ -69,7 +69,7 @@ impl WebBrowser {
         self
     }
 
-    /// Sets the resolver. The browser has its own certificates, and cannot go through a proxy.
+    /// Sets the resolver and the proxy. The browser has its own certificates.
     pub fn network(mut self, network: Network) -> Self {
         self.network = network;
         self

@@ -10,7 +10,7 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 use toolyard_core::support::clip_to_line;
 use toolyard_core::{Context, Policy, ToolError};
-use toolyard_net::Proxy;
+use toolyard_net::{Destination, Proxy};
 use url::Url;
 
 use super::WebBrowser;
@@ -42,8 +42,8 @@ impl Page {
         let gate = Arc::new(Gate::new(tool.domains.clone(), tool.network.clone(), cx.policy()));
         let keeper = gate.clone();
         let proxy = cx.blocking(move |_| {
-            Ok(Proxy::start(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?, move |host, port| {
-                keeper.connection(host, port)
+            Ok(Proxy::start(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?, move |destination| {
+                keeper.connection(destination)
             })?)
         });
         let proxy = proxy.await?;
@@ -125,7 +125,8 @@ impl Page {
         let gate = self.gate.clone();
         let host = target.host().trim_matches(['[', ']']).to_owned();
         let port = target.url().port_or_known_default().unwrap_or_default();
-        tokio::task::spawn_blocking(move || gate.connection(&host, port)).await??;
+        let destination = Destination { host, port, is_tunnel: target.url().scheme() == "https" };
+        tokio::task::spawn_blocking(move || gate.connection(&destination)).await??;
         let outcome = self.call("Page.navigate", json!({"url": target.url().as_str()})).await?;
         if let Some(error) = outcome["errorText"].as_str().filter(|error| !error.is_empty()) {
             let notes = Some(self.take_notes().join("\n")).filter(|notes| !notes.is_empty());

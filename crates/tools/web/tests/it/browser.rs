@@ -257,3 +257,19 @@ async fn the_domain_checker_is_asked_before_a_browser_starts() {
     assert_fails(&open(&bench, &server.url("/")).await, Denied, "cannot read");
     assert_eq!(server.hits(), [""; 0]);
 }
+
+#[tokio::test]
+#[ignore = "needs chromium"]
+async fn it_goes_through_an_outer_proxy_but_not_to_reach_this_machine() {
+    let outer = Server::start(|_| Response::html("<h1>From afar</h1>")).await;
+    let near = Server::start(|_| Response::html("<h1>Close by</h1>")).await;
+    let network = network().proxy(&outer.url("")).unwrap();
+    let rules =
+        |r: toolyard_dispatch::RuntimeBuilder| r.allow(LOCAL).allow("WebFetch(domain:far.invalid)");
+    let bench = bench(browser().network(network), rules);
+    assert_shows(&open(&bench, "http://far.invalid/page").await, "From afar");
+    assert_shows(&open(&bench, &near.url("/")).await, "Close by");
+    let hits = outer.hits();
+    assert_eq!(hits[0], "http://far.invalid/page");
+    assert!(hits.iter().all(|url| url.contains("far.invalid")), "{hits:?}");
+}

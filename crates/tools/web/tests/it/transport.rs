@@ -13,7 +13,7 @@ use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use toolyard_core::FailureKind::{Cancelled, Denied, Failed, TimedOut};
 use toolyard_core::{Cancellation, Mode};
-use toolyard_net::{Pinned, Proxy};
+use toolyard_net::{Pinned, Proxy, Route};
 use toolyard_web::Domains;
 
 use crate::server::{Response, Server};
@@ -67,8 +67,8 @@ async fn through_a_proxy_http_is_upgraded_and_the_list_is_checked_at_each_redire
     .await;
     let address = ([127, 0, 0, 1], server.port).into();
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let proxy = Proxy::start(listener, move |host, _| {
-        Ok(Pinned::check(host, vec![address], |_| true).unwrap())
+    let proxy = Proxy::start(listener, move |to| {
+        Ok(Route::Direct(Pinned::check(&to.host, vec![address], |_| true).unwrap()))
     })
     .unwrap();
     let network = network()

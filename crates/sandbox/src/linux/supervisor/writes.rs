@@ -1,0 +1,223 @@
+//! Notes the changes to files that the mounts are about to refuse.
+
+use std::fs;
+use std::os::fd::OwnedFd;
+use std::path::{Component, Path, PathBuf};
+
+use rustix::fs::{Access, FileType, OFlags, StatVfsMountFlags};
+use rustix::io::Errno;
+
+use super::call::{Answer, Call};
+use crate::Obstacle;
+use crate::holder::Holder;
+use crate::layout::{Layout, Level};
+use crate::linux::{path_to, private_tmp};
+use crate::obstacle::Obstacles;
+use crate::resolve::Kind;
+
+/// Parts of paths that programs try to write in passing, and do well without.
+const UNREMARKABLE: [&str; 5] = ["__pycache__", "/go/telemetry", "_history", ".lesshst", "/_tmp_"];
+
+/// A system call that changes a path.
+pub(super) struct WritingCall {
+    pub(super) number: libc::c_long,
+    pub(super) effect: Effect,
+    /// The arguments that hold its paths. Each may come after one for the folder that it starts in.
+    paths: &'static [u8],
+    has_folders: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Effect {
+    /// The argument `flags` says which of the next two it is.
+    Open {
+        flags: u8,
+    },
+    Create,
+    Write,
+    Remove,
+    Rename,
+}
+
+const fn plain(number: libc::c_long, effect: Effect, paths: &'static [u8]) -> WritingCall {
+    WritingCall { number, effect, paths, has_folders: false }
+}
+
+const fn at(number: libc::c_long, effect: Effect, paths: &'static [u8]) -> WritingCall {
+    WritingCall { number, effect, paths, has_folders: true }
+}
+
+pub(super) const WRITING_CALLS: &[WritingCall] = &[
+    at(libc::SYS_openat, Effect::Open { flags: 2 }, &[1]),
+    at(libc::SYS_mkdirat, Effect::Create, &[1]),
+    at(libc::SYS_symlinkat, Effect::Create, &[2]),
+    at(libc::SYS_linkat, Effect::Create, &[3]),
+    at(libc::SYS_unlinkat, Effect::Remove, &[1]),
+    at(libc::SYS_renameat2, Effect::Rename, &[1, 3]),
+    plain(libc::SYS_truncate, Effect::Write, &[0]),
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    at(libc::SYS_renameat, Effect::Rename, &[1, 3]),
+    #[cfg(target_arch = "x86_64")]
+    plain(libc::SYS_open, Effect::Open { flags: 1 }, &[0]),
+    #[cfg(target_arch = "x86_64")]
+    plain(libc::SYS_creat, Effect::Write, &[0]),
+    #[cfg(target_arch = "x86_64")]
+    plain(libc::SYS_mkdir, Effect::Create, &[0]),
+    #[cfg(target_arch = "x86_64")]
+    plain(libc::SYS_symlink, Effect::Create, &[1]),
+    #[cfg(target_arch = "x86_64")]
+    plain(libc::SYS_link, Effect::Create, &[1]),
+    #[cfg(target_arch = "x86_64")]
+    plain(libc::SYS_unlink, Effect::Remove, &[0]),
+    #[cfg(target_arch = "x86_64")]
+    plain(libc::SYS_rmdir, Effect::Remove, &[0]),
+    #[cfg(target_arch = "x86_64")]
+    plain(libc::SYS_rename, Effect::Rename, &[0, 1]),
+];
+
+pub(in crate::linux) struct Writes {
+    layout: Layout,
+    /// The caches under overlays, which can be written although the layout says not.
+    overlaid: Vec<PathBuf>,
+    obstacles: Obstacles,
+    /// The latest thread to lock git's index. git holds that lock while it updates a work tree.
+    index_locker: Option<u32>,
+}
+
+impl Writes {
+    pub(in crate::linux) fn new(
+        layout: Layout,
+        overlaid: Vec<PathBuf>,
+        obstacles: Obstacles,
+    ) -> Self {
+        Self { layout, overlaid, obstacles, index_locker: None }
+    }
+
+    pub(super) fn observe(&mut self, call: &Call) -> Answer {
+        let Some(kind) = WRITING_CALLS.iter().find(|kind| kind.number == call.number()) else {
+            return Answer::Proceed;
+        };
+        let effect = match kind.effect {
+            Effect::Open { flags } if call.integer(flags) & libc::O_EXCL != 0 => Effect::Create,
+            Effect::Open { .. } => Effect::Write,
+            effect => effect,
+        };
+        for &argument in kind.paths {
+            let start = if kind.has_folders { call.integer(argument - 1) } else { libc::AT_FDCWD };
+            if let Ok(given) = call.path(argument)
+                && let Ok(path) = call.absolute(start, &given)
+                && let Some(answer) = self.observe_path(call, effect, &given, &path)
+            {
+                return answer;
+            }
+        }
+        Answer::Proceed
+    }
+
+    /// Gives an answer only where the kernel's own would do harm.
+    fn observe_path(
+        &mut self,
+        call: &Call,
+        effect: Effect,
+        given: &Path,
+        path: &Path,
+    ) -> Option<Answer> {
+        if effect == Effect::Create && path.ends_with("index.lock") {
+            self.index_locker = Some(call.thread());
+            // The rest of this command must not stage or commit the stale files.
+            return self.obstacles.git_is_misled().then_some(Answer::Fail(Errno::ROFS));
+        }
+        if self.is_plainly_writable(path) {
+            return None;
+        }
+        let program = call.program();
+        // bubblewrap is still setting the sandbox up.
+        if program == "bwrap" {
+            return None;
+        }
+        let target = Target::find(call, effect, path)?;
+        let held =
+            self.layout.region_around(&target.path).filter(|region| region.kind == Kind::Missing);
+        if held.is_some() && effect == Effect::Remove && target.file.is_some() {
+            // To the command a placeholder is litter, and `git clean -x` would fail on it.
+            return Some(Answer::Succeed);
+        }
+        let is_unheld = held.is_some_and(|region| Holder::of(&region.path) == Holder::Nothing);
+        if held.is_none() && !target.is_refused(effect) {
+            return None;
+        }
+
+        let is_in_work_tree = given.is_relative()
+            && given
+                .components()
+                .all(|part| matches!(part, Component::Normal(name) if name != ".git"));
+        let is_checking_out =
+            program.starts_with("git") && self.index_locker == Some(call.thread());
+        if is_checking_out && is_in_work_tree && effect != Effect::Write {
+            self.obstacles.add(Obstacle::LeftBehindByGit(target.path));
+        } else if !UNREMARKABLE.iter().any(|part| target.path.to_string_lossy().contains(part)) {
+            self.obstacles.add(Obstacle::Write(target.path));
+        }
+        is_unheld.then_some(Answer::Fail(Errno::ROFS))
+    }
+
+    /// Settles nearly every call without looking at the disk.
+    fn is_plainly_writable(&self, path: &Path) -> bool {
+        let is_special =
+            ["/dev", "/proc", "/newroot"].iter().any(|folder| path.starts_with(folder));
+        let is_writable = self.layout.level(path) == Level::Write
+            || self
+                .overlaid
+                .iter()
+                .any(|cache| path.starts_with(cache) && !path.starts_with(cache.join("bin")));
+        is_special || is_writable && !path.components().any(|part| part == Component::ParentDir)
+    }
+}
+
+/// What a path of the command's leads to.
+struct Target {
+    /// With its links followed, as it is known outside the sandbox.
+    path: PathBuf,
+    folder: OwnedFd,
+    file: Option<OwnedFd>,
+}
+
+impl Target {
+    fn find(call: &Call, effect: Effect, path: &Path) -> Option<Self> {
+        let folder = call.pin(path.parent()?, OFlags::DIRECTORY).ok()?;
+        let follows = if effect == Effect::Write { OFlags::empty() } else { OFlags::NOFOLLOW };
+        let file = call.pin(path, follows).ok();
+        let path = match &file {
+            Some(file) => fs::read_link(path_to(file)).ok()?,
+            None => fs::read_link(path_to(&folder)).ok()?.join(path.file_name()?),
+        };
+        Some(Self { path: private_tmp::outside_name(path), folder, file })
+    }
+
+    /// Whether the sandbox refuses what would work outside it.
+    fn is_refused(&self, effect: Effect) -> bool {
+        let is_read_only = |place: &OwnedFd| {
+            rustix::fs::fstatvfs(place)
+                .is_ok_and(|found| found.f_flag.contains(StatVfsMountFlags::RDONLY))
+        };
+        let is_writable_outside = |path: &Path| rustix::fs::access(path, Access::WRITE_OK).is_ok();
+        let folder_is_writable_outside = || self.path.parent().is_some_and(is_writable_outside);
+        let Some(file) = &self.file else {
+            return effect != Effect::Remove
+                && is_read_only(&self.folder)
+                && folder_is_writable_outside();
+        };
+        let is_folder =
+            rustix::fs::fstat(file).is_ok_and(|it| FileType::from_raw_mode(it.st_mode).is_dir());
+        match effect {
+            // It exists already, so the call would fail anywhere.
+            Effect::Create => false,
+            // Programs try this on folders that are not empty, and expect it to fail.
+            Effect::Remove if is_folder => false,
+            Effect::Remove | Effect::Rename => is_read_only(file) && folder_is_writable_outside(),
+            Effect::Write | Effect::Open { .. } => {
+                is_read_only(file) && is_writable_outside(&self.path)
+            }
+        }
+    }
+}
