@@ -3,6 +3,8 @@
 
 #[cfg(unix)]
 mod catalogue;
+#[cfg(target_os = "linux")]
+mod days_work;
 mod layers;
 #[cfg(unix)]
 mod long_jobs;

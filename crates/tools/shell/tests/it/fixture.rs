@@ -41,12 +41,18 @@ impl Project {
         std::fs::read_to_string(self.work.join(path)).ok()
     }
 
-    /// Runs a script in `work`, outside the product.
-    pub(crate) fn sh(&self, script: &str) {
+    /// A file name that no other test uses.
+    pub(crate) fn unique_name(&self) -> String {
+        format!("toolyard{}", self.work.parent().unwrap().file_name().unwrap().display())
+    }
+
+    /// Runs a script in `work`, outside the product, and returns what it prints.
+    pub(crate) fn sh(&self, script: &str) -> String {
         let mut command = std::process::Command::new("bash");
         command.args(["-ec", script]).current_dir(&self.work).env_clear();
         let output = command.envs(self.environment().current()).output().unwrap();
         assert!(output.status.success(), "{script}: {output:?}");
+        String::from_utf8(output.stdout).unwrap()
     }
 
     pub(crate) fn environment(&self) -> EnvPolicy {

@@ -23,4 +23,3 @@ mod stored;
 #[cfg(feature = "terminal")]
 mod terminal;
 mod workflows;
-mod worktree;

@@ -1,33 +1,9 @@
-use serde_json::{Value, json};
-use toolyard_core::{FailureKind, Mode, Tool};
-use toolyard_sandbox::Backend;
-use toolyard_shell::{Bash, SandboxError, SandboxSettings, ShellSandbox};
+//! Which commands are confined, and to what.
 
-use crate::fixture::*;
+use toolyard_core::{Mode, Tool};
+use toolyard_shell::SandboxError;
 
-fn settings(more: Value) -> SandboxSettings {
-    let mut settings: SandboxSettings = serde_json::from_value(more).unwrap();
-    (settings.enabled, settings.fail_if_unavailable) = (true, true);
-    settings
-}
-
-fn confined(backend: Backend, more: Value) -> Bash {
-    Bash::new().sandbox(ShellSandbox::with_backend(settings(more), backend).unwrap())
-}
-
-fn bubblewrap(more: Value) -> Bash {
-    confined(Backend::Bubblewrap, more)
-}
-
-/// `./put FILE` and `./show FILE` reach files in a way that only a sandbox can see.
-fn project() -> Project {
-    let project = Project::new();
-    project.file("put", "#!/bin/sh\necho changed >\"$1\"\n");
-    project.file("show", "#!/bin/sh\ncat \"$1\"\n");
-    project
-}
-
-const FAILS: Option<FailureKind> = Some(FailureKind::Failed);
+use super::*;
 
 async fn holds_writes_reads_and_connections(backend: Backend) {
     let project = project();
@@ -93,7 +69,6 @@ async fn rules_and_protected_paths_reach_the_policy_and_leave_nothing_behind() {
         "./put .mcp.json",
     ];
     check(&session, &blocked.map(|command| (command, FAILS))).await;
-    check(&session, &[("sleep 600 &", None)]).await;
     assert_eq!(std::fs::read_dir(&project.work).unwrap().count(), before);
     assert_eq!(bash(&session, "ls -A | wc -l").await, ok(before.to_string()));
 }

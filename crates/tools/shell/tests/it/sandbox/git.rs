@@ -1,0 +1,155 @@
+//! What git makes of the files that a confined command cannot see or change.
+
+use super::*;
+
+/// A repository whose first commit has `a` and what `script` makes.
+fn repository(script: &str) -> Project {
+    let project = project();
+    project.sh(&format!(
+        "git init -q -b main; git config user.name T; git config user.email t@t; echo one >a
+         {script}
+         git add -A; git commit -qm first"
+    ));
+    project
+}
+
+fn denying(project: &Project, rule: &str) -> Session {
+    project.session(bubblewrap(json!({}))).deny(rule).build().unwrap()
+}
+
+/// What git says outside the sandbox.
+fn git(project: &Project, arguments: &str) -> String {
+    project.sh(&format!("git {arguments}")).trim_end().to_owned()
+}
+
+const DAILY_WORK: [&str; 6] = [
+    "echo two >>a && git diff --stat && git commit -qam second",
+    "echo new >b && git add -A && git commit -qm third",
+    "echo three >>a && echo new >c && git stash -qu && git stash pop -q",
+    "git reset -q --hard && git clean -qfd",
+    "git checkout -qb side HEAD~1 && echo new >d && git add . && git commit -qm fourth",
+    "git rebase -q main && git checkout -q main && git merge -q side",
+];
+
+async fn does_daily_work_beside(project: &Project, session: &Session) {
+    for command in DAILY_WORK {
+        let text = succeeds(session, command).await;
+        assert!(!text.contains("sandbox") && !text.contains("denied"), "{command}: {text}");
+    }
+    assert_eq!(succeeds(session, "git status --porcelain").await, "(no output)");
+    let first = git(project, "rev-list --max-parents=0 HEAD");
+    assert_eq!(git(project, &format!("diff --name-only {first} HEAD")), "a\nb\nd");
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_hidden_folder_looks_unchanged_and_shows_only_what_the_repository_has() {
+    let project =
+        repository("mkdir -p secrets/deep; echo old >secrets/key; echo old >'secrets/deep/ä b'");
+    project.sh("echo UNCOMMITTED >secrets/key; echo UNTRACKED >secrets/new");
+    let session = denying(&project, "Read(./secrets/**)");
+    does_daily_work_beside(&project, &session).await;
+
+    project.file("look", "#!/bin/sh\ngit diff; git status; ls -R secrets; cat secrets/*; true\n");
+    let text = succeeds(&session, "./look").await;
+    assert!(
+        !text.contains("UNCOMMITTED") && !text.contains("UNTRACKED") && !text.contains("new"),
+        "{text}"
+    );
+    assert_eq!(project.read("secrets/key").unwrap(), "UNCOMMITTED\n");
+    assert_eq!(git(&project, "status --porcelain secrets"), " M secrets/key\n?? secrets/new");
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_hidden_file_troubles_nothing_whether_it_is_tracked_or_not() {
+    let project = repository("echo PORT=1 >.env.example");
+    project.sh("echo SECRET >.env; echo SECRET >'.env.[x] *'");
+    let excludes = project.read(".git/info/exclude");
+    let session = denying(&project, "Read(.env*)");
+    does_daily_work_beside(&project, &session).await;
+
+    assert!(!fails_naming(&session, "./show .env", &["Read"]).await.contains("SECRET"));
+    assert_eq!(project.read(".env").unwrap(), "SECRET\n");
+    assert_eq!(project.read(".git/info/exclude"), excludes);
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn line_endings_and_modes_do_not_make_a_hidden_file_look_changed() {
+    let project = repository(
+        r"mkdir secrets; echo '* text eol=crlf' >secrets/.gitattributes; printf 'a\r\n' >secrets/key
+          echo : >secrets/run; chmod +x secrets/run; ln -s key secrets/link",
+    );
+    does_daily_work_beside(&project, &denying(&project, "Read(./secrets/**)")).await;
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn what_the_person_commits_in_between_is_followed() {
+    let project = repository("mkdir secrets; echo old >secrets/key");
+    let session = denying(&project, "Read(./secrets/**)");
+    succeeds(&session, "echo two >>a && git commit -qam second").await;
+    project
+        .sh("echo newer >secrets/key; echo more >secrets/more; git add -A; git commit -qm theirs");
+    succeeds(&session, "echo three >>a && git commit -qam third").await;
+    assert_eq!(git(&project, "show --format= --name-only"), "a");
+}
+
+/// `main` is checked out, and `other` differs from it as `change` says.
+fn two_branches(change: &str) -> Project {
+    let project =
+        repository("mkdir .vscode secrets; echo old | tee .vscode/settings.json >secrets/key");
+    project.sh(&format!(
+        "git checkout -qb other; echo two >a; {change}; git add -A; git commit -qm second; git checkout -q main"
+    ));
+    project
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_checkout_that_leaves_a_file_behind_is_an_error_and_no_commit_reverts_the_file() {
+    let changes = [
+        ("echo new >.vscode/settings.json", ".vscode/settings.json"),
+        ("rm .vscode/settings.json", ".vscode/settings.json"),
+        ("echo new >.vscode/tasks.json", ".vscode/tasks.json"),
+        ("echo {} >.mcp.json", ".mcp.json"),
+        ("echo new >secrets/key", "secrets/key"),
+    ];
+    for (change, file) in changes {
+        let project = two_branches(change);
+        let session = denying(&project, "Read(./secrets/**)");
+        let wanted = git(&project, &format!("ls-tree other {file}"));
+        let (failure, text) = bash(&session, "git checkout -q other 2>/dev/null").await;
+        assert!(
+            failure == FAILS && text.contains(file) && text.contains("git checkout --"),
+            "{change}: {text}"
+        );
+
+        bash(&session, "echo three >a; git add -A; git commit -qm third").await;
+        assert_eq!(git(&project, &format!("ls-tree other {file}")), wanted, "{change}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn the_rest_of_the_same_line_cannot_commit_what_a_merge_left_behind() {
+    let project = two_branches("echo new >.vscode/settings.json");
+    let session = denying(&project, "Read(./secrets/**)");
+    let line = "git merge -q other; echo three >a; git commit -qam third";
+    fails_naming(&session, line, &[".vscode/settings.json"]).await;
+    assert!(!git(&project, "log --format=%s").contains("third"));
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn finishing_as_the_error_says_makes_the_checkout_whole() {
+    let project = two_branches("echo new >.vscode/settings.json");
+    let session = denying(&project, "Read(./secrets/**)");
+    fails_naming(&session, "git checkout -q other", &["outside the sandbox"]).await;
+    project.sh("git checkout -- .vscode/settings.json");
+    assert_eq!(git(&project, "status --porcelain --branch"), "## other");
+    assert_eq!(succeeds(&session, "./show .vscode/settings.json").await, "new");
+    succeeds(&session, "echo three >a; git commit -qam third").await;
+    assert_eq!(git(&project, "show --format= --name-only"), "a");
+}

@@ -1,0 +1,86 @@
+//! What other programs see of the sandbox, while a command runs and afterwards.
+
+use super::*;
+
+const LIST_ALL: &str = "find . | sort; cat .git/info/exclude";
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_running_job_disturbs_nobody_and_leaves_nothing() {
+    let project = project();
+    project.sh("git init -q; git add -A");
+    let (status, listing) = (project.sh("git status --porcelain"), project.sh(LIST_ALL));
+    let session = project.bypass(bubblewrap(json!({})));
+    start_job(&session, "echo up >.git/up; sleep 600").await;
+    line_in(&project, ".git/up").await;
+
+    assert_eq!(project.sh("rm .git/up; git status --porcelain"), status);
+    let servers: Value = project.read(".mcp.json").unwrap().parse().unwrap();
+    assert_eq!(servers, json!({"mcpServers": {}}));
+    session.shutdown().await;
+    assert_eq!(project.sh(LIST_ALL), listing);
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn what_the_person_writes_in_a_placeholder_stays_and_git_sees_it() {
+    let project = project();
+    project.sh("git init -q; git add -A");
+    let session = project.bypass(bubblewrap(json!({})));
+    start_job(&session, "echo up >.git/up; sleep 600").await;
+    line_in(&project, ".git/up").await;
+    project.sh("echo theirs >.mcp.json; mkdir -p .vscode; echo theirs >.vscode/settings.json");
+    session.shutdown().await;
+    assert_eq!(project.sh("cat .mcp.json .vscode/settings.json"), "theirs\ntheirs\n");
+    assert_eq!(
+        project.sh("git ls-files --others --exclude-standard"),
+        ".mcp.json\n.vscode/settings.json\n"
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn what_a_kill_leaves_goes_at_the_next_start() {
+    let project = project();
+    project.sh("git init -q");
+    let listing = project.sh(LIST_ALL);
+    let session = project.bypass(bubblewrap(json!({})));
+    let job = start_job(&session, "echo up >up; sleep 600").await;
+    line_in(&project, "up").await;
+    // A copy has the placeholders without their locks, as after a kill.
+    project.sh("rm up; cp -a . ../outside/copy");
+    call(&session, "TaskStop", json!({"task_id": job})).await;
+    project.sh("cp -a ../outside/copy/. .");
+    assert_ne!(project.sh(LIST_ALL), listing);
+
+    succeeds(&project.bypass(bubblewrap(json!({}))), "true").await;
+    assert_eq!(project.sh(LIST_ALL), listing);
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn git_can_clean_around_the_placeholders() {
+    let project = project();
+    project.sh("git init -q; git add -A; echo litter >litter");
+    let session = project.bypass(bubblewrap(json!({})));
+    project.file(".git/clean", "#!/bin/sh\ngit clean -qfdx\n");
+    assert_eq!(succeeds(&session, ".git/clean").await, "(no output)");
+    assert_eq!(project.sh("ls -A | xargs"), ".git put show\n");
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn closed_folders_do_not_keep_the_state_from_being_removed() {
+    let project = project();
+    let session = project.bypass(bubblewrap(json!({})));
+    let name = project.unique_name();
+    let close = format!(
+        "for top in $TMPDIR/a /tmp/{name}; do mkdir -p $top/b/c; chmod 0 $top/b; chmod 555 $top; done"
+    );
+    succeeds(&session, &close).await;
+    let state = session.state().state_dir.path().to_owned();
+    assert!(state.exists());
+    session.shutdown().await;
+    drop(session);
+    assert!(eventually(|| !state.exists()).await);
+}
