@@ -127,6 +127,8 @@ pub use session::environment::EnvPolicy;
 pub use session::extensions::{ChildKind, Extension, Extensions, Forgotten, Inherit};
 pub use session::inbox::Inbox;
 pub use session::jobs::{Job, JobEnd, JobSpec, Jobs};
+#[doc(hidden)] // For `toolyard-shell` and `toolyard-dispatch`.
+pub use session::private_files::PrivateFiles;
 pub use session::secrets::{SecretFilter, Secrets};
 pub use session::state_dir::StateDir;
 pub use session::turn_values::TurnValues;

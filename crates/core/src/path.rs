@@ -1,6 +1,6 @@
 use std::path::{Component, Path, PathBuf};
 
-use crate::Context;
+use crate::{Context, PrivateFiles};
 
 /// As many links as Linux follows before it reports a loop.
 const MAX_LINKS: u32 = 40;
@@ -134,7 +134,7 @@ impl PathAccess {
             if cx.directories().contains(resolved) {
                 break;
             }
-            let Some(stored) = cx.session().state_dir.private_files().stored(resolved) else {
+            let Some(stored) = cx.extension::<PrivateFiles>().stored(resolved, cx.session()) else {
                 break;
             };
             *resolved = follow_links(&stored, self.follows_last_link);

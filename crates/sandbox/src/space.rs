@@ -44,6 +44,8 @@ pub struct SharedRun {
     pub stand_ins: BTreeMap<PathBuf, PathBuf>,
     /// Missing paths that git tracks. It would commit a file that held their place, so a folder does.
     pub tracked: Vec<PathBuf>,
+    /// Read-only `config` files in which git may still record which branch follows which. Only bubblewrap can.
+    pub git_configs: Vec<PathBuf>,
 }
 
 impl SharedSpace {

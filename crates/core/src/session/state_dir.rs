@@ -3,7 +3,6 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use super::private_files::PrivateFiles;
 use crate::PathAccess;
 use crate::support::{lock, random_id};
 
@@ -19,7 +18,6 @@ struct Folder {
     path: PathBuf,
     temporary: bool,
     created: Mutex<bool>,
-    private_files: PrivateFiles,
 }
 
 impl StateDir {
@@ -30,9 +28,6 @@ impl StateDir {
     /// What confined commands have as `$TMPDIR`. The model may read it without asking.
     #[doc(hidden)] // For `toolyard-shell` and `toolyard-dispatch`.
     pub const COMMANDS_TMPDIR: &str = "tmp";
-    /// What confined commands see as `/tmp`. The model may read it without asking.
-    #[doc(hidden)] // For `toolyard-shell` and `toolyard-dispatch`.
-    pub const COMMANDS_TMP: &str = "private-tmp";
 
     /// A fresh folder, which is removed when its last clone is dropped.
     #[doc(hidden)] // For `toolyard-dispatch`; a host names the folder on its `SessionBuilder`.
@@ -51,19 +46,7 @@ impl StateDir {
         let mut located = PathAccess::tree(std::path::absolute(&path).unwrap_or(path));
         located.resolve(Path::new(""), None);
         let path = located.resolved().to_owned();
-        let private_files = PrivateFiles::new(path.join(Self::COMMANDS_TMP));
-        Self(Arc::new(Folder { path, temporary, created: Mutex::new(false), private_files }))
-    }
-
-    /// Tells the file tools of folders that confined commands see with additions of their own, and
-    /// where those additions are stored.
-    #[doc(hidden)] // For `toolyard-shell`.
-    pub fn add_layers(&self, layers: Vec<(PathBuf, PathBuf)>) {
-        self.0.private_files.add_layers(layers);
-    }
-
-    pub(crate) fn private_files(&self) -> &PrivateFiles {
-        &self.0.private_files
+        Self(Arc::new(Folder { path, temporary, created: Mutex::new(false) }))
     }
 
     /// Its real path. It may not exist yet.

@@ -345,8 +345,8 @@ impl SessionBuilder {
         };
         permissions.directories = Arc::new(directories);
         permissions.read_only |= self.read_only;
-        let readable =
-            [StateDir::RESULTS, StateDir::JOBS, StateDir::COMMANDS_TMPDIR, StateDir::COMMANDS_TMP];
+        let tmp = toolyard_core::PrivateFiles::tmp_folder(&self.state);
+        let readable = [StateDir::RESULTS, StateDir::JOBS, StateDir::COMMANDS_TMPDIR, &tmp];
         permissions.freely_readable =
             readable.map(|name| self.state.state_dir.path().join(name)).into();
         if let Some(roots) = &self.confined_to {

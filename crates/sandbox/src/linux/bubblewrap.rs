@@ -211,7 +211,8 @@ fn supervisor_for(plan: Plan, proxy_port: Option<u16>, guard: &Guard) -> Option<
     connections.allows_all_sockets = plan.unix_sockets;
     connections.allowed_sockets = shared.run.allowed_sockets;
     connections.forwarded_network = space.namespaces.clone().filter(|_| shared.run.forwards_ports);
-    let writes = Writes::new(plan.layout, shared.overlaid, guard.obstacles.clone());
+    let mut writes = Writes::new(plan.layout, shared.overlaid, guard.obstacles.clone());
+    writes.git_configs = shared.run.git_configs;
     Some(Supervisor { connections, writes })
 }
 

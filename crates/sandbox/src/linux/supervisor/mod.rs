@@ -4,6 +4,7 @@
 //! the mounts are about to refuse, since a program may not say so. The second job is no defence: the command can change
 //! a path after it was looked at, and only the mounts decide.
 
+mod branch_settings;
 mod call;
 mod connections;
 mod filter;

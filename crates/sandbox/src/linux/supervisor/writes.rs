@@ -7,6 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use rustix::fs::{Access, FileType, OFlags, StatVfsMountFlags};
 use rustix::io::Errno;
 
+use super::branch_settings;
 use super::call::{Answer, Call};
 use crate::Obstacle;
 use crate::holder::Holder;
@@ -79,6 +80,8 @@ pub(in crate::linux) struct Writes {
     layout: Layout,
     /// The caches under overlays, which can be written although the layout says not.
     overlaid: Vec<PathBuf>,
+    /// The configuration files in which git may record its branches.
+    pub(in crate::linux) git_configs: Vec<PathBuf>,
     obstacles: Obstacles,
     /// The latest thread to lock git's index. git holds that lock while it updates a work tree.
     index_locker: Option<u32>,
@@ -90,7 +93,7 @@ impl Writes {
         overlaid: Vec<PathBuf>,
         obstacles: Obstacles,
     ) -> Self {
-        Self { layout, overlaid, obstacles, index_locker: None }
+        Self { layout, overlaid, git_configs: Vec::new(), obstacles, index_locker: None }
     }
 
     pub(super) fn observe(&mut self, call: &Call) -> Answer {
@@ -140,6 +143,13 @@ impl Writes {
             self.layout.region_around(&target.path).filter(|region| region.kind == Kind::Missing);
         if held.is_some() && effect == Effect::Remove && target.file.is_some() {
             // To the command a placeholder is litter, and `git clean -x` would fail on it.
+            return Some(Answer::Succeed);
+        }
+        if effect == Effect::Rename
+            && self.git_configs.contains(&target.path)
+            && let Some(config) = &target.file
+            && branch_settings::apply(&target.folder, config, &target.path).is_ok()
+        {
             return Some(Answer::Succeed);
         }
         let is_unheld = held.is_some_and(|region| Holder::of(&region.path) == Holder::Nothing);

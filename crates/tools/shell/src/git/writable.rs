@@ -16,6 +16,8 @@ const MAIN_WORK_TREES: [&str; 3] = ["HEAD", "index", "modules"];
 pub(crate) struct GitPaths {
     pub(crate) writable: Vec<PathBuf>,
     pub(crate) read_only: Vec<PathBuf>,
+    /// Each repository's `config`.
+    pub(crate) configs: Vec<PathBuf>,
     /// The git folders of the worktrees that a command may remove.
     removable: Vec<PathBuf>,
 }
@@ -33,6 +35,7 @@ impl GitPaths {
         let mut paths = Self::default();
         for Repository { work_tree, own, common } in &repositories {
             paths.writable.push(common.clone());
+            paths.configs.push(common.join("config"));
             paths.read_only.extend(["commondir", "config", "hooks"].map(|name| common.join(name)));
             let config = read_text(&common.join("config")).ok().flatten().unwrap_or_default();
             if config.to_lowercase().contains("worktreeconfig") {

@@ -70,6 +70,7 @@ impl Enclosure {
         run.prefers_tmp = temp_dir.as_os_str().len() > LONGEST_TMPDIR;
         run.stand_ins = disguise.stand_ins;
         run.tracked = disguise.tracked;
+        run.git_configs.clone_from(&self.paths.git_configs);
         // A session that is confined to roots gets nothing of this machine, whatever the settings say.
         if !self.is_rooted {
             run.allowed_sockets =

@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use toolyard_core::{Confinement, Context, PathAccess, RunAccess, StateDir, ToolError};
+use toolyard_core::{
+    Access, Confinement, Context, PathAccess, RunAccess, StateDir, ToolError, Verdict,
+};
 use toolyard_sandbox::{Backend, Policy, Sandbox};
 
 use super::Inner;
@@ -40,6 +42,8 @@ pub(super) struct Paths {
     /// By `Read` deny rules.
     pub(super) unreadable: Vec<PathBuf>,
     pub(super) deny_read: Vec<PathBuf>,
+    /// They are read-only just because they are protected, so git may record its branches in them.
+    pub(super) git_configs: Vec<PathBuf>,
 }
 
 impl Paths {
@@ -121,10 +125,17 @@ impl Enclosure {
             include_str!("may_not_leave.md")
         };
         let all_real = |paths: Vec<PathBuf>| paths.iter().map(|path| real(path)).collect();
+        let deny_write: Vec<_> = all_real(deny_write);
+        let mut git_configs = git.configs;
+        git_configs.retain(|path| {
+            let write = Access::Write(PathAccess::file(path));
+            !is_beneath(path, &deny_write) && cx.policy().check_vouched(&write) != Verdict::Deny
+        });
         let paths = Paths {
             writable: all_real(writable),
             read_only,
-            deny_write: all_real(deny_write),
+            deny_write,
+            git_configs,
             unreadable: rules.unreadable,
             deny_read: all_real(deny_read),
         };

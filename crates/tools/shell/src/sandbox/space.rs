@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use toolyard_core::support::lock;
-use toolyard_core::{ChildKind, Context, Extension, Inherit, StateDir, ToolError};
+use toolyard_core::{ChildKind, Context, Extension, Inherit, PrivateFiles, ToolError};
 use toolyard_sandbox::SharedSpace;
 
 use super::enclosure::{self, Enclosure};
@@ -42,7 +42,7 @@ pub(super) fn shared_space(
     }
 
     let state = &cx.session().state_dir;
-    let tmp = state.create_folder(StateDir::COMMANDS_TMP).map_err(not_started)?;
+    let tmp = state.create_folder(&PrivateFiles::tmp_folder(cx.session())).map_err(not_started)?;
     let mount_points = state.create_folder(MOUNT_POINTS).map_err(not_started)?;
     let variables = environment.iter().map(|(name, value)| (name.into(), value.into())).collect();
     let open = |caches: &Path| {
@@ -61,7 +61,7 @@ pub(super) fn shared_space(
         Some(space) => space,
         None => open(&state.path().join(CACHES)).map_err(enclosure::not_started)?,
     };
-    state.add_layers(space.layered_caches());
+    cx.extension::<PrivateFiles>().add_layers(space.layered_caches());
     let space = Arc::new(space);
     spaces.push(Arc::clone(&space));
     Ok(space)

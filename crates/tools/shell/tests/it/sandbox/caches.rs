@@ -84,12 +84,14 @@ async fn what_the_user_has_cached_is_there_and_installed_programs_stay_closed() 
 #[ignore = "needs bubblewrap"]
 async fn a_hidden_file_in_a_cache_stays_hidden() {
     let project = project_with_caches();
-    project.file(project.home.join(".cargo/credentials.toml"), "SECRET");
+    for file in ["credentials.toml", "open.toml"] {
+        project.file(project.home.join(".cargo").join(file), "the marker");
+    }
     let hiding = json!({"filesystem": {"denyRead": ["~/.cargo/credentials.toml"]}});
     let session = project.session(bubblewrap(hiding)).state_dir(project.outside.join("state"));
     let session = session.build().unwrap();
-    project.file("search", "#!/bin/sh\ngrep -Rs SECRET ~ ../outside $CARGO_HOME\n");
-    succeeds(&session, "./put ${CARGO_HOME:-~/.cargo}/new").await;
-    let (_, text) = bash(&session, "./search").await;
-    assert!(!text.contains("SECRET"), "{text}");
+    // The cache is also mounted in the state folder.
+    project.file("search", "#!/bin/sh\ngrep -rls 'the marker' ../home ../outside; true\n");
+    assert_eq!(succeeds(&session, "./search").await, "../home/.cargo/open.toml");
+    succeeds(&session, "./put ../home/.cargo/new").await;
 }

@@ -153,3 +153,43 @@ async fn finishing_as_the_error_says_makes_the_checkout_whole() {
     succeeds(&session, "echo three >a; git commit -qam third").await;
     assert_eq!(git(&project, "show --format= --name-only"), "a");
 }
+
+const TRACK_MAIN: &str = "git checkout -q --track -b side main";
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn git_records_its_branches_and_nothing_else_in_its_configuration() {
+    let project = repository("");
+    let before = project.read(".git/config");
+    let session = project.bypass(bubblewrap(json!({})));
+    assert_eq!(
+        succeeds(&session, &format!("{TRACK_MAIN} && git branch -m moved")).await,
+        "(no output)"
+    );
+    assert_eq!(git(&project, "status -sb"), "## moved...main");
+
+    project.file("configure", "#!/bin/sh\ngit config \"$@\"\n");
+    for change in ["core.pager cat", "branch.moved.remote ext::true", "--unset user.name"] {
+        fails_naming(&session, &format!("./configure {change}"), &[".git/config"]).await;
+    }
+    check(&session, &[("./put .git/config", FAILS)]).await;
+    assert_eq!(
+        succeeds(&session, "git checkout -q main && git branch -qd moved").await,
+        "(no output)"
+    );
+    assert_eq!(project.read(".git/config"), before);
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_configuration_that_the_user_has_closed_takes_no_records() {
+    let project = repository("");
+    let before = project.read(".git/config");
+    let by_setting =
+        project.bypass(bubblewrap(json!({"filesystem": {"denyWrite": [".git/config"]}})));
+    for session in [by_setting, denying(&project, "Edit(.git/config)")] {
+        assert!(bash(&session, TRACK_MAIN).await.1.contains("refused a change"));
+        assert_eq!(project.read(".git/config"), before);
+        project.sh("git checkout -q main; git update-ref -d refs/heads/side");
+    }
+}

@@ -80,7 +80,7 @@ async fn an_allowed_host_is_reached_through_the_outer_proxy() {
     let session =
         proxy.session(&project, json!({"allowedDomains": ["a.invalid"]})).build().unwrap();
     assert_eq!(succeeds(&session, "curl -sS a.invalid/x; curl -sSp a.invalid").await, "hi\nhi");
-    let lines = ["GET http://a.invalid:80/x HTTP/1.1", "CONNECT a.invalid:80 HTTP/1.1"];
+    let lines = ["GET http://a.invalid/x HTTP/1.1", "CONNECT a.invalid:80 HTTP/1.1"];
     assert_eq!(proxy.take_request_lines(), lines);
 
     let advice = "`b.invalid` to `sandbox.network.allowedDomains`";

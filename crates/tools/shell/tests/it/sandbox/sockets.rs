@@ -48,7 +48,10 @@ async fn tells_sockets_apart(backend: Backend) {
     let network = json!({"network": {"allowUnixSockets": [project.outside.join("allowed")]}});
     let session = project.bypass(confined(backend, network));
 
-    assert!(succeeds(&session, "./pool").await.starts_with("[7]"));
+    // A pool also needs `/dev/shm`, which Landlock cannot make private.
+    if backend == Backend::Bubblewrap {
+        assert_eq!(succeeds(&session, "./pool").await, "[7]");
+    }
     start_job(&session, "./serve $TMPDIR/own").await;
     line_in(&project, "up").await;
     succeeds(&session, "./dial $TMPDIR/own").await;

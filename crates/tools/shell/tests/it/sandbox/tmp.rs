@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use toolyard_core::Mode;
+
 use super::*;
 
 #[tokio::test]
@@ -9,11 +11,14 @@ use super::*;
 async fn new_names_last_for_the_conversation_and_are_private() {
     let project = project();
     let path = format!("/tmp/{}", project.unique_name());
-    let session = project.bypass(bubblewrap(json!({})));
+    let [session, stranger] = [(); 2].map(|()| {
+        let session = project.session(bubblewrap(json!({}))).mode(Mode::BypassPermissions);
+        session.state_dir(project.outside.join("state")).build().unwrap()
+    });
     succeeds(&session, &format!("mkdir {path} && ./put {path}/a")).await;
     assert_eq!(succeeds(&session, &format!("cat {path}/a")).await, "changed");
     assert!(!Path::new(&path).exists());
-    check(&project.bypass(bubblewrap(json!({}))), &[(&format!("./show {path}/a"), FAILS)]).await;
+    check(&stranger, &[(&format!("./show {path}/a"), FAILS)]).await;
     succeeds(&session, &format!("rm -r {path} && ./put {path}")).await;
 }
 

@@ -11,10 +11,11 @@ async fn a_running_job_disturbs_nobody_and_leaves_nothing() {
     project.sh("git init -q; git add -A");
     let (status, listing) = (project.sh("git status --porcelain"), project.sh(LIST_ALL));
     let session = project.bypass(bubblewrap(json!({})));
-    start_job(&session, "echo up >.git/up; sleep 600").await;
-    line_in(&project, ".git/up").await;
+    start_job(&session, "./put up; sleep 600").await;
+    line_in(&project, "up").await;
+    project.sh("rm up");
 
-    assert_eq!(project.sh("rm .git/up; git status --porcelain"), status);
+    assert_eq!(project.sh("git status --porcelain"), status);
     let servers: Value = project.read(".mcp.json").unwrap().parse().unwrap();
     assert_eq!(servers, json!({"mcpServers": {}}));
     session.shutdown().await;
@@ -27,8 +28,9 @@ async fn what_the_person_writes_in_a_placeholder_stays_and_git_sees_it() {
     let project = project();
     project.sh("git init -q; git add -A");
     let session = project.bypass(bubblewrap(json!({})));
-    start_job(&session, "echo up >.git/up; sleep 600").await;
-    line_in(&project, ".git/up").await;
+    start_job(&session, "./put up; sleep 600").await;
+    line_in(&project, "up").await;
+    project.sh("rm up");
     project.sh("echo theirs >.mcp.json; mkdir -p .vscode; echo theirs >.vscode/settings.json");
     session.shutdown().await;
     assert_eq!(project.sh("cat .mcp.json .vscode/settings.json"), "theirs\ntheirs\n");
@@ -45,7 +47,7 @@ async fn what_a_kill_leaves_goes_at_the_next_start() {
     project.sh("git init -q");
     let listing = project.sh(LIST_ALL);
     let session = project.bypass(bubblewrap(json!({})));
-    let job = start_job(&session, "echo up >up; sleep 600").await;
+    let job = start_job(&session, "./put up; sleep 600").await;
     line_in(&project, "up").await;
     // A copy has the placeholders without their locks, as after a kill.
     project.sh("rm up; cp -a . ../outside/copy");
