@@ -99,7 +99,10 @@ fn refused(
         let listener = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
         calls.insert(libc::SYS_seccomp, vec![rule([(1, MaskedEq(listener as _), listener as _)])?]);
     }
-    if !families.is_empty() {
+    if families.is_empty() {
+        // A call with no rules is always refused.
+        socket.clear();
+    } else {
         socket.push(rule(families.into_iter().map(|family| (0, Ne, family)))?);
     }
     if internet == Internet::OutgoingTcp {

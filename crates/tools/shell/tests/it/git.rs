@@ -116,8 +116,15 @@ async fn what_a_confined_command_plants_makes_an_unconfined_git_ask_even_if_trus
         let stopped = [("./plant", Some(FailureKind::Failed)), ("git status", None)];
         check(&session(&[".git"]), &stopped).await;
         project.sh("git clean -qffdx -e plant");
-        check(&session(&[]), &[("git status", None), ("./plant", None), ("git status", ASKS)])
-            .await;
+        check(&session(&[]), &[("git status", None)]).await;
+        if plant.contains("commondir") {
+            // The supervisor refuses this one, but not every system has a supervisor.
+            check(&session(&[]), &stopped).await;
+            project.sh("rm -r c; ./plant");
+        } else {
+            check(&session(&[]), &[("./plant", None)]).await;
+        }
+        check(&session(&[]), &[("git status", ASKS)]).await;
         assert_eq!(project.read(project.outside.join("ran")), None, "{plant}");
     }
 }
