@@ -11,6 +11,8 @@ use toolyard_dispatch::{Runtime, Session};
 use toolyard_shell::{Bash, SandboxSettings, ShellSandbox};
 
 const ROUNDS: usize = 500;
+/// The supervisor is told of each file that is made or removed.
+const MANY_FILES: &str = "mkdir many && touch many/{1..500} && rm -r many";
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
@@ -35,7 +37,8 @@ fn main() -> Outcome {
     let protected: Vec<_> = listed.lines().map(|name| twin.path().join(name)).collect();
     protected.iter().try_for_each(std::fs::create_dir_all)?;
     let peer = format!("bare bubblewrap with the same {} protected paths", protected.len());
-    compare(&tokio, &confined, unknown, &peer, || bubblewrap(twin.path(), &protected))
+    compare(&tokio, &confined, unknown, &peer, || bubblewrap(twin.path(), &protected))?;
+    compare(&tokio, &confined, MANY_FILES, &peer, || bubblewrap(twin.path(), &protected))
 }
 
 /// Runs ours and the peer's bash in turn, so that both meet the same load.
@@ -78,6 +81,7 @@ fn bubblewrap(work: &Path, read_only: &[std::path::PathBuf]) -> Command {
     let mut command = Command::new("bwrap");
     command.args("--unshare-pid --unshare-ipc --unshare-net --cap-drop ALL".split(' '));
     command.args("--ro-bind / / --dev /dev --proc /proc --bind".split(' ')).args([work, work]);
+    command.arg("--chdir").arg(work);
     for path in read_only {
         command.arg("--ro-bind").args([path, path]);
     }

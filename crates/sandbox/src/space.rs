@@ -32,7 +32,7 @@ pub struct SharedRun {
     pub only_reads: bool,
     /// What the program is given to run on its standard input. It is searched for paths.
     pub script: Vec<u8>,
-    /// `$TMPDIR` is to be the private `/tmp`, if the command gets one that it can write.
+    /// `$TMPDIR` is to be the private `/tmp`, if the command gets one.
     pub prefers_tmp: bool,
     /// Without this, a host that the policy does not allow is refused.
     pub ask_for_host: Option<Arc<AskForHost>>,

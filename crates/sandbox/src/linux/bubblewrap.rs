@@ -83,10 +83,7 @@ impl Bubblewrap {
         command.arg("--info-fd").arg(child_info.as_raw_fd().to_string());
         entrance.inherited = vec![filter, child_info];
         let held = mounts::add(&mut command, &plan, &mut entrance.inherited)?;
-        if held.has_private_tmp
-            && writes
-            && plan.shared.as_ref().is_some_and(|it| it.run.prefers_tmp)
-        {
+        if held.has_private_tmp && plan.shared.as_ref().is_some_and(|it| it.run.prefers_tmp) {
             command.env("TMPDIR", TMP);
         }
         for (name, value) in withheld {

@@ -12,6 +12,7 @@ use super::{Space, memory_file};
 use crate::Error;
 use crate::error::Step;
 use crate::holder::Holder;
+use crate::invocation::contains;
 use crate::layout::{Layout, Level};
 use crate::plan::{Plan, Shared};
 use crate::resolve::Kind;
@@ -90,7 +91,8 @@ pub(super) fn add(
         add_overlays(shared, space, &mut mounts);
         add_stand_ins(shared, layout, &mut mounts);
         // If the policy lets the real one be written, that is what the user wants.
-        if layout.level(Path::new(TMP)) != Level::Write && !Path::new(TMP).is_symlink() {
+        let is_open = layout.level(Path::new(TMP)) == Level::Write;
+        if !is_open && !Path::new(TMP).is_symlink() && !real_tmp_will_do(plan, shared, space) {
             held.tmp_entries = add_private_tmp(plan, shared, space, &mut mounts)?;
             held.has_private_tmp = true;
         }
@@ -170,6 +172,17 @@ fn add_stand_ins(shared: &Shared, layout: &Layout, mounts: &mut Mounts) {
     }
 }
 
+/// The private one costs a millisecond, and shows a reader nothing more until a command has made something there. A
+/// reader that names it may be waiting for just that.
+fn real_tmp_will_do(plan: &Plan, shared: &Shared, space: &Space) -> bool {
+    let arguments = plan.invocation.args.iter().map(|text| text.as_encoded_bytes());
+    let mut texts = arguments.chain([shared.run.script.as_slice()]);
+    shared.run.only_reads
+        && !shared.run.prefers_tmp
+        && !texts.any(|text| contains(text, b"tmp"))
+        && !space.tmp.has_commands_entries()
+}
+
 fn add_private_tmp(
     plan: &Plan,
     shared: &Shared,
@@ -188,10 +201,9 @@ fn add_private_tmp(
     let entries = entries.step("prepare its /tmp")?;
 
     let private = space.tmp.folder.clone();
-    mounts.insert(
-        TMP.into(),
-        if shared.run.only_reads { Mount::ReadOnly(private) } else { Mount::Writable(private) },
-    );
+    let is_writable = !shared.run.only_reads || shared.run.prefers_tmp;
+    let mount = if is_writable { Mount::Writable(private) } else { Mount::ReadOnly(private) };
+    mounts.insert(TMP.into(), mount);
     if is_visible {
         mounts.insert(OUTER_TMP.into(), Mount::ReadOnly(TMP.into()));
     }

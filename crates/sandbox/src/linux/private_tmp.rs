@@ -38,6 +38,8 @@ struct State {
     mount_points: BTreeMap<OsString, Weak<()>>,
     /// When the real and the private folder had last changed, at the time of the latest linking.
     linked_at: Option<[SystemTime; 2]>,
+    /// When the private folder had last changed, at the time when it was found to hold nothing of a command's.
+    unused_at: Option<SystemTime>,
 }
 
 /// An entry of the real `/tmp` to mount. Keep it until the command has ended.
@@ -93,12 +95,26 @@ impl PrivateTmp {
             }
         }
         if with_links && state.linked_at != Some(self.times()?) {
-            let is_settled = self.times()?[0].elapsed().is_ok_and(|age| age > TIME_GRAIN);
-            let real_time = self.times()?[0];
+            let [real_time, _] = self.times()?;
+            let is_settled = is_settled(real_time);
             self.link_the_rest(&state)?;
             state.linked_at = Some([real_time, self.times()?[1]]).filter(|_| is_settled);
         }
         Ok(entries)
+    }
+
+    /// Whether a command has made anything in it.
+    pub(super) fn has_commands_entries(&self) -> bool {
+        let mut state = lock(&self.state);
+        let changed = self.folder.metadata().and_then(|found| found.modified()).ok();
+        if changed.is_some() && changed == state.unused_at {
+            return false;
+        }
+        let is_unused = fs::read_dir(&self.folder).is_ok_and(|entries| {
+            entries.flatten().all(|it| it.metadata().is_ok_and(|found| is_ours(&it.path(), &found)))
+        });
+        state.unused_at = changed.filter(|time| is_unused && is_settled(*time));
+        !is_unused
     }
 
     fn times(&self) -> io::Result<[SystemTime; 2]> {
@@ -165,6 +181,10 @@ impl PrivateTmp {
             let _ = fs::remove_file(&path).or_else(|_| fs::remove_dir(&path));
         }
     }
+}
+
+fn is_settled(changed: SystemTime) -> bool {
+    changed.elapsed().is_ok_and(|age| age > TIME_GRAIN)
 }
 
 fn is_mount_point(found: &Metadata) -> bool {

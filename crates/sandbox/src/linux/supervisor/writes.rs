@@ -85,6 +85,9 @@ pub(in crate::linux) struct Writes {
     obstacles: Obstacles,
     /// The latest thread to lock git's index. git holds that lock while it updates a work tree.
     index_locker: Option<u32>,
+    /// The latest of bubblewrap's own processes to call. They make a hundred calls while they set the sandbox up.
+    bubblewrap: Option<u32>,
+    is_set_up: bool,
 }
 
 impl Writes {
@@ -93,10 +96,21 @@ impl Writes {
         overlaid: Vec<PathBuf>,
         obstacles: Obstacles,
     ) -> Self {
-        Self { layout, overlaid, git_configs: Vec::new(), obstacles, index_locker: None }
+        Self {
+            layout,
+            overlaid,
+            git_configs: Vec::new(),
+            obstacles,
+            index_locker: None,
+            bubblewrap: None,
+            is_set_up: false,
+        }
     }
 
     pub(super) fn observe(&mut self, call: &Call) -> Answer {
+        if self.is_setting_up(call) {
+            return Answer::Proceed;
+        }
         let Some(kind) = WRITING_CALLS.iter().find(|kind| kind.number == call.number()) else {
             return Answer::Proceed;
         };
@@ -117,6 +131,14 @@ impl Writes {
         Answer::Proceed
     }
 
+    fn is_setting_up(&mut self, call: &Call) -> bool {
+        if !self.is_set_up && self.bubblewrap != Some(call.thread()) {
+            self.bubblewrap = Some(call.thread());
+            self.is_set_up = call.program() != "bwrap";
+        }
+        !self.is_set_up
+    }
+
     /// Gives an answer only where the kernel's own would do harm.
     fn observe_path(
         &mut self,
@@ -131,11 +153,6 @@ impl Writes {
             return self.obstacles.git_is_misled().then_some(Answer::Fail(Errno::ROFS));
         }
         if self.is_plainly_writable(path) {
-            return None;
-        }
-        let program = call.program();
-        // bubblewrap is still setting the sandbox up.
-        if program == "bwrap" {
             return None;
         }
         let target = Target::find(call, effect, path)?;
@@ -162,7 +179,7 @@ impl Writes {
                 .components()
                 .all(|part| matches!(part, Component::Normal(name) if name != ".git"));
         let is_checking_out =
-            program.starts_with("git") && self.index_locker == Some(call.thread());
+            self.index_locker == Some(call.thread()) && call.program().starts_with("git");
         if is_checking_out && is_in_work_tree && effect != Effect::Write {
             self.obstacles.add(Obstacle::LeftBehindByGit(target.path));
         } else if !UNREMARKABLE.iter().any(|part| target.path.to_string_lossy().contains(part)) {
@@ -173,8 +190,7 @@ impl Writes {
 
     /// Settles nearly every call without looking at the disk.
     fn is_plainly_writable(&self, path: &Path) -> bool {
-        let is_special =
-            ["/dev", "/proc", "/newroot"].iter().any(|folder| path.starts_with(folder));
+        let is_special = ["/dev", "/proc"].iter().any(|folder| path.starts_with(folder));
         let is_writable = self.layout.level(path) == Level::Write
             || self
                 .overlaid

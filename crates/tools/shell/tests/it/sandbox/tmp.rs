@@ -59,3 +59,24 @@ async fn a_hidden_path_there_stays_hidden_under_every_name() {
     let (failure, text) = bash(&session, "./search").await;
     assert!(failure == FAILS && !text.contains("SECRET"), "{text}");
 }
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_reader_finds_a_private_file_through_a_link() {
+    let project = project();
+    let session = project.bypass(bubblewrap(json!({})));
+    project.sh(&format!("ln -s /tmp/{} link", project.unique_name()));
+    check(&session, &[("cat link", FAILS), ("./put link", None)]).await;
+    assert_eq!(succeeds(&session, "cat link").await, "changed");
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_long_state_path_leaves_room_for_a_sockets_name() {
+    let project = project();
+    let session = project.session(bubblewrap(json!({}))).mode(Mode::BypassPermissions);
+    let session = session.state_dir(project.outside.join("long".repeat(30))).build().unwrap();
+    for command in ["echo $TMPDIR", "./put a; echo $TMPDIR"] {
+        assert_eq!(succeeds(&session, command).await, "/tmp");
+    }
+}
