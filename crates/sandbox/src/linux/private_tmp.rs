@@ -78,20 +78,18 @@ impl PrivateTmp {
         let mut entries = Vec::new();
         for name in wanted {
             let path = Path::new(TMP).join(&name);
-            match path.symlink_metadata() {
-                Ok(real) if real.is_dir() || real.is_file() => {
-                    if self.make_mount_point(&name, real.is_dir(), needed.contains(&name))? {
-                        let in_use = state
-                            .mount_points
-                            .get(&name)
-                            .and_then(Weak::upgrade)
-                            .unwrap_or_default();
-                        state.mount_points.insert(name, Arc::downgrade(&in_use));
-                        entries.push(Entry { path, is_folder: real.is_dir(), _in_use: in_use });
-                    }
+            let real = path.symlink_metadata().ok().filter(|it| it.is_dir() || it.is_file());
+            let Some(is_folder) = real.map(|real| real.is_dir()) else {
+                if state.mount_points.remove(&name).is_some() {
+                    self.remove_ours(&name);
                 }
-                _ if state.mount_points.remove(&name).is_some() => self.remove_ours(&name),
-                _ => {}
+                continue;
+            };
+            if self.make_mount_point(&name, is_folder, needed.contains(&name))? {
+                let in_use =
+                    state.mount_points.get(&name).and_then(Weak::upgrade).unwrap_or_default();
+                state.mount_points.insert(name, Arc::downgrade(&in_use));
+                entries.push(Entry { path, is_folder, _in_use: in_use });
             }
         }
         if with_links && state.linked_at != Some(self.times()?) {
