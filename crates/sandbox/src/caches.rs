@@ -20,13 +20,14 @@ const LAST_USED: &str = "last-used";
 const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
 /// A variable that names a cache, and where that is in the home folder if the variable is not set.
-const KNOWN: [(&str, Option<&str>); 10] = [
+const KNOWN: [(&str, Option<&str>); 11] = [
     // pip, uv, Go's builds and many more follow this one.
     ("XDG_CACHE_HOME", Some(".cache")),
     ("npm_config_cache", Some(".npm")),
     (PNPM, Some(".local/share/pnpm/store")),
     (CARGO, Some(".cargo")),
     (GO, Some("go")),
+    ("YARN_GLOBAL_FOLDER", Some(".yarn/berry")),
     ("GOMODCACHE", None),
     ("GOCACHE", None),
     ("PIP_CACHE_DIR", None),
@@ -76,6 +77,11 @@ impl Caches {
         let mut all = Vec::new();
         for (variable, in_home) in KNOWN {
             if let Some(users) = users_cache(variable, in_home, variables) {
+                // pnpm notes its store's path in `node_modules`, and refuses to work there with any other. So the store
+                // must be overlaid in its usual place, even if the user has yet to make it.
+                if variable == PNPM && is_installed("pnpm", variables) {
+                    let _ = fs::create_dir_all(&users);
+                }
                 all.push(Cache { variable, users: users.canonicalize().unwrap_or(users) });
             }
         }
@@ -160,6 +166,14 @@ fn users_cache(
     }
     let folder = folder.or_else(|| Some(value("HOME")?.join(in_home?)))?;
     Some(if variable == GO { folder.join("pkg") } else { folder })
+}
+
+fn is_installed(program: &str, variables: &BTreeMap<OsString, OsString>) -> bool {
+    let search_path = variables.get(OsStr::new("PATH"));
+    search_path
+        .into_iter()
+        .flat_map(std::env::split_paths)
+        .any(|folder| folder.join(program).is_file())
 }
 
 /// A failure is left for the program to report, if it needs this cache at all.

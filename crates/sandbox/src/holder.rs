@@ -44,13 +44,15 @@ pub(crate) fn is_unused_placeholder(path: &Path, metadata: &Metadata) -> bool {
             && fs::read(path).is_ok_and(|it| it == text.as_bytes())
 }
 
+/// Whether it has a placeholder's mode.
 #[cfg(unix)]
-pub(crate) fn is_placeholder(metadata: &Metadata) -> bool {
+pub fn is_placeholder(metadata: &Metadata) -> bool {
     (metadata.is_dir() || metadata.is_file())
         && std::os::unix::fs::MetadataExt::mode(metadata) & 0o1777 == PLACEHOLDER_MODE
 }
 
+/// Only Linux has placeholders.
 #[cfg(not(unix))]
-fn is_placeholder(_: &Metadata) -> bool {
+pub fn is_placeholder(_: &Metadata) -> bool {
     false
 }

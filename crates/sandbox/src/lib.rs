@@ -58,6 +58,8 @@ pub use policy::Policy;
 pub use sandbox::{Backend, Sandbox};
 // For `toolyard-shell`, which runs the commands of a conversation.
 #[doc(hidden)]
+pub use holder::is_placeholder;
+#[doc(hidden)]
 pub use obstacle::{HostRefusal, Obstacle, Obstacles};
 #[doc(hidden)]
-pub use space::{AskForHost, SharedRun, SharedSpace, remove_leftovers};
+pub use space::{AskForHost, GitWatcher, SharedRun, SharedSpace, remove_leftovers};

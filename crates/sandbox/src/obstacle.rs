@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 const MOST_OF_A_KIND: usize = 32;
-/// Each of these files has to be guarded afterwards, so many more are kept.
+/// The model is told how many of these there are.
 const MOST_LEFT_BEHIND: usize = 1000;
 
 /// One thing that a command tried in vain.
@@ -34,6 +34,8 @@ pub enum Obstacle {
     Write(PathBuf),
     /// git could not bring this file up to date, and may have gone on as if it had.
     LeftBehindByGit(PathBuf),
+    /// git was not let change its index, for this reason.
+    IndexClosed(String),
 }
 
 /// Why the proxy refused a host.
@@ -61,20 +63,22 @@ impl Obstacles {
             _ => MOST_OF_A_KIND,
         };
         let mut all = lock(&self.0);
-        let of_its_kind = all.iter().filter(|each| discriminant(*each) == discriminant(&obstacle));
-        if of_its_kind.count() < most && !all.contains(&obstacle) {
-            all.push(obstacle);
+        if all.contains(&obstacle) {
+            return;
         }
+        let is_alike = |other: &Obstacle| discriminant(other) == discriminant(&obstacle);
+        // The oldest gives way, since the latest is nearest to a failure.
+        if all.iter().filter(|other| is_alike(other)).count() >= most
+            && let Some(oldest) = all.iter().position(is_alike)
+        {
+            all.remove(oldest);
+        }
+        all.push(obstacle);
     }
 
     /// Those that have been met since the last call.
     pub fn take(&self) -> Vec<Obstacle> {
         std::mem::take(&mut lock(&self.0))
-    }
-
-    /// Whether git has left a file behind, and nobody has been told yet.
-    pub(crate) fn git_is_misled(&self) -> bool {
-        lock(&self.0).iter().any(|each| matches!(each, Obstacle::LeftBehindByGit(_)))
     }
 }
 

@@ -14,6 +14,15 @@ use crate::{Backend, Error, Guard, HostRefusal, Invocation, Policy, Sandbox};
 /// Decides on a host and a port that the policy neither allows nor denies. It may block. A refusal says why.
 pub type AskForHost = dyn Fn(&str, u16) -> Result<(), (HostRefusal, String)> + Send + Sync;
 
+/// Keeps git from recording files that it sees wrongly. The command waits while these run.
+pub trait GitWatcher: Send + Sync {
+    /// git is about to fail to bring this file up to date, and may go on as if it had not.
+    fn left_behind(&self, path: &Path);
+
+    /// Why git must not change the index in this git folder now, if it must not.
+    fn objection(&self, git_folder: &Path) -> Option<String>;
+}
+
 /// What several commands share, and nothing else does. Each command still has a policy of its own.
 #[derive(Debug)]
 pub struct SharedSpace {
@@ -46,6 +55,8 @@ pub struct SharedRun {
     pub tracked: Vec<PathBuf>,
     /// Read-only `config` files in which git may still record which branch follows which. Only bubblewrap can.
     pub git_configs: Vec<PathBuf>,
+    /// Only bubblewrap's supervisor calls it.
+    pub git_watcher: Option<Arc<dyn GitWatcher>>,
 }
 
 impl SharedSpace {

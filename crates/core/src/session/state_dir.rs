@@ -7,6 +7,9 @@ use crate::PathAccess;
 use crate::support::{lock, random_id};
 
 const MAX_STEM_CHARS: usize = 100;
+const TEMPORARY_PREFIX: &str = "toolyard-";
+/// A temporary folder's process keeps this file locked. It is empty until it has been locked.
+const IN_USE: &str = ".temporary";
 
 /// A session's private folder, for large results, job output and checkpoints. It is created when
 /// it is first needed, and only its user can enter it. Clones share it.
@@ -17,7 +20,8 @@ pub struct StateDir(Arc<Folder>);
 struct Folder {
     path: PathBuf,
     temporary: bool,
-    created: Mutex<bool>,
+    /// Once a temporary folder has been created, its [`IN_USE`] file.
+    created: Mutex<Option<File>>,
 }
 
 impl StateDir {
@@ -32,7 +36,7 @@ impl StateDir {
     /// A fresh folder, which is removed when its last clone is dropped.
     #[doc(hidden)] // For `toolyard-dispatch`; a host names the folder on its `SessionBuilder`.
     pub fn temporary() -> Self {
-        let name = format!("toolyard-{:.20}", random_id());
+        let name = format!("{TEMPORARY_PREFIX}{:.20}", random_id());
         Self::new(std::env::temp_dir().join(name), true)
     }
 
@@ -46,7 +50,7 @@ impl StateDir {
         let mut located = PathAccess::tree(std::path::absolute(&path).unwrap_or(path));
         located.resolve(Path::new(""), None);
         let path = located.resolved().to_owned();
-        Self(Arc::new(Folder { path, temporary, created: Mutex::new(false) }))
+        Self(Arc::new(Folder { path, temporary, created: Mutex::new(None) }))
     }
 
     /// Its real path. It may not exist yet.
@@ -66,13 +70,39 @@ impl StateDir {
         let mut created = lock(&self.0.created);
         // Other users can write in the temporary directory. This fails if the folder is already
         // there, because one of them must have made it.
-        if self.0.temporary && !*created {
+        if self.0.temporary && created.is_none() {
             builder.create(self.path())?;
-            *created = true;
+            let in_use = File::create(self.path().join(IN_USE));
+            let in_use = in_use.inspect_err(|_| drop(std::fs::remove_dir(self.path())))?;
+            if in_use.try_lock().is_ok() {
+                // If this fails, the folder merely outlives a kill.
+                let _ = in_use.set_len(1);
+            }
+            *created = Some(in_use);
         }
         let folder = self.path().join(name);
         builder.recursive(true).create(&folder)?;
         Ok(folder)
+    }
+
+    /// Removes this user's temporary folders whose processes were killed. Blocks on the file system.
+    #[doc(hidden)] // For `toolyard-shell`, whose commands may leave much there.
+    #[cfg(unix)]
+    pub fn remove_abandoned(&self) {
+        use std::os::unix::fs::MetadataExt;
+
+        let Ok(ours) = self.path().metadata() else { return };
+        for entry in std::env::temp_dir().read_dir().into_iter().flatten().flatten() {
+            let is_like_ours = entry.file_name().to_string_lossy().starts_with(TEMPORARY_PREFIX)
+                && entry.metadata().is_ok_and(|it| it.is_dir() && it.uid() == ours.uid());
+            let in_use = entry.path().join(IN_USE);
+            if is_like_ours
+                && in_use.symlink_metadata().is_ok_and(|it| it.is_file() && it.len() > 0)
+                && File::open(in_use).is_ok_and(|file| file.try_lock().is_ok())
+            {
+                let _ = remove_all(&entry.path());
+            }
+        }
     }
 
     /// Creates the private file `<folder>/<stem>.txt`. The stem may be any text: it cannot steer
@@ -103,7 +133,7 @@ impl StateDir {
 
 impl Drop for Folder {
     fn drop(&mut self) {
-        if *lock(&self.created)
+        if lock(&self.created).take().is_some()
             && let Err(error) = remove_all(&self.path)
         {
             tracing::warn!(path = %self.path.display(), %error, "the state folder was not removed");

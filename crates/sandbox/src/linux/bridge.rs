@@ -8,14 +8,16 @@ use std::net::Shutdown;
 use std::ops::Range;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
 use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
-use rustix::event::{PollFd, PollFlags, poll};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::courier;
 use super::entrance::{HAS_NOTIFICATIONS, HAS_PROXY_LISTENER};
+use super::placeholder::release_if_used;
 use super::space::ProxyPort;
 use super::supervisor::{Notifications, Supervisor};
 use crate::domains::Gate;
@@ -25,6 +27,7 @@ use crate::obstacle::lock;
 pub(super) const PROXY_PORTS: Range<u16> = 31280..32768;
 /// The thread could be stuck on a file system that does not answer.
 const STOP_TIMEOUT: Duration = Duration::from_secs(2);
+const IDLE_TIME: Timespec = Timespec { tv_sec: 1, tv_nsec: 0 };
 
 /// Dropping it stops the thread, and with that the proxy and the supervisor.
 #[derive(Debug)]
@@ -40,6 +43,8 @@ pub(super) struct Services {
     pub(super) gate: Option<Gate>,
     pub(super) supervisor: Option<Supervisor>,
     pub(super) proxy_port: Option<ProxyPort>,
+    /// A server may run all day, and the user may write one of these meanwhile.
+    pub(super) placeholders: Vec<PathBuf>,
 }
 
 impl Bridge {
@@ -80,7 +85,9 @@ impl Services {
                 notifications.as_ref().map_or(socket.as_fd(), AsFd::as_fd),
             ];
             let mut watched = watched.map(|each| PollFd::from_borrowed_fd(each, PollFlags::IN));
-            rustix::io::retry_on_intr(|| poll(&mut watched, None))?;
+            if rustix::io::retry_on_intr(|| poll(&mut watched, Some(&IDLE_TIME)))? == 0 {
+                self.placeholders.iter().for_each(|path| release_if_used(path));
+            }
             let [stop, client, call] = watched.map(|each| each.revents());
             if !stop.is_empty() {
                 return Ok(());

@@ -44,9 +44,9 @@ impl Bubblewrap {
             own_network_trial: Arc::default(),
             supervisor_trial: Arc::default(),
         };
-        if trial(&mut found.trial_command(true)).is_err() {
+        if trial(&mut found.trial_command(&Network::LeftToBubblewrap)).is_err() {
             found.user_namespace = true;
-            trial(&mut found.trial_command(true))
+            trial(&mut found.trial_command(&Network::LeftToBubblewrap))
                 .map_err(|why| format!("a trial run failed: {why}"))?;
         }
         Ok(found)
@@ -78,7 +78,7 @@ impl Bubblewrap {
         let child_info = out_of_the_way(child_info).step("open a socket")?;
 
         let (mut command, withheld) = plan.invocation.wrapper(&self.program);
-        self.isolate(&mut command, matches!(entrance.network, Network::LeftToBubblewrap));
+        self.isolate(&mut command, &entrance.network);
         command.arg("--seccomp").arg(filter.as_raw_fd().to_string());
         command.arg("--info-fd").arg(child_info.as_raw_fd().to_string());
         entrance.inherited = vec![filter, child_info];
@@ -101,6 +101,7 @@ impl Bubblewrap {
                 Some(supervisor::supervised_calls().step("build its system call filter")?);
             services.supervisor = supervisor_for(plan, entrance.proxy_port, guard);
         }
+        services.placeholders = held.placeholder_paths();
         let mut bridge = None;
         if services.gate.is_some() || services.supervisor.is_some() {
             let (ours, theirs) = Bridge::start(services).step("start its proxy")?;
@@ -150,15 +151,18 @@ impl Bubblewrap {
         Ok(entrance)
     }
 
-    fn isolate(&self, command: &mut Command, network: bool) {
+    fn isolate(&self, command: &mut Command, network: &Network) {
         // With its capabilities, root could unmount what hides or protects a path.
-        command.args(["--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL"]);
-        command
-            .args(network.then_some("--unshare-net"))
-            .args(self.user_namespace.then_some("--unshare-user"));
+        command.args(["--unshare-pid", "--cap-drop", "ALL"]);
+        match network {
+            Network::LeftToBubblewrap => command.args(["--unshare-ipc", "--unshare-net"]),
+            Network::Own(_) => command.arg("--unshare-ipc"),
+            Network::Shared { .. } => command,
+        }
+        .args(self.user_namespace.then_some("--unshare-user"));
     }
 
-    fn trial_command(&self, network: bool) -> Command {
+    fn trial_command(&self, network: &Network) -> Command {
         let mut command = Command::new(&self.program);
         self.isolate(command.env_clear().current_dir("/"), network);
         command.args(["--ro-bind", "/", "/", "--perms", "0111", "--tmpfs", "/dev"]);
@@ -169,7 +173,7 @@ impl Bubblewrap {
     /// Some systems let bubblewrap make namespaces but no other program. At spawn, that would show as a bare errno.
     fn try_own_network(&self) -> Result<(), String> {
         let entrance = Arc::new(Entrance::new(Network::Own(Isolation::new())));
-        let mut command = self.trial_command(false);
+        let mut command = self.trial_command(&entrance.network);
         entrance.attach(&mut command);
         trial(&mut command)
     }
@@ -195,7 +199,7 @@ impl Bubblewrap {
         entrance.supervised_calls = Some(supervisor::supervised_calls()?);
         entrance.bridge = Some(theirs);
         let entrance = Arc::new(entrance);
-        let mut command = self.trial_command(true);
+        let mut command = self.trial_command(&entrance.network);
         entrance.attach(&mut command);
         trial(&mut command).map_err(io::Error::other)
     }
@@ -210,6 +214,7 @@ fn supervisor_for(plan: Plan, proxy_port: Option<u16>, guard: &Guard) -> Option<
     connections.forwarded_network = space.namespaces.clone().filter(|_| shared.run.forwards_ports);
     let mut writes = Writes::new(plan.layout, shared.overlaid, guard.obstacles.clone());
     writes.git_configs = shared.run.git_configs;
+    writes.git_watcher = shared.run.git_watcher;
     Some(Supervisor { connections, writes })
 }
 

@@ -60,6 +60,9 @@ impl Excludes {
         if whole.contains(&b'\n') {
             return Err(ErrorKind::InvalidFilename.into());
         }
+        if self.may_be_included_again(path) {
+            return Err(ErrorKind::Unsupported.into());
+        }
         let mut lines = [COMMENT, whole, b"\n/"].concat();
         for &byte in relative.as_os_str().as_bytes() {
             if b"\\*?[ ".contains(&byte) {
@@ -77,6 +80,19 @@ impl Excludes {
             lines.insert(0, b'\n');
         }
         self.file.write_all_at(&lines, text.len() as u64)
+    }
+
+    /// A `!` line in a `.gitignore` overrules ours. Only its ending is compared, so this errs towards yes.
+    fn may_be_included_again(&self, path: &Path) -> bool {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let may_match = |line: &str| {
+            let last_part = line.trim_end().rsplit('/').next().unwrap_or_default();
+            let ending = last_part.rsplit(['!', '*', '?', ']']).next().unwrap_or_default();
+            line.starts_with('!') && !last_part.is_empty() && name.ends_with(ending)
+        };
+        let folders = path.ancestors().skip(1).take_while(|it| it.starts_with(&self.work_tree));
+        let mut rules = folders.filter_map(|folder| small_text(&folder.join(".gitignore")));
+        rules.any(|text| text.lines().any(may_match))
     }
 
     /// Strikes out the lines of the paths that are placeholders no longer, and returns the other paths.
@@ -121,16 +137,18 @@ impl Drop for Excludes {
 
 /// If `work_tree` is the top of one, the git folder that it shares with the repository's other work trees.
 fn git_folder(work_tree: &Path) -> Option<PathBuf> {
-    let first_line = |path: &Path| {
-        let is_small_file =
-            path.metadata().is_ok_and(|found| found.is_file() && found.len() < 4096);
-        let text = is_small_file.then(|| fs::read_to_string(path).ok())??;
-        Some(text.lines().next()?.to_owned())
-    };
+    let first_line = |path: &Path| Some(small_text(path)?.lines().next()?.to_owned());
     let mut own = work_tree.join(".git");
     if let Some(pointer) = first_line(&own) {
         own = work_tree.join(pointer.strip_prefix("gitdir: ")?);
     }
     let shared = first_line(&own.join("commondir")).map_or(own.clone(), |path| own.join(path));
     (own.join("HEAD").exists() && shared.join("objects").is_dir()).then_some(shared)
+}
+
+fn small_text(path: &Path) -> Option<String> {
+    let is_small_file =
+        path.metadata().is_ok_and(|found| found.is_file() && found.len() < LARGEST_FILE);
+    let bytes = is_small_file.then(|| fs::read(path).ok())??;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
 }

@@ -45,6 +45,10 @@ pub(super) struct Held {
 }
 
 impl Held {
+    pub(super) fn placeholder_paths(&self) -> Vec<PathBuf> {
+        self.placeholders.iter().map(|placeholder| placeholder.path().to_owned()).collect()
+    }
+
     pub(super) fn has_placeholders(&self) -> bool {
         !self.placeholders.is_empty() || !self.unheld.is_empty()
     }

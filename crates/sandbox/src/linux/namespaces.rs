@@ -1,4 +1,4 @@
-//! A network of nothing but loopback, which outlives each of the commands that enter it.
+//! A network of nothing but loopback, and the other namespaces that outlive each of the commands that enter them.
 
 use std::ffi::CStr;
 use std::fs::File;
@@ -27,8 +27,11 @@ const HAS_OWN_USERS: u32 = 1 << 31;
 pub(crate) struct Namespaces {
     users: Option<OwnedFd>,
     network: OwnedFd,
+    /// By its shared memory, PostgreSQL knows that another command's server has the same data open.
+    shared_memory: OwnedFd,
     /// Where the overlays are mounted, if there are any.
     mounts: Option<OwnedFd>,
+    overlays: Vec<Overlay>,
     /// This network's `/proc/net/tcp` and `tcp6`.
     tcp_tables: Mutex<Vec<File>>,
     /// Unconnected sockets of this network. Each batch costs a `fork`.
@@ -36,13 +39,14 @@ pub(crate) struct Namespaces {
 }
 
 impl Namespaces {
-    /// Also returns those of `overlays` that could be mounted.
+    /// It keeps those of `overlays` that could be mounted.
     #[expect(unsafe_code)]
-    pub(super) fn create(overlays: Vec<Overlay>) -> io::Result<(Self, Vec<Overlay>)> {
+    pub(super) fn create(overlays: Vec<Overlay>) -> io::Result<Self> {
         let isolation = Isolation::new();
         let wanted = overlays.clone();
         let errand = move |parent: BorrowedFd<'_>| {
             let mut label = if isolation.isolate()? { HAS_OWN_USERS } else { 0 };
+            unshare(UnshareFlags::NEWIPC)?;
             if !wanted.is_empty() && leave_shared_mounts().is_ok() {
                 for (index, overlay) in wanted.iter().enumerate() {
                     label |= u32::from(overlay.mount().is_ok()) << index;
@@ -52,6 +56,7 @@ impl Namespaces {
             let descriptors = [
                 Some(open(c"/proc/self/ns/user")?),
                 Some(open(c"/proc/self/ns/net")?),
+                Some(open(c"/proc/self/ns/ipc")?),
                 Some(open(c"/proc/self/ns/mnt")?),
                 open(c"/proc/self/net/tcp").ok(),
                 open(c"/proc/self/net/tcp6").ok(),
@@ -66,19 +71,29 @@ impl Namespaces {
             || descriptors.next().ok_or_else(|| io::Error::other("too many files are open"));
         let users = Some(next()?).filter(|_| parcel.label & HAS_OWN_USERS != 0);
         let network = next()?;
+        let shared_memory = next()?;
         let mounts = Some(next()?).filter(|_| parcel.label & !HAS_OWN_USERS != 0);
         let tcp_tables = Mutex::new(descriptors.map(File::from).collect());
         let mounted =
             overlays.into_iter().enumerate().filter(|(index, _)| parcel.label >> index & 1 == 1);
-        let this = Self { users, network, mounts, tcp_tables, spare_sockets: Mutex::default() };
-        Ok((this, mounted.map(|(_, overlay)| overlay).collect()))
+        let overlays = mounted.map(|(_, overlay)| overlay).collect();
+        let spare_sockets = Mutex::default();
+        Ok(Self { users, network, shared_memory, mounts, overlays, tcp_tables, spare_sockets })
+    }
+
+    pub(super) fn overlays(&self) -> &[Overlay] {
+        &self.overlays
     }
 
     /// Runs in a child, and makes only system calls.
     pub(super) fn enter(&self, with_overlays: bool) -> io::Result<()> {
         let mounts = self.mounts.as_ref().filter(|_| with_overlays);
-        for namespace in [self.users.as_ref(), Some(&self.network), mounts].into_iter().flatten() {
+        let all = [self.users.as_ref(), Some(&self.network), Some(&self.shared_memory), mounts];
+        for namespace in all.into_iter().flatten() {
             move_into_link_name_space(namespace.as_fd(), None)?;
+        }
+        if mounts.is_some() {
+            self.overlays.iter().for_each(Overlay::refresh);
         }
         Ok(())
     }

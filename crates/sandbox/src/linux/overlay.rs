@@ -15,6 +15,7 @@ use crate::removal::remove_all;
 const MOST_LAYERS: usize = 16;
 /// `userxattr` lets an ordinary user mount it. Without `volatile`, unmounting waits until the whole disk is synced.
 const OPTIONS: &[u8] = b"userxattr,volatile,index=off";
+const FLAGS: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
 
 #[derive(Clone, Debug)]
 pub(crate) struct Overlay {
@@ -76,7 +77,12 @@ impl Overlay {
 
     /// Runs in a child, and makes only system calls.
     pub(super) fn mount(&self) -> rustix::io::Result<()> {
-        let flags = MountFlags::NOSUID | MountFlags::NODEV;
-        rustix::mount::mount(c"overlay", &*self.mount_point, c"overlay", flags, &*self.options)
+        rustix::mount::mount(c"overlay", &*self.mount_point, c"overlay", FLAGS, &*self.options)
+    }
+
+    /// An overlay remembers what it has looked up, and so would miss what the user's programs have changed since. A
+    /// remount makes it forget. Runs in a child, and makes only system calls.
+    pub(super) fn refresh(&self) {
+        let _ = rustix::mount::mount_remount(&*self.mount_point, FLAGS, c"");
     }
 }

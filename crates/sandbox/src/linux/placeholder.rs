@@ -72,22 +72,38 @@ impl Placeholder {
         held.is_some() && held == fs::symlink_metadata(&self.path).map(identity).ok()
     }
 
-    /// What someone outside has put to use stays, as an ordinary file or folder.
+    pub(super) fn path(&self) -> &Path {
+        &self.path
+    }
+
     fn remove_unless_used(&self) {
+        release_if_used(&self.path);
         let Ok(found) = self.path.symlink_metadata() else { return };
-        if !is_unused_placeholder(&self.path, &found) && is_placeholder(&found) {
-            // An editor that saves by renaming gives the new file the old one's mode.
-            let ordinary = Permissions::from_mode(if found.is_dir() { 0o700 } else { 0o600 });
-            if let Ok(used) =
-                File::options().read(true).custom_flags(libc::O_NOFOLLOW).open(&self.path)
-            {
-                let _ = used.set_permissions(ordinary);
-            }
-        } else if self.is_in_place() && found.is_dir() {
+        if self.is_in_place() && found.is_dir() {
             let _ = fs::remove_dir(&self.path);
-        } else if self.is_in_place() && is_placeholder(&found) {
+        } else if self.is_in_place() && is_unused_placeholder(&self.path, &found) {
             let _ = fs::remove_file(&self.path);
         }
+    }
+}
+
+/// What someone outside has put to use becomes an ordinary file or folder, which git no longer ignores.
+pub(super) fn release_if_used(path: &Path) {
+    let Ok(found) = path.symlink_metadata() else { return };
+    if !is_placeholder(&found) || is_unused_placeholder(path, &found) {
+        return;
+    }
+    // An editor that saves by renaming gives the new file the old one's mode.
+    let ordinary = Permissions::from_mode(if found.is_dir() { 0o700 } else { 0o600 });
+    if let Ok(used) = File::options().read(true).custom_flags(libc::O_NOFOLLOW).open(path) {
+        let _ = used.set_permissions(ordinary);
+    }
+    strike_out_stale_beside(path);
+}
+
+fn strike_out_stale_beside(path: &Path) {
+    if let Some(Ok(Some(excludes))) = path.parent().map(Excludes::of) {
+        let _ = excludes.strike_out_stale();
     }
 }
 
@@ -98,10 +114,8 @@ impl Drop for Placeholder {
             return;
         }
         self.remove_unless_used();
-        if !self.is_folder()
-            && let Some(Ok(Some(excludes))) = self.path.parent().map(Excludes::of)
-        {
-            let _ = excludes.strike_out_stale();
+        if !self.is_folder() {
+            strike_out_stale_beside(&self.path);
         }
         // A process that is being forked has a copy of the descriptor, so closing alone may not release the lock.
         let _ = self.entry.unlock();

@@ -19,7 +19,6 @@ pub(crate) struct Space {
     /// `None` on a system that lets bubblewrap make namespaces, but no other program. Each command then has a network
     /// of its own.
     pub(crate) namespaces: Option<Arc<Namespaces>>,
-    overlays: Vec<Overlay>,
     _reservation: Option<File>,
     /// The folder in which the overlays are mounted.
     pub(crate) mount_points: PathBuf,
@@ -40,10 +39,8 @@ pub(super) struct ProxyPort {
 impl Space {
     pub(crate) fn new(private_tmp: &Path, mount_points: &Path, caches: &Caches) -> Self {
         let (wanted, reservation) = Overlay::for_caches(caches, mount_points).unzip();
-        let (namespaces, overlays) = Namespaces::create(wanted.unwrap_or_default()).ok().unzip();
         Self {
-            namespaces: namespaces.map(Arc::new),
-            overlays: overlays.unwrap_or_default(),
+            namespaces: Namespaces::create(wanted.unwrap_or_default()).ok().map(Arc::new),
             _reservation: reservation,
             mount_points: mount_points.to_owned(),
             tmp: PrivateTmp::new(private_tmp),
@@ -54,7 +51,7 @@ impl Space {
     }
 
     pub(crate) fn overlays(&self) -> &[Overlay] {
-        &self.overlays
+        self.namespaces.as_deref().map_or(&[], Namespaces::overlays)
     }
 
     /// Each command has a proxy of its own, so that it is held to its own policy and told of its own refusals.

@@ -29,6 +29,10 @@ enum Route {
     Environment,
     Direct,
     Proxy {
+        #[cfg_attr(
+            not(feature = "browser"),
+            expect(dead_code, reason = "only the browser reads it")
+        )]
         url: String,
         for_clients: Box<reqwest::Proxy>,
     },

@@ -89,6 +89,10 @@ async fn database(developer: &Developer) {
     developer.bash(&format!("{programs}/psql -h /tmp postgres -c '{fill}'")).await;
     let sum = format!("{programs}/psql -h localhost postgres -Atc 'select sum(n) from numbers'");
     assert_eq!(developer.bash(&sum).await, "5050");
+
+    // A second server would spoil the data, so it must notice the first although it cannot see its process.
+    let second = format!("timeout 20 {programs}/postgres -D database -k /tmp -p 5433 2>&1 | cat");
+    assert!(developer.bash(&second).await.contains("is still in use"));
 }
 
 async fn scratch_file(developer: &Developer) {

@@ -3,21 +3,19 @@
 use std::fs;
 use std::os::fd::OwnedFd;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use rustix::fs::{Access, FileType, OFlags, StatVfsMountFlags};
 use rustix::io::Errno;
 
 use super::branch_settings;
 use super::call::{Answer, Call};
-use crate::Obstacle;
 use crate::holder::Holder;
 use crate::layout::{Layout, Level};
 use crate::linux::{path_to, private_tmp};
 use crate::obstacle::Obstacles;
 use crate::resolve::Kind;
-
-/// Parts of paths that programs try to write in passing, and do well without.
-const UNREMARKABLE: [&str; 5] = ["__pycache__", "/go/telemetry", "_history", ".lesshst", "/_tmp_"];
+use crate::{GitWatcher, Obstacle};
 
 /// A system call that changes a path.
 pub(super) struct WritingCall {
@@ -82,6 +80,7 @@ pub(in crate::linux) struct Writes {
     overlaid: Vec<PathBuf>,
     /// The configuration files in which git may record its branches.
     pub(in crate::linux) git_configs: Vec<PathBuf>,
+    pub(in crate::linux) git_watcher: Option<Arc<dyn GitWatcher>>,
     obstacles: Obstacles,
     /// The latest thread to lock git's index. git holds that lock while it updates a work tree.
     index_locker: Option<u32>,
@@ -100,6 +99,7 @@ impl Writes {
             layout,
             overlaid,
             git_configs: Vec::new(),
+            git_watcher: None,
             obstacles,
             index_locker: None,
             bubblewrap: None,
@@ -149,8 +149,12 @@ impl Writes {
     ) -> Option<Answer> {
         if effect == Effect::Create && path.ends_with("index.lock") {
             self.index_locker = Some(call.thread());
-            // The rest of this command must not stage or commit the stale files.
-            return self.obstacles.git_is_misled().then_some(Answer::Fail(Errno::ROFS));
+            if let Some((watcher, git_folder)) = self.git_watcher.as_ref().zip(path.parent())
+                && let Some(why) = watcher.objection(git_folder)
+            {
+                self.obstacles.add(Obstacle::IndexClosed(why));
+                return Some(Answer::Fail(Errno::ROFS));
+            }
         }
         if self.is_plainly_writable(path) {
             return None;
@@ -181,8 +185,11 @@ impl Writes {
         let is_checking_out =
             self.index_locker == Some(call.thread()) && call.program().starts_with("git");
         if is_checking_out && is_in_work_tree && effect != Effect::Write {
+            if let Some(watcher) = &self.git_watcher {
+                watcher.left_behind(&target.path);
+            }
             self.obstacles.add(Obstacle::LeftBehindByGit(target.path));
-        } else if !UNREMARKABLE.iter().any(|part| target.path.to_string_lossy().contains(part)) {
+        } else if !is_unremarkable(&target.path, &call.program()) {
             self.obstacles.add(Obstacle::Write(target.path));
         }
         is_unheld.then_some(Answer::Fail(Errno::ROFS))
@@ -198,6 +205,14 @@ impl Writes {
                 .any(|cache| path.starts_with(cache) && !path.starts_with(cache.join("bin")));
         is_special || is_writable && !path.components().any(|part| part == Component::ParentDir)
     }
+}
+
+/// Whether programs try to write this path in passing, and do well without.
+fn is_unremarkable(path: &Path, program: &str) -> bool {
+    const PARTS: [&str; 5] = ["__pycache__", "/go/telemetry", "_history", ".lesshst", "/_tmp_"];
+    let leads_to_telemetry =
+        program == "go" && (path.ends_with(".config") || path.ends_with(".config/go"));
+    leads_to_telemetry || PARTS.iter().any(|part| path.to_string_lossy().contains(part))
 }
 
 /// What a path of the command's leads to.

@@ -1,6 +1,6 @@
-//! Reading the names in a repository's index.
+//! Reading the entries of a repository's index.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 const GITLINK_MODE: u32 = 0o160_000;
@@ -9,12 +9,23 @@ const STAT_BYTES: usize = 40;
 const MODE_OFFSET: usize = 24;
 const EXTENDED_FLAG: u8 = 0x40;
 
+/// For each path from the top of the work tree, its mode and object at each stage of a merge.
+pub(super) type Entries = BTreeMap<PathBuf, Vec<u8>>;
+
+/// All of them, unless they cannot be known.
+pub(super) fn entries(git_folder: &Path, hash_bytes: usize) -> Option<Entries> {
+    match super::read(&git_folder.join("index")).ok()? {
+        Some(index) => parse(&index, hash_bytes, |_, _| true),
+        None => Some(Entries::new()),
+    }
+}
+
 /// The paths of the submodules in the index of `git_folder`, or why they cannot be known. Only the index lists them all:
 /// `.gitmodules` need not.
 pub(super) fn submodules(git_folder: &Path, hash_bytes: usize) -> Result<Vec<PathBuf>, String> {
     let Some(index) = super::read(&git_folder.join("index"))? else { return Ok(Vec::new()) };
     let found = parse(&index, hash_bytes, |_, mode| mode & 0o170_000 == GITLINK_MODE);
-    found.ok_or_else(|| "its index has an unusual form".to_owned())
+    Ok(found.ok_or("its index has an unusual form")?.into_keys().collect())
 }
 
 /// Whether it is certain that the index has no entry at or beneath any of these paths, which are from the top of the
@@ -38,15 +49,15 @@ fn parse(
     index: &[u8],
     hash_bytes: usize,
     is_wanted: impl Fn(&[u8], u32) -> bool,
-) -> Option<Vec<PathBuf>> {
+) -> Option<Entries> {
     let mut rest = index.strip_prefix(b"DIRC")?;
     let version = take_number(&mut rest).filter(|version| (2..=4).contains(version))?;
-    let mut found = Vec::new();
+    let mut found = Entries::new();
     let mut name = Vec::new();
     for _ in 0..take_number(&mut rest)? {
         let before = rest.len();
-        let mode =
-            take_number(&mut rest.split_off(..STAT_BYTES + hash_bytes)?.get(MODE_OFFSET..)?)?;
+        let mode = take_number(&mut rest.split_off(..STAT_BYTES)?.get(MODE_OFFSET..)?)?;
+        let object = rest.split_off(..hash_bytes)?;
         if rest.split_off(..2)?.first()? & EXTENDED_FLAG != 0 {
             rest.split_off(..2)?;
         }
@@ -56,7 +67,8 @@ fn parse(
         name.extend(rest.split_off(..rest.iter().position(|&byte| byte == 0)?)?);
         rest.split_off(..if version == 4 { 1 } else { 8 - (before - rest.len()) % 8 })?;
         if is_wanted(&name, mode) {
-            found.push(str::from_utf8(&name).ok()?.into());
+            let entry = found.entry(str::from_utf8(&name).ok()?.into()).or_default();
+            entry.extend(mode.to_be_bytes().iter().chain(object));
         }
     }
     while rest.len() > hash_bytes {

@@ -13,7 +13,7 @@ use std::ffi::OsStr;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-pub(crate) use stand_ins::{ConfinedGit, Disguise, GitView};
+pub(crate) use stand_ins::{Closed, ConfinedGit, Disguise, GitView, Shown};
 use toolyard_core::Context;
 pub(crate) use writable::{GitPaths, project_of};
 
@@ -41,12 +41,26 @@ pub(crate) struct Repositories<'a> {
     judged: HashMap<PathBuf, Option<String>>,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 struct Repository {
     work_tree: PathBuf,
     /// Its `.git` folder, and the one that it shares with other worktrees.
     own: PathBuf,
     common: PathBuf,
+}
+
+impl Repository {
+    /// The one whose work tree has this real folder, with real paths.
+    fn around(folder: &Path) -> Option<Self> {
+        let Self { work_tree, own, common } = discover(folder).ok()??;
+        Some(Self { work_tree, own: own.canonicalize().ok()?, common: common.canonicalize().ok()? })
+    }
+
+    /// The length of an object's name. If this guess is wrong, the index fails to parse.
+    fn hash_bytes(&self) -> usize {
+        let config = read_text(&self.common.join("config")).ok().flatten().unwrap_or_default();
+        if config.contains("sha256") { 32 } else { 20 }
+    }
 }
 
 /// What git would use may be a bare or a damaged repository.

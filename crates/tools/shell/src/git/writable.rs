@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use super::{Repository, discover, read_text};
+use super::{Repository, read_text};
 
 /// What in a git folder is configuration, or says where to find it.
 const CONFIGURATION: [&str; 4] = ["commondir", "config", "config.worktree", "hooks"];
@@ -94,13 +94,11 @@ pub(crate) fn project_of(folder: &Path) -> PathBuf {
 /// The repository that `folder` is in, with real paths. A command can write a `.git` file that names any repository,
 /// so that repository must name the work tree too.
 fn genuine(folder: &Path, home: Option<&Path>) -> Option<Repository> {
-    let Repository { work_tree, own, common } = discover(folder).ok()??;
+    let Repository { work_tree, own, common } = Repository::around(folder)?;
     // A repository of the whole home folder holds the user's settings, and is not this project's.
     if work_tree != folder && home.is_some_and(|home| home.starts_with(&work_tree)) {
         return None;
     }
-    let own = own.canonicalize().ok()?;
-    let common = common.canonicalize().ok()?;
     let is_genuine = if own != common {
         own.parent()? == common.join("worktrees") && checkout_of(&own)? == work_tree
     } else {

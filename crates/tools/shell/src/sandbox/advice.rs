@@ -7,7 +7,7 @@ use toolyard_sandbox::{HostRefusal, Obstacle, Obstacles};
 
 use super::enclosure::{Enclosure, is_beneath};
 use super::symptoms::{
-    self, MISSING_FILES, MOUNTS, NO_NETWORK, NO_SERVER, PERMISSIONS, PRIVILEGES, mentions,
+    self, MISSING_FILES, MOUNTS, NO_NETWORK, NO_SERVER, PERMISSIONS, PRIVILEGES, SOCKETS, mentions,
 };
 use crate::git::{self, GitView};
 
@@ -29,6 +29,9 @@ pub(crate) struct Witness {
     /// The git folders that are read-only for this command, and why.
     pub(super) closed_repositories: Vec<(PathBuf, String)>,
     pub(super) git_view: Arc<GitView>,
+    pub(super) stale_at_start: Vec<PathBuf>,
+    /// Jobs were running when it started, and it cannot see their processes.
+    pub(super) has_neighbours: bool,
 }
 
 /// The sandbox's part in how a command went.
@@ -58,7 +61,7 @@ impl Witness {
         let work_out = move || {
             let obstacles = self.obstacles.take();
             let left_behind = self.left_behind(&obstacles, "");
-            self.how_to_finish(&left_behind)
+            self.how_to_finish(&left_behind, false)
                 .or_else(|| self.advise(obstacles.iter().map(|it| self.describe(it)).collect()))
         };
         tokio::task::spawn_blocking(work_out).await.unwrap_or_default()
@@ -66,7 +69,7 @@ impl Witness {
 
     fn work_out(&self, command: &str, output: &str, failed: bool) -> Account {
         let obstacles = self.obstacles.take();
-        if let Some(advice) = self.how_to_finish(&self.left_behind(&obstacles, output)) {
+        if let Some(advice) = self.how_to_finish(&self.left_behind(&obstacles, output), true) {
             return Account { advice: Some(advice), is_half_done: true };
         }
 
@@ -83,6 +86,13 @@ impl Witness {
             if facts.is_empty() {
                 facts = self.guesses(output, failed);
             }
+        }
+        if failed && self.has_neighbours && symptoms::looks_for_a_process(command, output) {
+            facts.push(
+                "A command cannot see or signal the processes of a job, so one that seems to be gone may still be \
+                 running. Stop a job with TaskStop."
+                    .to_owned(),
+            );
         }
         Account { advice: self.advise(facts), is_half_done: false }
     }
@@ -110,18 +120,25 @@ impl Witness {
             && let Some(top) = git::work_tree_of(&self.directory)
         {
             let named = named.into_iter().map(|name| top.join(name));
-            paths.extend(named.filter(|path| !self.enclosure.paths.lets_write(path)));
-        }
-        for path in &paths {
-            self.git_view.note_left_behind(path);
+            for path in named.filter(|path| !self.enclosure.paths.lets_write(path)) {
+                self.git_view.note_left_behind(&path, false);
+                paths.push(path);
+            }
         }
         paths
     }
 
-    fn how_to_finish(&self, paths: &[PathBuf]) -> Option<String> {
-        if paths.is_empty() {
+    fn how_to_finish(&self, left_behind: &[PathBuf], has_ended: bool) -> Option<String> {
+        let stale = self.git_view.stale_among(left_behind);
+        // A file that was stale and is so no longer has been put right, by going back to the earlier commit.
+        let has_gone_back = left_behind.iter().all(|path| self.stale_at_start.contains(path));
+        let (paths, advice) = if !stale.is_empty() {
+            (stale.as_slice(), include_str!("left_behind.md"))
+        } else if has_ended && !has_gone_back {
+            (left_behind, include_str!("gave_up.md"))
+        } else {
             return None;
-        }
+        };
         let shown = paths.iter().take(MOST_FILES_NAMED);
         let shown =
             shown.map(|path| path.strip_prefix(&self.directory).unwrap_or(path).to_string_lossy());
@@ -132,10 +149,7 @@ impl Witness {
                 paths.len() - MOST_FILES_NAMED
             );
         }
-        Some(
-            include_str!("left_behind.md").replace("{files}", &files)
-                + self.enclosure.way_out.trim_end(),
-        )
+        Some(advice.replace("{files}", &files) + self.enclosure.way_out.trim_end())
     }
 
     fn describe(&self, obstacle: &Obstacle) -> String {
@@ -172,6 +186,9 @@ impl Witness {
                 "It refused the socket {}. Adding that to `sandbox.network.allowUnixSockets` would open it.",
                 path.display()
             ),
+            Obstacle::IndexClosed(why) => {
+                format!("It kept git from staging or committing, because {why}.")
+            }
             Obstacle::Write(path) | Obstacle::LeftBehindByGit(path) => self.describe_write(path),
         }
     }
@@ -190,6 +207,9 @@ impl Witness {
             self.why_hidden(path).to_owned()
         } else if is_beneath(path, &paths.deny_write) {
             "That is set in `sandbox.filesystem.denyWrite`.".to_owned()
+        } else if paths.writable.iter().any(|open| open.starts_with(path) && !open.exists()) {
+            "A path in `sandbox.filesystem.allowWrite` counts only if it exists, so it must be made outside the sandbox."
+                .to_owned()
         } else if is_beneath(path, &paths.read_only) || paths.lets_write(path) {
             format!(
                 "It is protected, or an `Edit` deny rule covers it, so only {EXCLUDED_COMMANDS} would open it."
@@ -270,21 +290,25 @@ impl Witness {
                     .to_owned(),
             );
         }
-        if mentions(output, PRIVILEGES) {
+        if mentions(output, PRIVILEGES) && mentions(output, SOCKETS) {
             let closed = if self.enclosure.sandbox.tells_sockets_apart() {
                 "Unix sockets for datagrams"
             } else {
                 "all Unix sockets, since this system cannot tell a command's own from others"
             };
             guesses.push(format!(
-                "It grants no privileges, and it refuses {closed}. `sandbox.network.allowAllUnixSockets` would open those."
+                "It refuses {closed}. `sandbox.network.allowAllUnixSockets` would open those."
+            ));
+        } else if mentions(output, PRIVILEGES) {
+            guesses.push(format!(
+                "It grants no privileges. A program that needs them needs {EXCLUDED_COMMANDS}."
             ));
         }
         let may_have_met_it =
             !self.is_supervised || self.enclosure.paths.hidden().any(|path| path.exists());
         if failed && may_have_met_it && output.trim().is_empty() {
             guesses.push(
-                "It may have closed a path that the command needed. See `sandbox.filesystem`."
+                "If the command needed a path that a deny rule or `sandbox.filesystem` closes, that is why."
                     .to_owned(),
             );
         }

@@ -90,7 +90,7 @@ impl Asking {
         more.read_only = true;
         more.question = Some(PersonsQuestion {
             reason: format!(
-                "The command wants to connect to {host}:{port}, which the sandbox does not allow."
+                "The command wants to connect to {host} (port {port}), which the sandbox does not allow."
             ),
             rules: rule_would_help
                 .then(|| format!("WebFetch(domain:{host})"))

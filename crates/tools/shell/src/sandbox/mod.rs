@@ -3,6 +3,7 @@
 mod advice;
 mod confine;
 mod enclosure;
+mod git_guard;
 mod hosts;
 mod pattern;
 mod settings;

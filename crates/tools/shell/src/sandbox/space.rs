@@ -44,6 +44,8 @@ pub(super) fn shared_space(
     let state = &cx.session().state_dir;
     let tmp = state.create_folder(&PrivateFiles::tmp_folder(cx.session())).map_err(not_started)?;
     let mount_points = state.create_folder(MOUNT_POINTS).map_err(not_started)?;
+    #[cfg(unix)]
+    state.remove_abandoned();
     let variables = environment.iter().map(|(name, value)| (name.into(), value.into())).collect();
     let open = |caches: &Path| {
         SharedSpace::new(&enclosure.sandbox, &tmp, &mount_points, caches, &variables)

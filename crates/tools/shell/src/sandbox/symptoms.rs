@@ -17,6 +17,9 @@ pub(super) const PERMISSIONS: &[&str] =
 pub(super) const PRIVILEGES: &[&str] =
     &["operation not permitted", "address family not supported", "no new privileges", "eperm"];
 
+pub(super) const SOCKETS: &[&str] =
+    &["sock", "address family", "unix", "listen", "connect", "bind"];
+
 /// A program that does not use the proxy cannot even look a name up.
 pub(super) const NO_NETWORK: &[&str] = &[
     "network is unreachable",
@@ -53,6 +56,12 @@ const GIT_FAILURES: [(&str, &str); 3] = [
 pub(super) fn mentions(output: &str, phrases: &[&str]) -> bool {
     let output = output.to_ascii_lowercase();
     phrases.iter().any(|phrase| output.contains(phrase))
+}
+
+/// Whether a command that has failed was after a process. Some programs say nothing when they find none.
+pub(super) fn looks_for_a_process(command: &str, output: &str) -> bool {
+    mentions(output, &["no such process", "no process found", "no server running", "not running"])
+        || command.split(is_separator).any(|word| ["pgrep", "pidof", "pkill"].contains(&word))
 }
 
 /// The words that may be paths, in the lines that have one of `phrases`.

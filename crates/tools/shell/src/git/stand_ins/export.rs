@@ -9,8 +9,9 @@ use std::path::{Path, PathBuf};
 
 use toolyard_core::support::random_id;
 
-use super::{Concerns, Stamp};
-use crate::git::{Repository, index, read_text};
+use super::Concerns;
+use super::stamp::Stamp;
+use crate::git::{Repository, index};
 
 /// Runs git in a command's sandbox.
 pub(crate) trait ConfinedGit {
@@ -29,6 +30,8 @@ pub(crate) trait ConfinedGit {
 pub(super) struct Export {
     pub(super) stand_ins: BTreeMap<PathBuf, PathBuf>,
     pub(super) tracked_missing: Vec<PathBuf>,
+    /// The entries of the index that the stand-ins were written from.
+    pub(super) shown: Vec<u8>,
     /// What `git ls-files` said of the paths when the stand-ins were written.
     listing: Vec<u8>,
     /// The index as we last left it, and how the update went.
@@ -64,13 +67,13 @@ impl Export {
     ) -> Result<(), String> {
         let top = &repository.work_tree;
         let paths: Vec<_> = concerns.unseen.iter().chain(&concerns.missing).collect();
-        if is_surely_untracked(repository, &paths) {
+        if self.stand_ins.is_empty() && is_surely_untracked(repository, &paths) {
             *self = Self::default();
             return Ok(());
         }
         let list = arguments(&["ls-files", "-z", "--stage", "-t", "--"], paths, top);
         let listing = git.run(top, list, Vec::new(), &BTreeMap::new(), None)?;
-        if listing != self.listing {
+        if listing != self.listing && !self.is_only_unstaged(&listing, top, git) {
             *self = Self::write(listing, top, concerns, git, &state_folder()?)?;
         }
         if !self.stand_ins.is_empty() {
@@ -80,6 +83,25 @@ impl Export {
             let _ = git.run(top, refresh, Vec::new(), &self.stand_ins, None);
         }
         Ok(())
+    }
+
+    /// Whether the index has only lost files that `HEAD` still has, as after `git rm -r --cached .`. Their stand-ins
+    /// stay, so that the `git add` which follows brings them back.
+    fn is_only_unstaged(&self, listing: &[u8], top: &Path, git: &impl ConfinedGit) -> bool {
+        let before: HashSet<_> = entries(&self.listing).collect();
+        let now: HashSet<_> = entries(listing).collect();
+        if self.stand_ins.is_empty() || !now.is_subset(&before) {
+            return false;
+        }
+        let list = ["ls-tree", "-r", "-z", "--name-only", "HEAD", "--"];
+        let list = arguments(&list, self.stand_ins.keys(), top);
+        let Ok(committed) = git.run(top, list, Vec::new(), &BTreeMap::new(), None) else {
+            return false;
+        };
+        let committed: HashSet<_> = entries(&committed).collect();
+        before
+            .difference(&now)
+            .all(|entry| name_in(entry).is_some_and(|name| committed.contains(name)))
     }
 
     /// Earlier stand-ins stay where they are, since a running job may be looking at them.
@@ -92,8 +114,8 @@ impl Export {
     ) -> Result<Self, String> {
         let mut export = Self::default();
         let mut names = Vec::new();
-        for entry in listing.split(|byte| *byte == 0) {
-            let Some(name) = entry.splitn(2, |byte| *byte == b'\t').nth(1) else { continue };
+        for entry in entries(&listing) {
+            let Some(name) = name_in(entry) else { continue };
             let path = top.join(&*String::from_utf8_lossy(name));
             if concerns.missing.contains(&path) {
                 export.tracked_missing.push(path);
@@ -102,7 +124,10 @@ impl Export {
                     Some(b'M') => return Err(format!("{} has a conflict", path.display())),
                     // It is marked `skip-worktree`, so git does not look at it.
                     Some(b'S') => {}
-                    _ => names.extend([name, b"\0"].concat()),
+                    _ => {
+                        names.extend([name, b"\0"].concat());
+                        export.shown.extend(entry);
+                    }
                 }
             }
         }
@@ -137,13 +162,19 @@ impl Export {
     }
 }
 
+fn entries(listing: &[u8]) -> impl Iterator<Item = &[u8]> {
+    listing.split(|byte| *byte == 0).filter(|entry| !entry.is_empty())
+}
+
+fn name_in(entry: &[u8]) -> Option<&[u8]> {
+    entry.splitn(2, |byte| *byte == b'\t').nth(1)
+}
+
 /// Spares most repositories the cost of running git.
 fn is_surely_untracked(repository: &Repository, paths: &[&PathBuf]) -> bool {
-    let config = read_text(&repository.common.join("config")).ok().flatten().unwrap_or_default();
-    let hash_bytes = if config.contains("sha256") { 32 } else { 20 };
     let relative = paths.iter().filter_map(|path| path.strip_prefix(&repository.work_tree).ok());
     let names: HashSet<_> = relative.map(|path| path.as_os_str().as_encoded_bytes()).collect();
-    index::surely_lacks(&repository.own, hash_bytes, &names)
+    index::surely_lacks(&repository.own, repository.hash_bytes(), &names)
 }
 
 fn arguments<'a>(

@@ -11,11 +11,14 @@ async fn the_path_or_host_and_the_setting_are_named_though_the_program_hides_the
         "quietly",
         "#!/bin/sh\n\"$@\" >/dev/null 2>&1 || { echo 'Something went wrong'; exit 1; }\n",
     );
-    let files = json!({"filesystem": {"denyWrite": ["vendor"], "denyRead": ["~/private"]}});
+    let files =
+        json!({"denyWrite": ["vendor"], "denyRead": ["~/private"], "allowWrite": ["~/.missing"]});
+    let files = json!({ "filesystem": files });
     let session = project.bypass(bubblewrap(files));
     for (command, place, setting) in [
         ("./put ../outside/a", "outside/a", "sandbox.filesystem.allowWrite"),
         ("mkdir ~/.tool", "home/.tool", "sandbox.filesystem.allowWrite"),
+        ("mkdir ~/.missing", "home/.missing", "only if it exists"),
         ("./put vendor/a", "vendor/a", "sandbox.filesystem.denyWrite"),
         ("./put .mcp.json", ".mcp.json", "sandbox.excludedCommands"),
         ("./show ~/private/key", "home/private", "sandbox.filesystem.denyRead"),
@@ -57,4 +60,14 @@ async fn a_job_is_told_too() {
     let text =
         call(&session, "TaskOutput", json!({"task_id": job, "timeout": 60_000})).await.text();
     assert!(text.contains("outside/a") && text.contains("allowWrite"), "{text}");
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_command_that_looks_for_a_jobs_process_is_told_how_to_stop_it() {
+    let project = project();
+    let session = project.bypass(bubblewrap(json!({})));
+    assert!(!fails_naming(&session, "kill -0 31999", &[]).await.contains("TaskStop"));
+    start_job(&session, "sleep 600").await;
+    fails_naming(&session, "kill -0 31999", &["TaskStop"]).await;
 }

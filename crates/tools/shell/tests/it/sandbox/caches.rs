@@ -14,7 +14,7 @@ const CACHES: [&str; 5] = [
 ];
 const USERS_OWN: &str =
     ".cache/pip .npm .local/share/pnpm/store .cargo/registry .cargo/bin go/pkg/mod";
-const LIST_HOME: &str = "cd; find . -type f -exec cksum {} + | sort; find . | sort";
+const LIST_HOME: &str = "cd; find . -type f -exec cksum {} + | sort";
 
 fn keeping_caches(project: &Project, backend: Backend, folder: &Path) -> Session {
     let sandbox = sandbox(backend).with_caches_in(project.outside.join("caches"));
@@ -74,6 +74,14 @@ async fn what_the_user_has_cached_is_there_and_installed_programs_stay_closed() 
     for cache in CACHES {
         assert_eq!(succeeds(&session, &format!("./show {cache}/old")).await, "theirs");
     }
+    // The user's programs go on using their caches.
+    check(&session, &[("./show ~/.npm/later", FAILS)]).await;
+    project.sh("cd ~/.npm; echo later | tee later >new; mv new ../.cache/pip/old");
+    assert_eq!(
+        succeeds(&session, "./show ~/.npm/later; ./show ~/.cache/pip/old").await,
+        "later\nlater"
+    );
+
     project.file("clean", "#!/bin/sh\nrm -r ~/.npm/* ~/.cache/pip\n");
     succeeds(&session, "./clean").await;
     assert_eq!(project.read(project.home.join(".npm/old")).unwrap(), "theirs\n");

@@ -126,19 +126,40 @@ async fn a_checkout_that_leaves_a_file_behind_is_an_error_and_no_commit_reverts_
             "{change}: {text}"
         );
 
-        bash(&session, "echo three >a; git add -A; git commit -qm third").await;
-        assert_eq!(git(&project, &format!("ls-tree other {file}")), wanted, "{change}");
+        for session in [session, denying(&project, "Read(./secrets/**)")] {
+            succeeds(&session, "echo more >>a; git add -A; git commit -qm more").await;
+            assert_eq!(git(&project, &format!("ls-tree other {file}")), wanted, "{change}");
+        }
     }
 }
 
 #[tokio::test]
 #[ignore = "needs bubblewrap"]
-async fn the_rest_of_the_same_line_cannot_commit_what_a_merge_left_behind() {
+async fn the_rest_of_the_same_line_cannot_commit_what_a_checkout_left_behind() {
     let project = two_branches("echo new >.vscode/settings.json");
     let session = denying(&project, "Read(./secrets/**)");
-    let line = "git merge -q other; echo three >a; git commit -qam third";
+    let line = "git checkout -q other; echo three >a; git commit -qam third";
     fails_naming(&session, line, &[".vscode/settings.json"]).await;
     assert!(!git(&project, "log --format=%s").contains("third"));
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_merge_or_a_rebase_that_cannot_replace_a_file_is_an_error() {
+    for operation in [
+        "merge -q --ff-only other",
+        "merge -q --no-ff -m m other",
+        "rebase -q other",
+        "cherry-pick other",
+    ] {
+        let project = two_branches("echo new >.vscode/settings.json");
+        let session = project.bypass(bubblewrap(json!({})));
+        let line = format!("git {operation} >/dev/null 2>&1; true");
+        fails_naming(&session, &line, &[".vscode/settings.json", "To finish"]).await;
+        let before = git(&project, "rev-parse HEAD:.vscode");
+        bash(&session, "echo three >a; git commit -qam third").await;
+        assert_eq!(git(&project, "rev-parse HEAD:.vscode"), before, "{operation}");
+    }
 }
 
 #[tokio::test]
@@ -151,6 +172,103 @@ async fn finishing_as_the_error_says_makes_the_checkout_whole() {
     assert_eq!(git(&project, "status --porcelain --branch"), "## other");
     assert_eq!(succeeds(&session, "./show .vscode/settings.json").await, "new");
     succeeds(&session, "echo three >a; git commit -qam third").await;
+    assert_eq!(git(&project, "show --format= --name-only"), "a");
+    assert!(!project.sh("ls .git").contains("toolyard"));
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn going_back_makes_it_whole_too() {
+    let project = two_branches("echo new >.vscode/settings.json");
+    let session = project.bypass(bubblewrap(json!({})));
+    check(&session, &[("git checkout -q other", FAILS), ("git checkout -q main", None)]).await;
+    assert_eq!(git(&project, "status --porcelain --branch"), "## main");
+    assert!(!project.sh("ls .git").contains("toolyard"));
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn what_a_running_job_has_left_behind_is_not_reverted_either() {
+    let project = two_branches("echo new >.vscode/settings.json");
+    let session = project.bypass(bubblewrap(json!({})));
+    start_job(&session, "git checkout -q other; ./put .git/done; sleep 600").await;
+    line_in(&project, ".git/done").await;
+    succeeds(&session, "echo three >a; git commit -qam third").await;
+    assert_eq!(git(&project, "show --format= --name-only"), "a");
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_long_command_cannot_commit_once_its_stand_ins_are_out_of_date() {
+    let project = repository("mkdir secrets; echo old >secrets/key");
+    let session = denying(&project, "Read(./secrets/**)");
+    let wait = "./put .git/started; until [ -e .git/go ]; do sleep 0.02; done";
+    let job = start_job(&session, &format!("{wait}; echo two >a; git commit -qam mine")).await;
+    line_in(&project, ".git/started").await;
+    project.sh("echo new | tee secrets/key >secrets/more; git add -A; git commit -qm theirs; touch .git/go");
+    let text =
+        call(&session, "TaskOutput", json!({"task_id": job, "timeout": 60_000})).await.text();
+    assert!(text.contains("A new command"), "{text}");
+    assert_eq!(git(&project, "log -1 --format=%s"), "theirs");
+    succeeds(&session, "git commit -qam mine").await;
+    assert_eq!(git(&project, "show --format= --name-only"), "a");
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn emptying_and_refilling_the_index_keeps_hidden_files() {
+    let project = repository("mkdir secrets; echo old >secrets/key");
+    let session = denying(&project, "Read(./secrets/**)");
+    let both = "git rm -rq --cached . && git add -A";
+    for command in ["git rm -rq --cached .", "git add -A", both] {
+        succeeds(&session, command).await;
+    }
+    assert_eq!(git(&project, "status --porcelain"), "");
+
+    succeeds(&session, "git rm -rq --cached secrets && git commit -qm untrack").await;
+    succeeds(&session, "git add -A").await;
+    assert_eq!(git(&project, "ls-files secrets"), "");
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn when_git_gives_up_nothing_is_disguised_or_locked() {
+    let project = two_branches("mkdir far; echo new >far/new");
+    project.sh("mkdir app; echo THEIRS >.vscode/settings.json");
+    let runtime = project.runtime(bubblewrap(json!({}))).build().unwrap();
+    let session = runtime.session(project.work.join("app")).unwrap();
+    project.sh("git stash -q");
+    let text = fails_naming(&session, "git checkout -q other", &["gave up", "far"]).await;
+    assert!(!text.contains("git checkout --"), "{text}");
+    project.sh("git stash pop -q");
+    fails_naming(&session, "git stash -q", &["gave up", "settings.json"]).await;
+
+    assert!(succeeds(&session, "git diff").await.contains("THEIRS"));
+    succeeds(&session, "echo new >b && git add b && git commit -qm third").await;
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_conflict_in_a_hidden_file_closes_git_and_is_named() {
+    let project = two_branches("echo other >secrets/key");
+    project.sh("echo main >secrets/key; git commit -qam main; ! git merge other");
+    fails_naming(
+        &denying(&project, "Read(./secrets/**)"),
+        "git add -A",
+        &["secrets/key has a conflict"],
+    )
+    .await;
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_placeholder_is_not_committed_where_gitignore_includes_its_name() {
+    let project = repository(r"printf '/*\n!/a\n!/*.json\n' >.gitignore");
+    succeeds(
+        &project.bypass(bubblewrap(json!({}))),
+        "echo two >a; git add -A; git commit -qm second",
+    )
+    .await;
     assert_eq!(git(&project, "show --format= --name-only"), "a");
 }
 

@@ -32,6 +32,7 @@ async fn what_the_person_writes_in_a_placeholder_stays_and_git_sees_it() {
     line_in(&project, "up").await;
     project.sh("rm up");
     project.sh("echo theirs >.mcp.json; mkdir -p .vscode; echo theirs >.vscode/settings.json");
+    assert!(eventually(|| project.sh("git status --porcelain").contains(".mcp.json")).await);
     session.shutdown().await;
     assert_eq!(project.sh("cat .mcp.json .vscode/settings.json"), "theirs\ntheirs\n");
     assert_eq!(
@@ -85,4 +86,23 @@ async fn closed_folders_do_not_keep_the_state_from_being_removed() {
     session.shutdown().await;
     drop(session);
     assert!(eventually(|| !state.exists()).await);
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn abandoned_state_goes_at_the_next_start_and_state_in_use_stays() {
+    let project = project();
+    let live = project.bypass(bubblewrap(json!({})));
+    succeeds(&live, "./put $TMPDIR/a").await;
+    let state = live.state().state_dir.path();
+    // A copy has the folder without its lock, as after a kill.
+    let abandoned =
+        std::env::temp_dir().join(project.unique_name().replace("toolyard", "toolyard-"));
+    let (from, to) = (state.display(), abandoned.display());
+    project
+        .sh(&format!("mkdir ../copy; cp -a {from}/.temporary {from}/tmp ../copy; mv ../copy {to}"));
+
+    succeeds(&project.bypass(bubblewrap(json!({}))), "true").await;
+    assert!(eventually(|| !abandoned.exists()).await);
+    succeeds(&live, "./show $TMPDIR/a").await;
 }
