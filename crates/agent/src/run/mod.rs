@@ -82,7 +82,7 @@ impl<'a> Run<'a> {
         self
     }
 
-    /// Attaches a value to each of the run's turns; see [`Turn::value`].
+    /// Attaches a value to each of the run's turns; see [`Turn::value`](toolyard_dispatch::Turn::value).
     pub fn value(mut self, value: impl Any + Send + Sync) -> Self {
         self.values.insert(value);
         self

@@ -12,6 +12,7 @@ const MOST_ID_CHARS: usize = 32;
 
 /// Finds the files that only a conversation's confined commands see.
 #[derive(Debug, Default)]
+#[doc(hidden)] // For `toolyard-shell` and `toolyard-dispatch`.
 pub struct PrivateFiles {
     /// Folders of the user's, each with the folder that holds what commands have added to it.
     layers: Mutex<Vec<(PathBuf, PathBuf)>>,

@@ -64,6 +64,10 @@ impl Gate {
             invocation.env.insert(name.into(), value.into());
             invocation.env.insert(name.to_ascii_uppercase().into(), value.into());
         }
+        // From version 2, Yarn reads only variables of its own.
+        for name in ["YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"] {
+            invocation.env.insert(name.into(), url.as_str().into());
+        }
         invocation.env.insert("NODE_USE_ENV_PROXY".into(), "1".into());
     }
 
