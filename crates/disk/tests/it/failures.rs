@@ -105,12 +105,23 @@ fn the_owner_is_kept_whoever_writes() {
     replace(&path, "by root").unwrap();
     assert_eq!(state(), ("by root".into(), 12345, 23456));
 
+    // The checkout may be in a folder that only root can enter, so the other user runs a copy.
+    // `cp` makes it: a file that this process wrote could still be open in another test's child,
+    // and would then refuse to start.
+    let public = Folder::new();
+    fs::set_permissions(&public.path, fs::Permissions::from_mode(0o755)).unwrap();
+    let tests = public.path.join("tests");
+    let copy = Command::new("cp").arg(env::current_exe().unwrap()).arg(&tests).status();
+    assert!(copy.unwrap().success());
+
     // Another user can give no file away, and in the second round cannot write the folder either.
     for folder_mode in [0o777, 0o711] {
         fs::write(&path, "old").unwrap();
         fs::set_permissions(&folder.path, fs::Permissions::from_mode(folder_mode)).unwrap();
-        let mut user = writer(":", "the_owner_is_kept_whoever_writes", &path);
-        user.arg("--ignored").uid(54321).gid(54321).output().unwrap();
+        let mut user = Command::new(&tests);
+        user.args(["--ignored", "--exact", "failures::the_owner_is_kept_whoever_writes"]);
+        let output = user.env(TARGET, &path).uid(54321).gid(54321).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
         assert_eq!(
             (state(), folder.names()),
             (("by a user".into(), 12345, 23456), vec!["a".into()])
