@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use toolyard_core::support::clip_with_mark;
+use toolyard_core::support::json::parse_with_calls;
 use toolyard_core::{Block, FailureKind, Remember};
 
 use crate::HookReply;
@@ -92,7 +93,7 @@ pub(crate) fn reply(
 
 /// Fields are read one by one, so that a slip in one cannot cost the denial in another.
 fn read(event: &str, stdout: &str, reply: &mut HookReply) -> Result<(), String> {
-    let output: Value = serde_json::from_str(stdout)
+    let output = parse_with_calls(stdout)
         .map_err(|error| format!("printed something that is not valid JSON: {error}"))?;
     reply.messages.extend(text(&output["systemMessage"]));
     if output["continue"] == false {

@@ -43,6 +43,7 @@ mod remedy;
 mod reply;
 mod responses;
 mod send;
+mod split_pairs;
 mod truncation;
 mod usage;
 

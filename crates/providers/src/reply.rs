@@ -5,13 +5,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use futures_util::stream::{self, BoxStream, StreamExt};
+use futures_util::stream::{self, StreamExt};
 use reqwest::Response;
-use sse_stream::{Sse, SseByteStream};
+use sse_stream::SseByteStream;
 use toolyard_core::{Block, ModelEvent, ModelStream, Refusal, StopReason, Usage};
 
 use crate::failure::{Failure, fit_to_show};
 use crate::http::Http;
+use crate::split_pairs::{self, SseStream};
 use crate::truncation::TruncationCheck;
 
 /// The limit on a response's body. The longest reply, with all the events around its text, takes
@@ -61,7 +62,7 @@ pub(crate) struct Reply {
     /// Calls are held back until the reply has ended, however long that takes.
     pub(crate) holds_calls: bool,
     pub(crate) truncation: Option<TruncationCheck>,
-    events: BoxStream<'static, Result<Sse, sse_stream::Error>>,
+    events: SseStream,
     decoder: Box<dyn Decoder>,
     queue: Queue,
     /// A failure that is reported once the queue is empty.
@@ -205,11 +206,7 @@ fn is_call(event: &ModelEvent) -> bool {
 ///
 /// The timeouts wait for bytes and not for events, so a server's keep-alive comments count as signs
 /// of life. The start timeout applies until `begun` is set, and the stall timeout after that.
-fn events(
-    response: Response,
-    http: &Http,
-    begun: Arc<AtomicBool>,
-) -> BoxStream<'static, Result<Sse, sse_stream::Error>> {
+fn events(response: Response, http: &Http, begun: Arc<AtomicBool>) -> SseStream {
     let start = http.start_timeout;
     let stall = http.stall_timeout;
     let chunks = stream::try_unfold((response, 0), move |(mut response, so_far)| {
@@ -227,5 +224,5 @@ fn events(
             Ok(Some((chunk, (response, so_far))))
         }
     });
-    SseByteStream::new(chunks).boxed()
+    split_pairs::rejoined(SseByteStream::new(chunks).boxed())
 }

@@ -6,6 +6,7 @@ use std::thread;
 
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
+use toolyard_core::support::json::parse_with_calls;
 
 use crate::output::print;
 
@@ -74,7 +75,7 @@ fn next_line(
         let text = text.trim_start_matches('\u{feff}').trim();
         if !text.is_empty() {
             let invalid = |error| format!("the line is not one JSON value: {error}");
-            return Ok(Some(serde_json::from_str(text).map_err(invalid)));
+            return Ok(Some(parse_with_calls(text).map_err(invalid)));
         }
     }
 }

@@ -119,3 +119,34 @@ fn a_reader_that_has_gone_ends_the_process_quietly() {
     let output = child.wait_with_output().unwrap();
     assert_eq!((output.status.code(), output.stderr), (Some(1), Vec::new()));
 }
+
+#[test]
+fn half_a_surrogate_pair_refuses_its_own_call_in_every_dialect() {
+    // `<` stands for the half. Python's `json.dumps` writes one as an escape, at either level.
+    let bad = json!({"file_path": "bad.txt", "content": "cut <"});
+    let good = json!({"file_path": "good.txt", "content": "whole"});
+    let escaped = bad.to_string().replace('<', r"\ud83d");
+    let block = |id, input| json!({"type": "tool_use", "id": id, "name": "Write", "input": input});
+    let chat = |id, text: &str| json!({"id": id, "function": {"name": "Write", "arguments": text}});
+    let item = |id, text: &str| json!({"type": "function_call", "call_id": id, "name": "Write", "arguments": text});
+    let part = |input| json!({"functionCall": {"name": "Write", "args": input}});
+    let free_form =
+        json!({"type": "custom_tool_call", "call_id": "a", "name": "Write", "input": "<"});
+    let good_text = good.to_string();
+    for (dialect, line) in [
+        ("anthropic", json!([{"type": "text", "text": "<"}, block("a", &bad), block("b", &good)])),
+        ("openai", json!({"tool_calls": [chat("a", &bad.to_string()), chat("b", &good_text)]})),
+        ("openai", json!({"tool_calls": [chat("a", &escaped), chat("b", &good_text)]})),
+        ("openai-responses", json!([item("a", &bad.to_string()), item("b", &good_text)])),
+        ("openai-responses", json!([free_form, item("b", &good_text)])),
+        ("gemini", json!({"role": "model", "parts": [part(&bad), part(&good)]})),
+    ] {
+        let place = Place::new();
+        let line = line.to_string().replace('<', r"\ud83d");
+        let mut command = place.command(&["exec", BYPASS, "--dialect", dialect]);
+        let answer = feed(&mut command, line.as_bytes()).stdout;
+        assert_eq!(answer.matches("half of a surrogate pair").count(), 1, "{line}: {answer}");
+        assert_eq!(place.read("good.txt"), "whole");
+        assert!(!place.path("bad.txt").exists(), "{line}");
+    }
+}

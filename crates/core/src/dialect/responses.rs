@@ -49,7 +49,9 @@ pub fn read_call(item: &Value, place: &str) -> Result<Option<ToolCall>, String> 
     }
     let id = required(item, "call_id", place)?;
     let name = required(item, "name", place)?;
-    let mut call = if is_free_form {
+    // `json::parse_with_calls` turns free-form input that must be refused into argument text.
+    let is_refused = item["input"].is_null() && item["arguments"].is_string();
+    let mut call = if is_free_form && !is_refused {
         ToolCall::new(id, name, json!({free_form_field(name): item["input"]}))
     } else if let Value::String(text) = &item["arguments"] {
         ToolCall::from_text(id, name, text)

@@ -2,6 +2,7 @@
 
 pub mod delta;
 pub mod diff;
+pub mod json;
 mod output_file;
 mod text;
 
@@ -9,8 +10,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use output_file::OutputFile;
 pub use text::{
-    clip, clip_bytes, clip_to_line, clip_with_mark, estimate_tokens, fair_share, first_chars,
-    head_and_tail, last_chars,
+    clip, clip_bytes, clip_to_line, clip_with_mark, ends_lines_with_cr, estimate_tokens,
+    fair_share, first_chars, head_and_tail, last_chars,
 };
 
 /// Locks a mutex even if a thread panicked while holding it. A tool's panic is caught, and must

@@ -90,6 +90,11 @@ pub fn estimate_tokens(text: &str) -> usize {
     ascii.div_ceil(4) + (text.len() - ascii).div_ceil(3)
 }
 
+/// A lone CR ends a line only in a file that has no LF, as classic Mac OS saved them.
+pub fn ends_lines_with_cr(text: &str) -> bool {
+    !text.contains('\n') && text.contains('\r')
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -262,3 +262,17 @@ async fn a_denial_in_the_wrong_field_holds_and_an_allow_does_not() {
         }
     }
 }
+
+#[tokio::test]
+async fn half_a_surrogate_pair_costs_no_denial_and_is_not_put_into_a_call() {
+    let reply = |fields| format!(r#"printf %s '{{"hookSpecificOutput": {{{fields}}}}}'"#);
+    let denial = r#""permissionDecision": "deny", "permissionDecisionReason": "No \ud83d""#;
+    let whole = denial.replace(r"\ud83d", "\u{fffd}");
+    let denied = format!("{:?}", before(&reply(denial)).await);
+    assert_eq!(denied, format!("{:?}", before(&reply(&whole)).await));
+    assert!(denied.contains("No \u{fffd}"), "{denied}");
+
+    // Input that is text is parsed by the pipeline, which refuses this.
+    let rewritten = before(&reply(r#""updatedInput": {"content": "\ud83d"}"#)).await;
+    assert_eq!(rewritten.input, Some(json!(r#"{"content":"\ud83d"}"#)));
+}

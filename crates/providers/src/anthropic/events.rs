@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
+use toolyard_core::support::json::parse_with_calls;
 use toolyard_core::wire::{ANTHROPIC_CALL_FIELDS, CUT_OFF_ARGUMENTS, Protocol};
 use toolyard_core::{Block, ModelEvent, StopReason, ToolCall, Usage};
 
@@ -27,7 +28,7 @@ struct OpenBlock {
 
 impl Decoder for Events {
     fn read(&mut self, data: &str, out: &mut Queue) -> Result<(), Failure> {
-        let mut event: Value = serde_json::from_str(data).map_err(Failure::protocol)?;
+        let mut event = parse_with_calls(data).map_err(Failure::protocol)?;
         let index = event["index"].as_u64().unwrap_or_default();
         match event["type"].as_str().unwrap_or_default() {
             "message_start" => self.update_usage(&event["message"]["usage"], out),

@@ -1,6 +1,7 @@
 //! Reads a streamed reply, whose chunks each hold a delta: more text, reasoning or calls.
 
 use serde_json::{Map, Value};
+use toolyard_core::support::json::parse_with_calls;
 use toolyard_core::wire::other_fields;
 use toolyard_core::{Block, ModelEvent, StopReason, Usage};
 
@@ -33,7 +34,7 @@ impl Decoder for Chunks {
             }
             return self.end(out);
         }
-        let chunk: Value = serde_json::from_str(data).map_err(Failure::protocol)?;
+        let chunk = parse_with_calls(data).map_err(Failure::protocol)?;
         let choice = &chunk["choices"][0];
         let fail = |error: &Value| {
             if choice["finish_reason"] == "error" {

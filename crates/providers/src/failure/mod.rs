@@ -83,7 +83,7 @@ impl Failure {
         headers: &HeaderMap,
         body: &str,
     ) -> Self {
-        let json: Value = serde_json::from_str(body).unwrap_or_default();
+        let json = toolyard_core::support::json::parse(body).unwrap_or_default();
         if status.is_success() {
             if json["error"].is_null() && json[0]["error"].is_null() {
                 return Self::protocol(format!("{url} did not stream. Check the base URL"));

@@ -1,6 +1,7 @@
 //! Reads a streamed reply, whose events each hold whole parts: text, thoughts or calls.
 
 use serde_json::{Value, json};
+use toolyard_core::support::json::parse_with_calls;
 use toolyard_core::wire::gemini::read_call;
 use toolyard_core::wire::{Protocol, other_fields};
 use toolyard_core::{Block, ModelEvent, StopReason, Usage};
@@ -39,7 +40,7 @@ impl Decoder for Events {
         if data == "[DONE]" {
             return self.end(out);
         }
-        let event: Value = serde_json::from_str(data).map_err(Failure::protocol)?;
+        let event = parse_with_calls(data).map_err(Failure::protocol)?;
         if !event["error"].is_null() || !event[0]["error"].is_null() {
             return Err(Failure::of_event(&event));
         }

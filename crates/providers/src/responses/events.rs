@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use serde_json::Value;
+use toolyard_core::support::json::parse_with_calls;
 use toolyard_core::wire::CUT_OFF_ARGUMENTS;
 use toolyard_core::{Block, ModelEvent, StopReason, Usage};
 
@@ -28,7 +29,7 @@ impl Decoder for Events {
         if data == "[DONE]" {
             return self.end(out);
         }
-        let event: Value = serde_json::from_str(data).map_err(Failure::protocol)?;
+        let event = parse_with_calls(data).map_err(Failure::protocol)?;
         let delta = event["delta"].as_str().unwrap_or_default();
         match event["type"].as_str().unwrap_or_default() {
             "response.output_text.delta" | "response.refusal.delta" => {

@@ -12,3 +12,4 @@ mod remedies;
 mod responses;
 mod server;
 mod settings;
+mod surrogates;

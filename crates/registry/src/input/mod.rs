@@ -21,7 +21,8 @@ pub(crate) fn check(
             shape::of(schema, schema)
         ))
     };
-    let mut input = parse(sent).map_err(|error| refuse(vec![problems::of_text(&error)]))?;
+    let text = sent.as_str().unwrap_or_default();
+    let mut input = parse(sent).map_err(|error| refuse(vec![problems::of_text(text, &error)]))?;
     coerce::fit(&mut input, schema, &[schema]);
     if validator.is_valid(&input) {
         return Ok(input);

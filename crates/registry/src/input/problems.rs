@@ -4,7 +4,7 @@ use jsonschema::error::ValidationErrorKind as Kind;
 use jsonschema::paths::LocationSegment;
 use jsonschema::{ValidationError, Validator};
 use serde_json::Value;
-use toolyard_core::support::clip_bytes;
+use toolyard_core::support::{clip_bytes, json};
 
 use super::{coerce, shape};
 use crate::nearest::nearest;
@@ -14,8 +14,15 @@ const MAX_PROBLEMS: usize = 30;
 const MAX_CHOICES: usize = 6;
 const MAX_QUOTED: usize = 80;
 
-pub(super) fn of_text(error: &serde_json::Error) -> String {
-    if error.is_eof() {
+pub(super) fn of_text(text: &str, error: &serde_json::Error) -> String {
+    if !error.is_eof()
+        && let Some(half) = json::first_half(text)
+    {
+        format!(
+            "The arguments hold `{half}`, which is half of a surrogate pair and not a character. \
+             Write the whole character, or leave it out."
+        )
+    } else if error.is_eof() {
         "The arguments are cut off before the JSON ends. Send them again in full; if they are \
          long, split the work into smaller calls."
             .into()

@@ -41,7 +41,7 @@ pub(crate) async fn read(stream: &mut (impl AsyncBufRead + Unpin)) -> io::Result
     }
     let mut body = vec![0; length];
     stream.read_exact(&mut body).await?;
-    Ok(serde_json::from_slice(&body)?)
+    Ok(toolyard_core::support::json::parse(body)?)
 }
 
 #[cfg(test)]
@@ -58,6 +58,12 @@ mod tests {
     async fn a_message_is_found_after_stray_lines() {
         let bytes = [b"starting\n\n".to_vec(), encode(json!({"result": "日本"}))].concat();
         assert_eq!(outcome(&bytes).await, Ok(json!({"jsonrpc": "2.0", "result": "日本"})));
+    }
+
+    #[tokio::test]
+    async fn half_a_surrogate_pair_costs_one_character() {
+        let message = outcome(b"Content-Length: 10\r\n\r\n\"a\\ud83db\"").await;
+        assert_eq!(message, Ok(json!("a\u{fffd}b")));
     }
 
     #[tokio::test]

@@ -67,7 +67,7 @@ impl Service {
             .await?
             .ok_or("the service's reply is over 4 MiB")?;
         let json = body.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&body);
-        Ok(serde_json::from_slice(json)
+        Ok(toolyard_core::support::json::parse(json)
             .map_err(|error| format!("the service's reply is not JSON ({error})"))?)
     }
 
@@ -78,7 +78,7 @@ impl Service {
             seconds.and_then(|text| text.trim().parse().ok()).map(Duration::from_secs);
 
         let body = read_body(response, MAX_REPLY_BYTES).await.ok().flatten().unwrap_or_default();
-        let body: Value = serde_json::from_slice(&body).unwrap_or_default();
+        let body = toolyard_core::support::json::parse(body).unwrap_or_default();
         let error = &body["error"];
         let places = [&error["code"], &error["detail"], &error["message"], error];
         let mut said = places.into_iter().filter_map(Value::as_str).collect::<Vec<_>>().join(": ");

@@ -9,7 +9,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::{mpsc, oneshot};
 use toolyard_core::ToolError;
-use toolyard_core::support::lock;
+use toolyard_core::support::{json, lock};
 
 const MAX_MESSAGE_BYTES: u64 = 128 << 20;
 
@@ -118,16 +118,6 @@ async fn read(output: &mut BufReader<ChildStdout>) -> Option<Value> {
     }
 }
 
-/// JavaScript strings may hold half a surrogate pair, which serde_json refuses.
-fn parse(mut bytes: Vec<u8>) -> Value {
-    serde_json::from_slice(&bytes).unwrap_or_else(|_| {
-        let mut at = 0;
-        while let Some(escape) = bytes.get_mut(at..at + 6) {
-            if let [b'\\', b'u', b'd' | b'D', b'8'..=b'f', ..] = escape {
-                escape.copy_from_slice(br"\ufffd");
-            }
-            at += if escape[0] == b'\\' { 2 } else { 1 };
-        }
-        serde_json::from_str(&String::from_utf8_lossy(&bytes)).unwrap_or_default()
-    })
+fn parse(bytes: Vec<u8>) -> Value {
+    json::parse(String::from_utf8_lossy(&bytes).as_bytes()).unwrap_or_default()
 }
