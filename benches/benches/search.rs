@@ -101,7 +101,15 @@ impl Bench {
             theirs.entry(PathBuf::from(path)).or_default().push((path, line));
         }
         let theirs: Vec<_> = theirs.into_values().flatten().collect();
-        let ours = self.call("Grep", input)?.hits;
+        let mut ours = Vec::new();
+        loop {
+            input["offset"] = ours.len().into();
+            let page = self.call("Grep", input.clone())?;
+            ours.extend(page.hits);
+            if !page.has_more {
+                break;
+            }
+        }
         for (hit, &(path, line)) in ours.iter().zip(&theirs) {
             let number =
                 format!("{}{}", hit.line.unwrap_or(0), if hit.is_context { '-' } else { ':' });

@@ -67,18 +67,21 @@ impl SearchOutput {
     }
 
     pub(crate) fn into_reply(self, style: Style) -> Reply<Self> {
-        let mut lines = Vec::with_capacity(self.hits.len());
+        let mut text = String::new();
         for (index, hit) in self.hits.iter().enumerate() {
             if style.separators && index > 0 && !hit.follows(&self.hits[index - 1]) {
-                lines.push("--".to_owned());
+                text += "--\n";
             }
-            lines.push(hit.render(style));
+            text.extend([&hit.render(style), "\n"]);
         }
-        if !lines.is_empty() && !self.notes.is_empty() {
-            lines.push(String::new());
+        if !text.is_empty() && !self.notes.is_empty() {
+            text.push('\n');
         }
-        lines.extend(self.notes.iter().cloned());
-        Reply::new(self).with_text(lines.join("\n"))
+        for note in &self.notes {
+            text.extend([note, "\n"]);
+        }
+        text.pop();
+        Reply::new(self).with_text(text)
     }
 
     /// One line for a UI.

@@ -23,6 +23,7 @@ mod found;
 mod glob;
 mod grep;
 mod ignores;
+mod names;
 mod page;
 mod root;
 mod tally;

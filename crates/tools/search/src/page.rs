@@ -22,18 +22,22 @@ pub(crate) struct FileHits {
     pub(crate) len: usize,
     /// Their `path` is filled in later, for those that are shown.
     pub(crate) hits: Vec<Hit>,
+    /// The length of the texts in `hits`.
+    pub(crate) text_bytes: usize,
     /// The search stopped at a NUL byte, having found nothing before it.
     pub(crate) is_binary: bool,
 }
 
 impl From<Hit> for FileHits {
     fn from(hit: Hit) -> Self {
-        Self { len: 1, hits: vec![hit], is_binary: false }
+        Self { len: 1, hits: vec![hit], ..Self::default() }
     }
 }
 
 pub(crate) struct Page {
     range: Range<usize>,
+    /// The page ends early once its paths and texts are longer than this.
+    max_bytes: usize,
     full: AtomicBool,
     kept: Mutex<Kept>,
 }
@@ -42,12 +46,13 @@ pub(crate) struct Page {
 struct Kept {
     files: BTreeMap<(Age, PathBuf), FileHits>,
     len: usize,
+    text_bytes: usize,
 }
 
 impl Page {
-    pub(crate) fn new(offset: usize, limit: usize) -> Self {
+    pub(crate) fn new(offset: usize, limit: usize, max_bytes: usize) -> Self {
         let range = offset..offset.saturating_add(limit);
-        Self { range, full: AtomicBool::new(false), kept: Mutex::default() }
+        Self { range, max_bytes, full: AtomicBool::new(false), kept: Mutex::default() }
     }
 
     /// How many results fill the page and show whether there are more.
@@ -65,14 +70,21 @@ impl Page {
         !self.is_full() || lock(&self.kept).files.keys().next_back().is_none_or(beats)
     }
 
-    pub(crate) fn add(&self, age: Age, path: &Path, file: FileHits) {
+    pub(crate) fn add(&self, age: Age, path: &Path, mut file: FileHits) {
         let kept = &mut *lock(&self.kept);
+        if kept.text_bytes > self.max_bytes {
+            // Its results are only counted, and it is read again if they reach the page.
+            file = FileHits { len: file.len, ..FileHits::default() };
+        }
+        kept.text_bytes += file.text_bytes;
         kept.len += file.len;
         kept.files.insert((age, path.to_owned()), file);
         while let Some(last) = kept.files.last_entry()
             && kept.len - last.get().len >= self.needed()
         {
-            kept.len -= last.remove().len;
+            let dropped = last.remove();
+            kept.len -= dropped.len;
+            kept.text_bytes -= dropped.text_bytes;
         }
         self.full.store(kept.len >= self.needed(), Ordering::Relaxed);
     }
@@ -90,6 +102,7 @@ impl Page {
     ) -> Vec<Hit> {
         let mut page = Vec::new();
         let mut position = 0;
+        let mut bytes = 0;
         for ((_, path), mut file) in std::mem::take(&mut lock(&self.kept).files) {
             let within = |bound: usize| bound.saturating_sub(position).min(file.len);
             let wanted = within(self.range.start)..within(self.range.end);
@@ -103,7 +116,13 @@ impl Page {
                 file.hits.drain(wanted).collect()
             };
             let shown = show(&path);
-            page.extend(hits.into_iter().map(|hit| Hit { path: shown.clone(), ..hit }));
+            for hit in hits {
+                bytes += shown.len() + hit.text.as_ref().map_or(0, String::len);
+                page.push(Hit { path: shown.clone(), ..hit });
+                if bytes > self.max_bytes {
+                    return page;
+                }
+            }
         }
         page
     }

@@ -3,17 +3,14 @@
 use std::borrow::Cow;
 use std::cell::OnceCell;
 
+pub(crate) use toolyard_core::support::ends_lines_with_cr;
+
 /// Text whose line endings are all LF, and optionally whose quotes are all straight.
 pub(crate) struct Folded<'a> {
     pub(crate) text: Cow<'a, str>,
     /// From each folded offset on, how many bytes longer the original is.
     shifts: Vec<(usize, usize)>,
     line_ends: OnceCell<Vec<usize>>,
-}
-
-/// A lone CR ends a line only in a file that has no LF, as classic Mac OS saved them.
-pub(crate) fn ends_lines_with_cr(text: &str) -> bool {
-    !text.contains('\n') && text.contains('\r')
 }
 
 pub(crate) fn straighten(character: char) -> char {

@@ -5,16 +5,15 @@ mod pattern;
 use std::path::Path;
 use std::time::Duration;
 
-use globset::GlobSet;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 use toolyard_core::{Context, Prepared, Reply, Tool, ToolError, async_trait};
 
 use self::pattern::Pattern;
-pub(crate) use self::pattern::with_literal_brackets;
 use crate::files::Files;
 use crate::found::Style;
+use crate::names::{Globs, as_stored};
 use crate::page::Page;
 use crate::root::Root;
 use crate::tally::Counter;
@@ -107,15 +106,22 @@ impl Tool for Glob {
         cx.make_absolute(input, "path");
     }
 
-    async fn prepare(&self, input: &GlobInput, _: &Context) -> Result<Prepared, ToolError> {
-        Ok(Root::declare(input.parse()?.base))
+    async fn prepare(&self, input: &GlobInput, cx: &Context) -> Result<Prepared, ToolError> {
+        let input = input.clone();
+        cx.blocking(move |cx| {
+            let mut pattern = input.parse()?;
+            pattern.base = as_stored(&pattern.base, cx);
+            Ok(Root::declare(&pattern.base).with_payload(pattern))
+        })
+        .await
     }
 
     async fn call(&self, input: GlobInput, cx: Context) -> Result<Reply<SearchOutput>, ToolError> {
-        let pattern = input.parse()?;
         let limit = self.max_results;
-        let base = pattern.base.clone();
-        let found = self.settings.run(&cx, base, move |walk| list(&walk, &input, pattern, limit));
+        let base = cx.payload::<Pattern>()?.base.clone();
+        let prepared = cx.clone();
+        let search = move |walk| list(&walk, &input, prepared.payload()?, limit);
+        let found = self.settings.run(&cx, base, search);
         Ok(found.await?.into_reply(Style::default()))
     }
 
@@ -132,7 +138,7 @@ impl Tool for Glob {
 fn list(
     walk: &Walk,
     input: &GlobInput,
-    pattern: Pattern,
+    pattern: &Pattern,
     limit: usize,
 ) -> Result<SearchOutput, ToolError> {
     let root = &walk.root;
@@ -154,9 +160,15 @@ fn list(
             )));
         }
     };
-    let page = &Page::new(0, limit);
+    let page = &Page::new(0, limit, usize::MAX);
     let total = &Counter::default();
-    walk.visit(pattern.reach, || Lister { walk, glob, page, total, files: Files::default() });
+    walk.visit(pattern.reach.clone(), || Lister {
+        walk,
+        glob,
+        page,
+        total,
+        files: Files::default(),
+    });
 
     let hits = page.take(|path| root.show(path), |_, _| Vec::new());
     let mut found = SearchOutput { hits, has_more: page.is_full(), notes: Vec::new() };
@@ -180,7 +192,7 @@ fn list(
 
 struct Lister<'a> {
     walk: &'a Walk,
-    glob: &'a GlobSet,
+    glob: &'a Globs,
     page: &'a Page,
     total: &'a Counter,
     files: Files,
@@ -188,7 +200,7 @@ struct Lister<'a> {
 
 impl Lister<'_> {
     fn fits(&self, path: &Path) -> bool {
-        self.glob.is_match(self.walk.root.relative(path)) && !self.walk.root.hides(path, false)
+        self.glob.matches(self.walk.root.relative(path)) && !self.walk.root.hides(path, false)
     }
 
     fn add(&mut self, path: &Path) {

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use globset::{GlobBuilder, GlobSet};
 use toolyard_core::ToolError;
 
+use crate::names::{Globs, spellings};
 use crate::walk::Reach;
 
 const SPECIAL: [char; 5] = ['*', '?', '[', '{', '\\'];
@@ -13,7 +13,7 @@ pub(super) struct Pattern {
     /// `path` and the pattern's literal start. Permission is asked for this.
     pub(super) base: PathBuf,
     /// For paths relative to `base`; `None` if the whole pattern is literal.
-    pub(super) rest: Option<GlobSet>,
+    pub(super) rest: Option<Globs>,
     pub(super) reach: Reach,
 }
 
@@ -52,13 +52,7 @@ impl Pattern {
     }
 }
 
-/// The second reading of a glob such as `app/[id]/*`: web frameworks give folders such names.
-pub(crate) fn with_literal_brackets(glob: &str) -> Option<String> {
-    let is_escaped = glob.contains("[[]") || glob.contains('\\');
-    (glob.contains('[') && !is_escaped).then(|| glob.replace('[', "[[]"))
-}
-
-fn compile(rest: &str) -> Result<GlobSet, ToolError> {
+fn compile(rest: &str) -> Result<Globs, ToolError> {
     // globset would read `**.rs` as `*.rs`.
     let crossing = |part: &str| match part.strip_prefix("**") {
         Some(tail) if !tail.is_empty() && !tail.starts_with([',', '}']) => format!("**/*{tail}"),
@@ -66,14 +60,10 @@ fn compile(rest: &str) -> Result<GlobSet, ToolError> {
     };
     let parts = rest.split('/').filter(|part| !matches!(*part, "" | "."));
     let rest = parts.map(crossing).collect::<Vec<_>>().join("/");
-    let build =
-        |glob: &str| GlobBuilder::new(glob).literal_separator(true).empty_alternates(true).build();
-    let literal = with_literal_brackets(&rest).and_then(|glob| build(&glob).ok());
-    build(&rest).and_then(|glob| GlobSet::new([glob].into_iter().chain(literal))).map_err(|error| {
+    Globs::new([rest]).map_err(|why| {
         ToolError::invalid(format!(
-            "`pattern` is not a valid glob: {}. To match a special character, put it in brackets, \
-             as in `[[]`.",
-            error.kind()
+            "`pattern` is not a valid glob: {why}. To match a special character, put it in \
+             brackets, as in `[[]`."
         ))
     })
 }
@@ -84,6 +74,6 @@ fn reach(rest: &str) -> Reach {
     let literal = |name: &&str| !matches!(*name, "" | ".") && !name.contains(SPECIAL);
     Reach {
         depth: (!rest.contains("**")).then(|| rest.split('/').count()),
-        named: names.filter(literal).map(str::to_owned).collect(),
+        named: names.filter(literal).flat_map(spellings).collect(),
     }
 }

@@ -18,6 +18,8 @@ use crate::page::FileHits;
 /// A longer line is shown as a window of this many characters.
 const WINDOW: usize = 500;
 const SHOWN_BEFORE_MATCH: usize = 200;
+/// The most text on a page. No file needs to keep more.
+pub(super) const MAX_PAGE_BYTES: usize = 8 << 20;
 
 pub(super) struct Collector<'a> {
     input: &'a GrepInput,
@@ -48,14 +50,15 @@ impl<'a> Collector<'a> {
 
     /// Adds one result. `focus` gives the place of the match in a long line.
     fn add(&mut self, number: Option<u64>, line: &[u8], context: bool, focus: impl Fn() -> usize) {
-        if self.keep.contains(&self.results.len) {
+        if self.keep.contains(&self.results.len) && self.results.text_bytes <= MAX_PAGE_BYTES {
             let line = without_ending(line);
             let focus = if line.len() > WINDOW { focus().min(line.len()) } else { 0 };
             let text = self.decode(line);
-            let text = Some(window(&text, self.decode(&line[..focus]).len()));
+            let text = window(&text, self.decode(&line[..focus]).len());
+            self.results.text_bytes += text.len();
             self.results.hits.push(Hit {
                 line: number,
-                text,
+                text: Some(text),
                 is_context: context,
                 ..Hit::default()
             });

@@ -2,18 +2,24 @@
 
 use std::path::Path;
 
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use ignore::types::{Types, TypesBuilder};
 use toolyard_core::ToolError;
 
 use super::GrepInput;
-use crate::glob::with_literal_brackets;
+use crate::names::Globs;
 use crate::root::Root;
 
 pub(super) struct Filter {
-    include: Gitignore,
-    exclude: Gitignore,
+    include: Selection,
+    exclude: Selection,
     types: Types,
+}
+
+/// Globs that are read as the lines of a `.gitignore` are.
+struct Selection {
+    is_empty: bool,
+    files: Globs,
+    folders: Globs,
 }
 
 impl Filter {
@@ -28,21 +34,19 @@ impl Filter {
     }
 
     pub(super) fn enters(&self, root: &Root, folder: &Path) -> bool {
-        folder == root.path || !fits(&self.exclude, root, folder, true)
+        folder == root.path || !fits(&self.exclude.folders, root, folder)
     }
 
     pub(super) fn passes(&self, root: &Root, file: &Path) -> bool {
         !self.types.matched(file, false).is_ignore()
-            && (self.include.is_empty() || fits(&self.include, root, file, false))
-            && !fits(&self.exclude, root, file, false)
+            && (self.include.is_empty || fits(&self.include.files, root, file))
+            && !fits(&self.exclude.files, root, file)
     }
 }
 
 /// Models write a glob from `path`, from the working directory or in full; each is accepted.
-fn fits(globs: &Gitignore, root: &Root, path: &Path, is_dir: bool) -> bool {
-    let from = |start: &Path| {
-        path.strip_prefix(start).is_ok_and(|rest| globs.matched(rest, is_dir).is_ignore())
-    };
+fn fits(globs: &Globs, root: &Root, path: &Path) -> bool {
+    let from = |start: &Path| path.strip_prefix(start).is_ok_and(|rest| globs.matches(rest));
     !globs.is_empty()
         && (from(&root.path) || root.path != root.cwd && from(&root.cwd) || from(Path::new("/")))
 }
@@ -60,24 +64,35 @@ fn split(globs: &str) -> Vec<&str> {
     if is_list { parts } else { vec![globs] }
 }
 
-fn compile<'a>(globs: impl Iterator<Item = &'a str>) -> Result<Gitignore, ToolError> {
-    let invalid = |error| {
-        ToolError::invalid(format!("`glob` is not valid: {error}. Write it like `*.{{ts,tsx}}`."))
+fn compile<'a>(globs: impl Iterator<Item = &'a str>) -> Result<Selection, ToolError> {
+    let invalid = |why| {
+        ToolError::invalid(format!("`glob` is not valid: {why}. Write it like `*.{{ts,tsx}}`."))
     };
-    let mut builder = GitignoreBuilder::new(".");
-    builder.allow_unclosed_class(false);
-    for glob in globs {
-        let line = match glob.as_bytes() {
-            [b'.', b'/', ..] => glob[1..].to_owned(),
-            [b'#', ..] => format!("\\{glob}"),
-            _ => glob.to_owned(),
-        };
-        builder.add_line(None, &line).map_err(invalid)?;
-        if let Some(literal) = with_literal_brackets(&line) {
-            builder.add_line(None, &literal).map_err(invalid)?;
+    let mut files = Vec::new();
+    let mut folders = Vec::new();
+    for glob in globs.map(str::trim_end).filter(|glob| !glob.is_empty()) {
+        match glob.strip_suffix('/') {
+            Some(folder) => folders.push(from_the_start(folder)),
+            None => {
+                files.push(from_the_start(glob));
+                folders.push(from_the_start(glob));
+            }
         }
     }
-    builder.build().map_err(invalid)
+    Ok(Selection {
+        is_empty: folders.is_empty(),
+        files: Globs::new(files).map_err(invalid)?,
+        folders: Globs::new(folders).map_err(invalid)?,
+    })
+}
+
+/// A glob for whole relative paths. One without a slash matches a name at any depth.
+fn from_the_start(glob: &str) -> String {
+    match glob.strip_prefix("./").or(glob.strip_prefix('/')) {
+        Some(anchored) => anchored.to_owned(),
+        None if glob.contains('/') => glob.to_owned(),
+        None => format!("**/{glob}"),
+    }
 }
 
 fn file_type(given: &str) -> Result<Types, ToolError> {

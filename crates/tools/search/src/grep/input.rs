@@ -6,8 +6,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 const DEFAULT_LIMIT: usize = 250;
-/// Even "all" has to fit in memory.
-const MAX_LIMIT: usize = 1_000_000;
+/// Even "all" has to fit in memory, where a result takes about a kilobyte besides its text.
+const MAX_LIMIT: usize = 50_000;
+const MAX_CONTEXT: usize = 1_000_000;
 
 /// The arguments of [`Grep`](super::Grep).
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -46,7 +47,7 @@ pub struct GrepInput {
     context: Option<usize>,
     /// Let a match span lines; `.` then matches a line break too.
     pub(super) multiline: Option<bool>,
-    /// The most files or lines to give. Default: 250; 0 for all.
+    /// The most files or lines to give. Default: 250; 0 for as many as fit.
     head_limit: Option<usize>,
     /// How many files or lines to skip first.
     offset: Option<usize>,
@@ -65,6 +66,17 @@ impl GrepInput {
         self.path.as_deref().filter(|path| !path.is_empty()).unwrap_or(".").into()
     }
 
+    /// A search of the same files for the first one that matches `pattern`.
+    pub(super) fn first_file_with(&self, pattern: &str) -> Self {
+        Self {
+            pattern: pattern.to_owned(),
+            output_mode: None,
+            head_limit: Some(1),
+            offset: None,
+            ..self.clone()
+        }
+    }
+
     pub(super) fn mode(&self) -> Mode {
         self.output_mode.unwrap_or(Mode::FilesWithMatches)
     }
@@ -72,7 +84,7 @@ impl GrepInput {
     /// The lines to show before and after a match.
     pub(super) fn context(&self) -> (usize, usize) {
         let lines = |own: Option<usize>| match self.mode() {
-            Mode::Content => own.or(self.around).or(self.context).unwrap_or(0).min(MAX_LIMIT),
+            Mode::Content => own.or(self.around).or(self.context).unwrap_or(0).min(MAX_CONTEXT),
             _ => 0,
         };
         (lines(self.before), lines(self.after))

@@ -2,14 +2,17 @@
 
 mod collect;
 mod filter;
+mod forms;
 mod input;
 mod regex;
 mod scan;
 mod search;
 mod source;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
+use grep_regex::RegexMatcher;
 use serde_json::Value;
 use toolyard_core::{Context, Prepared, Reply, Tool, ToolError, async_trait};
 
@@ -17,6 +20,7 @@ use self::filter::Filter;
 use self::search::Search;
 use crate::SearchOutput;
 use crate::found::Style;
+use crate::names::as_stored;
 use crate::root::Root;
 use crate::walk::Settings;
 
@@ -26,6 +30,13 @@ pub use input::GrepInput;
 #[derive(Clone, Debug, Default)]
 pub struct Grep {
     settings: Settings,
+}
+
+/// What `prepare` works out for `call`.
+struct Plan {
+    root: PathBuf,
+    matcher: RegexMatcher,
+    filter: Filter,
 }
 
 impl Grep {
@@ -79,9 +90,11 @@ impl Tool for Grep {
     /// Compiles everything here, so that nobody is asked to approve a search that cannot run.
     async fn prepare(&self, input: &GrepInput, cx: &Context) -> Result<Prepared, ToolError> {
         let input = input.clone();
-        cx.blocking(move |_| {
-            let compiled = (regex::compile(&input)?, Filter::new(&input)?);
-            Ok(Root::declare(input.root()).with_payload(compiled))
+        cx.blocking(move |cx| {
+            let root = as_stored(&input.root(), cx);
+            let matcher = regex::compile(&input)?;
+            let filter = Filter::new(&input)?;
+            Ok(Root::declare(&root).with_payload(Plan { root, matcher, filter }))
         })
         .await
     }
@@ -92,8 +105,8 @@ impl Tool for Grep {
             separators: input.context() != (0, 0),
         };
         let prepared = cx.clone();
-        let found = self.settings.run(&cx, input.root(), move |walk| {
-            let (matcher, filter) = prepared.payload()?;
+        let found = self.settings.run(&cx, cx.payload::<Plan>()?.root.clone(), move |walk| {
+            let Plan { matcher, filter, .. } = prepared.payload()?;
             Search::new(&walk, &input, matcher, filter).run()
         });
         Ok(found.await?.into_reply(style))

@@ -5,10 +5,12 @@ use std::path::Path;
 use grep_regex::RegexMatcher;
 use toolyard_core::ToolError;
 
-use super::GrepInput;
+use super::collect::MAX_PAGE_BYTES;
 use super::filter::Filter;
+use super::forms::other_forms;
 use super::input::Mode;
-use super::scan::Scanner;
+use super::scan::{LargeBuffer, Scanner};
+use super::{GrepInput, regex};
 use crate::found::counted;
 use crate::page::{AGELESS, Age, Page};
 use crate::tally::Counter;
@@ -24,6 +26,7 @@ pub(super) struct Search<'a> {
     matcher: &'a RegexMatcher,
     filter: &'a Filter,
     page: Page,
+    large: LargeBuffer,
     searched: Counter,
     binary: Counter,
 }
@@ -35,13 +38,14 @@ impl<'a> Search<'a> {
         matcher: &'a RegexMatcher,
         filter: &'a Filter,
     ) -> Self {
-        let page = Page::new(input.offset(), input.limit());
+        let page = Page::new(input.offset(), input.limit(), MAX_PAGE_BYTES);
         Self {
             walk,
             input,
             matcher,
             filter,
             page,
+            large: LargeBuffer::new(input),
             searched: Counter::default(),
             binary: Counter::default(),
         }
@@ -50,8 +54,33 @@ impl<'a> Search<'a> {
     pub(super) fn run(&self) -> Result<SearchOutput, ToolError> {
         let root = &self.walk.root;
         let is_folder = root.is_folder()?.ok_or_else(|| ToolError::failed(root.missing()))?;
-        let worker =
-            || Worker { search: self, scanner: Scanner::new(self.walk, self.input, self.matcher) };
+        let (hits, total) = self.find(is_folder);
+        let offset = self.input.offset();
+        let next = offset.saturating_add(hits.len());
+        let has_more = next < total;
+        let noun = if self.input.mode() == Mode::Content { "line" } else { "file" };
+        let mut notes = Vec::new();
+        if has_more {
+            let shown = counted(hits.len(), noun);
+            notes.push(format!(
+                "Cut after {shown}. Set offset={next} for more, or narrow the search."
+            ));
+        } else if hits.is_empty() && total > 0 {
+            let total = counted(total, noun);
+            notes.push(format!("`offset` {offset} is past the end: the search gives {total}."));
+        }
+        self.walk.conclude(SearchOutput { hits, has_more, notes }, || {
+            self.why_nothing(is_folder) + &self.other_form_hint(is_folder).unwrap_or_default()
+        })
+    }
+
+    /// The page's hits, and how many results there are at least.
+    fn find(&self, is_folder: bool) -> (Vec<Hit>, usize) {
+        let root = &self.walk.root;
+        let worker = || {
+            let scanner = Scanner::new(self.walk, self.input, self.matcher, &self.large);
+            Worker { search: self, scanner }
+        };
         let mut own = worker();
         if is_folder {
             self.walk.visit(Reach::default(), worker);
@@ -61,25 +90,20 @@ impl<'a> Search<'a> {
         let rescan = |path: &Path, range: std::ops::Range<usize>| {
             own.scanner.scan(path, range.clone(), range.end).hits
         };
-        let hits = self.page.take(|path| root.show(path), rescan);
-        let notes = Vec::from_iter(self.paging_note(hits.len()));
-        let found = SearchOutput { hits, has_more: self.page.is_full(), notes };
-        self.walk.conclude(found, || self.why_nothing(is_folder))
+        (self.page.take(|path| root.show(path), rescan), self.page.len())
     }
 
-    fn paging_note(&self, shown: usize) -> Option<String> {
-        let noun = if self.input.mode() == Mode::Content { "line" } else { "file" };
-        let offset = self.input.offset();
-        if self.page.is_full() {
-            let shown = counted(shown, noun);
-            let next = offset + self.input.limit();
-            return Some(format!(
-                "Cut after {shown}. Set offset={next} for more, or narrow the search."
-            ));
-        }
-        let total = self.page.len();
-        (shown == 0 && total > 0).then(|| {
-            format!("`offset` {offset} is past the end: the search gives {}.", counted(total, noun))
+    /// Searches again for text that looks like the pattern, but is in another Unicode form.
+    fn other_form_hint(&self, is_folder: bool) -> Option<String> {
+        other_forms(&self.input.pattern).into_iter().find_map(|(name, pattern)| {
+            let input = self.input.first_file_with(&pattern);
+            let matcher = regex::compile(&input).ok()?;
+            let (hits, _) = Search::new(self.walk, &input, &matcher, self.filter).find(is_folder);
+            Some(format!(
+                "\nThe text is in {} in another Unicode form ({name}). To find that, use the \
+                 pattern `{pattern}`.",
+                hits.first()?.path
+            ))
         })
     }
 

@@ -2,6 +2,7 @@
 
 use std::io::{self, Read};
 
+use toolyard_core::support::ends_lines_with_cr;
 use toolyard_media::{Decoder, Encoding, Kind, SNIFF_LEN, sniff};
 
 use crate::walk::Walk;
@@ -41,6 +42,32 @@ pub(super) fn non_utf8_encoding(text: &[u8]) -> Option<Encoding> {
     match sniff(text) {
         Kind::Text { encoding, .. } if encoding.name() != Encoding::UTF_8.name() => Some(encoding),
         _ => None,
+    }
+}
+
+/// Whether CR ends this file's lines. Read decides that in the same way, from the same start.
+pub(super) fn has_cr_lines(start: &[u8], is_whole: bool, encoding: Option<Encoding>) -> bool {
+    // Most files are settled here, without decoding.
+    if encoding.is_none() && start.contains(&b'\n') || !start.contains(&b'\r') {
+        return false;
+    }
+    let text = encoding.unwrap_or(Encoding::UTF_8).decode(start);
+    // A CR at the very end of a start may be half of a CRLF.
+    ends_lines_with_cr(if is_whole { &text } else { text.trim_end_matches('\r') })
+}
+
+/// Gives LF for each CR.
+pub(super) struct CrAsLf<R>(pub(super) R);
+
+impl<R: Read> Read for CrAsLf<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let len = self.0.read(buffer)?;
+        for byte in &mut buffer[..len] {
+            if *byte == b'\r' {
+                *byte = b'\n';
+            }
+        }
+        Ok(len)
     }
 }
 

@@ -52,6 +52,21 @@ fn a_file_as_windows_saves_it_matches_like_a_clean_one() {
 }
 
 #[test]
+fn cr_ends_a_line_only_in_a_file_without_lf() {
+    let utf16 = "\u{feff}a\rcafé\rb".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for saved in ["a\rcafé\rb".into(), b"a\rcaf\xe9\rb\r".to_vec(), utf16] {
+        let project = Project::new(&[]);
+        project.write("f", saved, 0);
+        assert_eq!(project.lines("^caf", json!({"-C": 1})), "f-1-a\nf:2:café\nf-3-b");
+        assert_eq!(project.lines(r"é\nb", json!({"multiline": true})), "f:2:café\nf:3:b");
+    }
+    let long = format!("{}x\r", "filler\r".repeat(20_000));
+    let late_crlf = format!("{}\r\nx\r\n", "y".repeat(64 * 1024 - 1));
+    let project = Project::new(&[("late", &late_crlf), ("long", &long), ("mixed", "a\rx\n")]);
+    assert_eq!(project.lines("x", json!({})), "late:2:x\nlong:20001:x\nmixed:1:a\u{fffd}x");
+}
+
+#[test]
 fn a_large_utf16_file_is_searched_to_its_end() {
     let text = format!("\u{feff}{}last 日", "filler\n".repeat(20_000));
     let project = Project::new(&[]);
@@ -88,6 +103,7 @@ fn globs_and_types_narrow_the_search() {
         (json!({"glob": "*.md, *.py"}), "my docs/b.md\nsrc/c.py"),
         (json!({"glob": "my docs/*"}), "my docs/b.md"),
         (json!({"glob": "*.rs !src"}), "a.rs"),
+        (json!({"glob": "*.rs !deep/ !a.rs/"}), "a.rs"),
         (json!({"glob": "deep/*", "path": "src"}), "src/deep/d.rs"),
         (json!({"glob": "src/*.py", "path": "src"}), "src/c.py"),
         (json!({"glob": in_full}), "src/c.py"),

@@ -5,4 +5,5 @@ mod glob;
 mod grep;
 mod paging;
 mod project;
+mod unicode;
 mod walking;
