@@ -1,5 +1,6 @@
 mod devtools;
 mod events;
+mod formulas;
 mod gate;
 mod input;
 mod launch;

@@ -178,7 +178,7 @@ impl Page {
         let nodes = tree["nodes"].as_array().map(Vec::as_slice).unwrap_or_default();
         Ok(format!(
             "URL: {url}\n{}",
-            snapshot::outline(nodes, &snapshot::clickable(&dom), document, &mut self.references)
+            snapshot::outline(nodes, &dom, document, &mut self.references)
         ))
     }
 

@@ -58,7 +58,7 @@ impl References {
 }
 
 /// The nodes of a DOM snapshot that respond to clicks. An accessibility tree does not say that of a plain `<div>`.
-pub(super) fn clickable(dom: &Value) -> HashSet<u64> {
+fn clickable(dom: &Value) -> HashSet<u64> {
     let nodes = &dom["documents"][0]["nodes"];
     let indices = nodes["isClickable"]["index"].as_array().into_iter().flatten();
     indices.filter_map(|index| nodes["backendNodeId"][index.as_u64()? as usize].as_u64()).collect()
@@ -66,13 +66,15 @@ pub(super) fn clickable(dom: &Value) -> HashSet<u64> {
 
 pub(super) fn outline(
     nodes: &[Value],
-    clickable: &HashSet<u64>,
+    dom: &Value,
     document: u64,
     references: &mut References,
 ) -> String {
     if std::mem::replace(&mut references.document, document) != document {
         references.by_node.clear();
     }
+    let clickable = clickable(dom);
+    let formulas = super::formulas::of(dom);
     let mut unvisited: HashMap<_, _> =
         nodes.iter().map(|node| (text(&node["nodeId"]), node)).collect();
     let mut pending: Vec<_> = nodes.first().map(|root| (root, 0, "")).into_iter().collect();
@@ -86,6 +88,12 @@ pub(super) fn outline(
                 || property(node, "focusable") == true
                 || id.is_some_and(|id| clickable.contains(&id)));
         let indent = "  ".repeat(depth.min(MAX_INDENT));
+        if let Some(tex) = id.and_then(|id| formulas.get(&id))
+            && node["ignored"] != true
+        {
+            lines.push(format!("{indent}math {}", quoted(tex)));
+            continue;
+        }
         match role {
             _ if node["ignored"] == true || UNSEEN.contains(&role) && !is_control => {}
             "InlineTextBox" | "ListMarker" => continue,

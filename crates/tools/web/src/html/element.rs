@@ -13,7 +13,8 @@ pub(super) enum Role {
     Main,
     Heading(usize),
     Wrapped(&'static str),
-    Superscript,
+    /// Raised or lowered text, with its mark.
+    Script(char),
     Code,
     /// With its language.
     Preformatted(String),
@@ -57,7 +58,8 @@ impl Role {
             "b" | "strong" => Self::Wrapped("**"),
             "i" | "em" => Self::Wrapped("*"),
             "s" | "del" | "strike" => Self::Wrapped("~~"),
-            "sup" => Self::Superscript,
+            "sup" => Self::Script('^'),
+            "sub" => Self::Script('_'),
             "code" | "kbd" | "samp" | "tt" => Self::Code,
             "pre" | "listing" => Self::Preformatted(language(tag).unwrap_or_default()),
             "a" => attribute(tag, "href")
@@ -80,7 +82,7 @@ impl Role {
             Self::Dropped
                 | Self::Inline
                 | Self::Wrapped(_)
-                | Self::Superscript
+                | Self::Script(_)
                 | Self::Code
                 | Self::Link(_)
         )
@@ -118,6 +120,12 @@ pub(super) fn is_clutter(tag: &Tag) -> bool {
             "navigation" | "search" | "banner" | "contentinfo" | "menu" | "menubar" | "tooltip"
         )
         || !will_show && attribute(tag, "hidden").is_some_and(|value| value != "until-found")
+}
+
+/// What KaTeX and Wikipedia put after a formula's MathML, for the eye.
+pub(super) fn draws_formula(tag: &Tag) -> bool {
+    let mut classes = attribute(tag, "class").unwrap_or_default().split_whitespace();
+    classes.any(|class| class == "katex-html" || class.starts_with("mwe-math-fallback-"))
 }
 
 /// The open elements that a start tag ends, and those that keep it from looking further out.

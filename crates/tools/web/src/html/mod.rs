@@ -4,7 +4,10 @@
 //! The reader is a model, so text is escaped only where it would pass for structure.
 
 mod element;
+mod formulas;
+mod math;
 mod render;
+mod tex;
 mod writer;
 
 use std::cell::RefCell;
@@ -17,6 +20,9 @@ use toolyard_core::Cancellation;
 use url::Url;
 
 use self::element::attribute;
+use self::formulas::Formulas;
+#[cfg(feature = "browser")]
+pub(crate) use self::math::Formula;
 use self::writer::Writer;
 
 const CHUNK_BYTES: usize = 16 * 1024;
@@ -24,12 +30,9 @@ const CHUNK_BYTES: usize = 16 * 1024;
 /// The main content if the page marks it, and otherwise all but its navigation. `None` if it was stopped.
 pub(crate) fn to_markdown(html: &str, url: &Url, stop: &Cancellation) -> Option<String> {
     let mut writer = Writer::new(url.clone());
-    tokenize(html, stop, |piece| match piece {
-        Piece::Tag(tag) if tag.kind == TagKind::StartTag => writer.open(tag),
-        Piece::Tag(tag) => writer.close(&tag.name),
-        Piece::Text(text) => writer.text(text),
-        Piece::Title(text) => writer.title(text),
-    });
+    let mut formulas = Formulas::default();
+    tokenize(html, stop, |piece| formulas.read(piece, &mut writer));
+    formulas.end(&mut writer);
     (!stop.is_cancelled()).then(|| writer.finish())
 }
 
@@ -76,13 +79,18 @@ enum Piece<'a> {
     Tag(&'a Tag),
     Text(&'a str),
     Title(&'a str),
+    /// A `<script type="math/tex">`, which MathJax 2 shows as a formula.
+    Tex {
+        source: &'a str,
+        is_block: bool,
+    },
 }
 
 /// What is being read, after a tag whose content is not markup.
-#[derive(Clone, Copy)]
 enum Reading {
     Markup,
     Title,
+    Tex { source: String, is_block: bool },
     Dropped,
 }
 
@@ -107,13 +115,18 @@ impl<F: FnMut(Piece<'_>)> TokenSink for Sink<F> {
 
     fn process_token(&self, token: Token, _line: u64) -> TokenSinkResult<()> {
         let (visit, reading) = &mut *self.0.borrow_mut();
-        match (token, *reading) {
+        match (token, &mut *reading) {
             (Token::CharacterTokens(text), Reading::Markup) => visit(Piece::Text(&text)),
             (Token::CharacterTokens(text), Reading::Title) => visit(Piece::Title(&text)),
+            (Token::CharacterTokens(text), Reading::Tex { source, .. }) => source.push_str(&text),
+            (Token::TagToken(_), Reading::Tex { source, is_block }) => {
+                visit(Piece::Tex { source, is_block: *is_block });
+                *reading = Reading::Markup;
+            }
             (Token::TagToken(tag), Reading::Markup) => {
                 let (next, kind) = match &*tag.name {
                     "title" => (Reading::Title, RawKind::Rcdata),
-                    "script" => (Reading::Dropped, RawKind::ScriptData),
+                    "script" => (script(&tag), RawKind::ScriptData),
                     "style" | "textarea" | "iframe" | "noembed" | "noframes" => {
                         (Reading::Dropped, RawKind::Rawtext)
                     }
@@ -131,6 +144,13 @@ impl<F: FnMut(Piece<'_>)> TokenSink for Sink<F> {
             _ => {}
         }
         TokenSinkResult::Continue
+    }
+}
+
+fn script(tag: &Tag) -> Reading {
+    match attribute(tag, "type").and_then(|kind| kind.strip_prefix("math/tex")) {
+        Some(mode) => Reading::Tex { source: String::new(), is_block: mode.contains("display") },
+        None => Reading::Dropped,
     }
 }
 

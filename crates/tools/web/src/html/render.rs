@@ -57,15 +57,16 @@ pub(super) fn wrap(text: &str, before: &str, after: &str) -> String {
     [&text[..lead], before, core, after, &text[lead + core.len()..]].concat()
 }
 
-/// Without a mark, 10³ would read as 103. A footnote's brackets and a sign such as ® need none.
-pub(super) fn superscript(text: &str) -> String {
+/// Without a mark, 10³ would read as 103, and 10₂ as 102. A footnote's brackets and a sign such as ®
+/// need none.
+pub(super) fn script(text: &str, mark: char) -> String {
     let core = text.trim();
     if core.starts_with('[') || !core.contains(char::is_alphanumeric) {
         text.to_owned()
     } else if core.chars().all(char::is_alphanumeric) {
-        wrap(text, "^", "")
+        wrap(text, &mark.to_string(), "")
     } else {
-        wrap(text, "^(", ")")
+        wrap(text, &format!("{mark}("), ")")
     }
 }
 

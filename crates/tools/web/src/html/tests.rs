@@ -108,6 +108,11 @@ fn no_tag_soup_loses_text() {
         "blockquote",
         "br",
         "div",
+        "sub",
+        "math",
+        "mfrac",
+        "mmultiscripts",
+        "mprescripts",
     ];
     let mut seed = 1u64;
     for _ in 0..3000 {
@@ -148,7 +153,88 @@ fn a_power_does_not_run_into_its_base() {
     check(&[
         ("10<sup>3</sup> <code>2<sup>n-1</sup></code>", "10^3 `2^(n-1)`"),
         ("a<sup>[1]</sup> b<sup>®</sup>", "a[1] b®"),
+        ("10<sub>2</sub> x<sub>i+1</sub> x<sub>i</sub><sup>2</sup>", "10_2 x_(i+1) x_i^2"),
+        ("H<sub>2</sub>O <b>2<sup>3</sup>4</b>", "H_(2)O **2^(3)4**"),
     ]);
+}
+
+#[test]
+fn mathml_becomes_tex() {
+    for (mathml, tex) in [
+        ("<mfrac><msup><mi>x</mi><mn>2</mn></msup> <mn>3</mn></mfrac>", r"\frac{x^{2}}{3}"),
+        ("<mfrac linethickness=0px><mi>n</mi><mi>k</mi></mfrac>", r"{n \atop k}"),
+        ("<msup><mrow><mi>a</mi><mo>+</mo><mn>1</mn></mrow><mn>2</mn></msup>", "{a+1}^{2}"),
+        ("<mroot><mi>x</mi><mn>3</mn></mroot><msqrt><mn>2</mn></msqrt>", r"\sqrt[3]{x}\sqrt{2}"),
+        ("<munderover><mo>∑</mo><mi>i</mi><mi>n</mi></munderover>", "∑_{i}^{n}"),
+        ("<mover><mi mathvariant=bold>v</mi><mo>→</mo></mover>", r"\overset{→}{\mathbf{v}}"),
+        ("<mn>2</mn><mn>3</mn><mi>sin</mi><mo>&af;</mo><mi>x</mi><mi>y</mi>", "2 3 sin xy"),
+        ("<mmultiscripts><mi>C</mi><mprescripts/><none/><mn>14</mn></mmultiscripts>", "{}^{14}C"),
+        ("<mfenced open=[><mi>a</mi><mi>b</mi></mfenced><mphantom><mi>c</mi></mphantom>", "[a,b)"),
+        (
+            "<mtable><mtr><mtd>1</mtd><mtd/></mtr><mtr><mtd>3</mtd><mtd>4</mtd></mtr></mtable>",
+            r"\begin{matrix} 1 & \\ 3 & 4 \end{matrix}",
+        ),
+        ("<m:msub><m:mi>a</m:mi><m:mtext>top</m:mtext></m:msub>", r"a_{\text{top}}"),
+        ("<apply><power/><ci>x</ci><cn>2</cn></apply>", "power(x, 2)"),
+        ("<msup><mi>a</mi><mi>b</mi><mi>c</mi></msup>", "abc"),
+        ("<semantics><mi>a</mi><annotation encoding=text/plain>b</annotation></semantics>", "a"),
+    ] {
+        assert_eq!(markdown(&format!("<p>Is <math>{mathml}</math>.")), format!("Is ${tex}$."));
+    }
+}
+
+#[test]
+fn a_formula_that_a_page_holds_twice_is_written_once() {
+    let math = |tex| {
+        format!(
+            "<math><semantics><mi>x</mi><annotation encoding=application/x-tex>{tex}</annotation>\
+             </semantics></math>"
+        )
+    };
+    let katex = "<span class=katex-html><span><span>x</span>2</span></span>";
+    let wikipedia = "<img class='mwe-math-fallback-image-inline skin-invert' alt=x2 src=/x>";
+    let drawn = "<mjx-math><mjx-msup><mjx-mi><mjx-c class=mjx-c78></mjx-c></mjx-mi><mjx-script>\
+        <mjx-mn><mjx-c>2</mjx-c></mjx-mn></mjx-script></mjx-msup></mjx-math>";
+    for html in [
+        format!("<span><span class=katex-mathml>{}</span>{katex}</span>", math("x^{2}")),
+        format!("<span>{}</span>{wikipedia}", math(r"{\displaystyle x^{2}}")),
+        math("x^%\n{2}"),
+        format!("<mjx-container>{drawn}</mjx-container>"),
+        format!(
+            "<mjx-container><mjx-math>?</mjx-math><mjx-assistive-mml>{}</mjx-assistive-mml>\
+             </mjx-container>",
+            math("x^{2}")
+        ),
+        "<mjx-container><svg><g data-mml-node=math data-latex=x^{2}></g></svg></mjx-container>"
+            .into(),
+        "<script type=math/tex>x^{2}</script>".into(),
+    ] {
+        assert_eq!(markdown(&format!("a {html} b")), "a $x^{2}$ b", "{html}");
+    }
+    check(&[
+        (katex, "x2"),
+        (
+            "<mjx-container><mjx-frac atop=true><mjx-num>n</mjx-num><mjx-dbox>k</mjx-container>",
+            r"${n \atop k}$",
+        ),
+        (
+            "<script type='math/tex; mode=display'>a<b</script> <script type=math/tex>c</script>",
+            "$$a<b$$ $c$",
+        ),
+    ]);
+}
+
+#[test]
+fn a_broken_formula_costs_nothing_around_it() {
+    check(&[
+        ("<p><math><mi>a</p><h1>b</h1>", "$a$\n\n# b"),
+        ("<math></math>a<math/>b<math alttext=c></math><math>d", "ab$c$ $d$"),
+        ("<template><math></template>a <code><math></code> b", "a b"),
+        ("<nav><math><mi>a</mi></math></nav>b", "b"),
+    ]);
+    let deep =
+        format!("<math>{}deep{}</math>a", "<msqrt>".repeat(30_000), "</msqrt>".repeat(30_000));
+    assert!(markdown(&deep).ends_with(&format!("deep{}$a", "}".repeat(64))));
 }
 
 #[test]

@@ -36,12 +36,25 @@ pub(super) struct Writer {
     title: String,
     /// Where the page forwards its reader.
     refresh: Option<String>,
+    /// Where the last formula ended in the output.
+    formula_end: Option<usize>,
+    /// The text of a raised or lowered part that has just been written with no brackets.
+    bare_script: Option<String>,
 }
 
 impl Writer {
     pub(super) fn new(base: Url) -> Self {
-        let (output, main, title, refresh) = Default::default();
-        Self { base, output, open: Vec::new(), allowance: Allowance::new(), main, title, refresh }
+        Self {
+            base,
+            output: String::new(),
+            open: Vec::new(),
+            allowance: Allowance::new(),
+            main: String::new(),
+            title: String::new(),
+            refresh: None,
+            formula_end: None,
+            bare_script: None,
+        }
     }
 
     pub(super) fn finish(mut self) -> String {
@@ -67,7 +80,33 @@ impl Writer {
         }
     }
 
+    pub(super) fn formula(&mut self, tex: &str) {
+        if !tex.is_empty() {
+            // Two formulas that touch would make `$$` between them.
+            if self.output.ends_with('$') {
+                self.text(" ");
+            }
+            self.text(tex);
+            self.formula_end = Some(self.output.len());
+        }
+    }
+
+    /// Whether nothing but a little white space has been written since a formula.
+    pub(super) fn follows_formula(&self) -> bool {
+        let since = self.formula_end.and_then(|end| self.output.get(end..));
+        since.is_some_and(|text| matches!(text, "" | " " | "\n" | "\n\n"))
+    }
+
     pub(super) fn text(&mut self, text: &str) {
+        // Otherwise H₂O would read as H with the index 2O.
+        if let Some(script) = self.bare_script.take()
+            && text.starts_with(char::is_alphanumeric)
+            && let Some(before) = self.output.strip_suffix(&script)
+            && self.open.last().is_none_or(|frame| frame.start < before.len())
+        {
+            self.output.insert(before.len(), '(');
+            self.output.push(')');
+        }
         match self.mode() {
             Mode::Dropped => {}
             Mode::Verbatim => self.output.push_str(text),
@@ -91,8 +130,12 @@ impl Writer {
 
     pub(super) fn open(&mut self, tag: &Tag) {
         let name = &*tag.name;
+        let is_repeat = element::draws_formula(tag) && self.follows_formula();
         if element::is_void(name) {
-            return self.void(tag);
+            if !is_repeat {
+                self.void(tag);
+            }
+            return;
         }
         let mut role = Role::of(tag);
         // Navigation never holds the main content, so its end tag has been forgotten.
@@ -116,7 +159,7 @@ impl Writer {
 
         let outer = self.mode();
         let mode = match role {
-            _ if self.is_clutter(tag) => Mode::Dropped,
+            _ if is_repeat || self.is_clutter(tag) => Mode::Dropped,
             Role::Preformatted(_) => Mode::Verbatim,
             Role::Code => Mode::Code,
             _ => Mode::Prose,
@@ -125,7 +168,7 @@ impl Writer {
         if mode == Mode::Dropped {
             role = Role::Dropped;
         } else if outer == Mode::Verbatim
-            || outer == Mode::Code && mode == Mode::Code && !matches!(role, Role::Superscript)
+            || outer == Mode::Code && mode == Mode::Code && !matches!(role, Role::Script(_))
         {
             role = if role.is_block() { Role::Block } else { Role::Inline };
         }
@@ -144,6 +187,10 @@ impl Writer {
             ),
             _ => self.close_nearest(|frame| &*frame.name == name, &["table"]),
         }
+    }
+
+    pub(super) fn is_open(&self, name: &str) -> bool {
+        self.open.iter().any(|frame| &*frame.name == name)
     }
 
     fn is_clutter(&self, tag: &Tag) -> bool {
@@ -235,6 +282,7 @@ impl Writer {
     fn close_from(&mut self, depth: usize) {
         while self.open.len() > depth {
             let Some(frame) = self.open.pop() else { return };
+            self.bare_script = None;
             match frame.role {
                 Role::Dropped | Role::Inline => {}
                 Role::Block | Role::List(_) => self.end_line(2),
@@ -250,7 +298,11 @@ impl Writer {
         let trimmed = content.trim();
         match role {
             Role::Wrapped(mark) => self.output += &render::wrap(content, mark, mark),
-            Role::Superscript => self.output += &render::superscript(content),
+            Role::Script(mark) => {
+                self.output += &render::script(content, mark);
+                let is_bare = !content.is_empty() && content.chars().all(char::is_alphanumeric);
+                self.bare_script = is_bare.then(|| content.to_owned());
+            }
             Role::Code => self.output += &render::code(content),
             // A link within the page is worth only its text, and a heading's anchor sign not even that.
             Role::Link(href) if href.starts_with('#') || trimmed.is_empty() => {

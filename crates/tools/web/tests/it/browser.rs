@@ -273,3 +273,19 @@ async fn it_goes_through_an_outer_proxy_but_not_to_reach_this_machine() {
     assert_eq!(hits[0], "http://far.invalid/page");
     assert!(hits.iter().all(|url| url.contains("far.invalid")), "{hits:?}");
 }
+
+#[tokio::test]
+#[ignore = "needs chromium"]
+async fn a_formula_is_one_line_of_tex() {
+    let page = "<p>Area <math><mfrac><msup><mi>x</mi><mn>2</mn></msup><mn>3</mn></mfrac></math> in \
+        m<sup>2</sup><p hidden><math><mi>y</mi></math>";
+    let server = Server::start(move |_| Response::html(page)).await;
+    let bench = bench(browser(), |r| r.allow(LOCAL));
+    let outline = open(&bench, &server.url("/")).await.text();
+    let expected = r#""Area"
+math "$\\frac{x^{2}}{3}$"
+"in m"
+superscript
+  "2""#;
+    assert!(outline.ends_with(expected), "{outline}");
+}
