@@ -5,6 +5,7 @@
 mod commands;
 mod exec;
 mod instructions;
+mod lsp;
 mod mcp;
 mod model_server;
 mod options;

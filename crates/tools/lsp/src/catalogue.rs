@@ -14,8 +14,10 @@ const WELL_KNOWN: &[(&str, &str)] = &[
     ("clangd", "c h cc cpp cxx hh hpp hxx"),
     ("rust-analyzer", "rs"),
     ("gopls", "go"),
-    ("typescript-language-server --stdio", "ts tsx mts cts js jsx mjs cjs"),
+    ("tsc --lsp --stdio", TYPESCRIPT),
+    ("typescript-language-server --stdio", TYPESCRIPT),
 ];
+const TYPESCRIPT: &str = "ts tsx mts cts js jsx mjs cjs";
 
 /// The protocol's names for languages, where they differ from the extension.
 const LANGUAGES: &[(&str, &str)] = &[
@@ -103,8 +105,11 @@ impl LanguageServer {
             let mut words = line.split(' ');
             Some(Self::new(words.next()?, extensions.split(' ')).args(words))
         });
-        servers
-            .find(|each| each.serves(file) && find_program(&each.command, &search_path).is_some())
+        let is_installed = |server: &Self| {
+            let Some(program) = find_program(&server.command, &search_path) else { return false };
+            server.command != Path::new("tsc") || typescript_version(&program) >= Some(7)
+        };
+        servers.find(|each| each.serves(file) && is_installed(each))
     }
 
     pub(crate) fn serves(&self, file: &Path) -> bool {
@@ -134,6 +139,19 @@ impl LanguageServer {
     }
 }
 
+/// The major version of this `tsc`, which is a language server only from 7 on. Its package is read,
+/// because nothing may be run before the call is approved.
+fn typescript_version(tsc: &Path) -> Option<u64> {
+    let real = tsc.canonicalize().ok()?;
+    // `tsc` is in the package, or is a script in `node_modules/.bin` or beside `node_modules`.
+    ["..", "../typescript", "node_modules/typescript"].into_iter().find_map(|package| {
+        let manifest = real.parent()?.join(package).join("package.json").canonicalize().ok()?;
+        let manifest: Value = serde_json::from_str(&crate::source::read(&manifest).ok()?).ok()?;
+        let version = manifest["version"].as_str().filter(|_| manifest["name"] == "typescript")?;
+        version.split('.').next()?.parse().ok()
+    })
+}
+
 // Options and settings may hold secrets.
 impl std::fmt::Debug for LanguageServer {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -141,5 +159,32 @@ impl std::fmt::Debug for LanguageServer {
             .field("command", &self.command)
             .field("extensions", &self.extensions)
             .finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_version_of_tsc_is_that_of_the_typescript_package() -> std::io::Result<()> {
+        let folder = tempfile::tempdir()?;
+        for (path, text) in [
+            ("package.json", r#"{"name": "app", "version": "9.0.0"}"#),
+            ("typescript/package.json", r#"{"name": "typescript", "version": "5.9.2"}"#),
+            ("typescript/bin/tsc", ""),
+            (".bin/tsc", ""),
+            ("tsc", ""),
+        ] {
+            let path = folder.path().join(path);
+            std::fs::create_dir_all(path.with_file_name(""))?;
+            std::fs::write(path, text)?;
+        }
+        let version = |tsc| typescript_version(&folder.path().join(tsc));
+        assert_eq!(
+            ["typescript/bin/tsc", ".bin/tsc", "tsc"].map(version),
+            [Some(5), Some(5), None]
+        );
+        Ok(())
     }
 }

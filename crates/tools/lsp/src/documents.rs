@@ -6,10 +6,10 @@ use std::sync::Arc;
 use serde_json::json;
 use toolyard_core::{Context, ToolError};
 
-use crate::LanguageServer;
 use crate::connection::{Connection, Published};
 use crate::source::{self, uri_of};
 use crate::tree::{Change, Snapshot};
+use crate::{LanguageServer, checkout};
 
 const MAX_OPEN: usize = 16;
 
@@ -51,10 +51,11 @@ impl Documents {
     pub(crate) fn survey(
         &self,
         subject: Document,
+        root: &Path,
         config: &LanguageServer,
         cx: &Context,
     ) -> Result<Update, ToolError> {
-        let tree = Snapshot::take(cx.cwd(), cx)?;
+        let tree = Snapshot::take(root, cx)?;
         let changes = tree.changes_since(&self.tree);
         let edited = || changes.iter().map(|(path, _)| path).filter(|path| config.serves(path));
 
@@ -64,7 +65,9 @@ impl Documents {
         for path in edited().chain(self.open.iter().map(|document| &document.path)) {
             let is_wanted = open.len() < MAX_OPEN
                 && open.iter().all(|document| document.path != *path)
-                && !policy.hides(path, false);
+                && !policy.hides(path, false)
+                // A worktree may lie inside the root, and is no part of this project.
+                && checkout::other_than(root, path).is_none();
             if is_wanted && let Ok(text) = source::read(path) {
                 open.push(Document { path: path.clone(), text: text.into() });
             }

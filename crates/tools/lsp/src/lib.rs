@@ -15,7 +15,9 @@
 //! ```
 
 mod catalogue;
+mod checkout;
 mod connection;
+mod diagnostics;
 mod documents;
 mod framing;
 mod input;

@@ -1,5 +1,6 @@
 //! Putting a question to a server, and listing what it answers.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
@@ -8,10 +9,10 @@ use toolyard_core::{Context, ToolError};
 
 use crate::documents::Document;
 use crate::input::{LspInput, Operation};
-use crate::items;
 use crate::report::{self, Finding, LspOutput};
 use crate::server::Server;
 use crate::source::{path_of, uri_of};
+use crate::{diagnostics, items};
 
 /// In the order of the protocol's numbers, which start at 1.
 pub(crate) const KINDS: &str = "file,module,namespace,package,class,method,property,field,constructor,enum,\
@@ -58,7 +59,7 @@ pub(crate) async fn answer(
         Operation::IncomingCalls | Operation::OutgoingCalls => {
             calls(server, params, input.operation).await?
         }
-        Operation::Diagnostics => problems(&server.diagnostics(&path).await?, &uri),
+        Operation::Diagnostics => problems(diagnostics::of(server, &path).await?, &uri),
     };
 
     let unit = server.unit;
@@ -140,8 +141,7 @@ async fn calls(server: &Server, at: Value, which: Operation) -> Result<Vec<Findi
 }
 
 /// The gravest first, so that a limit never hides an error behind hints.
-fn problems(diagnostics: &Value, uri: &Value) -> Vec<Finding> {
-    let mut all: Vec<_> = items(diagnostics).iter().collect();
+fn problems(mut all: Vec<Value>, uri: &Value) -> Vec<Finding> {
     all.sort_by_key(|each| (each["severity"].as_u64(), each["range"]["start"]["line"].as_u64()));
     let problem = |each: &Value| {
         let severity = numbered(SEVERITIES, &each["severity"]).unwrap_or("error");
@@ -153,7 +153,9 @@ fn problems(diagnostics: &Value, uri: &Value) -> Vec<Finding> {
         let message = each["message"].as_str().unwrap_or_default();
         finding(uri, &each["range"], Some(format!("{severity}{code}: {message}")))
     };
-    all.into_iter().filter_map(problem).collect()
+    // A server may publish what it also gives when asked.
+    let mut seen = BTreeSet::new();
+    all.iter().filter_map(problem).filter(|found| seen.insert(found.clone())).collect()
 }
 
 async fn hover(server: &Server, at: Value, cx: &Context) -> Result<LspOutput, ToolError> {

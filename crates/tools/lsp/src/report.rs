@@ -7,6 +7,7 @@ use serde::Serialize;
 use toolyard_core::support::clip_to_line;
 use toolyard_core::{Access, Context, PathAccess, Verdict};
 
+use crate::checkout;
 use crate::input::Operation;
 use crate::source::{self, Unit};
 
@@ -16,7 +17,7 @@ pub(crate) const NOTHING_AT_PLACE: &str =
     "Nothing was found. Check that `line` and `character` are on a symbol, or use Grep.";
 
 /// A place as the server counts it.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Finding {
     pub(crate) path: PathBuf,
     pub(crate) row: usize,
@@ -66,9 +67,13 @@ pub(crate) fn list(
         *is_shown.entry(path.clone()).or_insert_with(|| path.is_file() && !is_hidden(path, cx))
     });
     let mut file = File::default();
+    let mut elsewhere = None;
     let place = |finding: Finding| {
         if file.path != finding.path {
             file = File::open(&finding.path, cx);
+            if let Some(top) = checkout::other_than(cx.cwd(), &file.path) {
+                elsewhere = Some(top.display().to_string());
+            }
         }
         let line = file.lines.get(finding.row);
         let quote = line.filter(|_| file.may_be_quoted).cloned();
@@ -99,6 +104,12 @@ pub(crate) fn list(
     let mut output = LspOutput { results, omitted: shown.count(), text };
     if output.omitted > 0 {
         output.add_note(&format!("[{} more are left out. Narrow the question.]", output.omitted));
+    }
+    if let Some(top) = elsewhere {
+        output.add_note(&format!(
+            "[Some results are in another checkout of this repository, {top}. The working \
+             directory's own files may differ.]"
+        ));
     }
     output
 }

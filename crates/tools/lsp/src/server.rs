@@ -1,8 +1,9 @@
 //! One running server.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
+use same_file::Handle;
 use serde_json::{Value, json};
 use tokio::sync::{Mutex, MutexGuard};
 use tokio::time::timeout;
@@ -20,11 +21,8 @@ const ANSWER_LIMIT: Duration = Duration::from_secs(60);
 const WARM_UP_LIMIT: Duration = Duration::from_secs(20);
 /// The same for indexing after the first question, since some servers never say that they are done.
 const CATCH_UP_LIMIT: Duration = Duration::from_secs(3);
-const DIAGNOSTICS_LIMIT: Duration = Duration::from_secs(30);
-/// Diagnostics come in rounds, and nothing marks the last.
-const QUIET: Duration = Duration::from_millis(300);
-/// Without versions, a late round about the old text looks like the first about the new.
-const QUIET_WITHOUT_VERSIONS: Duration = Duration::from_millis(1500);
+/// Diagnostics and indexing come in rounds, and nothing marks the last.
+pub(crate) const QUIET: Duration = Duration::from_millis(300);
 /// The codes with which a server asks to be asked again.
 const TRY_AGAIN: [i64; 2] = [-32801, -32802];
 const RETRIES: usize = 5;
@@ -33,29 +31,45 @@ const RETRIES: usize = 5;
 pub(crate) struct Server {
     pub(crate) config: LanguageServer,
     pub(crate) root: PathBuf,
+    /// The folder that had this path when the server started.
+    folder: Handle,
     pub(crate) connection: Connection,
     pub(crate) unit: Unit,
+    /// Its options for `textDocument/diagnostic`, if it has said that it offers that.
+    pub(crate) pulled_diagnostics: Option<Value>,
     documents: Mutex<Documents>,
 }
 
 impl Server {
-    pub(crate) async fn start(config: LanguageServer, cx: &Context) -> Result<Self, ToolError> {
-        let root = cx.cwd().to_owned();
+    pub(crate) async fn start(
+        config: LanguageServer,
+        root: PathBuf,
+        cx: &Context,
+    ) -> Result<Self, ToolError> {
+        let place = root.clone();
         let command = Command::new(&config.command).args(&config.args).envs(cx.child_env());
         let start = move |cx: &Context| {
-            let documents = Documents::new(cx.cwd(), cx)?;
-            let child = command.current_dir(cx.cwd()).pipe_stdin().spawn().map_err(|error| {
+            let documents = Documents::new(&place, cx)?;
+            let folder = Handle::from_path(&place)?;
+            let child = command.current_dir(&place).pipe_stdin().spawn().map_err(|error| {
                 ToolError::failed(format!(
                     "The language server did not start: {error}. Use Grep, and tell the user."
                 ))
             })?;
-            Ok((documents, child))
+            Ok((documents, folder, child))
         };
-        let (documents, child) = cx.blocking(start).await?;
+        let (documents, folder, child) = cx.blocking(start).await?;
         let secrets = cx.session().secrets.filter();
         let connection = Connection::new(child, config.settings.clone(), secrets);
-        let mut server =
-            Self { config, root, connection, unit: Unit::Utf16, documents: documents.into() };
+        let mut server = Self {
+            config,
+            root,
+            folder,
+            connection,
+            unit: Unit::Utf16,
+            pulled_diagnostics: None,
+            documents: documents.into(),
+        };
 
         let uri = uri_of(&server.root);
         let name = server.root.file_name().unwrap_or_default();
@@ -71,7 +85,10 @@ impl Server {
             "initializationOptions": server.config.initialization_options,
             "capabilities": capabilities,
         });
-        server.unit = Unit::announced(&server.ask("initialize", greeting).await?);
+        let reply = server.ask("initialize", greeting).await?;
+        server.unit = Unit::announced(&reply);
+        let offer = &reply["capabilities"]["diagnosticProvider"];
+        server.pulled_diagnostics = (offer.is_object() || offer == true).then(|| offer.clone());
         server.connection.notify("initialized", json!({}));
         let settings = json!({"settings": server.config.settings});
         server.connection.notify("workspace/didChangeConfiguration", settings);
@@ -87,8 +104,10 @@ impl Server {
         let mut documents = self.documents.lock().await;
         let known = documents.clone();
         let config = self.config.clone();
-        let update = cx.blocking(move |cx| known.survey(subject, &config, cx)).await?;
-        let patience = if documents.is_untouched() { WARM_UP_LIMIT } else { CATCH_UP_LIMIT };
+        let root = self.root.clone();
+        let update = cx.blocking(move |cx| known.survey(subject, &root, &config, cx)).await?;
+        let is_first = documents.is_untouched();
+        let patience = if is_first { WARM_UP_LIMIT } else { CATCH_UP_LIMIT };
         let opened = documents.apply(update, &self.config, &self.connection);
         let parsed = async {
             // A server answers about a file only once it has parsed it.
@@ -98,14 +117,29 @@ impl Server {
             }
         };
         let _ = timeout(WARM_UP_LIMIT, parsed).await;
-        // By its first diagnostics, a server has found the project's other files.
-        let indexed = self.until(|news| {
-            let has_checked =
-                |path| news.diagnostics.get(path).is_some_and(|of| of.items.is_some());
-            news.busy.is_empty() && opened.last().is_none_or(has_checked)
-        });
+        let indexed = async {
+            // By its first diagnostics, a server has found the project's other files. One that waits
+            // to be asked gives no such sign, so it gets a moment to report that it is indexing.
+            let publishes = self.pulled_diagnostics.is_none();
+            if is_first && !publishes {
+                self.until_quiet(QUIET).await;
+            }
+            let awaited = opened.last().filter(|_| publishes);
+            self.until(|news| {
+                let has_checked =
+                    |path| news.diagnostics.get(path).is_some_and(|of| of.items.is_some());
+                news.busy.is_empty() && awaited.is_none_or(has_checked)
+            })
+            .await;
+        };
         let _ = timeout(patience, indexed).await;
         Ok(documents)
+    }
+
+    /// Whether its root has been removed, and perhaps made again, as happens to a worktree. Blocks on
+    /// the file system.
+    pub(crate) fn has_lost_its_root(&self) -> bool {
+        !Handle::from_path(&self.root).is_ok_and(|now| now == self.folder)
     }
 
     pub(crate) fn is_busy(&self) -> bool {
@@ -113,6 +147,15 @@ impl Server {
     }
 
     pub(crate) async fn ask(&self, method: &str, params: Value) -> Result<Value, ToolError> {
+        let answer = self.ask_if_offered(method, params).await?;
+        answer.ok_or_else(|| self.failure("does not offer this operation. Use another, or Grep."))
+    }
+
+    pub(crate) async fn ask_if_offered(
+        &self,
+        method: &str,
+        params: Value,
+    ) -> Result<Option<Value>, ToolError> {
         let asking = async {
             for _ in 0..RETRIES {
                 match self.connection.request(method, params.clone()).await {
@@ -125,11 +168,9 @@ impl Server {
             self.connection.request(method, params).await
         };
         match timeout(ANSWER_LIMIT, asking).await {
-            Ok(Ok(result)) => Ok(result),
+            Ok(Ok(result)) => Ok(Some(result)),
             Ok(Err(Fault::Gone(why))) => Err(self.stopped(&why)),
-            Ok(Err(Fault::Refused { code: METHOD_NOT_FOUND, .. })) => {
-                Err(self.failure("does not offer this operation. Use another, or Grep."))
-            }
+            Ok(Err(Fault::Refused { code: METHOD_NOT_FOUND, .. })) => Ok(None),
             Ok(Err(Fault::Refused { message, .. })) => {
                 Err(self.failure(&format!("could not answer: {message:.500}\nUse Grep instead.")))
             }
@@ -144,37 +185,23 @@ impl Server {
         }
     }
 
-    /// The diagnostics of an open file. Silence is never taken to mean that there are none.
-    pub(crate) async fn diagnostics(&self, path: &Path) -> Result<Value, ToolError> {
-        let latest = |news: &News| news.diagnostics.get(path).and_then(|of| of.items.clone());
+    /// Waits until the server has had no news for this long.
+    pub(crate) async fn until_quiet(&self, quiet: Duration) {
         let mut news = self.connection.news().subscribe();
-        let settled = async {
-            self.until(|news| latest(news).is_some()).await;
-            let gives_versions = news.borrow_and_update().gives_versions;
-            let quiet = if gives_versions { QUIET } else { QUIET_WITHOUT_VERSIONS };
-            while timeout(quiet, news.changed()).await.is_ok() {}
-        };
-        let _ = timeout(DIAGNOSTICS_LIMIT, settled).await;
-        let news = news.borrow();
-        match &news.gone {
-            Some(why) => Err(self.stopped(why)),
-            None => latest(&news).ok_or_else(|| {
-                self.failure("has not checked this file. Run the compiler or checker instead.")
-            }),
-        }
+        while timeout(quiet, news.changed()).await.is_ok() {}
     }
 
     /// Waits for `condition`, or for the server to go.
-    async fn until(&self, condition: impl Fn(&News) -> bool) {
+    pub(crate) async fn until(&self, condition: impl Fn(&News) -> bool) {
         let mut news = self.connection.news().subscribe();
         let _ = news.wait_for(|news| news.gone.is_some() || condition(news)).await;
     }
 
-    fn stopped(&self, why: &str) -> ToolError {
+    pub(crate) fn stopped(&self, why: &str) -> ToolError {
         self.failure(&format!("failed: {why}\nUse Grep instead, and tell the user."))
     }
 
-    fn failure(&self, rest: &str) -> ToolError {
+    pub(crate) fn failure(&self, rest: &str) -> ToolError {
         ToolError::failed(format!("The language server {} {rest}", self.config.name()))
     }
 }

@@ -22,6 +22,14 @@ impl Servers {
         lock(&self.0).iter().filter(fits).find(|server| server.connection.is_alive()).cloned()
     }
 
+    /// Ends the servers whose root is no longer the folder that they know. Blocks on the file system.
+    pub(crate) fn end_those_without_a_root(&self) {
+        let servers = lock(&self.0).clone();
+        for server in servers.iter().filter(|server| server.has_lost_its_root()) {
+            server.connection.abandon();
+        }
+    }
+
     /// Keeps `server`, unless another call has started the same one meanwhile.
     pub(crate) fn keep(&self, server: Server) -> Arc<Server> {
         if let Some(earlier) = self.find(&server.config, &server.root) {

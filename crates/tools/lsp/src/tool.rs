@@ -1,6 +1,6 @@
 //! The tool.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ use crate::input::LspInput;
 use crate::report::LspOutput;
 use crate::server::Server;
 use crate::servers::Servers;
-use crate::{LanguageServer, query, source};
+use crate::{LanguageServer, checkout, query, source};
 
 /// Enough to start a server, let it warm up, and wait for its answer.
 const CALL_LIMIT: Duration = Duration::from_secs(180);
@@ -46,7 +46,7 @@ impl Lsp {
     }
 
     /// For other extensions, and only in a trusted project, uses pyright, pylsp, clangd,
-    /// rust-analyzer, gopls or typescript-language-server from `PATH`.
+    /// rust-analyzer, gopls, TypeScript 7 or typescript-language-server from `PATH`.
     pub fn well_known_servers(mut self) -> Self {
         self.well_known = true;
         self
@@ -74,20 +74,34 @@ impl Lsp {
     }
 }
 
+/// Which server a call goes to.
+struct Wanted {
+    config: LanguageServer,
+    root: PathBuf,
+}
+
+/// The working directory, unless the file is in another checkout. That one gets its own server, or
+/// the working directory's would mix the two in later answers. Blocks on the file system.
+fn root_for(file: &Path, cx: &Context) -> PathBuf {
+    let real = file.canonicalize().unwrap_or_else(|_| cx.cwd().to_owned());
+    checkout::other_than(cx.cwd(), &real).unwrap_or(cx.cwd()).to_owned()
+}
+
 fn declare_start(prepared: &mut Prepared, config: &LanguageServer) {
     prepared.accesses.push(config.start_access());
     prepared.warnings.push(WARNING.into());
 }
 
 /// Starts the server, with the permission that `prepare` did not know it would need.
-async fn start(config: &LanguageServer, cx: &Context) -> Result<Arc<Server>, ToolError> {
+async fn start(wanted: &Wanted, cx: &Context) -> Result<Arc<Server>, ToolError> {
+    let Wanted { config, root } = wanted;
     if !cx.accesses().iter().any(|access| matches!(access, Access::Run(_))) {
         let mut more = Prepared::harmless();
         declare_start(&mut more, config);
         cx.ask_permission(more).await?;
     }
     cx.progress(format!("Starting {}", config.name()));
-    let server = Server::start(config.clone(), cx).await?;
+    let server = Server::start(config.clone(), root.clone(), cx).await?;
     Ok(cx.extension::<Servers>().keep(server))
 }
 
@@ -116,13 +130,19 @@ impl Tool for Lsp {
         input.validate()?;
         let config = self.choose(&input.file_path, cx).await?;
         let mut prepared = Prepared::new([Access::Read(PathAccess::file(&input.file_path))]);
-        if cx.extension::<Servers>().find(&config, cx.cwd()).is_some() {
+        let file = cx.absolute(&input.file_path);
+        let find_root = move |cx: &Context| {
+            cx.extension::<Servers>().end_those_without_a_root();
+            Ok(root_for(&file, cx))
+        };
+        let root = cx.blocking(find_root).await?;
+        if cx.extension::<Servers>().find(&config, &root).is_some() {
             prepared.read_only = true;
             prepared.concurrency_safe = true;
         } else {
             declare_start(&mut prepared, &config);
         }
-        Ok(prepared.with_payload(config))
+        Ok(prepared.with_payload(Wanted { config, root }))
     }
 
     async fn check_permissions(&self, _: &LspInput, cx: &Context) -> Opinion {
@@ -136,17 +156,17 @@ impl Tool for Lsp {
     }
 
     async fn call(&self, input: LspInput, cx: Context) -> Result<Reply<LspOutput>, ToolError> {
-        let config = cx.payload::<LanguageServer>()?;
+        let wanted = cx.payload::<Wanted>()?;
         let path = cx.approved_path(&input.file_path)?.to_owned();
         let read = |_: &Context| Ok(Document { text: source::read(&path)?.into(), path });
         let subject = cx.blocking(read).await?;
-        if let Some(server) = cx.extension::<Servers>().find(config, cx.cwd()) {
+        if let Some(server) = cx.extension::<Servers>().find(&wanted.config, &wanted.root) {
             match query::answer(&server, &input, subject.clone(), &cx).await {
                 Err(_) if server.connection.news().borrow().gone.is_some() => {}
                 outcome => return outcome.map(Reply::new),
             }
         }
-        let server = start(config, &cx).await?;
+        let server = start(wanted, &cx).await?;
         query::answer(&server, &input, subject, &cx).await.map(Reply::new)
     }
 

@@ -27,7 +27,10 @@ impl Snapshot {
     /// Blocks on the file system.
     pub(crate) fn take(root: &Path, cx: &Context) -> Result<Self, ToolError> {
         let mut walk = ignore::WalkBuilder::new(root);
-        walk.require_git(false).git_global(false).sort_by_file_name(Ord::cmp);
+        // Only with `require_git` do ignore rules end at the top of a checkout. A worktree is
+        // often in a folder that the checkout around it ignores.
+        walk.require_git(crate::checkout::top_of(root).is_some());
+        walk.git_global(false).sort_by_file_name(Ord::cmp);
         let mut entries = walk.build().flatten();
         let mut files = BTreeMap::new();
         for entry in entries.by_ref().take(MAX_ENTRIES) {

@@ -5,8 +5,10 @@
 mod clangd;
 mod lifetime;
 mod permissions;
+mod pulled;
 mod pyright;
 mod setup;
+mod typescript;
 
 use serde_json::json;
 use toolyard_core::{CallResult, FailureKind};

@@ -1,0 +1,36 @@
+"""A language server whose diagnostics must be pulled. Its argument chooses a quirk."""
+
+import json
+import sys
+
+quirk = sys.argv[1]
+
+
+def send(**message):
+    body = json.dumps({"jsonrpc": "2.0", **message})
+    print(f"Content-Length: {len(body)}\r\n\r\n{body}", end="", flush=True)
+
+
+def problem(line, message):
+    return {"range": {"start": {"line": line, "character": 0}}, "severity": 1, "message": message}
+
+
+while header := sys.stdin.buffer.readline():
+    sys.stdin.buffer.readline()
+    message = json.loads(sys.stdin.buffer.read(int(header.split(b":")[1])))
+    method, params = message.get("method"), message.get("params")
+    if method == "initialize":
+        offer = {} if quirk == "unannounced" else {"diagnosticProvider": {"identifier": "own"}}
+        send(id=message["id"], result={"capabilities": offer})
+    elif method == "textDocument/didOpen" and quirk in ("both", "only-publishes"):
+        found = [problem(0, "pulled \ud83d"), problem(1, "published")]
+        file = params["textDocument"]
+        news = {"uri": file["uri"], "version": file["version"], "diagnostics": found}
+        send(method="textDocument/publishDiagnostics", params=news)
+    elif method == "textDocument/diagnostic" and quirk == "fails":
+        send(id=message["id"], error={"code": -32603, "message": "no project"})
+    elif method == "textDocument/diagnostic" and quirk != "only-publishes":
+        assert quirk == "unannounced" or params["identifier"] == "own"
+        send(id=message["id"], result={"kind": "full", "items": [problem(0, "pulled \ud83d")]})
+    elif "id" in message:
+        send(id=message["id"], error={"code": -32601, "message": method})
