@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::io;
 use std::process::ExitStatus;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
@@ -155,6 +155,12 @@ impl Child {
         self.owner.group.interrupt_descendants();
     }
 
+    /// A way to ask whether the group is still there, for someone who does not own the child.
+    #[doc(hidden)] // For toolyard-shell.
+    pub fn probe(&self) -> GroupProbe {
+        GroupProbe(Arc::downgrade(&self.owner.group))
+    }
+
     /// Begins to end the group: `SIGTERM` now, `SIGKILL` after the grace period. Keep calling
     /// [`next`](Self::next) for its last words.
     pub fn terminate(&mut self) {
@@ -169,6 +175,22 @@ impl Child {
         self.terminate();
         while self.next().await.is_some() {}
         self.owner.group.status().ok().flatten()
+    }
+}
+
+/// Tells whether a child's group is gone.
+#[derive(Debug, Clone)]
+pub struct GroupProbe(Weak<Group>);
+
+impl GroupProbe {
+    /// Whether the group has been seen to be gone, which can take a second. It does not block.
+    pub fn is_known_gone(&self) -> bool {
+        self.0.upgrade().is_none_or(|group| group.is_reaped())
+    }
+
+    /// Whether it is gone by now. Blocks while it lists the system's processes.
+    pub fn is_gone(&self) -> bool {
+        self.0.upgrade().is_none_or(|group| group.reap_if_empty())
     }
 }
 

@@ -35,7 +35,8 @@
 //!
 //! A daemon that calls `setsid` leaves the group; only a PID namespace can hold one.
 //!
-//! On Linux, if this process is killed, the kernel kills the child's process group too.
+//! On Linux, if this process is killed, the kernel kills the child's process group too, even if the
+//! child is only just starting.
 //!
 //! The child is reaped when its group is empty and not before. Until then its id cannot be reused,
 //! so no signal ever reaches a stranger.
@@ -57,6 +58,8 @@ mod system;
 #[path = "windows.rs"]
 mod system;
 
+#[doc(hidden)] // For toolyard-shell.
+pub use child::GroupProbe;
 pub use child::{Child, Event};
 pub use command::Command;
 pub use lookup::find_program;

@@ -22,6 +22,8 @@ use std::{io, thread};
 pub(crate) use exit::ExitWatch;
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitIdStatus, WaitOptions};
+#[cfg(target_os = "linux")]
+use tether::Tether;
 
 #[cfg(target_os = "linux")]
 use crate::command::BeforeExec;
@@ -37,9 +39,8 @@ pub(crate) struct Group {
     state: Mutex<State>,
     /// Held while signalling or reaping, so that the leader's id is ours whenever we use it.
     id_in_use: Mutex<()>,
-    /// Missing if no descriptors were left, which is no reason to abandon a started child.
     #[cfg(target_os = "linux")]
-    _tether: Option<tether::Tether>,
+    _tether: Tether,
 }
 
 #[derive(Debug, Default)]
@@ -56,7 +57,7 @@ impl Group {
         streams: Streams,
     ) -> io::Result<Self> {
         #[cfg(target_os = "linux")]
-        return Self::led_by(vfork::spawn(program, description, &streams, None)?);
+        return Self::start_vforked(program, description, &streams, None);
         #[cfg(not(target_os = "linux"))]
         return Self::start_prepared(crate::command::with_program(program, description), streams);
     }
@@ -70,10 +71,22 @@ impl Group {
     ) -> io::Result<Self> {
         let program = Path::new(command.get_program());
         if program.is_absolute() {
-            Self::led_by(vfork::spawn(program, &command, &streams, Some(before_exec))?)
+            Self::start_vforked(program, &command, &streams, Some(before_exec))
         } else {
             Self::start_prepared(command, streams)
         }
+    }
+
+    #[cfg(target_os = "linux")]
+    fn start_vforked(
+        program: &Path,
+        description: &process::Command,
+        streams: &Streams,
+        before_exec: Option<&BeforeExec>,
+    ) -> io::Result<Self> {
+        let tether = Tether::new()?;
+        let id = vfork::spawn(program, description, streams, &tether, before_exec)?;
+        Ok(Self::led_by(leader(id)?, tether))
     }
 
     #[allow(unsafe_code)]
@@ -83,8 +96,15 @@ impl Group {
     ) -> io::Result<Self> {
         let claims_terminal = streams.claims_terminal;
         streams.attach(&mut command);
+        #[cfg(target_os = "linux")]
+        let tether = Tether::new()?;
+        #[cfg(target_os = "linux")]
+        let ends = tether.ends();
         let lead_a_session = move || {
             rustix::process::setsid()?;
+            // An earlier hook may have made this impossible, so the parent does it too.
+            #[cfg(target_os = "linux")]
+            let _ = ends.tie(rustix::process::getpid());
             if claims_terminal {
                 // SAFETY: standard input has just been set up, and stays open.
                 rustix::process::ioctl_tiocsctty(unsafe { BorrowedFd::borrow_raw(0) })?;
@@ -93,18 +113,25 @@ impl Group {
         };
         // SAFETY: the hook makes only system calls, and neither allocates nor takes a lock.
         unsafe { command.pre_exec(lead_a_session) };
-        Self::led_by(command.spawn()?.id().cast_signed())
+        let leader = leader(command.spawn()?.id().cast_signed())?;
+        let group = Self::led_by(
+            leader,
+            #[cfg(target_os = "linux")]
+            tether,
+        );
+        #[cfg(target_os = "linux")]
+        ends.tie(leader)?;
+        Ok(group)
     }
 
-    fn led_by(id: i32) -> io::Result<Self> {
-        let leader = Pid::from_raw(id).ok_or_else(|| io::Error::other("the child has no id"))?;
-        Ok(Self {
+    fn led_by(leader: Pid, #[cfg(target_os = "linux")] tether: Tether) -> Self {
+        Self {
             leader,
             state: Mutex::default(),
             id_in_use: Mutex::default(),
             #[cfg(target_os = "linux")]
-            _tether: tether::Tether::new(leader).ok(),
-        })
+            _tether: tether,
+        }
     }
 
     pub(crate) fn id(&self) -> u32 {
@@ -191,6 +218,10 @@ impl Drop for Group {
             drop(thread::Builder::new().spawn(move || retry_on_intr(wait).is_ok()));
         }
     }
+}
+
+fn leader(id: i32) -> io::Result<Pid> {
+    Pid::from_raw(id).ok_or_else(|| io::Error::other("the child has no id"))
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -4,7 +4,7 @@
 //! the child, and needs a `fork`.
 
 use std::io::{self, PipeReader, PipeWriter};
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, RawFd};
 
 use rustix::process::Pid;
 
@@ -12,28 +12,45 @@ use rustix::process::Pid;
 const F_SETSIG: libc::c_int = 10;
 
 /// A pipe that nobody uses. When either end closes, the other signals its owner.
+///
+/// It is made before the child, which ties its own group to it. Until its `exec` the child holds
+/// copies of both ends, so if this process has died by then, the `exec` itself sends the signal.
 #[derive(Debug)]
-pub(super) struct Tether {
-    _ends: (PipeReader, PipeWriter),
-}
+pub(super) struct Tether(PipeReader, PipeWriter);
+
+/// The numbers of a [`Tether`]'s descriptors, for a child that has inherited them.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Ends([RawFd; 2]);
 
 impl Tether {
-    /// The kernel remembers the group itself, so a later one with the same id is safe.
+    pub(super) fn new() -> io::Result<Self> {
+        let (reader, writer) = io::pipe()?;
+        let tether = Self(reader, writer);
+        tether.ends().set(F_SETSIG, libc::SIGKILL)?;
+        tether.ends().set(libc::F_SETFL, libc::O_ASYNC)?;
+        Ok(tether)
+    }
+
+    pub(super) fn ends(&self) -> Ends {
+        Ends([self.0.as_raw_fd(), self.1.as_raw_fd()])
+    }
+}
+
+impl Ends {
+    /// Names the group to kill. The kernel remembers the group itself, so a later one with the same
+    /// id is safe. It makes only system calls.
+    pub(super) fn tie(self, group: Pid) -> io::Result<()> {
+        self.set(libc::F_SETOWN, -group.as_raw_pid())
+    }
+
     #[allow(unsafe_code)]
-    pub(super) fn new(group: Pid) -> io::Result<Self> {
-        let ends = io::pipe()?;
-        for end in [ends.0.as_raw_fd(), ends.1.as_raw_fd()] {
-            for (setting, value) in [
-                (libc::F_SETOWN, -group.as_raw_pid()),
-                (F_SETSIG, libc::SIGKILL),
-                (libc::F_SETFL, libc::O_ASYNC),
-            ] {
-                // SAFETY: the descriptor is open, and each of these settings takes an integer.
-                if unsafe { libc::fcntl(end, setting, value) } == -1 {
-                    return Err(io::Error::last_os_error());
-                }
+    fn set(self, setting: libc::c_int, value: libc::c_int) -> io::Result<()> {
+        for end in self.0 {
+            // SAFETY: each of these settings takes an integer, so the call touches no memory.
+            if unsafe { libc::fcntl(end, setting, value) } == -1 {
+                return Err(io::Error::last_os_error());
             }
         }
-        Ok(Self { _ends: ends })
+        Ok(())
     }
 }

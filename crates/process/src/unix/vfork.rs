@@ -17,6 +17,7 @@ use libc::{c_char, c_int, c_void, sigset_t};
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, WaitOptions};
 
+use super::tether::{Ends, Tether};
 use crate::command::{BeforeExec, Streams, variables};
 
 const STACK_BYTES: usize = 256 << 10;
@@ -30,6 +31,7 @@ struct Recipe<'a> {
     environment: &'a [*const c_char],
     directory: Option<&'a CStr>,
     streams: [BorrowedFd<'a>; 3],
+    tether: Ends,
     before_exec: Option<&'a BeforeExec>,
     /// Where the child leaves its error number if it cannot start.
     failure: AtomicI32,
@@ -40,6 +42,7 @@ pub(super) fn spawn(
     program: &Path,
     description: &process::Command,
     streams: &Streams,
+    tether: &Tether,
     before_exec: Option<&BeforeExec>,
 ) -> io::Result<i32> {
     let arguments = iter::once(description.get_program()).chain(description.get_args());
@@ -63,6 +66,7 @@ pub(super) fn spawn(
         environment: &pointers(&environment),
         directory: directory.as_deref(),
         streams: [stdin, streams.stdout.as_fd(), streams.stderr.as_fd()],
+        tether: tether.ends(),
         before_exec,
         failure: AtomicI32::new(0),
     };
@@ -108,7 +112,7 @@ extern "C" fn child(recipe: *mut c_void) -> c_int {
 
 impl Recipe<'_> {
     fn prepare(&self) -> io::Result<()> {
-        rustix::process::setsid()?;
+        self.tether.tie(rustix::process::setsid()?)?;
         let [stdin, stdout, stderr] = self.streams;
         rustix::stdio::dup2_stdin(stdin)?;
         rustix::stdio::dup2_stdout(stdout)?;

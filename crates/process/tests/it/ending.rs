@@ -131,6 +131,49 @@ async fn a_host_that_is_killed_takes_the_group_with_it() {
     assert!(was_running && eventually(|| !is_running(id().unwrap())));
 }
 
+/// The host dies at the worst moment: the child exists, and the call that starts it has not returned.
+#[tokio::test]
+#[allow(unsafe_code)]
+async fn a_child_that_is_just_starting_ends_with_its_host() {
+    const ROLE: &str = "STARTS_A_CHILD";
+    const MARK: &str = "MARK_OF_THE_CHILD";
+    if let Ok(way) = std::env::var(ROLE) {
+        let host = rustix::process::getpid();
+        let kill_the_host = move || {
+            rustix::process::kill_process(host, rustix::process::Signal::KILL)?;
+            while rustix::process::getppid() == Some(host) {
+                std::thread::yield_now();
+            }
+            Ok(())
+        };
+        let mut prepared = std::process::Command::new("/bin/sh");
+        prepared.args(["-c", "trap '' HUP; sleep 130; :"]).env(MARK, std::env::var(MARK).unwrap());
+        // SAFETY: the hook makes only system calls.
+        unsafe { std::os::unix::process::CommandExt::pre_exec(&mut prepared, kill_the_host) };
+        let command = Command::from(prepared);
+        return match way.as_str() {
+            "fork" => drop(command.spawn()),
+            "vfork" => drop(command.instead_of_hooks(std::sync::Arc::new(kill_the_host)).spawn()),
+            _ => drop(command.spawn_in_terminal(24, 80)),
+        };
+    }
+    for way in ["fork", "vfork", "terminal"] {
+        let mark = format!("{}-{way}", std::process::id());
+        let mut host = std::process::Command::new(std::env::current_exe().unwrap());
+        host.arg("a_child_that_is_just_starting").env(ROLE, way).env(MARK, &mark);
+        // This returns when the child has given up the host's streams.
+        assert_eq!(host.output().unwrap().status.signal(), Some(9), "{way}");
+        let has_mark = |process: std::fs::DirEntry| {
+            let variables = std::fs::read(process.path().join("environ")).unwrap_or_default();
+            String::from_utf8_lossy(&variables).contains(&format!("{MARK}={mark}\0"))
+        };
+        // In the middle of its `exec`, a process shows no variables.
+        std::thread::sleep(Duration::from_millis(200));
+        let is_gone = || !std::fs::read_dir("/proc").unwrap().flatten().any(has_mark);
+        assert!(eventually(is_gone), "{way}");
+    }
+}
+
 #[tokio::test]
 async fn a_step_in_place_of_the_hooks_runs_in_the_child_and_its_failure_is_the_starts() {
     let prepared = || {
