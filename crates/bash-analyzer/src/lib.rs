@@ -38,6 +38,8 @@ mod walk;
 
 pub use analyzer::{Analyzer, Shell, analyze};
 pub use programs::{Operands, Program};
+#[doc(hidden)] // For toolyard-shell.
+pub use report::NumberedPath;
 pub use report::{
     Action, Analysis, Anchor, Command, Concern, ConcernKind, Extent, Finding, FindingKind, Glob,
     Location, PathUse, Span, Warning,

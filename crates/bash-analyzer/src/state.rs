@@ -24,6 +24,8 @@ pub(crate) struct State {
     functions: Option<Rc<Vec<Rc<str>>>>,
     /// Where the shell may be; `None` for where it started.
     directories: Option<Rc<[Location]>>,
+    /// This is a shell that the line has started.
+    pub(crate) is_child: bool,
     pub(crate) has_moved: bool,
     pub(crate) has_exited: bool,
 }
@@ -34,6 +36,7 @@ impl State {
         let mut child = Self {
             directories: self.directories.clone(),
             is_untracked: self.is_untracked,
+            is_child: true,
             ..Self::default()
         };
         // Any of them may be exported.

@@ -17,6 +17,8 @@ pub(crate) struct Value<'a> {
     pub(crate) many: bool,
     /// Whatever the shape says, a word that it becomes may be a flag.
     pub(crate) wild: bool,
+    /// No hole in the text is empty.
+    pub(crate) has_digits: bool,
     /// The word as typed, and where.
     pub(crate) raw: &'a str,
     pub(crate) span: Span,
@@ -70,6 +72,7 @@ impl<'a> Value<'a> {
             base: Base::None,
             many: false,
             wild: false,
+            has_digits: false,
             raw: "",
             span: Span::default(),
         }
@@ -92,6 +95,11 @@ impl<'a> Value<'a> {
         Self::new(Shape::Numbered, "\0")
     }
 
+    /// A number that is never empty, as `$$` is and `$!` is not.
+    pub(crate) fn sure_number() -> Self {
+        Self { has_digits: true, ..Self::number() }
+    }
+
     pub(crate) fn token() -> Self {
         Self { many: true, ..Self::new(Shape::Token, "\0") }
     }
@@ -107,6 +115,7 @@ impl<'a> Value<'a> {
             base: self.base,
             many: self.many,
             wild: self.wild,
+            has_digits: self.has_digits,
             ..Value::new(self.shape, self.text.to_string())
         }
     }

@@ -16,6 +16,7 @@ pub(super) fn handler(name: &str) -> Option<Handler> {
         "false" | "type" => |_, _, _| {},
         "cd" | "pushd" | "popd" => cd,
         "pwd" => pwd,
+        "jobs" => jobs,
         "test" | "[" | "printf" | "read" | "export" | "local" | "unset" | "set" | "exit"
         | "return" | "break" | "continue" | "shift" | "wait" => same_in_zsh,
         "eval" | "trap" => eval,
@@ -127,6 +128,22 @@ fn pwd(call: &mut Call<'_>, _: &str, _: &[Value<'_>]) {
     {
         call.outcome.output = Some(Output::lines_of(call.state.working_directory()));
     }
+}
+
+/// It only lists, except that `jobs -x` runs the rest of its words as a command.
+fn jobs(call: &mut Call<'_>, _: &str, args: &[Value<'_>]) {
+    let only_lists = |word: &Value<'_>| match word.literal() {
+        Some(text) if text.starts_with('-') => text[1..].chars().all(|c| "lnprs".contains(c)),
+        _ => !word.may_be_flag(),
+    };
+    let Some(at) = args.iter().skip(1).position(|word| !only_lists(word)) else { return };
+    let flag = &args[1 + at];
+    // Bash replaces job names in the command, so its text is not certain even after a plain `-x`.
+    call.concern(ConcernKind::Opaque, flag.span, "could make jobs run a command");
+    call.may_unwrap = false;
+    super::run_inner(call, &args[2 + at..]);
+    call.state.forget_variables();
+    call.outcome.may_exit_early = true;
 }
 
 /// `test -v 'a[$(cmd)]'` runs the command, so no word may be `-v` before such a name.

@@ -4,7 +4,7 @@ use crate::state::State;
 use crate::value::{Base, HOLE, Output, Shape, Value};
 use crate::{
     Action, Analysis, Analyzer, Anchor, Command, Concern, ConcernKind, Extent, Finding,
-    FindingKind, Glob, Location, PathUse, Span, variables,
+    FindingKind, Glob, Location, NumberedPath, PathUse, Span, variables,
 };
 
 /// What a process substitution expands to.
@@ -307,13 +307,18 @@ fn locate(
     paths: &mut Vec<PathUse>,
 ) {
     let is_full = paths.len() >= MOST_PATHS;
-    let mut add = |extent, location, glob| {
-        let found = PathUse { action, extent, location, glob, span: path.span };
+    let numbered = split_numbered(path, action);
+    let rest = numbered.map(|(_, rest)| {
+        Box::new(NumberedPath { text: rest.to_owned(), may_be_empty: !path.has_digits, extent })
+    });
+    let mut add = |extent, location: Location, glob| {
+        let numbered = rest.clone().filter(|_| location.anchor != Anchor::Unknown);
+        let found = PathUse { action, extent, location, glob, numbered, span: path.span };
         if paths.last() != Some(&found) {
             paths.push(found);
         }
     };
-    match (path.shape, path.prefix().rfind('/')) {
+    match (path.shape, numbered) {
         // Split at a blank, an unquoted `$PWD` names some other place.
         _ if is_full || path.wild && path.base == Base::Start && action != Action::Read => {
             add(extent, Location::UNKNOWN, None)
@@ -334,16 +339,26 @@ fn locate(
             }),
             None => add(extent, Location::UNKNOWN, None),
         },
-        (Shape::Numbered, slash)
-            if !path.many
-                && !path.prefix().is_empty()
-                && !path.text.replace(HOLE, "").contains("..") =>
-        {
-            let directory = &path.text[..slash.map_or(0, |slash| slash + 1)];
+        (_, Some((directory, _))) => {
             places(state, path.base, directory, |location| add(Extent::Inside, location, None));
+            if path.many {
+                add(extent, Location::UNKNOWN, None);
+            }
         }
         _ => add(extent, Location::UNKNOWN, None),
     }
+}
+
+/// A path with numbers in it, as the directory above the first of them and the rest. `None` if it
+/// could lie outside that directory.
+fn split_numbered<'v>(path: &'v Value<'_>, action: Action) -> Option<(&'v str, &'v str)> {
+    // Blanks may split the word, and then the other pieces could be anywhere. The first piece of a
+    // removal still matters: `rm -r dir/$!` may remove `dir`.
+    let is_bounded = path.shape == Shape::Numbered
+        && (!path.many || action == Action::Remove)
+        && !path.prefix().is_empty()
+        && !path.text.replace(HOLE, "").contains("..");
+    is_bounded.then(|| path.text.split_at(path.prefix().rfind('/').map_or(0, |slash| slash + 1)))
 }
 
 fn may_end_in_parent(pattern: &str) -> bool {

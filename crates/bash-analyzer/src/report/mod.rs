@@ -4,12 +4,14 @@ mod analysis;
 mod command;
 mod finding;
 pub(crate) mod glob;
+mod numbered;
 mod path;
 
 pub use analysis::Analysis;
 pub use command::{Command, Concern, ConcernKind};
 pub use finding::{Finding, FindingKind, Warning};
 pub use glob::Glob;
+pub use numbered::NumberedPath;
 pub use path::{Action, Anchor, Extent, Location, PathUse};
 
 /// A range of bytes in the analysed line.

@@ -1,7 +1,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use super::{Glob, Span};
+use super::{Glob, NumberedPath, Span};
 
 /// A path that a command touches.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -10,6 +10,7 @@ pub struct PathUse {
     pub(crate) extent: Extent,
     pub(crate) location: Location,
     pub(crate) glob: Option<Box<(Glob, Extent)>>,
+    pub(crate) numbered: Option<Box<NumberedPath>>,
     pub(crate) span: Span,
 }
 
@@ -34,6 +35,13 @@ impl PathUse {
     /// at the disk may check the matches in place of the whole [`location`](Self::location).
     pub fn glob(&self) -> Option<(&Glob, Extent)> {
         self.glob.as_deref().map(|(glob, extent)| (glob, *extent))
+    }
+
+    /// The rest of the path after the [`location`](Self::location), if all that is unknown in it is
+    /// numbers.
+    #[doc(hidden)] // For toolyard-shell.
+    pub fn numbered(&self) -> Option<&NumberedPath> {
+        self.numbered.as_deref()
     }
 
     /// The word that names it.

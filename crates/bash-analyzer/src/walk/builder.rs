@@ -77,6 +77,8 @@ impl Builder {
                 self.value.wild |= value.wild
                     && !(value.shape == Shape::Token
                         && self.value.text.starts_with(char::is_alphanumeric));
+                self.value.has_digits =
+                    value.has_digits && (self.value.has_digits || self.value.shape == Shape::Exact);
                 self.quoted(&value.text);
                 self.value.many |= value.many && !is_quoted;
                 if matches!(self.value.shape, Shape::Exact | Shape::Numbered) {

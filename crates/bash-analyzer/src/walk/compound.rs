@@ -212,6 +212,9 @@ impl Walker<'_> {
         {
             let number = Value {
                 many: values.iter().any(|value| value.literal().is_none_or(str::is_empty)),
+                has_digits: values.iter().all(|value| {
+                    value.has_digits || value.literal().is_some_and(|text| !text.is_empty())
+                }),
                 ..Value::number()
             };
             return vec![if values.iter().all(Value::is_numeric) {

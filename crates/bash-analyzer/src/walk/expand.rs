@@ -232,7 +232,7 @@ impl Walker<'_> {
             ExpansionKind::Arithmetic(expression) => {
                 note("is an arithmetic substitution");
                 self.nested(|walker| walker.arithmetic(source, expression));
-                Value::number()
+                Value::sure_number()
             }
             ExpansionKind::Array(elements) => {
                 let mut values = Vec::new();
@@ -259,13 +259,23 @@ impl Walker<'_> {
 
     pub(super) fn variable(&self, name: &str) -> Value<'static> {
         match name {
-            "?" | "$" | "#" | "!" => Value { many: name == "!", ..Value::number() },
+            "?" | "$" | "#" => Value::sure_number(),
+            "!" => Value { many: true, ..Value::number() },
             _ if !self.state.is_untouched(name) => {
                 self.state.get(name).cloned().unwrap_or_else(Value::unknown)
             }
             "HOME" => Value { base: Base::Home, ..Value::exact("") },
             "PWD" => self.state.working_directory(),
-            "RANDOM" | "SECONDS" | "LINENO" | "UID" | "EUID" | "PPID" => Value::number(),
+            // A shell that the line starts may be dash, to which these mean nothing.
+            "RANDOM" | "SECONDS" | "LINENO" | "UID" | "EUID" | "PPID" => {
+                Value { has_digits: !self.state.is_child, ..Value::number() }
+            }
+            // Older versions of bash lack these, and that of macOS lacks all three.
+            "BASHPID" => Value {
+                has_digits: !self.state.is_child && cfg!(not(target_os = "macos")),
+                ..Value::number()
+            },
+            "SRANDOM" | "EPOCHSECONDS" => Value::number(),
             _ => Value::unknown(),
         }
     }
@@ -314,7 +324,7 @@ impl Walker<'_> {
             Operation::Evaluate => {
                 self.hidden_code(source, span, "evaluates a value, which can run a command")
             }
-            Operation::Length => return Value::number(),
+            Operation::Length => return Value::sure_number(),
             Operation::Default | Operation::Assign | Operation::Require
                 if current.shape == Shape::Exact && !current.text.is_empty() =>
             {

@@ -97,11 +97,17 @@ impl<'a> Paths<'a> {
             }
     }
 
-    /// What a glob matches, if that can be told.
+    /// What a glob matches, or what a removal such as that of `out-$$` could meet, if that can be told.
     fn matches(&self, used: &PathUse) -> Option<Vec<PathAccess>> {
-        let (glob, extent) = used.glob()?;
-        let directory = glob.directory().resolve(self.start, self.home)?;
-        let found = glob.expand(&directory, |folder| self.list(folder))?;
+        let list = |folder: &Path| self.list(folder);
+        let (found, extent) = if let Some((glob, extent)) = used.glob() {
+            (glob.expand(&glob.directory().resolve(self.start, self.home)?, list)?, extent)
+        } else {
+            // A write can make a name that no listing shows, so it stands for its whole folder.
+            let numbered = used.numbered().filter(|_| used.action() == Action::Remove)?;
+            let directory = used.location().resolve(self.start, self.home)?;
+            (numbered.expand(&directory, list)?, numbered.extent())
+        };
         (found.len() <= MOST_MATCHES)
             .then(|| found.into_iter().map(|path| access(path, extent)).collect())
     }

@@ -96,6 +96,50 @@ async fn removing_some_files_of_the_project_is_not_removing_the_project() {
 }
 
 #[tokio::test]
+async fn a_name_with_a_number_in_it_is_not_its_folder_unless_it_could_be() {
+    let project = Project::new();
+    project.file("keep", "");
+    project.file("v-7/key.pem", "");
+    let session = project.session(Bash::new()).mode(Mode::BypassPermissions);
+    let session = session.build().unwrap();
+    // The folder above holds the working directory and the home folder.
+    let above = project.work.parent().unwrap().display();
+    let harmless = [
+        "out-$$",
+        "$$",
+        "$$.log",
+        "$RANDOM",
+        "$BASHPID",
+        "out-$!",
+        "\"out-$!\"",
+        "a$$/b$RANDOM",
+        "$((1 + $$))",
+        "work$$",
+        "out-$(date +%s)",
+        "out-\"$x\"",
+        "out-$EPOCHSECONDS",
+    ];
+    for name in harmless {
+        check(&session, &[(&format!("rm -rf {above}/{name}"), None)]).await;
+    }
+    let grave = ["$!", "\"$!\"", "work$!", "\"$(wc -l <none)\"", "$EPOCHSECONDS"];
+    for name in grave {
+        check(&session, &[(&format!("rm -rf {above}/{name}"), ASKS)]).await;
+    }
+    let cases = [
+        (&*format!("t={above}/out-$$; rm -rf \"$t\" $t"), None),
+        (&format!("t=$!; rm -rf \"{above}/$t\""), ASKS),
+        (&format!("sh -c 'rm -rf {above}/$RANDOM'"), ASKS),
+        ("jobs -x rm -rf ~", ASKS),
+    ];
+    check(&session, &cases).await;
+    let guarded = project.session(Bash::new()).mode(Mode::BypassPermissions).deny("Edit(v-7/**)");
+    let cases = [("rm -rf v-$$", DENIED), ("rm -f v-$$/key.pem", DENIED), ("rm -f w-$$", None)];
+    check(&guarded.build().unwrap(), &cases).await;
+    assert_eq!(project.read("keep").as_deref(), Some(""));
+}
+
+#[tokio::test]
 async fn plan_mode_lets_only_reading_through() {
     let project = Project::new();
     let session = project.session(Bash::new()).mode(Mode::Plan).allow("Bash").build().unwrap();
