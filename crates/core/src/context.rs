@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::host::CallHost;
+use crate::host::{CallHost, Excerpt};
 use crate::{
     Access, CallResult, Cancellation, Conversation, Extension, PathAccess, Policy, Prepared,
     SessionState, StateDir, ToolCall, ToolError, TurnValues,
@@ -251,8 +251,8 @@ impl Context {
     /// Says that `excerpt`, in this call's result, stands for all the text in a
     /// [result file](Self::create_result_file). Post-hooks then see that text in its place.
     #[doc(hidden)] // For `toolyard-shell`.
-    pub fn mark_excerpt(&self, file: &Path, excerpt: &str) {
-        self.host.excerpted(file, excerpt);
+    pub fn mark_excerpt(&self, file: &Path, excerpt: impl Into<Excerpt>) {
+        self.host.excerpted(file, excerpt.into());
     }
 
     /// Runs another tool through the whole pipeline, with its own hooks and permission. Calls that

@@ -13,6 +13,32 @@ use crate::{
     SessionState, ToolCall, ToolError, TurnValues,
 };
 
+/// What a result shows of a text that is stored in a file.
+#[doc(hidden)] // For `toolyard-shell`.
+#[derive(Debug, Clone)]
+#[allow(clippy::exhaustive_structs, reason = "it is hidden, and may change freely")]
+pub struct Excerpt {
+    /// What stands for the file in the result's text.
+    pub in_text: String,
+    /// What stands for it in the result's data.
+    pub in_data: String,
+    /// Turns what is stored into what the model would be shown of it.
+    pub render: fn(&str) -> String,
+    /// The file lacks something that the excerpt may have, so it cannot take its place.
+    pub is_file_partial: bool,
+}
+
+impl From<&str> for Excerpt {
+    fn from(text: &str) -> Self {
+        Self {
+            in_text: text.into(),
+            in_data: text.into(),
+            render: str::to_owned,
+            is_file_partial: false,
+        }
+    }
+}
+
 /// The runtime's side of a [`Context`], whose methods say what each of these must do.
 #[async_trait]
 pub trait CallHost: Any + Send + Sync {
@@ -39,7 +65,7 @@ pub trait CallHost: Any + Send + Sync {
     /// Notes that part of the call's result is in this file.
     fn stored(&self, file: &Path);
     /// Notes that `excerpt`, in the call's result, stands for all the text in a stored file.
-    fn excerpted(&self, _file: &Path, _excerpt: &str) {}
+    fn excerpted(&self, _file: &Path, _excerpt: Excerpt) {}
     /// Runs a nested call, under an id of the runtime's choosing.
     async fn call_tool(&self, call: ToolCall) -> CallResult;
     /// Decides on further, resolved accesses.

@@ -1,13 +1,14 @@
 use std::any::{Any, TypeId};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use serde_json::Value;
 
-use crate::BoxError;
 use crate::support::delta::{Delta, LastSeen};
 use crate::support::lock;
+use crate::{BoxError, Inbox};
 
 /// How a sub-agent was started.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -141,6 +142,10 @@ pub trait Extension: Send + Sync + Sized + 'static {
     /// extension with a [`SAVED_AS`](Self::SAVED_AS) key is rewound.
     fn rewind(&self, earlier: Option<Self>) {}
 
+    /// Called when the session has moved to another working directory, such as a worktree.
+    #[doc(hidden)] // For `toolyard-shell`.
+    fn moved_to(&self, cwd: &Path, inbox: &Inbox) {}
+
     /// Called when the session is shut down, which waits for this clean-up. It is not called if the
     /// session is only dropped, so anything that must always happen belongs in `Drop`.
     async fn shutdown(&self) {}
@@ -155,6 +160,7 @@ trait Erased: Any + Send + Sync {
     fn is_copied(&self, kind: ChildKind) -> bool;
     fn forget_erased(&self, forgotten: &Forgotten);
     fn rewind_erased(&self, earlier: &BTreeMap<String, Value>);
+    fn moved_to_erased(&self, cwd: &Path, inbox: &Inbox);
     async fn shutdown_erased(&self);
 }
 
@@ -184,6 +190,10 @@ impl<T: Extension> Erased for T {
         if let Some(key) = T::SAVED_AS {
             rewind_to(self, earlier.get(key).unwrap_or(&Value::Null));
         }
+    }
+
+    fn moved_to_erased(&self, cwd: &Path, inbox: &Inbox) {
+        self.moved_to(cwd, inbox);
     }
 
     async fn shutdown_erased(&self) {
@@ -308,6 +318,12 @@ impl Extensions {
         lock(&self.own).mark_dormant_as_stale();
         for extension in self.live() {
             extension.forget_erased(forgotten);
+        }
+    }
+
+    pub(super) fn moved_to(&self, cwd: &Path, inbox: &Inbox) {
+        for extension in self.live() {
+            extension.moved_to_erased(cwd, inbox);
         }
     }
 

@@ -1,3 +1,4 @@
+use std::any::Any;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -23,6 +24,8 @@ pub struct Jobs {
     /// This session's place in the tree of sub-agents. It is empty for the root, and a sub-agent has
     /// its parent's list followed by a number of its own.
     owner: Arc<[u64]>,
+    /// The session's working directory, once the runtime has said.
+    cwd: Arc<Mutex<Option<PathBuf>>>,
     inbox: Inbox,
     ended: Cancellation,
 }
@@ -79,6 +82,9 @@ struct JobInner {
     id: String,
     spec: JobSpec,
     owner: Arc<[u64]>,
+    /// Its session's working directory when it started.
+    started_in: Option<PathBuf>,
+    attachment: Mutex<Option<Arc<dyn Any + Send + Sync>>>,
     stop: Cancellation,
     end: watch::Sender<Option<JobEnd>>,
 }
@@ -121,6 +127,18 @@ impl Job {
         }
     }
 
+    /// Keeps a value for as long as the job is remembered, in place of any earlier one.
+    #[doc(hidden)] // For `toolyard-shell`.
+    pub fn attach(&self, value: Arc<dyn Any + Send + Sync>) {
+        *lock(&self.0.attachment) = Some(value);
+    }
+
+    /// The value that was attached, if it is a `T`.
+    #[doc(hidden)] // For `toolyard-shell`.
+    pub fn attachment<T: Any + Send + Sync>(&self) -> Option<Arc<T>> {
+        lock(&self.0.attachment).clone()?.downcast().ok()
+    }
+
     fn is_running(&self) -> bool {
         self.0.end.borrow().is_none()
     }
@@ -128,7 +146,7 @@ impl Job {
 
 impl Jobs {
     pub(super) fn new(inbox: Inbox, ended: Cancellation) -> Self {
-        Self { table: Arc::default(), owner: Arc::new([]), inbox, ended }
+        Self { table: Arc::default(), owner: Arc::new([]), cwd: Arc::default(), inbox, ended }
     }
 
     pub(super) fn child(&self, inbox: Inbox, ended: Cancellation) -> Self {
@@ -136,7 +154,7 @@ impl Jobs {
         table.sub_agents_started += 1;
         let mut owner = self.owner.to_vec();
         owner.push(table.sub_agents_started);
-        Self { table: self.table.clone(), owner: owner.into(), inbox, ended }
+        Self { table: self.table.clone(), owner: owner.into(), cwd: Arc::default(), inbox, ended }
     }
 
     /// Starts `work` on the async runtime. When it ends, the model gets a notice through the inbox,
@@ -151,7 +169,7 @@ impl Jobs {
     {
         let job = self.register(spec)?;
         let task = tokio::spawn(work(job.clone()));
-        tokio::spawn(report_end(job.clone(), task, self.inbox.clone()));
+        tokio::spawn(report_end(job.clone(), task, self.clone()));
         Ok(job)
     }
 
@@ -163,6 +181,34 @@ impl Jobs {
     /// The jobs, oldest first.
     pub fn list(&self) -> Vec<Job> {
         lock(&self.table).jobs.iter().filter(|job| self.sees(job)).cloned().collect()
+    }
+
+    /// Records the session's working directory, and tells the model of running jobs that are in
+    /// another. They go on there: ending one could leave its work half done.
+    #[doc(hidden)] // For `toolyard-dispatch`.
+    pub fn set_directory(&self, cwd: &Path) {
+        *lock(&self.cwd) = Some(cwd.to_owned());
+        for job in self.list() {
+            if job.is_running()
+                && job.0.owner == self.owner
+                && let Some(elsewhere) = self.elsewhere(&job)
+            {
+                let (id, what) = (job.id(), job.description());
+                self.inbox.push(format!("Background job {id} ({what}) goes on. {elsewhere}"));
+            }
+        }
+    }
+
+    /// A sentence for the model, if the job belongs to another working directory than this session's.
+    #[doc(hidden)] // For `toolyard-shell`.
+    pub fn elsewhere(&self, job: &Job) -> Option<String> {
+        let cwd = lock(&self.cwd).clone()?;
+        let started_in = job.0.started_in.as_ref().filter(|started_in| **started_in != cwd)?;
+        Some(format!(
+            "It was started in {}, not in the current working directory {}.",
+            started_in.display(),
+            cwd.display()
+        ))
     }
 
     /// Takes the jobs of this session and its sub-agents out of the table.
@@ -199,6 +245,8 @@ impl Jobs {
             id,
             spec,
             owner: self.owner.clone(),
+            started_in: lock(&self.cwd).clone(),
+            attachment: Mutex::default(),
             stop: self.ended.child(),
             end: watch::Sender::new(None),
         }));
@@ -208,14 +256,14 @@ impl Jobs {
 }
 
 /// Waits for a job's task, and then tells the model and those who wait for the job.
-async fn report_end(job: Job, task: JoinHandle<JobEnd>, inbox: Inbox) {
+async fn report_end(job: Job, task: JoinHandle<JobEnd>, jobs: Jobs) {
     let end = match join_or_abort(task, job.cancellation()).await {
         Ok(end) => end,
         Err(error) if error.is_panic() => JobEnd::new(false, "It crashed."),
         Err(_) => JobEnd::new(false, "It was stopped."),
     };
     if !job.cancellation().is_cancelled() {
-        inbox.push(completion_notice(&job, &end));
+        jobs.inbox.push(completion_notice(&job, &end, jobs.elsewhere(&job)));
     }
     job.0.end.send_replace(Some(end));
 }
@@ -235,9 +283,12 @@ async fn join_or_abort(
     task.await
 }
 
-fn completion_notice(job: &Job, end: &JobEnd) -> String {
+fn completion_notice(job: &Job, end: &JobEnd, elsewhere: Option<String>) -> String {
     let how = if end.success { "finished" } else { "failed" };
     let mut notice = format!("Background job {} ({}) has {how}.", job.id(), job.description());
+    if let Some(elsewhere) = elsewhere {
+        notice += &format!(" {elsewhere}");
+    }
     if let Some(file) = job.output_file() {
         notice += &format!(" Its output is in {}.", file.display());
     }

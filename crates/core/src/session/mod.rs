@@ -8,7 +8,7 @@ pub(crate) mod secrets;
 pub(crate) mod state_dir;
 pub(crate) mod turn_values;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::support::random_id;
@@ -112,6 +112,13 @@ impl SessionState {
             state_dir: self.state_dir.clone(),
             ended,
         }
+    }
+
+    /// Tells jobs and extensions that the session has moved to another working directory.
+    #[doc(hidden)] // For `toolyard-dispatch`; a tool returns a `ContextChange`.
+    pub fn moved_to(&self, cwd: &Path) {
+        self.jobs.set_directory(cwd);
+        self.extensions.moved_to(cwd, &self.inbox);
     }
 
     /// Ends the session without waiting: jobs are told to stop, and extensions are dropped.

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock, Weak};
 
 use serde_json::Value;
-use toolyard_core::host::{self, CallHost, ParsedCall};
+use toolyard_core::host::{self, CallHost, Excerpt, ParsedCall};
 use toolyard_core::support::{clip_bytes, lock};
 use toolyard_core::{
     AnyTool, CallResult, Cancellation, Context, Conversation, Directories, Opinion, Policy,
@@ -246,10 +246,10 @@ impl CallHost for ContextHost {
         lock(&self.call.files).push(ResultFile { path: file.to_owned(), excerpt: None });
     }
 
-    fn excerpted(&self, file: &Path, excerpt: &str) {
+    fn excerpted(&self, file: &Path, excerpt: Excerpt) {
         let mut files = lock(&self.call.files);
         if let Some(stored) = files.iter_mut().find(|stored| stored.path == file) {
-            stored.excerpt = Some(excerpt.to_owned());
+            stored.excerpt = Some(excerpt);
         }
     }
 

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
+use toolyard_core::host::Excerpt;
 use toolyard_core::support::lock;
 use toolyard_core::{Cancellation, ToolCall, ToolError};
 
@@ -45,7 +46,7 @@ pub(crate) struct Call {
 pub(crate) struct ResultFile {
     pub(crate) path: PathBuf,
     /// The text that stands for the file in the result, if the tool has said.
-    pub(crate) excerpt: Option<String>,
+    pub(crate) excerpt: Option<Excerpt>,
 }
 
 /// What the nested calls of one call share.

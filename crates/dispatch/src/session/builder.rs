@@ -280,6 +280,7 @@ impl SessionBuilder {
         let controls = Controls::new(self.permissions(rules)?, self.mode);
         let parent = self.parent.as_ref();
         let permissions = controls.with_parent(parent.map(|parent| parent.permissions()));
+        self.state.jobs.set_directory(&permissions.directories.cwd);
         let inner = Arc::new(SessionInner {
             pool: self.pool(&permissions),
             slots: Slots::new(self.runtime.limits.concurrency),

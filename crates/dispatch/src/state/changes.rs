@@ -78,7 +78,14 @@ impl SessionInner {
     pub(crate) fn change_directories(&self, change: impl FnOnce(&mut Directories)) {
         let mut controls = lock(&self.controls);
         let permissions = Arc::make_mut(&mut controls.own);
-        change(Arc::make_mut(&mut permissions.directories));
+        let directories = Arc::make_mut(&mut permissions.directories);
+        let before = directories.cwd.clone();
+        change(directories);
+        let cwd = directories.cwd.clone();
+        drop(controls);
+        if cwd != before {
+            self.state.moved_to(&cwd);
+        }
     }
 
     /// Makes the change that a call asked for.

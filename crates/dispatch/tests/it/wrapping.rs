@@ -301,8 +301,13 @@ async fn a_closure_tool_that_stops_by_itself_keeps_its_partial_output() {
 async fn post_hooks_see_the_stored_text_only_in_place_of_an_excerpt() {
     let stored = format!("start MIDDLE {}", "end ".repeat(60).trim_end());
     let ending = stored.replace("start MIDDLE", "…");
+    let cut = toolyard_core::host::Excerpt::from("(cut)");
+    let rendered = toolyard_core::host::Excerpt { render: str::to_uppercase, ..cut.clone() };
+    let partial = toolyard_core::host::Excerpt { is_file_partial: true, ..cut.clone() };
     for (shown, marked, expected) in [
-        ("note\n(cut)\nnote".to_owned(), Some("(cut)"), format!("note\n{stored}\nnote")),
+        ("note\n(cut)\nnote".to_owned(), Some(cut.clone()), format!("note\n{stored}\nnote")),
+        ("(cut)".to_owned(), Some(rendered), stored.to_uppercase()),
+        ("(cut)".to_owned(), Some(partial), format!("{stored}\n(cut)")),
         (format!("{ending}\nnote"), None, format!("{stored}\nnote")),
         ("Exported.".to_owned(), None, "Exported.".to_owned()),
     ] {
@@ -310,7 +315,7 @@ async fn post_hooks_see_the_stored_text_only_in_place_of_an_excerpt() {
         let long = build_tool("Long", move |_: NoInput, cx| {
             let (path, _) = cx.create_result_file().unwrap();
             std::fs::write(&path, &stored).unwrap();
-            if let Some(excerpt) = marked {
+            if let Some(excerpt) = marked.clone() {
                 cx.mark_excerpt(&path, excerpt);
             }
             std::future::ready(Ok(shown.clone()))

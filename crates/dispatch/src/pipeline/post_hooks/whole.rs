@@ -27,9 +27,20 @@ pub(super) async fn output(
     let files = lock(&call.files).clone();
     let [ResultFile { path, excerpt }] = files.as_slice() else { return None };
     let file = path.clone();
-    let stored = call.masked(tokio::task::spawn_blocking(move || read_text(&file)).await.ok()??);
-    let excerpt = excerpt.as_ref().map(|excerpt| call.masked(excerpt));
-    let restored = |text: &str| restore(text, excerpt.as_deref(), stored.trim_end());
+    let render = excerpt.as_ref().map_or(str::to_owned as fn(&str) -> String, |it| it.render);
+    let read = move || read_text(&file).map(|stored| (render(&stored), stored));
+    let (rendered, stored) = tokio::task::spawn_blocking(read).await.ok()??;
+    let is_partial = excerpt.as_ref().is_some_and(|excerpt| excerpt.is_file_partial);
+    let restorer = |stored: String, excerpt: Option<&String>| {
+        let excerpt = excerpt.map(|excerpt| call.masked(excerpt));
+        let mut stored = call.masked(stored);
+        if is_partial && let Some(excerpt) = &excerpt {
+            stored = format!("{}\n{excerpt}", stored.trim_end());
+        }
+        move |text: &str| restore(text, excerpt.as_deref(), stored.trim_end())
+    };
+    let restored = restorer(rendered, excerpt.as_ref().map(|excerpt| &excerpt.in_text));
+    let restored_data = restorer(stored, excerpt.as_ref().map(|excerpt| &excerpt.in_data));
 
     let mut whole = match shown {
         Ok(done) => done.clone(),
@@ -40,7 +51,7 @@ pub(super) async fn output(
         for field in fields.values_mut() {
             if let Value::String(text) = field
                 && path != Path::new(text)
-                && let Some(whole_text) = restored(text)
+                && let Some(whole_text) = restored_data(text)
             {
                 *text = whole_text;
             }

@@ -24,7 +24,8 @@ pub struct JobReport {
     pub status: JobStatus,
     /// How it ended, such as `Exit code 7`. `None` while it runs.
     pub summary: Option<String>,
-    /// Its output so far; only the two ends if that is long. [`TaskStop`] leaves it empty.
+    /// Its output so far, with any escape codes; only the two ends if that is long. [`TaskStop`]
+    /// leaves it empty.
     pub output: String,
     /// The file with its output.
     pub output_file: Option<PathBuf>,

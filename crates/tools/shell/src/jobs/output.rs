@@ -1,14 +1,16 @@
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use toolyard_core::support::lock;
 use toolyard_core::{Context, Prepared, Reply, Tool, ToolError, async_trait};
 
 use super::{JobReport, JobStatus};
-use crate::run::MAX_TIMEOUT_MS;
 use crate::run::text::{Decoder, END_BYTES, MAX_CHARS, abridge, lossy};
+use crate::run::{MAX_TIMEOUT_MS, Plain, Printed};
 
 const DEFAULT_WAIT_MS: u64 = 30_000;
 const READING_TIME: Duration = Duration::from_secs(30);
@@ -86,16 +88,27 @@ impl Tool for TaskOutput {
         }
         // The status first: the output of a job that has ended is complete.
         let mut report = JobReport::of(&job);
-        if let Some(file) = report.output_file.clone() {
+        let heading = format!("Job {} ({}) {}.", job.id(), job.description(), state(report.status));
+        let mut parts = vec![heading];
+        parts.extend(cx.session().jobs.elsewhere(&job));
+        if let Some(printed) = job.attachment::<Mutex<Printed>>() {
+            let printed = lock(&printed);
+            report.output = printed.raw();
+            parts.push(printed.text());
+            parts.extend(printed.note());
+            // Once the job has ended, its summary says this.
+            parts.extend(printed.loss.clone().filter(|_| report.summary.is_none()));
+        } else if let Some(file) = report.output_file.clone() {
             let read = move |_: &Context| {
                 let unreadable = |error| format!("[{} cannot be read: {error}]", file.display());
                 Ok(excerpt(&file).unwrap_or_else(unreadable))
             };
             report.output = cx.blocking(read).await?;
+            parts.push(Plain::of(&report.output));
         }
-        let heading = format!("Job {} ({}) {}.", job.id(), job.description(), state(report.status));
-        let parts = [&heading, report.output.trim_end(), report.summary.as_deref().unwrap_or("")];
-        let text = parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n");
+        parts.extend(report.summary.clone());
+        let parts = parts.iter().map(|part| part.trim_end()).filter(|part| !part.is_empty());
+        let text = parts.collect::<Vec<_>>().join("\n");
         Ok(Reply::new(report).with_text(text))
     }
 
@@ -116,7 +129,7 @@ fn state(status: JobStatus) -> &'static str {
     }
 }
 
-/// All of a file that may be growing, or its two ends if it is long.
+/// All of the file of another tool's job, or its two ends if it is long. It may be growing.
 fn excerpt(path: &Path) -> io::Result<String> {
     let mut file = toolyard_disk::open_regular(path)?;
     let length = file.metadata()?.len();

@@ -11,7 +11,11 @@ try {
     exit 1
 } finally {
     if ($__toolyardFile) {
-        [IO.File]::WriteAllText($__toolyardFile, $ExecutionContext.SessionState.Path.CurrentFileSystemLocation.ProviderPath + [char]10)
+        try {
+            [IO.File]::WriteAllText($__toolyardFile, $ExecutionContext.SessionState.Path.CurrentFileSystemLocation.ProviderPath + [char]10)
+        } catch {
+            [Console]::Error.WriteLine('The directory could not be recorded: ' + $_.Exception.GetBaseException().Message)
+        }
     }
 }
 if ($global:__toolyardOk) { exit 0 } elseif ($LASTEXITCODE) { exit $LASTEXITCODE } else { exit 1 }

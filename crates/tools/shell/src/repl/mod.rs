@@ -135,7 +135,7 @@ impl Tool for Repl {
         let run = RunAccess::new("Bash", format!("{program} {flag} {}", input.code));
         let idle = cx.extension::<Interpreters>();
         let site = lock(&idle.0).get(&input.language).map(|each| each.site.clone());
-        let site = site.filter(|_| !input.resets());
+        let site = site.filter(|site| !input.resets() && site.session_cwd == cx.cwd());
 
         let runner = Runner { sandbox: self.sandbox.clone(), ..Runner::new("Repl") };
         let planner = runner.clone();
@@ -156,7 +156,18 @@ impl Tool for Repl {
             return Err(ToolError::cancelled());
         }
         let mut earlier = lock(&idle.0).remove(&input.language);
-        if let Some(unwanted) = earlier.take_if(|_| input.resets()) {
+        let mut notes = Vec::new();
+        // Changing its directory would not do: its modules, open files and sandbox are the old tree's.
+        let is_left_behind = |each: &Interpreter| each.site.session_cwd != plan.site.session_cwd;
+        if let Some(unwanted) = earlier.take_if(|each| input.resets() || is_left_behind(each)) {
+            if !input.resets() {
+                notes.push(format!(
+                    "The working directory has changed, so this ran in a new interpreter in {}. The \
+                     variables and imports of the one in {} are gone.",
+                    plan.site.directory.display(),
+                    unwanted.site.directory.display()
+                ));
+            }
             unwanted.running.stop().await;
         }
         let mut interpreter = match earlier {
@@ -175,7 +186,8 @@ impl Tool for Repl {
         }
 
         let captured = capture.finish().await;
-        let mut notes = Vec::from_iter(outcome.describe());
+        notes.extend(captured.note);
+        notes.extend(outcome.describe());
         let mut failure = outcome.failure();
         if let Some(witness) = witness {
             let failed = failure == Some(FailureKind::Failed);
@@ -187,7 +199,7 @@ impl Tool for Repl {
         match failure {
             Some(kind) => Err(ToolError::new(kind, text)),
             None => {
-                let output = captured.text;
+                let output = captured.raw;
                 let output_file = captured.file;
                 Ok(Reply::new(ShellOutput { output, output_file, ..plan.output() }).with_text(text))
             }

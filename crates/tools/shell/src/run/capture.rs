@@ -1,23 +1,22 @@
-//! Keeping a command's output in constant memory: masked, decoded, and spilled to a file if long.
+//! Taking in a command's output: masked, decoded, kept in constant memory, and stored if long.
 
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 
-use toolyard_core::support::OutputFile;
-use toolyard_core::{Context, SecretFilter};
+use toolyard_core::host::Excerpt;
+use toolyard_core::support::{OutputFile, lock};
+use toolyard_core::{Context, Job, SecretFilter};
 
+use super::plain::Plain;
+use super::printed::Printed;
 use super::store::Store;
-use super::text::{Decoder, END_BYTES, MAX_CHARS, abridge};
+use super::text::Decoder;
 
 #[derive(Debug)]
 pub(crate) struct Capture {
     secrets: SecretFilter,
     decoder: Decoder,
-    /// All of the output, until it is too long.
-    start: String,
-    start_chars: usize,
-    /// The latest output, once it is too long.
-    end: Option<String>,
-    total_bytes: u64,
+    printed: Arc<Mutex<Printed>>,
     store: Option<Store>,
     /// The call that gets progress and owns the file. A job has neither.
     call: Option<Context>,
@@ -26,8 +25,15 @@ pub(crate) struct Capture {
 /// What a command printed.
 #[derive(Debug)]
 pub(crate) struct Captured {
+    /// For the model: without escape codes or redrawn lines.
     pub(crate) text: String,
+    /// What the model should know about `text`.
+    pub(crate) note: Option<String>,
+    /// For the host.
+    pub(crate) raw: String,
     pub(crate) file: Option<PathBuf>,
+    /// Says that the file lacks some of the output.
+    pub(crate) loss: Option<String>,
 }
 
 impl Capture {
@@ -42,74 +48,101 @@ impl Capture {
     }
 
     fn new(cx: &Context) -> Self {
+        let secrets = &cx.session().secrets;
         Self {
-            secrets: cx.session().secrets.filter(),
+            secrets: secrets.filter(),
             decoder: Decoder::default(),
-            start: String::new(),
-            start_chars: 0,
-            end: None,
-            total_bytes: 0,
+            printed: Arc::new(Mutex::new(Printed::new(secrets.clone()))),
             store: None,
             call: None,
         }
     }
 
-    pub(crate) async fn push(&mut self, bytes: &[u8]) {
+    /// Lets TaskOutput see the output as it comes.
+    pub(crate) fn attach_to(&self, job: &Job) {
+        job.attach(self.printed.clone());
+    }
+
+    /// Returns the text that the bytes complete, with secrets masked.
+    pub(crate) async fn push(&mut self, bytes: &[u8]) -> String {
         let text = self.decoder.push(&self.secrets.push(bytes));
-        self.add(text).await;
+        self.add(&text).await;
+        text
+    }
+
+    /// Takes in what was held back in case more would follow, and returns it.
+    pub(crate) async fn flush(&mut self) -> String {
+        let rest = self.decoder.push(&self.secrets.finish()) + &self.decoder.finish();
+        self.add(&rest).await;
+        rest
+    }
+
+    pub(crate) fn loss(&self) -> Option<String> {
+        self.store.as_ref()?.loss()
     }
 
     pub(crate) async fn finish(mut self) -> Captured {
-        let rest = self.decoder.push(&self.secrets.finish()) + &self.decoder.finish();
-        self.add(rest).await;
-        if let Some(store) = &mut self.store {
-            store.finish(self.end.as_deref().unwrap_or_default()).await;
+        self.flush().await;
+        if let Some(store) = self.store.as_mut().filter(|store| store.loss().is_some()) {
+            let latest = lock(&self.printed).latest_raw().to_owned();
+            store.add_end(&latest).await;
         }
-        let file = self.store.as_ref().map(|store| store.path().to_owned());
-        let Some(end) = self.end else { return Captured { text: self.start, file } };
-        let whereabouts = self.store.as_ref().map_or_else(
-            || "No file could be made for them; narrow the command to see them.".to_owned(),
-            Store::whereabouts,
-        );
-        let text = abridge(&self.start, &end, self.total_bytes, &whereabouts);
+        let mut printed = lock(&self.printed);
+        printed.shrink();
+        let captured = Captured {
+            text: printed.text(),
+            note: printed.note(),
+            raw: printed.raw(),
+            file: self.store.as_ref().map(|store| store.path().to_owned()),
+            loss: self.loss(),
+        };
         if let Some(cx) = &self.call
-            && let Some(file) = &file
+            && let Some(file) = &captured.file
         {
-            cx.mark_excerpt(file, &text);
+            let excerpt = Excerpt {
+                in_text: captured.text.clone(),
+                in_data: captured.raw.clone(),
+                render: Plain::of,
+                is_file_partial: captured.loss.is_some(),
+            };
+            cx.mark_excerpt(file, excerpt);
         }
-        Captured { text, file }
+        captured
     }
 
-    async fn add(&mut self, text: String) {
+    async fn add(&mut self, text: &str) {
         if text.is_empty() {
             return;
         }
-        self.total_bytes += text.len() as u64;
+        let overflow = lock(&self.printed).push(text);
         if let Some(store) = &mut self.store {
-            store.append(&text).await;
+            store.append(text).await;
+        } else if let Some(all) = overflow {
+            self.spill(&all).await;
         }
-        if let Some(end) = &mut self.end {
-            end.push_str(&text);
-            end.drain(..end.floor_char_boundary(end.len().saturating_sub(END_BYTES)));
-        } else {
-            self.start.push_str(&text);
-            self.start_chars += text.chars().count();
-            if self.start_chars > MAX_CHARS {
-                self.end = Some(self.start.clone());
-                self.spill().await;
-            }
+        if let Some(store) = &self.store {
+            let mut printed = lock(&self.printed);
+            printed.whereabouts = store.whereabouts();
+            printed.loss = store.loss();
         }
         if let Some(cx) = &self.call {
             cx.progress(text);
         }
     }
 
-    async fn spill(&mut self) {
+    async fn spill(&mut self, all: &str) {
         let Some(cx) = &self.call else { return };
-        if let Ok(file) = cx.blocking(|cx| Ok(cx.create_result_file()?)).await {
-            let mut store = Store::new(OutputFile::adopt(file, cx.session()));
-            store.append(&self.start).await;
-            self.store = Some(store);
-        }
+        let why = match cx.blocking(|cx| Ok(cx.create_result_file())).await {
+            Ok(Ok(file)) => {
+                let mut store = Store::new(OutputFile::adopt(file, cx.session()));
+                store.append(all).await;
+                self.store = Some(store);
+                return;
+            }
+            Ok(Err(error)) => error.to_string(),
+            Err(crash) => crash.message().to_owned(),
+        };
+        lock(&self.printed).whereabouts =
+            format!("No file could be made for them ({why}); narrow the command to see them.");
     }
 }

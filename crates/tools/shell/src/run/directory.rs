@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use toolyard_core::support::lock;
-use toolyard_core::{BoxError, ChildKind, Context, Extension, Inherit, StateDir, ToolError};
+use toolyard_core::{BoxError, ChildKind, Context, Extension, Inbox, Inherit, StateDir, ToolError};
 
 const FORMAT_VERSION: u64 = 1;
 const LONGEST_REPORT: u64 = 32 << 10;
@@ -38,6 +38,11 @@ impl Extension for ShellDirectory {
     fn restore(saved: &Value) -> Result<Self, BoxError> {
         toolyard_core::check_format_version(saved, FORMAT_VERSION)?;
         Ok(Self(Mutex::new(Deserialize::deserialize(&saved["moved"])?)))
+    }
+
+    /// Otherwise a `cd` from before a worktree was entered would count again once it is left.
+    fn moved_to(&self, cwd: &Path, _: &Inbox) {
+        lock(&self.0).take_if(|moved| moved.from != cwd);
     }
 
     fn rewind(&self, earlier: Option<Self>) {

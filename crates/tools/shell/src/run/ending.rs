@@ -57,7 +57,7 @@ pub(crate) async fn watch(
                 child.terminate();
             }
             event = child.next() => match event {
-                Some(Event::Stdout { bytes, .. }) => capture.push(&bytes).await,
+                Some(Event::Stdout { bytes, .. }) => drop(capture.push(&bytes).await),
                 Some(Event::Exited { status, .. }) if interrupted.is_none() => return status.into(),
                 Some(_) => {}
                 None => return interrupted.unwrap_or(Ending::Unknown),

@@ -9,7 +9,8 @@ use toolyard_core::{Context, Extension, FailureKind, Job, JobEnd, JobSpec, Reply
 use super::capture::Capture;
 use super::directory::{Report, ShellDirectory};
 use super::ending::{Ending, watch};
-use super::launch::{Leftovers, Running, not_started};
+use super::launch::{Running, not_started};
+use super::leftovers::Keeper;
 use super::store::Store;
 use super::{Author, Plan, Runner, ShellInput, Syntax, survivors};
 
@@ -18,7 +19,8 @@ use super::{Author, Plan, Runner, ShellInput, Syntax, survivors};
 #[serde(default)]
 #[non_exhaustive]
 pub struct ShellOutput {
-    /// Stdout and stderr in order; only their two ends if they were long.
+    /// Stdout and stderr in order; only their two ends if they were long. Unlike the text that the
+    /// model reads, it keeps escape codes and carriage returns.
     pub output: String,
     /// The exit code, or `None` for a job. From the shell tools it is 0 or a code that is an answer,
     /// such as 1 from `grep`. From `Bash::run` it can be any.
@@ -75,7 +77,7 @@ impl Runner {
         let ending = watch(&mut running, &mut capture, input.time_limit(), cx.cancellation()).await;
         let captured = capture.finish().await;
 
-        let mut notes = Vec::new();
+        let mut notes = Vec::from_iter(captured.note);
         if ending.code() != Some(0) {
             notes.push(ending.describe(plan.answer(ending), self.jobs));
         }
@@ -97,7 +99,7 @@ impl Runner {
         {
             return Err(ToolError::new(kind, text));
         }
-        let (output, output_file, exit_code) = (captured.text, captured.file, ending.code());
+        let (output, output_file, exit_code) = (captured.raw, captured.file, ending.code());
         Ok(Reply::new(ShellOutput { output, output_file, exit_code, ..plan.output() })
             .with_text(text))
     }
@@ -111,15 +113,16 @@ impl Runner {
         cx: &Context,
     ) -> Option<String> {
         let has_survivors = ending.code().is_some() && running.has_survivors().await;
+        let label = input.label(&cx.session().secrets);
         if has_survivors && self.jobs && input.author == Author::Model {
-            let spec = JobSpec::new(self.name.to_lowercase(), input.label(&cx.session().secrets));
+            let spec = JobSpec::new(self.name.to_lowercase(), label);
             let kept = survivors::keep_as_job(running, spec, cx).await;
             return Some(
                 kept.unwrap_or_else(|error| format!("{SURVIVORS_ENDED} {}", error.message())),
             );
         }
-        cx.extension::<Leftovers>().adopt(running, cx.session().ended.clone()).await;
-        has_survivors.then(|| SURVIVORS_ENDED.to_owned())
+        let refusal = Keeper::new(label, cx).adopt(running, cx.session().ended.clone()).await;
+        refusal.or_else(|| has_survivors.then(|| SURVIVORS_ENDED.to_owned()))
     }
 
     pub(super) async fn start_job(
@@ -139,9 +142,11 @@ impl Runner {
 
         let (site, job_cx) = (plan.site.clone(), cx.clone());
         let begin = async move { Ok((site.start(launch, &job_cx).await?, ())) };
-        let (job_plan, leftovers) = (plan.clone(), cx.extension::<Leftovers>());
+        let job_plan = plan.clone();
+        let keeper = Keeper::new(spec.description.clone(), cx);
         let command = input.command.clone();
         let work = |mut running: Running, job: Job| async move {
+            capture.attach_to(&job);
             let ending = watch(&mut running, &mut capture, None, job.cancellation()).await;
             if ending.code().is_some() && running.has_survivors().await {
                 survivors::watch(&mut running, &mut capture, job.cancellation()).await;
@@ -149,8 +154,10 @@ impl Runner {
             let (captured, answer) = (capture.finish().await, job_plan.answer(ending));
             let account =
                 running.account(&command, &captured.text, job_plan.has_failed(ending)).await;
-            leftovers.adopt(running, job.cancellation().clone()).await;
-            let summary = join(&ending.describe(answer, false), account.advice.as_slice());
+            let mut notes = Vec::from_iter(captured.loss);
+            notes.extend(account.advice);
+            notes.extend(keeper.adopt(running, job.cancellation().clone()).await);
+            let summary = join(&ending.describe(answer, false), &notes);
             JobEnd::new(ending.failure(answer).is_none() && !account.is_half_done, summary)
         };
         let (job, ()) = crate::jobs::start(spec, cx, begin, work).await?;

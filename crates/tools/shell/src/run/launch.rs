@@ -1,12 +1,10 @@
-//! Starting a shell, in the sandbox or outside it, and looking after what it leaves running.
+//! Starting a shell, in the sandbox or outside it.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use tokio::task::JoinSet;
-use toolyard_core::support::lock;
-use toolyard_core::{Cancellation, Context, Extension, ToolError, async_trait};
+use toolyard_core::{Context, ToolError};
 use toolyard_process::{Child, Command};
 
 use super::Environment;
@@ -22,6 +20,8 @@ pub(crate) struct Launch {
 /// Where and how a command runs.
 #[derive(Debug, Clone)]
 pub(crate) struct Site {
+    /// The session's working directory when this was planned. The shell may have been elsewhere.
+    pub(crate) session_cwd: PathBuf,
     pub(crate) directory: PathBuf,
     pub(crate) environment: Environment,
     pub(crate) enclosure: Option<Enclosure>,
@@ -32,9 +32,9 @@ pub(crate) struct Site {
 pub(crate) struct Running {
     pub(crate) child: Child,
     confined: Option<Arc<Confined>>,
-    ends_with_its_shell: bool,
+    pub(super) ends_with_its_shell: bool,
     /// Its sandbox may hold placeholders in the project, which the next call must not meet.
-    may_hold_placeholders: bool,
+    pub(super) may_hold_placeholders: bool,
 }
 
 impl Site {
@@ -135,41 +135,5 @@ impl Running {
             // It can fail only if the runtime is ending, which drops the guard too.
             let _ = tokio::task::spawn_blocking(move || drop(confined)).await;
         }
-    }
-}
-
-/// What a session's finished commands have left running, such as `server &`.
-#[derive(Debug, Default)]
-pub(crate) struct Leftovers {
-    watchers: Mutex<JoinSet<()>>,
-}
-
-impl Leftovers {
-    /// Lets the rest of a command's group run until `stop`, which the session's end must signal.
-    pub(crate) async fn adopt(&self, mut running: Running, stop: Cancellation) {
-        if running.may_hold_placeholders {
-            running.take_sandbox_down().await;
-        }
-        if stop.is_cancelled() {
-            return running.stop().await;
-        }
-        let mut watchers = lock(&self.watchers);
-        while watchers.try_join_next().is_some() {}
-        watchers.spawn(async move {
-            if running.ends_with_its_shell {
-                running.take_sandbox_down().await;
-            }
-            // Reading on keeps a process that still writes from blocking or dying of SIGPIPE.
-            stop.run(async { while running.child.next().await.is_some() {} }).await;
-            running.stop().await;
-        });
-    }
-}
-
-#[async_trait]
-impl Extension for Leftovers {
-    async fn shutdown(&self) {
-        let mut watchers = std::mem::take(&mut *lock(&self.watchers));
-        while watchers.join_next().await.is_some() {}
     }
 }

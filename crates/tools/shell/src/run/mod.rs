@@ -7,6 +7,9 @@ mod environment;
 mod execute;
 mod input;
 mod launch;
+mod leftovers;
+mod plain;
+mod printed;
 mod store;
 mod survivors;
 pub(crate) mod text;
@@ -24,6 +27,8 @@ pub(crate) use execute::{join, silent_success};
 pub use input::ShellInput;
 pub(crate) use input::{Author, MAX_TIMEOUT_MS};
 pub(crate) use launch::{Launch, Running, Site, not_started};
+pub(crate) use plain::Plain;
+pub(crate) use printed::Printed;
 use serde_json::Value;
 pub(crate) use store::Store;
 use toolyard_core::{
@@ -161,7 +166,8 @@ impl Runner {
                 enclosure.mark(run);
             }
         }
-        let site = Site { environment: Environment::new(cx, &directory), directory, enclosure };
+        let environment = Environment::new(cx, &directory);
+        let site = Site { session_cwd: cx.cwd().to_owned(), directory, environment, enclosure };
         Ok(Plan {
             site,
             may_move: true,

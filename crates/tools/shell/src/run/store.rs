@@ -19,11 +19,12 @@ pub(crate) struct Store {
     skipped: u64,
     /// Why output is being skipped.
     full: Option<String>,
+    is_gap_marked: bool,
 }
 
 impl Store {
     pub(crate) fn new(file: OutputFile) -> Self {
-        Self { file, written: 0, skipped: 0, full: None }
+        Self { file, written: 0, skipped: 0, full: None, is_gap_marked: false }
     }
 
     /// Makes the file of a job that this call is about to start.
@@ -41,21 +42,36 @@ impl Store {
         let (kept, rest) = text.split_at(text.floor_char_boundary(room));
         self.written += kept.len();
         self.skipped += rest.len() as u64;
-        if !kept.is_empty() {
-            self.write(kept).await;
+        if !kept.is_empty()
+            && let Err(error) = self.file.append(kept).await
+        {
+            self.skipped += kept.len() as u64;
+            self.full = Some(error.to_string());
         }
         if !rest.is_empty() && self.full.is_none() {
             self.full = Some("the limit is 64 MiB".into());
-            self.write("\n[Output is left out from here: this file is limited to 64 MiB.]\n").await;
+            self.mark_gap().await;
         }
     }
 
-    /// Completes the file, given the last of the output.
-    pub(crate) async fn finish(&mut self, end: &str) {
-        let wanted = self.skipped.min(END_BYTES as u64) as usize;
-        if wanted > 0 {
-            self.write(&end[end.ceil_char_boundary(end.len().saturating_sub(wanted))..]).await;
+    /// Ends a file that lacks something with the last of the output, if there is room by now.
+    pub(crate) async fn add_end(&mut self, end: &str) {
+        self.mark_gap().await;
+        if self.is_gap_marked {
+            let wanted = self.skipped.min(END_BYTES as u64) as usize;
+            let end = &end[end.ceil_char_boundary(end.len().saturating_sub(wanted))..];
+            // The model is told already that the file is not complete.
+            let _ = self.file.append(end).await;
         }
+    }
+
+    /// What to tell the model about a job whose file lacks some of its output.
+    pub(crate) fn loss(&self) -> Option<String> {
+        let why = self.full.as_ref()?;
+        Some(format!(
+            "Not all of its output could be stored ({why}), so its file is incomplete. TaskOutput \
+             still shows the output, or its two ends if it is long."
+        ))
     }
 
     /// A sentence that says where the output is.
@@ -67,9 +83,10 @@ impl Store {
         }
     }
 
-    async fn write(&mut self, text: &str) {
-        if let Err(error) = self.file.append(text).await {
-            self.full = Some(error.to_string());
+    async fn mark_gap(&mut self) {
+        if let Some(why) = self.full.as_ref().filter(|_| !self.is_gap_marked) {
+            let mark = format!("\n[Output is left out from here: {why}.]\n");
+            self.is_gap_marked = self.file.append(&mark).await.is_ok();
         }
     }
 }

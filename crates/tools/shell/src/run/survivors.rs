@@ -7,6 +7,7 @@ use toolyard_core::{Cancellation, Context, Job, JobEnd, JobSpec, ToolError};
 use toolyard_process::Event;
 
 use super::capture::Capture;
+use super::join;
 use super::launch::Running;
 use super::store::Store;
 
@@ -30,11 +31,12 @@ pub(super) async fn keep_as_job(
     spec.output_file = Some(file.clone());
     let mut capture = Capture::for_job(store, cx);
     let work = |mut running: Running, job: Job| async move {
+        capture.attach_to(&job);
         watch(&mut running, &mut capture, job.cancellation()).await;
-        capture.finish().await;
+        let loss = capture.finish().await.loss;
         running.take_sandbox_down().await;
         running.stop().await;
-        JobEnd::new(true, "What the command had left running has ended")
+        JobEnd::new(true, join("What the command had left running has ended", loss.as_slice()))
     };
     let (job, ()) = crate::jobs::start(spec, cx, async { Ok((running, ())) }, work).await?;
     let note = include_str!("left_running.md").trim_end();

@@ -1,6 +1,6 @@
 //! Turning a stream of bytes into a bounded text.
 
-use toolyard_core::support::head_and_tail;
+use toolyard_core::support::{first_chars, head_and_tail, last_chars};
 
 /// Output up to this many characters is shown whole.
 pub(crate) const MAX_CHARS: usize = 30_000;
@@ -36,6 +36,53 @@ impl Decoder {
 
 pub(crate) fn lossy(bytes: Vec<u8>) -> String {
     String::from_utf8(bytes).unwrap_or_else(|bad| String::from_utf8_lossy(bad.as_bytes()).into())
+}
+
+/// A text that arrives in pieces: all of it while it is short, and then its two ends.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Ends {
+    start: String,
+    start_chars: usize,
+    /// The latest text, once there is too much.
+    end: Option<String>,
+    total_bytes: u64,
+}
+
+impl Ends {
+    /// Returns the whole text if this piece has made it too long, which happens once.
+    pub(crate) fn push(&mut self, piece: &str) -> Option<String> {
+        self.total_bytes += piece.len() as u64;
+        if let Some(end) = &mut self.end {
+            end.push_str(piece);
+            end.drain(..end.floor_char_boundary(end.len().saturating_sub(END_BYTES)));
+            return None;
+        }
+        self.start.push_str(piece);
+        self.start_chars += piece.chars().count();
+        if self.start_chars <= MAX_CHARS {
+            return None;
+        }
+        self.end = Some(self.start.clone());
+        let head = first_chars(&self.start, END_CHARS).to_owned();
+        Some(std::mem::replace(&mut self.start, head))
+    }
+
+    /// The latest text that is kept.
+    pub(crate) fn latest(&self) -> &str {
+        self.end.as_ref().unwrap_or(&self.start)
+    }
+
+    /// Lets go of all that `show` does not need.
+    pub(crate) fn shrink(&mut self) {
+        self.end = self.end.as_ref().map(|end| last_chars(end, END_CHARS).to_owned());
+    }
+
+    pub(crate) fn show(&self, whereabouts: &str) -> String {
+        match &self.end {
+            None => self.start.clone(),
+            Some(end) => abridge(&self.start, end, self.total_bytes, whereabouts),
+        }
+    }
 }
 
 /// The two ends of a long text, around a line that says what is missing and where to find it.

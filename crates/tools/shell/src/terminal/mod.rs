@@ -64,6 +64,13 @@ impl Terminal {
     ) -> Result<Prepared, ToolError> {
         let this = self.clone();
         let live = table::find_running(&input.name, cx)?;
+        if let Some(elsewhere) = cx.session().jobs.elsewhere(&live.job) {
+            return Err(ToolError::failed(format!(
+                "Nothing was typed, since the terminal {:?} would act on other files. {elsewhere} \
+                 Start a new terminal here. The old one can still be read or closed.",
+                input.name
+            )));
+        }
         let mut run = RunAccess::new("Bash", input.shown());
         let lines = input.typed(false)?.replace('\r', "\n");
         cx.blocking(move |cx| {

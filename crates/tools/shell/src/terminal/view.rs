@@ -27,6 +27,9 @@ pub struct TerminalOutput {
     /// What the sandbox has refused since the last look.
     #[serde(skip)]
     advice: Option<String>,
+    /// Says that the session has moved since the terminal was started.
+    #[serde(skip)]
+    elsewhere: Option<String>,
 }
 
 impl TerminalOutput {
@@ -56,6 +59,7 @@ impl TerminalOutput {
             ended,
             sandboxed,
             advice: None,
+            elsewhere: cx.session().jobs.elsewhere(&live.job),
         }
     }
 
@@ -76,7 +80,10 @@ impl TerminalOutput {
         let state = self.ended.clone().unwrap_or_else(|| {
             format!("running; {rows} rows, {cols} columns; cursor at row {row}, column {column}")
         });
-        let advice = self.advice.as_ref().map(|advice| format!("\n{advice}")).unwrap_or_default();
-        format!("{screen}\n[Terminal {name}: {state}]{advice}").trim_start_matches('\n').to_owned()
+        let mut text = format!("{screen}\n[Terminal {name}: {state}]");
+        for note in [&self.elsewhere, &self.advice].into_iter().flatten() {
+            text += &format!("\n{note}");
+        }
+        text.trim_start_matches('\n').to_owned()
     }
 }

@@ -157,3 +157,20 @@ impl Prompter for Approver {
         Ok(Answer::allow())
     }
 }
+
+/// Starts a background job, and returns its id.
+pub(crate) async fn job(session: &Session, command: &str) -> String {
+    let input = json!({"command": command, "run_in_background": true, "description": "Work"});
+    call(session, "Bash", input).await.data["job_id"].as_str().unwrap().to_owned()
+}
+
+/// Waits for a notice that has `wanted`, and returns it.
+pub(crate) async fn notice(session: &Session, wanted: &str) -> String {
+    let inbox = &session.state().inbox;
+    loop {
+        tokio::time::timeout(Duration::from_secs(60), inbox.wait()).await.unwrap();
+        if let Some(found) = inbox.take().into_iter().find(|notice| notice.contains(wanted)) {
+            return found;
+        }
+    }
+}

@@ -4,11 +4,14 @@
 
 mod directory;
 mod fixture;
+mod full_disk;
 mod git;
 mod jobs;
 mod leaks;
+mod leftovers;
 #[cfg(feature = "monitor")]
 mod monitor;
+mod moving;
 mod output;
 mod own_tools;
 mod permissions;

@@ -75,3 +75,37 @@ async fn a_secret_is_masked_in_the_file_even_when_split() {
     let output = output_of(&session, "seq 20000; printf made-up; sleep 0.1; echo -secret").await;
     assert!(stored(&output).ends_with("20000\n[secret]\n"));
 }
+
+/// Each of the two bars is far longer than a result may be.
+const WARNING_BETWEEN_BARS: &str = r"printf '\r%s of 9000' {1..9000}; echo
+    printf '\033[33mwarning\033[0m\r\n'; printf '\r%s of 9000' {1..9000}";
+const AS_READ: &str = "9000 of 9000\nwarning\n9000 of 9000\n\
+    [Lines that were redrawn, as with CR, show only their last state.]";
+
+#[tokio::test]
+async fn a_progress_bar_does_not_push_out_a_warning_and_the_host_gets_the_raw_bytes() {
+    let project = Project::new();
+    let session = project.bash();
+    let raw = project.sh(WARNING_BETWEEN_BARS);
+    let waited = call(&session, "Bash", json!({ "command": WARNING_BETWEEN_BARS })).await;
+    assert_eq!(waited.text(), AS_READ);
+    let id = job(&session, WARNING_BETWEEN_BARS).await;
+    let of_job = call(&session, "TaskOutput", json!({ "task_id": id })).await;
+    assert_eq!(of_job.text(), format!("Job {id} (Work) has finished.\n{AS_READ}\nExit code 0"));
+    for data in [waited.data, of_job.data] {
+        assert!(data["output"].as_str().unwrap().starts_with("\r1 of 9000\r2 of"));
+        assert_eq!(project.read(data["output_file"].as_str().unwrap()).as_ref(), Some(&raw));
+    }
+}
+
+#[tokio::test]
+async fn codes_are_dropped_from_a_failure_and_cannot_hide_a_secret_at_the_cut() {
+    let project = Project::new();
+    let session = project.session(Bash::new()).secret("made-up-secret");
+    let session = session.mode(Mode::BypassPermissions).build().unwrap();
+    let red = r"printf '\033[31mno\033[0m\r\n'; exit 2";
+    assert_eq!(bash(&session, red).await, failed("no\nExit code 2"));
+    let split = r"printf '%14490smade-\033[1mup-secret%20000s.' '' ''";
+    let (_, text) = bash(&session, split).await;
+    assert!(text.contains("[secret]") && !text.contains("made-"));
+}

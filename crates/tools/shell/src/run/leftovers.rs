@@ -1,0 +1,158 @@
+//! What finished commands have left running, such as `server &`.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::runtime::Handle;
+use tokio::task::{JoinSet, spawn_blocking};
+use toolyard_core::support::lock;
+use toolyard_core::{Cancellation, ChildKind, Context, Extension, Inbox, Inherit, async_trait};
+use toolyard_process::GroupProbe;
+
+use super::launch::Running;
+
+/// Each costs four descriptors, and many systems give a process only 1,024.
+const MAX_COMMANDS: usize = 64;
+/// A helper such as `tee` in `>(tee log)` outlives the shell for a moment.
+const STRAGGLER_TIME: Duration = Duration::from_millis(200);
+const MOST_NAMED: usize = 3;
+
+/// A command whose shell has exited.
+#[derive(Debug, Clone)]
+struct Leftover {
+    label: String,
+    session_cwd: PathBuf,
+    group: GroupProbe,
+    group_id: u32,
+}
+
+/// The leftovers of a whole conversation, oldest first.
+#[derive(Debug, Default)]
+struct Census(Mutex<Vec<Leftover>>);
+
+/// The tasks that look after a session's own leftovers.
+#[derive(Debug, Default)]
+struct Watchers(Mutex<JoinSet<()>>);
+
+/// Takes over one command when its shell has exited.
+pub(super) struct Keeper {
+    census: Arc<Census>,
+    watchers: Arc<Watchers>,
+    label: String,
+    session_cwd: PathBuf,
+}
+
+impl Keeper {
+    pub(super) fn new(label: String, cx: &Context) -> Self {
+        let session_cwd = cx.cwd().to_owned();
+        Self { census: cx.extension(), watchers: cx.extension(), label, session_cwd }
+    }
+
+    /// Lets the rest of a command's group run until `stop`, which the session's end must signal. If
+    /// there is no room for it, ends it and returns what to tell the model.
+    pub(super) async fn adopt(self, mut running: Running, stop: Cancellation) -> Option<String> {
+        if running.may_hold_placeholders {
+            running.take_sandbox_down().await;
+        }
+        if stop.is_cancelled() {
+            running.stop().await;
+            return None;
+        }
+        let leftover = Leftover {
+            label: self.label,
+            session_cwd: self.session_cwd,
+            group: running.child.probe(),
+            group_id: running.child.id(),
+        };
+        if !running.ends_with_its_shell && !self.census.admit(&leftover) {
+            let is_gone = tokio::time::timeout(STRAGGLER_TIME, drain(&mut running)).await.is_ok();
+            if is_gone || !self.census.admit_after_recount(&leftover).await {
+                running.stop().await;
+                return (!is_gone).then(|| self.census.refusal());
+            }
+        }
+        let mut watchers = lock(&self.watchers.0);
+        while watchers.try_join_next().is_some() {}
+        watchers.spawn(async move {
+            if running.ends_with_its_shell {
+                running.take_sandbox_down().await;
+            }
+            stop.run(drain(&mut running)).await;
+            running.stop().await;
+        });
+        None
+    }
+}
+
+/// Reading on keeps a process that still writes from blocking or dying of SIGPIPE.
+async fn drain(running: &mut Running) {
+    while running.child.next().await.is_some() {}
+}
+
+impl Census {
+    fn admit(&self, leftover: &Leftover) -> bool {
+        let mut all = lock(&self.0);
+        all.retain(|each| !each.group.is_known_gone());
+        let has_room = all.len() < MAX_COMMANDS;
+        if has_room {
+            all.push(leftover.clone());
+        }
+        has_room
+    }
+
+    /// The command itself may have just ended some of the others.
+    async fn admit_after_recount(&self, leftover: &Leftover) -> bool {
+        let all = lock(&self.0).clone();
+        let any_gone = spawn_blocking(move || all.iter().any(|each| each.group.is_gone())).await;
+        any_gone.unwrap_or(false) && self.admit(leftover)
+    }
+
+    fn refusal(&self) -> String {
+        format!(
+            "What the command left running was ended: {MAX_COMMANDS} earlier commands have left \
+             processes running, which is the limit. Use `wait` or a background job, or first end \
+             some with `kill -- -GROUP`. The oldest are: {}.",
+            name_oldest(&lock(&self.0))
+        )
+    }
+}
+
+fn name_oldest(leftovers: &[Leftover]) -> String {
+    let name = |each: &Leftover| format!("process group {} ({})", each.group_id, each.label);
+    leftovers.iter().take(MOST_NAMED).map(name).collect::<Vec<_>>().join(", ")
+}
+
+impl Extension for Census {
+    fn inherit(_: ChildKind) -> Inherit {
+        Inherit::Shared
+    }
+
+    /// A server that is left in the other tree would go on answering with that tree's code.
+    fn moved_to(&self, cwd: &Path, inbox: &Inbox) {
+        let mut elsewhere = lock(&self.0).clone();
+        elsewhere.retain(|each| each.session_cwd != cwd && !each.group.is_known_gone());
+        let Ok(runtime) = Handle::try_current() else { return };
+        let cwd = cwd.to_owned();
+        let inbox = inbox.clone();
+        runtime.spawn_blocking(move || {
+            elsewhere.retain(|each| !each.group.is_gone());
+            if !elsewhere.is_empty() {
+                inbox.push(format!(
+                    "What earlier commands left running goes on where it was started, not in {}. \
+                     That includes {}.",
+                    cwd.display(),
+                    name_oldest(&elsewhere)
+                ));
+            }
+        });
+    }
+}
+
+#[async_trait]
+impl Extension for Watchers {
+    async fn shutdown(&self) {
+        let mut watchers = std::mem::take(&mut *lock(&self.0));
+        while watchers.join_next().await.is_some() {}
+    }
+}
