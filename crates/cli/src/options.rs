@@ -242,6 +242,8 @@ impl Options {
             }
             session = session.state_dir(folder);
         }
+        // Only now, so that a folder which `--state-dir` has just taken over is not swept.
+        toolyard_core::StateDir::start_sweep();
         Ok(if self.coordinator { coordinator(session) } else { session })
     }
 

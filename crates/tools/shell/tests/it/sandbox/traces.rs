@@ -97,7 +97,7 @@ async fn abandoned_state_goes_at_the_next_start_and_state_in_use_stays() {
     let state = live.state().state_dir.path();
     // A copy has the folder without its lock, as after a kill.
     let abandoned =
-        std::env::temp_dir().join(project.unique_name().replace("toolyard", "toolyard-"));
+        std::env::temp_dir().join(format!("toolyard-{:.20}", toolyard_core::support::random_id()));
     let (from, to) = (state.display(), abandoned.display());
     project
         .sh(&format!("mkdir ../copy; cp -a {from}/.temporary {from}/tmp ../copy; mv ../copy {to}"));

@@ -1,0 +1,141 @@
+//! Removing temporary state folders, also those of killed processes. All of it blocks.
+
+use std::fs::{File, Metadata};
+use std::io;
+use std::path::Path;
+
+use super::{IN_USE, TEMPORARY_ID_DIGITS, TEMPORARY_PREFIX};
+
+/// Removes the abandoned state folders that are directly in `parent`.
+pub(super) fn sweep(parent: &Path) {
+    for entry in parent.read_dir().into_iter().flatten().flatten() {
+        let folder = entry.path();
+        // An entry's metadata is a link's own, so a link is not taken for a folder.
+        if has_temporary_name(&folder)
+            && entry.metadata().is_ok_and(|found| found.is_dir() && is_this_users(&found))
+            && let Some(_lock) = lock_if_abandoned(&folder)
+        {
+            // What cannot be removed now is tried again by the next sweep.
+            let _ = remove_all(&folder);
+        }
+    }
+}
+
+pub(super) fn has_temporary_name(folder: &Path) -> bool {
+    let id = folder.file_name().and_then(|name| name.to_str()?.strip_prefix(TEMPORARY_PREFIX));
+    id.is_some_and(|id| {
+        id.len() == TEMPORARY_ID_DIGITS && id.bytes().all(|it| it.is_ascii_hexdigit())
+    })
+}
+
+#[cfg(unix)]
+fn is_this_users(folder: &Metadata) -> bool {
+    std::os::unix::fs::MetadataExt::uid(folder) == rustix::process::geteuid().as_raw()
+}
+
+/// On Windows each user has a temporary directory of their own.
+#[cfg(not(unix))]
+fn is_this_users(_: &Metadata) -> bool {
+    true
+}
+
+/// The system frees a process's locks when it ends, however that happens.
+fn lock_if_abandoned(folder: &Path) -> Option<File> {
+    let in_use = folder.join(IN_USE);
+    let was_locked = in_use.symlink_metadata().is_ok_and(|it| it.is_file() && it.len() > 0);
+    if !was_locked {
+        return None;
+    }
+    File::open(in_use).ok().filter(|file| file.try_lock().is_ok())
+}
+
+pub(super) fn remove_all(folder: &Path) -> io::Result<()> {
+    if remove_marker_last(folder).is_err() {
+        // A command may have left read-only folders, from which nothing can be removed.
+        open_up(folder);
+        remove_marker_last(folder)?;
+    }
+    Ok(())
+}
+
+/// If the process ends meanwhile, the next sweep still knows the folder by [`IN_USE`].
+fn remove_marker_last(folder: &Path) -> io::Result<()> {
+    if !folder.is_symlink() {
+        for entry in folder.read_dir()? {
+            let entry = entry?;
+            if entry.file_type()?.is_dir() {
+                std::fs::remove_dir_all(entry.path())?;
+            }
+        }
+    }
+    std::fs::remove_dir_all(folder)
+}
+
+fn open_up(folder: &Path) {
+    let mut waiting = vec![folder.to_owned()];
+    while let Some(folder) = waiting.pop() {
+        // What cannot be opened shows as an error of the removal.
+        #[cfg(unix)]
+        let _ =
+            std::fs::set_permissions(&folder, std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        for entry in folder.read_dir().into_iter().flatten().flatten() {
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                waiting.push(entry.path());
+            }
+        }
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::fs;
+    use std::path::PathBuf;
+
+    use super::*;
+
+    /// A folder as a killed process leaves it.
+    fn left_behind(parent: &Path, name: &str) -> PathBuf {
+        let folder = parent.join(name);
+        fs::create_dir_all(folder.join("jobs")).unwrap();
+        fs::write(folder.join(IN_USE), [0]).unwrap();
+        folder
+    }
+
+    fn temporary_name(digit: char) -> String {
+        format!("toolyard-{}", digit.to_string().repeat(20))
+    }
+
+    #[test]
+    fn only_temporary_folders_whose_owner_is_gone_are_swept() {
+        let scratch = tempfile::tempdir().unwrap();
+        let parent = scratch.path();
+        let copy = left_behind(parent, "toolyard-backup");
+        let abandoned = left_behind(parent, &temporary_name('1'));
+        std::os::unix::fs::symlink(&copy, abandoned.join("link")).unwrap();
+        let link = parent.join(temporary_name('2'));
+        std::os::unix::fs::symlink(&copy, &link).unwrap();
+        let in_use = left_behind(parent, &temporary_name('3'));
+        let owner = File::open(in_use.join(IN_USE)).unwrap();
+        owner.lock().unwrap();
+        let not_locked_yet = left_behind(parent, &temporary_name('4'));
+        fs::write(not_locked_yet.join(IN_USE), "").unwrap();
+        let chosen = left_behind(parent, &temporary_name('5'));
+        drop(crate::StateDir::at(&chosen));
+
+        sweep(parent);
+        assert!(!abandoned.exists());
+        for kept in [copy, link, in_use, not_locked_yet, chosen] {
+            assert!(kept.join("jobs").exists(), "{kept:?}");
+        }
+    }
+
+    #[test]
+    #[ignore = "needs root"]
+    fn another_users_folder_is_not_swept() {
+        let parent = tempfile::tempdir().unwrap();
+        let theirs = left_behind(parent.path(), &temporary_name('1'));
+        std::os::unix::fs::chown(&theirs, Some(12345), None).unwrap();
+        sweep(parent.path());
+        assert!(theirs.join("jobs").exists());
+    }
+}
