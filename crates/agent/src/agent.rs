@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use toolyard_core::{Answer, ChildKind, Extension, Inherit, Message, Model, ModelRequest, Usage};
-use toolyard_dispatch::{Session, Suspension};
+use toolyard_dispatch::{ConversationAccess, Session, Suspension};
 
 use crate::history::{Cause, History};
 use crate::run::Start;
@@ -107,6 +107,7 @@ impl Agent {
     pub fn with_model(session: Session, model: Arc<dyn Model>) -> Self {
         // `replace_results` looks for this extension to learn that an agent holds the history.
         session.state().extensions.get_or_default::<Stubs>();
+        session.allow_conversation_access(ConversationAccess::Rewrite);
         let mut context = ContextKeeper::new(&session, model.clone());
         if session.state().agent.is_some()
             && let Some(shared) = session.state().extensions.get::<SharedStrategy>()

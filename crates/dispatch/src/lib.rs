@@ -45,7 +45,8 @@
 // A map of the source. Each module imports only from those above it, which a test enforces.
 //
 //   audit, error, events, stop,     plain data
-//   suspension, outcome, version, lasting
+//   suspension, outcome, version, lasting,
+//   conversation_access
 //   tool_changes, config            what a runtime was built with
 //   state                           what the calls of a session or a turn share
 //   call                            one call, and the seam by which a tool gets back in
@@ -58,6 +59,7 @@
 mod audit;
 mod call;
 mod config;
+mod conversation_access;
 mod error;
 mod events;
 mod lasting;
@@ -76,6 +78,8 @@ mod tool_changes;
 mod turn;
 mod version;
 
+#[doc(hidden)]
+pub use conversation_access::ConversationAccess;
 pub use error::SetupError;
 pub use events::{Event, EventKind, EventSink, Events, event_channel};
 pub use lasting::LastingCalls;

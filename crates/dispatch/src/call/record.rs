@@ -86,6 +86,8 @@ async fn report(
     }
     Box::pin(log.append(record)).await.map_err(|error| {
         call.warn(format!("The audit log cannot be written: {error}"));
-        ToolError::denied("Permission denied: the audit log cannot be written. Tell the user.")
+        ToolError::denied(format!(
+            "Permission denied: the audit log cannot be written: {error}. Tell the user."
+        ))
     })
 }

@@ -18,6 +18,7 @@ use toolyard_registry::Pool;
 
 use crate::call::checked::call_of;
 use crate::call::state::Call;
+use crate::conversation_access::ConversationAccess;
 use crate::error::{SetupError, real_directory};
 use crate::events::EventSink;
 use crate::nested::Nested;
@@ -254,6 +255,12 @@ impl Session {
             *lock(&self.inner.latest_exchange) = exchange;
         }
         *lock(&self.inner.later_words) = later_words;
+    }
+
+    /// Offers the tools that need this much of the conversation.
+    #[doc(hidden)] // For `toolyard-agent`.
+    pub fn allow_conversation_access(&self, access: ConversationAccess) {
+        self.inner.allow_conversation_access(access);
     }
 
     /// What the session's calls share: its id, extensions, inbox, jobs and budget.

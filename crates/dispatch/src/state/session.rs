@@ -5,7 +5,9 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 use toolyard_core::support::lock;
-use toolyard_core::{AnyTool, Conversation, Directories, Prepared, Prompter, SessionState};
+use toolyard_core::{
+    AnyTool, ChildKind, Conversation, Directories, Prepared, Prompter, SessionState,
+};
 use toolyard_hooks::Hooks;
 use toolyard_permissions::{Explanation, Permissions, Subject, ToolName};
 use toolyard_registry::Pool;
@@ -14,6 +16,7 @@ use super::controls::Controls;
 use super::signals::Signals;
 use super::slots::Slots;
 use crate::config::RuntimeConfig;
+use crate::conversation_access::ConversationAccess;
 use crate::events::EventSink;
 use crate::tool_changes::has_name;
 
@@ -41,7 +44,8 @@ pub(crate) struct SessionInner {
     pub(crate) inheritable_filters: usize,
     /// It was given tool sources of its own, which it must shut down.
     pub(crate) owns_sources: bool,
-    /// A deny rule has come or gone since the pool was assembled.
+    /// Something that decides which tools it has, such as a deny rule, has changed since the pool
+    /// was assembled.
     pub(crate) pool_is_stale: AtomicBool,
     pub(crate) warnings: Vec<String>,
 }
@@ -71,6 +75,15 @@ impl SessionInner {
 
     pub(crate) fn prompter(&self) -> Option<Arc<dyn Prompter>> {
         lock(&self.prompter).clone()
+    }
+
+    /// Lets in the tools that need this much of the conversation. A fork keeps its parent's tools.
+    pub(crate) fn allow_conversation_access(&self, access: ConversationAccess) {
+        let is_fork = self.state.agent.as_ref().is_some_and(|agent| agent.kind == ChildKind::Fork);
+        if !is_fork && ConversationAccess::of(&self.state) < Some(access) {
+            self.state.extensions.insert(access);
+            self.pool_is_stale.store(true, Relaxed);
+        }
     }
 
     pub(crate) fn refresh_pool(&self) {

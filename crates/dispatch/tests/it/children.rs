@@ -1,9 +1,13 @@
 use serde_json::json;
-use toolyard_core::{Answer, ChildKind, ContextChange, Mode, NoInput, Reply, Verdict, build_tool};
+use toolyard_core::{
+    Answer, BoxError, ChildKind, Context, ContextChange, Mode, NoInput, PermissionRequest,
+    PersonsQuestion, Prepared, Prompter, Remember, Reply, ToolCall, Verdict, async_trait,
+    build_tool,
+};
 use toolyard_dispatch::Session;
 use toolyard_test::RecordingPrompter;
 
-use crate::support::{Actor, kinds, put};
+use crate::support::{Actor, kinds, put, sleep};
 
 async fn writes(session: &Session, path: &str) -> String {
     kinds(session.turn([put("a", path)]).await.results())
@@ -72,4 +76,65 @@ async fn plan_mode_gives_way_to_the_mode_before_it_and_grants_end() {
     assert_eq!(seen, ["dontAsk ok", "plan denied", "plan denied", "dontAsk ok"]);
     bench.session().end_grants();
     assert_eq!(writes(bench.session(), "a").await, "denied");
+}
+
+/// Takes its time, so that other calls queue behind the first.
+struct Slow(RecordingPrompter);
+
+#[async_trait]
+impl Prompter for Slow {
+    async fn ask(&self, request: PermissionRequest) -> Result<Answer, BoxError> {
+        sleep(50).await;
+        self.0.ask(request).await
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_prompt_that_is_waiting_is_decided_again() {
+    let always = Answer::allow_and_remember(vec!["Edit(a.txt)".into()], Remember::Conversation);
+    let prompter = RecordingPrompter::new([always, Answer::deny("")]);
+    let slow = Slow(prompter.clone());
+    let bench = Actor::default().bench().session(|s| s.prompter(slow)).build().unwrap();
+    let child_writes = async |path, delay| {
+        sleep(delay).await;
+        writes(&bench.session().child("c", ChildKind::Plain).build().unwrap(), path).await
+    };
+    let forbid = async {
+        sleep(20).await;
+        bench.session().add_rule(Verdict::Deny, "Edit(b.txt)").unwrap();
+    };
+    let (first, same, forbidden, ()) = tokio::join!(
+        child_writes("a.txt", 0),
+        child_writes("a.txt", 0),
+        child_writes("b.txt", 10),
+        forbid
+    );
+    assert_eq!([first, same, forbidden], ["ok", "ok", "denied"]);
+    assert_eq!(prompter.requests().len(), 1);
+    assert_eq!(child_writes("c.txt", 0).await, "denied");
+    assert_eq!(prompter.requests().len(), 2);
+}
+
+#[tokio::test]
+async fn an_always_also_answers_a_tools_own_question_that_is_waiting() {
+    let connect = build_tool("Connect", |_: NoInput, cx: Context| async move {
+        let mut more = Prepared::unknown();
+        let rules = vec!["WebFetch(domain:example.com)".to_owned()];
+        more.question = Some(PersonsQuestion { reason: "May it connect?".into(), rules });
+        cx.ask_permission(more).await.map(drop)
+    });
+    let always = Answer::allow_and_remember(
+        vec!["WebFetch(domain:example.com)".into()],
+        Remember::Conversation,
+    );
+    let prompter = RecordingPrompter::new([always]);
+    let slow = Slow(prompter.clone());
+    let bench = Actor::default().bench().tool(connect.harmless());
+    let bench = bench.session(|s| s.prompter(slow)).build().unwrap();
+    let child_connects = async || {
+        let child = bench.session().child("c", ChildKind::Plain).build().unwrap();
+        kinds(child.turn([ToolCall::new("a", "Connect", json!({}))]).await.results())
+    };
+    assert_eq!(tokio::join!(child_connects(), child_connects()), ("ok".into(), "ok".into()));
+    assert_eq!(prompter.requests().len(), 1);
 }

@@ -158,6 +158,22 @@ async fn a_call_that_cannot_be_audited_does_not_run() {
 }
 
 #[tokio::test]
+async fn a_torn_audit_record_does_not_spoil_the_next() {
+    const TORN: &str = r#"{"agent":null,"ca"#;
+    let audit = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&audit, TORN).unwrap();
+    let bench = Actor::default().bench().runtime(|r| r.audit_log(audit.path())).build().unwrap();
+    bench.call("Act", json!({})).await;
+    // Another process that shares the log is killed while it writes.
+    std::fs::write(&audit, std::fs::read_to_string(&audit).unwrap() + TORN).unwrap();
+    bench.call("Act", json!({})).await;
+    bench.call("Act", json!({})).await;
+    let log = std::fs::read_to_string(&audit).unwrap();
+    let is_whole = |line| serde_json::from_str::<serde_json::Value>(line).is_ok();
+    assert_eq!(log.lines().map(is_whole).collect::<Vec<_>>(), [false, true, false, true, true]);
+}
+
+#[tokio::test]
 async fn each_call_has_a_span_with_the_genai_names() {
     let log = Arc::new(tempfile::NamedTempFile::new().unwrap());
     let subscriber = || {

@@ -43,7 +43,8 @@ impl Guests {
         let askers = Askers::default();
         let prompter = may_ask.then(|| askers.clone());
         let session = tokio::task::spawn_blocking(move || -> Result<Session, BoxError> {
-            Ok(prompter.into_iter().fold(sessions()?, |it, asks| it.prompter(asks)).build()?)
+            let builder = sessions()?.extension(toolyard_dispatch::ConversationAccess::Never);
+            Ok(prompter.into_iter().fold(builder, |it, asks| it.prompter(asks)).build()?)
         });
         let session = session.await.map_err(internal)?.map_err(internal)?;
         session.pool().disable_deferral();

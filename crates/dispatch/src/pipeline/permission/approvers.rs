@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use toolyard_core::support::lock;
-use toolyard_core::{Answer, PermissionRequest, ToolCall, ToolError, Verdict};
+use toolyard_core::{Answer, PermissionRequest, Prompter, ToolCall, ToolError, Verdict};
 use toolyard_permissions::{Classifier, ClassifierRequest, Decision, ModelClassifier};
 
 use crate::call::checked::CheckedCall;
@@ -104,18 +104,12 @@ pub(super) async fn ask_hooks(
     }
 }
 
+/// The caller must have [begun a prompt](Call::begin_prompt).
 pub(super) async fn ask_person(
+    prompter: &dyn Prompter,
     call: &Call,
     request: &PermissionRequest,
 ) -> Result<Answer, ToolError> {
-    let Some(prompter) = call.session().prompter() else {
-        if call.turn.resumed {
-            return Ok(Answer::Defer);
-        }
-        return Err(unanswered(request, "Nobody is there to ask"));
-    };
-    let _prompting = call.begin_prompt().await;
-    call.check_wanted()?;
     prompter.ask(request.clone()).await.map_err(|error| {
         call.warn(format!("The prompt failed: {error}"));
         unanswered(request, "The prompt failed").with_source(error)

@@ -6,6 +6,7 @@ mod request;
 use std::sync::atomic::Ordering::Relaxed;
 
 use serde_json::Value;
+use toolyard_core::support::lock;
 use toolyard_core::{Answer, PermissionRequest, Remember, ToolError, Verdict};
 use toolyard_hooks::HookOutcome;
 use toolyard_permissions::Decision;
@@ -94,14 +95,58 @@ async fn find_answer(
     if decision.classifiable && approvers::classifier_allows(checked, &mut request).await? {
         return Ok(Permit::Granted);
     }
-    let (answer, by) = match approvers::ask_hooks(checked, decision, &request).await {
-        Some(answer) => (answer, Approver::Hook),
-        None => (approvers::ask_person(checked.call(), &request).await?, Approver::Person),
-    };
-    match answer {
-        Answer::Defer => Err(postpone(checked, request).await),
-        answer => obey(checked, decision, answer, by).await,
+    match approvers::ask_hooks(checked, decision, &request).await {
+        Some(Answer::Defer) => Err(postpone(checked, request).await),
+        Some(answer) => obey(checked, decision, answer, Approver::Hook).await,
+        None => queue_for_person(checked, decision, hooks, request).await,
     }
+}
+
+/// Waits until no other prompt is showing. An answer given meanwhile may have changed the rules or
+/// the mode, so the call is decided again before the person is asked.
+async fn queue_for_person(
+    checked: &CheckedCall,
+    decision: &Decision,
+    hooks: &HookOutcome,
+    request: PermissionRequest,
+) -> Result<Permit, Exit> {
+    let call = checked.call();
+    let Some(prompter) = call.session().prompter() else {
+        if call.turn.resumed {
+            return Err(postpone(checked, request).await);
+        }
+        return Err(unanswered(&request, "Nobody is there to ask").into());
+    };
+    // Held until the answer's rules are in force, so that the next call in the queue meets them.
+    let _prompting = call.begin_prompt().await;
+    call.check_wanted()?;
+
+    let latest = checked.decide(&hooks.opinion).await?;
+    if latest.verdict == Verdict::Deny {
+        return Err(record::denial(checked, &latest).await.into());
+    }
+    if latest.verdict == Verdict::Allow {
+        record::decision(checked, &latest).await?;
+        return Ok(Permit::Granted);
+    }
+    if has_standing_answer(checked) {
+        record::answer(checked, Verdict::Allow, Approver::Person, "Approved for another call.")
+            .await?;
+        return Ok(Permit::Granted);
+    }
+    match approvers::ask_person(&*prompter, call, &request).await? {
+        Answer::Defer => Err(postpone(checked, request).await),
+        answer => obey(checked, decision, answer, Approver::Person).await,
+    }
+}
+
+/// A tool's own question is asked whatever the rules say. It has been answered if the rules that it
+/// offers for an "always" have been added.
+fn has_standing_answer(checked: &CheckedCall) -> bool {
+    let Some(question) = &checked.prepared.question else { return false };
+    let controls = lock(&checked.call().session().root().controls);
+    let is_added = |rule: &String| controls.remembered.contains(&(Verdict::Allow, rule.clone()));
+    !question.rules.is_empty() && question.rules.iter().all(is_added)
 }
 
 /// The earlier answer and who gave it, if it covers the call as it is now.
