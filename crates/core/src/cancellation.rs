@@ -26,6 +26,12 @@ impl Cancellation {
         self.0.is_cancelled()
     }
 
+    /// Fails if the signal has been given. Blocking work calls it before a step that it cannot undo.
+    #[doc(hidden)] // For the tools that wait for a file's lock.
+    pub fn check(&self) -> Result<(), crate::ToolError> {
+        if self.is_cancelled() { Err(crate::ToolError::cancelled()) } else { Ok(()) }
+    }
+
     /// Waits for the signal.
     pub async fn cancelled(&self) {
         self.0.cancelled().await;

@@ -3,7 +3,7 @@ use std::collections::VecDeque;
 use tokio::sync::watch;
 
 const MAX_NOTICES: usize = 200;
-const MAX_NOTICE_BYTES: usize = 20_000;
+pub(super) const MAX_NOTICE_BYTES: usize = 20_000;
 
 /// Notices that wait for the model. They are sent after the next turn's results. Clones share them.
 ///

@@ -6,6 +6,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::task::{JoinError, JoinHandle};
 
+use super::inbox::MAX_NOTICE_BYTES;
 use crate::support::{lock, random_id};
 use crate::{Cancellation, Inbox, ToolError};
 
@@ -291,6 +292,9 @@ fn completion_notice(job: &Job, end: &JobEnd, elsewhere: Option<String>) -> Stri
     }
     if let Some(file) = job.output_file() {
         notice += &format!(" Its output is in {}.", file.display());
+    }
+    if notice.len() + end.summary.len() >= MAX_NOTICE_BYTES {
+        notice += " What follows is cut short; TaskOutput gives all of it.";
     }
     format!("{notice}\n{}", end.summary)
 }

@@ -50,7 +50,11 @@ impl OutputFile {
     pub async fn store(session: &SessionState, call_id: &str, text: &str) -> io::Result<PathBuf> {
         charge(&session.budget, text)?;
         let file = Self::create(session, StateDir::RESULTS, call_id).await?;
-        file.write(text).await?;
+        if let Err(error) = file.write(text).await {
+            // Nobody will be told of the part that was written, and it keeps a full disk full.
+            let _ = spawn_blocking(move || std::fs::remove_file(file.path)).await;
+            return Err(error);
+        }
         Ok(file.path)
     }
 

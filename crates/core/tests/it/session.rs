@@ -132,3 +132,12 @@ fn a_temporary_state_folder_goes_with_its_last_owner() {
     drop(state);
     assert!(!folder.exists());
 }
+
+#[tokio::test]
+async fn a_notice_that_cuts_a_jobs_report_says_where_the_rest_is() {
+    let session = SessionState::default();
+    let work = |_| async { JobEnd::new(true, "x".repeat(30_000)) };
+    let job = session.jobs.start(JobSpec::new("test", "wordy"), work).unwrap();
+    assert_eq!(job.wait().await.summary.len(), 30_000);
+    assert!(session.inbox.take()[0].contains("TaskOutput gives all of it"));
+}

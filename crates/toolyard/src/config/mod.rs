@@ -81,7 +81,7 @@ impl Config {
     fn answer(&self, input: &Input, cx: &Context) -> Result<Reply<Value>, ToolError> {
         if let Some((name, mut value)) = self.change(input)? {
             cx.session().secrets.mask_json(&mut value);
-            self.store.set(cx.session(), name, &value)?;
+            self.store.set(cx, name, &value)?;
         }
         let mut values = self.values(cx.session())?;
         values.retain(|name, _| input.setting.as_ref().is_none_or(|wanted| wanted == name));

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use serde_json::{Map, Value, json};
 use toolyard_core::support::lock;
 
-use crate::{BoxError, ChildKind, Extension, Inherit, SessionState};
+use crate::{BoxError, ChildKind, Context, Extension, Inherit, SessionState, ToolError};
 
 const FORMAT_VERSION: u64 = 1;
 
@@ -34,18 +34,15 @@ impl Store {
         parse(file, &bytes)
     }
 
-    pub(super) fn set(
-        &self,
-        session: &SessionState,
-        name: &str,
-        value: &Value,
-    ) -> Result<(), BoxError> {
+    pub(super) fn set(&self, cx: &Context, name: &str, value: &Value) -> Result<(), BoxError> {
         let Self::File(file) = self else {
-            let chosen = session.extensions.get_or_default::<Chosen>();
+            let chosen = cx.extension::<Chosen>();
             lock(&chosen.0).insert(name.into(), value.clone());
             return Ok(());
         };
         toolyard_disk::update_private(file, |old| {
+            // The wait for the file's lock may have outlasted the call.
+            cx.cancellation().check().map_err(ToolError::into_failure)?;
             let mut values = parse(file, old.unwrap_or_default())?;
             values.insert(name.to_owned(), value.clone());
             Ok(format!("{:#}\n", encode(&values)).into_bytes())

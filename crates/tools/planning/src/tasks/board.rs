@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
-use toolyard_core::{BoxError, ChildKind, Extension, Inherit, SessionState, ToolError};
+use toolyard_core::{BoxError, ChildKind, Context, Extension, Inherit, SessionState, ToolError};
 
 use super::list::{List, Task};
 
@@ -40,7 +40,13 @@ impl TaskBoard {
     fn file(&self, session: &SessionState) -> Result<PathBuf, ToolError> {
         match &self.file {
             Some(file) => Ok(file.clone()),
-            None => Ok(session.state_dir.create_folder("tasks")?.join("list.json")),
+            None => match session.state_dir.create_folder("tasks") {
+                Ok(folder) => Ok(folder.join("list.json")),
+                Err(error) => Err(ToolError::failed(format!(
+                    "The task list cannot be kept in {}: {error}. Tell the user.",
+                    session.state_dir.path().display()
+                ))),
+            },
         }
     }
 
@@ -57,12 +63,14 @@ impl TaskBoard {
     /// Stores all of `change`, or nothing if it fails.
     pub(super) fn change<T>(
         &self,
-        session: &SessionState,
+        cx: &Context,
         change: impl Fn(&mut List) -> Result<T, ToolError>,
     ) -> Result<T, ToolError> {
-        let file = self.file(session)?;
+        let file = self.file(cx.session())?;
         let mut outcome = None;
         toolyard_disk::update_private(&file, |old| {
+            // The wait for the lock may have outlasted the call, whose result then says "stopped".
+            cx.cancellation().check()?;
             let mut list = parse(&file, old.unwrap_or_default())?;
             outcome = Some(change(&mut list)?);
             Ok::<_, ToolError>(serde_json::to_vec_pretty(&list)?)

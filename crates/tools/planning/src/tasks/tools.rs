@@ -90,7 +90,7 @@ impl Tool for TaskCreate {
         let mut task = Task { subject, description, active_form, metadata, ..Task::default() };
         make_storable(&mut task, &cx)?;
         cx.blocking(move |cx| {
-            cx.extension::<TaskBoard>().change(cx.session(), |list| {
+            cx.extension::<TaskBoard>().change(cx, |list| {
                 let task = list.add(task.clone())?;
                 let text = format!("Created {}", list.summary(&task));
                 Ok(Reply::new(task).with_text(text))

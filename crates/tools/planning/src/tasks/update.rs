@@ -172,7 +172,7 @@ impl Tool for TaskUpdate {
         cx: Context,
     ) -> Result<Reply<Option<Task>>, ToolError> {
         cx.blocking(move |cx| {
-            cx.extension::<TaskBoard>().change(cx.session(), |list| {
+            cx.extension::<TaskBoard>().change(cx, |list| {
                 let task = change.apply(list, cx)?;
                 let text = match &task {
                     Some(task) => format!("Updated {}", list.summary(task)),

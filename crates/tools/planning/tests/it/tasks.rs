@@ -35,6 +35,23 @@ fn status(status: &str) -> Value {
 }
 
 #[tokio::test]
+async fn a_change_that_is_cancelled_while_it_waits_for_the_lock_is_not_made_later() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let bench = bench(TaskBoard::at(file.path()), 1).await;
+    let before = listing(bench.session()).await;
+    let holder = std::fs::File::open(file.path()).unwrap();
+    holder.lock().unwrap();
+    let cancel = async {
+        tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+        bench.session().cancel_turns();
+        holder.unlock().unwrap();
+    };
+    let (result, ()) = tokio::join!(update(bench.session(), 1, status("deleted")), cancel);
+    assert!(result.is_err(), "{result:?}");
+    assert_eq!(listing(bench.session()).await, before);
+}
+
+#[tokio::test]
 async fn a_task_waits_for_its_blockers() {
     let bench = bench(TaskBoard::default(), 3).await;
     let lead = bench.session();

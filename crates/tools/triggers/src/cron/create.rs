@@ -62,6 +62,8 @@ fn create(cron: &Cron, input: CronCreateInput, cx: &Context) -> Result<Reply<Sch
     };
     cx.session().secrets.mask(&mut schedule.prompt);
     let add = |schedules: &mut Vec<Schedule>| {
+        // The wait for the file's lock may have outlasted the call.
+        cx.cancellation().check()?;
         if schedules.len() >= MAX_SCHEDULES {
             return Err(ToolError::failed(format!(
                 "There are {MAX_SCHEDULES} schedules, which is the limit. Cancel one with \

@@ -136,6 +136,8 @@ impl Tool for CronDelete {
         let cron = self.0.clone();
         let cancel = move |cx: &Context| {
             let remove = |schedules: &mut Vec<Schedule>| {
+                // The wait for the file's lock may have outlasted the call.
+                cx.cancellation().check()?;
                 let at =
                     schedules.iter().position(|schedule| schedule.id == id).ok_or_else(|| {
                         ToolError::invalid(format!(

@@ -177,6 +177,6 @@ impl Ticker {
                 Ok(Vec::new())
             }
         });
-        due.map(deliver).err().map(|error| error.to_string())
+        due.map(deliver).err().map(|error| format!("No durable schedule can fire for now. {error}"))
     }
 }

@@ -108,6 +108,11 @@ impl Tool for SendUserFile {
         self.delivery.is_some()
     }
 
+    /// A delivery that has begun is finished, so that the result says whether the user has the file.
+    fn stops_when_cancelled(&self) -> bool {
+        true
+    }
+
     fn normalize_input(&self, input: &mut Value, cx: &Context) {
         cx.make_absolute(input, "file_path");
     }
@@ -123,6 +128,7 @@ impl Tool for SendUserFile {
         let delivery =
             self.delivery.as_ref().ok_or_else(|| unsent("nothing delivers it".into()))?;
         let (file, was_masked) = cx.blocking(move |cx| load(&input.file_path, cx)).await?;
+        cx.cancellation().check()?;
         let sent = format!("Sent {} ({} bytes)", file.name, file.bytes.len());
         let place = delivery.deliver(file).await.map_err(unsent)?;
         let note = if was_masked { "\nIt held a secret, which is masked in the copy." } else { "" };
