@@ -13,6 +13,7 @@ mod policy;
 mod programs;
 mod run;
 mod sdk_types;
+mod state;
 mod stored;
 mod subagents;
 mod support;

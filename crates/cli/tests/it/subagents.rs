@@ -129,3 +129,15 @@ async fn a_teammate_shares_the_task_list_whatever_its_tools() {
     assert!(list.contains("Paint"), "{list}");
     session.shutdown().await;
 }
+
+#[test]
+fn tools_that_could_only_fail_are_not_offered() {
+    let listed = Place::new().run(&["tools", "--enable=all"]).stdout;
+    let names: Vec<_> = listed.lines().filter_map(|line| line.split(' ').next()).collect();
+    assert!(names.contains(&"EnterWorktree"), "{listed}");
+    for tool in
+        ["Agent", "AskUserQuestion", "CtxInspect", "EnterPlanMode", "Skill", "Snip", "Workflow"]
+    {
+        assert!(!names.contains(&tool), "{tool}");
+    }
+}

@@ -118,6 +118,10 @@ impl Tool for Lsp {
         include_str!("description.md").trim_end().to_owned()
     }
 
+    fn is_enabled(&self, _: &toolyard_core::SessionState) -> bool {
+        self.well_known || !self.servers.is_empty()
+    }
+
     fn timeout(&self, _: &LspInput) -> Option<Duration> {
         Some(CALL_LIMIT)
     }

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use toolyard_core::Model;
+use toolyard_core::{Model, SessionState};
 use toolyard_dispatch::RuntimeBuilder;
 use toolyard_registry::Gate;
 
@@ -92,6 +92,12 @@ impl Subagents {
     /// The files that were skipped in whole or in part, and why.
     pub fn warnings(&self) -> &[String] {
         &self.library.warnings
+    }
+
+    /// Whether the session has a model, and the limits would ever let it start an agent.
+    pub(crate) fn can_start_agent(&self, session: &SessionState) -> bool {
+        let depth = session.agent.as_ref().map_or(0, |agent| agent.depth);
+        session.model.is_some() && depth < self.max_depth && self.max_running > 0
     }
 
     /// Adds the tools, each behind its gate, and passes the warnings on to the runtime's.

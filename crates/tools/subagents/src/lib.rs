@@ -25,7 +25,7 @@
 //!
 //! | Gate | Adds |
 //! |-|-|
-//! | none | `Agent` (if the session has a model), `Skill` |
+//! | none | `Agent` (if the session has a model), `Skill` (if there is a skill) |
 //! | `extra-agents` | The agent types `verification`, `toolyard-guide` and `statusline-setup` |
 //! | `fork` | The agent type `fork`, which inherits the conversation |
 //! | `teams` | `TeamCreate`, `TeamDelete`, `SendMessage`, `ListPeers`; see also [`coordinator`] |

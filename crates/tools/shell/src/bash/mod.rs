@@ -120,6 +120,10 @@ impl Tool for Bash {
         self.runner.input_schema()
     }
 
+    fn is_enabled(&self, _: &toolyard_core::SessionState) -> bool {
+        self.shell.program.is_some()
+    }
+
     fn stops_when_cancelled(&self) -> bool {
         true
     }

@@ -7,6 +7,7 @@ use toolyard_core::{
     Block, ChildKind, Context, Conversation, Extension, Inherit, Message, Role, ToolError,
     ToolResult,
 };
+use toolyard_dispatch::ConversationAccess;
 use toolyard_registry::Gate;
 
 use crate::child::Opening;
@@ -28,7 +29,11 @@ impl Extension for InFork {
 
 pub(super) fn gate() -> Gate {
     let is_interactive = Gate::predicate(|session| session.interactive);
-    Gate::all([Gate::flag("fork"), is_interactive, !coordinator::gate()])
+    // A description cannot change once it is sent, so a host that has not said yet gets forks.
+    let may_share = Gate::predicate(|session| {
+        ConversationAccess::of(session) != Some(ConversationAccess::Never)
+    });
+    Gate::all([Gate::flag("fork"), is_interactive, may_share, !coordinator::gate()])
 }
 
 /// The exchange to inherit, if this call may fork.

@@ -184,7 +184,7 @@ impl Tool for AgentTool {
     }
 
     fn is_enabled(&self, session: &SessionState) -> bool {
-        session.model.is_some()
+        self.0.can_start_agent(session)
     }
 
     fn stops_when_cancelled(&self) -> bool {

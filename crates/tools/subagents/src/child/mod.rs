@@ -130,8 +130,9 @@ impl Launch {
     }
 
     pub(crate) fn in_background(self, description: String, cx: &Context) -> Result<Job, ToolError> {
+        let inbox = cx.session().inbox.clone();
         cx.session().jobs.start(JobSpec::new("agent", description), |job| async move {
-            Outcome::job_end(self.run(job.cancellation().clone()).await)
+            Outcome::job_end(self.run(job.cancellation().clone()).await, &job, &inbox)
         })
     }
 
@@ -145,7 +146,7 @@ impl Launch {
     pub(crate) async fn start(mut self, stop: &Cancellation) -> Result<Child, ToolError> {
         let checkout = match self.repository.take() {
             Some(repository) => {
-                let worktree = repository.add_fresh(&self.topic).await?;
+                let worktree = repository.add_fresh(&self.topic, stop).await?;
                 self = self.moved_into(&worktree);
                 Some((repository, worktree))
             }
@@ -154,11 +155,13 @@ impl Launch {
         let session = match open(self.session, self.servers, stop).await {
             Ok(session) => session,
             Err(error) => {
-                if let Some((repository, worktree)) = checkout {
-                    // Whatever keeps it from being removed is a reason to keep it.
-                    let _ = repository.remove(&worktree, false).await;
+                let mut outcome = Outcome::default();
+                outcome.remove_worktree(checkout).await;
+                if outcome.notes.is_empty() {
+                    return Err(error);
                 }
-                return Err(error);
+                let text = format!("{error}\n{}", outcome.notes.join(" "));
+                return Err(ToolError::new(error.kind(), text));
             }
         };
         let mut agent =

@@ -1,8 +1,11 @@
 use serde::Serialize;
 use toolyard_agent::End;
-use toolyard_core::{FailureKind, JobEnd, ToolError, Usage};
+use toolyard_core::{FailureKind, Inbox, Job, JobEnd, ToolError, Usage};
 
 use crate::worktree::Worktree;
+use crate::worktree::repository::Repository;
+
+pub(super) const KEPT: &str = "Its worktree is kept:";
 
 /// What a child came to. `Display` is the text for its parent.
 #[derive(Debug, Default, Serialize)]
@@ -37,7 +40,30 @@ impl Outcome {
         }
     }
 
-    pub(crate) fn job_end(ended: Result<Self, ToolError>) -> JobEnd {
+    /// Removes the child's worktree unless that holds work, and notes whatever is left.
+    pub(super) async fn remove_worktree(&mut self, checkout: Option<(Repository, Worktree)>) {
+        let Some((repository, worktree)) = checkout else { return };
+        match repository.remove(&worktree).await {
+            Ok(None) => {}
+            Ok(Some(left)) => self.notes.push(format!("Its worktree is removed. {left}")),
+            Err(why) => {
+                self.notes.push(format!("{KEPT} {worktree}. {why}"));
+                self.worktree = Some(worktree);
+            }
+        }
+    }
+
+    /// A job that was stopped sends no notice of its end. So the parent is told here of anything
+    /// that the child has left behind.
+    pub(crate) fn job_end(ended: Result<Self, ToolError>, job: &Job, parent: &Inbox) -> JobEnd {
+        let left = match &ended {
+            Ok(outcome) => outcome.notes.join(" "),
+            Err(error) if error.has_nothing_to_show() => String::new(),
+            Err(error) => error.to_string(),
+        };
+        if job.cancellation().is_cancelled() && !left.is_empty() {
+            parent.push(format!("Job {} ({}) was stopped. {left}", job.id(), job.description()));
+        }
         match ended {
             Ok(outcome) => JobEnd::new(outcome.has_answered(), outcome.to_string()),
             Err(error) => JobEnd::new(false, error.message()),

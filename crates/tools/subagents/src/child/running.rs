@@ -8,11 +8,10 @@ use toolyard_core::support::clip_to_line;
 use toolyard_core::{Cancellation, SessionState, TurnValues};
 
 use super::Outcome;
+use super::outcome::KEPT;
 use super::seats::Seat;
 use crate::worktree::Worktree;
 use crate::worktree::repository::Repository;
-
-const KEPT: &str = "Its worktree is kept:";
 
 /// Its owner runs in a task of its own and always calls [`finish`](Self::finish).
 pub(crate) struct Child {
@@ -67,12 +66,7 @@ impl Child {
         self.shut_down().await;
         let Self { agent, checkout, mut outcome, _seat, .. } = self;
         drop(agent);
-        if let Some((repository, worktree)) = checkout
-            && let Err(why) = repository.remove(&worktree, false).await
-        {
-            outcome.notes.push(format!("{KEPT} {worktree}. {why}"));
-            outcome.worktree = Some(worktree);
-        }
+        outcome.remove_worktree(checkout).await;
         outcome
     }
 }

@@ -5,8 +5,10 @@ use serde::Serialize;
 use toolyard_agent::estimate_block_tokens;
 use toolyard_core::support::estimate_tokens;
 use toolyard_core::{
-    Block, Context, ModelRequest, NoInput, Prepared, Reply, Role, Tool, ToolError, async_trait,
+    Block, Context, ModelRequest, NoInput, Prepared, Reply, Role, SessionState, Tool, ToolError,
+    async_trait,
 };
+use toolyard_dispatch::ConversationAccess;
 
 use super::{request, results};
 
@@ -49,6 +51,10 @@ impl Tool for CtxInspect {
 
     fn description(&self) -> String {
         include_str!("inspect.md").trim_end().to_owned()
+    }
+
+    fn is_enabled(&self, session: &SessionState) -> bool {
+        ConversationAccess::of(session) >= Some(ConversationAccess::Read)
     }
 
     fn is_read_only(&self, _: &NoInput) -> bool {

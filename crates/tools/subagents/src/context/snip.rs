@@ -2,7 +2,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toolyard_core::support::clip_to_line;
 use toolyard_core::support::estimate_tokens;
-use toolyard_core::{Context, Prepared, Reply, Tool, ToolError, async_trait};
+use toolyard_core::{Context, Prepared, Reply, SessionState, Tool, ToolError, async_trait};
+use toolyard_dispatch::ConversationAccess;
 
 use super::{request, results};
 
@@ -30,6 +31,10 @@ impl Tool for Snip {
 
     fn description(&self) -> String {
         include_str!("snip.md").trim_end().to_owned()
+    }
+
+    fn is_enabled(&self, session: &SessionState) -> bool {
+        ConversationAccess::of(session) == Some(ConversationAccess::Rewrite)
     }
 
     async fn prepare(&self, _: &Chosen, _: &Context) -> Result<Prepared, ToolError> {

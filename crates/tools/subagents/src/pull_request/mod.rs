@@ -48,7 +48,7 @@ impl Tool for SuggestBackgroundPr {
     }
 
     fn is_enabled(&self, session: &SessionState) -> bool {
-        session.model.is_some() && session.interactive && session.agent.is_none()
+        self.0.can_start_agent(session) && session.interactive && session.agent.is_none()
     }
 
     async fn prepare(&self, proposal: &Proposal, cx: &Context) -> Result<Prepared, ToolError> {
@@ -96,8 +96,9 @@ impl Tool for SuggestBackgroundPr {
         launch.repository = Some(repository.clone());
         launch.topic.clone_from(&title);
         launch.briefing.push(include_str!("briefing.md").trim_end().to_owned());
+        let inbox = cx.session().inbox.clone();
         let job = cx.session().jobs.start(JobSpec::new("pr", &title), |job| async move {
-            Outcome::job_end(work(launch, &title, job.cancellation()).await)
+            Outcome::job_end(work(launch, &title, job.cancellation()).await, &job, &inbox)
         })?;
         let text = format!(
             "The user accepted, and job {} is doing it. Go on with your own task; you will be told when it ends.",
@@ -145,16 +146,21 @@ async fn record(
     description: &str,
 ) -> Result<Option<String>, String> {
     repository.commit_all(worktree, description).await?;
-    if repository.head(&worktree.path).await? == start {
+    // If git cannot say, the branch may have work, and the parent must hear of it.
+    if repository.head(&worktree.path).await.is_ok_and(|head| head == start) {
         return Ok(None);
     }
-    repository.describe(worktree, description).await?;
-    let kept = repository.leave_branch(worktree).await.err();
-    let kept =
-        kept.map(|why| format!(" Its worktree is kept at {}. {why}", worktree.path.display()));
-    Ok(Some(format!(
-        "The work and its description are on the branch {}. Nothing was pushed.{}",
-        worktree.branch,
-        kept.unwrap_or_default()
-    )))
+    let branch = &worktree.branch;
+    let recorded = match repository.describe(worktree, description).await {
+        Ok(()) => format!("The work and its description are on the branch {branch}."),
+        Err(why) => {
+            format!("The work is on the branch {branch}, which has no description ({why}).")
+        }
+    };
+    let left = match repository.leave_branch(worktree).await {
+        Ok(None) => String::new(),
+        Ok(Some(left)) => format!(" Its worktree is removed. {left}"),
+        Err(why) => format!(" Its worktree is kept at {}. {why}", worktree.path.display()),
+    };
+    Ok(Some(format!("{recorded} Nothing was pushed.{left}")))
 }

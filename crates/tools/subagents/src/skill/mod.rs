@@ -62,6 +62,11 @@ impl Tool for SkillTool {
         include_str!("description.md").to_owned() + &listing(skills)
     }
 
+    fn is_enabled(&self, session: &SessionState) -> bool {
+        // A restored conversation still needs reminding of a skill whose file has gone.
+        self.offered().next().is_some() || self.reminder(session).is_some()
+    }
+
     fn reminder(&self, session: &SessionState) -> Option<String> {
         session.extensions.get::<LoadedSkills>()?.reminder()
     }

@@ -33,6 +33,11 @@ impl Tool for TeamDelete {
         TeamCreate.is_enabled(session)
     }
 
+    /// Once the teammates have been told to stop, the team must end too.
+    fn stops_when_cancelled(&self) -> bool {
+        true
+    }
+
     async fn prepare(&self, _: &Ending, cx: &Context) -> Result<Prepared, ToolError> {
         only_at_root(cx).map(|()| Prepared::harmless())
     }

@@ -4,6 +4,7 @@ pub(crate) mod coordinator;
 pub(crate) mod create;
 pub(crate) mod delete;
 pub(crate) mod peers;
+mod report;
 pub(crate) mod send;
 pub(crate) mod teammate;
 
@@ -17,6 +18,8 @@ const LEAD: &str = "lead";
 /// Other ways to write a recipient, which no teammate can be called.
 const LEAD_ALIASES: [&str; 2] = [LEAD, "team-lead"];
 const EVERYONE: [&str; 3] = ["*", "all", "everyone"];
+/// With its heading, a quoted message must fit into one notice.
+const MAX_MESSAGE_BYTES: usize = 19_000;
 const MAX_NAME_CHARS: usize = 40;
 /// A teammate keeps these even if its type lists only others.
 pub(crate) const MEMBERS_TOOLS: [&str; 6] =

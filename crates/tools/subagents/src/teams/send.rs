@@ -3,12 +3,9 @@ use serde::Deserialize;
 use toolyard_core::support::clip_to_line;
 use toolyard_core::{Context, Prepared, Reply, SessionState, Tool, ToolError, async_trait};
 
-use super::{EVERYONE, LEAD, LEAD_ALIASES, envelope, name_of, with_roster};
+use super::{EVERYONE, LEAD, LEAD_ALIASES, MAX_MESSAGE_BYTES, envelope, name_of, with_roster};
 use crate::given;
 use crate::library::unknown;
-
-/// With its heading, a message must fit into one notice.
-const MAX_BYTES: usize = 19_000;
 
 pub(crate) struct SendMessage;
 
@@ -42,9 +39,11 @@ impl Tool for SendMessage {
     }
 
     async fn prepare(&self, letter: &Letter, _: &Context) -> Result<Prepared, ToolError> {
-        if letter.message.trim().is_empty() || envelope("", &letter.message).len() > MAX_BYTES {
+        if letter.message.trim().is_empty()
+            || envelope("", &letter.message).len() > MAX_MESSAGE_BYTES
+        {
             return Err(ToolError::invalid(format!(
-                "A message must have some text, and at most {MAX_BYTES} bytes. Put a long one into a file, and send its path."
+                "A message must have some text, and at most {MAX_MESSAGE_BYTES} bytes. Put a long one into a file, and send its path."
             )));
         }
         Ok(Prepared::harmless())

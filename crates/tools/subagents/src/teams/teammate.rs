@@ -1,10 +1,11 @@
 //! A teammate's life: it works, reports, and waits to be woken.
 
 use toolyard_agent::End;
-use toolyard_core::{Cancellation, Context, Inbox, Job, JobSpec, ToolError};
+use toolyard_core::{Cancellation, Context, Job, JobSpec, ToolError};
+use toolyard_dispatch::Session;
 
-use super::{Identity, Membership, envelope, with_roster};
-use crate::child::{Launch, Outcome};
+use super::{Identity, Membership, report, with_roster};
+use crate::child::{Launch, Outcome, parent_of};
 
 /// Over all its wakings, so that two teammates cannot answer each other for ever.
 const MAX_TURNS: u32 = 1_000;
@@ -23,9 +24,10 @@ pub(crate) fn start(
         Ok(text.replace("{team}", &roster.name).replace("{purpose}", &roster.purpose))
     })?);
     let spec = JobSpec::new("teammate", format!("{name}: {description}"));
-    let lead = cx.session().inbox.clone();
+    let lead = parent_of(cx)?;
     let job = cx.session().jobs.start(spec, |job| async move {
-        Outcome::job_end(live(launch, membership, &lead, job.cancellation()).await)
+        let ended = live(launch, membership, &lead, job.cancellation()).await;
+        Outcome::job_end(ended, &job, &lead.state().inbox)
     })?;
     team.update(&name, |member| member.job = Some(job.clone()));
     Ok(job)
@@ -34,7 +36,7 @@ pub(crate) fn start(
 async fn live(
     launch: Launch,
     membership: Membership,
-    lead: &Inbox,
+    lead: &Session,
     stop: &Cancellation,
 ) -> Result<Outcome, ToolError> {
     let mut child = launch.start(stop).await?;
@@ -57,10 +59,8 @@ async fn live(
         }
         team.update(name, |member| member.is_idle = true);
         let now = if inbox.is_empty() { "is idle" } else { "goes on with its messages" };
-        lead.push(envelope(
-            &format!("Teammate {name} {now}, and this is its report."),
-            &child.outcome.text,
-        ));
+        let heading = format!("Teammate {name} {now}, and this is its report.");
+        report::deliver(lead, &heading, &child.outcome.text).await;
         if stop.run(inbox.wait()).await.is_none() {
             break;
         }

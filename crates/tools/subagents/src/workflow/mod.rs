@@ -11,8 +11,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use toolyard_core::support::clip_to_line;
 use toolyard_core::{
-    Access, Block, Context, FailureKind, NamedAccess, Opinion, Prepared, Reply, Tool, ToolError,
-    async_trait,
+    Access, Block, Context, FailureKind, NamedAccess, Opinion, Prepared, Reply, SessionState, Tool,
+    ToolError, async_trait,
 };
 
 use self::definition::Workflow;
@@ -71,6 +71,15 @@ impl Tool for WorkflowTool {
         let all = self.0.library.workflows.iter();
         let all = all.map(|(name, found)| (name.as_str(), found.definition.description.as_str()));
         include_str!("description.md").to_owned() + &listing(all)
+    }
+
+    fn is_enabled(&self, _: &SessionState) -> bool {
+        !self.0.library.workflows.is_empty()
+    }
+
+    /// The running step is stopped, and the error then says which steps are done.
+    fn stops_when_cancelled(&self) -> bool {
+        true
     }
 
     fn timeout(&self, _: &Request) -> Option<Duration> {

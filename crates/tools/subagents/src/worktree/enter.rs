@@ -9,6 +9,7 @@ use toolyard_core::{
 };
 
 use super::repository::Repository;
+use super::repository::open::Opened;
 use super::{Entered, Visit, Worktree, git};
 use crate::teams::only_at_root;
 use crate::{Subagents, given};
@@ -84,18 +85,25 @@ impl Tool for EnterWorktree {
     async fn call(&self, input: Destination, cx: Context) -> Result<Reply<Worktree>, ToolError> {
         let (repository, name) = cx.payload::<(Repository, Option<String>)>()?;
         repository.extend_denials(&cx).await?;
-        let (worktree, is_new) = match name {
-            Some(name) => repository.open(name, given(input.path.as_ref()).is_none()).await?,
-            None => (repository.add_fresh("work").await?, true),
+        let stop = cx.cancellation();
+        let Opened { worktree, is_new, notes } = match name {
+            Some(name) => repository.open(name, given(input.path.as_ref()).is_none(), stop).await?,
+            None => {
+                let worktree = repository.add_fresh("work", stop).await?;
+                Opened { worktree, is_new: true, notes: Vec::new() }
+            }
         };
         let visit = Visit { worktree: worktree.clone(), from: cx.cwd().to_owned() };
         *lock(&cx.extension::<Entered>().0) = Some(visit);
         let which = if is_new { "new" } else { "existing" };
         let cwd = worktree.cwd.clone();
-        let text = format!(
+        let mut text = format!(
             "You are in the {which} worktree {worktree}. The working directory is now {}; use paths in there.",
             cwd.display()
         );
+        for note in notes {
+            text += &format!("\n{note}");
+        }
         Ok(Reply::new(worktree).with_text(text).with_change(ContextChange::WorkingDirectory(cwd)))
     }
 }

@@ -10,7 +10,8 @@ use toolyard_core::{
 };
 
 use super::repository::Repository;
-use super::{Entered, Visit, git};
+use super::repository::remove::Branch;
+use super::{Entered, Visit, Worktree, git};
 use crate::Subagents;
 
 pub(crate) struct ExitWorktree(pub(crate) Arc<Subagents>);
@@ -86,27 +87,54 @@ impl Tool for ExitWorktree {
 
     async fn call(&self, input: Leaving, cx: Context) -> Result<Reply<String>, ToolError> {
         let Visit { worktree, from } = cx.payload()?;
-        let mut done = format!("The worktree is kept: {worktree}.");
-        if input.action == Action::Remove {
-            let discard = self.is_destructive(&input);
-            if let Some(job) =
-                cx.session().jobs.list().iter().find(|job| job.end().is_none() && !discard)
-            {
-                return Err(ToolError::failed(format!(
-                    "The worktree was not removed, since the job {} may be working in it. Stop that or wait for it, or use `keep`.",
-                    job.id()
-                )));
-            }
-            Repository::find(&cx, &self.0).await?.remove(worktree, discard).await.map_err(|why| {
-                ToolError::failed(format!(
-                    "The worktree was not removed, and you are still in it. {why} Use `keep`, or \
-                     commit and merge. Set `discard_changes` only if the user wants the work thrown away."
-                ))
-            })?;
-            done = "The worktree and its branch are removed.".to_owned();
-        }
+        let done = match input.action {
+            Action::Keep => format!("The worktree is kept: {worktree}."),
+            Action::Remove => self.remove(worktree, self.is_destructive(&input), &cx).await?,
+        };
+        // The folder that the session came from may have gone meanwhile.
+        let from = from.clone();
+        let nearest = move |_: &Context| {
+            Ok(from.ancestors().find(|folder| folder.is_dir()).unwrap_or(&from).to_owned())
+        };
+        let back = cx.blocking(nearest).await?;
         *lock(&cx.extension::<Entered>().0) = None;
-        let text = format!("{done} The working directory is {} again.", from.display());
-        Ok(Reply::new(text).with_change(ContextChange::WorkingDirectory(from.clone())))
+        let text = format!("{done} The working directory is {} again.", back.display());
+        Ok(Reply::new(text).with_change(ContextChange::WorkingDirectory(back)))
+    }
+}
+
+impl ExitWorktree {
+    /// Says what was removed. On an error, nothing was.
+    async fn remove(
+        &self,
+        worktree: &Worktree,
+        discard: bool,
+        cx: &Context,
+    ) -> Result<String, ToolError> {
+        if let Some(job) =
+            cx.session().jobs.list().iter().find(|job| job.end().is_none() && !discard)
+        {
+            return Err(ToolError::failed(format!(
+                "The worktree was not removed, since the job {} may be working in it. Stop that or wait for it, or use `keep`.",
+                job.id()
+            )));
+        }
+        let not_removed = |why| {
+            ToolError::failed(format!(
+                "The worktree was not removed, and you are still in it. {why} Use `keep`, or \
+                 commit and merge. Set `discard_changes` only if the user wants the work thrown away."
+            ))
+        };
+        let checking = async {
+            let repository = Repository::of(worktree, cx, &self.0).await?;
+            repository.check_removable(worktree, discard).await.map_err(not_removed)?;
+            Ok::<_, ToolError>(repository)
+        };
+        let stop = cx.cancellation();
+        let repository = stop.run(checking).await.ok_or_else(ToolError::cancelled)??;
+        Ok(match repository.delete(worktree, Branch::Delete, stop).await.map_err(not_removed)? {
+            Some(left) => format!("The worktree is removed. {left}"),
+            None => "The worktree and its branch are removed.".to_owned(),
+        })
     }
 }

@@ -4,14 +4,15 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::time::Duration;
 
-use toolyard_core::Context;
 use toolyard_core::support::clip_to_line;
-use toolyard_process::Command;
+use toolyard_core::{Cancellation, Context};
+use toolyard_process::{Command, Event};
 
 use crate::Subagents;
 
 pub(super) const TIMEOUT: Duration = Duration::from_secs(600);
 const MAX_OUTPUT_BYTES: usize = 32 << 20;
+const MAX_COMPLAINT_BYTES: usize = 64 << 10;
 
 /// These would point git at another repository than the directory's own.
 const REDIRECTIONS: &[&str] = &[
@@ -52,6 +53,14 @@ impl Git {
         }
     }
 
+    /// A git that looks at the files in `folder`, and keeps what it knows of them in `index`.
+    pub(super) fn for_files_in(&self, folder: &Path, index: &Path) -> Self {
+        let mut git = self.clone();
+        git.env.push(("GIT_WORK_TREE".into(), folder.into()));
+        git.env.push(("GIT_INDEX_FILE".into(), index.into()));
+        git
+    }
+
     /// The output as text, without its last line break.
     pub(super) async fn run(&self, directory: &Path, args: &[&str]) -> Result<String, String> {
         let output = self.pipe(directory, args, Vec::new()).await?;
@@ -64,13 +73,50 @@ impl Git {
         args: &[&str],
         input: Vec<u8>,
     ) -> Result<Vec<u8>, String> {
-        let mut command = self.command(directory);
-        if self.is_confined || !self.is_trusted {
-            // A partial clone fetches what it lacks, through a program that it can choose.
-            command =
-                command.env("GIT_ALLOW_PROTOCOL", "none").envs(self.overrides(directory).await?);
+        finish(self.guarded_command(directory).await?.args(args).stdin(input)).await
+    }
+
+    /// Runs a command that writes files. When this returns, git has ended and writes no more, even
+    /// if it had to be stopped.
+    pub(super) async fn run_until(
+        &self,
+        stop: &Cancellation,
+        directory: &Path,
+        args: &[&str],
+    ) -> Result<(), String> {
+        let stopped = || "the call was stopped".to_owned();
+        let command = stop.run(self.guarded_command(directory)).await.ok_or_else(stopped)??;
+        let mut child = command.args(args).spawn().map_err(|error| error.to_string())?;
+        let mut stderr = Vec::new();
+        let succeeds = async {
+            while let Some(event) = child.next().await {
+                match event {
+                    Event::Stderr { bytes, .. } if stderr.len() < MAX_COMPLAINT_BYTES => {
+                        stderr.extend(bytes);
+                    }
+                    Event::Exited { status, .. } => return status.success(),
+                    _ => {}
+                }
+            }
+            false
+        };
+        let ended = stop.run(tokio::time::timeout(TIMEOUT, succeeds)).await;
+        child.stop().await;
+        match ended {
+            Some(Ok(true)) => Ok(()),
+            Some(Ok(false)) => Err(complaint(&stderr)),
+            Some(Err(_)) => Err(too_slow()),
+            None => Err(stopped()),
         }
-        finish(command.args(args).stdin(input)).await
+    }
+
+    async fn guarded_command(&self, directory: &Path) -> Result<Command, String> {
+        let command = self.command(directory);
+        if self.is_trusted && !self.is_confined {
+            return Ok(command);
+        }
+        // A partial clone fetches what it lacks, through a program that it can choose.
+        Ok(command.env("GIT_ALLOW_PROTOCOL", "none").envs(self.overrides(directory).await?))
     }
 
     fn command(&self, directory: &Path) -> Command {
@@ -111,12 +157,20 @@ impl Git {
 async fn finish(command: Command) -> Result<Vec<u8>, String> {
     let output = command.run(TIMEOUT).await.map_err(|error| error.to_string())?;
     if output.timed_out() {
-        Err(format!("git took more than {TIMEOUT:?}"))
+        Err(too_slow())
     } else if output.truncated {
         Err("git printed too much to check".to_owned())
     } else if output.success() {
         Ok(output.stdout)
     } else {
-        Err(format!("git says: {}", clip_to_line(&String::from_utf8_lossy(&output.stderr), 600)))
+        Err(complaint(&output.stderr))
     }
+}
+
+fn too_slow() -> String {
+    format!("git took more than {TIMEOUT:?}")
+}
+
+fn complaint(stderr: &[u8]) -> String {
+    format!("git says: {}", clip_to_line(&String::from_utf8_lossy(stderr), 600))
 }

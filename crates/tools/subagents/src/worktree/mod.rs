@@ -24,6 +24,12 @@ pub(crate) struct Worktree {
     pub(crate) cwd: PathBuf,
 }
 
+impl Worktree {
+    fn full_branch_name(&self) -> String {
+        format!("refs/heads/{}", self.branch)
+    }
+}
+
 impl std::fmt::Display for Worktree {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{}, on the branch {}", self.path.display(), self.branch)

@@ -101,7 +101,7 @@ async fn nesting_stops_at_three_even_with_one_place_per_scheduler() {
     let project = project([("nest", vec![uses("Agent", task(GENERAL, "nest"))])]);
     let session = project.builder(|runtime| runtime.max_concurrency(1)).build().unwrap();
     let text = delegate(&session, GENERAL, "nest").await.text();
-    has(&text, "Agents may nest 3 deep");
+    has(&text, "Agent is not available");
     assert_eq!(text.matches("[Usage").count(), 3);
 }
 
@@ -110,7 +110,7 @@ async fn the_host_sets_how_deep_agents_nest() {
     let mut project = project([("nest", vec![uses("Agent", task(GENERAL, "nest"))])]);
     project.family = project.family.max_depth(1);
     let text = delegate(&project.session(Mode::Default), GENERAL, "nest").await.text();
-    has(&text, "Agents may nest 1 deep");
+    assert!(!tool_names(&project.request("nest").tools).contains(&"Agent"));
     assert_eq!(text.matches("[Usage").count(), 1);
 }
 

@@ -8,6 +8,7 @@ mod endings;
 mod files;
 mod forks;
 mod instructions;
+mod interruptions;
 mod permissions;
 mod skills;
 mod stored;

@@ -106,6 +106,21 @@ impl Project {
         step(builder).build().unwrap().session_builder(&self.dir)
     }
 
+    /// An environment in which this script is the first program of its name on `PATH`.
+    pub(crate) fn with_program(&self, name: &str, script: &str) -> EnvPolicy {
+        // A file that this process wrote could still be open in another test's child, and would
+        // then refuse to start. So `install` makes it.
+        self.write("../script", script);
+        let folder = self.dir.with_file_name("bin");
+        std::fs::create_dir_all(&folder).unwrap();
+        let mut install = std::process::Command::new("install");
+        install.arg(self.dir.with_file_name("script")).arg(folder.join(name));
+        assert!(install.status().unwrap().success());
+        let path = format!("{}:{}", folder.display(), std::env::var("PATH").unwrap());
+        let env = EnvPolicy::only(["PATH"]).set("PATH", path).set("GIT_CONFIG_NOSYSTEM", "1");
+        env.set("HOME", self.dir.with_file_name("home"))
+    }
+
     /// A session with every gate open.
     pub(crate) fn session(&self, mode: Mode) -> Session {
         self.builder(|runtime| runtime.mode(mode).enable("all")).build().unwrap()

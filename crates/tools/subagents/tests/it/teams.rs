@@ -105,3 +105,37 @@ async fn a_coordinator_only_delegates() {
     delegate(&session, "general-purpose", "write").await;
     assert_eq!((project.has("a.txt"), project.has("b.txt")), (true, false));
 }
+
+#[tokio::test]
+async fn the_lead_can_read_all_of_a_long_report() {
+    let long: Vec<_> = (0..4_000).map(|number| format!("finding {number} é")).collect();
+    let project = project([("long", vec![say(&long.join("\n"))])]);
+    let builder = || project.builder(|it| it.enable("teams"));
+    let reports = async |session: &Session| {
+        hear(session, "TeamCreate", json!({"team_name": "crew"}), 0).await;
+        let outcome = session.turn([ToolCall::new("a", "Agent", teammate("ann", "long"))]).await;
+        let mut notices = outcome.notices().to_vec();
+        while !notices
+            .last()
+            .is_some_and(|it| it.contains("only its start") || it.ends_with("3999 é"))
+        {
+            session.state().inbox.wait().await;
+            notices.extend(session.state().inbox.take());
+        }
+        notices
+    };
+
+    let session = builder().build().unwrap();
+    let notice = reports(&session).await.concat();
+    let file = notice.split_once("is in ").unwrap().1.split_once(" ,").unwrap().0;
+    assert_eq!(project.read(file), long.join("\n"));
+    has(call(&session, "Read", json!({"file_path": file, "offset": 4_000})).await.text(), "3999 é");
+
+    // A coordinator has no Read, and a state folder may have no room.
+    let no_room = builder().budget(toolyard_core::Budget::new().with_stored_bytes(0));
+    for session in [coordinator(builder()), no_room] {
+        let notices = reports(&session.build().unwrap()).await;
+        let lines = notices.iter().flat_map(|it| it.lines()).filter_map(|it| it.strip_prefix("> "));
+        assert_eq!(lines.collect::<Vec<_>>(), long);
+    }
+}

@@ -113,3 +113,45 @@ fn a_value_is_never_typed_into_a_terminal() {
     project.write(".toolyard/workflows/flow.json", flow.to_string());
     has(project.warnings().concat(), "cannot be quoted safely in what is typed");
 }
+
+#[tokio::test]
+async fn the_manuals_workflow_runs_whether_or_not_its_log_exists() {
+    let manual = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/subagents.md");
+    let manual = std::fs::read_to_string(manual).unwrap();
+    let (_, example) = manual.split_once("```yaml\n").unwrap();
+    let project = project([]);
+    project.write(".toolyard/workflows/test.yaml", example.split_once("```").unwrap().0);
+    let env = project.with_program("cargo", "#!/bin/sh\necho \"$@\"\n");
+    for earlier in [None, Some(String::new()), Some("an earlier run\n".repeat(50_000))] {
+        if let Some(log) = earlier {
+            project.write("test.log", log);
+        }
+        let session = project.builder(|it| it.mode(Mode::BypassPermissions).enable("workflow"));
+        let session = session.env_policy(env.clone()).build().unwrap();
+        for package in ["one", "two"] {
+            let input = json!({"name": "test", "args": {"package": package}});
+            let result = call(&session, "Workflow", input).await;
+            assert_eq!(project.read("test.log"), format!("test -p {package}"), "{result:?}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_cancelled_run_says_which_steps_are_done() {
+    let project = project([]);
+    let steps = ["true", "touch begun; sleep 60", "touch last"].map(
+        |command| json!({"tool": "Bash", "input": {"command": command}, "continue_on_error": true}),
+    );
+    project.write(".toolyard/workflows/flow.json", json!({"steps": steps}).to_string());
+    let session = project.permissive();
+    let cancel = async {
+        until(|| project.has("begun")).await;
+        session.cancel_turns();
+    };
+    let (result, ()) = tokio::join!(call(&session, "Workflow", json!({"name": "flow"})), cancel);
+    has(result.text(), "stopped after 1 of 3 steps");
+    assert_eq!(
+        (result.failure.unwrap().kind, project.has("last")),
+        (FailureKind::Cancelled, false)
+    );
+}

@@ -7,7 +7,7 @@ use toolyard_test::RecordingPrompter;
 
 use crate::support::*;
 
-const TREE: &str = ".toolyard/worktrees/fix";
+pub(crate) const TREE: &str = ".toolyard/worktrees/fix";
 
 pub(crate) fn sh(project: &Project, script: &str) -> String {
     let mut shell = std::process::Command::new("bash");
@@ -28,7 +28,7 @@ pub(crate) fn committed(project: Project) -> Project {
     project
 }
 
-async fn enter(session: &Session) {
+pub(crate) async fn enter(session: &Session) {
     let result = call(session, "EnterWorktree", json!({"name": "fix"})).await;
     assert!(!result.is_error(), "{result:?}");
 }

@@ -10,6 +10,9 @@ impl Repository {
         worktree: &Worktree,
         message: &str,
     ) -> Result<(), String> {
+        if !self.is_sound(worktree).await? {
+            return Err("its checkout is damaged".to_owned());
+        }
         let git = &self.git;
         let at = worktree.path.as_path();
         let list = ["ls-files", "-z", "--modified", "--deleted", "--others", "--exclude-standard"];

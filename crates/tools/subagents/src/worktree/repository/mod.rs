@@ -1,13 +1,17 @@
-//! Finding a repository, and making worktrees in it.
+//! Finding a repository, and naming the worktrees in it.
 
+mod add;
 mod commit;
 mod denials;
-mod remove;
+mod folder;
+mod listing;
+pub(super) mod open;
+pub(super) mod remove;
+mod work;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use toolyard_core::support::random_id;
 use toolyard_core::{Access, ChildKind, Context, Extension, Inherit, PathAccess, ToolError};
 
 use super::Worktree;
@@ -48,6 +52,25 @@ fn failed(why: impl std::fmt::Display) -> ToolError {
 
 impl Repository {
     pub(crate) async fn find(cx: &Context, family: &Subagents) -> Result<Self, ToolError> {
+        Self::around(cx.cwd().to_owned(), cx, family).await
+    }
+
+    /// The repository that holds a worktree, whose own folder may be gone.
+    pub(super) async fn of(
+        worktree: &Worktree,
+        cx: &Context,
+        family: &Subagents,
+    ) -> Result<Self, ToolError> {
+        let home =
+            home_of(&worktree.path).ok_or_else(|| failed(format!("it is not in {FOLDER}")))?;
+        Self::around(home.to_owned(), cx, family).await
+    }
+
+    async fn around(
+        directory: PathBuf,
+        cx: &Context,
+        family: &Subagents,
+    ) -> Result<Self, ToolError> {
         let git = Git::of(cx, family);
         let query = [
             "rev-parse",
@@ -56,14 +79,13 @@ impl Repository {
             "--git-common-dir",
             "--git-dir",
         ];
-        let answer = git.run(cx.cwd(), &query).await.map_err(failed)?;
+        let answer = git.run(&directory, &query).await.map_err(failed)?;
         cx.blocking(move |cx| {
             let real = answer.lines().map(|path| Path::new(path).canonicalize());
             let paths = real.collect::<Result<Vec<_>, _>>().map_err(failed)?;
             let [checkout, common, _] = &paths[..] else { return Err(failed("git's answer is not clear")) };
-            let subfolder = cx.cwd().strip_prefix(checkout).map_err(|_| failed("git's work tree is elsewhere"))?;
-            let outer = checkout.parent().filter(|it| it.ends_with(FOLDER)).and_then(|it| it.ancestors().nth(2));
-            let home = outer.unwrap_or(checkout).to_owned();
+            let subfolder = directory.strip_prefix(checkout).map_err(|_| failed("git's work tree is elsewhere"))?;
+            let home = home_of(checkout).unwrap_or(checkout).to_owned();
             if let Some(roots) = cx.policy().confined_to() {
                 let is_inside = |path: &PathBuf| roots.iter().any(|root| path.starts_with(root));
                 if !paths.iter().chain([&home]).all(is_inside) || leads_elsewhere(common) {
@@ -97,66 +119,6 @@ impl Repository {
         Worktree { path, branch: format!("{BRANCH_PREFIX}{name}"), cwd }
     }
 
-    /// Makes a worktree with a new name, which starts like `topic`.
-    pub(crate) async fn add_fresh(&self, topic: &str) -> Result<Worktree, ToolError> {
-        let words = topic.split(|c: char| !c.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
-        let stem: String =
-            words.take(5).map(|word| format!("{word:.12}-").to_lowercase()).collect();
-        self.add(self.named(&format!("{stem}{:.6}", random_id()))).await
-    }
-
-    /// The worktree of this name, made now unless it is there. Says whether it is new.
-    pub(super) async fn open(
-        &self,
-        name: &str,
-        may_add: bool,
-    ) -> Result<(Worktree, bool), ToolError> {
-        let worktree = self.named(name);
-        let list =
-            self.git.run(&self.home, &["worktree", "list", "--porcelain"]).await.map_err(failed)?;
-        let mut listed = list.lines().filter_map(|line| line.strip_prefix("worktree "));
-        if listed.any(|path| Path::new(path) == worktree.path) {
-            return Ok((with_cwd(worktree).await?, false));
-        } else if !may_add {
-            return Err(failed(format!("there is none at {}", worktree.path.display())));
-        }
-        Ok((self.add(worktree).await?, true))
-    }
-
-    async fn add(&self, worktree: Worktree) -> Result<Worktree, ToolError> {
-        let start = self
-            .head(&self.checkout)
-            .await
-            .map_err(|_| failed("the repository has no commit yet"))?;
-        let folder = self.folder();
-        let path = worktree.path.clone();
-        let turn = self.turns.0.lock().await;
-        blocking(move || {
-            // Before git, which would leave its new branch behind.
-            if path.symlink_metadata().is_ok() {
-                return Err(std::io::Error::other(format!("{} exists already", path.display())));
-            }
-            std::fs::create_dir_all(&folder)?;
-            match std::fs::File::create_new(folder.join(".gitignore")) {
-                Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => Ok(()),
-                file => std::io::Write::write_all(&mut file?, b"*\n"),
-            }
-        })
-        .await?;
-        let path = self.relative(&worktree);
-        let add =
-            ["worktree", "add", "--quiet", "--no-checkout", "-b", &worktree.branch, &path, &start];
-        self.git.run(&self.home, &add).await.map_err(failed)?;
-        drop(turn);
-        // Apart, so that the filters which are turned off are those that apply in there.
-        let checkout = ["reset", "--quiet", "--hard", "--no-recurse-submodules"];
-        if let Err(why) = self.git.run(&worktree.path, &checkout).await {
-            let _ = self.remove(&worktree, true).await;
-            return Err(failed(why));
-        }
-        with_cwd(worktree).await
-    }
-
     pub(crate) async fn head(&self, checkout: &Path) -> Result<String, String> {
         self.git.run(checkout, &["rev-parse", "--verify", "HEAD^{commit}"]).await
     }
@@ -164,6 +126,11 @@ impl Repository {
     fn relative(&self, worktree: &Worktree) -> String {
         format!("./{}", worktree.path.strip_prefix(&self.home).unwrap_or(&worktree.path).display())
     }
+}
+
+/// The checkout that holds this one, if this is one of toolyard's worktrees.
+fn home_of(checkout: &Path) -> Option<&Path> {
+    checkout.parent().filter(|folder| folder.ends_with(FOLDER))?.ancestors().nth(2)
 }
 
 /// Whether git would read or write outside its own folder when it makes a worktree.
@@ -186,24 +153,9 @@ fn leads_elsewhere(git_folder: &Path) -> bool {
         || written.iter().any(|name| git_folder.join(name).is_symlink())
 }
 
-/// Makes the folder to work in, which a commit lacks if nothing in it is tracked.
-async fn with_cwd(worktree: Worktree) -> Result<Worktree, ToolError> {
-    blocking(move || {
-        // The commit may have a link where the checkout has a folder.
-        let mut within = worktree.cwd.ancestors().take_while(|it| it.starts_with(&worktree.path));
-        if within.any(Path::is_symlink) || !worktree.path.is_dir() {
-            return Err(std::io::Error::other(format!(
-                "{} is missing, or a link",
-                worktree.cwd.display()
-            )));
-        }
-        std::fs::create_dir_all(&worktree.cwd).map(|()| worktree)
-    })
-    .await
-}
-
 async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> std::io::Result<T> + Send + 'static,
-) -> Result<T, ToolError> {
-    tokio::task::spawn_blocking(work).await.map_err(failed)?.map_err(failed)
+) -> Result<T, String> {
+    let done = tokio::task::spawn_blocking(work).await.map_err(|crash| crash.to_string())?;
+    done.map_err(|error| error.to_string())
 }

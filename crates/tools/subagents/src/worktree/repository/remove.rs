@@ -1,123 +1,114 @@
-//! Removing a worktree without losing work.
+//! Removing a worktree, so that no interruption leaves it half deleted.
 
-use std::path::PathBuf;
+use std::io::ErrorKind;
+use std::time::Duration;
 
-use super::{Repository, blocking};
+use toolyard_core::Cancellation;
+
+use super::{Repository, blocking, folder};
 use crate::worktree::Worktree;
 
-const MAX_FILES_NAMED: usize = 10;
+/// How long tidying goes on after a signal to stop. A stopped call has ten seconds to answer.
+const TIDYING_GRACE: Duration = Duration::from_secs(6);
+
+/// What becomes of a removed worktree's branch.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::worktree) enum Branch {
+    Keep,
+    Delete,
+}
 
 impl Repository {
-    /// Removes a worktree and its branch. The error says why not, and then nothing is lost.
-    pub(crate) async fn remove(&self, worktree: &Worktree, discard: bool) -> Result<(), String> {
-        if !discard {
-            let work = [self.uncommitted(worktree).await?, self.unmerged(worktree).await?];
-            if work.iter().any(Option::is_some) {
-                return Err(format!(
-                    "It has {}.",
-                    work.into_iter().flatten().collect::<Vec<_>>().join(", and ")
-                ));
+    /// Removes a worktree and its branch unless that would lose work. The results are those of
+    /// [`delete`](Self::delete).
+    pub(crate) async fn remove(&self, worktree: &Worktree) -> Result<Option<String>, String> {
+        self.check_removable(worktree, false).await?;
+        self.delete(worktree, Branch::Delete, &Cancellation::new()).await
+    }
+
+    /// As [`remove`](Self::remove), but the branch stays.
+    pub(crate) async fn leave_branch(&self, worktree: &Worktree) -> Result<Option<String>, String> {
+        self.check_all_on_branch(worktree).await?;
+        self.delete(worktree, Branch::Keep, &Cancellation::new()).await
+    }
+
+    /// Removes a worktree, whatever it holds. On an error it is as it was. Otherwise its folder is
+    /// gone, and the text, if there is one, says what could not be tidied away.
+    pub(in crate::worktree) async fn delete(
+        &self,
+        worktree: &Worktree,
+        branch: Branch,
+        stop: &Cancellation,
+    ) -> Result<Option<String>, String> {
+        let taken = worktree.clone();
+        let removed = blocking(move || folder::take_away(&taken)).await;
+        let removed = removed.map_err(|why| format!("Its folder cannot be moved: {why}."))?;
+
+        let deadline = Cancellation::new();
+        let tidying = async {
+            let mut left = Vec::new();
+            // The files go first, because on a full disk git needs the room.
+            if let Some(removed) = removed {
+                let place = removed.display().to_string();
+                let deleting = blocking(move || match std::fs::remove_dir_all(removed) {
+                    Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+                    deleted => deleted,
+                });
+                if let Err(why) = before(&deadline, deleting).await {
+                    left.push(format!("Some of its files are left in {place} ({why})."));
+                }
             }
+            if let Err(why) = before(&deadline, self.unlist(worktree)).await {
+                left.push(format!("`git worktree list` still shows it ({why})."));
+            }
+            if branch == Branch::Delete
+                && let Err(why) = before(&deadline, self.delete_branch(worktree)).await
+            {
+                left.push(format!("The branch {} is left ({why}).", worktree.branch));
+            }
+            (!left.is_empty()).then(|| left.join(" "))
+        };
+        let countdown = async {
+            stop.cancelled().await;
+            tokio::time::sleep(TIDYING_GRACE).await;
+            deadline.cancel();
+            std::future::pending().await
+        };
+        tokio::select! {
+            left = tidying => Ok(left),
+            never = countdown => never,
         }
-        self.remove_folder(worktree, discard).await?;
+    }
+
+    /// Makes git forget a worktree whose folder is gone.
+    async fn unlist(&self, worktree: &Worktree) -> Result<(), String> {
+        if self.listed(worktree).await?.is_some() {
+            let _turn = self.turns.0.lock().await;
+            let looked_at = worktree.path.clone();
+            if blocking(move || Ok(folder::exists(&looked_at))).await? {
+                return Err("somebody has made it again".to_owned());
+            }
+            let path = worktree.path.to_string_lossy();
+            // Twice, for the lock that git leaves if it is killed while it adds a worktree.
+            self.git.run(&self.home, &["worktree", "remove", "--force", "--force", &path]).await?;
+        }
+        let forgotten = worktree.clone();
+        blocking(move || folder::unmark(&forgotten)).await
+    }
+
+    async fn delete_branch(&self, worktree: &Worktree) -> Result<(), String> {
         let _turn = self.turns.0.lock().await;
-        // It may have been renamed, or checked out elsewhere. Either way it is somebody's.
-        let _ = self.git.run(&self.home, &["branch", "--quiet", "-D", &worktree.branch]).await;
+        // It may have been renamed.
+        if self.branch_tip(worktree).await?.is_some() {
+            self.git.run(&self.home, &["branch", "--quiet", "-D", &worktree.branch]).await?;
+        }
         Ok(())
-    }
-
-    /// Removes a worktree that has nothing uncommitted, and leaves its branch.
-    pub(crate) async fn leave_branch(&self, worktree: &Worktree) -> Result<(), String> {
-        if self.head(&worktree.path).await?
-            != self.git.run(&self.home, &["rev-parse", &full_name(worktree)]).await?
-        {
-            return Err("It has left its branch.".to_owned());
-        }
-        match self.uncommitted(worktree).await? {
-            Some(files) => Err(format!("It has {files}.")),
-            None => self.remove_folder(worktree, false).await,
-        }
-    }
-
-    async fn remove_folder(&self, worktree: &Worktree, discard: bool) -> Result<(), String> {
-        // Git's own check would run in there with filters that we have not turned off. So it is
-        // skipped, and its refusal to remove submodules' repositories is made here.
-        let modules = ["rev-parse", "--path-format=absolute", "--git-path", "modules"];
-        if !discard {
-            let modules = PathBuf::from(self.git.run(&worktree.path, &modules).await?);
-            let staged = self.git.run(&worktree.path, &["ls-files", "-z", "--stage"]).await?;
-            let links = staged.split('\0').filter(|entry| entry.starts_with("160000"));
-            let links =
-                links.filter_map(|entry| Some(worktree.path.join(entry.split_once('\t')?.1)));
-            let places: Vec<_> = links.chain([modules]).collect();
-            let is_filled =
-                |place: &PathBuf| place.read_dir().is_ok_and(|mut all| all.next().is_some());
-            if !matches!(blocking(move || Ok(places.iter().any(is_filled))).await, Ok(false)) {
-                return Err("It has submodules checked out, which may hold work.".to_owned());
-            }
-        }
-        let _turn = self.turns.0.lock().await;
-        self.git
-            .run(&self.home, &["worktree", "remove", "--force", &self.relative(worktree)])
-            .await
-            .map(drop)
-    }
-
-    /// Ignored files count: nothing else has a copy of a `.env` or of notes.
-    async fn uncommitted(&self, worktree: &Worktree) -> Result<Option<String>, String> {
-        let status = [
-            "status",
-            "--porcelain",
-            "--untracked-files=normal",
-            "--ignored",
-            "--ignore-submodules=dirty",
-        ];
-        let status = self.git.run(&worktree.path, &status).await?;
-        let mut files = self.unwatched(worktree).await?;
-        files.extend(status.lines().filter_map(|line| line.get(3..)).map(str::to_owned));
-        let more = if files.len() > MAX_FILES_NAMED { ", …" } else { "" };
-        let named = files[..files.len().min(MAX_FILES_NAMED)].join(", ");
-        Ok((!files.is_empty()).then(|| format!("uncommitted or ignored files ({named}{more})")))
-    }
-
-    /// Files marked `assume-unchanged` or `skip-worktree`, whose changes `git status` leaves out.
-    async fn unwatched(&self, worktree: &Worktree) -> Result<Vec<String>, String> {
-        let listed = self.git.run(&worktree.path, &["ls-files", "-z", "-v"]).await?;
-        let entries = listed.split('\0').filter(|entry| entry.starts_with(['h', 's', 'S']));
-        let mut files: Vec<_> = entries.filter_map(|it| it.get(2..)).map(str::to_owned).collect();
-        let top = worktree.path.clone();
-        // A sparse checkout marks the files that it leaves out.
-        let present = blocking(move || {
-            files.retain(|file| top.join(file).symlink_metadata().is_ok());
-            Ok(files)
-        });
-        present.await.map_err(|error| error.message().to_owned())
-    }
-
-    /// Commits that only this worktree or its branch leads to.
-    async fn unmerged(&self, worktree: &Worktree) -> Result<Option<String>, String> {
-        let own = full_name(worktree);
-        let except = format!("--exclude={}", worktree.branch);
-        let home = self.head(&self.home).await?;
-        let count = [
-            "rev-list",
-            "--count",
-            "--ignore-missing",
-            "HEAD",
-            &own,
-            "--not",
-            &home,
-            &except,
-            "--branches",
-            "--tags",
-            "--remotes",
-            "--",
-        ];
-        let count = self.git.run(&worktree.path, &count).await?;
-        Ok((count != "0").then(|| format!("unmerged commits ({count})")))
     }
 }
 
-fn full_name(worktree: &Worktree) -> String {
-    format!("refs/heads/{}", worktree.branch)
+async fn before(
+    deadline: &Cancellation,
+    step: impl Future<Output = Result<(), String>>,
+) -> Result<(), String> {
+    deadline.run(step).await.unwrap_or_else(|| Err("the call was stopped".to_owned()))
 }
