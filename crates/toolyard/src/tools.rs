@@ -60,8 +60,18 @@ pub(crate) fn add_all(builder: RuntimeBuilder, settings: &Settings) -> RuntimeBu
     );
 
     #[cfg(feature = "lsp")]
-    let builder =
-        builder.gated_tool(settings.lsp().well_known_servers(), crate::registry::Gate::flag("lsp"));
+    let builder = {
+        use crate::registry::Gate;
+
+        // The well-known servers are used only in a trusted project.
+        let is_trusted = builder.trusts_project();
+        let configured = settings.lsp();
+        let may_find_server = Gate::predicate(move |session| {
+            is_trusted || crate::Tool::is_enabled(&configured, session)
+        });
+        let gate = Gate::all([Gate::flag("lsp"), may_find_server]);
+        builder.gated_tool(settings.lsp().well_known_servers(), gate)
+    };
 
     #[cfg(feature = "planning")]
     let builder = {

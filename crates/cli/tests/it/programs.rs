@@ -15,6 +15,9 @@ fn each_is_offered_only_when_its_gates_are_open() {
         let names = ["LSP", "Monitor", "Repl", "Terminal", "TerminalCapture"].into_iter();
         names.filter(|name| listing.contains(&format!("\"{name}\""))).collect::<Vec<_>>()
     };
+    assert_eq!(offered(&["repl", "lsp"]), [""; 0]);
+    let server = json!({"command": "clangd", "extensions": [".c"]});
+    place.write("../home/.toolyard/settings.json", json!({"lsp": {"c": server}}));
     assert_eq!(offered(&["repl", "lsp"]), ["LSP"]);
     assert_eq!(offered(&["experimental", "terminal"]), ["Terminal", "TerminalCapture"]);
     assert_eq!(offered(&["repl", "experimental", "monitor"]), ["Monitor", "Repl"]);
@@ -57,7 +60,8 @@ fn a_projects_language_servers_count_only_when_it_is_trusted() {
     let trusted = place.exec(&["--enable=all", "--allow=LSP", "--trust"], &lines);
     assert_eq!(trusted.texts(), ["a.inc:1:5: variable one", "b.c:1:5: variable two"]);
     let untrusted = place.exec(&["--enable=all", "--allow=LSP"], &lines);
-    let refused = untrusted.texts().into_iter().filter(|text| text.contains("No language server"));
+    let refused =
+        untrusted.texts().into_iter().filter(|text| text.contains("LSP is not available"));
     assert_eq!(refused.count(), 2, "{untrusted:?}");
     assert!(untrusted.stderr.contains("until the project is trusted: `lsp`"), "{untrusted:?}");
 }

@@ -213,6 +213,12 @@ impl RuntimeBuilder {
         self
     }
 
+    /// What [`trust_project`](Self::trust_project) was last told.
+    #[doc(hidden)] // For the facade's default tools.
+    pub fn trusts_project(&self) -> bool {
+        self.config.trusts_project
+    }
+
     /// Gives every session another working directory. One that does not exist is left out, with a
     /// warning.
     pub fn add_dir(mut self, directory: impl Into<PathBuf>) -> Self {
