@@ -5,6 +5,7 @@ use toolyard_core::{ChildKind, Extension, Inherit, SessionState};
 /// How far tools can reach the conversation. A session has none of these until that is known.
 #[doc(hidden)] // For `toolyard-agent`, `toolyard-mcp` and `toolyard-subagents`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum ConversationAccess {
     /// Another program keeps it.
     Never,

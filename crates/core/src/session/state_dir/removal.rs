@@ -30,7 +30,13 @@ pub(super) fn has_temporary_name(folder: &Path) -> bool {
 
 #[cfg(unix)]
 fn is_this_users(folder: &Metadata) -> bool {
-    std::os::unix::fs::MetadataExt::uid(folder) == rustix::process::geteuid().as_raw()
+    use std::os::fd::OwnedFd;
+    use std::os::unix::fs::MetadataExt;
+
+    // The standard library cannot say who the user is. But a new pipe belongs to them, and unlike
+    // a new file it can be made on a full disk.
+    let pipe = io::pipe().and_then(|(reader, _)| File::from(OwnedFd::from(reader)).metadata());
+    pipe.is_ok_and(|ours| ours.uid() == folder.uid())
 }
 
 /// On Windows each user has a temporary directory of their own.
@@ -86,7 +92,8 @@ fn open_up(folder: &Path) {
     }
 }
 
-#[cfg(all(test, unix))]
+#[cfg(test)]
+#[cfg(unix)]
 mod tests {
     use std::fs;
     use std::path::PathBuf;
