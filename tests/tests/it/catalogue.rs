@@ -72,7 +72,10 @@ impl Everything {
             .runtime(|r| r.defer_above(None).allow("WebFetch(domain:127.0.0.1)"))
             .session(|s| s.prompter(RecordingPrompter::always(Answer::allow())))
             .session(|s| s.extension(Questions::new(Absent)));
-        Self { bench: bench.build().unwrap(), url, _server: server, _project: project }
+        let bench = bench.build().unwrap();
+        // The context tools are offered only to a session that has an agent.
+        drop(toolyard::agent::Agent::new(bench.session().clone()).unwrap());
+        Self { bench, url, _server: server, _project: project }
     }
 
     fn tools(&self) -> Vec<Entry> {
