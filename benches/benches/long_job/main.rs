@@ -16,7 +16,7 @@ use toolyard_dispatch::Runtime;
 
 use self::meter::Meter;
 use self::model::Counts;
-use self::project::Project;
+use self::project::{Project, Work};
 
 const TURNS: u32 = 5_000;
 const TURNS_PER_USER_MESSAGE: u32 = 100;
@@ -24,16 +24,16 @@ const TURNS_PER_USER_MESSAGE: u32 = 100;
 struct Job {
     name: &'static str,
     has_transcript: bool,
-    changes_files: bool,
+    work: Work,
     is_steered: bool,
 }
 
 /// The first is the one that counts. The others show what each of its parts costs.
 const JOBS: [Job; 4] = [
-    Job { name: "the whole job", has_transcript: true, changes_files: true, is_steered: true },
-    Job { name: "no transcript", has_transcript: false, changes_files: true, is_steered: true },
-    Job { name: "no steering", has_transcript: true, changes_files: true, is_steered: false },
-    Job { name: "only reading", has_transcript: true, changes_files: false, is_steered: false },
+    Job { name: "the whole job", has_transcript: true, work: Work::Adding, is_steered: true },
+    Job { name: "no new files", has_transcript: true, work: Work::Editing, is_steered: true },
+    Job { name: "no transcript", has_transcript: false, work: Work::Adding, is_steered: true },
+    Job { name: "only reading", has_transcript: true, work: Work::Reading, is_steered: false },
 ];
 
 /// What the agent has told its observer.
@@ -62,7 +62,7 @@ fn main() -> Result<(), BoxError> {
 async fn run(job: &'static Job) -> Result<(), BoxError> {
     let scratch = tempfile::tempdir()?;
     let folder = scratch.path().join("project");
-    let project = Project::create(&folder, job.changes_files)?;
+    let project = Project::create(&folder, job.work)?;
     let counts = Arc::new(Mutex::new(Counts::default()));
     let runtime = Runtime::builder()
         .tools(toolyard_fs::tools())

@@ -57,7 +57,7 @@ impl Meter {
             let allocated_kib =
                 (end.allocated - start.allocated) / self.turns_per_part as usize / 1024;
             println!(
-                "  {:>4}  {wall:>10.2?}  {cpu:>10.2?}  {allocated_kib:>10} KiB  {:>6.1} MiB  {:>6.1} MiB",
+                "  {:>4}  {wall:>10.2?}  {cpu:>10.2?}  {allocated_kib:>10} KiB  {:>6.2} MiB  {:>6.1} MiB",
                 index + 1,
                 end.mean_heap_mib,
                 end.resident_mib,

@@ -11,9 +11,17 @@ const FILES: usize = 400;
 
 type Call = (&'static str, Value);
 
+/// Each kind includes those before it.
+#[derive(Clone, Copy)]
+pub(crate) enum Work {
+    Reading,
+    Editing,
+    Adding,
+}
+
 pub(crate) struct Project {
     random: Rng,
-    may_change: bool,
+    work: Work,
     /// The revision that each file's first line names.
     revisions: Vec<u32>,
     read_last: Option<usize>,
@@ -22,7 +30,7 @@ pub(crate) struct Project {
 
 impl Project {
     /// The files have 1 to 10 KB each.
-    pub(crate) fn create(folder: &Path, may_change: bool) -> Result<Self, BoxError> {
+    pub(crate) fn create(folder: &Path, work: Work) -> Result<Self, BoxError> {
         let mut random = Rng::with_seed(1);
         for number in 0..FOLDERS {
             std::fs::create_dir_all(folder.join(format!("src/part_{number}")))?;
@@ -31,12 +39,16 @@ impl Project {
             let functions = random.usize(10..100);
             std::fs::write(folder.join(path_of(file)), source(&mut random, functions))?;
         }
-        Ok(Self { random, may_change, revisions: vec![0; FILES], read_last: None, new_files: 0 })
+        Ok(Self { random, work, revisions: vec![0; FILES], read_last: None, new_files: 0 })
     }
 
     /// The calls of one turn.
     pub(crate) fn next_calls(&mut self) -> Vec<Call> {
-        let choices = if self.may_change { 100 } else { 70 };
+        let choices = match self.work {
+            Work::Reading => 70,
+            Work::Editing => 95,
+            Work::Adding => 100,
+        };
         match (self.random.u32(..choices), self.read_last) {
             (0..40, _) | (_, None) => vec![self.read()],
             (40..50, _) => vec![self.grep(), self.read(), self.read()],

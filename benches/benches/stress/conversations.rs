@@ -80,7 +80,7 @@ impl Conversation {
                     .or_default() += 1;
             }
         }
-        // The list of changes to undo is meant to grow, so each round ends by using it up.
+        // Each round ends with an undo, which shows that no checkpoint was lost.
         let checkpoints = self.session.state().extensions.get_or_default::<Checkpoints>();
         let undone = tokio::task::spawn_blocking(move || checkpoints.undo_to(0)).await?;
         match undone.refused.first() {

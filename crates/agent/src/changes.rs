@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use toolyard_core::{Block, Forgotten, Message, Role, ToolResult};
+use toolyard_disk::Checkpoints;
 
 use crate::history::moment::Moment;
 use crate::history::rewrite::forget_lost_results;
@@ -58,6 +59,15 @@ impl Agent {
         if let Some(messages) = stubs.apply(self.history()) {
             self.rewrite(Cause::Shrunk, messages);
         }
+    }
+
+    /// If an earlier process was killed while it changed files, makes those changes undoable.
+    /// Returns the notices that tell the model what is left.
+    pub(crate) async fn recover_killed_changes(&self) -> Vec<String> {
+        let session = self.session.handle();
+        let recover = move || Checkpoints::recover(session.state());
+        // If it fails, the next change to a file is refused with the same words.
+        tokio::task::spawn_blocking(recover).await.unwrap_or_default()
     }
 
     /// Answers the calls that a dropped run, a crash or an abandoned suspension left open.

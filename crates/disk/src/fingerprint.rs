@@ -1,6 +1,10 @@
 use std::fmt;
+use std::io::Read;
+use std::path::Path;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use crate::{MAX_FILE_BYTES, open_regular};
 
 /// A cryptographic hash that stands for some content.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -10,6 +14,12 @@ impl Fingerprint {
     /// The fingerprint of whole content.
     pub fn of(content: &[u8]) -> Self {
         Self(blake3::hash(content))
+    }
+
+    /// `None` if there is no file to read. It takes no lock, so the caller may hold this file's.
+    pub(crate) fn of_file(real_path: &Path) -> Option<Self> {
+        let file = open_regular(real_path).ok()?.take(MAX_FILE_BYTES + 1);
+        Some(Self(blake3::Hasher::new().update_reader(file).ok()?.finalize()))
     }
 }
 

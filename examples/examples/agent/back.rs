@@ -1,7 +1,9 @@
 //! Going back: `/undo` and `/rewind`.
 
+use std::sync::Arc;
+
 use toolyard::agent::{Agent, Rewind};
-use toolyard::disk::Checkpoints;
+use toolyard::disk::{Checkpoint, Checkpoints};
 use toolyard::{BoxError, Forgotten};
 
 use crate::screen::{DIM, RED, Screen, YELLOW};
@@ -26,8 +28,7 @@ impl Undo {
 
     /// The mark of the answer that made the latest change. A change that was refused once is
     /// skipped, so that it does not keep earlier answers from being undone.
-    fn next_mark(&self, checkpoints: &Checkpoints) -> Option<u64> {
-        let changes = checkpoints.list();
+    fn next_mark(&self, changes: &[Checkpoint]) -> Option<u64> {
         let last_change = changes.iter().rfind(|change| !self.refused.contains(&change.mark))?;
         self.answers.iter().copied().rfind(|mark| *mark <= last_change.mark)
     }
@@ -35,14 +36,14 @@ impl Undo {
     /// Takes back the edits of the latest answer that has any left.
     pub(crate) async fn undo(&mut self, agent: &Agent, screen: &Screen) -> Result<(), BoxError> {
         let checkpoints = agent.session().state().extensions.get_or_default::<Checkpoints>();
-        let Some(mark) = self.next_mark(&checkpoints) else {
+        let Some(mark) = self.next_mark(&list(&checkpoints).await?) else {
             screen.line(DIM, "There is nothing to undo.");
             return Ok(());
         };
         let history = checkpoints.clone();
         let undone = tokio::task::spawn_blocking(move || history.undo_to(mark)).await?;
         // Any checkpoint that is left after the mark could not be undone.
-        for checkpoint in checkpoints.list() {
+        for checkpoint in list(&checkpoints).await? {
             if checkpoint.mark >= mark {
                 self.refused.push(checkpoint.mark);
             }
@@ -57,6 +58,12 @@ impl Undo {
         agent.session().forget(&Forgotten::Everything);
         Ok(())
     }
+}
+
+/// A long list is partly on the disk, so it is read off the async threads.
+async fn list(checkpoints: &Arc<Checkpoints>) -> Result<Vec<Checkpoint>, BoxError> {
+    let checkpoints = checkpoints.clone();
+    Ok(tokio::task::spawn_blocking(move || checkpoints.list()).await?)
 }
 
 /// Goes back as the words after `/rewind` say. If they name no message, it lists the messages.

@@ -22,12 +22,13 @@ pub(crate) struct History {
     messages: Vec<Arc<Message>>,
     /// One for each of the user's messages, oldest first.
     points: Vec<Point>,
-    /// The newest point's moment, which the next is compared with.
+    /// The newest moment that is in memory, which the next is compared with.
     latest_moment: Value,
     pub(crate) keeps: Keeps,
 }
 
-/// Which points keep the messages before them in memory once those have been rewritten.
+/// Which points keep their moments, and the messages before them, in memory once those messages
+/// have been rewritten.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) enum Keeps {
     #[default]
@@ -55,9 +56,10 @@ struct Point {
     /// How many messages came before it.
     length: usize,
     earlier: Earlier,
-    /// The [`Delta`] from the moment of the point before to its own, as JSON text, which takes far
-    /// less memory than values do. A moment is null if it is not known.
-    moment: Box<str>,
+    /// The [`Delta`] from the last moment in memory before it to its own, as JSON text, which takes
+    /// far less memory than values do. A moment is null if it is not known. This is `None` if only
+    /// the transcript has it.
+    moment: Option<Box<str>>,
 }
 
 /// Why a history changed other than by growing. Transcripts store this.
@@ -91,14 +93,14 @@ impl History {
     }
 
     fn add_point(&mut self, message: Arc<Message>, length: usize, moment: Value) {
-        let change = json!(Delta::between(&self.latest_moment, &moment)).to_string();
-        self.points.push(Point {
-            message,
-            length,
-            earlier: Earlier::AtTheStart,
-            moment: change.into(),
-        });
-        self.latest_moment = moment;
+        let mut point = Point { message, length, earlier: Earlier::AtTheStart, moment: None };
+        let is_unwanted = matches!(self.keeps, Keeps::Only(index) if index != self.points.len());
+        if !is_unwanted {
+            let change = Delta::between(&self.latest_moment, &moment);
+            point.moment = Some(json!(change).to_string().into());
+            self.latest_moment = moment;
+        }
+        self.points.push(point);
     }
 
     pub(crate) fn rewrite(&mut self, cause: Cause, messages: Vec<Arc<Message>>) {
@@ -124,6 +126,10 @@ impl History {
                     Earlier::InTheTranscript
                 };
             }
+        }
+        if self.keeps == Keeps::Nothing {
+            self.points.iter_mut().for_each(|point| point.moment = None);
+            self.latest_moment = Value::Null;
         }
     }
 
@@ -163,17 +169,25 @@ impl History {
         Some(source.iter().take(point.length).cloned().collect())
     }
 
-    /// The session's state at the point with this index, if it is known.
+    /// Whether the point with this index has its moment in memory.
+    pub(crate) fn has_moment_at(&self, index: usize) -> bool {
+        self.points.get(index).is_some_and(|point| point.moment.is_some())
+    }
+
+    /// The session's state at the point with this index, if it is known and in memory.
     pub(crate) fn moment_at(&self, index: usize) -> Option<Moment> {
-        serde_json::from_value(moment_after(self.points.get(..=index)?)).ok()
+        if !self.has_moment_at(index) {
+            return None;
+        }
+        serde_json::from_value(moment_after(&self.points[..=index])).ok()
     }
 }
 
-/// The moment of the last of these points.
+/// The last moment that these points have in memory.
 fn moment_after(points: &[Point]) -> Value {
     let mut moment = Value::Null;
-    for point in points {
-        let change = serde_json::from_str::<Delta>(&point.moment).ok();
+    for change in points.iter().filter_map(|point| point.moment.as_deref()) {
+        let change = serde_json::from_str::<Delta>(change).ok();
         moment = change.and_then(|change| change.apply(moment)).unwrap_or_default();
     }
     moment

@@ -24,17 +24,20 @@ pub(crate) struct Moment {
 
 impl Moment {
     pub(crate) fn of(session: &Session) -> Self {
-        let extensions = &session.state().extensions;
-        let position = extensions.get::<Checkpoints>().map(|checkpoints| checkpoints.position());
-        Self::new(session.snapshot_with(extensions.save_except(Checkpoints::SAVED_AS)), position)
+        let mut moment = Self::from_snapshot(session.snapshot());
+        // A sub-agent's checkpoints are its parent's, so its snapshot lacks them.
+        if let Some(checkpoints) = session.state().extensions.get::<Checkpoints>() {
+            (moment.mark, moment.changes) = checkpoints.position();
+        }
+        moment
     }
 
-    /// The checkpoints may be many, so a moment keeps only their position, which is `None` if there
-    /// have been none.
-    pub(crate) fn new(snapshot: Snapshot, position: Option<(u64, usize)>) -> Self {
+    /// Of the checkpoints it keeps only the position, which is all that a rewind needs.
+    pub(crate) fn from_snapshot(snapshot: Snapshot) -> Self {
         let (mode, moved_to, mut extensions) = snapshot.into_moment();
-        extensions.retain(|key, _| Some(key.as_str()) != Checkpoints::SAVED_AS);
-        let (mark, changes) = position.unwrap_or_default();
+        let saved = Checkpoints::SAVED_AS.and_then(|key| extensions.remove(key));
+        let checkpoints = saved.and_then(|saved| Checkpoints::restore(&saved).ok());
+        let (mark, changes) = checkpoints.unwrap_or_default().position();
         Self { mode, moved_to, mark, changes, extensions }
     }
 

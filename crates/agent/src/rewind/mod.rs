@@ -2,8 +2,8 @@
 
 mod notices;
 
+use std::borrow::Cow;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use toolyard_core::support::clip_to_line;
 use toolyard_core::{Forgotten, Message, Mode};
@@ -11,9 +11,9 @@ use toolyard_disk::Checkpoints;
 use toolyard_dispatch::{LastingCalls, Session};
 
 use crate::Agent;
-use crate::history::Cause;
 use crate::history::moment::Moment;
 use crate::history::voice::as_the_user_sent;
+use crate::history::{Cause, History};
 
 /// What a [rewind](Agent::rewind) takes back.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -53,7 +53,7 @@ pub enum RewindError {
         /// How many messages there are.
         count: usize,
     },
-    /// The history from before a compaction is in the transcript, which could not be read.
+    /// What came before a compaction is in the transcript, which could not be read.
     #[error("the earlier history is in the transcript, and {0}")]
     Transcript(#[source] std::io::Error),
 }
@@ -77,17 +77,22 @@ impl Agent {
         let count = self.history.user_messages().count();
         let message = self.history.user_messages().nth(index).cloned();
         let message = message.ok_or(RewindError::NoSuchMessage { index, count })?;
-        let moment = self.history.moment_at(index);
-        let mut messages = None;
-        if what != Rewind::Files {
-            messages = Some(self.messages_at(index, count).await.map_err(RewindError::Transcript)?);
-        }
+        let history = self.history_for(index, count).await.map_err(RewindError::Transcript)?;
+        let moment = history.moment_at(index);
+        let messages = history.messages_at(index).filter(|_| what != Rewind::Files);
+        drop(history);
         let mut rewound = Rewound {
             message: as_the_user_sent(&message),
             restored: Vec::new(),
             not_restored: Vec::new(),
         };
         let session = self.session.handle();
+        for notice in self.recover_killed_changes().await {
+            // Otherwise the half-made change is about to be taken back.
+            if what == Rewind::Conversation || moment.is_none() {
+                session.state().inbox.push(notice);
+            }
+        }
 
         match &moment {
             Some(moment) if what != Rewind::Conversation => {
@@ -101,7 +106,7 @@ impl Agent {
             if let Some(moment) = &moment {
                 restore_session(&session, moment, &mut rewound);
             }
-            notices::after_going_back(self, &message, moment.as_ref());
+            notices::after_going_back(self, &message, moment.as_ref()).await;
         } else {
             notices::after_restoring_files(&session, &rewound.restored);
         }
@@ -122,30 +127,36 @@ impl Agent {
         Ok(rewound)
     }
 
-    async fn messages_at(&self, index: usize, count: usize) -> std::io::Result<Vec<Arc<Message>>> {
-        if let Some(messages) = self.history.messages_at(index) {
-            return Ok(messages);
+    /// A history that has in memory what is needed to go back to the message with this index.
+    async fn history_for(&self, index: usize, count: usize) -> std::io::Result<Cow<'_, History>> {
+        if self.history.has_moment_at(index) {
+            return Ok(Cow::Borrowed(&self.history));
         }
         // The history came from the transcript that was attached last.
         let transcript = self.transcripts.last().ok_or(std::io::ErrorKind::NotFound)?;
-        transcript.messages_at(index, count).await
+        Ok(Cow::Owned(transcript.history_for(index, count).await?))
     }
 }
 
 const NOT_RECORDED: &str = "The session's state at that message is not known, so no file, todo list \
     or directory was restored.";
+const UNDONE_ALREADY: &str =
+    "Some changes from before that message had been undone already, and were not made again.";
 
 async fn restore_files(session: &Session, moment: &Moment, rewound: &mut Rewound) {
     let extensions = &session.state().extensions;
     let checkpoints = extensions.get_or_default::<Checkpoints>();
     let mark = moment.mark;
-    let earlier_changes = checkpoints.list().iter().filter(|change| change.mark < mark).count();
-    if earlier_changes < moment.changes {
-        let lost = "Some changes from before that message had been undone already, and were not made again.";
-        rewound.not_restored.push(lost.to_owned());
-    }
-    match tokio::task::spawn_blocking(move || checkpoints.undo_to(mark)).await {
-        Ok(undone) => {
+    let undo = move || {
+        let (_, all_changes) = checkpoints.position();
+        let earlier_changes = all_changes.saturating_sub(checkpoints.list_from(mark).len());
+        (earlier_changes, checkpoints.undo_to(mark))
+    };
+    match tokio::task::spawn_blocking(undo).await {
+        Ok((earlier_changes, undone)) => {
+            if earlier_changes < moment.changes {
+                rewound.not_restored.push(UNDONE_ALREADY.to_owned());
+            }
             rewound.restored = undone.restored;
             rewound.not_restored.extend(undone.refused.iter().map(ToString::to_string));
         }

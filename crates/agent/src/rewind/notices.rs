@@ -25,7 +25,7 @@ pub(super) fn after_restoring_files(session: &Session, restored: &[PathBuf]) {
 }
 
 /// `message` is the one that the conversation went back to before.
-pub(super) fn after_going_back(agent: &Agent, message: &Message, moment: Option<&Moment>) {
+pub(super) async fn after_going_back(agent: &Agent, message: &Message, moment: Option<&Moment>) {
     let session = &agent.session;
     // The notices that came with the message told of things that happened before it. Instructions
     // are not among them, since those are given again wherever the history lacks them.
@@ -45,14 +45,14 @@ pub(super) fn after_going_back(agent: &Agent, message: &Message, moment: Option<
         }
     }
     if let Some(moment) = moment {
-        notices.extend(what_remains(moment, session));
+        notices.extend(what_remains(moment, session).await);
     }
     for notice in notices {
         session.state().inbox.push(notice);
     }
 }
 
-fn what_remains(moment: &Moment, session: &Session) -> Option<String> {
+async fn what_remains(moment: &Moment, session: &Session) -> Option<String> {
     let mut facts = lasting_calls_since(moment, session);
     let now = Moment::of(session);
     if (now.mode == Mode::Plan) != (moment.mode == Mode::Plan) {
@@ -66,8 +66,9 @@ fn what_remains(moment: &Moment, session: &Session) -> Option<String> {
     }
     // Last, because a notice that is too long loses its end.
     if let Some(checkpoints) = session.state().extensions.get::<Checkpoints>() {
-        let later = checkpoints.list().into_iter().filter(|change| change.mark >= moment.mark);
-        let files = lines(later.map(|change| change.path));
+        let mark = moment.mark;
+        let later = tokio::task::spawn_blocking(move || checkpoints.list_from(mark)).await;
+        let files = lines(later.unwrap_or_default().into_iter().map(|change| change.path));
         if !files.is_empty() {
             facts.push(format!("These files keep their changes:\n{files}"));
         }

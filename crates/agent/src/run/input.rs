@@ -22,6 +22,11 @@ impl Run<'_> {
     /// Adds the waiting notices and the user's blocks to the history. The run ends here if that
     /// leaves the model nothing to answer.
     async fn add_user_message(&mut self, from_user: Vec<Block>) -> ControlFlow<End> {
+        if self.agent.history().last().is_some_and(|last| last.calls().next().is_some()) {
+            for notice in self.agent.recover_killed_changes().await {
+                self.agent.session.state().inbox.push(notice);
+            }
+        }
         self.agent.close_open_calls();
         // The last run has not ended its grants if it was dropped or left suspended.
         self.agent.session.end_grants();

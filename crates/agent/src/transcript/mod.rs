@@ -10,7 +10,6 @@ use std::sync::{Arc, Mutex};
 
 use tokio::runtime::Handle;
 use tokio::task::spawn_blocking;
-use toolyard_core::Message;
 use toolyard_core::support::lock;
 use toolyard_dispatch::Snapshot;
 
@@ -18,7 +17,7 @@ use self::file::Lines;
 use self::read::Reader;
 pub(crate) use self::state::State;
 use crate::Agent;
-use crate::history::Keeps;
+use crate::history::{History, Keeps};
 
 /// A conversation in a versioned JSON Lines file: its messages, its system prompt and snapshots of
 /// its session. Clones share it.
@@ -140,24 +139,19 @@ impl Transcript {
         .await?
     }
 
-    /// Reads the messages that came before the user's message with this index, of `count` in all.
-    pub(crate) async fn messages_at(
-        &self,
-        index: usize,
-        count: usize,
-    ) -> io::Result<Vec<Arc<Message>>> {
+    /// Reads the history again, keeping what is needed to go back to the user's message with this
+    /// index, of `count` in all.
+    pub(crate) async fn history_for(&self, index: usize, count: usize) -> io::Result<History> {
         let transcript = self.clone();
         let read = move || {
             transcript.flush()?;
             let mut reader = Reader::new(Keeps::Only(index));
-            let outcome = lock(&transcript.lines).read_again(|record| reader.read(record));
+            let mut outcome = lock(&transcript.lines).read_again(|record| reader.read(record));
             let history = reader.finish().history;
-            let is_the_same = history.user_messages().count() == count;
-            let messages = history.messages_at(index).filter(|_| is_the_same);
-            let other = || file::invalid("it holds another conversation now");
-            outcome
-                .and(messages.ok_or_else(other))
-                .map_err(|error| with_path(&error, &transcript.path, "read"))
+            if history.user_messages().count() != count {
+                outcome = outcome.and(Err(file::invalid("it holds another conversation now")));
+            }
+            outcome.map(|()| history).map_err(|error| with_path(&error, &transcript.path, "read"))
         };
         spawn_blocking(read).await?
     }

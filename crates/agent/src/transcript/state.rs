@@ -6,8 +6,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 use toolyard_core::support::delta::{Delta, LastSeen};
-use toolyard_core::{Extension, Message, Secrets};
-use toolyard_disk::Checkpoints;
+use toolyard_core::{Message, Secrets};
 use toolyard_dispatch::{Session, Snapshot};
 
 use crate::history::moment::Moment;
@@ -88,19 +87,8 @@ impl State {
         })
     }
 
-    fn latest_moment(&mut self) -> Option<Moment> {
-        // The checkpoints are lifted out meanwhile, so that they are not copied for nothing.
-        let checkpoints = self.saved_checkpoints().map(Value::take).unwrap_or_default();
-        let position = Checkpoints::saved_position(&checkpoints);
-        let snapshot = self.latest_snapshot();
-        if let Some(place) = self.saved_checkpoints() {
-            *place = checkpoints;
-        }
-        Some(Moment::new(snapshot.ok()??, position))
-    }
-
-    fn saved_checkpoints(&mut self) -> Option<&mut Value> {
-        self.snapshot.get_mut(EXTENSIONS)?.get_mut(Checkpoints::SAVED_AS?)
+    fn latest_moment(&self) -> Option<Moment> {
+        Some(Moment::from_snapshot(self.latest_snapshot().ok()??))
     }
 
     /// Records a message that an attached agent has just added.

@@ -333,12 +333,6 @@ impl Extensions {
         self.save_where(|_| true)
     }
 
-    /// As `save`, but a live extension with this key is left out.
-    #[doc(hidden)] // For `toolyard-agent`.
-    pub fn save_except(&self, key: Option<&str>) -> BTreeMap<String, Value> {
-        self.save_where(|extension| extension.key() != key)
-    }
-
     /// The fields in which the value of `save` differs from `earlier`, in the form of
     /// [`Delta::Fields`]. `seen` must be empty, or come from the call that led to `earlier`.
     #[doc(hidden)] // For `toolyard-agent`'s transcripts.

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::any_path;
 use super::stored::Stored;
 use crate::dir::Attributes;
 use crate::error::{Error, ErrorKind, Fault};
@@ -27,6 +28,7 @@ pub(super) enum Change {
     },
     /// The checkpoint's path is where the file went.
     Moved {
+        #[serde(with = "any_path")]
         moved_from: PathBuf,
         content: Fingerprint,
         created_parents: usize,
@@ -37,7 +39,20 @@ pub(super) enum Change {
 }
 
 impl Change {
-    pub(super) fn stored(&mut self) -> Option<&mut Stored> {
+    pub(super) fn stored(&self) -> Option<&Stored> {
+        match self {
+            Self::Wrote { before, .. } => before.as_ref(),
+            Self::Removed { removed, .. } => Some(removed),
+            Self::Moved { .. } | Self::RemovedFolder { .. } => None,
+        }
+    }
+
+    /// The room that its old content takes on the disk.
+    pub(super) fn room(&self) -> u64 {
+        self.stored().map_or(0, Stored::room)
+    }
+
+    pub(super) fn stored_mut(&mut self) -> Option<&mut Stored> {
         match self {
             Self::Wrote { before, .. } => before.as_mut(),
             Self::Removed { removed, .. } => Some(removed),

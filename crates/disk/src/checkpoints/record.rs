@@ -1,86 +1,167 @@
-//! Makes each kind of change, with its checkpoint. Each function returns the checkpoint's mark.
+//! Makes one call's changes, each with its checkpoint.
 
+use std::fmt::Display;
+use std::io;
 use std::path::Path;
 
 use toolyard_core::SessionState;
 use toolyard_core::support::lock;
 
 use super::change::Change;
-use super::stored::Stored;
-use super::{Checkpoint, Checkpoints};
+use super::history::{Hold, MAX_CHANGES};
+use super::stored::{NotWritten, Stored};
+use super::unfinished::{Planned, UnderWay};
+use super::{Checkpoints, Undone};
 use crate::error::{Error, ErrorKind, Fault};
 use crate::place::Place;
 use crate::{Fingerprint, LockedFile};
 
-impl Checkpoints {
-    pub(super) fn write(
-        &self,
-        file: LockedFile,
-        content: &[u8],
-        session: &SessionState,
-        call_id: &str,
-    ) -> Result<u64, Error> {
+pub(super) struct Recorder<'a> {
+    checkpoints: &'a Checkpoints,
+    session: &'a SessionState,
+    call_id: &'a str,
+    hold: Hold<'a>,
+    /// Those of the changes that it has made.
+    marks: Vec<u64>,
+    under_way: Option<UnderWay>,
+    /// Set if a write in place has failed, and so has the writing back of the old content.
+    pub(super) half_written: Option<Error>,
+}
+
+impl<'a> Recorder<'a> {
+    /// Fails, once, if a call that was killed has left these files half changed.
+    pub(super) fn begin(
+        checkpoints: &'a Checkpoints,
+        plan: Vec<Planned>,
+        session: &'a SessionState,
+        call_id: &'a str,
+    ) -> Result<Self, Error> {
+        checkpoints.refuse_after_interruption(&plan, session)?;
+        let hold = Hold::from(&checkpoints.history, checkpoints.mark());
+        let mut recorder = Self {
+            checkpoints,
+            session,
+            call_id,
+            hold,
+            marks: Vec::new(),
+            under_way: None,
+            half_written: None,
+        };
+        // A single new file appears whole or not at all.
+        if !matches!(plan[..], [] | [Planned { before: None, .. }]) {
+            let note = || Ok(UnderWay::begin(&plan, &session.state_dir, call_id)?);
+            recorder.under_way = Some(recorder.with_room(&plan[0].path, note)?);
+        }
+        Ok(recorder)
+    }
+
+    /// Keeps the changes, and lets older ones give way to them.
+    pub(super) fn finish(mut self) {
+        self.under_way = None;
+        let mut history = lock(&self.checkpoints.history);
+        history.keep_content_in_bounds(self.session.state_dir.path());
+        history.write_pages(&self.session.state_dir);
+        history.keep_newest(MAX_CHANGES);
+    }
+
+    pub(super) fn take_back(self) -> Undone {
+        let mut undone =
+            self.checkpoints.undo_from(self.hold.mark, |mark| self.marks.contains(&mark));
+        undone.refused.extend(self.half_written);
+        undone
+    }
+
+    pub(super) fn write(&mut self, file: LockedFile, content: &[u8]) -> Result<(), Error> {
         let path = file.path().to_owned();
-        let before = file.content().map(|old| Stored::write(old, &path, session, call_id));
         let change = Change::Wrote {
-            before: before.transpose()?,
+            before: file.content().map(|old| self.store(old, &path)).transpose()?,
             after: Fingerprint::of(content),
             created_parents: file.missing_parents(),
         };
-        let mark = self.add(&path, change, call_id);
-        file.replace(content).inspect_err(|_| self.withdraw(mark))?;
-        Ok(mark)
+        self.add(&path, change);
+        file.replace(content).inspect_err(|error| self.withdraw_last(error))
     }
 
-    pub(super) fn remove(
-        &self,
-        file: LockedFile,
-        session: &SessionState,
-        call_id: &str,
-    ) -> Result<u64, Error> {
+    pub(super) fn remove(&mut self, file: LockedFile) -> Result<(), Error> {
         let path = file.path().to_owned();
         let attributes = file.attributes()?;
-        let removed = Stored::write(file.content().unwrap_or_default(), &path, session, call_id)?;
-        let mark = self.add(&path, Change::Removed { removed, attributes }, call_id);
-        file.remove().inspect_err(|_| self.withdraw(mark))?;
-        Ok(mark)
+        let removed = self.store(file.content().unwrap_or_default(), &path)?;
+        self.add(&path, Change::Removed { removed, attributes });
+        file.remove().inspect_err(|error| self.withdraw_last(error))
     }
 
-    pub(super) fn move_to(&self, file: LockedFile, to: &Path, call_id: &str) -> Result<u64, Error> {
+    pub(super) fn move_to(&mut self, file: LockedFile, to: &Path) -> Result<(), Error> {
         let from = file.path().to_owned();
         let content = file.fingerprint().ok_or(Fault::from(ErrorKind::NotFound).at(&from))?;
         let created_parents = Place::find(to).map_err(|fault| fault.at(to))?.missing.len();
-        let _still_locked = file.move_to(to)?;
-        let change = Change::Moved { moved_from: from, content, created_parents };
-        Ok(self.add(to, change, call_id))
+        self.add(to, Change::Moved { moved_from: from, content, created_parents });
+        file.move_to(to).map(drop).inspect_err(|error| self.withdraw_last(error))
     }
 
-    pub(super) fn remove_folder(&self, path: &Path, call_id: &str) -> Result<u64, Error> {
+    pub(super) fn remove_folder(&mut self, path: &Path) -> Result<(), Error> {
         let remove = || Place::find(path)?.remove_folder();
         let removed_folder = remove().map_err(|fault| fault.at(path))?;
-        Ok(self.add(path, Change::RemovedFolder { removed_folder }, call_id))
+        self.add(path, Change::RemovedFolder { removed_folder });
+        Ok(())
+    }
+
+    fn store(&self, content: &[u8], path: &Path) -> Result<Stored, Error> {
+        let charge = self.session.budget.charge_stored_bytes(content.len() as u64);
+        charge.map_err(|limit| no_checkpoint(&limit, path))?;
+        self.with_room(path, || Stored::write(content, path, &self.session.state_dir, self.call_id))
+    }
+
+    /// Writes to the state folder for a change to `path`. If it is full, the oldest content gives way.
+    fn with_room<T>(
+        &self,
+        path: &Path,
+        write: impl Fn() -> Result<T, NotWritten>,
+    ) -> Result<T, Error> {
+        use io::ErrorKind::{QuotaExceeded, StorageFull};
+        loop {
+            let NotWritten { cause, missing } = match write() {
+                Ok(written) => return Ok(written),
+                Err(failure) => failure,
+            };
+            let is_full = matches!(cause.kind(), StorageFull | QuotaExceeded);
+            if !is_full || !lock(&self.checkpoints.history).make_room(missing) {
+                let folder = self.session.state_dir.path().display();
+                return Err(no_checkpoint(&format!("{folder}: {cause}"), path));
+            }
+        }
     }
 
     /// Call it while the file is locked, so that two agents' changes are listed in their order.
-    fn add(&self, path: &Path, change: Change, call_id: &str) -> u64 {
-        let mut history = lock(&self.0);
-        let mark = history.next;
-        history.next += 1;
-        let checkpoint =
-            Checkpoint { mark, call_id: call_id.to_owned(), path: path.to_owned(), change };
-        history.changes.push(checkpoint);
-        mark
+    fn add(&mut self, path: &Path, change: Change) {
+        let checkpoint = lock(&self.checkpoints.history).add(path.to_owned(), change, self.call_id);
+        self.marks.push(checkpoint.mark);
+        if let Some(under_way) = &mut self.under_way {
+            under_way.add(&checkpoint);
+        }
     }
 
     /// Forgets a change that failed. Its stored content goes too, to make room for taking back
     /// earlier changes, unless the file no longer holds it: after a failed write in place it may be
     /// the only whole copy.
-    fn withdraw(&self, mark: u64) {
-        let Some(mut checkpoint) = self.unlist(mark) else { return };
-        let Some(stored) = checkpoint.change.stored() else { return };
-        let is_whole = |file: LockedFile| file.fingerprint() == Some(stored.content);
-        if LockedFile::open(&checkpoint.path).is_ok_and(is_whole) {
+    fn withdraw_last(&mut self, failure: &Error) {
+        let Some(mark) = self.marks.pop() else { return };
+        let Some(mut checkpoint) = lock(&self.checkpoints.history).remove(mark) else { return };
+        let Some(stored) = checkpoint.change.stored_mut() else { return };
+        if Fingerprint::of_file(&checkpoint.path) == Some(stored.content) {
             stored.discard();
+        } else if failure.kind() == ErrorKind::Io {
+            let text = format!(
+                "it is left half written, and could not be put back ({failure}) Its old content is \
+                 in {}, after the first line.",
+                stored.file.display()
+            );
+            self.half_written = Some(Fault::from(io::Error::other(text)).at(&checkpoint.path));
         }
     }
+}
+
+fn no_checkpoint(cause: &dyn Display, path: &Path) -> Error {
+    let text =
+        format!("not changed, since no checkpoint could be stored ({cause}). Tell the user.");
+    Fault::from(io::Error::other(text)).at(path)
 }

@@ -6,18 +6,21 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use toolyard_core::{BoxError, SessionState, check_format_version};
+use toolyard_core::{BoxError, StateDir, check_format_version};
 
+use super::any_path;
 use crate::Fingerprint;
 use crate::error::{Error, ErrorKind, Fault};
 
 pub(super) const FOLDER: &str = "checkpoints";
+pub(super) const BLOCK: u64 = 4096;
 const VERSION: u64 = 1;
 
 /// A file of one line of JSON that names the original, followed by its bytes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Stored {
-    file: PathBuf,
+    #[serde(with = "any_path")]
+    pub(super) file: PathBuf,
     pub(super) content: Fingerprint,
     /// `None` once the file has been dropped.
     pub(super) size: Option<u64>,
@@ -27,26 +30,18 @@ impl Stored {
     pub(super) fn write(
         content: &[u8],
         original: &Path,
-        session: &SessionState,
+        state_dir: &StateDir,
         call_id: &str,
-    ) -> Result<Self, Error> {
-        let write = || -> Result<PathBuf, BoxError> {
-            session.budget.charge_stored_bytes(content.len() as u64)?;
-            let (path, mut file) = session.state_dir.create_file(FOLDER, call_id)?;
-            let header = json!({ "version": VERSION, "path": original.to_string_lossy() });
-            file.write_all(format!("{header}\n").as_bytes())
-                .and_then(|()| file.write_all(content))
-                .and_then(|()| file.sync_all())
-                .inspect_err(|_| drop(fs::remove_file(&path)))?;
-            Ok(path)
-        };
-        let file = write().map_err(|cause| {
-            let text = format!(
-                "not changed, since no checkpoint could be stored ({cause}). Tell the user."
-            );
-            Fault::from(io::Error::other(text)).at(original)
-        })?;
+    ) -> Result<Self, NotWritten> {
+        let header = json!({ "version": VERSION, "path": original.to_string_lossy() });
+        let header = format!("{header}\n");
+        let file = write_file(state_dir, call_id, &[header.as_bytes(), content])?;
         Ok(Self { file, content: Fingerprint::of(content), size: Some(content.len() as u64) })
+    }
+
+    /// The room that it takes on the disk, near enough: even a small file takes a whole block.
+    pub(super) fn room(&self) -> u64 {
+        self.size.map_or(0, |size| (size / BLOCK + 1) * BLOCK)
     }
 
     pub(super) fn read(&self, original: &Path) -> Result<Vec<u8>, Error> {
@@ -75,4 +70,34 @@ impl Stored {
         self.size = None;
         let _ = fs::remove_file(&self.file);
     }
+}
+
+/// Why a file of the state folder was not written.
+pub(super) struct NotWritten {
+    pub(super) cause: io::Error,
+    /// How many more bytes it needed, at least.
+    pub(super) missing: u64,
+}
+
+impl From<io::Error> for NotWritten {
+    fn from(cause: io::Error) -> Self {
+        Self { cause, missing: 1 }
+    }
+}
+
+/// Writes and syncs a new file among the checkpoints. A failure leaves no part of it.
+pub(super) fn write_file(
+    state_dir: &StateDir,
+    name: &str,
+    parts: &[&[u8]],
+) -> Result<PathBuf, NotWritten> {
+    let (path, mut file) = state_dir.create_file(FOLDER, name)?;
+    let outcome = parts.iter().try_for_each(|part| file.write_all(part));
+    if let Err(cause) = outcome.and_then(|()| file.sync_all()) {
+        let length: usize = parts.iter().map(|part| part.len()).sum();
+        let written = file.metadata().map_or(0, |metadata| metadata.len());
+        let _ = fs::remove_file(&path);
+        return Err(NotWritten { cause, missing: (length as u64).saturating_sub(written).max(1) });
+    }
+    Ok(path)
 }

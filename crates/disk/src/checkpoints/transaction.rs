@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 
 use toolyard_core::SessionState;
 
-use super::{Checkpoints, MAX_STORED_BYTES};
+use super::Checkpoints;
+use super::record::Recorder;
+use super::unfinished::Planned;
 use crate::dir::identity;
 use crate::error::{Error, ErrorKind, Fault};
 use crate::{Fingerprint, LockedFile, Step, open_regular};
@@ -112,41 +114,25 @@ impl Transaction {
         call_id: &str,
     ) -> Result<(), RolledBack> {
         let checkpoints = session.extensions.get_or_default::<Checkpoints>();
-        let mut marks = Vec::new();
+        let mut recorder = Recorder::begin(&checkpoints, Planned::of(steps), session, call_id)
+            .map_err(|cause| RolledBack { cause, left_changed: Vec::new() })?;
         for step in steps {
-            match self.take(step, &checkpoints, session, call_id) {
-                Ok(mark) => marks.push(mark),
-                Err(cause) => {
-                    // Undoing takes the locks anew.
-                    drop(self);
-                    let undone = checkpoints.undo_where(|mark| marks.contains(&mark));
-                    return Err(RolledBack { cause, left_changed: undone.refused });
-                }
+            if let Err(cause) = self.take(step, &mut recorder) {
+                // Undoing takes the locks anew.
+                drop(self);
+                return Err(RolledBack { cause, left_changed: recorder.take_back().refused });
             }
         }
-        checkpoints.keep_newest(MAX_STORED_BYTES);
+        recorder.finish();
         Ok(())
     }
 
-    /// Returns the mark of the step's checkpoint.
-    fn take(
-        &mut self,
-        step: &Step,
-        checkpoints: &Checkpoints,
-        session: &SessionState,
-        call_id: &str,
-    ) -> Result<u64, Error> {
+    fn take(&mut self, step: &Step, recorder: &mut Recorder) -> Result<(), Error> {
         match step {
-            Step::Write { path, old, new } => {
-                checkpoints.write(self.file(path, *old)?, new, session, call_id)
-            }
-            Step::Remove { path, old } => {
-                checkpoints.remove(self.file(path, Some(*old))?, session, call_id)
-            }
-            Step::Move { from, to, old } => {
-                checkpoints.move_to(self.file(from, Some(*old))?, to, call_id)
-            }
-            Step::RemoveFolder { path } => checkpoints.remove_folder(path, call_id),
+            Step::Write { path, old, new } => recorder.write(self.file(path, *old)?, new),
+            Step::Remove { path, old } => recorder.remove(self.file(path, Some(*old))?),
+            Step::Move { from, to, old } => recorder.move_to(self.file(from, Some(*old))?, to),
+            Step::RemoveFolder { path } => recorder.remove_folder(path),
         }
     }
 

@@ -10,9 +10,9 @@ use toolyard_disk::ErrorKind;
 
 use crate::{Folder, replace, text};
 
-const TARGET: &str = "TOOLYARD_TEST_TARGET";
+pub(crate) const TARGET: &str = "TOOLYARD_TEST_TARGET";
 
-fn target() -> Option<PathBuf> {
+pub(crate) fn target() -> Option<PathBuf> {
     env::var_os(TARGET).map(PathBuf::from)
 }
 

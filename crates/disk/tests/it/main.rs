@@ -4,14 +4,19 @@
 
 mod changes;
 mod failures;
+mod full_disk;
+mod killed;
+mod long_list;
 mod replacing;
 mod session;
 mod stored;
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use toolyard_disk::{Error, LockedFile};
+use toolyard_core::{SessionState, StateDir};
+use toolyard_disk::{Checkpoints, Error, LockedFile};
 
 /// A temporary folder, known by its real path.
 struct Folder {
@@ -43,6 +48,27 @@ impl Folder {
 
 fn replace(path: &Path, content: &str) -> Result<(), Error> {
     LockedFile::open(path)?.replace(content.as_bytes())
+}
+
+fn checkpoints(session: &SessionState) -> Arc<Checkpoints> {
+    session.extensions.get_or_default()
+}
+
+fn change(session: &SessionState, call_id: &str, path: &Path, content: &str) -> Result<(), Error> {
+    checkpoints(session).replace(LockedFile::open(path)?, content.as_bytes(), session, call_id)
+}
+
+fn restored(from: &SessionState) -> SessionState {
+    let session = SessionState::default();
+    session.extensions.restore(from.extensions.save());
+    session
+}
+
+/// A session whose state folder is kept.
+fn session_in(folder: &Path) -> SessionState {
+    let mut session = SessionState::default();
+    session.state_dir = StateDir::at(folder);
+    session
 }
 
 fn text(path: &Path) -> String {

@@ -3,26 +3,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use toolyard_core::{Budget, ChildKind, Forgotten, SessionState};
-use toolyard_disk::{Checkpoints, Error, ErrorKind, FilesRead, Fingerprint, LockedFile};
+use toolyard_disk::{ErrorKind, FilesRead, Fingerprint};
 
-use crate::{Folder, text};
-
-fn checkpoints(session: &SessionState) -> Arc<Checkpoints> {
-    session.extensions.get_or_default()
-}
+use crate::{Folder, change, checkpoints, restored, text};
 
 fn files_read(session: &SessionState) -> Arc<FilesRead> {
     session.extensions.get_or_default()
-}
-
-fn change(session: &SessionState, call_id: &str, path: &Path, content: &str) -> Result<(), Error> {
-    checkpoints(session).replace(LockedFile::open(path)?, content.as_bytes(), session, call_id)
-}
-
-fn restored(from: &SessionState) -> SessionState {
-    let session = SessionState::default();
-    session.extensions.restore(from.extensions.save());
-    session
 }
 
 #[test]

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use toolyard_core::{Extension, SessionState};
 use toolyard_disk::{Checkpoints, FilesRead, Fingerprint};
 
-use crate::{Folder, text};
+use crate::{Folder, checkpoints, session_in, text};
 
 const SNAPSHOT: &str = include_str!("../stored/snapshot-v1.json");
 const CHECKPOINT: &str = include_str!("../stored/checkpoint-v1.txt");
@@ -60,6 +60,41 @@ fn version_2_checkpoints_undo_removals_and_moves() {
     assert_eq!([text(&path("a.txt")), text(&path("old/run.sh"))], ["made\n", "old\n"]);
     assert_eq!([mode("old"), mode("old/run.sh")], [0o700, 0o750]);
     assert!(!path("new").exists());
+}
+
+/// A folder in which `work/a.txt` was changed from "old" to "made", with a sample as the file `name`.
+fn after_an_edit(name: &str, sample: &str) -> Folder {
+    let folder = Folder::new();
+    folder.file("work/a.txt", "made\n");
+    folder.file("state/checkpoints/edit.txt", CHECKPOINT);
+    folder.file(name, &sample.replace("/sample", folder.path.to_str().unwrap()));
+    folder
+}
+
+#[test]
+fn a_version_1_page_of_older_changes_undoes() {
+    let page = include_str!("../stored/page-v1.json");
+    let folder = after_an_edit("state/checkpoints/changes-to-100.txt", page);
+    let sample = include_str!("../stored/checkpoints-v2-paged.json");
+    let saved: Value =
+        serde_json::from_str(&sample.replace("/sample", folder.path.to_str().unwrap())).unwrap();
+    let checkpoints = Checkpoints::restore(&saved).unwrap();
+    assert_eq!(checkpoints.save(), saved);
+
+    let undone = checkpoints.undo_to(0);
+    assert_eq!(undone.refused[0].path(), folder.path.join("work/first.txt"));
+    assert_eq!(text(&folder.path.join("work/a.txt")), "old\n");
+}
+
+#[test]
+fn a_version_1_record_of_a_killed_call_is_reported_and_undoes() {
+    let record = include_str!("../stored/unfinished-v1.jsonl");
+    let folder = after_an_edit("state/unfinished/record.txt", record);
+    let session = session_in(&folder.path.join("state"));
+    let reports = Checkpoints::recover(&session);
+    assert!(reports[0].contains("work/b.txt"), "{reports:?}");
+    checkpoints(&session).undo_to(0);
+    assert_eq!(text(&folder.path.join("work/a.txt")), "old\n");
 }
 
 #[test]

@@ -66,6 +66,45 @@ async fn everything_goes_back_past_a_compaction_and_restarts() {
 }
 
 #[tokio::test]
+async fn files_go_back_over_more_changes_and_states_than_stay_in_memory() {
+    let place = Place::new(Server::new());
+    let (mut agent, transcript) = place.reopen(|session| session).await;
+    for round in 0..8 {
+        let writes = (0..30).map(|number| write(&format!("{round}/{number}.txt"), "x"));
+        let replies = writes.chain([todo(&round.to_string())]);
+        place.work(&mut agent, &format!("Round {round}."), replies).await;
+    }
+    assert!(place.server.last_sent().contains("GIST-"));
+    let rewound = agent.rewind(6, Rewind::Files).await.unwrap();
+    assert_eq!((rewound.restored.len(), rewound.not_restored), (60, vec![]));
+    transcript.close().await.unwrap();
+
+    let (mut agent, _transcript) = place.reopen(|session| session).await;
+    let rewound = agent.rewind(1, Rewind::Everything).await.unwrap();
+    assert_eq!((rewound.restored.len(), rewound.not_restored), (150, vec![]));
+    assert!(place.path("0/29.txt").exists() && !place.path("1").exists());
+    assert_eq!(todos(&agent), ["0"]);
+}
+
+#[tokio::test]
+async fn the_run_after_a_kill_is_told_which_files_of_a_patch_were_changed() {
+    let place = Place::new(Server::new());
+    let new = toolyard_disk::Fingerprint::of(b"new");
+    let adding = |name| json!({"path": place.path(name), "before": null, "after": new});
+    let record = json!({"version": 1, "call_id": "1", "plan": [adding("done"), adding("missing")]});
+    place.write("../state/unfinished/record.txt", &format!("{record}\n"));
+    place.write("done", "new");
+    let open_call = Block::ToolUse(ToolCall::new("1", "ApplyPatch", json!({})));
+    let history = [Message::user("Add both."), Message::new(Role::Assistant, vec![open_call])];
+
+    let mut agent = place.agent().with_history(history);
+    place.work(&mut agent, "Go on.", []).await;
+    let sent = place.server.last_sent();
+    let (changed, unchanged) = sent.split_once("Not changed:").unwrap();
+    assert!(changed.contains("work/done") && unchanged.contains("work/missing"), "{sent}");
+}
+
+#[tokio::test]
 async fn only_the_conversation_goes_back() {
     let place = Place::new(Server::new());
     let mut agent = place.agent();

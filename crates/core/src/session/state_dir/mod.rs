@@ -36,6 +36,10 @@ impl StateDir {
     #[doc(hidden)] // For `toolyard-shell` and `toolyard-dispatch`.
     pub const COMMANDS_TMPDIR: &str = "tmp";
 
+    /// The records of calls that are changing files, or were killed while they did.
+    #[doc(hidden)] // For `toolyard-disk`.
+    pub const UNFINISHED: &str = "unfinished";
+
     /// A fresh folder, which is removed when its last clone is dropped.
     #[doc(hidden)] // For `toolyard-dispatch`; a host names the folder on its `SessionBuilder`.
     pub fn temporary() -> Self {
@@ -110,6 +114,14 @@ impl StateDir {
             // Without a thread, the folders wait for the next process.
             let _ = thread.spawn(|| removal::sweep(&std::env::temp_dir()));
         });
+    }
+
+    /// This user's temporary folders, of any process, that have a record in
+    /// [`UNFINISHED`](Self::UNFINISHED). Blocks on the file system.
+    #[doc(hidden)] // For `toolyard-disk`.
+    pub fn with_unfinished_changes() -> Vec<PathBuf> {
+        let folders = removal::temporary_folders(&std::env::temp_dir());
+        folders.into_iter().filter(|folder| removal::has_unfinished_change(folder)).collect()
     }
 
     /// Creates the private file `<folder>/<stem>.txt`. The stem may be any text: it cannot steer

@@ -2,23 +2,46 @@
 
 use std::fs::{File, Metadata};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use super::{IN_USE, TEMPORARY_ID_DIGITS, TEMPORARY_PREFIX};
+use super::{IN_USE, StateDir, TEMPORARY_ID_DIGITS, TEMPORARY_PREFIX};
+
+/// A folder may hold the only old content of files that a kill left half changed.
+const UNFINISHED_ARE_KEPT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 /// Removes the abandoned state folders that are directly in `parent`.
 pub(super) fn sweep(parent: &Path) {
-    for entry in parent.read_dir().into_iter().flatten().flatten() {
-        let folder = entry.path();
-        // An entry's metadata is a link's own, so a link is not taken for a folder.
-        if has_temporary_name(&folder)
-            && entry.metadata().is_ok_and(|found| found.is_dir() && is_this_users(&found))
-            && let Some(_lock) = lock_if_abandoned(&folder)
+    for folder in temporary_folders(parent) {
+        if let Some(_lock) = lock_if_abandoned(&folder)
+            && !has_unfinished_change(&folder)
         {
             // What cannot be removed now is tried again by the next sweep.
             let _ = remove_all(&folder);
         }
     }
+}
+
+/// This user's temporary state folders that are directly in `parent`.
+pub(super) fn temporary_folders(parent: &Path) -> Vec<PathBuf> {
+    let mut folders = Vec::new();
+    for entry in parent.read_dir().into_iter().flatten().flatten() {
+        // An entry's metadata is a link's own, so a link is not taken for a folder.
+        if has_temporary_name(&entry.path())
+            && entry.metadata().is_ok_and(|found| found.is_dir() && is_this_users(&found))
+        {
+            folders.push(entry.path());
+        }
+    }
+    folders
+}
+
+pub(super) fn has_unfinished_change(folder: &Path) -> bool {
+    let mut records = folder.join(StateDir::UNFINISHED).read_dir().into_iter().flatten().flatten();
+    records.any(|record| {
+        let written = record.metadata().and_then(|found| found.modified());
+        written.is_ok_and(|time| time.elapsed().unwrap_or_default() < UNFINISHED_ARE_KEPT)
+    })
 }
 
 pub(super) fn has_temporary_name(folder: &Path) -> bool {
@@ -96,7 +119,7 @@ fn open_up(folder: &Path) {
 #[cfg(unix)]
 mod tests {
     use std::fs;
-    use std::path::PathBuf;
+    use std::time::SystemTime;
 
     use super::*;
 
@@ -134,6 +157,20 @@ mod tests {
         for kept in [copy, link, in_use, not_locked_yet, chosen] {
             assert!(kept.join("jobs").exists(), "{kept:?}");
         }
+    }
+
+    #[test]
+    fn a_folder_with_an_unfinished_change_is_kept_for_a_week() {
+        let parent = tempfile::tempdir().unwrap();
+        let folder = left_behind(parent.path(), &temporary_name('1'));
+        fs::create_dir(folder.join(StateDir::UNFINISHED)).unwrap();
+        let record = File::create(folder.join(StateDir::UNFINISHED).join("record")).unwrap();
+        sweep(parent.path());
+        assert!(folder.exists());
+
+        record.set_modified(SystemTime::now() - UNFINISHED_ARE_KEPT).unwrap();
+        sweep(parent.path());
+        assert!(!folder.exists());
     }
 
     #[test]

@@ -1,0 +1,213 @@
+//! The list of changes. Its newest part is in memory, and the rest in [`Page`]s, so that a long job
+//! takes no more memory, and no longer to save, than a short one.
+
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use toolyard_core::StateDir;
+use toolyard_core::support::lock;
+
+use super::change::Change;
+use super::page::Page;
+use super::{Checkpoint, any_path};
+use crate::error::{Error, ErrorKind, Fault};
+use crate::saved;
+
+const PAGE_LENGTH: usize = 100;
+/// So many stay in memory, since most undos go back only a little.
+const MIN_IN_MEMORY: usize = 50;
+pub(super) const MAX_CHANGES: usize = 100_000;
+
+/// From oldest to newest, the changes are `forgotten`, in `pages`, and in `changes`.
+#[derive(Debug, Default, Deserialize)]
+pub(super) struct History {
+    #[serde(default)]
+    forgotten: Option<Forgotten>,
+    #[serde(default)]
+    pub(super) pages: Vec<Page>,
+    pub(super) changes: Vec<Checkpoint>,
+    pub(super) next: u64,
+    /// The mark of each [`Hold`].
+    #[serde(skip)]
+    holds: Vec<u64>,
+}
+
+/// What is left of the changes that went beyond [`MAX_CHANGES`].
+#[derive(Debug, Serialize, Deserialize)]
+struct Forgotten {
+    count: usize,
+    last_mark: u64,
+    #[serde(with = "any_path")]
+    last_path: PathBuf,
+}
+
+/// While it lives, the changes from its mark on stay in memory and keep their content. An undo
+/// needs that, and so does a call that may have to take its own steps back.
+pub(super) struct Hold<'a> {
+    history: &'a Mutex<History>,
+    pub(super) mark: u64,
+}
+
+impl<'a> Hold<'a> {
+    pub(super) fn from(history: &'a Mutex<History>, mark: u64) -> Self {
+        lock(history).holds.push(mark);
+        Self { history, mark }
+    }
+}
+
+impl Drop for Hold<'_> {
+    fn drop(&mut self) {
+        let holds = &mut lock(self.history).holds;
+        if let Some(index) = holds.iter().position(|mark| *mark == self.mark) {
+            holds.swap_remove(index);
+        }
+    }
+}
+
+impl History {
+    pub(super) fn state(&self) -> saved::State<'_, u64, Checkpoint> {
+        let mut version = self.changes.iter().map(|it| it.change.version()).max().unwrap_or(1);
+        let mut fields = json!({ "next": self.next });
+        if !self.pages.is_empty() || self.forgotten.is_some() {
+            version = 2;
+            fields["pages"] = json!(self.pages);
+            fields["forgotten"] = json!(self.forgotten);
+        }
+        saved::State {
+            version,
+            fields,
+            list_name: "changes",
+            items: self.changes.iter().map(|change| (&change.mark, change)).collect(),
+            save_item: |_, change| serde_json::to_value(change),
+        }
+    }
+
+    pub(super) fn add(&mut self, path: PathBuf, change: Change, call_id: &str) -> Checkpoint {
+        let checkpoint = Checkpoint { mark: self.next, call_id: call_id.to_owned(), path, change };
+        self.next += 1;
+        self.changes.push(checkpoint.clone());
+        checkpoint
+    }
+
+    /// Takes out a change that is held.
+    pub(super) fn remove(&mut self, mark: u64) -> Option<Checkpoint> {
+        let index = self.changes.iter().rposition(|change| change.mark == mark)?;
+        Some(self.changes.remove(index))
+    }
+
+    /// Counts the forgotten changes too.
+    pub(super) fn count(&self) -> usize {
+        self.forgotten.as_ref().map_or(0, |forgotten| forgotten.count) + self.listed()
+    }
+
+    fn listed(&self) -> usize {
+        self.pages.iter().map(|page| page.count).sum::<usize>() + self.changes.len()
+    }
+
+    pub(super) fn first_held(&self) -> u64 {
+        self.holds.iter().copied().min().unwrap_or(u64::MAX)
+    }
+
+    /// Reads each page only when it is reached, and skips one that cannot be read. It borrows
+    /// nothing, so that the reading holds up no one else.
+    pub(super) fn newest_first(&self) -> impl Iterator<Item = Checkpoint> + use<> {
+        let pages = self.pages.clone().into_iter().rev();
+        let older = pages.flat_map(|page| page.read().unwrap_or_default().into_iter().rev());
+        self.changes.clone().into_iter().rev().chain(older)
+    }
+
+    /// Brings the changes from `mark` on into memory.
+    ///
+    /// # Errors
+    /// If some of them are lost. All that are newer than those are in memory even so.
+    pub(super) fn load_from(&mut self, mark: u64) -> Result<(), Error> {
+        let mut loaded = vec![std::mem::take(&mut self.changes)];
+        let mut outcome = Ok(());
+        while let Some(page) = self.pages.last().filter(|page| page.last_mark >= mark) {
+            match page.read() {
+                Ok(changes) => loaded.push(changes),
+                Err(error) => {
+                    outcome = Err(error);
+                    break;
+                }
+            }
+            // Its file stays, because an earlier snapshot may name it.
+            self.pages.pop();
+        }
+        self.changes = loaded.into_iter().rev().flatten().collect();
+        outcome?;
+
+        match &self.forgotten {
+            Some(forgotten) if forgotten.last_mark >= mark => {
+                let words = "was not taken all the way back, nor was any file that changed before \
+                             it: only the newest 100,000 changes are kept.";
+                Err(Fault::Worded(ErrorKind::Expired, words).at(&forgotten.last_path))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Moves the older changes from memory to pages. If a page cannot be written, they stay.
+    pub(super) fn write_pages(&mut self, state_dir: &StateDir) {
+        let first_held = self.first_held();
+        let not_held = self.changes.partition_point(|change| change.mark < first_held);
+        let movable = not_held.min(self.changes.len().saturating_sub(MIN_IN_MEMORY));
+        let mut moved = 0;
+        for changes in self.changes[..movable].chunks_exact(PAGE_LENGTH) {
+            let Ok(page) = Page::write(changes, state_dir) else { break };
+            self.pages.push(page);
+            moved += PAGE_LENGTH;
+        }
+        self.changes.drain(..moved);
+    }
+
+    /// Forgets the oldest pages, as long as `count` changes remain.
+    pub(super) fn keep_newest(&mut self, count: usize) {
+        while let Some(oldest) = self.pages.first()
+            && self.listed() - oldest.count >= count
+            && oldest.last_mark < self.first_held()
+        {
+            let earlier = self.forgotten.as_ref().map_or(0, |forgotten| forgotten.count);
+            let page = self.pages.remove(0);
+            self.forgotten = Some(Forgotten {
+                count: earlier + page.count,
+                last_mark: page.last_mark,
+                last_path: page.remove(),
+            });
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use toolyard_core::{BoxError, Extension, SessionState};
+
+    use super::super::stored::FOLDER;
+    use super::*;
+    use crate::{Checkpoints, LockedFile};
+
+    #[test]
+    fn an_undo_that_reaches_forgotten_changes_says_so() -> Result<(), BoxError> {
+        let (folder, session) = (tempfile::tempdir()?, SessionState::default());
+        let (path, checkpoints) = (folder.path().canonicalize()?.join("a"), Checkpoints::default());
+        for number in 0..260 {
+            let content = number.to_string();
+            checkpoints.replace(LockedFile::open(&path)?, content.as_bytes(), &session, "call")?;
+        }
+        lock(&checkpoints.history).keep_newest(150);
+        let checkpoints = Checkpoints::restore(&checkpoints.save())?;
+        assert_eq!((checkpoints.list().len(), checkpoints.position()), (160, (260, 260)));
+        let one_page = 1;
+        assert_eq!(fs::read_dir(session.state_dir.path().join(FOLDER))?.count(), 160 + one_page);
+
+        assert!(checkpoints.undo_to(100).refused.is_empty());
+        let refused = checkpoints.undo_to(99).refused;
+        assert_eq!((refused[0].kind(), refused[0].path()), (ErrorKind::Expired, &*path));
+        assert_eq!(fs::read_to_string(&path)?, "99");
+        Ok(())
+    }
+}
