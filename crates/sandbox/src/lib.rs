@@ -63,3 +63,8 @@ pub use holder::is_placeholder;
 pub use obstacle::{HostRefusal, Obstacle, Obstacles};
 #[doc(hidden)]
 pub use space::{AskForHost, GitWatcher, SharedRun, SharedSpace, remove_leftovers};
+
+// For the test that interrupts each tool.
+#[doc(hidden)]
+#[cfg(target_os = "linux")]
+pub use linux::{DiskStep, intercept_disk_steps};

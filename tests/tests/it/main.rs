@@ -5,6 +5,8 @@
 mod catalogue;
 #[cfg(target_os = "linux")]
 mod days_work;
+#[cfg(target_os = "linux")]
+mod interruptions;
 mod layers;
 #[cfg(unix)]
 mod long_jobs;

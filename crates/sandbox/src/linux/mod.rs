@@ -29,6 +29,7 @@ pub(crate) use bubblewrap::Bubblewrap;
 pub(crate) use container::Container;
 pub(crate) use placeholder::remove_leftovers;
 pub(crate) use space::Space;
+pub use supervisor::interception::{DiskStep, intercept_disk_steps};
 
 pub(crate) use self::landlock::Landlock;
 

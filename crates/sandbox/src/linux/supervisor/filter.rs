@@ -10,8 +10,11 @@ use super::writes::{Effect, WRITING_CALLS};
 use crate::linux::seccomp::{compile, rule};
 
 pub(in crate::linux) fn supervised_calls() -> io::Result<BpfProgram> {
-    let mut calls =
-        BTreeMap::from([(libc::SYS_connect, Vec::new()), (libc::SYS_listen, Vec::new())]);
+    writing_calls_and(&[libc::SYS_connect, libc::SYS_listen])
+}
+
+pub(super) fn writing_calls_and(others: &[libc::c_long]) -> io::Result<BpfProgram> {
+    let mut calls: BTreeMap<_, _> = others.iter().map(|number| (*number, Vec::new())).collect();
     for call in WRITING_CALLS {
         let mut rules = Vec::new();
         if let Effect::Open { flags } = call.effect {

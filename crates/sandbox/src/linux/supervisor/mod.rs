@@ -8,6 +8,7 @@ mod branch_settings;
 mod call;
 mod connections;
 mod filter;
+pub(crate) mod interception;
 mod own_sockets;
 mod writes;
 

@@ -38,6 +38,21 @@ pub(super) enum Effect {
     Rename,
 }
 
+impl WritingCall {
+    pub(super) fn of(call: &Call) -> Option<&'static Self> {
+        WRITING_CALLS.iter().find(|kind| kind.number == call.number())
+    }
+
+    /// The absolute paths that a call of this kind names, as far as they can be read.
+    pub(super) fn paths_in(&self, call: &Call) -> Vec<PathBuf> {
+        let path_in = |&argument: &u8| {
+            let start = if self.has_folders { call.integer(argument - 1) } else { libc::AT_FDCWD };
+            call.absolute(start, &call.path(argument).ok()?).ok()
+        };
+        self.paths.iter().filter_map(path_in).collect()
+    }
+}
+
 const fn plain(number: libc::c_long, effect: Effect, paths: &'static [u8]) -> WritingCall {
     WritingCall { number, effect, paths, has_folders: false }
 }
@@ -111,7 +126,7 @@ impl Writes {
         if self.is_setting_up(call) {
             return Answer::Proceed;
         }
-        let Some(kind) = WRITING_CALLS.iter().find(|kind| kind.number == call.number()) else {
+        let Some(kind) = WritingCall::of(call) else {
             return Answer::Proceed;
         };
         let effect = match kind.effect {
