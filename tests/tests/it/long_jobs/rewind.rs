@@ -1,8 +1,8 @@
 //! Going back.
 
-use toolyard::Verdict;
 use toolyard::agent::Rewind;
 use toolyard::tools::planning::Todos;
+use toolyard::{Role, Verdict};
 
 use super::*;
 
