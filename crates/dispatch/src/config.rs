@@ -14,6 +14,8 @@ use crate::error::SetupError;
 use crate::stop::Cascade;
 use crate::tool_changes::ToolChanges;
 
+type AddExtension = Box<dyn Fn(&toolyard_core::Extensions) + Send + Sync>;
+
 #[derive(Default)]
 pub(crate) struct RuntimeConfig {
     pub(crate) registry: Arc<Registry>,
@@ -28,6 +30,8 @@ pub(crate) struct RuntimeConfig {
     pub(crate) home: Option<PathBuf>,
     pub(crate) secrets: Secrets,
     pub(crate) env_policy: EnvPolicy,
+    /// Each gives a new conversation one extension.
+    pub(crate) extensions: Vec<AddExtension>,
     pub(crate) model: Option<Arc<dyn Model>>,
     pub(crate) classifier: Option<Arc<dyn Classifier>>,
     pub(crate) rule_store: Option<Arc<dyn RuleStore>>,

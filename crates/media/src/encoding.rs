@@ -32,6 +32,25 @@ impl Encoding {
         Self { charset, marked }
     }
 
+    /// The encoding with a WHATWG label, such as `gbk` or `latin1`, if files in it can be edited
+    /// and their bytes do not tell it.
+    #[doc(hidden)] // For `toolyard-fs`.
+    pub fn for_label(label: &str) -> Option<Self> {
+        let charset = encoding_rs::Encoding::for_label_no_replacement(label.as_bytes())?;
+        charset.is_ascii_compatible().then_some(Self::new(charset, false))
+    }
+
+    /// The same encoding, for content that has no mark because it is taken from the middle.
+    #[doc(hidden)] // For `toolyard-fs`.
+    #[must_use]
+    pub fn unmarked(self) -> Self {
+        Self::new(self.charset, false)
+    }
+
+    pub(crate) fn charset(self) -> &'static encoding_rs::Encoding {
+        self.charset
+    }
+
     /// The WHATWG name, such as `UTF-8`, `UTF-16LE`, `Shift_JIS` or `windows-1252`.
     pub fn name(self) -> &'static str {
         self.charset.name()

@@ -23,6 +23,7 @@
 //! Everything here is synchronous. Images and PDFs take real CPU time, so call them from a
 //! blocking thread. Errors are worded for a model.
 
+mod doubt;
 mod encoding;
 #[cfg(any(feature = "image", feature = "pdf"))]
 mod guard;

@@ -23,7 +23,7 @@ pub enum Kind {
     },
     /// It starts as a PNG, JPEG, GIF or WebP image does.
     Image,
-    /// It starts as a PDF does.
+    /// It starts as a PDF does, perhaps after a few lines of something else.
     Pdf,
     /// Anything else.
     Binary,
@@ -46,7 +46,7 @@ pub fn sniff_with_charset(start: &[u8], charset: Option<&str>) -> Kind {
     if is_image(window) {
         return Kind::Image;
     }
-    if window.strip_prefix(b"\xef\xbb\xbf").unwrap_or(window).trim_ascii().starts_with(b"%PDF-") {
+    if is_pdf(start) {
         return Kind::Pdf;
     }
     let label = charset.map(|label| label.trim_matches(['"', '\'', ' ']).as_bytes());
@@ -69,6 +69,21 @@ fn is_image(start: &[u8]) -> bool {
         || start.starts_with(b"\xff\xd8\xff")
         || gif && start.contains(&0)
         || start.starts_with(b"RIFF") && start.get(8..15) == Some(b"WEBPVP8")
+}
+
+fn is_pdf(start: &[u8]) -> bool {
+    let window = &start[..start.len().min(BINARY_WINDOW)];
+    if window.strip_prefix(b"\xef\xbb\xbf").unwrap_or(window).trim_ascii().starts_with(b"%PDF-") {
+        return true;
+    }
+    // Viewers accept a header anywhere in the first kilobyte, such as after a program's banner.
+    let is_header = |bytes: &[u8]| matches!(bytes, b"\n%PDF-" | b"\r%PDF-");
+    let Some(at) = window.windows(6).take(1024).position(is_header) else { return false };
+    let (before, rest) = window.split_at(at);
+    let has_object = rest.windows(6).take(1024).any(|bytes| bytes == b" 0 obj");
+    // An archive may hold a PDF, and a text may quote one and then go on.
+    let may_end_as_pdf = start.len() >= SNIFF_LEN || start.trim_ascii_end().ends_with(b"%%EOF");
+    has_object && !before.contains(&0) && (may_end_as_pdf || is_binary(rest))
 }
 
 fn is_binary(window: &[u8]) -> bool {
@@ -108,7 +123,7 @@ fn ascii_superset(
 }
 
 /// How many sequences beyond ASCII are valid UTF-8, and how many are not.
-fn count_utf8_sequences(start: &[u8]) -> (usize, usize) {
+pub(crate) fn count_utf8_sequences(start: &[u8]) -> (usize, usize) {
     let beyond_ascii = &start[encoding_rs::Encoding::ascii_valid_up_to(start)..];
     let mut valid = 0;
     let mut invalid = 0;

@@ -65,6 +65,12 @@ impl SedEdit {
         &self.file
     }
 
+    /// Whether the replacement brings a character beyond ASCII.
+    #[doc(hidden)] // For `toolyard-shell`.
+    pub fn adds_non_ascii(&self) -> bool {
+        self.replacement.iter().any(|piece| matches!(piece, Piece::Char(it) if !it.is_ascii()))
+    }
+
     /// What GNU sed would leave in a file that holds `text`. `None` where that is not certain (it
     /// would depend on the locale), or would take too long to work out.
     pub fn apply(&self, text: &str) -> Option<String> {

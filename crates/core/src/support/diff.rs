@@ -4,37 +4,63 @@
 use std::borrow::Cow;
 use std::ops::Range;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use similar::{Algorithm, DiffOp, DiffTag, DiffableStr, TextDiff};
+use similar::{DiffOp, DiffTag};
 
 use super::clip;
-use crate::Preview;
+use super::lines::{self, Stretch};
+use crate::{Cancellation, Preview};
 
 const CONTEXT_LINES: usize = 3;
 /// A comparison that takes longer is finished coarsely: still right, but no longer the shortest.
 const WHOLE_TIME: Duration = Duration::from_millis(500);
 const BOUNDED_TIME: Duration = Duration::from_secs(5);
+/// Ten times what a prompt shows. Lines that start beyond it are only counted.
+const WHOLE_BYTES: usize = 1_000_000;
 const BOUNDED_LINES: usize = 120;
 const BOUNDED_LINE_CHARS: usize = 300;
 const NO_NEWLINE: &str = "\\ No newline at end of file\n";
 
-/// All of a change, under the file's old and new name, with line endings as they are. It is empty
-/// if nothing changes. Comparing large texts blocks.
-pub fn whole(preview: &Preview) -> String {
+/// A change as it is, with line endings, under the file's old and new name.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Whole {
+    /// Empty if nothing changes.
+    pub text: String,
+    /// How many more lines a huge diff has.
+    pub lines_left_out: usize,
+}
+
+/// Comparing large texts blocks. After a cancellation the result is incomplete.
+pub fn whole(preview: &Preview, cancellation: &Cancellation) -> Whole {
     let old_path = preview.moved_from.as_ref().unwrap_or(&preview.path);
     let old_name = name(old_path, preview.old.is_some());
     let new_name = name(&preview.path, preview.new.is_some());
     let old = preview.old.as_deref().unwrap_or_default();
     let new = preview.new.as_deref().unwrap_or_default();
     if old == new && old_name == new_name {
-        return String::new();
+        return Whole::default();
     }
 
-    let comparison = TextDiff::configure().timeout(WHOLE_TIME).diff_lines(old, new);
     let mut writer = Writer::new(Style::Whole, 0);
-    writer.hunks(comparison.ops().to_vec(), &old.tokenize_lines(), &new.tokenize_lines());
-    format!("--- {old_name}\n+++ {new_name}\n{}", writer.text)
+    writer.text = format!("--- {old_name}\n+++ {new_name}\n");
+    writer.write(lines::compare(old, new, at_any_ending, WHOLE_TIME), cancellation);
+    Whole { text: writer.text, lines_left_out: writer.left_out }
+}
+
+/// Lines with their endings: LF, CRLF or a lone CR.
+fn at_any_ending(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let length = match memchr::memchr2(b'\n', b'\r', text.as_bytes()) {
+            Some(at) if text[at..].starts_with("\r\n") => at + 2,
+            Some(at) => at + 1,
+            None => text.len(),
+        };
+        let (line, rest) = text.split_at(length);
+        text = rest;
+        (!line.is_empty()).then_some(line)
+    })
 }
 
 fn name(path: &Path, exists: bool) -> Cow<'_, str> {
@@ -54,22 +80,18 @@ pub struct Bounded {
 }
 
 impl Bounded {
-    /// Comparing large texts blocks.
-    pub fn between(old: &str, new: &str) -> Self {
+    /// Comparing large texts blocks. After a cancellation the result is incomplete.
+    pub fn between(old: &str, new: &str, cancellation: &Cancellation) -> Self {
         let (head, tail) = far_from_changes(old.as_bytes(), new.as_bytes());
         let skipped_lines = memchr::memchr_iter(b'\n', &old.as_bytes()[..head]).count();
         let old = with_line_feeds(&old[head..old.len() - tail]);
         let new = with_line_feeds(&new[head..new.len() - tail]);
-        let old: Vec<&str> = old.split_inclusive('\n').collect();
-        let new: Vec<&str> = new.split_inclusive('\n').collect();
-
-        let deadline = Some(Instant::now() + BOUNDED_TIME);
-        let ops = similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, deadline);
+        let stretches = lines::compare(&old, &new, |text| text.split_inclusive('\n'), BOUNDED_TIME);
         let mut writer = Writer::new(Style::Bounded, skipped_lines);
-        writer.hunks(ops, &old, &new);
+        writer.write(stretches, cancellation);
 
         let mut text = writer.text;
-        match writer.length.saturating_sub(BOUNDED_LINES) {
+        match writer.left_out {
             0 => text.truncate(text.len().saturating_sub(1)),
             1 => text += "[1 more line of the diff left out]",
             more => text += &format!("[{more} more lines of the diff left out]"),
@@ -109,24 +131,50 @@ enum Style {
 
 struct Writer {
     style: Style,
-    /// How many lines of the file come before those that were compared.
-    skipped_lines: usize,
+    /// How many lines of the old and of the new file come before the stretch that is being written.
+    old_above: usize,
+    new_above: usize,
     text: String,
-    /// How many lines the diff has, counting those that did not fit into `text`.
+    /// How many lines of the diff are in `text`, and how many did not fit.
     length: usize,
+    left_out: usize,
     added: usize,
     removed: usize,
 }
 
 impl Writer {
     fn new(style: Style, skipped_lines: usize) -> Self {
-        Self { style, skipped_lines, text: String::new(), length: 0, added: 0, removed: 0 }
+        Self {
+            style,
+            old_above: skipped_lines,
+            new_above: skipped_lines,
+            text: String::new(),
+            length: 0,
+            left_out: 0,
+            added: 0,
+            removed: 0,
+        }
+    }
+
+    fn write<'a>(
+        &mut self,
+        stretches: impl Iterator<Item = Stretch<'a>>,
+        cancellation: &Cancellation,
+    ) {
+        for Stretch { old, new, ops } in stretches {
+            if cancellation.is_cancelled() {
+                return;
+            }
+            self.hunks(ops, &old, &new);
+            self.old_above += old.len();
+            self.new_above += new.len();
+        }
     }
 
     fn hunks(&mut self, ops: Vec<DiffOp>, old: &[&str], new: &[&str]) {
         for hunk in similar::group_diff_ops(ops, CONTEXT_LINES) {
-            let old_span = self.span(&hunk, DiffOp::old_range);
-            let new_span = self.span(&hunk, DiffOp::new_range);
+            let old_span = self.span(&hunk, self.old_above, DiffOp::old_range);
+            let new_span = self.span(&hunk, self.new_above, DiffOp::new_range);
             self.push(|| format!("@@ -{old_span} +{new_span} @@\n"));
             for op in hunk {
                 let before = &old[op.old_range()];
@@ -144,8 +192,8 @@ impl Writer {
     }
 
     /// One side of a hunk's header: its first line and how many it has.
-    fn span(&self, hunk: &[DiffOp], side: fn(&DiffOp) -> Range<usize>) -> String {
-        let lines_above = self.skipped_lines + hunk.first().map_or(0, |op| side(op).start);
+    fn span(&self, hunk: &[DiffOp], above: usize, side: fn(&DiffOp) -> Range<usize>) -> String {
+        let lines_above = above + hunk.first().map_or(0, |op| side(op).start);
         let length: usize = hunk.iter().map(|op| side(op).len()).sum();
         match length {
             0 => format!("{lines_above},0"),
@@ -176,9 +224,15 @@ impl Writer {
 
     /// A line that does not fit is counted, but never made.
     fn push(&mut self, line: impl FnOnce() -> String) {
-        self.length += 1;
-        if self.style == Style::Whole || self.length <= BOUNDED_LINES {
+        let has_room = match self.style {
+            Style::Whole => self.text.len() < WHOLE_BYTES,
+            Style::Bounded => self.length < BOUNDED_LINES,
+        };
+        if has_room {
             self.text += &line();
+            self.length += 1;
+        } else {
+            self.left_out += 1;
         }
     }
 }
@@ -195,7 +249,17 @@ fn window(line: &str, counterpart: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use similar::TextDiff;
+
     use super::*;
+
+    fn whole(preview: &Preview) -> String {
+        super::whole(preview, &Cancellation::new()).text
+    }
+
+    fn bounded(old: &str, new: &str) -> Bounded {
+        Bounded::between(old, new, &Cancellation::new())
+    }
 
     fn preview(old: Option<&str>, new: Option<&str>) -> Preview {
         Preview::new("a", old.map(Into::into), new.map(Into::into))
@@ -229,10 +293,24 @@ mod tests {
 
     #[test]
     fn a_bounded_diff_shows_its_start_and_counts_all_of_the_change() {
-        assert_eq!(Bounded::between("a\r\n", "b\n").text, "@@ -1,1 +1,1 @@\n-a\n+b");
-        assert_eq!(Bounded::between("a\r\n", "a\n").text, "");
-        let long = Bounded::between("", &"line\n".repeat(200));
+        assert_eq!(bounded("a\r\n", "b\n").text, "@@ -1,1 +1,1 @@\n-a\n+b");
+        assert_eq!(bounded("a\r\n", "a\n").text, "");
+        let long = bounded("", &"line\n".repeat(200));
         assert!(long.text.ends_with("+line\n[81 more lines of the diff left out]"));
         assert_eq!(long.added, 200);
+    }
+
+    #[test]
+    fn a_huge_diff_is_counted_but_not_held_and_stops_when_cancelled() {
+        let old = "old line\n".repeat(120_000);
+        let new = "new line\n".repeat(120_000);
+        let cancellation = Cancellation::new();
+        let diff = super::whole(&preview(Some(&old), Some(&new)), &cancellation);
+        assert!(diff.text.len() < WHOLE_BYTES + 100);
+        // Two names, and a header for each of three stretches.
+        assert_eq!(diff.text.lines().count() + diff.lines_left_out, 240_000 + 2 + 3);
+        assert_eq!(Bounded::between(&old, &new, &cancellation).added, 120_000);
+        cancellation.cancel();
+        assert_eq!(Bounded::between(&old, &new, &cancellation).added, 0);
     }
 }

@@ -284,6 +284,15 @@ impl RuntimeBuilder {
         self
     }
 
+    /// Gives each conversation a copy of a value that its tools look for.
+    #[doc(hidden)] // For the facade's settings.
+    pub fn extension(mut self, value: impl toolyard_core::Extension + Clone) -> Self {
+        self.config.extensions.push(Box::new(move |extensions| {
+            extensions.insert(value.clone());
+        }));
+        self
+    }
+
     /// Sets how many calls of one session may run at once: 10 by default, from 1 to 10,000.
     pub fn max_concurrency(mut self, calls: usize) -> Self {
         self.config.limits.concurrency = u32::try_from(calls).unwrap_or(u32::MAX).clamp(1, 10_000);

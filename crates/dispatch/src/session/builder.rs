@@ -60,6 +60,9 @@ impl SessionBuilder {
         state.env_policy = runtime.env_policy.clone();
         state.model_info = runtime.model.as_ref().map(|model| model.info()).unwrap_or_default();
         state.model = runtime.model.clone();
+        for add in &runtime.extensions {
+            add(&state.extensions);
+        }
         Self::with_state(runtime, state, Directories::new(cwd))
     }
 

@@ -4,33 +4,35 @@ use std::collections::HashMap;
 
 use lopdf::{Dictionary, Document, Encoding, Object, dictionary};
 
+use super::glyph_names;
 use super::tree::{self, elements, get, items, number};
+use super::unicode_map::{self, UnicodeMap};
 
-const MAX_FONT_STREAM_BYTES: usize = 4 << 20;
+pub(super) const MAX_FONT_STREAM_BYTES: usize = 4 << 20;
 /// For the standard fonts, which come without widths.
 const AVERAGE_WIDTH: f32 = 500.0;
 const MAX_WIDTHS: usize = 1 << 17;
 pub(super) const UNKNOWN: &str = "\u{fffd}";
 
-pub(super) struct Font<'a> {
-    codes: Codes<'a>,
+pub(super) struct Font {
+    codes: Codes,
     widths: HashMap<u32, f32>,
     default_width: f32,
     /// From the units of `widths` to font sizes.
     scale: f32,
 }
 
-enum Codes<'a> {
+enum Codes {
     /// The text of each of 256 one-byte codes.
     Bytes(Vec<String>),
-    Pairs(Encoding<'a>),
+    Pairs(UnicodeMap),
     /// Strings in an East Asian encoding, whose codes vary in length.
     Legacy(&'static encoding_rs::Encoding),
     Unmapped,
 }
 
-impl<'a> Font<'a> {
-    pub(super) fn new(document: &'a Document, font: &'a Dictionary) -> Self {
+impl Font {
+    pub(super) fn new(document: &Document, font: &Dictionary) -> Self {
         let descendants = items(document, font, b"DescendantFonts");
         if let Some(Object::Dictionary(descendant)) = descendants.first() {
             return Self {
@@ -63,16 +65,16 @@ impl<'a> Font<'a> {
             Codes::Legacy(_) => string.len().max(1),
         };
         string.chunks(code_len).map(|code| {
+            let index = unicode_map::code(code);
             let text = match &self.codes {
                 Codes::Bytes(table) => table[usize::from(code[0])].clone(),
-                Codes::Pairs(map) => map.bytes_to_string(code).unwrap_or_else(|_| UNKNOWN.into()),
+                Codes::Pairs(map) => map.get(index).unwrap_or(UNKNOWN).into(),
                 Codes::Unmapped => UNKNOWN.into(),
                 Codes::Legacy(encoding) => {
                     let text = encoding.decode_without_bom_handling(code).0.into_owned();
                     return (text, code.len() as f32 / 2.0, false);
                 }
             };
-            let index = code.iter().fold(0, |index, &byte| index << 8 | u32::from(byte));
             let width = self.widths.get(&index).unwrap_or(&self.default_width);
             (text, width * self.scale, code == b" ")
         })
@@ -83,7 +85,7 @@ fn name<'a>(document: &'a Document, from: &'a Dictionary, key: &[u8]) -> &'a [u8
     get(document, from, key).and_then(|value| value.as_name().ok()).unwrap_or_default()
 }
 
-fn composite_codes<'a>(document: &'a Document, font: &'a Dictionary) -> Codes<'a> {
+fn composite_codes(document: &Document, font: &Dictionary) -> Codes {
     let map = String::from_utf8_lossy(name(document, font, b"Encoding"));
     let legacy = [
         ("RKSJ", encoding_rs::SHIFT_JIS),
@@ -97,10 +99,12 @@ fn composite_codes<'a>(document: &'a Document, font: &'a Dictionary) -> Codes<'a
     if let Some((_, encoding)) = legacy.into_iter().find(|(part, _)| map.contains(part)) {
         return Codes::Legacy(encoding);
     }
-    match font.get_font_encoding_with_limit(document, MAX_FONT_STREAM_BYTES) {
-        Ok(map @ Encoding::UnicodeMapEncoding(_)) => Codes::Pairs(map),
-        _ => Codes::Unmapped,
-    }
+    own_map(document, font).map_or(Codes::Unmapped, Codes::Pairs)
+}
+
+fn own_map(document: &Document, font: &Dictionary) -> Option<UnicodeMap> {
+    let stream = get(document, font, b"ToUnicode")?.as_stream().ok()?;
+    UnicodeMap::parse(&stream.get_plain_content_with_limit(MAX_FONT_STREAM_BYTES).ok()?)
 }
 
 /// `W` mixes two forms: `first [width…]` and `first last width`.
@@ -129,11 +133,6 @@ fn simple_codes(document: &Document, font: &Dictionary) -> Vec<String> {
     let table = |map: &Encoding<'_>| -> Vec<String> {
         (0..=u8::MAX).map(|code| map.bytes_to_string(&[code]).unwrap_or_default()).collect()
     };
-    if let Ok(map @ Encoding::UnicodeMapEncoding(_)) =
-        font.get_font_encoding_with_limit(document, MAX_FONT_STREAM_BYTES)
-    {
-        return table(&map);
-    }
     // lopdf gives up on a whole encoding at one unknown glyph name, so names are applied here.
     let custom = tree::dictionary(document, font, b"Encoding");
     let base = match custom {
@@ -143,7 +142,7 @@ fn simple_codes(document: &Document, font: &Dictionary) -> Vec<String> {
     let mut plain = dictionary! { "Type" => "Font" };
     let mut named = Vec::new();
     if base.is_empty() {
-        named = built_in_names(document, font).unwrap_or_default();
+        named = glyph_names::built_in(document, font).unwrap_or_default();
     } else {
         plain.set("Encoding", Object::Name(base.to_vec()));
     }
@@ -159,38 +158,17 @@ fn simple_codes(document: &Document, font: &Dictionary) -> Vec<String> {
     let mut codes = plain.get_font_encoding(document).map(|map| table(&map)).unwrap_or_default();
     codes.resize(256, String::new());
     for (code, glyph) in named.into_iter().filter(|(code, _)| *code < 256).take(512) {
-        if let Some(text) = glyph_text(document, &glyph) {
+        if let Some(text) = glyph_names::text(document, &glyph) {
             codes[code] = text;
         }
     }
-    codes
-}
-
-/// The `dup 12 /fi put` lines of an embedded Type 1 font: all that older TeX output offers.
-fn built_in_names(document: &Document, font: &Dictionary) -> Option<Vec<(usize, String)>> {
-    let file = get(document, tree::dictionary(document, font, b"FontDescriptor")?, b"FontFile")?;
-    let program =
-        file.as_stream().ok()?.get_plain_content_with_limit(MAX_FONT_STREAM_BYTES).ok()?;
-    let program = String::from_utf8_lossy(&program);
-    let entries = program.split("eexec").next()?.split("dup ").filter_map(|entry| {
-        let (code, glyph) = entry.split_once(" put")?.0.split_once('/')?;
-        Some((code.trim().parse().ok()?, glyph.to_owned()))
-    });
-    Some(entries.take(256).collect())
-}
-
-/// Reads names such as `eacute`, `uni20AC`, `f_f_i` and `a.sc`.
-fn glyph_text(document: &Document, glyph: &str) -> Option<String> {
-    let part_text = |part: &str| {
-        let hex = part.strip_prefix("uni").or(part.strip_prefix('u')).filter(|hex| hex.len() >= 4);
-        if let Some(code) = hex.and_then(|hex| u32::from_str_radix(hex, 16).ok()) {
-            return char::from_u32(code).map(String::from);
+    // The font's own map is the better word, but it often covers only some codes.
+    if let Some(map) = own_map(document, font) {
+        for (code, text) in (0..).zip(&mut codes) {
+            if let Some(mapped) = map.get(code) {
+                mapped.clone_into(text);
+            }
         }
-        // lopdf's list of names is reachable only through a font.
-        let encoding = dictionary! { "Differences" => vec![0.into(), Object::from(part)] };
-        let font = dictionary! { "Type" => "Font", "Encoding" => encoding };
-        let text = font.get_font_encoding(document).ok()?.bytes_to_string(&[0]).ok()?;
-        Some(text).filter(|text| !text.is_empty())
-    };
-    glyph.split('.').next()?.split('_').take(8).map(part_text).collect()
+    }
+    codes
 }

@@ -1,6 +1,7 @@
 //! Infers spaces and line breaks from where glyphs land. Distances are in font sizes.
 
-/// A shift off the baseline beyond this is a new line; superscripts stay under it.
+/// A shift off the baseline beyond this is a new line; superscripts stay under it. Half of it
+/// is enough if the text also goes back, as small print under a large heading does.
 const LINE_SHIFT: f32 = 0.6;
 const PARAGRAPH_SHIFT: f32 = 1.7;
 /// Kerning stays under this, and the narrowest space of justified text is over it.
@@ -63,7 +64,7 @@ impl Layout {
             }
             if across > PARAGRAPH_SHIFT {
                 self.separate("\n\n");
-            } else if across > LINE_SHIFT {
+            } else if across > LINE_SHIFT || along < -1.0 && across > LINE_SHIFT / 2.0 {
                 self.separate("\n");
             } else if along.abs() > COLUMN_GAP + 0.5 * f32::from(along < 0.0) {
                 self.separate("  ");

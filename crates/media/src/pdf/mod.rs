@@ -1,12 +1,15 @@
 //! Opens a PDF and takes text or pages from it.
 
 mod excerpt;
+mod fields;
 mod font;
+mod glyph_names;
 mod layout;
 mod load;
 mod select;
 mod text;
 mod tree;
+mod unicode_map;
 
 use std::fmt;
 

@@ -10,7 +10,7 @@ use lopdf::{Dictionary, Document, Object, ObjectId, Stream};
 use super::font::{Font, UNKNOWN};
 use super::layout::{Layout, Matrix};
 use super::tree::{self, dictionary, get, items, number};
-use super::{MAX_STREAM_BYTES, PdfError, broken, too_large};
+use super::{MAX_STREAM_BYTES, PdfError, broken, fields, too_large};
 
 const MAX_FORM_DEPTH: usize = 16;
 const MAX_FORMS_PER_PAGE: usize = 100_000;
@@ -23,7 +23,7 @@ const MAX_TIME: Duration = Duration::from_secs(15);
 pub(super) struct Extractor<'a> {
     document: &'a Document,
     /// By the address of the font's dictionary, since one that is written inline has no id.
-    fonts: HashMap<*const Dictionary, Rc<Font<'a>>>,
+    fonts: HashMap<*const Dictionary, Rc<Font>>,
     /// Forms found to draw no text; a plot may draw the same marker a million times.
     textless: HashSet<*const Stream>,
     deadline: Instant,
@@ -35,7 +35,7 @@ pub(super) struct Extractor<'a> {
 struct State<'a> {
     resources: Option<&'a Dictionary>,
     transform: Matrix,
-    font: Option<Rc<Font<'a>>>,
+    font: Option<Rc<Font>>,
     size: f32,
     character_spacing: f32,
     word_spacing: f32,
@@ -91,18 +91,29 @@ impl<'a> Extractor<'a> {
         };
         self.run(&tree::content(self.document, page)?, state.clone(), 0)?;
         // What was typed into a form is not in the page's content.
+        let mut remarks = Vec::new();
+        let mut room = MAX_PAGE_TEXT_BYTES;
         for annotation in items(self.document, page, b"Annots") {
+            self.check_limits()?;
+            let Ok(annotation) = annotation.as_dict() else { continue };
+            if let Some(remark) = fields::describe(self.document, annotation) {
+                room = room.checked_sub(remark.len()).ok_or_else(too_much_text)?;
+                remarks.push(remark);
+                if fields::has_stale_pictures(self.document) {
+                    continue;
+                }
+            }
             if let Some((appearance, transform)) = self.appearance(annotation) {
                 self.form(appearance, State { transform, ..state.clone() }, 0)?;
             }
         }
         let text = std::mem::take(&mut self.layout).finish();
         let readable = text.split(UNKNOWN).any(|part| !part.trim().is_empty());
-        Ok(if readable { text } else { String::new() })
+        let text = if readable { &text } else { "" };
+        Ok(format!("{text}\n\n{}", remarks.join("\n")).trim().to_owned())
     }
 
-    fn appearance(&self, annotation: &'a Object) -> Option<(&'a Stream, Matrix)> {
-        let annotation = annotation.as_dict().ok()?;
+    fn appearance(&self, annotation: &'a Dictionary) -> Option<(&'a Stream, Matrix)> {
         let normal = get(self.document, dictionary(self.document, annotation, b"AP")?, b"N")?;
         let [x, y, ..] = items(self.document, annotation, b"Rect")[..] else { return None };
         Some((normal.as_stream().ok()?, Matrix::shift(number(x)?, number(y)?)))
@@ -196,7 +207,7 @@ impl<'a> Extractor<'a> {
         get(self.document, dictionary(self.document, state.resources?, kind)?, name)
     }
 
-    fn font(&mut self, state: &State<'a>, name: &[u8]) -> Option<Rc<Font<'a>>> {
+    fn font(&mut self, state: &State<'a>, name: &[u8]) -> Option<Rc<Font>> {
         let font = self.resource(state, b"Font", name)?.as_dict().ok()?;
         let load = || Rc::new(Font::new(self.document, font));
         Some(self.fonts.entry(font).or_insert_with(load).clone())
@@ -204,13 +215,17 @@ impl<'a> Extractor<'a> {
 
     fn check_limits(&self) -> Result<(), PdfError> {
         if self.layout.len() > MAX_PAGE_TEXT_BYTES {
-            return Err(too_large("the page holds over 1 MiB of text"));
+            return Err(too_much_text());
         }
         if Instant::now() > self.deadline {
             return Err(too_large("reading these pages takes over 15 seconds; ask for fewer"));
         }
         Ok(())
     }
+}
+
+fn too_much_text() -> PdfError {
+    too_large("the page holds over 1 MiB of text")
 }
 
 /// Applies the operators that take only numbers.

@@ -60,7 +60,7 @@ pub(super) fn number(object: &Object) -> Option<f32> {
     object.as_float().ok()
 }
 
-/// An entry of a page or of its nearest ancestor that has it.
+/// An entry of a page or a form field, or of its nearest ancestor that has it.
 pub(super) fn inherited<'a>(
     document: &'a Document,
     page: &'a Dictionary,

@@ -2,7 +2,7 @@ use lopdf::{
     Dictionary, Document, EncryptionState, EncryptionVersion, Object, Permissions, Stream,
     dictionary,
 };
-use toolyard_media::{Pdf, PdfError};
+use toolyard_media::{Kind, Pdf, PdfError, sniff};
 
 use crate::assert_says;
 
@@ -194,4 +194,99 @@ fn what_was_typed_into_a_form_is_read() {
     let field = dictionary! { "Rect" => place, "AP" => dictionary! { "N" => typed } };
     document.get_dictionary_mut((3, 0)).unwrap().set("Annots", vec![field.into()]);
     assert_eq!(texts(&saved(document)), [Ok("Name: Ada".into())]);
+}
+
+#[test]
+fn a_unicode_map_is_read_whatever_its_preamble() {
+    let preambles = [
+        "",
+        "/CIDInit /ProcSet findresource begin 12 dict begin begincmap /CMapName //a/b.otf,0-UTF16 def",
+        "%!PS\r/CIDSystemInfo 3 dict dup begin\r/Registry (Adobe) def\rend def\r",
+    ];
+    let mappings = "2 beginbfchar <01> <0048> <02> <> endbfchar\r\
+                    3 beginbfrange<0003><0004><0061>\r<05> <06> [<00660069> <D83DDE42>]\r\
+                    <00000100> <FFFFFFFF> <0020> endbfrange";
+    for preamble in preambles {
+        let page = "BT /A 10 Tf <0102030405065A> Tj /B 10 Tf <000100020004> Tj ET";
+        let file = saved(document(&[page], |doc| {
+            let map = Stream::new(dictionary! {}, format!("{preamble}\n{mappings}").into());
+            let map = doc.add_object(map);
+            let simple = dictionary! { "Type" => "Font", "ToUnicode" => map };
+            let mut composite = simple.clone();
+            composite.set("DescendantFonts", vec![dictionary! {}.into()]);
+            dictionary! { "Font" => dictionary! { "A" => simple, "B" => composite } }
+        }));
+        assert_eq!(texts(&file), [Ok("Habfi🙂ZHb".into())]);
+    }
+}
+
+#[test]
+fn a_compact_font_says_what_its_codes_mean() {
+    let program: [&[u8]; 7] = [
+        b"\x01\0\x04\x01\0\x01\x01\x01\x02A", // The header and the font's name.
+        b"\0\x01\x01\x01\x07\xa4\x0f\xa7\x10\xaa\x11", // Where the last three parts are.
+        b"\0\0",                              // No strings.
+        b"\0\0",                              // No subroutines.
+        b"\0\0\x5c",                          // The one glyph is called braceleft.
+        b"\0\x01f",                           // Its code is that of `f`, as in TeX's symbols.
+        b"\0\x02\x01\x01\x02\x03\x0e\x0e",    // Empty outlines.
+    ];
+    let file = saved(document(&["BT /A 10 Tf (fP) Tj ET"], |doc| {
+        let program = doc.add_object(Stream::new(dictionary! {}, program.concat()));
+        let font = dictionary! {
+            "FontDescriptor" => dictionary! { "FontFile3" => program },
+            "Encoding" => dictionary! { "Differences" => vec![80.into(), "summationtext".into()] },
+        };
+        dictionary! { "Font" => dictionary! { "A" => font } }
+    }));
+    assert_eq!(texts(&file), [Ok("{∑".into())]);
+}
+
+#[test]
+fn what_was_filled_in_or_remarked_is_shown() {
+    let text = lopdf::text_string;
+    let field = |kind: &str, name: &str, value: Object| {
+        dictionary! { "Subtype" => "Widget", "FT" => kind, "T" => text(name), "V" => value }
+    };
+    let with = |mut field: Dictionary, key: &str, value: Object| {
+        field.set(key, value);
+        field
+    };
+    let radio = |state: &str| {
+        dictionary! { "Subtype" => "Widget", "AS" => state, "Parent" => field("Btn", "size", "L".into()) }
+    };
+    let options = vec![Object::from(vec![text("de"), text("Germany")])];
+    let annotations = [
+        with(field("Tx", "f1", text("Köln 日本")), "TU", text("Town")),
+        field("Tx", "blank", text("")),
+        with(field("Tx", "password", text("x")), "Ff", 8192.into()),
+        with(field("Tx", "hidden", text("x")), "F", 2.into()),
+        with(field("Ch", "land", text("de")), "Opt", options.into()),
+        radio("Off"),
+        radio("L"),
+        dictionary! { "Subtype" => "Text", "Contents" => text("Check this") },
+    ];
+    let mut form = numbered(1);
+    let page = form.get_dictionary_mut(form.get_pages()[&1]).unwrap();
+    page.set("Annots", annotations.map(Object::from).to_vec());
+    let expected = "PAGE-1\n\n[Form field \"Town\": Köln 日本]\n[Form field \"land\": Germany]\n\
+                    [Form field \"size\": checked (L)]\n[Comment: Check this]";
+    assert_eq!(texts(&saved(form)), [Ok(expected.into())]);
+}
+
+#[test]
+fn lines_before_the_header_are_passed_over_but_a_text_that_quotes_a_pdf_is_text() {
+    let file = [b"Some program 1.0\nAll rights reserved\n", &saved(numbered(1))[..]].concat();
+    assert_eq!(sniff(&file), Kind::Pdf);
+    assert_eq!(texts(&file), [Ok("PAGE-1".into())]);
+    let quoted = "Example:\n%PDF-1.4\n1 0 obj\n<< >>\nendobj\n%%EOF\n";
+    assert_eq!(sniff(quoted.as_bytes()), Kind::Pdf);
+    assert!(matches!(sniff(format!("{quoted}That is all.").as_bytes()), Kind::Text { .. }));
+    assert_eq!(sniff(&[b"archive\0\0", &file[..]].concat()), Kind::Binary);
+}
+
+#[test]
+fn small_print_under_a_heading_is_a_line_of_its_own() {
+    let page = "BT /F 100 Tf (Big) Tj /F 10 Tf 0 -45 Td (small) Tj ET";
+    assert_eq!(texts(&saved(plain(&[page]))), [Ok("Big\nsmall".into())]);
 }

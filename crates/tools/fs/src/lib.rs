@@ -27,6 +27,7 @@ mod edit;
 mod notebook;
 mod patch;
 mod read;
+mod spelling;
 mod stand_ins;
 mod target;
 mod text;
@@ -37,6 +38,7 @@ pub use edit::{Edit, EditInput};
 pub use notebook::{NotebookEdit, NotebookEditInput};
 pub use patch::{ApplyPatch, ApplyPatchInput, ApplyPatchOutput};
 pub use read::{Read, ReadInput, ReadOutput, TokenCounter, TokenRequest};
+pub use text::FileEncoding;
 pub use toolyard_disk as disk;
 pub use write::{Write, WriteInput};
 

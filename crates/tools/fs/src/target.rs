@@ -5,28 +5,50 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use toolyard_core::support::names::escaped;
 use toolyard_core::{Access, Context, PathAccess, ToolError, Verdict};
 use toolyard_disk::{ErrorKind, MAX_FILE_BYTES, open_regular};
 use unicode_normalization::UnicodeNormalization;
 
+use crate::spelling;
 use crate::text::straighten;
 
 /// How many names of one folder are compared in search of a look-alike.
 const MAX_NAMES: usize = 50_000;
 
-/// Resolves the path. Its errors depend on the name alone, so they may precede permission.
+/// Whether a path that ends in a symbolic link stands for the link's target, or for the link.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum LastLink {
+    Followed,
+    Itself,
+}
+
+/// Resolves the path. Its errors tell nothing of a file's content, so they may precede permission.
 pub(crate) async fn resolve(given: &str, cx: &Context) -> Result<PathAccess, ToolError> {
-    let path = PathAccess::file(given);
-    cx.blocking(move |cx| locate(path, cx)).await
+    let given = given.to_owned();
+    cx.blocking(move |cx| locate(&given, LastLink::Followed, cx)).await
+}
+
+/// The real path that permission was given for, after [`resolve`].
+pub(crate) fn approved<'a>(given: &str, cx: &'a Context) -> Result<&'a Path, ToolError> {
+    cx.approved_path(given).or_else(|undeclared| {
+        let absolute = cx.absolute(given);
+        let mut declared = cx.accesses().iter().filter_map(Access::path);
+        let respelt = declared.find(|path| spelling::is_spelt_as(path.given(), &absolute));
+        respelt.map(PathAccess::resolved).ok_or(undeclared)
+    })
 }
 
 /// [`resolve`], for code that may block.
-pub(crate) fn locate(mut path: PathAccess, cx: &Context) -> Result<PathAccess, ToolError> {
-    let given = path.given().display().to_string();
+fn locate(given: &str, last_link: LastLink, cx: &Context) -> Result<PathAccess, ToolError> {
     if given.is_empty() || given.contains('\0') {
         return Err(ToolError::invalid(
             "The path is empty or has a NUL character in it. Name a file.",
         ));
+    }
+    let mut path = PathAccess::file(with_real_names(given, cx)?);
+    if last_link == LastLink::Itself {
+        path = path.link_itself();
     }
     path.resolve_in(cx);
     if names_a_descriptor(path.typed()) || names_a_descriptor(path.resolved()) {
@@ -37,10 +59,27 @@ pub(crate) fn locate(mut path: PathAccess, cx: &Context) -> Result<PathAccess, T
     Ok(path)
 }
 
+/// Rules must judge the file that will be opened, so its real name is what a call declares.
+fn with_real_names(given: &str, cx: &Context) -> Result<PathBuf, ToolError> {
+    match spelling::real_names(&cx.absolute(given)) {
+        Ok(real) => Ok(real.unwrap_or_else(|| given.into())),
+        // The rule's refusal comes later, and tells nothing about the folder.
+        Err(spelling::Ambiguous) if !may_be_named(Path::new(given), cx) => Ok(given.into()),
+        Err(spelling::Ambiguous) => Err(ToolError::invalid(format!(
+            "More than one file is shown as {given}, because some names are not plain UTF-8. Give \
+             the name as Glob shows it. If Glob shows it twice, rename one file with the shell."
+        ))),
+    }
+}
+
 /// [`locate`], for a path that must not be spelt as a folder's.
-pub(crate) fn locate_file(path: PathAccess, cx: &Context) -> Result<PathAccess, ToolError> {
-    let path = locate(path, cx)?;
-    refuse_folder_name(&path.given().to_string_lossy())?;
+pub(crate) fn locate_file(
+    given: &str,
+    last_link: LastLink,
+    cx: &Context,
+) -> Result<PathAccess, ToolError> {
+    let path = locate(given, last_link, cx)?;
+    refuse_folder_name(given)?;
     Ok(path)
 }
 
@@ -66,7 +105,7 @@ fn names_a_descriptor(path: &Path) -> bool {
 
 /// Relative to the working directory, if it is inside.
 pub(crate) fn shown(path: &Path, cx: &Context) -> String {
-    path.strip_prefix(cx.cwd()).unwrap_or(path).display().to_string()
+    escaped(path.strip_prefix(cx.cwd()).unwrap_or(path))
 }
 
 pub(crate) fn is_notebook(path: &Path) -> bool {

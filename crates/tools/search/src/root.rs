@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use toolyard_core::support::lock;
+use toolyard_core::support::{lock, names};
 use toolyard_core::{Access, Context, PathAccess, Policy, Prepared, ToolError, Verdict};
 
 const MAX_NAMED: usize = 5;
@@ -113,9 +113,8 @@ impl Root {
     pub(crate) fn show(&self, path: &Path) -> String {
         let typed = self.as_typed(path).filter(|_| self.show_typed);
         let path = typed.as_deref().unwrap_or(path);
-        let shown = path.strip_prefix(&self.cwd).unwrap_or(path).to_string_lossy();
-        // A line break in a name would pass for another result.
-        if shown.is_empty() { ".".into() } else { shown.replace('\n', "\\n").replace('\r', "\\r") }
+        let shown = names::escaped(path.strip_prefix(&self.cwd).unwrap_or(path));
+        if shown.is_empty() { ".".into() } else { shown }
     }
 
     fn as_typed(&self, path: &Path) -> Option<PathBuf> {

@@ -25,6 +25,7 @@ pub(super) const SECTIONS: &[&str] = &[
     "statusLine",
     "triggers",
     "config",
+    "fileEncoding",
     "formatVersion",
 ];
 

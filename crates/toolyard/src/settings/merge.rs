@@ -33,6 +33,7 @@ const NEED_TRUST: &[&str] = &[
     "/triggers",
     "/config",
     "/lsp",
+    "/fileEncoding",
 ];
 
 /// `found` runs from the highest precedence to the lowest.
@@ -80,6 +81,8 @@ pub(super) fn merge(
         settings.read_status_line(found);
     }
     settings.read_config(found, project)?;
+    #[cfg(feature = "fs")]
+    settings.read_file_encoding(found)?;
     #[cfg(feature = "triggers")]
     settings.read_triggers(found, project)?;
 

@@ -1,6 +1,8 @@
 //! Settings files: finding, reading, merging and applying them.
 
 mod document;
+#[cfg(feature = "fs")]
+mod files;
 mod interface;
 mod loader;
 #[cfg(feature = "lsp")]
@@ -68,6 +70,8 @@ pub struct Settings {
     hooks: Hooks,
     status_line: Option<String>,
     config: Config,
+    #[cfg(feature = "fs")]
+    file_encoding: Option<toolyard_fs::FileEncoding>,
     #[cfg(feature = "triggers")]
     pub(crate) triggers: triggers::Triggers,
     #[cfg(feature = "lsp")]
@@ -164,6 +168,10 @@ impl Settings {
         #[cfg(feature = "triggers")]
         for secret in &self.triggers.secrets {
             builder = builder.secret(secret);
+        }
+        #[cfg(feature = "fs")]
+        if let Some(encoding) = self.file_encoding {
+            builder = builder.extension(encoding);
         }
         if self.bypass_disabled {
             builder = builder.disable_bypass();

@@ -5,6 +5,7 @@
 mod config;
 mod extending;
 mod faults;
+mod files;
 mod preferences;
 mod sandbox;
 mod sources;

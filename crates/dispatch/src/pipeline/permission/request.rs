@@ -44,16 +44,20 @@ pub(super) async fn build(
 
 /// The diffs of all previews. If they are too long the longest are cut, so that no file hides another.
 fn all_diffs(checked: &CheckedCall) -> String {
-    let previews = checked.prepared.previews.iter();
-    let diffs: Vec<_> =
-        previews.map(|preview| checked.call().masked(diff::whole(preview))).collect();
-    let max_bytes = fair_share(diffs.iter().map(String::len).collect(), MAX_DIFF_BYTES);
+    let call = checked.call();
+    let mut diffs = Vec::new();
+    for preview in &checked.prepared.previews {
+        let mut diff = diff::whole(preview, &call.cancellation);
+        diff.text = call.masked(diff.text);
+        diffs.push(diff);
+    }
+    let max_bytes = fair_share(diffs.iter().map(|diff| diff.text.len()).collect(), MAX_DIFF_BYTES);
     let mut joined = String::new();
     for diff in diffs {
-        let (shown, rest) = diff.split_at(diff.floor_char_boundary(max_bytes));
+        let (shown, rest) = diff.text.split_at(diff.text.floor_char_boundary(max_bytes));
         joined.push_str(shown);
-        if !rest.is_empty() {
-            let more = rest.lines().count();
+        let more = rest.lines().count() + diff.lines_left_out;
+        if more > 0 {
             joined.push_str(&format!("\n[{more} more lines of this change are not shown.]\n"));
         }
     }

@@ -10,7 +10,8 @@ use toolyard_core::{
 };
 use toolyard_disk::{FilesRead, Fingerprint, LockedFile, Step, Transaction};
 
-use super::{ChangeOutput, Plan, changed_meanwhile, check_size, known};
+use super::{ChangeOutput, Plan, Ready, changed_meanwhile, check_size, known, stop_if_cancelled};
+use crate::target::LastLink;
 use crate::text::{Document, Folded};
 use crate::write::WriteInput;
 use crate::{Edit, Write, notebook, target};
@@ -28,11 +29,11 @@ struct Declared {
 /// In each, `old` is the content that it was worked out from.
 enum Work {
     /// New text made from the old, which the model may never have seen.
-    Edit { old: Fingerprint, plan: Plan },
+    Edit { old: Fingerprint, plan: Ready },
     /// A whole text, for a file that is new or that the model has read.
-    Write { old: Option<Fingerprint>, plan: Plan },
-    /// `shown` is the file as the prompt shows it.
-    Remove { old: Fingerprint, shown: String },
+    Write { old: Option<Fingerprint>, plan: Ready },
+    /// The file's removal.
+    Remove { old: Fingerprint },
 }
 
 pub(super) fn edit(
@@ -40,42 +41,44 @@ pub(super) fn edit(
     change: impl FnOnce(&str) -> Result<String, ToolError>,
     cx: &Context,
 ) -> Result<Prepared, ToolError> {
-    let file = target::locate_file(PathAccess::file(given), cx)?;
+    let file = target::locate_file(given, LastLink::Followed, cx)?;
     // It is a read too, because the result shows lines that the model has not given.
     let accesses = vec![Access::Read(file.clone()), Access::Write(file.clone())];
-    Ok(declare(&file, accesses, cx, |path| {
+    declare(&file, accesses, cx, |path| {
         let bytes = existing_content(path, cx)?;
-        let document =
-            Document::decode(&bytes).ok_or("This is not a text file, so it cannot be edited.")?;
+        let document = Document::decode(&bytes, path, cx)
+            .ok_or("This is not a text file, so it cannot be edited.")?;
         let folded = Folded::line_endings(&document.text);
         let mut new = change(&folded.text)?;
         // A CRLF that is left after folding is a line that ends in two CRs. It must keep both.
         if !folded.text.contains("\r\n") {
-            new = folded.with_same_endings(&new);
+            new = folded.with_same_endings(&new).into_owned();
         }
         check_size(new.as_bytes())?;
         let plan = Plan::rewritten(&document, &folded, &new)?;
         notebook::check_still_valid(path, &document.text, &plan.text)?;
         plan.check(cx)?;
-        Ok(Work::Edit { old: Fingerprint::of(&bytes), plan })
-    }))
+        let (plan, preview) = plan.ready(path, cx);
+        Ok((Work::Edit { old: Fingerprint::of(&bytes), plan }, preview))
+    })
 }
 
 pub(super) fn whole_text(given: &str, text: &str, cx: &Context) -> Result<Prepared, ToolError> {
     check_size(text.as_bytes()).map_err(ToolError::invalid)?;
-    let file = target::locate_file(PathAccess::file(given), cx)?;
-    Ok(declare(&file, vec![Access::Write(file.clone())], cx, |path| {
+    let file = target::locate_file(given, LastLink::Followed, cx)?;
+    declare(&file, vec![Access::Write(file.clone())], cx, |path| {
         let content = target::content(path)?;
         let old = known::<WriteInput>(path, content.as_deref(), cx)?;
-        let plan = crate::write::plan(text, content.as_deref())?;
+        let plan = crate::write::plan(text, path, content.as_deref(), cx)?;
         plan.check(cx)?;
-        Ok(Work::Write { old, plan })
-    }))
+        let (plan, preview) = plan.ready(path, cx);
+        Ok((Work::Write { old, plan }, preview))
+    })
 }
 
 pub(super) fn removal(given: &str, cx: &Context) -> Result<Prepared, ToolError> {
-    let file = target::locate_file(PathAccess::file(given).link_itself(), cx)?;
-    Ok(declare(&file, vec![Access::Remove(file.clone())], cx, |path| {
+    let file = target::locate_file(given, LastLink::Itself, cx)?;
+    declare(&file, vec![Access::Remove(file.clone())], cx, |path| {
         if path.is_symlink() {
             return Err(ToolError::failed(format!(
                 "{} is a symbolic link, which this tool cannot remove. Use the shell.",
@@ -83,8 +86,9 @@ pub(super) fn removal(given: &str, cx: &Context) -> Result<Prepared, ToolError> 
             )));
         }
         let bytes = existing_content(path, cx)?;
-        Ok(Work::Remove { old: Fingerprint::of(&bytes), shown: Document::text_or_note(&bytes) })
-    }))
+        let preview = Preview::new(path, Some(Document::text_or_note(&bytes, path, cx)), None);
+        Ok((Work::Remove { old: Fingerprint::of(&bytes) }, preview))
+    })
 }
 
 fn existing_content(path: &Path, cx: &Context) -> Result<Vec<u8>, ToolError> {
@@ -95,8 +99,8 @@ fn declare(
     file: &PathAccess,
     accesses: Vec<Access>,
     cx: &Context,
-    work_out: impl FnOnce(&Path) -> Result<Work, ToolError>,
-) -> Prepared {
+    work_out: impl FnOnce(&Path) -> Result<(Work, Preview), ToolError>,
+) -> Result<Prepared, ToolError> {
     let path = file.resolved().to_owned();
     let policy = cx.policy();
     // A denied file is never opened, so neither the tool's code nor a hook sees its content.
@@ -106,27 +110,26 @@ fn declare(
         work_out(&path)
     };
 
-    let mut prepared = Prepared::new(accesses.clone());
-    if let Ok(work) = &work {
-        prepared.previews.push(work.preview(&path));
-    }
-    let removes = matches!(accesses[..], [Access::Remove(_)]);
-    prepared.equivalents.push(for_hooks(file, removes, work.as_ref().ok(), cx));
-    prepared.with_payload(Declared { path, accesses, work })
-}
+    stop_if_cancelled(cx)?;
 
-impl Work {
-    fn preview(&self, path: &Path) -> Preview {
-        match self {
-            Self::Edit { plan, .. } | Self::Write { plan, .. } => plan.preview(path),
-            Self::Remove { shown, .. } => Preview::new(path, Some(shown.clone()), None),
-        }
-    }
+    let mut prepared = Prepared::new(accesses.clone());
+    let work = work.map(|(work, preview)| {
+        prepared.previews.push(preview);
+        work
+    });
+    let removes = matches!(accesses[..], [Access::Remove(_)]);
+    prepared.equivalents.push(for_hooks(file, removes, prepared.previews.first(), cx));
+    Ok(prepared.with_payload(Declared { path, accesses, work }))
 }
 
 /// The call of Edit or Write that hooks for those tools see, as they do for a patch. A change that
 /// will fail has one too, with no content, or a hook's refusal would tell that it would succeed.
-fn for_hooks(file: &PathAccess, removes: bool, work: Option<&Work>, cx: &Context) -> Equivalent {
+fn for_hooks(
+    file: &PathAccess,
+    removes: bool,
+    preview: Option<&Preview>,
+    cx: &Context,
+) -> Equivalent {
     let file_path = cx.absolute(file.given()).to_string_lossy().into_owned();
     if removes {
         let input = json!({"file_path": file_path, "old_string": "", "new_string": ""});
@@ -136,10 +139,7 @@ fn for_hooks(file: &PathAccess, removes: bool, work: Option<&Work>, cx: &Context
             accesses: vec![Access::Remove(file.clone())],
         };
     }
-    let content = match work {
-        Some(Work::Edit { plan, .. } | Work::Write { plan, .. }) => plan.text.as_str(),
-        _ => "",
-    };
+    let content = preview.and_then(|preview| preview.new.as_deref()).unwrap_or_default();
     let input = json!({"file_path": file_path, "content": content});
     Equivalent { tool: Write::new().into(), input, accesses: vec![Access::Write(file.clone())] }
 }
@@ -166,7 +166,7 @@ pub(super) fn apply(cx: &Context) -> Result<Reply<ChangeOutput>, ToolError> {
             let text = output.summary();
             Ok(Reply::new(output).with_text(text))
         }
-        Ok(Work::Remove { old, .. }) => {
+        Ok(Work::Remove { old }) => {
             let output = remove_if_unchanged(path, *old, cx)?;
             let text = output.summary();
             Ok(Reply::new(output).with_text(text))
@@ -178,14 +178,14 @@ pub(super) fn apply(cx: &Context) -> Result<Reply<ChangeOutput>, ToolError> {
 fn write_if_unchanged(
     path: &Path,
     old: Option<Fingerprint>,
-    plan: &Plan,
+    plan: &Ready,
     cx: &Context,
 ) -> Result<ChangeOutput, ToolError> {
     let file = LockedFile::open(path)?;
     if file.content().map(Fingerprint::of) != old {
         return Err(changed_meanwhile(path));
     }
-    super::write(file, path, plan, cx)
+    super::write(file, plan, cx)
 }
 
 fn remove_if_unchanged(
@@ -194,9 +194,7 @@ fn remove_if_unchanged(
     cx: &Context,
 ) -> Result<ChangeOutput, ToolError> {
     let transaction = Transaction::lock(&BTreeSet::from([path.to_owned()]))?;
-    if cx.cancellation().is_cancelled() {
-        return Err(ToolError::cancelled());
-    }
+    stop_if_cancelled(cx)?;
     transaction.commit(&[Step::remove(path, old)], cx.session(), cx.call_id())?;
     Ok(ChangeOutput::removed(path, cx))
 }

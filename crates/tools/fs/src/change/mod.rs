@@ -8,13 +8,13 @@ mod tool;
 
 use std::path::Path;
 
-use toolyard_core::{Access, Context, Prepared, Reply, ToolError};
+use toolyard_core::{Access, Context, Prepared, Preview, Reply, ToolError};
 use toolyard_disk::{Checkpoints, FilesRead, Fingerprint, LockedFile};
 
 pub use self::output::ChangeOutput;
 pub(crate) use self::output::headline;
 pub(crate) use self::plan::Plan;
-use self::plan::check_size;
+use self::plan::{Ready, check_size};
 pub(crate) use self::tool::change_tool;
 use crate::target;
 
@@ -35,31 +35,28 @@ pub(crate) trait Change: Clone + Send + 'static {
 /// The plan that a prompt showed or why there is none, and the content that it was made from.
 struct Previewed {
     old: Option<Fingerprint>,
-    plan: Result<Plan, String>,
+    plan: Result<Ready, String>,
 }
 
 /// Declares the write, with a preview if the change would succeed. Why it would not is left for
 /// [`apply`] to say, since that would tell about the file before permission is given.
-pub(crate) async fn prepare(change: &impl Change, cx: &Context) -> Result<Prepared, ToolError> {
+pub(crate) async fn prepare<C: Change>(change: &C, cx: &Context) -> Result<Prepared, ToolError> {
     check_size(change.new_text().as_bytes()).map_err(ToolError::invalid)?;
     let access = target::resolve(change.path(), cx).await?;
     let change = change.clone();
     cx.blocking(move |cx| {
         let path = access.resolved().to_owned();
         let mut prepared = Prepared::new([Access::Write(access)]);
-        let Some(previewed) = preview(&change, &path, cx) else { return Ok(prepared) };
-        if let Ok(plan) = &previewed.plan {
-            prepared.previews.push(plan.preview(&path));
-        }
-        Ok(prepared.with_payload(previewed))
+        let Ok(content) = target::content(&path) else { return Ok(prepared) };
+        let Ok(old) = known::<C>(&path, content.as_deref(), cx) else { return Ok(prepared) };
+        let plan = plan(&change, &path, content.as_deref(), cx).map(|(ready, preview)| {
+            prepared.previews.push(preview);
+            ready
+        });
+        stop_if_cancelled(cx)?;
+        Ok(prepared.with_payload(Previewed { old, plan }))
     })
     .await
-}
-
-fn preview<C: Change>(change: &C, path: &Path, cx: &Context) -> Option<Previewed> {
-    let content = target::content(path).ok()?;
-    let old = known::<C>(path, content.as_deref(), cx).ok()?;
-    Some(Previewed { old, plan: plan(change, path, content.as_deref(), cx) })
 }
 
 fn plan(
@@ -67,10 +64,15 @@ fn plan(
     path: &Path,
     old: Option<&[u8]>,
     cx: &Context,
-) -> Result<Plan, String> {
+) -> Result<(Ready, Preview), String> {
     let plan = change.plan(path, old, cx)?;
     plan.check(cx)?;
-    Ok(plan)
+    Ok(plan.ready(path, cx))
+}
+
+/// Planning gives up when its call is cancelled, so what it returns then must not be used.
+pub(crate) fn stop_if_cancelled(cx: &Context) -> Result<(), ToolError> {
+    if cx.cancellation().is_cancelled() { Err(ToolError::cancelled()) } else { Ok(()) }
 }
 
 /// The read-first rule.
@@ -96,7 +98,7 @@ pub(crate) async fn apply<C: Change>(
 ) -> Result<Reply<ChangeOutput>, ToolError> {
     target::refuse_folder_name(change.path())?;
     cx.blocking(move |cx| {
-        let path = cx.approved_path(change.path())?;
+        let path = target::approved(change.path(), cx)?;
         let file = LockedFile::open(path)?;
         let old = known::<C>(path, file.content(), cx)?;
         let unpreviewed;
@@ -104,12 +106,16 @@ pub(crate) async fn apply<C: Change>(
             Ok(previewed) if previewed.old == old => &previewed.plan,
             Ok(Previewed { plan: Ok(_), .. }) => return Err(changed_meanwhile(path)),
             _ => {
-                unpreviewed = plan(&change, path, file.content(), cx);
+                unpreviewed = plan(&change, path, file.content(), cx).map(|(ready, _)| ready);
                 &unpreviewed
             }
         };
+        stop_if_cancelled(cx)?;
         let plan = plan.as_ref().map_err(|problem| ToolError::failed(problem.clone()))?;
-        let output = write(file, path, plan, cx)?;
+        let output = write(file, plan, cx)?;
+        if let Some(names) = &plan.cell_names {
+            names.record(path, cx);
+        }
         let content = Fingerprint::of(&plan.bytes);
         if C::REPLACES_ALL {
             cx.extension::<FilesRead>().record_whole(path, content, cx.call_id());
@@ -128,20 +134,11 @@ fn changed_meanwhile(path: &Path) -> ToolError {
     ))
 }
 
-/// Gives the file at `path` its planned content, with a checkpoint. Blocks on the file system.
-fn write(
-    file: LockedFile,
-    path: &Path,
-    plan: &Plan,
-    cx: &Context,
-) -> Result<ChangeOutput, ToolError> {
-    // The diff can take seconds, so it is made while the call can still be cancelled.
-    let output = ChangeOutput::written(path, plan, cx);
-    if cx.cancellation().is_cancelled() {
-        return Err(ToolError::cancelled());
-    }
+/// Gives the file its planned content, with a checkpoint. Blocks on the file system.
+fn write(file: LockedFile, plan: &Ready, cx: &Context) -> Result<ChangeOutput, ToolError> {
+    stop_if_cancelled(cx)?;
     if file.content() != Some(&plan.bytes) {
         cx.extension::<Checkpoints>().replace(file, &plan.bytes, cx.session(), cx.call_id())?;
     }
-    Ok(output)
+    Ok(plan.output.clone())
 }

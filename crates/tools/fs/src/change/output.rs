@@ -29,7 +29,8 @@ pub struct ChangeOutput {
 
 impl ChangeOutput {
     pub(super) fn written(path: &Path, plan: &Plan, cx: &Context) -> Self {
-        let diff = diff::Bounded::between(plan.old_text.as_deref().unwrap_or_default(), &plan.text);
+        let old = plan.old_text.as_deref().unwrap_or_default();
+        let diff = diff::Bounded::between(old, &plan.text, cx.cancellation());
         let headline =
             headline(&target::shown(path, cx), plan.old_text.as_deref(), &plan.text, &diff);
         Self {

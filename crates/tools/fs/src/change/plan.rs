@@ -5,8 +5,10 @@ use std::path::Path;
 use toolyard_core::{Context, Preview};
 use toolyard_disk::MAX_FILE_BYTES;
 
+use super::ChangeOutput;
+use crate::notebook::Names;
 use crate::stand_ins;
-use crate::text::{Document, Folded, Rewrite, Splice};
+use crate::text::{Document, Folded, Rewrite, Spliced, Splicer};
 
 /// A file's new content.
 pub(crate) struct Plan {
@@ -15,24 +17,28 @@ pub(crate) struct Plan {
     pub(crate) old_text: Option<String>,
     /// What the model should know, in whole sentences.
     pub(crate) notes: Vec<String>,
+    /// What a notebook's cells are called afterwards.
+    pub(crate) cell_names: Option<Names>,
+}
+
+/// What is kept of a [`Plan`] while its call waits for permission.
+pub(super) struct Ready {
+    pub(super) bytes: Vec<u8>,
+    pub(super) output: ChangeOutput,
+    pub(super) cell_names: Option<Names>,
 }
 
 impl Plan {
     /// UTF-8, exactly as given.
     pub(crate) fn fresh(text: &str, old_text: Option<String>) -> Self {
-        Self { bytes: text.into(), text: text.to_owned(), old_text, notes: Vec::new() }
+        let text = text.to_owned();
+        Self { bytes: text.clone().into(), text, old_text, notes: Vec::new(), cell_names: None }
     }
 
-    pub(crate) fn spliced(document: &Document<'_>, splices: &[Splice]) -> Result<Self, String> {
-        let (bytes, text) = document.spliced(splices)?;
-        let name = document.encoding.name();
-        let is_guess = !name.starts_with("UTF-") && splices.iter().any(|it| !it.text.is_ascii());
-        let mut notes = Vec::new();
-        if is_guess {
-            notes
-                .push(format!("New text was saved as {name}, the encoding guessed for this file."));
-        }
-        Ok(Self { bytes, text, old_text: Some(document.text.to_string()), notes })
+    pub(crate) fn spliced(document: &Document<'_>, splicer: Splicer<'_>) -> Result<Self, String> {
+        let Spliced { bytes, text, note } = splicer.finish()?;
+        let old_text = Some(document.text.to_string());
+        Ok(Self { bytes, text, old_text, notes: Vec::from_iter(note), cell_names: None })
     }
 
     /// Replaces the whole text, which `folded` holds with LF endings, by `new`. It is done as an
@@ -42,14 +48,17 @@ impl Plan {
         folded: &Folded<'_>,
         new: &str,
     ) -> Result<Self, String> {
-        let mut splices = Vec::new();
+        let mut splicer = Splicer::new(document);
         let rewrite = Rewrite::new(&document.text, folded, &folded.text, new);
-        rewrite.splice(0..folded.text.len(), &mut splices);
-        Self::spliced(document, &splices)
+        rewrite.splice(0..folded.text.len(), &mut splicer)?;
+        Self::spliced(document, splicer)
     }
 
-    pub(super) fn preview(&self, path: &Path) -> Preview {
-        Preview::new(path, self.old_text.clone(), Some(self.text.clone()))
+    /// The texts may be large, so the preview gets them and nothing keeps a copy.
+    pub(super) fn ready(self, path: &Path, cx: &Context) -> (Ready, Preview) {
+        let output = ChangeOutput::written(path, &self, cx);
+        let ready = Ready { bytes: self.bytes, output, cell_names: self.cell_names };
+        (ready, Preview::new(path, self.old_text, Some(self.text)))
     }
 
     /// Refuses what no tool may write.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use memchr::memmem;
 use toolyard_disk::MAX_FILE_BYTES;
 
-use crate::text::{Folded, Rewrite, Splice, ends_lines_with_cr, explain_miss, straighten};
+use crate::text::{Folded, Rewrite, Splicer, ends_lines_with_cr, explain_miss, straighten};
 
 const MAX_REPLACEMENTS: usize = 1_000_000;
 const MAX_LISTED_LINES: usize = 20;
@@ -46,16 +46,21 @@ impl Looseness {
 }
 
 pub(super) struct Replacement {
-    pub(super) splices: Vec<Splice>,
     pub(super) count: usize,
     pub(super) looseness: Looseness,
 }
 
-/// Plans the replacement of `old`, which is not empty. The error is for the model.
-pub(super) fn replace(text: &str, old: &str, new: &str, all: bool) -> Result<Replacement, String> {
+/// Makes the splices for the replacement of `old`, which is not empty. The error is for the model.
+pub(super) fn replace(
+    text: &str,
+    old: &str,
+    new: &str,
+    all: bool,
+    splicer: &mut Splicer<'_>,
+) -> Result<Replacement, String> {
     let exact = Folded::line_endings(text);
     let mut old = old.replace("\r\n", "\n");
-    let mut new = exact.with_same_endings(new);
+    let mut new = exact.with_same_endings(new).into_owned();
     if ends_lines_with_cr(text) {
         old = old.replace('\r', "\n");
         new = new.replace('\r', "\n");
@@ -84,11 +89,10 @@ pub(super) fn replace(text: &str, old: &str, new: &str, all: bool) -> Result<Rep
 
         let rewrite = Rewrite::new(text, folded, &meant_old, &meant_new);
         let rewrite = if quotes { rewrite.keeping_quote_style() } else { rewrite };
-        let mut splices = Vec::new();
         for &start in &starts {
-            rewrite.splice(start..start + needle.len(), &mut splices);
+            rewrite.splice(start..start + needle.len(), splicer)?;
         }
-        return Ok(Replacement { splices, count: starts.len(), looseness });
+        return Ok(Replacement { count: starts.len(), looseness });
     }
     let explanation = explain_miss(&exact.text, &old, "old_string");
     Err(format!("old_string was not found, so nothing was changed. {explanation}"))

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use toolyard_core::Context;
 
 use crate::change::{Change, Plan, change_tool};
-use crate::text::Document;
+use crate::text::{Document, Splicer};
 use crate::{notebook, target};
 
 const DESCRIPTION: &str = include_str!("description.md");
@@ -52,8 +52,8 @@ impl Change for EditInput {
                 _ => Err(target::missing(path, cx)),
             };
         };
-        let document =
-            Document::decode(old).ok_or("This is not a text file, so it cannot be edited.")?;
+        let document = Document::decode(old, path, cx)
+            .ok_or("This is not a text file, so it cannot be edited.")?;
         if self.old_string.is_empty() {
             return Err("An empty old_string only creates a file, and this one exists. Give the \
                         text to replace, or use Write to replace all of it."
@@ -65,10 +65,12 @@ impl Change for EditInput {
         } else {
             ""
         };
+        let mut splicer = Splicer::new(&document);
+        let Self { old_string, new_string, replace_all, .. } = self;
         let found =
-            matching::replace(&document.text, &self.old_string, &self.new_string, self.replace_all)
+            matching::replace(&document.text, old_string, new_string, *replace_all, &mut splicer)
                 .map_err(|problem| problem + hint)?;
-        let mut plan = Plan::spliced(&document, &found.splices)?;
+        let mut plan = Plan::spliced(&document, splicer)?;
         if plan.text == document.text {
             return Err("This would change nothing: old_string and new_string are the same, or \
                         differ only in line endings, which the file keeps. Check new_string."

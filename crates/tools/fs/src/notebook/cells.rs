@@ -6,20 +6,25 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use toolyard_core::support::clip;
 
 use super::layout::{CELL, FIELD, LIST, Layout, quoted};
+use super::names::Names;
 use super::parse::Notebook;
 use crate::text::Splice;
 
 const MAX_LISTED_IDS: usize = 30;
 
 impl Notebook<'_> {
-    pub(super) fn position(&self, id: &str) -> Result<usize, String> {
-        self.cells.iter().position(|cell| cell.id == id).ok_or_else(|| {
-            let ids: Vec<_> =
-                self.cells.iter().take(MAX_LISTED_IDS).map(|cell| clip(&cell.id, 64)).collect();
-            let known = match self.cells.len() {
-                0 => "It has no cells; use edit_mode \"insert\" without a cell_id.".to_owned(),
-                1..=MAX_LISTED_IDS => format!("Use one of: {}.", ids.join(", ")),
-                _ => format!("Its first ids are {}; Read shows them all.", ids.join(", ")),
+    pub(super) fn position(&self, id: &str, names: &Names) -> Result<usize, String> {
+        names.position(self, id).ok_or_else(|| {
+            let listed = 0..self.cells.len().min(MAX_LISTED_IDS);
+            let ids: Option<Vec<_>> =
+                listed.map(|index| Some(clip(&names.label(self, index)?, 64))).collect();
+            let known = match (self.cells.len(), ids) {
+                (0, _) => "It has no cells; use edit_mode \"insert\" without a cell_id.".to_owned(),
+                (_, None) => "Read it to see the ids that its cells have now.".to_owned(),
+                (1..=MAX_LISTED_IDS, Some(ids)) => format!("Use one of: {}.", ids.join(", ")),
+                (_, Some(ids)) => {
+                    format!("Its first ids are {}; Read shows them all.", ids.join(", "))
+                }
             };
             format!("The notebook has no cell with the id {:?}. {known}", clip(id, 64))
         })
@@ -98,7 +103,7 @@ impl Notebook<'_> {
         (self.text, source).hash(&mut hasher);
         loop {
             let id = format!("{:08x}", hasher.finish() as u32);
-            if self.cells.iter().all(|cell| cell.id != id) {
+            if !self.ids.contains(&id) {
                 return id;
             }
             hasher.write_u8(0);

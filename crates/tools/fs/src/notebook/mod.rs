@@ -1,5 +1,6 @@
 mod cells;
 mod layout;
+mod names;
 mod parse;
 
 use std::path::Path;
@@ -10,8 +11,9 @@ use toolyard_core::Context;
 
 use crate::change::{Change, Plan, change_tool};
 use crate::target;
-use crate::text::{Document, Splice};
+use crate::text::{Document, Splice, Splicer};
 
+pub(crate) use names::Names;
 pub(crate) use parse::{Cell, Notebook, joined};
 
 const DESCRIPTION: &str = include_str!("description.md");
@@ -65,7 +67,7 @@ impl Change for NotebookEditInput {
 
     fn plan(&self, path: &Path, old: Option<&[u8]>, cx: &Context) -> Result<Plan, String> {
         let old = old.ok_or_else(|| target::missing(path, cx))?;
-        let document = Document::decode(old)
+        let document = Document::decode(old, path, cx)
             .ok_or("This is not a notebook, nor any other text. Check the path.")?;
         let parse = |text| {
             Notebook::parse(text).map_err(|error| {
@@ -73,37 +75,39 @@ impl Change for NotebookEditInput {
             })
         };
         let notebook = parse(&document.text)?;
-        let (index, splices) = self.splices(&notebook)?;
-        let mut plan = Plan::spliced(&document, &splices)?;
+        let mut names = Names::given(&notebook, path, cx);
+        let (index, splices) = self.splices(&notebook, &names)?;
+        let mut splicer = Splicer::new(&document);
+        for splice in &splices {
+            splicer.push(splice.range.clone(), &splice.text)?;
+        }
+        let mut plan = Plan::spliced(&document, splicer)?;
 
         let changed = parse(&plan.text)?;
-        let note = match self.edit_mode.unwrap_or(EditMode::Replace) {
+        names.follow(index, &changed);
+        let id = self.cell_id.as_deref().unwrap_or_default();
+        plan.notes.extend(match self.edit_mode.unwrap_or(EditMode::Replace) {
             EditMode::Replace if splices.is_empty() => None,
-            EditMode::Replace => Some(format!(
-                "Replaced the cell {}; it has no outputs now.",
-                changed.cells[index].id
-            )),
-            EditMode::Insert => Some(format!("Inserted the cell {}.", changed.cells[index].id)),
-            EditMode::Delete => Some(format!("Deleted the cell {}.", notebook.cells[index].id)),
-        };
-        let renumbered = changed.cells.len() != notebook.cells.len()
-            && changed.cells[index..].iter().any(|cell| cell.field("id") != cell.id);
-        plan.notes.extend(note);
-        if renumbered {
-            plan.notes.push(
-                "Ids like cell-N are positions here, so those of later cells have moved by one."
-                    .to_owned(),
-            );
-        }
+            EditMode::Replace => Some(format!("Replaced the cell {id}; it has no outputs now.")),
+            EditMode::Insert => {
+                names.label(&changed, index).map(|new| format!("Inserted the cell {new}."))
+            }
+            EditMode::Delete => Some(format!("Deleted the cell {id}.")),
+        });
+        plan.cell_names = Some(names);
         Ok(plan)
     }
 }
 
 impl NotebookEditInput {
     /// The index of the cell concerned, and the change.
-    fn splices(&self, notebook: &Notebook<'_>) -> Result<(usize, Vec<Splice>), String> {
+    fn splices(
+        &self,
+        notebook: &Notebook<'_>,
+        names: &Names,
+    ) -> Result<(usize, Vec<Splice>), String> {
         let id = self.cell_id.as_deref().filter(|id| !id.is_empty());
-        let named = id.map(|id| notebook.position(id)).transpose()?;
+        let named = id.map(|id| notebook.position(id, names)).transpose()?;
         let required =
             || named.ok_or("Give the cell_id of the cell to change. Read shows the ids.");
         let source =

@@ -1,6 +1,6 @@
 //! Finds a notebook's cells as spans of its text, so that the rest can stay as it is.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
 use serde::Deserialize;
@@ -12,13 +12,15 @@ pub(crate) struct Notebook<'a> {
     /// The array of cells, with its brackets.
     pub(super) list: &'a str,
     pub(crate) cells: Vec<Cell<'a>>,
+    /// Every id that a cell has, shared or not.
+    pub(super) ids: HashSet<String>,
     /// Cells have ids from format 4.5 on; earlier formats forbid them.
     pub(super) has_ids: bool,
 }
 
 pub(crate) struct Cell<'a> {
-    /// Its own id; or `cell-N`, from 1, if it has none or shares it.
-    pub(crate) id: String,
+    /// Its id, unless it has none or shares it.
+    pub(super) id: Option<String>,
     pub(super) json: &'a str,
     pub(super) fields: BTreeMap<String, &'a RawValue>,
 }
@@ -38,26 +40,23 @@ impl<'a> Notebook<'a> {
         }
         let root: Root<'a> = serde_json::from_str(text)?;
         let mut cells = Vec::new();
+        let mut ids = HashSet::new();
+        let mut shared = HashSet::new();
         for json in serde_json::from_str::<Vec<&RawValue>>(root.cells.get())? {
-            let mut cell = Cell {
-                id: String::new(),
-                json: json.get(),
-                fields: serde_json::from_str(json.get())?,
-            };
-            cell.id = joined(&cell.field("id"));
+            let mut cell =
+                Cell { id: None, json: json.get(), fields: serde_json::from_str(json.get())? };
+            cell.id = Some(joined(&cell.field("id"))).filter(|id| !id.is_empty());
+            if let Some(id) = &cell.id
+                && !ids.insert(id.clone())
+            {
+                shared.insert(id.clone());
+            }
             cells.push(cell);
         }
-        let mut uses: HashMap<String, usize> = HashMap::new();
-        cells.iter().for_each(|cell| *uses.entry(cell.id.clone()).or_default() += 1);
-        for (index, cell) in cells.iter_mut().enumerate() {
-            if cell.id.is_empty() || uses[&cell.id] > 1 {
-                cell.id = format!("cell-{}", index + 1);
-                while uses.contains_key(&cell.id) {
-                    cell.id.push('_');
-                }
-            }
+        for cell in &mut cells {
+            cell.id.take_if(|id| shared.contains(id));
         }
-        Ok(Self { text, list: root.cells.get(), cells, has_ids: root.nbformat_minor >= 5 })
+        Ok(Self { text, list: root.cells.get(), cells, ids, has_ids: root.nbformat_minor >= 5 })
     }
 
     /// Where a slice of the notebook's text lies in it.

@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 use std::ops::Range;
+use std::rc::Rc;
 
 use memchr::memmem;
 
@@ -32,7 +33,7 @@ impl Pass {
     }
 
     /// The lines in the form that is compared, each between two line breaks.
-    fn join(self, lines: &[&str]) -> String {
+    fn join<'a>(self, lines: impl Iterator<Item = &'a str>) -> String {
         let mut text = String::from('\n');
         for line in lines {
             match self {
@@ -59,25 +60,26 @@ fn plain(character: char) -> char {
 
 /// A file's lines. A final line break starts no line.
 pub(super) struct Lines<'a> {
-    lines: Vec<&'a str>,
-    /// One for each pass, made when it is first needed.
-    joined: [OnceCell<Joined>; 4],
+    text: &'a str,
+    count: usize,
+    /// One for each pass, made when it is first needed. Passes that give the same text share it.
+    joined: [OnceCell<Rc<Joined>>; 4],
 }
 
 struct Joined {
     text: String,
     /// Where the break before each line is, and then the last break.
-    breaks: Vec<usize>,
+    breaks: Vec<u32>,
 }
 
 impl<'a> Lines<'a> {
     /// `text` has LF endings.
     pub(super) fn new(text: &'a str) -> Self {
-        Self { lines: text.split_terminator('\n').collect(), joined: Default::default() }
+        Self { text, count: text.split_terminator('\n').count(), joined: Default::default() }
     }
 
     pub(super) fn count(&self) -> usize {
-        self.lines.len()
+        self.count
     }
 
     /// The first line at which all of `wanted` stands `within` those lines.
@@ -97,14 +99,20 @@ impl<'a> Lines<'a> {
         pass: Pass,
         find: fn(&[u8], &[u8]) -> Option<usize>,
     ) -> Option<usize> {
-        let Joined { text, breaks } = self.joined[pass as usize].get_or_init(|| {
-            let text = pass.join(&self.lines);
-            let breaks = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
-            Joined { text, breaks }
-        });
-        let start = *breaks.get(within.start)?;
-        let searched = text.as_bytes().get(start..=*breaks.get(within.end)?)?;
-        let found = start + find(searched, pass.join(wanted).as_bytes())?;
-        Some(breaks.partition_point(|&at| at < found))
+        let Joined { text, breaks } = &**self.joined[pass as usize].get_or_init(|| self.join(pass));
+        let start = *breaks.get(within.start)? as usize;
+        let searched = text.as_bytes().get(start..=*breaks.get(within.end)? as usize)?;
+        let found = start + find(searched, pass.join(wanted.iter().copied()).as_bytes())?;
+        Some(breaks.partition_point(|&at| (at as usize) < found))
+    }
+
+    fn join(&self, pass: Pass) -> Rc<Joined> {
+        let text = pass.join(self.text.split_terminator('\n'));
+        let mut made = self.joined.iter().filter_map(OnceCell::get);
+        if let Some(same) = made.find(|joined| joined.text == text) {
+            return same.clone();
+        }
+        let breaks = memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at as u32).collect();
+        Rc::new(Joined { text, breaks })
     }
 }

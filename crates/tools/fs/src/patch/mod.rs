@@ -1,4 +1,4 @@
-//! The ApplyPatch tool: parse, declare, preview, lock, plan again, and commit.
+//! The ApplyPatch tool: parse, declare, preview, lock, check, and commit.
 
 mod lines;
 mod output;
@@ -17,10 +17,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toolyard_core::support::clip;
 use toolyard_core::{Block, Context, Prepared, Reply, Tool, ToolError, async_trait};
-use toolyard_disk::{FilesRead, Fingerprint, MAX_FILE_BYTES, Transaction};
+use toolyard_disk::{FilesRead, MAX_FILE_BYTES, Transaction};
 
 pub use self::output::ApplyPatchOutput;
+use self::plan::PatchPlan;
 use self::section::Section;
+use crate::change::stop_if_cancelled;
 
 const DESCRIPTION: &str = include_str!("description.md");
 const MAX_FILES: usize = 1_000;
@@ -51,8 +53,8 @@ pub struct ApplyPatchInput {
 /// The patch with the real paths that permission is asked for.
 struct Approved {
     sections: Vec<Section<PathBuf>>,
-    /// The content that the prompt's diffs were made from; `None` if there were none.
-    previewed: Option<Vec<(PathBuf, Fingerprint)>>,
+    /// What the prompt's diffs show; `None` if there were none.
+    previewed: Option<PatchPlan>,
 }
 
 #[async_trait]
@@ -81,7 +83,7 @@ impl Tool for ApplyPatch {
             return Err(ToolError::invalid("The patch is over the limit of 64 MiB. Send less."));
         }
         let patch = input.patch.clone();
-        cx.blocking(move |cx| prepare(&patch, cx)).await
+        cx.blocking(move |cx| prepare(patch, cx)).await
     }
 
     async fn call(
@@ -107,8 +109,9 @@ impl Tool for ApplyPatch {
 
 /// Why the patch would not fit is left for [`apply`] to say, since that would tell about the files
 /// before permission is given.
-fn prepare(patch: &str, cx: &Context) -> Result<Prepared, ToolError> {
-    let sections = parse::parse(patch).map_err(ToolError::invalid)?;
+fn prepare(patch: String, cx: &Context) -> Result<Prepared, ToolError> {
+    let sections = parse::parse(&patch).map_err(ToolError::invalid)?;
+    drop(patch); // It may be large.
     if sections.len() > MAX_FILES {
         return Err(ToolError::invalid(format!(
             "The patch names {} files, and the limit is {MAX_FILES}. Send several patches.",
@@ -117,10 +120,11 @@ fn prepare(patch: &str, cx: &Context) -> Result<Prepared, ToolError> {
     }
     let (sections, mut prepared) = paths::resolve(sections, cx)?;
     let mut previewed = None;
-    if let Ok(plan) = plan::plan(&sections, None, cx) {
-        prepared.previews = plan.changes.into_iter().map(|change| change.preview).collect();
-        previewed = Some(plan.seen);
+    if let Ok((plan, previews)) = plan::plan(&sections, None, cx) {
+        prepared.previews = previews;
+        previewed = Some(plan);
     }
+    stop_if_cancelled(cx)?;
     Ok(prepared.with_payload(Approved { sections, previewed }))
 }
 
@@ -131,13 +135,18 @@ fn apply(approved: &Approved, cx: &Context) -> Result<ApplyPatchOutput, ToolErro
     });
     let transaction = Transaction::lock(&BTreeSet::from_iter(existing))
         .map_err(|error| ToolError::failed(format!("No file was changed. {error}")))?;
-    let plan = plan::plan(&approved.sections, Some(&transaction), cx);
-    if cx.cancellation().is_cancelled() {
-        return Err(ToolError::cancelled());
-    }
-    let plan = plan.map_err(ToolError::failed)?;
+    let planned_again;
+    let plan = match &approved.previewed {
+        Some(previewed) if previewed.still_fits(&transaction) => Ok(previewed),
+        _ => {
+            planned_again = plan::plan(&approved.sections, Some(&transaction), cx).map(|it| it.0);
+            planned_again.as_ref()
+        }
+    };
+    stop_if_cancelled(cx)?;
+    let plan = plan.map_err(|problem| ToolError::failed(problem.clone()))?;
     if let Some(previewed) = &approved.previewed
-        && let Some((path, _)) = plan.seen.iter().find(|seen| !previewed.contains(seen))
+        && let Some((path, _)) = plan.seen.iter().find(|seen| !previewed.seen.contains(seen))
     {
         return Err(ToolError::failed(format!(
             "No file was changed, because someone else changed {} while this call waited. Read it \
@@ -152,5 +161,5 @@ fn apply(approved: &Approved, cx: &Context) -> Result<ApplyPatchOutput, ToolErro
     for (path, content) in &plan.known {
         files_read.record(path, *content);
     }
-    Ok(ApplyPatchOutput::new(plan.changes, cx))
+    Ok(plan.output.clone())
 }

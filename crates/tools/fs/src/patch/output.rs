@@ -41,8 +41,8 @@ enum Action {
 }
 
 impl ApplyPatchOutput {
-    pub(super) fn new(changes: Vec<FileChange>, cx: &Context) -> Self {
-        Self { files: changes.into_iter().map(|change| PatchedFile::new(change, cx)).collect() }
+    pub(super) fn new(changes: &[FileChange], cx: &Context) -> Self {
+        Self { files: changes.iter().map(|change| PatchedFile::new(change, cx)).collect() }
     }
 
     /// The model wrote the patch, so it sees a diff only where there is something to check.
@@ -68,12 +68,15 @@ impl ApplyPatchOutput {
 }
 
 impl PatchedFile {
-    fn new(change: FileChange, cx: &Context) -> Self {
-        let Preview { path, old, new, moved_from, .. } = change.preview;
-        let mut diff =
-            diff::Bounded::between(old.as_deref().unwrap_or(""), new.as_deref().unwrap_or(""));
-        let shown = target::shown(&path, cx);
-        let (action, headline) = match (old.as_deref(), new.as_deref(), &moved_from) {
+    fn new(change: &FileChange, cx: &Context) -> Self {
+        let Preview { path, old, new, moved_from, .. } = &change.preview;
+        let mut diff = diff::Bounded::between(
+            old.as_deref().unwrap_or(""),
+            new.as_deref().unwrap_or(""),
+            cx.cancellation(),
+        );
+        let shown = target::shown(path, cx);
+        let (action, headline) = match (old.as_deref(), new.as_deref(), moved_from) {
             (_, None, _) => (Action::Deleted, format!("Deleted {shown}.")),
             (None, Some(new), _) => (Action::Created, headline(&shown, None, new, &diff)),
             (.., Some(from)) => {
@@ -89,13 +92,13 @@ impl PatchedFile {
         }
         let text_of = |path: &Path| path.display().to_string();
         Self {
-            file_path: text_of(&path),
+            file_path: text_of(path),
             action,
             moved_from: moved_from.as_deref().map(text_of),
             lines_added: diff.added,
             lines_removed: diff.removed,
             diff: diff.text,
-            notes: change.notes,
+            notes: change.notes.clone(),
             headline,
         }
     }

@@ -14,11 +14,19 @@ const END_OF_FILE: &str = "*** End of File";
 /// From unified diffs. Without it no patch could say whether a file ends with a line break.
 const NO_NEWLINE: &str = "\\ No newline at end of file";
 
+/// A line costs about 100 bytes of memory, however short it is.
+const MAX_LINES: usize = 2_000_000;
+
 const HUNK_LINES: &str = "A hunk has one or more lines, and each starts with a space (kept), `-` \
                           (removed) or `+` (added).";
 
 pub(super) fn parse(patch: &str) -> Result<Vec<Section<String>>, String> {
     let patch = patch.trim_start_matches('\u{feff}').trim();
+    if memchr::memchr_iter(b'\n', patch.as_bytes()).count() >= MAX_LINES {
+        return Err("The patch has over 2,000,000 lines, which is the limit. Send several \
+                    patches, or use Write."
+            .to_owned());
+    }
     // In any other patch a carriage return belongs to its line, as a new `.bat` file needs.
     let is_crlf = patch.split_once('\n').is_some_and(|(first, _)| first.ends_with('\r'));
     let lines: Vec<&str> =

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use toolyard_core::{Access, AnyTool, Context, Equivalent, PathAccess, Prepared, ToolError};
 
 use super::section::{Hunk, Line, Section};
+use crate::target::LastLink;
 use crate::{Edit, Write, target};
 
 /// Returns the sections with real paths, and their accesses. Blocks on the file system.
@@ -17,8 +18,8 @@ pub(super) fn resolve(
     sections: Vec<Section<String>>,
     cx: &Context,
 ) -> Result<(Vec<Section<PathBuf>>, Prepared), ToolError> {
-    let file = |given: &str| target::locate_file(PathAccess::file(given), cx);
-    let name = |given: &str| target::locate_file(PathAccess::file(given).link_itself(), cx);
+    let file = |given: &str| target::locate_file(given, LastLink::Followed, cx);
+    let name = |given: &str| target::locate_file(given, LastLink::Itself, cx);
     let mut declared = Declared(Prepared::new([]));
     let mut deleted = HashSet::new();
     let mut resolved = Vec::new();

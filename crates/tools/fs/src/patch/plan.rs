@@ -1,6 +1,7 @@
 //! Works out every step of a patch before any is taken.
 
 use std::collections::BTreeMap;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use toolyard_core::{Context, Preview};
@@ -8,7 +9,7 @@ use toolyard_disk::{Fingerprint, Step, Transaction};
 
 use super::section::{Hunk, Section};
 use super::tree::{File, Tree};
-use super::update;
+use super::{ApplyPatchOutput, update};
 use crate::change::Plan;
 use crate::text::Document;
 use crate::{notebook, target, write};
@@ -19,11 +20,29 @@ const MAX_TOTAL_BYTES: usize = 256 << 20;
 /// A patch that fits the files as they are.
 pub(super) struct PatchPlan {
     pub(super) steps: Vec<Step>,
-    pub(super) changes: Vec<FileChange>,
+    pub(super) output: ApplyPatchOutput,
     /// The content that the plan was made from.
     pub(super) seen: Vec<(PathBuf, Fingerprint)>,
     /// The files whose whole content the model will know.
     pub(super) known: Vec<(PathBuf, Fingerprint)>,
+}
+
+impl PatchPlan {
+    /// Whether the locked files are those that it was made from, and its new names are still free.
+    /// Planning again would take as much time and memory once more.
+    pub(super) fn still_fits(&self, locked: &Transaction) -> bool {
+        let is_same = |(path, content): &(PathBuf, Fingerprint)| {
+            locked.content(path).map(Fingerprint::of) == Some(*content)
+        };
+        let has_room = |step: &Step| match step {
+            Step::Write { old: Some(_), .. } | Step::Remove { .. } => true,
+            Step::Write { path, .. } | Step::Move { to: path, .. } => {
+                path.symlink_metadata().is_err_and(|error| error.kind() == ErrorKind::NotFound)
+            }
+            _ => false,
+        };
+        self.seen.iter().all(is_same) && self.steps.iter().all(has_room)
+    }
 }
 
 /// What one section does.
@@ -37,7 +56,7 @@ pub(super) fn plan(
     sections: &[Section<PathBuf>],
     locked: Option<&Transaction>,
     cx: &Context,
-) -> Result<PatchPlan, String> {
+) -> Result<(PatchPlan, Vec<Preview>), String> {
     let mut planner = Planner {
         cx,
         tree: Tree::new(locked, cx),
@@ -63,7 +82,11 @@ pub(super) fn plan(
     let known = tree.changed.into_iter().filter_map(|(path, file)| {
         file.filter(|file| file.is_known).map(|file| (path, file.fingerprint))
     });
-    Ok(PatchPlan { steps, changes, seen: tree.seen, known: known.collect() })
+    let known = known.collect();
+    // The diffs can take seconds, so they are made while the call can still be cancelled.
+    let output = ApplyPatchOutput::new(&changes, cx);
+    let previews = changes.into_iter().map(|change| change.preview).collect();
+    Ok((PatchPlan { steps, output, seen: tree.seen, known }, previews))
 }
 
 struct Planner<'a> {
@@ -82,19 +105,18 @@ impl Planner<'_> {
         // Deleting a file and adding it again is how a patch rewrites one. As with Write, the
         // file keeps its encoding, line endings and mode.
         let old = self.cancel_deletion(path);
-        let plan = write::plan(text, old.as_ref().map(|file| &*file.bytes))?;
-        self.write(path, old.as_ref(), &plan, true)?;
-        self.report(Preview::new(path, plan.old_text, Some(plan.text)), plan.notes);
+        let plan = write::plan(text, path, old.as_ref().map(|file| &*file.bytes), self.cx)?;
+        let change = self.write(path, old.as_ref(), plan, true)?;
+        self.changes.push(change);
         Ok(())
     }
 
     fn delete(&mut self, path: &Path) -> Result<(), String> {
         let file = self.read(path)?;
         self.steps.push(Step::remove(path, file.fingerprint));
-        self.report(
-            Preview::new(path, Some(Document::text_or_note(&file.bytes)), None),
-            Vec::new(),
-        );
+        let text = Document::text_or_note(&file.bytes, path, self.cx);
+        let preview = Preview::new(path, Some(text), None);
+        self.changes.push(FileChange { preview, notes: Vec::new() });
         self.tree.changed.insert(path.into(), None);
         self.deleted.insert(path.into(), file);
         Ok(())
@@ -116,21 +138,18 @@ impl Planner<'_> {
             self.tree.changed.insert(to.into(), Some(file.clone()));
         }
         let path = move_to.unwrap_or(from);
-        let mut notes = Vec::new();
-        let mut preview = if hunks.is_empty() {
-            let text = Some(Document::text_or_note(&file.bytes));
-            Preview::new(path, text.clone(), text)
+        let mut change = if hunks.is_empty() {
+            let text = Some(Document::text_or_note(&file.bytes, from, self.cx));
+            FileChange { preview: Preview::new(path, text.clone(), text), notes: Vec::new() }
         } else {
-            let document = Document::decode(&file.bytes)
+            let document = Document::decode(&file.bytes, from, self.cx)
                 .ok_or("It is not a text file, so it can only be moved or deleted.")?;
-            let plan = update::apply(&document, hunks, self.cx.cancellation())?;
+            let plan = update::apply(&document, hunks)?;
             notebook::check_still_valid(path, &document.text, &plan.text)?;
-            self.write(path, Some(&file), &plan, file.is_known)?;
-            notes = plan.notes;
-            Preview::new(path, plan.old_text, Some(plan.text))
+            self.write(path, Some(&file), plan, file.is_known)?
         };
-        preview.moved_from = move_to.map(|_| from.to_owned());
-        self.report(preview, notes);
+        change.preview.moved_from = move_to.map(|_| from.to_owned());
+        self.changes.push(change);
         Ok(())
     }
 
@@ -144,18 +163,19 @@ impl Planner<'_> {
         &mut self,
         path: &Path,
         old: Option<&File>,
-        plan: &Plan,
+        plan: Plan,
         is_known: bool,
-    ) -> Result<(), String> {
+    ) -> Result<FileChange, String> {
         plan.check(self.cx)?;
         self.count(plan.bytes.len())?;
         let file = File::new(&plan.bytes, is_known);
         let old = old.map(|old| old.fingerprint);
         if old != Some(file.fingerprint) {
-            self.steps.push(Step::write(path, old, plan.bytes.clone()));
+            self.steps.push(Step::write(path, old, plan.bytes));
         }
         self.tree.changed.insert(path.into(), Some(file));
-        Ok(())
+        let preview = Preview::new(path, plan.old_text, Some(plan.text));
+        Ok(FileChange { preview, notes: plan.notes })
     }
 
     fn make_room(&mut self, path: &Path) -> Result<(), String> {
@@ -183,10 +203,6 @@ impl Planner<'_> {
             let deletion = take_deletion(&mut self.steps, path);
             self.steps.extend(deletion);
         }
-    }
-
-    fn report(&mut self, preview: Preview, notes: Vec<String>) {
-        self.changes.push(FileChange { preview, notes });
     }
 
     fn count(&mut self, bytes: usize) -> Result<(), String> {

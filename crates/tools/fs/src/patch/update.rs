@@ -2,12 +2,10 @@
 
 use std::ops::Range;
 
-use toolyard_core::Cancellation;
-
 use super::place::{Cursor, Placed};
 use super::section::{Hunk, Line};
 use crate::change::Plan;
-use crate::text::{Document, Folded, Rewrite};
+use crate::text::{Document, Folded, Rewrite, Splicer};
 
 /// So many doubtful hunks of one file are named.
 const MAX_NOTES: usize = 10;
@@ -19,20 +17,15 @@ struct Run<'a> {
 }
 
 /// The error is for the model.
-pub(super) fn apply(
-    document: &Document<'_>,
-    hunks: &[Hunk],
-    cancellation: &Cancellation,
-) -> Result<Plan, String> {
+pub(super) fn apply(document: &Document<'_>, hunks: &[Hunk]) -> Result<Plan, String> {
     let folded = Folded::line_endings(&document.text);
     let mut cursor = Cursor::new(&folded.text);
     let mut final_newline = folded.text.is_empty() || folded.text.ends_with('\n');
+    let mut splicer = Splicer::new(document);
     let mut runs = Vec::new();
     let mut notes = Vec::new();
     for (hunk, number) in hunks.iter().zip(1..) {
-        if cancellation.is_cancelled() {
-            return Err("The call was cancelled.".to_owned());
-        }
+        splicer.check_cancellation()?;
         let placed = cursor
             .place(hunk, number == hunks.len())
             .map_err(|problem| format!("Hunk {number} does not fit. {problem}"))?;
@@ -49,14 +42,15 @@ pub(super) fn apply(
         notes.push(format!("The places of {more} later hunks are in doubt too."));
     }
 
-    let mut splices = Vec::new();
+    let line_count = cursor.line_count();
+    drop(cursor); // It holds copies of the text.
     for run in &runs {
-        let ends_with_break = final_newline || run.removed.end < cursor.line_count();
+        let ends_with_break = final_newline || run.removed.end < line_count;
         let (old, new) = replacement(run, &folded, ends_with_break);
         Rewrite::new(&document.text, &folded, &folded.text[old.clone()], &new)
-            .splice(old, &mut splices);
+            .splice(old, &mut splicer)?;
     }
-    let mut plan = Plan::spliced(document, &splices)?;
+    let mut plan = Plan::spliced(document, splicer)?;
     plan.notes.append(&mut notes);
     Ok(plan)
 }
@@ -96,7 +90,7 @@ fn replacement(
     let length = folded.text.len();
     let ending_above = |line: usize| {
         let above = line.checked_sub(1)?;
-        Some(folded.line_ends().get(above).copied().unwrap_or(length))
+        Some(folded.line_end(above).unwrap_or(length))
     };
     let start = ending_above(run.removed.start);
     let end = ending_above(run.removed.end).map_or(0, |ending| length.min(ending + 1));

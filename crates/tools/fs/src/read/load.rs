@@ -13,7 +13,7 @@ use super::stream::Stream;
 use super::{ReadInput, media, notebook};
 use crate::notebook::Notebook;
 use crate::target;
-use crate::text::{Document, counted};
+use crate::text::{Assumed, Document, counted};
 
 /// No tokeniser averages more than this, so text beyond it need not be collected.
 const MAX_BYTES_PER_TOKEN: usize = 16;
@@ -161,9 +161,15 @@ fn notebook_or_text(
     encoding: Encoding,
     request: &Request<'_>,
 ) -> Result<Shown, ToolError> {
-    let decoded = Document::decode(bytes).map(|document| document.text).unwrap_or_default();
-    let error = match Notebook::parse(&decoded) {
-        Ok(notebook) => return notebook::show(&notebook, request),
+    let document = Document::decode(bytes, request.path, request.cx);
+    let decoded = document.as_ref().map_or("", |document| &document.text);
+    let error = match Notebook::parse(decoded) {
+        Ok(notebook) => {
+            let mut shown = notebook::show(&notebook, request)?;
+            let note = document.as_ref().and_then(|document| encoding_note(document.assumed));
+            shown.blocks.extend(note.map(Block::text));
+            return Ok(shown);
+        }
         Err(error) => {
             format!("This is not a valid notebook of format 4 ({error}), so it is read as text.")
         }
@@ -172,6 +178,10 @@ fn notebook_or_text(
         .map_err(|failure| ToolError::new(failure.kind(), format!("{error} {failure}")))?;
     shown.blocks.insert(0, Block::text(error));
     Ok(shown)
+}
+
+fn encoding_note(assumed: Assumed) -> Option<String> {
+    assumed.describe().map(|encoding| format!("[The file was read as {encoding}.]"))
 }
 
 fn text(
@@ -214,6 +224,9 @@ fn text(
             &format!("\n[The file has {} bytes. To go on, use offset={next}.]", stream.size);
     } else if next <= page.seen {
         page.text += &format!("\n[The file has {} lines. To go on, use offset={next}.]", page.seen);
+    }
+    if let Some(note) = encoding_note(stream.assumed) {
+        page.text += &format!("\n{note}");
     }
     let paging =
         Paging { unit: "line", first: span.first, count: page.lines, overflowed: page.overflowed };

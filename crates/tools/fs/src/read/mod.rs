@@ -185,10 +185,10 @@ impl Tool for Read {
     }
 
     async fn call(&self, input: ReadInput, cx: Context) -> Result<Reply<ReadOutput>, ToolError> {
-        let (path, limits) = (cx.approved_path(&input.file_path)?, self.limits);
+        let (path, limits) = (target::approved(&input.file_path, &cx)?, self.limits);
         let (mut shown, view) = cx
             .blocking(move |cx| {
-                let path = cx.approved_path(&input.file_path)?;
+                let path = target::approved(&input.file_path, cx)?;
                 let shown = load::show(&Request { path, input: &input, limits, cx })?;
                 let view = match shown.blocks.as_slice() {
                     [Block::Text { text, .. }] => Fingerprint::of(text.as_bytes()),

@@ -7,7 +7,7 @@ use toolyard_core::{Block, ToolError};
 
 use super::load::{Paging, Request, Shown};
 use super::media::picture;
-use crate::notebook::{Cell, Notebook, joined};
+use crate::notebook::{Cell, Names, Notebook, joined};
 use crate::stand_ins::{CELL_CUT, MAX_CELL_CHARS};
 use crate::text::counted;
 
@@ -35,14 +35,15 @@ pub(super) fn show(notebook: &Notebook<'_>, request: &Request<'_>) -> Result<Sho
             "The offset is past the end: the notebook has {cells}. Use one from 1 to {total}."
         )));
     }
+    let names = Names::give(notebook, request.path, request.cx);
     let mut parts = Vec::new();
     let numbers = span.first..=span.last.min(total);
     let count = numbers.clone().count();
     for number in numbers {
         let cell = &notebook.cells[number - 1];
         let gap = if number == span.first { "" } else { "\n" };
-        let heading =
-            format!("{gap}--- Cell {number} of {total}, {}, id: {} ---", cell.kind(), cell.id);
+        let id = names.label(notebook, number - 1).unwrap_or_default();
+        let heading = format!("{gap}--- Cell {number} of {total}, {}, id: {id} ---", cell.kind());
         parts.push(Part::Text(format!("{heading}\n{}", source(cell, number, span.column))));
         parts.extend(outputs(cell));
     }

@@ -8,7 +8,7 @@ use toolyard_media::{Encoding, SNIFF_LEN};
 
 use super::lines::Pager;
 use super::load::Request;
-use crate::text::{encoding_from, ends_lines_with_cr, is_undecided};
+use crate::text::{Assumed, ends_lines_with_cr, is_undecided, sniff_later_block};
 
 pub(super) struct Stream<'a, R> {
     source: R,
@@ -17,6 +17,8 @@ pub(super) struct Stream<'a, R> {
     pub(super) size: u64,
     position: u64,
     block: Vec<u8>,
+    /// What [`feed`](Self::feed) has taken the encoding to be.
+    pub(super) assumed: Assumed,
     /// Dropped for a file too large to change, which then need not be read to its end.
     hasher: Option<FingerprintBuilder>,
 }
@@ -31,6 +33,7 @@ impl<'a, R: Read> Stream<'a, R> {
             size,
             position: 0,
             block: Vec::with_capacity(SNIFF_LEN),
+            assumed: Assumed::ASCII,
             hasher,
         };
         stream.advance()?;
@@ -71,12 +74,15 @@ impl<'a, R: Read> Stream<'a, R> {
         Ok(())
     }
 
+    fn decide(&mut self, sniffed: Encoding) -> Encoding {
+        self.assumed = Assumed::of(sniffed, &self.block, self.request.path, self.request.cx);
+        self.assumed.encoding
+    }
+
     /// Gives the pager the text, from the first block on. Returns whether that was all of it.
-    pub(super) fn feed(
-        &mut self,
-        encoding: Encoding,
-        pager: &mut Pager,
-    ) -> Result<bool, ToolError> {
+    pub(super) fn feed(&mut self, sniffed: Encoding, pager: &mut Pager) -> Result<bool, ToolError> {
+        let mut undecided = is_undecided(sniffed, &self.block);
+        let encoding = if undecided { sniffed } else { self.decide(sniffed) };
         // A CR at the very end of a first block may be half of a CRLF.
         let start = encoding.decode(&self.block);
         let is_all = self.block.len() < SNIFF_LEN;
@@ -92,13 +98,12 @@ impl<'a, R: Read> Stream<'a, R> {
         };
 
         let mut decoder = encoding.decoder();
-        let mut undecided = is_undecided(encoding, &self.block);
         loop {
             if undecided && !self.block.is_ascii() {
                 let ascii = self.block.iter().take_while(|byte| byte.is_ascii()).count();
                 decoder.push(self.block.drain(..ascii).as_slice(), &mut text);
                 self.top_up()?;
-                decoder = encoding_from(&self.block).decoder();
+                decoder = self.decide(sniff_later_block(&self.block)).decoder();
                 undecided = false;
             }
             decoder.push(&self.block, &mut text);

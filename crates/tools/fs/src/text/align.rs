@@ -7,16 +7,17 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use similar::{Algorithm, DiffOp, DiffTag};
+use toolyard_core::support::lines::Stretch;
 
 use super::quotes::opens_after;
 use super::straighten;
 
 /// After this long the diff is finished coarsely: still right, but no longer minimal.
-const DIFF_TIME: Duration = Duration::from_secs(5);
+pub(super) const DIFF_TIME: Duration = Duration::from_secs(5);
 /// Above this many pairs, the lines of a changed block are paired in order.
 const MAX_COMPARISONS: usize = 2500;
 
-pub(super) fn compare<T: Ord + Hash>(old: &[T], new: &[T]) -> Vec<DiffOp> {
+fn compare<T: Ord + Hash>(old: &[T], new: &[T]) -> Vec<DiffOp> {
     let deadline = Some(Instant::now() + DIFF_TIME);
     similar::capture_diff_slices_deadline(Algorithm::Myers, old, new, deadline)
 }
@@ -65,9 +66,10 @@ fn words(text: &str, loose: bool) -> (Vec<usize>, Vec<String>) {
 }
 
 /// For each new line, the old line that it comes from. Those ascend.
-pub(super) fn origins(old: &[&str], new: &[&str]) -> Vec<Option<usize>> {
+pub(super) fn origins(stretch: &Stretch<'_>) -> Vec<Option<usize>> {
+    let Stretch { old, new, ops } = stretch;
     let mut origins = vec![None; new.len()];
-    for (tag, olds, news) in compare(old, new).iter().map(DiffOp::as_tag_tuple) {
+    for (tag, olds, news) in ops.iter().map(DiffOp::as_tag_tuple) {
         let before = &old[olds.clone()];
         let after = &new[news.clone()];
         let in_order = tag != DiffTag::Replace

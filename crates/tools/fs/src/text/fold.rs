@@ -6,11 +6,13 @@ use std::cell::OnceCell;
 pub(crate) use toolyard_core::support::ends_lines_with_cr;
 
 /// Text whose line endings are all LF, and optionally whose quotes are all straight.
+///
+/// Its tables have an entry for each line, so they use 32 bits, which any file that can be changed fits.
 pub(crate) struct Folded<'a> {
     pub(crate) text: Cow<'a, str>,
     /// From each folded offset on, how many bytes longer the original is.
-    shifts: Vec<(usize, usize)>,
-    line_ends: OnceCell<Vec<usize>>,
+    shifts: Vec<(u32, u32)>,
+    line_ends: OnceCell<Vec<u32>>,
 }
 
 pub(crate) fn straighten(character: char) -> char {
@@ -49,25 +51,40 @@ impl<'a> Folded<'a> {
             let longer_by = original.len() - rest.as_str().len() - text.len();
             if longer_by != shift {
                 shift = longer_by;
-                shifts.push((text.len(), shift));
+                shifts.push((text.len() as u32, shift as u32));
             }
         }
         Self { text: text.into(), shifts, line_ends: OnceCell::new() }
     }
 
-    /// The folded offset of each line ending.
-    pub(crate) fn line_ends(&self) -> &[usize] {
-        self.line_ends.get_or_init(|| memchr::memchr_iter(b'\n', self.text.as_bytes()).collect())
+    /// The folded offset of a line's ending, if it has one. Lines count from 0.
+    pub(crate) fn line_end(&self, line: usize) -> Option<usize> {
+        self.line_ends().get(line).map(|&end| end as usize)
+    }
+
+    /// The line that a folded offset lies in.
+    pub(crate) fn line_at(&self, offset: usize) -> usize {
+        self.line_ends().partition_point(|&end| (end as usize) < offset)
+    }
+
+    fn line_ends(&self) -> &[u32] {
+        self.line_ends.get_or_init(|| {
+            memchr::memchr_iter(b'\n', self.text.as_bytes()).map(|end| end as u32).collect()
+        })
     }
 
     /// New text with its endings folded too, unless this text has none for it to take.
-    pub(crate) fn with_same_endings(&self, new: &str) -> String {
-        if self.text.contains('\n') { new.replace("\r\n", "\n") } else { new.to_owned() }
+    pub(crate) fn with_same_endings<'n>(&self, new: &'n str) -> Cow<'n, str> {
+        if self.text.contains('\n') && new.contains('\r') {
+            new.replace("\r\n", "\n").into()
+        } else {
+            new.into()
+        }
     }
 
     /// Where the character at a folded offset starts in the original.
     pub(crate) fn original(&self, offset: usize) -> usize {
-        let passed = self.shifts.partition_point(|&(from, _)| from <= offset);
-        offset + self.shifts[..passed].last().map_or(0, |&(_, shift)| shift)
+        let passed = self.shifts.partition_point(|&(from, _)| from as usize <= offset);
+        offset + self.shifts[..passed].last().map_or(0, |&(_, shift)| shift as usize)
     }
 }

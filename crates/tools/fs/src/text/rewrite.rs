@@ -3,9 +3,11 @@
 
 use std::ops::Range;
 
-use super::align::{changed_words, origins, shared_ends};
+use toolyard_core::support::lines::{self, STRETCH_LINES};
+
+use super::align::{DIFF_TIME, changed_words, origins, shared_ends};
 use super::quotes::Restyle;
-use super::{Folded, Splice};
+use super::{Folded, Splicer};
 
 /// A longer change within one line is replaced as a whole.
 const MAX_COMPARED_BYTES: usize = 20_000;
@@ -14,41 +16,55 @@ const MAX_COMPARED_BYTES: usize = 20_000;
 pub(crate) struct Rewrite<'a> {
     original: &'a str,
     folded: &'a Folded<'a>,
-    line_ends: &'a [usize],
-    new_lines: Vec<NewLine<'a>>,
+    old: &'a str,
+    new: &'a str,
+    /// Kept if the texts are short, because they may be used for a million occurrences.
+    new_lines: Option<Vec<NewLine<'a>>>,
     /// Set after a match that ignored the style of quotes; true if the file has a straight `"`.
     restyle: Option<bool>,
 }
 
+#[derive(Clone, Copy)]
 struct NewLine<'a> {
     text: &'a str,
     origin: Option<Origin>,
 }
 
 /// The old line that a new one comes from, and how many characters they share at each end.
+#[derive(Clone, Copy)]
 struct Origin {
     index: usize,
     head: usize,
     tail: usize,
 }
 
-impl<'a> Rewrite<'a> {
-    pub(crate) fn new(original: &'a str, folded: &'a Folded<'a>, old: &str, new: &'a str) -> Self {
-        let (old, new): (Vec<_>, Vec<_>) = (old.split('\n').collect(), new.split('\n').collect());
+/// The lines of `new`, each with the line of `old` that it comes from.
+fn new_lines<'a>(old: &'a str, new: &'a str) -> impl Iterator<Item = NewLine<'a>> {
+    let mut old_above = 0;
+    lines::compare(old, new, |text| text.split('\n'), DIFF_TIME).flat_map(move |stretch| {
         let describe = |(origin, &text): (Option<usize>, &&'a str)| {
             let origin = origin.map(|index| {
-                let (head, tail) = shared_ends(old[index], text);
-                Origin { index, head, tail }
+                let (head, tail) = shared_ends(stretch.old[index], text);
+                Origin { index: old_above + index, head, tail }
             });
             NewLine { text, origin }
         };
-        Self {
-            original,
-            folded,
-            line_ends: folded.line_ends(),
-            new_lines: origins(&old, &new).into_iter().zip(&new).map(describe).collect(),
-            restyle: None,
-        }
+        let lines: Vec<_> = origins(&stretch).into_iter().zip(&stretch.new).map(describe).collect();
+        old_above += stretch.old.len();
+        lines
+    })
+}
+
+impl<'a> Rewrite<'a> {
+    pub(crate) fn new(
+        original: &'a str,
+        folded: &'a Folded<'a>,
+        old: &'a str,
+        new: &'a str,
+    ) -> Self {
+        let is_short = old.len() + new.len() < STRETCH_LINES;
+        let new_lines = is_short.then(|| new_lines(old, new).collect());
+        Self { original, folded, old, new, new_lines, restyle: None }
     }
 
     /// Makes changed lines keep the file's style of quotes.
@@ -56,37 +72,61 @@ impl<'a> Rewrite<'a> {
         Self { restyle: Some(self.original.contains('"')), ..self }
     }
 
-    /// Adds the splices for one occurrence of the old text, given as a folded range.
-    pub(crate) fn splice(&self, found: Range<usize>, splices: &mut Vec<Splice>) {
-        let first = self.line_ends.partition_point(|&end| end < found.start);
-        let inner_ends =
-            &self.line_ends[first..self.line_ends.partition_point(|&end| end < found.end)];
+    /// Makes the splices for one occurrence of the old text, given as a folded range.
+    pub(crate) fn splice(
+        &self,
+        found: Range<usize>,
+        splicer: &mut Splicer<'_>,
+    ) -> Result<(), String> {
+        match &self.new_lines {
+            Some(lines) => self.splice_lines(lines.iter().copied(), found, splicer),
+            None => self.splice_lines(new_lines(self.old, self.new), found, splicer),
+        }
+    }
+
+    fn splice_lines(
+        &self,
+        new_lines: impl Iterator<Item = NewLine<'a>>,
+        found: Range<usize>,
+        splicer: &mut Splicer<'_>,
+    ) -> Result<(), String> {
+        let first = self.folded.line_at(found.start);
+        let inner_end =
+            |line: usize| self.folded.line_end(first + line).filter(|&end| end < found.end);
         let mut out =
-            Output { splices, at: self.folded.original(found.start), pending: String::new() };
+            Output { splicer, at: self.folded.original(found.start), pending: String::new() };
         let mut nearest = 0;
-        for (number, line) in self.new_lines.iter().enumerate() {
+        let mut new_lines = new_lines.peekable();
+        while let Some(line) = new_lines.next() {
+            out.splicer.check_cancellation()?;
             let mut own_ending = None;
             match &line.origin {
                 Some(origin) => {
                     nearest = origin.index;
-                    let start =
-                        nearest.checked_sub(1).map_or(found.start, |above| inner_ends[above] + 1);
-                    own_ending = inner_ends.get(nearest).copied();
+                    let end_above = nearest.checked_sub(1).and_then(inner_end);
+                    let start = end_above.map_or(found.start, |end| end + 1);
+                    own_ending = inner_end(nearest);
                     let old_line = self.unfold(start..own_ending.unwrap_or(found.end));
-                    self.change_line(old_line, line.text, origin, &mut out);
+                    self.change_line(old_line, line.text, origin, &mut out)?;
                 }
                 None => out.pending.push_str(line.text),
             }
             match own_ending {
-                _ if number + 1 == self.new_lines.len() => {}
-                Some(end) => out.keep(self.unfold(end..end + 1)),
+                _ if new_lines.peek().is_none() => {}
+                Some(end) => out.keep(self.unfold(end..end + 1))?,
                 None => out.pending.push_str(self.ending_near(first + nearest)),
             }
         }
-        out.flush(self.folded.original(found.end));
+        out.flush(self.folded.original(found.end))
     }
 
-    fn change_line(&self, old: Range<usize>, new: &str, origin: &Origin, out: &mut Output<'_>) {
+    fn change_line(
+        &self,
+        old: Range<usize>,
+        new: &str,
+        origin: &Origin,
+        out: &mut Output<'_, '_>,
+    ) -> Result<(), String> {
         let line = &self.original[old.clone()];
         let removed = middle(line, origin);
         let added = &new[middle(new, origin)];
@@ -101,7 +141,7 @@ impl<'a> Rewrite<'a> {
         for (from, to) in changes {
             let start = removed.start + from.start;
             let end = removed.start + from.end;
-            out.keep(kept_from..old.start + start);
+            out.keep(kept_from..old.start + start)?;
             kept_from = old.start + end;
             let Some(file_has_straight_doubles) = self.restyle else {
                 out.pending.push_str(&added[to]);
@@ -113,13 +153,13 @@ impl<'a> Rewrite<'a> {
             let restyle = Restyle { line, lead, removed, before, file_has_straight_doubles };
             out.pending.push_str(&restyle.apply(&added[to]));
         }
-        out.keep(kept_from..old.end);
+        out.keep(kept_from..old.end)
     }
 
     /// The ending of a line of the file, or of the one above if it has none.
     fn ending_near(&self, line: usize) -> &str {
-        let end = self.line_ends.get(line).or(self.line_ends.last());
-        end.map_or("\n", |&end| &self.original[self.unfold(end..end + 1)])
+        let end = self.folded.line_end(line).or_else(|| self.folded.line_end(line.checked_sub(1)?));
+        end.map_or("\n", |end| &self.original[self.unfold(end..end + 1)])
     }
 
     fn unfold(&self, range: Range<usize>) -> Range<usize> {
@@ -134,25 +174,27 @@ fn middle(line: &str, origin: &Origin) -> Range<usize> {
     head..line.len() - tail
 }
 
-/// Collects splices from a run of kept ranges and new text.
-struct Output<'a> {
-    splices: &'a mut Vec<Splice>,
+/// Makes splices of a run of kept ranges and new text.
+struct Output<'a, 'd> {
+    splicer: &'a mut Splicer<'d>,
     at: usize,
     pending: String,
 }
 
-impl Output<'_> {
-    fn keep(&mut self, range: Range<usize>) {
+impl Output<'_, '_> {
+    fn keep(&mut self, range: Range<usize>) -> Result<(), String> {
         if !range.is_empty() {
-            self.flush(range.start);
+            self.flush(range.start)?;
             self.at = range.end;
         }
+        Ok(())
     }
 
-    fn flush(&mut self, until: usize) {
+    fn flush(&mut self, until: usize) -> Result<(), String> {
         if self.at < until || !self.pending.is_empty() {
-            self.splices
-                .push(Splice { range: self.at..until, text: std::mem::take(&mut self.pending) });
+            self.splicer.push(self.at..until, &self.pending)?;
+            self.pending.clear();
         }
+        Ok(())
     }
 }

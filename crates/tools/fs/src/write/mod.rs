@@ -37,18 +37,23 @@ impl Change for WriteInput {
         &self.content
     }
 
-    fn plan(&self, _: &Path, old: Option<&[u8]>, _: &Context) -> Result<Plan, String> {
-        plan(&self.content, old)
+    fn plan(&self, path: &Path, old: Option<&[u8]>, cx: &Context) -> Result<Plan, String> {
+        plan(&self.content, path, old, cx)
     }
 }
 
 /// Plans to give a file this whole text. `old` is `None` if the file does not exist.
-pub(crate) fn plan(content: &str, old: Option<&[u8]>) -> Result<Plan, String> {
+pub(crate) fn plan(
+    content: &str,
+    path: &Path,
+    old: Option<&[u8]>,
+    cx: &Context,
+) -> Result<Plan, String> {
     let Some(old) = old else { return Ok(Plan::fresh(content, None)) };
-    let Some(document) = Document::decode(old) else {
-        return Ok(Plan::fresh(content, Some(Document::text_or_note(old))));
+    let Some(document) = Document::decode(old, path, cx) else {
+        return Ok(Plan::fresh(content, Some(Document::text_or_note(old, path, cx))));
     };
-    let has_bom = !document.encoding.bom().is_empty();
+    let has_bom = !document.assumed.encoding.bom().is_empty();
     let content = content.strip_prefix('\u{feff}').filter(|_| has_bom).unwrap_or(content);
 
     let folded = Folded::line_endings(&document.text);

@@ -1,9 +1,13 @@
 //! The file tools, on real files, through the real pipeline.
 #![allow(clippy::unwrap_used)]
 
+mod cell_names;
 mod edit;
+mod encodings;
 mod media;
 mod notebooks;
+#[cfg(target_os = "linux")]
+mod odd_names;
 #[cfg(unix)]
 mod own_tools;
 #[cfg(unix)]

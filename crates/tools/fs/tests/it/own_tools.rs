@@ -59,6 +59,7 @@ impl Tool for Own {
             "sort" => Edit::declare(&input.path, cx, sort).await,
             "remove" => Edit::declare_removal(&input.path, cx).await,
             "write" => Edit::declare_write(&input.path, cx, "new\n".into()).await,
+            "add Chinese" => Edit::declare(&input.path, cx, |text| Ok(format!("{text}文件"))).await,
             "drop the write" => {
                 let mut prepared = Edit::declare(&input.path, cx, sort).await?;
                 prepared.accesses.pop();
@@ -282,4 +283,16 @@ async fn a_change_that_was_not_declared_in_full_is_refused() {
         assert_has(&project.own(action, "a").await.unwrap_err(), &["did not declare"]);
     }
     assert_eq!(project.bytes("a"), b"b\na\n");
+}
+
+#[tokio::test]
+async fn a_doubtful_guess_is_not_written_and_a_named_encoding_is() {
+    let tools = Project::tools(Read::new()).tool(Own::default()).mode(Mode::BypassPermissions);
+    let project = Project(tools.build().unwrap());
+    project.file("a", encoding_rs::GBK.encode("返回结果\n").0);
+    let input = json!({"action": "add Chinese", "path": "a"});
+    assert_has(&project.call("Own", input.clone()).await.unwrap_err(), &["not certain"]);
+    project.file(".editorconfig", "[a]\ncharset = gbk\n");
+    project.call("Own", input).await.unwrap();
+    assert_eq!(project.bytes("a"), &*encoding_rs::GBK.encode("返回结果\n文件").0);
 }

@@ -77,7 +77,7 @@ async fn a_legacy_encoding_that_shows_late_is_read_and_edited_alike() {
     project.file("a", file(b"bon"));
     assert_eq!(
         project.read("a", json!({"offset": 21_846})).await.unwrap(),
-        " 21846\tÀ Noël, le café est très bon"
+        " 21846\tÀ Noël, le café est très bon\n[The file was read as windows-1252, which is a guess.]"
     );
     project.edit("a", "très bon", "très âcre").await.unwrap();
     assert_eq!(project.bytes("a"), file(b"\xe2cre"));

@@ -94,3 +94,17 @@ async fn a_file_that_can_never_be_shown_can_be_replaced_after_trying() {
         assert_eq!(project.bytes("a"), b"new");
     }
 }
+
+#[tokio::test]
+async fn a_rewrite_longer_than_one_stretch_of_the_comparison_keeps_each_ending() {
+    let line = |number: usize| format!("<{number}>{}", ["\n", "\r\n", "\n"][number % 3]);
+    let before: String = (0..60_000).map(line).collect();
+    let change =
+        |text: &str| text.replace("<3>\n", "").replace("9999>", "!").replace("<50001>\n", "");
+    let project = Project::new();
+    project.file("a", &before);
+    project.read("a", json!({"limit": 1})).await.unwrap();
+    let result = project.write("a", &change(&before).replace('\r', "")).await.unwrap();
+    assert_has(&result, &["(+6 -8)"]);
+    assert!(project.bytes("a") == change(&before).as_bytes());
+}

@@ -53,7 +53,7 @@ impl Line {
         let (plan, mut prepared) = accesses::declare(analysis, input, &bash.runner, directory, cx)?;
         let edit = sed::Edit::work_out(analysis, input, &plan, cx).map(Arc::new);
         if let Some(edit) = &edit {
-            prepared.previews.push(edit.preview());
+            prepared.previews.extend(edit.preview());
         }
         let mut handed_over = Vec::new();
         if input.author == Author::Tool {

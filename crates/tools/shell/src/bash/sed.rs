@@ -15,6 +15,11 @@ const LARGEST_FILE: u64 = 4 << 20;
 
 pub(super) struct Edit {
     path: PathBuf,
+    /// `None` if sed would put UTF-8 into a file that has another encoding.
+    texts: Option<Texts>,
+}
+
+struct Texts {
     old: String,
     new: String,
 }
@@ -39,18 +44,30 @@ impl Edit {
         if confined_out || cx.policy().check(&Access::Read(file)) == Verdict::Deny {
             return None;
         }
-        let old = read_plain_file(&path)?;
-        Some(Self { new: edit.apply(&old)?, old, path })
+        let texts = match String::from_utf8(read_plain_file(&path)?) {
+            Ok(old) => Some(Texts { new: edit.apply(&old)?, old }),
+            Err(_) if edit.adds_non_ascii() => None,
+            Err(_) => return None,
+        };
+        Some(Self { path, texts })
     }
 
-    pub(super) fn preview(&self) -> Preview {
-        Preview::new(&self.path, Some(self.old.clone()), Some(self.new.clone()))
+    pub(super) fn preview(&self) -> Option<Preview> {
+        let Texts { old, new } = self.texts.as_ref()?;
+        Some(Preview::new(&self.path, Some(old.clone()), Some(new.clone())))
     }
 
     /// Blocks on the file system.
     pub(super) fn write(&self, cx: &Context) -> Result<Reply<ShellOutput>, ToolError> {
-        let old = self.old.as_bytes();
-        let new = self.new.as_bytes();
+        let Some(Texts { old, new }) = &self.texts else {
+            return Err(ToolError::failed(format!(
+                "{} is not UTF-8, and sed would write the new text as UTF-8, so it was not run. \
+                 Use Edit, which keeps the file's encoding.",
+                self.path.display()
+            )));
+        };
+        let old = old.as_bytes();
+        let new = new.as_bytes();
         let file = LockedFile::open(&self.path)?;
         if file.content() != Some(old) {
             return Err(ToolError::failed(format!(
@@ -74,9 +91,9 @@ impl Edit {
     }
 }
 
-/// The text of a file that we would replace just as sed does. sed splits a hard link, and gets past
+/// The bytes of a file that we would replace just as sed does. sed splits a hard link, and gets past
 /// a file's lack of write permission.
-fn read_plain_file(path: &Path) -> Option<String> {
+fn read_plain_file(path: &Path) -> Option<Vec<u8>> {
     let file = toolyard_disk::open_regular(path).ok()?;
     let metadata = file.metadata().ok()?;
     #[cfg(unix)]
@@ -86,5 +103,7 @@ fn read_plain_file(path: &Path) -> Option<String> {
     if metadata.len() > LARGEST_FILE || metadata.permissions().readonly() {
         return None;
     }
-    std::io::read_to_string(file.take(LARGEST_FILE + 1)).ok()
+    let mut bytes = Vec::new();
+    file.take(LARGEST_FILE + 1).read_to_end(&mut bytes).ok()?;
+    Some(bytes)
 }

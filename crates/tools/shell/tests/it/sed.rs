@@ -38,3 +38,13 @@ async fn a_link_is_replaced_and_its_other_name_keeps_its_text_as_with_sed() {
         assert_eq!(["a.txt", "b.txt"].map(|name| project.read(name).unwrap()), ["two\n", "one\n"]);
     }
 }
+
+#[tokio::test]
+async fn utf8_is_not_put_into_a_file_of_another_encoding() {
+    let project = Project::new();
+    let file = project.file("a.txt", "");
+    std::fs::write(&file, b"caf\xe9\none\n").unwrap();
+    let commands = [("sed -i 's/one/été/' a.txt", Some(FailureKind::Failed)), (EDIT, None)];
+    check(&project.bash(), &commands).await;
+    assert_eq!(std::fs::read(&file).unwrap(), b"caf\xe9\ntwo\n");
+}

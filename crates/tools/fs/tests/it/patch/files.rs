@@ -211,3 +211,9 @@ async fn more_files_than_are_locked_at_once_move_together() {
     let count = |folder| fs::read_dir(project.path(folder)).unwrap().count();
     assert_eq!([count("old"), count("new")], [0, 100]);
 }
+
+#[tokio::test]
+async fn a_patch_of_too_many_lines_is_refused() {
+    let body = format!("*** Add File: a{}", "\n+".repeat(2_000_000));
+    assert_has(&Project::new().patch(&body).await.unwrap_err(), &["2,000,000 lines"]);
+}
