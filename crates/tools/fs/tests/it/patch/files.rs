@@ -58,13 +58,15 @@ async fn a_checkpoint_that_cannot_be_stored_takes_the_earlier_steps_back() {
 
 #[tokio::test]
 async fn undo_keeps_what_someone_else_did_at_either_end() {
-    for theirs in ["run.sh", "bin/run.sh", "tool"] {
+    // A move that stays is reported at both of its ends.
+    for stuck in [&["run.sh", "bin/run.sh"][..], &["bin/run.sh", "run.sh"], &["tool"]] {
+        let theirs = stuck[0];
         let project = every_kind_of_file(Project::new());
         project.patch(EVERY_KIND).await.unwrap();
         project.file(theirs, "theirs");
         let undone = project.undo();
         let refused: Vec<_> = undone.refused.iter().map(|error| error.path()).collect();
-        assert_eq!(refused, [project.path(theirs)]);
+        assert_eq!(refused, Vec::from_iter(stuck.iter().map(|name| project.path(name))));
         assert!(!undone.restored.contains(&project.path(theirs)));
         assert_eq!([project.text(theirs), project.text("a")], ["theirs", "one\n"]);
     }
