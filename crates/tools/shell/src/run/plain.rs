@@ -12,6 +12,9 @@ const WINDOW_BYTES: usize = 8 << 10;
 /// An escape code that is still open after this many bytes is taken to be none.
 const LONGEST_CODE_BYTES: usize = 64 << 10;
 
+/// The most blanks that stand for one move to the right.
+const WIDEST_GAP: usize = 80;
+
 /// Takes text in pieces, and needs constant memory.
 #[derive(Default)]
 pub(crate) struct Plain {
@@ -54,7 +57,8 @@ impl Plain {
         let mut settled = String::new();
         for line in piece.split_inclusive('\n') {
             let body = line.strip_suffix('\n');
-            self.write(body.unwrap_or(line));
+            // The CR of a CRLF does nothing, and most lines then need no parser.
+            self.write(body.map_or(line, |body| body.strip_suffix('\r').unwrap_or(body)));
             if body.is_some() {
                 self.parser = None;
                 self.page.line_feed();
@@ -138,6 +142,21 @@ impl Page {
         self.is_redrawing = true;
     }
 
+    fn line(&self) -> &str {
+        &self.text[self.line_start()..self.at]
+    }
+
+    /// Columns count from 0.
+    fn go_to_column(&mut self, column: usize) {
+        let width = self.line().chars().count();
+        self.back = 0;
+        if column < width {
+            self.go_back(width - column);
+        } else {
+            self.write(&" ".repeat(WIDEST_GAP.min(column - width)));
+        }
+    }
+
     fn line_feed(&mut self) {
         if self.at < self.text.len() {
             self.go_down();
@@ -190,6 +209,12 @@ impl Perform for Page {
         match control {
             b'\r' => self.go_back(usize::MAX),
             b'\x08' => self.go_back(1),
+            // A tab erases nothing, and `paste` puts one after the CR of each CRLF line. But a line
+            // that starts with a tab is being drawn again.
+            b'\t' if self.back > 0 && !self.line().starts_with('\t') => {
+                self.back = 0;
+                self.write("\t");
+            }
             // Tabs and the NULs of `find -print0` are text.
             _ => self.print(control.into()),
         }
@@ -208,7 +233,9 @@ impl Perform for Page {
                     self.go_down();
                 }
             }
+            'C' => self.go_to_column(self.line().chars().count().saturating_sub(self.back) + count),
             'D' => self.go_back(count),
+            'G' => self.go_to_column(count - 1),
             _ => {}
         }
         // These go to the first column, or erase all before the cursor.
@@ -251,6 +278,10 @@ mod tests {
             // Two bars, as tqdm draws them and as docker does.
             ("\rA1\n\rb1\x1b[A\n\rb2\x1b[A\rA2\n\rb3\x1b[A\n\n", "A2\nb3\n"),
             ("top\na1\nb1\n\x1b[2Aa2\nb2\n\x1b[2Fa3\r\x1b[2Bend", "top\na3\nb2\nend"),
+            // `paste` and `diff -y` of CRLF files, and an indented progress bar.
+            ("a\r\tb\r\nc\r\t\t|\td\r\t\t\n\r\t1%\r\t2%", "a\tb\nc\t\t|\td\t\t\n\t2%"),
+            // Moves to the right keep words apart, and erase nothing.
+            ("a\x1b[2Cb\x1b[7G1%\x1b[7G2%\nstart\r\x1b[6Cok", "a  b  2%\nstart ok"),
             ("a\x1b]never closed\nb\x1bP\nc\x1b\nd", "a\nb\nc\nd"),
         ];
         for (raw, expected) in cases {
@@ -266,7 +297,7 @@ mod tests {
         let long = "日".repeat(3000);
         let parts = [
             "a", "é", "\n", "\r", "\x08", "\x1b", "\x1b[", "\x1b]", "\x1bP", "\x1b[9A", "\x1b[B",
-            "\x1b[3D", "\u{9c}", "\x07", &long,
+            "\x1b[3D", "\x1b[9C", "\x1b[5G", "\t", "\u{9c}", "\x07", &long,
         ];
         let mut state = 1_u64;
         let mut plain = Plain::default();
