@@ -23,8 +23,9 @@ impl Bash {
         self.runner.prepare(input, cx, true, declare).await
     }
 
-    pub(crate) fn launch(&self, command: &str) -> Result<Launch, ToolError> {
-        self.shell.launch(command, None)
+    /// As [`Syntax::launch`], without a report.
+    pub(crate) fn launch(&self, command: &str, is_wrapped: bool) -> Result<Launch, ToolError> {
+        self.shell.launch(command, None, is_wrapped)
     }
 
     /// Each command that `text` would be if a shell read it, as deny rules see it.

@@ -85,7 +85,7 @@ impl Tool for Monitor {
     ) -> Result<Reply<ShellOutput>, ToolError> {
         let plan = Plan::approved(&cx)?;
         let session = cx.session();
-        let launch = self.bash.launch(&input.command)?;
+        let launch = self.bash.launch(&input.command, plan.site.is_wrapped())?;
         let store = Store::for_job(&cx).await?;
         let mut spec = JobSpec::new("monitor", input.shell().label(&session.secrets));
         spec.output_file = Some(store.path().to_owned());

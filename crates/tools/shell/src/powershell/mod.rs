@@ -60,7 +60,7 @@ impl PowerShell {
 
 impl Syntax for PowerShell {
     /// The command travels on stdin, where no quoting rule or length limit can touch it.
-    fn launch(&self, command: &str, report: Option<&Path>) -> Result<Launch, ToolError> {
+    fn launch(&self, command: &str, report: Option<&Path>, _: bool) -> Result<Launch, ToolError> {
         let program = self.program.clone().ok_or_else(|| {
             ToolError::failed("The command was not run: PowerShell is not installed. Use Bash.")
         })?;

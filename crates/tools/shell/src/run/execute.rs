@@ -71,7 +71,8 @@ impl Runner {
         } else {
             None
         };
-        let launch = syntax.launch(&input.command, report.as_ref().map(Report::path))?;
+        let report_path = report.as_ref().map(Report::path);
+        let launch = syntax.launch(&input.command, report_path, plan.site.is_wrapped())?;
         let mut running = plan.site.start(launch, cx).await?;
         let mut capture = Capture::for_call(cx);
         let ending = watch(&mut running, &mut capture, input.time_limit(), cx.cancellation()).await;
@@ -133,7 +134,7 @@ impl Runner {
         cx: &Context,
     ) -> Result<Reply<ShellOutput>, ToolError> {
         let session = cx.session();
-        let launch = syntax.launch(&input.command, None)?;
+        let launch = syntax.launch(&input.command, None, plan.site.is_wrapped())?;
         let store = Store::for_job(cx).await?;
         let file = store.path().to_owned();
         let mut capture = Capture::for_job(store, cx);

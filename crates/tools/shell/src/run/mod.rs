@@ -44,8 +44,13 @@ const CLEANUP_TIME: Duration = Duration::from_secs(30);
 /// What differs between shells when they start.
 pub(crate) trait Syntax: Sync {
     /// How to run `command`. With a `report`, the shell writes its last directory to that file,
-    /// followed by a newline.
-    fn launch(&self, command: &str, report: Option<&Path>) -> Result<Launch, ToolError>;
+    /// followed by a newline. `is_wrapped` is [`Site::is_wrapped`], if the output will go to a pipe.
+    fn launch(
+        &self,
+        command: &str,
+        report: Option<&Path>,
+        is_wrapped: bool,
+    ) -> Result<Launch, ToolError>;
 }
 
 /// The settings and behaviour that the shell tools have in common.

@@ -83,7 +83,7 @@ impl Terminal {
 
     async fn start(&self, input: &TerminalInput, cx: &Context) -> Result<Live, ToolError> {
         let site = Plan::approved(cx)?.site.clone();
-        let launch = self.bash.launch(input.command())?;
+        let launch = self.bash.launch(input.command(), false)?;
         table::make_room(&input.name, cx)?;
         let spec = JobSpec::new("terminal", &input.name);
         let live = Live::start(spec, site, launch, input.size(None), cx).await?;
