@@ -45,6 +45,7 @@
 
 mod child;
 mod command;
+mod descriptors;
 mod lookup;
 mod output;
 mod pipe;
@@ -62,6 +63,8 @@ mod system;
 pub use child::GroupProbe;
 pub use child::{Child, Event};
 pub use command::Command;
+#[doc(hidden)] // For toolyard-shell.
+pub use descriptors::is_short_of_descriptors;
 pub use lookup::find_program;
 pub use output::Output;
 #[cfg(unix)]

@@ -15,6 +15,13 @@ where
     Told: Send + 'static,
     Work: Future<Output = JobEnd> + Send,
 {
+    if toolyard_process::is_short_of_descriptors() {
+        return Err(ToolError::failed(
+            "No more can run in the background, since this program is near its limit of open files. \
+             Stop a job with TaskStop, end what earlier commands left running, or run the command \
+             in the foreground.",
+        ));
+    }
     let (tell, told) = tokio::sync::oneshot::channel();
     let job = cx.session().jobs.start(spec, |job| async move {
         let (kept, value) = match begin.await {

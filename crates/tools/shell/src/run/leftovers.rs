@@ -8,11 +8,11 @@ use tokio::runtime::Handle;
 use tokio::task::{JoinSet, spawn_blocking};
 use toolyard_core::support::lock;
 use toolyard_core::{Cancellation, ChildKind, Context, Extension, Inbox, Inherit, async_trait};
-use toolyard_process::GroupProbe;
+use toolyard_process::{GroupProbe, is_short_of_descriptors};
 
 use super::launch::Running;
 
-/// Each costs four descriptors, and many systems give a process only 1,024.
+/// Each costs four descriptors, which all the conversations of a process share.
 const MAX_COMMANDS: usize = 64;
 /// A helper such as `tee` in `>(tee log)` outlives the shell for a moment.
 const STRAGGLER_TIME: Duration = Duration::from_millis(200);
@@ -65,11 +65,15 @@ impl Keeper {
             group: running.child.probe(),
             group_id: running.child.id(),
         };
-        if !running.ends_with_its_shell && !self.census.admit(&leftover) {
-            let is_gone = tokio::time::timeout(STRAGGLER_TIME, drain(&mut running)).await.is_ok();
-            if is_gone || !self.census.admit_after_recount(&leftover).await {
+        if !running.ends_with_its_shell && self.census.admit(&leftover).is_err() {
+            if tokio::time::timeout(STRAGGLER_TIME, drain(&mut running)).await.is_ok() {
                 running.stop().await;
-                return (!is_gone).then(|| self.census.refusal());
+                return None;
+            }
+            self.census.recount().await;
+            if let Err(why) = self.census.admit(&leftover) {
+                running.stop().await;
+                return Some(self.census.refusal(&why));
             }
         }
         let mut watchers = lock(&self.watchers.0);
@@ -91,30 +95,38 @@ async fn drain(running: &mut Running) {
 }
 
 impl Census {
-    fn admit(&self, leftover: &Leftover) -> bool {
+    /// Counts it in, or says why there is no room. An earlier one never gives way: it may be a
+    /// server in use, and no result would be there to tell of its end.
+    fn admit(&self, leftover: &Leftover) -> Result<(), String> {
         let mut all = lock(&self.0);
         all.retain(|each| !each.group.is_known_gone());
-        let has_room = all.len() < MAX_COMMANDS;
-        if has_room {
-            all.push(leftover.clone());
+        if all.len() >= MAX_COMMANDS {
+            return Err(format!(
+                "{MAX_COMMANDS} earlier commands have left processes running, which is the limit"
+            ));
         }
-        has_room
+        if is_short_of_descriptors() {
+            return Err("this program is near its limit of open files".to_owned());
+        }
+        all.push(leftover.clone());
+        Ok(())
     }
 
-    /// The command itself may have just ended some of the others.
-    async fn admit_after_recount(&self, leftover: &Leftover) -> bool {
+    /// Looks for one that has gone, since the latest command may just have ended some.
+    async fn recount(&self) {
         let all = lock(&self.0).clone();
-        let any_gone = spawn_blocking(move || all.iter().any(|each| each.group.is_gone())).await;
-        any_gone.unwrap_or(false) && self.admit(leftover)
+        let _ = spawn_blocking(move || all.iter().any(|each| each.group.is_gone())).await;
     }
 
-    fn refusal(&self) -> String {
-        format!(
-            "What the command left running was ended: {MAX_COMMANDS} earlier commands have left \
-             processes running, which is the limit. Use `wait` or a background job, or first end \
-             some with `kill -- -GROUP`. The oldest are: {}.",
-            name_oldest(&lock(&self.0))
-        )
+    fn refusal(&self, why: &str) -> String {
+        let refusal =
+            format!("What the command left running was ended: {why}. Use `wait` to let it finish.");
+        match name_oldest(&lock(&self.0)).as_str() {
+            "" => refusal,
+            oldest => format!(
+                "{refusal} Or first end some with `kill -- -GROUP`. The oldest are: {oldest}."
+            ),
+        }
     }
 }
 

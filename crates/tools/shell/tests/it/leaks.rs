@@ -27,7 +27,7 @@ fn mixed_calls_in_the_sandbox_leave_nothing() {
     });
 }
 
-fn alone<F: Future<Output = ()>>(name: &str, test: impl FnOnce() -> F) {
+pub(crate) fn alone<F: Future<Output = ()>>(name: &str, test: impl FnOnce() -> F) {
     if std::env::var_os(ALONE).is_some() {
         return tokio::runtime::Runtime::new().unwrap().block_on(test());
     }
