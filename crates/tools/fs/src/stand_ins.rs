@@ -11,7 +11,11 @@ pub(crate) const MAX_CELL_CHARS: usize = 20_000;
 /// Refuses a change that adds a mark to a text of which Read would have shown that mark.
 pub(crate) fn check(old: &str, new: &str, cx: &Context) -> Result<(), String> {
     let count = |text: &str, mark| memchr::memmem::find_iter(text.as_bytes(), mark).count();
-    let adds = |mark| count(new, mark) > count(old, mark);
+    // Each search goes through a whole file, and a cancelled call writes nothing anyway.
+    let adds = |mark| {
+        let in_new = if cx.cancellation().is_cancelled() { 0 } else { count(new, mark) };
+        in_new > 0 && in_new > count(old, mark)
+    };
     if adds(LINE_CUT) && old.lines().any(|line| line.len() > MAX_LINE_CHARS)
         || adds(CELL_CUT) && old.len() > MAX_CELL_CHARS
     {
