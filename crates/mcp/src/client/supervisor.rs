@@ -7,12 +7,14 @@ use std::time::Duration;
 use rmcp::model::SubscriptionFilter;
 use rmcp::transport::async_rw::AsyncRwTransport;
 use tokio::time::{sleep, timeout};
+use toolyard_core::support::json;
 
 use super::AuthRequest;
 use super::config::Endpoint;
 use super::connection::{Connection, Fault, MAX_MESSAGE_BYTES, Running};
 use super::process::Process;
 use super::server::{Phase, Server};
+use crate::half_pairs::mended;
 
 const LOGIN_TIME: Duration = Duration::from_secs(600);
 /// For what a server wrote just before it exited, and for saying goodbye.
@@ -106,6 +108,7 @@ impl Supervisor {
                 let (process, (stdout, stdin)) = Process::start(program, &self.server.shared)
                     .map_err(|error| Fault::Lost(error.to_string()))?;
                 self.process = Some(process);
+                let stdout = mended(stdout, MAX_MESSAGE_BYTES, |line| json::parse(line));
                 let pipes =
                     AsyncRwTransport::new(stdout, stdin).with_max_line_length(MAX_MESSAGE_BYTES);
                 Connection::open(pipes, probe).await?

@@ -14,12 +14,14 @@ use std::sync::Arc;
 
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
+use rmcp::transport::async_rw::DEFAULT_MAX_LINE_LENGTH;
 use tokio::io::{AsyncRead, AsyncWrite};
 use toolyard_core::{BoxError, Cancellation};
 use toolyard_dispatch::SessionBuilder;
 
 use self::guest::Guests;
-use self::handler::Handler;
+use self::handler::{Handler, read_message};
+use crate::half_pairs::mended;
 
 type Sessions = Arc<dyn Fn() -> Result<SessionBuilder, BoxError> + Send + Sync>;
 
@@ -61,6 +63,7 @@ impl McpServer {
     ) -> io::Result<()> {
         let guests = Guests::new(self.sessions.clone());
         let _ending = guests.stop.cancel_on_drop();
+        let input = mended(input, DEFAULT_MAX_LINE_LENGTH, read_message);
         let serving = async {
             match Handler::new(guests.clone(), Arc::default()).serve((input, output)).await {
                 Ok(running) => running.waiting().await.map(drop).map_err(io::Error::other),

@@ -178,3 +178,13 @@ async fn five_hundred_tools_shrink_the_first_request_by_nine_tenths() {
     println!("{short} bytes in place of {long}");
     assert!(short * 10 <= long, "{short} of {long}");
 }
+
+#[tokio::test]
+async fn half_a_surrogate_pair_from_a_server_costs_one_character() {
+    let mut listed = tool("cut");
+    listed["description"] = HALF.into();
+    let cut = |_: &serde_json::Value| Act::Answer(text(&format!("a{HALF}b")));
+    let script = Script::with_tools(json!([listed]), cut).await;
+    let (_client, session) = connected(&script.entry).await;
+    assert_eq!(call(&session, "mcp__srv__cut", json!({})).await.text(), "a\u{fffd}b");
+}

@@ -112,3 +112,19 @@ async fn the_client_is_told_when_the_pool_changes() {
         listed["result"]["tools"].as_array().unwrap().iter().map(|it| &it["name"]).collect();
     assert_eq!(names, ["ListMcpResourcesTool", "ReadMcpResourceTool", "mcp__srv__late"]);
 }
+
+#[tokio::test]
+async fn a_call_with_half_a_surrogate_pair_is_answered_and_not_run() {
+    for version in VERSIONS {
+        let folder = tempfile::tempdir().unwrap();
+        let runtime = unrestricted().tool(toolyard_fs::Write::default());
+        let mut wire = Wire::new(server(runtime, folder.path()), version, json!({})).await;
+        let write = |content| json!({"file_path": "a.txt", "content": content});
+        let refusal = wire.call("Write", write(HALF)).await;
+        let why = refusal["error"]["message"].as_str().unwrap();
+        assert!(why.starts_with(r"`\ud83d` is half of a surrogate pair"), "{refusal}");
+        assert!(!folder.path().join("a.txt").exists());
+        assert!(!outcome(&wire.call("Write", write("whole")).await).0);
+        assert_eq!(wire.request("no/such", json!({})).await["error"]["code"], -32601);
+    }
+}

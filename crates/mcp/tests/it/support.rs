@@ -60,6 +60,13 @@ pub(crate) fn tool(name: &str) -> Value {
     json!({"name": name, "inputSchema": {"type": "object"}})
 }
 
+/// No Rust string can hold half a surrogate pair. In a message that a test sends, this stands for one.
+pub(crate) const HALF: &str = "<half>";
+
+fn line_of(message: &Value) -> String {
+    format!("{message}\n").replace(HALF, r"\ud83d")
+}
+
 /// What a scripted server does about a message.
 pub(crate) enum Act {
     /// Shake hands as a 2025-11-25 server, or refuse the method.
@@ -134,7 +141,7 @@ async fn play(stream: TcpStream, act: &impl Fn(&str, &Value) -> Act, log: &Mutex
         };
         for mut reply in replies {
             reply["jsonrpc"] = "2.0".into();
-            let _ = output.write_all(format!("noise\n{reply}\n").as_bytes()).await;
+            let _ = output.write_all(format!("noise\n{}", line_of(&reply)).as_bytes()).await;
         }
     }
 }
@@ -196,7 +203,7 @@ impl Wire {
 
     pub(crate) async fn send(&mut self, mut message: Value) {
         message["jsonrpc"] = "2.0".into();
-        self.input.write_all(format!("{message}\n").as_bytes()).await.unwrap();
+        self.input.write_all(line_of(&message).as_bytes()).await.unwrap();
     }
 
     pub(crate) async fn receive(&mut self) -> Value {
