@@ -109,7 +109,7 @@ impl Api {
             401 | 404 | 410 => return Err(Fault::Refused(status)),
             _ => return Err(Fault::Other(format!("GitHub answered HTTP {status}"))),
         }
-        let page = serde_json::from_slice(&body).map_err(|_| {
+        let page = toolyard_core::support::json::parse(&body).map_err(|_| {
             Fault::Other("GitHub's reply is not JSON, or is over 16 MiB".to_owned())
         })?;
         let etag = text(&headers, "etag").map(str::to_owned);

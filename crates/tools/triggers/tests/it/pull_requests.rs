@@ -45,6 +45,8 @@ impl Hub {
             "status" => json!({"statuses": items}).to_string(),
             _ => json!(items).to_string(),
         };
+        // No Rust string can hold half a surrogate pair.
+        let body = body.replace("<half>", r"\ud83d");
         let mut hasher = DefaultHasher::new();
         body.hash(&mut hasher);
         let etag = format!("W/\"{:x}\"", hasher.finish());
@@ -240,4 +242,13 @@ async fn what_cannot_be_watched_is_refused_at_once_or_ends_the_job() {
     let job = scene.subscribe().await.unwrap();
     refuse("pulls/7", 401);
     assert!(job.wait().await.summary.contains("no longer watched: GitHub answered HTTP 401"));
+}
+
+#[tokio::test]
+async fn half_a_surrogate_pair_in_a_comment_costs_one_character() {
+    let scene = Scene::new().await;
+    scene.add("issues/7/comments", [comment(1, "Old <half>")]);
+    scene.subscribe().await.unwrap();
+    scene.add("issues/7/comments", [comment(2, "New <half>")]);
+    assert_eq!(scene.news(1, ["kind", "body"]).await, json!([["comment", "New \u{fffd}"]]));
 }
