@@ -112,6 +112,12 @@ impl LanguageServer {
         servers.find(|each| each.serves(file) && is_installed(each))
     }
 
+    pub(crate) fn serves_typescript(&self) -> bool {
+        TYPESCRIPT
+            .split(' ')
+            .any(|extension| self.serves(&Path::new("a").with_extension(extension)))
+    }
+
     pub(crate) fn serves(&self, file: &Path) -> bool {
         file.extension().is_some_and(|found| {
             self.extensions

@@ -4,12 +4,12 @@ use std::path::Path;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
 use toolyard_core::ToolError;
 
 use crate::connection::News;
 use crate::items;
-use crate::server::{QUIET, Server};
+use crate::server::{CATCH_UP_LIMIT, QUIET, Server};
 use crate::source::uri_of;
 
 const PULL: &str = "textDocument/diagnostic";
@@ -43,6 +43,9 @@ pub(crate) async fn of(server: &Server, path: &Path) -> Result<Vec<Value>, ToolE
     let pulled = pulled.filter(|report| report["items"].is_array());
 
     // rust-analyzer gives its own findings when asked, and publishes those of the compiler.
+    if pulled.is_some() {
+        let _ = timeout(CATCH_UP_LIMIT, server.until(|news| news.busy.is_empty())).await;
+    }
     if pulled.is_none() || published(&news.borrow()).is_some() {
         let settled = async {
             server.until(|news| published(news).is_some()).await;

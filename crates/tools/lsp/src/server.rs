@@ -20,7 +20,7 @@ const ANSWER_LIMIT: Duration = Duration::from_secs(60);
 /// How long a question waits for parsing or indexing, before it is asked anyway.
 const WARM_UP_LIMIT: Duration = Duration::from_secs(20);
 /// The same for indexing after the first question, since some servers never say that they are done.
-const CATCH_UP_LIMIT: Duration = Duration::from_secs(3);
+pub(crate) const CATCH_UP_LIMIT: Duration = Duration::from_secs(3);
 /// Diagnostics and indexing come in rounds, and nothing marks the last.
 pub(crate) const QUIET: Duration = Duration::from_millis(300);
 /// The codes with which a server asks to be asked again.
@@ -77,6 +77,10 @@ impl Server {
         let kinds = json!({"valueSet": Vec::from_iter(1..=KINDS.split(',').count())});
         capabilities["textDocument"]["documentSymbol"]["symbolKind"] = kinds.clone();
         capabilities["workspace"]["symbol"]["symbolKind"] = kinds;
+        // As plain text, TypeScript 7 runs a type and its documentation together into one word.
+        if server.config.serves_typescript() {
+            capabilities["textDocument"]["hover"]["contentFormat"] = json!(["markdown"]);
+        }
         let greeting = json!({
             "processId": std::process::id(),
             "clientInfo": {"name": "toolyard"},
@@ -136,10 +140,16 @@ impl Server {
         Ok(documents)
     }
 
-    /// Whether its root has been removed, and perhaps made again, as happens to a worktree. Blocks on
-    /// the file system.
-    pub(crate) fn has_lost_its_root(&self) -> bool {
-        !Handle::from_path(&self.root).is_ok_and(|now| now == self.folder)
+    /// A worktree may be removed, and perhaps made again. Blocks on the file system.
+    pub(crate) fn end_if_its_root_is_lost(&self) {
+        let is_lost = match Handle::from_path(&self.root) {
+            Ok(now) => now != self.folder,
+            // Running out of descriptors says nothing about the folder.
+            Err(_) => !self.root.is_dir(),
+        };
+        if is_lost {
+            self.connection.abandon();
+        }
     }
 
     pub(crate) fn is_busy(&self) -> bool {

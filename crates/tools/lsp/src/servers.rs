@@ -2,7 +2,8 @@
 
 use std::collections::VecDeque;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
 
 use toolyard_core::support::lock;
 use toolyard_core::{ChildKind, Extension, Inherit, async_trait};
@@ -11,6 +12,7 @@ use crate::LanguageServer;
 use crate::server::Server;
 
 const MAX_SERVERS: usize = 8;
+const ROOT_CHECK_INTERVAL: Duration = Duration::from_secs(5);
 
 /// Oldest first. Sub-agents share them, since each holds a whole project in memory.
 #[derive(Debug, Default)]
@@ -25,8 +27,8 @@ impl Servers {
     /// Ends the servers whose root is no longer the folder that they know. Blocks on the file system.
     pub(crate) fn end_those_without_a_root(&self) {
         let servers = lock(&self.0).clone();
-        for server in servers.iter().filter(|server| server.has_lost_its_root()) {
-            server.connection.abandon();
+        for server in servers {
+            server.end_if_its_root_is_lost();
         }
     }
 
@@ -36,6 +38,7 @@ impl Servers {
             return earlier;
         }
         let server = Arc::new(server);
+        tokio::spawn(watch_root(Arc::downgrade(&server)));
         let mut servers = lock(&self.0);
         servers.retain(|server| server.connection.is_alive());
         if servers.len() == MAX_SERVERS {
@@ -43,6 +46,15 @@ impl Servers {
         }
         servers.push_back(server.clone());
         server
+    }
+}
+
+/// A removed worktree's server would otherwise keep its memory until the next call, if one ever comes.
+async fn watch_root(server: Weak<Server>) {
+    loop {
+        tokio::time::sleep(ROOT_CHECK_INTERVAL).await;
+        let Some(server) = server.upgrade().filter(|it| it.connection.is_alive()) else { return };
+        let _ = tokio::task::spawn_blocking(move || server.end_if_its_root_is_lost()).await;
     }
 }
 

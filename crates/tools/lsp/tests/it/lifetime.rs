@@ -16,6 +16,19 @@ fn is_running(id: &str) -> bool {
     Path::new("/proc").join(id.trim()).exists()
 }
 
+async fn pause() {
+    tokio::time::sleep(Duration::from_millis(10)).await;
+}
+
+async fn until_ended(id: &str) {
+    let ended = async {
+        while is_running(id) {
+            pause().await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(40), ended).await.unwrap();
+}
+
 #[tokio::test]
 #[ignore = "needs clangd"]
 async fn a_server_is_reused_replaced_after_a_crash_and_ended_with_the_session() {
@@ -53,7 +66,6 @@ async fn a_server_that_cannot_start_is_explained() {
 #[tokio::test]
 async fn a_silent_server_is_ended_when_its_call_is_dropped() {
     let bench = bench(scripted("echo $$ >../id; exec sleep 600"));
-    let pause = || tokio::time::sleep(Duration::from_millis(10));
     let started = async {
         while !bench.read("../id").is_ok_and(|id| id.ends_with('\n')) {
             pause().await;
@@ -63,10 +75,16 @@ async fn a_silent_server_is_ended_when_its_call_is_dropped() {
         text = ask(&bench, "diagnostics", "a.c") => panic!("{text}"),
         () = started => {}
     }
-    let ended = async {
-        while is_running(&bench.read("../id").unwrap()) {
-            pause().await;
-        }
-    };
-    tokio::time::timeout(Duration::from_secs(40), ended).await.unwrap();
+    until_ended(&bench.read("../id").unwrap()).await;
+}
+
+#[tokio::test]
+#[ignore = "needs clangd"]
+async fn a_server_ends_without_another_call_once_its_folder_has_gone() {
+    let bench = bench(scripted("echo $$ >id; exec clangd"));
+    ask(&bench, "documentSymbol", "a.c").await;
+    let id = bench.read("id").unwrap();
+    assert!(is_running(&id));
+    std::fs::remove_dir_all(bench.dir()).unwrap();
+    until_ended(&id).await;
 }

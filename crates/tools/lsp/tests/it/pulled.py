@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 
 quirk = sys.argv[1]
 
@@ -27,6 +28,13 @@ while header := sys.stdin.buffer.readline():
         file = params["textDocument"]
         news = {"uri": file["uri"], "version": file["version"], "diagnostics": found}
         send(method="textDocument/publishDiagnostics", params=news)
+    elif method == "textDocument/diagnostic" and quirk == "still-checking":
+        send(method="$/progress", params={"token": 1, "value": {"kind": "begin"}})
+        send(id=message["id"], result={"kind": "full", "items": [problem(0, "pulled \ud83d")]})
+        time.sleep(0.2)
+        news = {"uri": params["textDocument"]["uri"], "diagnostics": [problem(1, "published")]}
+        send(method="textDocument/publishDiagnostics", params=news)
+        send(method="$/progress", params={"token": 1, "value": {"kind": "end"}})
     elif method == "textDocument/diagnostic" and quirk == "fails":
         send(id=message["id"], error={"code": -32603, "message": "no project"})
     elif method == "textDocument/diagnostic" and quirk != "only-publishes":

@@ -16,9 +16,13 @@ async fn diagnostics(quirk: &str) -> String {
 async fn pulled_and_published_diagnostics_are_each_shown_once() {
     let pulled = "a.c:1:1: error: pulled \u{fffd}";
     let both = format!("{pulled}\na.c:2:1: error: published");
-    for (quirk, expected) in
-        [("none", pulled), ("unannounced", pulled), ("both", &both), ("only-publishes", &both)]
-    {
+    for (quirk, expected) in [
+        ("none", pulled),
+        ("unannounced", pulled),
+        ("both", &both),
+        ("only-publishes", &both),
+        ("still-checking", &both),
+    ] {
         assert_eq!(diagnostics(quirk).await, expected, "{quirk}");
     }
 }

@@ -27,7 +27,6 @@ async fn it_is_found_on_the_path_and_answers_each_operation() {
     let definition = format!("shapes.ts:1:17: {}", SHAPES.trim());
     for (operation, place, expected) in [
         ("goToDefinition", "main.ts:2:40", definition.as_str()),
-        ("hover", "shapes.ts:1:17", "function area(side: number): number"),
         ("documentSymbol", "shapes.ts", "shapes.ts:1:17: function area"),
         ("incomingCalls", "shapes.ts:1:17", "main.ts:2:40: function show"),
         ("outgoingCalls", "main.ts:2:17", "shapes.ts:1:17: function area"),
@@ -50,4 +49,14 @@ async fn pulled_diagnostics_follow_edits_to_other_files() {
     );
     bench.write("shapes.ts", SHAPES).unwrap();
     assert_eq!(ask(&bench, "diagnostics", "main.ts").await, "No problems were found.");
+}
+
+#[tokio::test]
+#[ignore = "needs TypeScript 7"]
+async fn a_hover_keeps_the_type_apart_from_the_documentation() {
+    let bench = project(typescript());
+    bench.write("shapes.ts", format!("/** Squares it. */\n{SHAPES}")).unwrap();
+    let hover = ask(&bench, "hover", "shapes.ts:2:17").await;
+    assert!(hover.contains("function area(side: number): number\n"), "{hover}");
+    assert!(hover.ends_with("\nSquares it."), "{hover}");
 }
