@@ -213,6 +213,7 @@ fn a_formula_that_a_page_holds_twice_is_written_once() {
     }
     check(&[
         (katex, "x2"),
+        (&format!("<span hidden>{}</span>{katex}", math("x^{2}")), "x2"),
         (
             "<mjx-container><mjx-frac atop=true><mjx-num>n</mjx-num><mjx-dbox>k</mjx-container>",
             r"${n \atop k}$",
@@ -248,4 +249,12 @@ fn a_page_with_something_to_say_is_not_empty() {
         ),
         ("<meta http-equiv=refresh content='9;url=/new'>a", "a"),
     ]);
+}
+
+#[test]
+fn a_bar_that_mathjax_draws_in_pieces_is_kept() {
+    let bar = "<mjx-mo><mjx-stretchy-v class=mjx-c7C><mjx-ext><mjx-c></mjx-c></mjx-ext>\
+        <mjx-mark></mjx-mark></mjx-stretchy-v></mjx-mo>";
+    let html = format!("<mjx-container>{bar}<mjx-mi>x</mjx-mi>{bar}</mjx-container>");
+    assert_eq!(markdown(&html), "$|x|$");
 }

@@ -28,7 +28,7 @@ impl Element {
             "mfenced" => &["open", "close", "separators"],
             "menclose" => &["notation"],
             "mjx-frac" => &["atop"],
-            "mjx-c" => &["class"],
+            "mjx-c" | "mjx-stretchy-v" | "mjx-stretchy-h" => &["class"],
             "mglyph" => &["alt"],
             _ => &[],
         };
@@ -125,6 +125,10 @@ pub(super) fn write(mut element: Element, parent: &str) -> String {
         ("mjx-script", [above, below]) => scripts(below, above),
         // Version 3 leaves the character to a style sheet, and names it in a class.
         ("mjx-c", []) => element.attribute("class").and_then(drawn_character).unwrap_or_default(),
+        // A tall bracket or a wide bar is drawn in pieces, and named only as a whole.
+        ("mjx-stretchy-v" | "mjx-stretchy-h", _) => {
+            element.attribute("class").and_then(drawn_character).unwrap_or(all)
+        }
         _ => all,
     }
 }

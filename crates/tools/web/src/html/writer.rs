@@ -81,7 +81,7 @@ impl Writer {
     }
 
     pub(super) fn formula(&mut self, tex: &str) {
-        if !tex.is_empty() {
+        if !tex.is_empty() && self.mode() != Mode::Dropped {
             // Two formulas that touch would make `$$` between them.
             if self.output.ends_with('$') {
                 self.text(" ");
