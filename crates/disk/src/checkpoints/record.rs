@@ -11,7 +11,7 @@ use super::change::Change;
 use super::history::{Hold, MAX_CHANGES};
 use super::stored::{NotWritten, Stored};
 use super::unfinished::{Planned, UnderWay};
-use super::{Checkpoints, Undone};
+use super::{Checkpoints, Undone, room};
 use crate::error::{Error, ErrorKind, Fault};
 use crate::place::Place;
 use crate::{Fingerprint, LockedFile};
@@ -79,6 +79,11 @@ impl<'a> Recorder<'a> {
             created_parents: file.missing_parents(),
         };
         self.add(&path, change);
+        if let Some(bytes) = room::lacking_for(&path, content.len(), self.session.state_dir.path())
+        {
+            // If that is not enough, the write says that the disk is full.
+            lock(&self.checkpoints.history).make_room(bytes);
+        }
         file.replace(content).inspect_err(|error| self.withdraw_last(error))
     }
 

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::Checkpoint;
 use super::history::History;
+use super::stored::BLOCK;
 
 const MAX_STORED_BYTES: u64 = 1 << 30;
 
@@ -26,6 +27,15 @@ pub(super) fn free(changes: &mut [Checkpoint], wanted: u64) -> u64 {
         }
     }
     freed
+}
+
+/// How many bytes a file of this length lacks, if its disk and the state folder's are both that
+/// full, as they are when they are one disk.
+pub(super) fn lacking_for(file: &Path, length: usize, state_dir: &Path) -> Option<u64> {
+    let lacking = |free| (length as u64 + BLOCK).checked_sub(free).filter(|bytes| *bytes > 0);
+    let in_state_dir = lacking(free_bytes(state_dir)?)?;
+    let beside_file = lacking(file.ancestors().find_map(free_bytes)?)?;
+    Some(in_state_dir.min(beside_file))
 }
 
 impl History {

@@ -74,3 +74,20 @@ fn old_content_gives_way_on_a_full_disk_but_not_to_a_file_that_can_never_fit() {
     assert_eq!(checkpoints.undo_to(checkpoints.mark_before("last").unwrap()).refused.len(), 0);
     assert!(text(&small) == version(3, 100 * KIB));
 }
+
+#[test]
+#[ignore = "needs root"]
+fn old_content_gives_way_to_the_edited_file_when_something_else_has_filled_their_disk() {
+    let test = "old_content_gives_way_to_the_edited_file_when_something_else_has_filled_their_disk";
+    let Some(disk) = small_disk(test) else { return };
+    let (session, path) = (session_in(&disk.join("state")), disk.join("a"));
+    for number in 0..20 {
+        change(&session, "call", &path, &version(number, 50 * KIB)).unwrap();
+    }
+    fill(&disk);
+    change(&session, "last", &path, &version(20, 50 * KIB)).unwrap();
+
+    let checkpoints = checkpoints(&session);
+    assert_eq!(checkpoints.undo_to(checkpoints.mark_before("last").unwrap()).refused.len(), 0);
+    assert!(text(&path) == version(19, 50 * KIB));
+}
