@@ -4,15 +4,17 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 /// The tools that have no scene, and why.
-pub(super) const WITHOUT_STEPS: [&str; 4] = [
-    // They change nothing.
+pub(super) const WITHOUT_STEPS: [&str; 5] = [
+    // They change nothing, though a long result is stored as any tool's is.
     "AskUserQuestion CronList CtxInspect Glob Grep ListPeers LSP Read Sleep TaskGet TaskList \
      TaskOutput TerminalCapture WebFetch WebSearch",
     // They change only the session's memory, in one step.
-    "EnterPlanMode ExitPlanMode SendMessage Skill Snip TaskStop TeamCreate TeamDelete TodoWrite",
+    "EnterPlanMode ExitPlanMode Snip SubscribePR TeamCreate TodoWrite",
+    // They start or cancel a command or an agent, and those make the changes.
+    "SendMessage Skill TaskStop TeamDelete",
     // They send one request.
-    "PushNotification RemoteTrigger SubscribePR",
-    // The changes are those of someone else's program.
+    "PushNotification RemoteTrigger",
+    // The changes are those of someone else's program. So are Bash's, but for the `sed -i` below.
     "Monitor PowerShell Repl Terminal WebBrowser",
 ];
 
@@ -60,7 +62,7 @@ pub(super) fn one_file(random: &mut Rng) -> Vec<Scene> {
     vec![
         on("notes.txt", text(random), edit("changed".to_owned())),
         on("notes.txt", text(random), write("notes.txt", "new\n".repeat(random.usize(1..5_000)))),
-        on("notes.txt", text(random), write("new/deep/b", text(random))),
+        on("notes.txt", text(random), write("dir1/deep/b", text(random))),
         // A file with two names is written in place, which differs as it grows or shrinks.
         Scene { hard_link: linked, ..on("notes.txt", text(random), edit("longer".repeat(2_000))) },
         Scene {
@@ -77,14 +79,15 @@ pub(super) fn one_file(random: &mut Rng) -> Vec<Scene> {
 }
 
 pub(super) fn patch(random: &mut Rng) -> Vec<Scene> {
+    // A name that is also a word, such as `changed`, would count as named by nearly any error.
     let mut sections = [
-        "*** Update File: changed\n@@\n-first\n+changed",
-        "*** Update File: old/moved\n*** Move to: new/moved\n@@\n-first\n+moved",
-        "*** Delete File: old/removed",
-        "*** Add File: added/deep/file\n+added",
+        "*** Update File: edit.rs\n@@\n-first\n+changed",
+        "*** Update File: dir1/move.rs\n*** Move to: dir2/move.rs\n@@\n-first\n+moved",
+        "*** Delete File: dir1/delete.rs",
+        "*** Add File: dir3/deep/add.rs\n+added",
     ];
     random.shuffle(&mut sections);
-    let names = ["changed", "old/moved", "old/removed"];
+    let names = ["edit.rs", "dir1/move.rs", "dir1/delete.rs"];
     let patch = format!("*** Begin Patch\n{}\n*** End Patch", sections.join("\n"));
     vec![Scene {
         files: names.map(|name| (name.to_owned(), text(random))).into(),
