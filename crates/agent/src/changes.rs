@@ -1,7 +1,9 @@
 //! Every change to an agent's history, and everyone who must hear of it: the session's tools, the
 //! transcripts, the classifier and the observers.
 
+use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use toolyard_core::{Block, Forgotten, Message, Role, ToolResult};
 use toolyard_disk::Checkpoints;
@@ -15,6 +17,7 @@ use crate::{Agent, AgentEvent};
 
 const INTERRUPTED_CALL: &str =
     "This call was interrupted, and may or may not have run. Check before repeating it.";
+const SNAPSHOT_INTERVAL: Duration = Duration::from_secs(1);
 
 impl Agent {
     pub(crate) fn append(&mut self, message: impl Into<Arc<Message>>) {
@@ -58,6 +61,23 @@ impl Agent {
         let Some(stubs) = self.session.state().extensions.get::<Stubs>() else { return };
         if let Some(messages) = stubs.apply(self.history()) {
             self.rewrite(Cause::Shrunk, messages);
+        }
+    }
+
+    /// Waits for a turn's calls, and meanwhile saves what they change in the session. A turn with a
+    /// sub-agent may take hours, and a kill would otherwise lose the checkpoints of all its edits.
+    pub(crate) async fn save_during<T>(&self, calls: impl Future<Output = T>) -> T {
+        if self.transcripts.is_empty() {
+            return calls.await;
+        }
+        let mut calls = pin!(calls);
+        loop {
+            if let Ok(outcome) = tokio::time::timeout(SNAPSHOT_INTERVAL, &mut calls).await {
+                return outcome;
+            }
+            for transcript in &self.transcripts {
+                transcript.record(|saved| saved.put_snapshot(&self.session));
+            }
         }
     }
 

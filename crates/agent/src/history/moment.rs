@@ -18,6 +18,8 @@ pub(crate) struct Moment {
     pub(crate) mark: u64,
     /// How many earlier changes had not been undone.
     pub(crate) changes: usize,
+    /// Whether `mark` and `changes` are zero only because a snapshot had no checkpoints.
+    lacks_checkpoints: bool,
     /// The saved state of the other extensions, by key.
     pub(crate) extensions: BTreeMap<String, Value>,
 }
@@ -26,6 +28,7 @@ impl Moment {
     pub(crate) fn of(session: &Session) -> Self {
         let mut moment = Self::from_snapshot(session.snapshot());
         // A sub-agent's checkpoints are its parent's, so its snapshot lacks them.
+        moment.lacks_checkpoints = false;
         if let Some(checkpoints) = session.state().extensions.get::<Checkpoints>() {
             (moment.mark, moment.changes) = checkpoints.position();
         }
@@ -37,8 +40,14 @@ impl Moment {
         let (mode, moved_to, mut extensions) = snapshot.into_moment();
         let saved = Checkpoints::SAVED_AS.and_then(|key| extensions.remove(key));
         let checkpoints = saved.and_then(|saved| Checkpoints::restore(&saved).ok());
+        let lacks_checkpoints = checkpoints.is_none();
         let (mark, changes) = checkpoints.unwrap_or_default().position();
-        Self { mode, moved_to, mark, changes, extensions }
+        Self { mode, moved_to, mark, changes, lacks_checkpoints, extensions }
+    }
+
+    /// A sub-agent's snapshot does not say how many changes its parent had made.
+    pub(crate) fn knows_its_mark(&self, session: &Session) -> bool {
+        !self.lacks_checkpoints || session.state().agent.is_none()
     }
 
     /// An extension as it was then.

@@ -140,10 +140,15 @@ impl Agent {
 
 const NOT_RECORDED: &str = "The session's state at that message is not known, so no file, todo list \
     or directory was restored.";
+const MARK_NOT_KNOWN: &str = "No file was restored, because a sub-agent's transcript does not say \
+    which changes came after that message. Rewind its parent instead.";
 const UNDONE_ALREADY: &str =
     "Some changes from before that message had been undone already, and were not made again.";
 
 async fn restore_files(session: &Session, moment: &Moment, rewound: &mut Rewound) {
+    if !moment.knows_its_mark(session) {
+        return rewound.not_restored.push(MARK_NOT_KNOWN.to_owned());
+    }
     let extensions = &session.state().extensions;
     let checkpoints = extensions.get_or_default::<Checkpoints>();
     let mark = moment.mark;

@@ -90,7 +90,8 @@ impl Run<'_> {
         let conversation = Conversation::new(request);
         conversation.set_reply(reply.clone());
         let turn = self.agent.session.resume(suspension, answers);
-        let outcome = self.configure(turn, conversation).await;
+        let turn = self.configure(turn, conversation);
+        let outcome = self.agent.save_during(turn.into_future()).await;
         self.add_results(&reply, &outcome).await
     }
 }

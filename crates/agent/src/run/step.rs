@@ -104,7 +104,7 @@ impl Run<'_> {
         let outcome = if was_stopped || is_refused || is_aborted {
             turn.abort().await
         } else {
-            turn.finish().await
+            self.agent.save_during(turn.finish()).await
         };
         let flow = self.add_results(message, &outcome).await;
 

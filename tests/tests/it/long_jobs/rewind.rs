@@ -1,8 +1,11 @@
 //! Going back.
 
+use std::time::Duration;
+
 use toolyard::agent::Rewind;
 use toolyard::tools::planning::Todos;
 use toolyard::{Role, Verdict};
+use toolyard_core::ChildKind;
 
 use super::*;
 
@@ -102,6 +105,51 @@ async fn the_run_after_a_kill_is_told_which_files_of_a_patch_were_changed() {
     let sent = place.server.last_sent();
     let (changed, unchanged) = sent.split_once("Not changed:").unwrap();
     assert!(changed.contains("work/done") && unchanged.contains("work/missing"), "{sent}");
+}
+
+#[tokio::test]
+async fn what_a_turn_did_long_before_a_kill_is_taken_back_or_reported() {
+    let place = Place::new(Server::new());
+    let (mut agent, transcript) = place.reopen(|session| session).await;
+    let slow = json!({"command": "touch b && sleep 60"});
+    place.server.play([write("made.txt", "x").call("Bash", slow)]);
+    let is_saved = async {
+        while !place.read("../talk.jsonl").contains("toolyard.lasting_calls") {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    };
+    tokio::select! {
+        report = agent.run("Go.").into_future() => panic!("{}", report.end),
+        saved = tokio::time::timeout(Duration::from_secs(30), is_saved) => saved.unwrap(),
+    }
+    // It is not saved again, as after a kill.
+    transcript.close().await.unwrap();
+    agent.session().shutdown().await;
+
+    let (mut agent, _transcript) = place.reopen(|session| session).await;
+    let rewound = agent.rewind(0, Rewind::Everything).await.unwrap();
+    assert_eq!(rewound.restored, [place.path("made.txt")]);
+    assert!(rewound.not_restored[0].contains("1 call of Bash"), "{rewound:?}");
+}
+
+#[tokio::test]
+async fn a_sub_agent_with_a_transcript_never_undoes_its_parents_earlier_changes() {
+    let place = Place::new(Server::new());
+    let mut parent = place.agent();
+    place.work(&mut parent, "First.", [write("parents.txt", "x")]).await;
+    let session = parent.session().child("helper", ChildKind::Plain).build().unwrap();
+    let transcript = Transcript::open(place.path("../child.jsonl")).await.unwrap();
+    let mut child = transcript.attach(Agent::new(session).unwrap());
+
+    place.work(&mut child, "Second.", [write("childs.txt", "x")]).await;
+    let rewound = child.rewind(0, Rewind::Everything).await.unwrap();
+    assert_eq!(rewound.restored, [place.path("childs.txt")]);
+
+    place.work(&mut child, "Third.", talking(20)).await;
+    assert!(place.server.last_sent().contains("GIST-"));
+    let rewound = child.rewind(0, Rewind::Everything).await.unwrap();
+    assert!(place.path("parents.txt").exists() && child.history().is_empty());
+    assert!(rewound.not_restored[0].contains("Rewind its parent"), "{rewound:?}");
 }
 
 #[tokio::test]
