@@ -32,6 +32,9 @@ pub(super) struct History {
     /// The mark of each [`Hold`].
     #[serde(skip)]
     holds: Vec<u64>,
+    /// The old content of files that a failed write has left half written.
+    #[serde(skip)]
+    pub(super) only_copies: Vec<PathBuf>,
 }
 
 /// What is left of the changes that went beyond [`MAX_CHANGES`].

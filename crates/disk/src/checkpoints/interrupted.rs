@@ -82,7 +82,7 @@ impl Checkpoints {
     }
 }
 
-fn records_in(state_dir: &Path) -> Vec<PathBuf> {
+pub(super) fn records_in(state_dir: &Path) -> Vec<PathBuf> {
     let Ok(entries) = state_dir.join(StateDir::UNFINISHED).read_dir() else { return Vec::new() };
     entries.flatten().map(|entry| entry.path()).collect()
 }

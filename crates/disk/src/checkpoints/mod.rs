@@ -2,6 +2,7 @@ mod any_path;
 mod change;
 mod history;
 mod interrupted;
+mod other_sessions;
 mod page;
 mod record;
 mod room;

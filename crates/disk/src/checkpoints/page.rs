@@ -11,6 +11,7 @@ use super::stored::{NotWritten, write_file};
 use super::{Checkpoint, any_path, room};
 use crate::error::{Error, Fault};
 
+pub(super) const NAME_PREFIX: &str = "changes-to-";
 const VERSION: u64 = 1;
 
 /// The file never changes, so what happens to its changes' content is noted here.
@@ -30,7 +31,7 @@ impl Page {
     pub(super) fn write(changes: &[Checkpoint], state_dir: &StateDir) -> Result<Self, NotWritten> {
         let last_mark = changes.last().map_or(0, |last| last.mark);
         let text = json!({ "version": VERSION, "changes": changes }).to_string();
-        let name = format!("changes-to-{last_mark}");
+        let name = format!("{NAME_PREFIX}{last_mark}");
         let file = write_file(state_dir, &name, &[text.as_bytes()])?;
         let room = room::taken_by(changes);
         Ok(Self { file, count: changes.len(), last_mark, room, kept_from: 0 })

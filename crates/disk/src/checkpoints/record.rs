@@ -11,7 +11,7 @@ use super::change::Change;
 use super::history::{Hold, MAX_CHANGES};
 use super::stored::{NotWritten, Stored};
 use super::unfinished::{Planned, UnderWay};
-use super::{Checkpoints, Undone, room};
+use super::{Checkpoints, Undone, other_sessions, room};
 use crate::error::{Error, ErrorKind, Fault};
 use crate::place::Place;
 use crate::{Fingerprint, LockedFile};
@@ -82,7 +82,7 @@ impl<'a> Recorder<'a> {
         if let Some(bytes) = room::lacking_for(&path, content.len(), self.session.state_dir.path())
         {
             // If that is not enough, the write says that the disk is full.
-            lock(&self.checkpoints.history).make_room(bytes);
+            self.make_room(bytes);
         }
         file.replace(content).inspect_err(|error| self.withdraw_last(error))
     }
@@ -129,11 +129,23 @@ impl<'a> Recorder<'a> {
                 Err(failure) => failure,
             };
             let is_full = matches!(cause.kind(), StorageFull | QuotaExceeded);
-            if !is_full || !lock(&self.checkpoints.history).make_room(missing) {
+            if !is_full || !self.make_room(missing) {
                 let folder = self.session.state_dir.path().display();
                 return Err(no_checkpoint(&format!("{folder}: {cause}"), path));
             }
         }
+    }
+
+    fn make_room(&self, wanted: u64) -> bool {
+        let mut history = lock(&self.checkpoints.history);
+        if history.make_room(wanted) {
+            return true;
+        }
+        let stored = history.changes.iter().filter_map(|it| Some(&it.change.stored()?.file));
+        let spared = stored.chain(&history.only_copies).cloned().collect();
+        drop(history);
+        let own_records = usize::from(self.under_way.is_some());
+        other_sessions::make_room(self.session.state_dir.path(), wanted, &spared, own_records)
     }
 
     /// Call it while the file is locked, so that two agents' changes are listed in their order.
@@ -160,6 +172,7 @@ impl<'a> Recorder<'a> {
                  in {}, after the first line.",
                 stored.file.display()
             );
+            lock(&self.checkpoints.history).only_copies.push(stored.file.clone());
             self.half_written = Some(Fault::from(io::Error::other(text)).at(&checkpoint.path));
         }
     }

@@ -45,7 +45,8 @@ impl Stored {
     }
 
     pub(super) fn read(&self, original: &Path) -> Result<Vec<u8>, Error> {
-        if self.size.is_none() {
+        // Another session empties the file if it needs the room.
+        if self.size.is_none() || fs::metadata(&self.file).is_ok_and(|found| found.len() == 0) {
             return Err(Fault::from(ErrorKind::Expired).at(original));
         }
         let read = || -> Result<Vec<u8>, BoxError> {

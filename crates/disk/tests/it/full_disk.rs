@@ -91,3 +91,25 @@ fn old_content_gives_way_to_the_edited_file_when_something_else_has_filled_their
     assert_eq!(checkpoints.undo_to(checkpoints.mark_before("last").unwrap()).refused.len(), 0);
     assert!(text(&path) == version(19, 50 * KIB));
 }
+
+#[test]
+#[ignore = "needs root"]
+fn what_earlier_sessions_left_gives_way_but_not_while_another_call_runs() {
+    let test = "what_earlier_sessions_left_gives_way_but_not_while_another_call_runs";
+    let Some(disk) = small_disk(test) else { return };
+    let folder = Folder::new();
+    let sessions = Vec::from_iter((0..30).map(|_| session_in(&disk)));
+    let path = |number: usize| folder.path.join(number.to_string());
+    for (number, session) in sessions.iter().enumerate() {
+        fs::write(path(number), version(number, 100 * KIB)).unwrap();
+        change(session, "call", &path(number), "new").unwrap();
+    }
+
+    let record = fs::File::create(disk.join("unfinished/running.txt")).unwrap();
+    record.lock().unwrap();
+    let large = folder.file("large", &version(0, 300 * KIB));
+    change(&session_in(&disk), "call", &large, "new").unwrap_err();
+
+    assert_eq!(checkpoints(&sessions[0]).undo_to(0).refused[0].kind(), ErrorKind::Expired);
+    assert_eq!(checkpoints(&sessions[25]).undo_to(0).restored, [path(25)]);
+}
