@@ -61,6 +61,13 @@ impl Git {
         git
     }
 
+    /// A git that looks at this folder of its own, whether or not there are files to go with it.
+    pub(super) fn for_record(&self, git_folder: &Path) -> Self {
+        let mut git = self.clone();
+        git.env.push(("GIT_DIR".into(), git_folder.into()));
+        git
+    }
+
     /// The output as text, without its last line break.
     pub(super) async fn run(&self, directory: &Path, args: &[&str]) -> Result<String, String> {
         let output = self.pipe(directory, args, Vec::new()).await?;

@@ -281,6 +281,59 @@ async fn a_worktree_whose_folder_has_gone_is_made_again_with_its_commits() {
 
 #[tokio::test]
 #[ignore = "needs git"]
+async fn work_that_only_git_has_outlasts_the_folder() {
+    let submodule = "git -c protocol.file.allow=always submodule add -q \"$OLDPWD\" sub; git commit -qm sub; \
+        git -C sub -c user.name=T -c user.email=t@example.com commit -qm mine --allow-empty";
+    let in_submodule =
+        "git --git-dir=.git/worktrees/fix/modules/sub --work-tree=. log -1 --format=%s";
+    let in_file = format!("cat {TREE}/b.txt");
+    for (work, named, shown_by) in [
+        ("echo mine > b.txt; git add b.txt", "staged changes", in_file.as_str()),
+        (submodule, "submodules", in_submodule),
+    ] {
+        let project = committed(project([]));
+        let session = project.permissive();
+        enter(&session).await;
+        sh(&project, &format!("(cd {TREE}; {work}); git clean -qxdff"));
+        has(call(&session, "ExitWorktree", json!({"action": "remove"})).await.text(), named);
+        let told =
+            call(&project.permissive(), "EnterWorktree", json!({"name": "fix"})).await.text();
+        has(&told, named);
+
+        let advised: Vec<_> = told.split('`').collect();
+        sh(&project, &format!("mkdir {TREE}; {}; cd {TREE}; {}", advised[1], advised[3]));
+        enter(&project.permissive()).await;
+        assert_eq!(sh(&project, shown_by), "mine");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs git"]
+async fn a_checkout_that_was_completed_by_hand_is_entered_as_it_is() {
+    let project = committed(project([]));
+    let killed = format!(
+        "git worktree add -q --no-checkout -b toolyard/fix {TREE}; cd {TREE}; touch ../.fix.unfinished"
+    );
+    sh(&project, &format!("{killed}; git reset -q --hard; echo new > a.txt"));
+    let told = call(&project.permissive(), "EnterWorktree", json!({"name": "fix"})).await.text();
+    has(told, "the existing worktree");
+    let state = sh(&project, &format!("cd {TREE}; cat a.txt; ls -A .."));
+    assert_eq!(state, "new\n.gitignore\n.lock\nfix");
+}
+
+#[tokio::test]
+#[ignore = "needs git"]
+async fn an_ignore_file_is_written_only_if_it_is_missing_or_empty() {
+    for made in [": > .gitignore", "echo '*' > .gitignore; chmod a-w .gitignore"] {
+        let project = committed(project([]));
+        sh(&project, &format!("mkdir -p .toolyard/worktrees; cd .toolyard/worktrees; {made}"));
+        assert_can_be_entered_whole(&project).await;
+        assert_eq!(sh(&project, "git status -s"), "");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs git"]
 async fn a_lock_is_respected_and_missing_files_are_pointed_out() {
     let project = committed(project([]));
     let session = project.permissive();

@@ -45,9 +45,9 @@ pub(super) fn prepare(folder: &Path) -> io::Result<()> {
             let _ = fs::remove_dir_all(entry.path());
         }
     }
-    let ignore = LockedFile::open(&folder.join(".gitignore"))?;
-    if ignore.content().is_none_or(<[u8]>::is_empty) {
-        ignore.replace(b"*\n")?;
+    let ignore = folder.join(".gitignore");
+    if !ignore.symlink_metadata().is_ok_and(|found| found.len() > 0) {
+        LockedFile::open(&ignore)?.replace(b"*\n")?;
     }
     create_empty(&folder.join(".lock"))
 }

@@ -1,8 +1,10 @@
 //! What git has on record about a worktree and its branch.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::Repository;
+use toolyard_core::PathAccess;
+
+use super::{Repository, blocking};
 use crate::worktree::Worktree;
 
 /// The reason with which git locks a worktree while it adds it. A kill leaves that lock.
@@ -42,6 +44,26 @@ impl Repository {
             }
         }
         Ok(Some(listed))
+    }
+
+    /// The folder in which git keeps the worktree's index and its submodules' repositories.
+    pub(super) async fn record_of(&self, worktree: &Worktree) -> Result<Option<PathBuf>, String> {
+        let query = ["rev-parse", "--path-format=absolute", "--git-path", "worktrees"];
+        let records = PathBuf::from(self.git.run(&self.home, &query).await?);
+        let own = worktree.path.join(".git");
+        // Its name need not be the worktree's, and the path in it may be relative.
+        let is_its_record = move |record: &PathBuf| {
+            std::fs::read_to_string(record.join("gitdir")).is_ok_and(|path| {
+                let mut named = PathAccess::file(path.trim_end());
+                named.resolve(record, None);
+                named.resolved() == own
+            })
+        };
+        blocking(move || {
+            let entries = records.read_dir().into_iter().flatten().flatten();
+            Ok(entries.map(|entry| entry.path()).find(is_its_record))
+        })
+        .await
     }
 
     /// The last commit of the worktree's own branch, or `None` if there is no such branch.

@@ -33,6 +33,7 @@ impl Repository {
         }
         let start = self.start_of_new_branch().await?;
         let _lock = self.lock_folder(Sharing::Nobody, stop).await?;
+        self.unmark_if_complete(&worktree).await.map_err(failed)?;
         // It may have been unfinished only because somebody else was still making it.
         if let Some(opened) = self.open_sound(&worktree, may_add).await? {
             return Ok(opened);
@@ -69,19 +70,37 @@ impl Repository {
             return Ok(None);
         }
         let worktree = with_cwd(worktree.clone()).await?;
-        // They may have been deleted on purpose, or by a `git worktree remove` that was stopped.
-        let deleted =
-            ["diff-index", "--name-only", "--diff-filter=D", "--ignore-submodules", "HEAD", "--"];
         // This fails on a branch that has no commit yet, where nothing can be missing.
-        let missing = self.git.run(&worktree.path, &deleted).await.unwrap_or_default();
+        let missing = self.count_missing(&worktree).await.unwrap_or(0);
         let mut notes = Vec::new();
-        if !missing.is_empty() {
+        // They may have been deleted on purpose, or by a `git worktree remove` that was stopped.
+        if missing > 0 {
             notes.push(format!(
-                "Files of its last commit are missing from it ({}). Check `git status` before you commit.",
-                missing.lines().count()
+                "Files of its last commit are missing from it ({missing}). Check `git status` before you commit."
             ));
         }
         Ok(Some(Opened { worktree, is_new: false, notes }))
+    }
+
+    /// How many files of its last commit its folder or its index lacks.
+    async fn count_missing(&self, worktree: &Worktree) -> Result<usize, String> {
+        let deleted =
+            ["diff-index", "--name-only", "--diff-filter=D", "--ignore-submodules", "HEAD", "--"];
+        Ok(self.git.run(&worktree.path, &deleted).await?.lines().count())
+    }
+
+    /// Somebody may have finished an abandoned checkout by hand, and be working in it. The caller
+    /// has the folder's lock to itself.
+    async fn unmark_if_complete(&self, worktree: &Worktree) -> Result<(), String> {
+        let marked = worktree.clone();
+        let look = move || {
+            Ok(folder::is_marked_unfinished(&marked) && folder::exists(&marked.path.join(".git")))
+        };
+        if blocking(look).await? && self.count_missing(worktree).await == Ok(0) {
+            let finished = worktree.clone();
+            blocking(move || folder::unmark(&finished)).await?;
+        }
+        Ok(())
     }
 
     /// Whether its checkout was finished, and git in its folder still works on that.
@@ -122,6 +141,12 @@ impl Repository {
         if listed.is_locked {
             return Err(format!(
                 "{path} is missing or unfinished, and is locked; `git worktree unlock` would let it be made again"
+            ));
+        }
+        if let Some(work) = self.work_in_record(worktree).await? {
+            return Err(format!(
+                "{path} is missing or damaged, but still has {work}. To get it back, \
+                 make that folder, run `git worktree repair`, and then in the folder `git checkout-index --all`"
             ));
         }
         if let Some(commit) = &listed.detached_at {

@@ -25,6 +25,8 @@ impl Repository {
         let mut work = Vec::new();
         if has_folder {
             work.extend(self.work_in_folder(worktree).await?);
+        } else {
+            work.extend(self.work_in_record(worktree).await?.map(str::to_owned));
         }
         work.extend(self.unmerged(worktree, &listed).await?);
         if !work.is_empty() {
@@ -72,6 +74,26 @@ impl Repository {
         let top = worktree.path.clone();
         let look = move || Ok(folder::is_filled(&modules) || has_filled_submodule(&top, &staged));
         Ok(blocking(look).await?.then(|| "submodules checked out, which may hold work".to_owned()))
+    }
+
+    /// Work that git keeps outside the worktree's folder, and deletes when it forgets the worktree.
+    pub(super) async fn work_in_record(
+        &self,
+        worktree: &Worktree,
+    ) -> Result<Option<&'static str>, String> {
+        let Some(record) = self.record_of(worktree).await? else { return Ok(None) };
+        let git = self.git.for_record(&record);
+        let look = move || {
+            Ok((folder::is_filled(&record.join("modules")), folder::exists(&record.join("index"))))
+        };
+        let (has_submodules, has_index) = blocking(look).await?;
+        if has_submodules {
+            return Ok(Some("submodules, which may hold work"));
+        }
+        // What the index lacks is no work: that is how an unfinished checkout looks.
+        let staged = ["diff-index", "--cached", "--name-only", "--diff-filter=d", "HEAD", "--"];
+        let has_staged = has_index && !git.run(&self.home, &staged).await?.is_empty();
+        Ok(has_staged.then_some("staged changes"))
     }
 
     /// Ignored files count: nothing else has a copy of a `.env` or of notes.
