@@ -107,7 +107,7 @@ impl Agent {
     pub fn with_model(session: Session, model: Arc<dyn Model>) -> Self {
         // `replace_results` looks for this extension to learn that an agent holds the history.
         session.state().extensions.get_or_default::<Stubs>();
-        session.allow_conversation_access(ConversationAccess::Rewrite);
+        session.set_conversation_access(ConversationAccess::Rewrite);
         let mut context = ContextKeeper::new(&session, model.clone());
         if session.state().agent.is_some()
             && let Some(shared) = session.state().extensions.get::<SharedStrategy>()

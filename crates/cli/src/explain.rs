@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use serde_json::json;
 use toolyard::mcp::McpClient;
-use toolyard::{BoxError, FailureKind, Session};
+use toolyard::{BoxError, ConversationAccess, FailureKind, Session};
 
 use crate::options::{Options, Setup};
 use crate::output::print;
@@ -25,6 +25,8 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(args: &Args) -> Result<ExitCode, BoxError> {
     let work = async |session: &Session, client: &McpClient| {
+        // The call may be one that only `run` can make.
+        session.set_conversation_access(ConversationAccess::Rewrite);
         client.settled_for(&args.tool).await;
         session.pool().disable_deferral();
         let (text, json) = match session.explain(&args.tool, args.input.as_str().into()).await {

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use toolyard::mcp::McpClient;
 use toolyard::registry::Entry;
-use toolyard::{BoxError, Dialect, Session};
+use toolyard::{BoxError, ConversationAccess, Dialect, Session};
 use toolyard_core::support::clip;
 
 use crate::options::{Options, Setup};
@@ -23,6 +23,8 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(args: &Args) -> Result<ExitCode, BoxError> {
     let work = async |session: &Session, client: &McpClient| {
+        // These are the tools of `exec`.
+        session.set_conversation_access(ConversationAccess::Never);
         client.settled().await;
         crate::mcp::defer_only_with_servers(session, client);
         match args.format {

@@ -2,15 +2,14 @@
 
 use toolyard_core::{ChildKind, Extension, Inherit, SessionState};
 
-/// How far tools can reach the conversation. A session has none of these until that is known.
-#[doc(hidden)] // For `toolyard-agent`, `toolyard-mcp` and `toolyard-subagents`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// How far tools can reach the conversation. In a host's own loop a session has neither value,
+/// because its tools are chosen before any turn shows whether it is given the conversation.
+#[doc(hidden)] // For `toolyard-agent`, `toolyard-mcp`, `toolyard-subagents` and the binary.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ConversationAccess {
     /// Another program keeps it.
     Never,
-    /// The host gives it to its turns.
-    Read,
     /// toolyard's own loop keeps it, so tools can replace results too.
     Rewrite,
 }

@@ -11,7 +11,6 @@ use toolyard_core::support::lock;
 use toolyard_core::{Answer, Cancellation, Conversation, ToolCall, TurnValues};
 
 use crate::call::state::Call;
-use crate::conversation_access::ConversationAccess;
 use crate::events::EventSink;
 use crate::nested::Nested;
 use crate::outcome::Outcome;
@@ -122,9 +121,6 @@ impl Turn {
 
     /// Returns the running turn, its calls, and its notices from before a suspension.
     fn begin(self, cascade: Cascade) -> (TurnGuard, Vec<Queued>, Vec<String>) {
-        if self.options.conversation.is_some() {
-            self.session.allow_conversation_access(ConversationAccess::Read);
-        }
         self.session.refresh_pool();
         if self.session.parent.is_none() && self.options.conversation.is_some() {
             lock(&self.session.latest_exchange).clone_from(&self.options.conversation);

@@ -73,7 +73,7 @@ impl Everything {
             .session(|s| s.prompter(RecordingPrompter::always(Answer::allow())))
             .session(|s| s.extension(Questions::new(Absent)));
         let bench = bench.build().unwrap();
-        // The context tools are offered only to a session that has an agent.
+        // Snip is offered only to a session that has an agent.
         drop(toolyard::agent::Agent::new(bench.session().clone()).unwrap());
         Self { bench, url, _server: server, _project: project }
     }

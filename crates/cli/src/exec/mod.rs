@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 use toolyard::mcp::McpClient;
 use toolyard::wire::Protocol;
-use toolyard::{BoxError, Cancellation, Dialect, Forgotten, Session, Stop};
+use toolyard::{BoxError, Cancellation, ConversationAccess, Dialect, Forgotten, Session, Stop};
 
 use self::lines::{Request, refusal};
 use crate::options::{Options, Setup};
@@ -28,6 +28,7 @@ pub(crate) struct Args {
 pub(crate) async fn run(args: &Args) -> Result<ExitCode, BoxError> {
     let signal = signals::listen()?;
     let work = async |session: &Session, client: &McpClient| {
+        session.set_conversation_access(ConversationAccess::Never);
         crate::mcp::defer_only_with_servers(session, client);
         session.pool().expect_dialect(args.dialect);
         args.options.start_schedules(session).await;

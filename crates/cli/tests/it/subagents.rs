@@ -141,3 +141,13 @@ fn tools_that_could_only_fail_are_not_offered() {
         assert!(!names.contains(&tool), "{tool}");
     }
 }
+
+#[test]
+fn exec_has_no_context_tools_but_their_calls_can_be_explained() {
+    let place = Place::new();
+    let inspect = json!([{"type": "tool_use", "id": "a", "name": "CtxInspect", "input": {}}]);
+    let ran = place.exec(&["--enable=context"], &[inspect]);
+    assert!(ran.texts()[0].contains("CtxInspect is not available"), "{ran:?}");
+    let explained = place.run(&["explain", "--enable=context", "Snip", r#"{"call_ids": ["a"]}"#]);
+    assert!(explained.stdout.starts_with("allow"), "{explained:?}");
+}

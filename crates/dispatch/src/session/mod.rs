@@ -257,10 +257,11 @@ impl Session {
         *lock(&self.inner.later_words) = later_words;
     }
 
-    /// Offers the tools that need this much of the conversation.
-    #[doc(hidden)] // For `toolyard-agent`.
-    pub fn allow_conversation_access(&self, access: ConversationAccess) {
-        self.inner.allow_conversation_access(access);
+    /// Decides which of the tools that need the conversation are offered. Call it before the first
+    /// request, so that the definitions stay the same.
+    #[doc(hidden)] // For `toolyard-agent` and the binary.
+    pub fn set_conversation_access(&self, access: ConversationAccess) {
+        self.inner.set_conversation_access(access);
     }
 
     /// What the session's calls share: its id, extensions, inbox, jobs and budget.

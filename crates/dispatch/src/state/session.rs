@@ -77,10 +77,10 @@ impl SessionInner {
         lock(&self.prompter).clone()
     }
 
-    /// Lets in the tools that need this much of the conversation. A fork keeps its parent's tools.
-    pub(crate) fn allow_conversation_access(&self, access: ConversationAccess) {
+    /// A fork is left as it is, since it must keep its parent's tools.
+    pub(crate) fn set_conversation_access(&self, access: ConversationAccess) {
         let is_fork = self.state.agent.as_ref().is_some_and(|agent| agent.kind == ChildKind::Fork);
-        if !is_fork && ConversationAccess::of(&self.state) < Some(access) {
+        if !is_fork && ConversationAccess::of(&self.state) != Some(access) {
             self.state.extensions.insert(access);
             self.pool_is_stale.store(true, Relaxed);
         }

@@ -54,7 +54,7 @@ impl Tool for CtxInspect {
     }
 
     fn is_enabled(&self, session: &SessionState) -> bool {
-        ConversationAccess::of(session) >= Some(ConversationAccess::Read)
+        ConversationAccess::of(session) != Some(ConversationAccess::Never)
     }
 
     fn is_read_only(&self, _: &NoInput) -> bool {

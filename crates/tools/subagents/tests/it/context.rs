@@ -1,5 +1,5 @@
 use serde_json::json;
-use toolyard_core::{Block, Conversation, Message, Mode, ToolCall};
+use toolyard_core::{Block, Conversation, Dialect, Message, Mode, ToolCall};
 use toolyard_test::ScriptedReply;
 
 use crate::support::*;
@@ -47,20 +47,21 @@ async fn a_snip_keeps_the_pair_drops_signed_thinking_and_lets_read_show_the_file
 }
 
 #[tokio::test]
-async fn each_is_offered_once_it_can_work() {
+async fn a_hosts_own_loop_is_offered_ctx_inspect_from_the_start_and_only_an_agent_snip() {
     let project = project([("idle", vec![say("Nothing.")])]);
     let session = project.permissive();
     let offered = || ["CtxInspect", "Snip"].map(|tool| session.pool().get(tool).is_ok());
-    assert_eq!(offered(), [false, false]);
+    let first = session.definitions(Dialect::Anthropic);
+    assert_eq!(offered(), [true, false]);
+    has(call(&session, "CtxInspect", json!({})).await.text(), "does not share the conversation");
 
     delegate(&session, "general-purpose", "idle").await;
     let request = project.request("idle");
     has(tool_names(&request.tools).join(" "), "CtxInspect Edit Read Snip");
-    assert_eq!(offered(), [false, false]);
 
     let turn = session.turn([ToolCall::new("a", "CtxInspect", json!({}))]);
     has(turn.conversation(Conversation::new(request)).await.results()[0].text(), "system prompt");
-    assert_eq!(offered(), [true, false]);
+    assert_eq!(session.definitions(Dialect::Anthropic), first);
 
     let _agent = project.agent(&session);
     assert_eq!(offered(), [true, true]);
