@@ -102,12 +102,16 @@ impl Transcript {
     pub(crate) fn record(&self, change: impl FnOnce(&mut State)) {
         let mut state = lock(&self.state);
         change(&mut state);
+        // One waiting flush takes all new lines. With one for each change, a slow disk would fill
+        // the threads that the tools need.
+        let is_taken_care_of = state.next_flush.as_ref().is_some_and(|task| !task.is_finished());
         // Outside a runtime, the lines wait for the next write.
         if !state.unwritten.is_empty()
+            && !is_taken_care_of
             && let Ok(runtime) = Handle::try_current()
         {
             let transcript = self.clone();
-            runtime.spawn_blocking(move || transcript.flush());
+            state.next_flush = Some(runtime.spawn_blocking(move || transcript.flush()));
         }
     }
 
@@ -159,7 +163,11 @@ impl Transcript {
     fn flush(&self) -> io::Result<()> {
         // Lock the file before taking the lines, so that two flushes cannot write out of order.
         let mut lines = lock(&self.lines);
-        let unwritten = std::mem::take(&mut lock(&self.state).unwritten);
+        let unwritten = {
+            let mut state = lock(&self.state);
+            state.next_flush = None;
+            std::mem::take(&mut state.unwritten)
+        };
         lines.append(&unwritten).map_err(|error| with_path(&error, &self.path, "saved"))
     }
 }
@@ -180,5 +188,36 @@ fn with_path(error: &io::Error, path: &Path, verb: &str) -> io::Error {
 impl std::fmt::Debug for Transcript {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Transcript").field("path", &self.path).finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn a_stalled_disk_leaves_the_tools_their_threads_and_loses_no_line() {
+        let runtime = tokio::runtime::Builder::new_current_thread().max_blocking_threads(2).build();
+        let runtime = runtime.unwrap();
+        let bench = toolyard_test::ToolBench::builder().build().unwrap();
+        let path = bench.root().join("chat.jsonl");
+        let transcript = runtime.block_on(Transcript::open(&path)).unwrap();
+        let _entered = runtime.enter();
+
+        let stalled = lock(&transcript.lines);
+        for _ in 0..100 {
+            transcript.record(|state| state.unwritten.extend(b"line\n"));
+        }
+        let (sender, receiver) = std::sync::mpsc::channel();
+        spawn_blocking(move || sender.send(()));
+        let other_work = receiver.recv_timeout(Duration::from_secs(30));
+        let flush = lock(&transcript.state).next_flush.take().unwrap();
+        drop(stalled);
+
+        other_work.unwrap();
+        runtime.block_on(flush).unwrap().unwrap();
+        assert!(std::fs::read_to_string(path).unwrap().ends_with(&"line\n".repeat(100)));
     }
 }

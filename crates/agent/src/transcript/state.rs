@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
+use tokio::task::JoinHandle;
 use toolyard_core::support::delta::{Delta, LastSeen};
 use toolyard_core::{Message, Secrets};
 use toolyard_dispatch::{Session, Snapshot};
@@ -38,6 +39,8 @@ pub(crate) struct State {
     steering: Option<Steering>,
     /// The lines that have not been handed to the file yet.
     pub(super) unwritten: Vec<u8>,
+    /// The task that will take them.
+    pub(super) next_flush: Option<JoinHandle<io::Result<()>>>,
 }
 
 impl State {
