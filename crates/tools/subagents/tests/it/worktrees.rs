@@ -274,3 +274,79 @@ async fn a_deny_rule_with_an_absolute_path_binds_the_copy_in_a_worktree() {
         has(text, "Public.");
     }
 }
+
+/// The answers of six sessions, which each enter a new worktree at once and then remove it.
+async fn come_and_go_at_once(session: impl Fn(usize) -> Session) -> Vec<String> {
+    let visit = async |session: Session| {
+        let entered = call(&session, "EnterWorktree", json!({})).await;
+        if entered.is_error() { entered.text() } else { remove(&session, false).await }
+    };
+    futures_util::future::join_all((0..6).map(|number| visit(session(number)))).await
+}
+
+#[tokio::test]
+#[ignore = "needs git"]
+async fn a_repositorys_first_worktrees_can_be_made_at_once() {
+    let project = committed(project([]));
+    for _ in 0..10 {
+        for answer in come_and_go_at_once(|_| project.permissive()).await {
+            has(answer, "are removed");
+        }
+        sh(&project, "rm -r .toolyard");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs git"]
+async fn sessions_take_turns_with_the_commands_that_read_every_worktree() {
+    // Git itself fails only now and then when these overlap. This one always does.
+    let git = r#"#!/bin/sh
+PATH=${PATH#*:}
+case $1 in worktree|branch) ;; *) exec git "$@" ;; esac
+mkdir ~/busy || exit
+sleep 0.02; git "$@"; status=$?
+rmdir ~/busy; exit $status
+"#;
+    let project = committed(project([]));
+    let env = project.with_program("git", git);
+    // Half of them are in another checkout of the repository.
+    sh(&project, "git worktree add -q --detach ../other");
+    let session = |number| {
+        let builder = project.builder(|it| it.mode(Mode::AcceptEdits).enable("worktrees"));
+        let builder = builder.cwd(project.dir.with_file_name(["work", "other"][number % 2]));
+        builder.env_policy(env.clone()).build().unwrap()
+    };
+    for answer in come_and_go_at_once(session).await {
+        has(answer, "are removed");
+    }
+    assert_eq!(branches(&project), "main");
+}
+
+#[tokio::test]
+#[ignore = "needs git"]
+async fn a_call_that_is_stopped_while_it_waits_for_its_turn_leaves_nothing() {
+    // The first command that takes a turn keeps it until `~/go` exists.
+    let git = r#"#!/bin/sh
+PATH=${PATH#*:}
+if [ $1 = worktree ]; then : > ~/reached; until [ -e ~/go ]; do sleep 0.01; done; fi
+exec git "$@"
+"#;
+    let project = committed(project([]));
+    let holder = project.builder(|it| it.mode(Mode::AcceptEdits).enable("worktrees"));
+    let holder = holder.env_policy(project.with_program("git", git)).build().unwrap();
+    let waiter = project.permissive();
+    let stopped = async {
+        until(|| project.has("../home/reached")).await;
+        let cancel = async {
+            until(|| project.has(".toolyard/worktrees/.lock")).await;
+            tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+            waiter.cancel_turns();
+        };
+        let (result, ()) = tokio::join!(call(&waiter, "EnterWorktree", json!({})), cancel);
+        has(result.text(), "stopped before it finished");
+        assert_eq!(sh(&project, "ls -A .toolyard/worktrees"), ".gitignore\n.lock");
+        project.write("../home/go", "");
+    };
+    tokio::join!(enter(&holder), stopped);
+    assert_eq!(branches(&project), "main\ntoolyard/fix");
+}

@@ -1,17 +1,15 @@
 //! Making a worktree, whole or not at all.
 
 use std::path::Path;
-use std::time::Duration;
 
 use toolyard_core::support::random_id;
 use toolyard_core::{Cancellation, ToolError};
 
-use super::folder::{self, FolderLock, Sharing};
+use super::folder::{self, FolderLock, LOCK_POLL, Sharing};
 use super::remove::Branch;
+use super::turn::Turn;
 use super::{Repository, blocking, failed};
 use crate::worktree::{Worktree, git};
-
-const LOCK_POLL: Duration = Duration::from_millis(20);
 
 impl Repository {
     /// Makes a worktree with a new name, which starts like `topic`.
@@ -40,9 +38,9 @@ impl Repository {
         sharing: Sharing,
         stop: &Cancellation,
     ) -> Result<FolderLock, ToolError> {
-        let path = self.folder();
-        blocking(move || folder::prepare(&path)).await.map_err(failed)?;
         let waiting = async {
+            let path = self.folder();
+            blocking(move || folder::prepare(&path)).await?;
             loop {
                 let path = self.folder();
                 if let Some(lock) = blocking(move || folder::try_lock(&path, sharing)).await? {
@@ -66,6 +64,8 @@ impl Repository {
         start: Option<&str>,
         stop: &Cancellation,
     ) -> Result<(), ToolError> {
+        // First, so that a call which is stopped while it waits has nothing to take back.
+        let turn = stop.run(self.take_turn()).await.ok_or_else(ToolError::cancelled)?;
         let marked = worktree.clone();
         let marking = blocking(move || {
             if folder::exists(&marked.path) {
@@ -75,7 +75,7 @@ impl Repository {
             folder::mark_unfinished(&marked)
         });
         marking.await.map_err(failed)?;
-        let Err(why) = self.check_out(worktree, start, stop).await else { return Ok(()) };
+        let Err(why) = self.check_out(worktree, start, turn, stop).await else { return Ok(()) };
 
         // Nobody has been in it, so it holds no work. A branch that was there before may.
         let branch = if start.is_some() { Branch::Delete } else { Branch::Keep };
@@ -94,6 +94,7 @@ impl Repository {
         &self,
         worktree: &Worktree,
         start: Option<&str>,
+        turn: Turn,
         stop: &Cancellation,
     ) -> Result<(), String> {
         let path = self.relative(worktree);
@@ -102,7 +103,6 @@ impl Repository {
             Some(start) => add.extend(["-b", &worktree.branch, &path, start]),
             None => add.extend([path.as_str(), &worktree.branch]),
         }
-        let turn = self.turns.0.lock().await;
         self.git.run_until(stop, &self.home, &add).await?;
         drop(turn);
         // Apart, so that the filters which are turned off are those that apply in there.

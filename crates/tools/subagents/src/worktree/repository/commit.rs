@@ -38,9 +38,7 @@ impl Repository {
     /// Sets the description that `git branch --edit-description` and `git request-pull` use.
     pub(crate) async fn describe(&self, worktree: &Worktree, text: &str) -> Result<(), String> {
         let key = format!("branch.{}.description", worktree.branch);
-        let _turn = self.turns.0.lock().await;
-        self.git
-            .run(&self.home, &["config", "--local", "--", &key, &text.replace('\0', "")])
+        self.run_in_turn(&["config", "--local", "--", &key, &text.replace('\0', "")])
             .await
             .map(drop)
     }

@@ -10,6 +10,7 @@
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use toolyard_core::support::random_id;
 use toolyard_disk::LockedFile;
@@ -17,6 +18,7 @@ use toolyard_disk::LockedFile;
 use crate::worktree::Worktree;
 
 pub(super) const REMOVED: &str = ".removed-";
+pub(super) const LOCK_POLL: Duration = Duration::from_millis(20);
 
 /// Who else may hold the lock meanwhile.
 #[derive(Clone, Copy)]
@@ -26,8 +28,23 @@ pub(super) enum Sharing {
     Nobody,
 }
 
-/// The lock on `.lock`.
+/// The system's lock on a folder, or on the `.lock` that stands for one.
 pub(super) struct FolderLock(File);
+
+impl FolderLock {
+    /// `None` if the lock is taken.
+    pub(super) fn try_on(file: File, sharing: Sharing) -> Option<Self> {
+        let attempt = match sharing {
+            Sharing::OtherMakers => file.try_lock_shared(),
+            Sharing::Nobody => file.try_lock(),
+        };
+        match attempt {
+            Err(TryLockError::WouldBlock) => None,
+            // Worktrees must still work on a file system that has no locks.
+            Ok(()) | Err(TryLockError::Error(_)) => Some(Self(file)),
+        }
+    }
+}
 
 impl Drop for FolderLock {
     fn drop(&mut self) {
@@ -46,24 +63,20 @@ pub(super) fn prepare(folder: &Path) -> io::Result<()> {
         }
     }
     let ignore = folder.join(".gitignore");
-    if !ignore.symlink_metadata().is_ok_and(|found| found.len() > 0) {
-        LockedFile::open(&ignore)?.replace(b"*\n")?;
+    let is_written = || ignore.symlink_metadata().is_ok_and(|found| found.len() > 0);
+    if !is_written()
+        && let Err(error) = LockedFile::open(&ignore).and_then(|file| file.replace(b"*\n"))
+        // Somebody else may have been quicker.
+        && !is_written()
+    {
+        return Err(error.into());
     }
     create_empty(&folder.join(".lock"))
 }
 
 /// `None` if the lock is taken.
 pub(super) fn try_lock(folder: &Path, sharing: Sharing) -> io::Result<Option<FolderLock>> {
-    let file = toolyard_disk::open_regular(&folder.join(".lock"))?;
-    let attempt = match sharing {
-        Sharing::OtherMakers => file.try_lock_shared(),
-        Sharing::Nobody => file.try_lock(),
-    };
-    match attempt {
-        Err(TryLockError::WouldBlock) => Ok(None),
-        // Worktrees must still work on a file system that has no locks.
-        Ok(()) | Err(TryLockError::Error(_)) => Ok(Some(FolderLock(file))),
-    }
+    Ok(FolderLock::try_on(toolyard_disk::open_regular(&folder.join(".lock"))?, sharing))
 }
 
 pub(super) fn mark_unfinished(worktree: &Worktree) -> io::Result<()> {

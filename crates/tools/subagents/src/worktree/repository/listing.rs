@@ -21,9 +21,7 @@ pub(super) struct Listed {
 
 impl Repository {
     pub(super) async fn listed(&self, worktree: &Worktree) -> Result<Option<Listed>, String> {
-        let turn = self.turns.0.lock().await;
-        let list = self.git.run(&self.home, &["worktree", "list", "--porcelain"]).await?;
-        drop(turn);
+        let list = self.run_in_turn(&["worktree", "list", "--porcelain"]).await?;
         let is_its_heading = |line: &str| {
             line.strip_prefix("worktree ").is_some_and(|path| Path::new(path) == worktree.path)
         };
@@ -48,8 +46,7 @@ impl Repository {
 
     /// The folder in which git keeps the worktree's index and its submodules' repositories.
     pub(super) async fn record_of(&self, worktree: &Worktree) -> Result<Option<PathBuf>, String> {
-        let query = ["rev-parse", "--path-format=absolute", "--git-path", "worktrees"];
-        let records = PathBuf::from(self.git.run(&self.home, &query).await?);
+        let records = self.git_folder.join("worktrees");
         let own = worktree.path.join(".git");
         // Its name need not be the worktree's, and the path in it may be relative.
         let is_its_record = move |record: &PathBuf| {

@@ -7,12 +7,13 @@ mod folder;
 mod listing;
 pub(super) mod open;
 pub(super) mod remove;
+mod turn;
 mod work;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use toolyard_core::{Access, ChildKind, Context, Extension, Inherit, PathAccess, ToolError};
+use toolyard_core::{Access, Cancellation, Context, PathAccess, ToolError};
 
 use super::Worktree;
 use super::git::Git;
@@ -20,16 +21,6 @@ use crate::Subagents;
 
 const FOLDER: &str = ".toolyard/worktrees";
 const BRANCH_PREFIX: &str = "toolyard/";
-
-/// Git fails if it meets a worktree that is half made or half removed, so agents take turns.
-#[derive(Debug, Default)]
-struct Turns(tokio::sync::Mutex<()>);
-
-impl Extension for Turns {
-    fn inherit(_: ChildKind) -> Inherit {
-        Inherit::Shared
-    }
-}
 
 /// The repository that a call's directory is in.
 #[derive(Debug, Clone)]
@@ -41,7 +32,9 @@ pub(crate) struct Repository {
     home: PathBuf,
     /// The call's directory, within its checkout.
     subfolder: PathBuf,
-    turns: Arc<Turns>,
+    /// Git's own folder, which all checkouts share.
+    git_folder: PathBuf,
+    queue: Arc<turn::Queue>,
 }
 
 fn failed(why: impl std::fmt::Display) -> ToolError {
@@ -99,7 +92,8 @@ impl Repository {
             }
             let checkout = checkout.clone();
             let subfolder = subfolder.to_owned();
-            Ok(Self { git, checkout, home, subfolder, turns: cx.extension() })
+            let git_folder = common.clone();
+            Ok(Self { git, checkout, home, subfolder, git_folder, queue: cx.extension() })
         })
         .await
     }
@@ -151,6 +145,14 @@ fn leads_elsewhere(git_folder: &Path) -> bool {
     ];
     git_folder.join("objects/info/alternates").exists()
         || written.iter().any(|name| git_folder.join(name).is_symlink())
+}
+
+/// Runs a step, or drops it when the signal comes.
+async fn unless<T>(
+    stop: &Cancellation,
+    step: impl Future<Output = Result<T, String>>,
+) -> Result<T, String> {
+    stop.run(step).await.unwrap_or_else(|| Err("the call was stopped".to_owned()))
 }
 
 async fn blocking<T: Send + 'static>(

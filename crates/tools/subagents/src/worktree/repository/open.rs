@@ -8,7 +8,7 @@ use toolyard_core::{Cancellation, ToolError};
 use super::add::with_cwd;
 use super::folder::{self, Sharing};
 use super::remove::Branch;
-use super::{Repository, blocking, failed};
+use super::{Repository, blocking, failed, unless};
 use crate::worktree::Worktree;
 
 /// A worktree that is ready to work in.
@@ -28,14 +28,14 @@ impl Repository {
         stop: &Cancellation,
     ) -> Result<Opened, ToolError> {
         let worktree = self.named(name);
-        if let Some(opened) = self.open_sound(&worktree, may_add).await? {
+        if let Some(opened) = self.open_sound(&worktree, may_add, stop).await? {
             return Ok(opened);
         }
         let start = self.start_of_new_branch().await?;
         let _lock = self.lock_folder(Sharing::Nobody, stop).await?;
         self.unmark_if_complete(&worktree).await.map_err(failed)?;
         // It may have been unfinished only because somebody else was still making it.
-        if let Some(opened) = self.open_sound(&worktree, may_add).await? {
+        if let Some(opened) = self.open_sound(&worktree, may_add, stop).await? {
             return Ok(opened);
         }
 
@@ -61,8 +61,10 @@ impl Repository {
         &self,
         worktree: &Worktree,
         may_add: bool,
+        stop: &Cancellation,
     ) -> Result<Option<Opened>, ToolError> {
-        let is_listed = self.listed(worktree).await.map_err(failed)?.is_some();
+        let listed = stop.run(self.listed(worktree)).await.ok_or_else(ToolError::cancelled)?;
+        let is_listed = listed.map_err(failed)?.is_some();
         if !is_listed && !may_add {
             return Err(failed(format!("there is none at {}", worktree.path.display())));
         }
@@ -128,7 +130,7 @@ impl Repository {
         notes: &mut Vec<String>,
         stop: &Cancellation,
     ) -> Result<(), String> {
-        let listed = self.listed(worktree).await?;
+        let listed = unless(stop, self.listed(worktree)).await?;
         let looked_at = worktree.clone();
         let look =
             move || Ok((folder::exists(&looked_at.path), folder::is_marked_unfinished(&looked_at)));
@@ -151,7 +153,7 @@ impl Repository {
         }
         if let Some(commit) = &listed.detached_at {
             let branch = format!("{}-{commit:.8}", worktree.branch);
-            self.git.run(&self.home, &["branch", "--force", &branch, commit]).await?;
+            unless(stop, self.run_in_turn(&["branch", "--force", &branch, commit])).await?;
             notes.push(format!("It was on no branch, so its commits are kept on {branch}."));
         }
         // If that cannot be found out, the files are kept.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use toolyard_core::Cancellation;
 
-use super::{Repository, blocking, folder};
+use super::{Repository, blocking, folder, unless};
 use crate::worktree::Worktree;
 
 /// How long tidying goes on after a signal to stop. A stopped call has ten seconds to answer.
@@ -54,15 +54,15 @@ impl Repository {
                     Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
                     deleted => deleted,
                 });
-                if let Err(why) = before(&deadline, deleting).await {
+                if let Err(why) = unless(&deadline, deleting).await {
                     left.push(format!("Some of its files are left in {place} ({why})."));
                 }
             }
-            if let Err(why) = before(&deadline, self.unlist(worktree)).await {
+            if let Err(why) = unless(&deadline, self.unlist(worktree)).await {
                 left.push(format!("`git worktree list` still shows it ({why})."));
             }
             if branch == Branch::Delete
-                && let Err(why) = before(&deadline, self.delete_branch(worktree)).await
+                && let Err(why) = unless(&deadline, self.delete_branch(worktree)).await
             {
                 left.push(format!("The branch {} is left ({why}).", worktree.branch));
             }
@@ -83,7 +83,7 @@ impl Repository {
     /// Makes git forget a worktree whose folder is gone.
     async fn unlist(&self, worktree: &Worktree) -> Result<(), String> {
         if self.listed(worktree).await?.is_some() {
-            let _turn = self.turns.0.lock().await;
+            let _turn = self.take_turn().await;
             let looked_at = worktree.path.clone();
             if blocking(move || Ok(folder::exists(&looked_at))).await? {
                 return Err("somebody has made it again".to_owned());
@@ -97,18 +97,10 @@ impl Repository {
     }
 
     async fn delete_branch(&self, worktree: &Worktree) -> Result<(), String> {
-        let _turn = self.turns.0.lock().await;
         // It may have been renamed.
         if self.branch_tip(worktree).await?.is_some() {
-            self.git.run(&self.home, &["branch", "--quiet", "-D", &worktree.branch]).await?;
+            self.run_in_turn(&["branch", "--quiet", "-D", &worktree.branch]).await?;
         }
         Ok(())
     }
-}
-
-async fn before(
-    deadline: &Cancellation,
-    step: impl Future<Output = Result<(), String>>,
-) -> Result<(), String> {
-    deadline.run(step).await.unwrap_or_else(|| Err("the call was stopped".to_owned()))
 }
