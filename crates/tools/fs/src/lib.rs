@@ -27,7 +27,6 @@ mod edit;
 mod notebook;
 mod patch;
 mod read;
-mod spelling;
 mod stand_ins;
 mod target;
 mod text;

@@ -5,12 +5,11 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use toolyard_core::support::names::escaped;
-use toolyard_core::{Access, Context, PathAccess, ToolError, Verdict};
+use toolyard_core::support::names::{as_stored, escaped, is_spelt_as, may_be_named};
+use toolyard_core::{Access, Context, PathAccess, ToolError};
 use toolyard_disk::{ErrorKind, MAX_FILE_BYTES, open_regular};
 use unicode_normalization::UnicodeNormalization;
 
-use crate::spelling;
 use crate::text::straighten;
 
 /// How many names of one folder are compared in search of a look-alike.
@@ -34,7 +33,7 @@ pub(crate) fn approved<'a>(given: &str, cx: &'a Context) -> Result<&'a Path, Too
     cx.approved_path(given).or_else(|undeclared| {
         let absolute = cx.absolute(given);
         let mut declared = cx.accesses().iter().filter_map(Access::path);
-        let respelt = declared.find(|path| spelling::is_spelt_as(path.given(), &absolute));
+        let respelt = declared.find(|path| is_spelt_as(path.given(), &absolute));
         respelt.map(PathAccess::resolved).ok_or(undeclared)
     })
 }
@@ -46,7 +45,7 @@ fn locate(given: &str, last_link: LastLink, cx: &Context) -> Result<PathAccess, 
             "The path is empty or has a NUL character in it. Name a file.",
         ));
     }
-    let mut path = PathAccess::file(with_real_names(given, cx)?);
+    let mut path = PathAccess::file(as_stored(Path::new(given), cx)?);
     if last_link == LastLink::Itself {
         path = path.link_itself();
     }
@@ -59,19 +58,6 @@ fn locate(given: &str, last_link: LastLink, cx: &Context) -> Result<PathAccess, 
     Ok(path)
 }
 
-/// Rules must judge the file that will be opened, so its real name is what a call declares.
-fn with_real_names(given: &str, cx: &Context) -> Result<PathBuf, ToolError> {
-    match spelling::real_names(&cx.absolute(given)) {
-        Ok(real) => Ok(real.unwrap_or_else(|| given.into())),
-        // The rule's refusal comes later, and tells nothing about the folder.
-        Err(spelling::Ambiguous) if !may_be_named(Path::new(given), cx) => Ok(given.into()),
-        Err(spelling::Ambiguous) => Err(ToolError::invalid(format!(
-            "More than one file is shown as {given}, because some names are not plain UTF-8. Give \
-             the name as Glob shows it. If Glob shows it twice, rename one file with the shell."
-        ))),
-    }
-}
-
 /// [`locate`], for a path that must not be spelt as a folder's.
 pub(crate) fn locate_file(
     given: &str,
@@ -81,6 +67,25 @@ pub(crate) fn locate_file(
     let path = locate(given, last_link, cx)?;
     refuse_folder_name(given)?;
     Ok(path)
+}
+
+/// Where a move takes the file `from`; `None` if that is where it is.
+pub(crate) fn locate_destination(
+    given: &str,
+    from_given: &str,
+    from: &PathAccess,
+    cx: &Context,
+) -> Result<Option<PathAccess>, ToolError> {
+    let mut to = locate_file(given, LastLink::Itself, cx)?;
+    // A move to another spelling of the file's own name is meant to give it that spelling.
+    if to.resolved() == from.resolved()
+        && let Some(name) = Path::new(given).file_name()
+        && Some(name) != Path::new(from_given).file_name()
+    {
+        to = PathAccess::file(to.given().with_file_name(name)).link_itself();
+        to.resolve_in(cx);
+    }
+    Ok(Some(to).filter(|to| to.resolved() != from.resolved()))
 }
 
 pub(crate) fn refuse_folder_name(given: &str) -> Result<(), ToolError> {
@@ -151,12 +156,6 @@ pub(crate) fn missing(path: &Path, cx: &Context) -> String {
         }
     };
     format!("{} does not exist. {advice}", path.display())
-}
-
-fn may_be_named(path: &Path, cx: &Context) -> bool {
-    let mut access = PathAccess::file(path);
-    access.resolve_in(cx);
-    cx.policy().check(&Access::Read(access)) != Verdict::Deny
 }
 
 fn look_alike(path: &Path) -> Option<PathBuf> {

@@ -1,13 +1,9 @@
 //! Matches file names as a person reads them: by character, and in either Unicode form.
-//!
-//! `é` can be stored as one code point (NFC) or as `e` and an accent (NFD). The two look the same,
-//! and names that come from macOS often have the second form.
 
-use std::path::{MAIN_SEPARATOR, Path, PathBuf};
+use std::path::{MAIN_SEPARATOR, Path};
 
 use globset::GlobBuilder;
 use regex::{Regex, RegexBuilder};
-use toolyard_core::Context;
 use unicode_normalization::UnicodeNormalization;
 
 /// Globs of which a path has to match one.
@@ -76,31 +72,4 @@ fn expression(glob: &str) -> Result<String, String> {
     }
     bytes.extend(rest.bytes());
     String::from_utf8(bytes).map_err(|error| error.to_string())
-}
-
-/// A name as it is written, and then in each form that differs.
-pub(crate) fn spellings(name: &str) -> Vec<String> {
-    let mut spellings = vec![name.to_owned()];
-    for form in [name.nfc().collect(), name.nfd().collect()] {
-        if !spellings.contains(&form) {
-            spellings.push(form);
-        }
-    }
-    spellings
-}
-
-/// The path with each name in a form that exists. Blocks on the file system.
-pub(crate) fn as_stored(given: &Path, cx: &Context) -> PathBuf {
-    let Some(text) = given.to_str().filter(|text| !text.is_ascii()) else {
-        return given.to_owned();
-    };
-    let mut stored = PathBuf::new();
-    for name in Path::new(text) {
-        let exists = |form: &String| cx.absolute(stored.join(form)).symlink_metadata().is_ok();
-        match spellings(&name.to_string_lossy()).into_iter().find(exists) {
-            Some(form) => stored.push(form),
-            None => stored.push(name),
-        }
-    }
-    stored
 }

@@ -42,8 +42,8 @@ pub(super) fn resolve(
             }
             Section::Update { path, move_to, hunks } => {
                 let from = name(&path)?;
-                let to = move_to.as_deref().map(name).transpose()?;
-                let to = to.filter(|to| to.resolved() != from.resolved());
+                let to = move_to.map(|to| target::locate_destination(&to, &path, &from, cx));
+                let to = to.transpose()?.flatten();
                 let from = if to.is_some() { from } else { file(&path)? };
                 declared.add(Access::Read(from.clone()));
                 if to.is_some() {

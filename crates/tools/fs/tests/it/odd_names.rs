@@ -1,4 +1,4 @@
-//! Names that are not UTF-8, or have a line break, as Glob shows them.
+//! Names that are not UTF-8, have a line break, or are stored in the other Unicode form.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -39,6 +39,29 @@ async fn such_a_file_is_read_and_changed_under_its_shown_name() {
 }
 
 #[tokio::test]
+async fn a_name_in_the_other_unicode_form_is_the_same_file_unless_both_exist() {
+    for (stored, typed) in [("e\u{301}", "\u{e9}"), ("\u{e9}", "e\u{301}")] {
+        let project = Project::new();
+        let (real, given) = (format!("{stored}/{stored}"), format!("{typed}/{typed}"));
+        project.file(&real, "one\n");
+        assert_has(&project.write(&given, "").await.unwrap_err(), &["Read"]);
+        assert_eq!(project.read(&given, json!({})).await.unwrap(), "     1\tone");
+        project.edit(&given, "one", "two").await.unwrap();
+        assert_eq!(project.bytes(&real), b"two\n");
+        assert!(!project.path(typed).exists());
+
+        let patch = format!(
+            "*** Begin Patch\n*** Update File: {real}\n*** Move to: {given}\n*** End Patch"
+        );
+        project.call("ApplyPatch", json!({"patch": patch})).await.unwrap();
+        assert!(!project.path(&real).exists());
+        project.file(&real, "twin\n");
+        assert_eq!(project.read(&given, json!({})).await.unwrap(), "     1\ttwo");
+        assert_eq!(project.read(&real, json!({})).await.unwrap(), "     1\ttwin");
+    }
+}
+
+#[tokio::test]
 async fn a_name_that_stands_for_two_files_is_refused() {
     let project = Project::new();
     for real in [&b"a\xe9"[..], b"a\xe8", br"a\xE9"] {
@@ -58,7 +81,8 @@ async fn rules_judge_the_real_file() {
     project.0.write(name(b"private/k\xe9"), "hidden").unwrap();
     std::os::unix::fs::symlink(name(b"private/k\xe9"), project.0.dir().join(name(b"l\xe9")))
         .unwrap();
-    for shown in [r"private/k\xE9", r"l\xE9", "l\u{fffd}"] {
+    std::os::unix::fs::symlink(name(b"private/k\xe9"), project.path("e\u{301}")).unwrap();
+    for shown in [r"private/k\xE9", r"l\xE9", "l\u{fffd}", "\u{e9}"] {
         assert_has(&project.read(shown, json!({})).await.unwrap_err(), &["denied"]);
     }
 }

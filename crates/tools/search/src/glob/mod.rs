@@ -8,12 +8,13 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
+use toolyard_core::support::names::as_stored;
 use toolyard_core::{Context, Prepared, Reply, Tool, ToolError, async_trait};
 
 use self::pattern::Pattern;
 use crate::files::Files;
 use crate::found::Style;
-use crate::names::{Globs, as_stored};
+use crate::names::Globs;
 use crate::page::Page;
 use crate::root::Root;
 use crate::tally::Counter;
@@ -110,7 +111,7 @@ impl Tool for Glob {
         let input = input.clone();
         cx.blocking(move |cx| {
             let mut pattern = input.parse()?;
-            pattern.base = as_stored(&pattern.base, cx);
+            pattern.base = as_stored(&pattern.base, cx)?;
             Ok(Root::declare(&pattern.base).with_payload(pattern))
         })
         .await

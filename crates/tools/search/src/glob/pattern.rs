@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use toolyard_core::ToolError;
+use toolyard_core::support::names::forms;
 
-use crate::names::{Globs, spellings};
+use crate::names::Globs;
 use crate::walk::Reach;
 
 const SPECIAL: [char; 5] = ['*', '?', '[', '{', '\\'];
@@ -74,6 +75,6 @@ fn reach(rest: &str) -> Reach {
     let literal = |name: &&str| !matches!(*name, "" | ".") && !name.contains(SPECIAL);
     Reach {
         depth: (!rest.contains("**")).then(|| rest.split('/').count()),
-        named: names.filter(literal).flat_map(spellings).collect(),
+        named: names.filter(literal).flat_map(forms).collect(),
     }
 }

@@ -14,13 +14,13 @@ use std::time::Duration;
 
 use grep_regex::RegexMatcher;
 use serde_json::Value;
+use toolyard_core::support::names::as_stored;
 use toolyard_core::{Context, Prepared, Reply, Tool, ToolError, async_trait};
 
 use self::filter::Filter;
 use self::search::Search;
 use crate::SearchOutput;
 use crate::found::Style;
-use crate::names::as_stored;
 use crate::root::Root;
 use crate::walk::Settings;
 
@@ -91,7 +91,7 @@ impl Tool for Grep {
     async fn prepare(&self, input: &GrepInput, cx: &Context) -> Result<Prepared, ToolError> {
         let input = input.clone();
         cx.blocking(move |cx| {
-            let root = as_stored(&input.root(), cx);
+            let root = as_stored(&input.root(), cx)?;
             let matcher = regex::compile(&input)?;
             let filter = Filter::new(&input)?;
             Ok(Root::declare(&root).with_payload(Plan { root, matcher, filter }))

@@ -32,6 +32,22 @@ fn a_backslash_in_a_name_is_not_an_escape() {
     assert_eq!(project.glob(r"\\xc?"), r"\xc3");
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_path_that_is_not_utf8_is_taken_as_it_is_shown() {
+    use std::os::unix::ffi::OsStrExt;
+
+    let project = Project::of(&["other"]);
+    let folder = project.path(std::ffi::OsStr::from_bytes(b"caf\xe9"));
+    std::fs::create_dir(&folder).unwrap();
+    std::fs::write(folder.join("a"), "x").unwrap();
+    for path in [r"caf\xE9", "caf\u{fffd}"] {
+        assert_eq!(project.grep(json!({"pattern": "x", "path": path})), r"caf\xE9/a");
+        let listed = project.call_with(tools(), "Glob", json!({"pattern": "*", "path": path}));
+        assert_eq!(listed.text(), r"caf\xE9/a");
+    }
+}
+
 #[test]
 fn a_name_is_found_in_either_form() {
     for (stored, typed) in [(DECOMPOSED, COMPOSED), (COMPOSED, DECOMPOSED)] {
