@@ -6,6 +6,7 @@ use std::ops::Range;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
+use toolyard_core::support::json;
 
 pub(crate) struct Notebook<'a> {
     pub(super) text: &'a str,
@@ -67,12 +68,9 @@ impl<'a> Notebook<'a> {
 }
 
 impl Cell<'_> {
-    /// Null if it is missing.
+    /// Null if it is missing. Output that JavaScript has cut may hold half a surrogate pair.
     pub(crate) fn field(&self, name: &str) -> Value {
-        self.fields
-            .get(name)
-            .and_then(|raw| serde_json::from_str(raw.get()).ok())
-            .unwrap_or_default()
+        self.fields.get(name).and_then(|raw| json::parse(raw.get()).ok()).unwrap_or_default()
     }
 
     pub(crate) fn kind(&self) -> String {

@@ -133,6 +133,19 @@ async fn read_pages_by_cell_and_trims_outputs() {
 }
 
 #[tokio::test]
+async fn half_a_surrogate_pair_costs_one_character_and_keeps_its_bytes() {
+    let cells = [code("a", &["cut HALF here"], printed("log HALF end")), markdown("b", &["old"])];
+    let text = notebook(&cells).to_string().replace("HALF", r"\ud83d");
+    let project = Project::new();
+    project.file("a.ipynb", &text);
+    let shown = project.read("a.ipynb", json!({})).await.unwrap();
+    assert_has(&shown, &["cut \u{fffd} here", "log \u{fffd} end"]);
+    let input = json!({"notebook_path": "a.ipynb", "cell_id": "b", "new_source": "new"});
+    project.call("NotebookEdit", input).await.unwrap();
+    assert_eq!(project.bytes("a.ipynb"), text.replace("old", "new").as_bytes());
+}
+
+#[tokio::test]
 async fn a_broken_notebook_is_shown_as_text_and_can_be_mended() {
     let project = Project::new();
     project.file("a.ipynb", "{\"cells\": [,]}");
