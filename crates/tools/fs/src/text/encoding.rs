@@ -7,6 +7,7 @@ use toolyard_core::{ChildKind, Context, Extension, Inherit};
 use toolyard_media::{Encoding, Kind, SNIFF_LEN, sniff};
 
 use super::editorconfig;
+use crate::target::is_notebook;
 
 /// How to name an encoding, for the model.
 pub(super) const HOW_TO_NAME: &str = "name it in an .editorconfig file in the file's folder or \
@@ -62,7 +63,8 @@ impl Assumed {
 
     /// For a file whose `sample` was sniffed as this encoding. Blocks on the file system.
     pub(crate) fn of(sniffed: Encoding, sample: &[u8], path: &Path, cx: &Context) -> Self {
-        if sniffed.is_evident_from(sample) {
+        // Jupyter reads only UTF-8, whatever a folder's other files are in.
+        if sniffed.is_evident_from(sample) || is_notebook(path) && sniffed.is_valid_utf8(sample) {
             return Self { encoding: sniffed, basis: Basis::Evident };
         }
         let configured = editorconfig::charset(path).and_then(|name| Encoding::for_label(&name));

@@ -145,6 +145,16 @@ async fn a_name_counts_where_the_bytes_allow_it() {
 }
 
 #[tokio::test]
+async fn a_notebook_stays_utf8_whatever_its_folder_is_in() {
+    let notebook = r#"{"cells": [{"id": "a", "cell_type": "markdown", "source": "old"}]}"#;
+    let project = Project::having_read("a.ipynb", notebook).await;
+    project.file(".editorconfig", "[*]\ncharset = gbk\n");
+    let input = json!({"notebook_path": "a.ipynb", "cell_id": "a", "new_source": "文件"});
+    project.call("NotebookEdit", input).await.unwrap();
+    assert_eq!(project.bytes("a.ipynb"), notebook.replace("old", "文件").as_bytes());
+}
+
+#[tokio::test]
 async fn a_sessions_encoding_is_for_its_files_that_are_not_utf8() {
     let tools = Project::tools(Read::new()).mode(Mode::BypassPermissions);
     let gbk = FileEncoding::named("gbk").unwrap();
