@@ -16,7 +16,7 @@ type Charset = &'static encoding_rs::Encoding;
 
 const EAST_ASIAN: [Charset; 5] = [GBK, BIG5, SHIFT_JIS, EUC_JP, EUC_KR];
 const LATIN: [Charset; 4] = [WINDOWS_1252, WINDOWS_1250, ISO_8859_2, WINDOWS_1254];
-/// These are rare, and read nearly any Latin text, so they seldom count as rivals.
+/// These are rare, and read nearly any Latin text, so they are rivals only of each other.
 const BALTIC: [Charset; 3] = [WINDOWS_1257, ISO_8859_13, ISO_8859_4];
 const OTHER_ALPHABETS: [Charset; 10] = [
     WINDOWS_1251,
@@ -30,9 +30,10 @@ const OTHER_ALPHABETS: [Charset; 10] = [
     ISO_8859_6,
     WINDOWS_874,
 ];
+const FIRST_EAST_ASIAN: char = '\u{2e80}';
 
-/// From this much [evidence](has_evidence) on, a guess is taken at its word. These are the amounts at
-/// which wrong guesses ceased on programs' translated messages.
+/// From this much [evidence](has_evidence) on, a guess is taken at its word. At these amounts
+/// wrong guesses became rare on programs' translated messages.
 fn enough_evidence_for(guess: Charset) -> usize {
     match guess.name() {
         "Shift_JIS" | "windows-1254" | "windows-1257" => 6,
@@ -53,34 +54,38 @@ impl Encoding {
         }
         let guessed_text = self.decode(sample);
         let added = added_characters(&guessed_text, new_text);
-        let is_slight = !has_evidence(sample, enough_evidence_for(guess));
-        let is_latin = has_only_accents(sample);
-
-        // Whether a file in `other` could have led to this guess, and to this new text.
-        let is_possible = |other: Charset| {
-            if self.is_valid_utf8(sample) {
-                let adds_east_asian = added.iter().any(|&character| character >= '\u{2e80}');
-                !other.is_single_byte() && adds_east_asian && has_jumbled_word(&guessed_text)
-            } else if guess == UTF_8 {
-                !other.is_single_byte() && !is_mostly_utf8(sample)
-            } else if BALTIC.contains(&other) {
-                let reads_alike = || read_cleanly(other, sample).as_deref() == Some(&guessed_text);
-                BALTIC.contains(&guess) || guess != WINDOWS_1252 && reads_alike()
-            } else if is_latin && (LATIN.contains(&guess) || BALTIC.contains(&guess)) {
-                LATIN.contains(&other)
-            } else {
-                // East Asian encodings hold Greek and Cyrillic too, but seldom get any.
-                let adds_letters = added.iter().any(|character| character.is_alphabetic());
-                other.is_single_byte() || !guess.is_single_byte() || !adds_letters
-            }
+        let is_slight = guess == UTF_8 || !has_evidence(sample, enough_evidence_for(guess));
+        let is_rival = |&other: &Charset| {
+            added.iter().any(|&character| saves_differently(other, guess, character))
+                && read_cleanly(other, sample).is_some_and(|text| is_slight || text == guessed_text)
         };
-        let others = EAST_ASIAN.into_iter().chain(LATIN).chain(BALTIC).chain(OTHER_ALPHABETS);
-        let rival = others.filter(|&other| is_possible(other)).find(|&other| {
-            let Some(other_text) = read_cleanly(other, sample) else { return false };
-            (is_slight || guess == UTF_8 || other_text == guessed_text)
-                && added.iter().any(|&character| saves_differently(other, guess, character))
-        });
-        rival.map(|rival| Self::new(rival, false))
+        let rival = self.mistakable_for(sample, &added).into_iter().find(is_rival)?;
+        Some(Self::new(rival, false))
+    }
+
+    /// The encodings that could have led to this guess, in a file that is to get these characters.
+    fn mistakable_for(self, sample: &[u8], added: &HashSet<char>) -> Vec<Charset> {
+        let guess = self.charset();
+        if guess == UTF_8 {
+            let may_be_chance = if self.is_valid_utf8(sample) {
+                added.iter().any(|&character| character >= FIRST_EAST_ASIAN)
+                    && has_jumbled_word(&self.decode(sample))
+            } else {
+                !is_mostly_utf8(sample)
+            };
+            return if may_be_chance { EAST_ASIAN.into() } else { Vec::new() };
+        }
+        let is_baltic = BALTIC.contains(&guess);
+        let is_latin = (is_baltic || LATIN.contains(&guess)) && has_only_accents(sample);
+        // East Asian encodings hold Greek and Cyrillic too, but seldom get any.
+        let gets_letters = guess.is_single_byte() && added.iter().any(|it| it.is_alphabetic());
+        let groups = [
+            (&EAST_ASIAN[..], !is_latin && !gets_letters),
+            (&LATIN, true),
+            (&BALTIC, is_baltic),
+            (&OTHER_ALPHABETS, !is_latin),
+        ];
+        groups.into_iter().filter(|group| group.1).flat_map(|group| group.0).copied().collect()
     }
 
     /// Whether a person's word that a file has this encoding holds against the file's bytes, which
