@@ -45,8 +45,8 @@ fn enough_evidence_for(guess: Charset) -> usize {
 
 #[doc(hidden)] // For `toolyard-fs`.
 impl Encoding {
-    /// If this encoding was guessed from `sample`: another that reads the sample as well, and in
-    /// which `new_text` would be saved as other bytes.
+    /// If this encoding was guessed from `sample`: another that reads the sample as well, has the
+    /// letters of `new_text`, and would save it as other bytes.
     pub fn rival(self, sample: &[u8], new_text: &str) -> Option<Self> {
         let guess = self.charset();
         if new_text.is_ascii() || self.is_evident_from(sample) {
@@ -57,6 +57,7 @@ impl Encoding {
         let is_slight = guess == UTF_8 || !has_evidence(sample, enough_evidence_for(guess));
         let is_rival = |&other: &Charset| {
             added.iter().any(|&character| saves_differently(other, guess, character))
+                && added.iter().all(|&it| !it.is_alphabetic() || saved(other, it).is_some())
                 && read_cleanly(other, sample).is_some_and(|text| is_slight || text == guessed_text)
         };
         let rival = self.mistakable_for(sample, &added).into_iter().find(is_rival)?;
@@ -177,7 +178,10 @@ fn has_only_accents(sample: &[u8]) -> bool {
 }
 
 fn saves_differently(other: Charset, guess: Charset, character: char) -> bool {
-    let text = character.to_string();
-    let saved = |charset| Encoding::new(charset, false).encode(&text).ok();
-    saved(other).is_some_and(|bytes| Some(bytes) != saved(guess))
+    saved(other, character).is_some_and(|bytes| Some(bytes) != saved(guess, character))
+}
+
+/// `None` if the encoding lacks the character.
+fn saved(charset: Charset, character: char) -> Option<Vec<u8>> {
+    Encoding::new(charset, false).encode(&character.to_string()).ok().map(Vec::from)
 }

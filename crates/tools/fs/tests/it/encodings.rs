@@ -100,6 +100,15 @@ async fn windows_1252_with_an_accent_or_two_stays_editable() {
 }
 
 #[tokio::test]
+async fn an_encoding_that_lacks_a_new_letter_casts_no_doubt() {
+    let project = Project::new();
+    project.file("a", source(GBK, "获取用户信息", ""));
+    assert_has(&add(&project, "a", "文件").await.unwrap_err(), &["not certain"]);
+    add(&project, "a", "读取文件").await.unwrap();
+    assert_eq!(project.bytes("a"), source(GBK, "获取用户信息", " // 读取文件"));
+}
+
+#[tokio::test]
 async fn a_little_utf8_stays_editable_in_any_script() {
     let project = Project::new();
     for comment in ["café", "© 2020", "Привет", "λ", "zażółć", "结果"] {
