@@ -2,8 +2,8 @@
 
 use lopdf::{Dictionary, Document, Object, dictionary};
 
-use super::font::MAX_FONT_STREAM_BYTES;
-use super::tree::{self, get};
+use super::font::stream;
+use super::tree;
 
 /// TeX's fonts have each bracket and operator in several sizes.
 const SIZES: [&str; 6] = ["bigg", "Bigg", "big", "Big", "text", "display"];
@@ -27,10 +27,7 @@ const TEX_NAMES: [(&str, &str); 13] = [
 /// The embedded font's own encoding, which is all that much of TeX's output offers.
 pub(super) fn built_in(document: &Document, font: &Dictionary) -> Option<Vec<(usize, String)>> {
     let descriptor = tree::dictionary(document, font, b"FontDescriptor")?;
-    let program = |key| {
-        let stream = get(document, descriptor, key)?.as_stream().ok()?;
-        stream.get_plain_content_with_limit(MAX_FONT_STREAM_BYTES).ok()
-    };
+    let program = |key| stream(document, descriptor, key);
     match program(b"FontFile") {
         Some(program) => in_type1(&program),
         None => in_compact_font(&program(b"FontFile3")?),

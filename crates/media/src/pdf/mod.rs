@@ -1,5 +1,6 @@
 //! Opens a PDF and takes text or pages from it.
 
+mod code_map;
 mod excerpt;
 mod fields;
 mod font;

@@ -19,22 +19,25 @@ pub(super) struct UnicodeMap {
 }
 
 impl UnicodeMap {
-    /// `None` if it maps nothing.
-    pub(super) fn parse(program: &[u8]) -> Option<Self> {
+    pub(super) fn parse(program: &[u8]) -> Self {
         let mut map = Self::default();
-        for section in String::from_utf8_lossy(program).split("beginbf").skip(1) {
-            let Some((body, _)) = section.split_once("endbf") else { continue };
-            if let Some(pairs) = body.strip_prefix("char") {
-                for [code, text] in operands(pairs).as_chunks().0 {
-                    map.add_range(code, code, text);
+        let program = String::from_utf8_lossy(program);
+        for (kind, items) in sections(&program) {
+            match kind {
+                "bfchar" => {
+                    for [code, text] in items.as_chunks().0 {
+                        map.add_range(code, code, text);
+                    }
                 }
-            } else if let Some(triples) = body.strip_prefix("range") {
-                for [first, last, texts] in operands(triples).as_chunks().0 {
-                    map.add_range(first, last, texts);
+                "bfrange" => {
+                    for [first, last, texts] in items.as_chunks().0 {
+                        map.add_range(first, last, texts);
+                    }
                 }
+                _ => {}
             }
         }
-        (!map.texts.is_empty()).then_some(map)
+        map
     }
 
     /// The text may be empty, as for the later glyphs of a ligature.
@@ -56,6 +59,14 @@ impl UnicodeMap {
             self.mappings += 1;
         }
     }
+}
+
+/// The kind and the items of each section of a map, such as `beginbfchar … endbfchar`.
+pub(super) fn sections(program: &str) -> impl Iterator<Item = (&str, Vec<Object>)> {
+    program.split("begin").filter_map(|part| {
+        let (kind, rest) = part.split_at(part.find(|letter: char| !letter.is_ascii_lowercase())?);
+        Some((kind, operands(rest.split_once(&format!("end{kind}"))?.0)))
+    })
 }
 
 /// A section is a list of strings and arrays, as the operands of a drawing instruction are.

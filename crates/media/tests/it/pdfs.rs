@@ -290,3 +290,53 @@ fn small_print_under_a_heading_is_a_line_of_its_own() {
     let page = "BT /F 100 Tf (Big) Tj /F 10 Tf 0 -45 Td (small) Tj ET";
     assert_eq!(texts(&saved(plain(&[page]))), [Ok("Big\nsmall".into())]);
 }
+
+/// The text of a page that shows these strings in a composite font with these entries.
+fn in_composite_font(
+    strings: &str,
+    entries: impl FnOnce(&mut Document) -> Dictionary,
+) -> Result<String, PdfError> {
+    let file = saved(document(&[&format!("BT /A 10 Tf {strings} ET")], |doc| {
+        let mut font = entries(doc);
+        let widths = vec![7.into(), vec![Object::from(300)].into()];
+        font.set("DescendantFonts", vec![dictionary! { "W" => widths }.into()]);
+        dictionary! { "Font" => dictionary! { "A" => font } }
+    }));
+    texts(&file).remove(0)
+}
+
+#[test]
+fn a_fonts_own_encoding_says_how_long_its_codes_are_and_how_wide() {
+    let codes = "2 begincodespacerange <00> <7F> <8000> <FFFF> endcodespacerange \
+                 1 begincidrange <01> <02> 6 endcidrange";
+    let meanings = "3 beginbfchar <01> <0061> <02> <0062> <8001> <65E5> endbfchar";
+    let text = in_composite_font("<01800102> Tj 26 0 Td <01> Tj", |doc| {
+        let [codes, meanings] =
+            [codes, meanings].map(|map| doc.add_object(Stream::new(dictionary! {}, map.into())));
+        dictionary! { "Encoding" => codes, "ToUnicode" => meanings }
+    });
+    assert_eq!(text.unwrap(), "a日b a");
+}
+
+#[test]
+fn a_map_may_be_only_a_name() {
+    for (key, name, string) in [
+        ("ToUnicode", "Identity-H", "<65E5672C>"),
+        ("Encoding", "EUC-H", "<C6FCCBDC>"),
+        ("Encoding", "GBpc-EUC-H", "<C8D5B1BE>"),
+        ("Encoding", "UniJIS-UTF8-H", "<E697A5E69CAC>"),
+    ] {
+        let text = in_composite_font(&format!("{string} Tj"), |_| dictionary! { key => name });
+        assert_eq!(text.unwrap(), "日本", "{name}");
+    }
+}
+
+#[test]
+fn a_glyph_of_unknown_meaning_leaves_a_mark() {
+    let file = saved(document(&["BT /A 10 Tf <41014202> Tj ET"], |_| {
+        let widths = vec![Object::from(500)];
+        let font = dictionary! { "Encoding" => "NULL", "FirstChar" => 1, "Widths" => widths };
+        dictionary! { "Font" => dictionary! { "A" => font } }
+    }));
+    assert_eq!(texts(&file), [Ok("A\u{fffd}B".into())]);
+}
