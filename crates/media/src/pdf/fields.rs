@@ -11,11 +11,12 @@ const HIDDEN: i64 = 1 << 1;
 const PASSWORD: i64 = 1 << 13;
 const MAX_VALUE_BYTES: usize = 1 << 20;
 
+pub(super) fn is_hidden(document: &Document, annotation: &Dictionary) -> bool {
+    has_flag(get(document, annotation, b"F"), HIDDEN)
+}
+
 /// A line that gives the annotation's text, if it has any.
 pub(super) fn describe(document: &Document, annotation: &Dictionary) -> Option<String> {
-    if has_flag(get(document, annotation, b"F"), HIDDEN) {
-        return None;
-    }
     match get(document, annotation, b"Subtype")?.as_name().ok()? {
         b"Widget" => {
             let value = value(document, annotation)?;
@@ -25,10 +26,11 @@ pub(super) fn describe(document: &Document, annotation: &Dictionary) -> Option<S
             Some(format!("[Form field \"{}\": {value}]", name.unwrap_or_default()))
         }
         b"FreeText" if annotation.has(b"AP") => None,
-        b"FreeText" | b"Text" | b"Highlight" => {
+        // A link's text only describes it, and a pop-up repeats its comment.
+        b"Link" | b"Popup" => None,
+        _ => {
             Some(format!("[Comment: {}]", text(document, get(document, annotation, b"Contents")?)?))
         }
-        _ => None,
     }
 }
 

@@ -37,6 +37,8 @@ enum Fault {
     Broken(String),
     #[error("the PDF is too large: {0}")]
     TooLarge(String),
+    #[error("its fonts do not say which characters they draw; view it as an image, or use OCR")]
+    Illegible,
     /// The choice of pages is missing, malformed or out of range.
     #[error("{0}")]
     Selection(String),

@@ -10,7 +10,7 @@ use lopdf::{Dictionary, Document, Object, ObjectId, Stream};
 use super::font::{Font, UNKNOWN};
 use super::layout::{Layout, Matrix};
 use super::tree::{self, dictionary, get, items, number};
-use super::{MAX_STREAM_BYTES, PdfError, broken, fields, too_large};
+use super::{Fault, MAX_STREAM_BYTES, PdfError, broken, fields, too_large};
 
 const MAX_FORM_DEPTH: usize = 16;
 const MAX_FORMS_PER_PAGE: usize = 100_000;
@@ -18,6 +18,9 @@ const MAX_SAVED_STATES: usize = 256;
 const MAX_PAGE_TEXT_BYTES: usize = 1 << 20;
 /// The backstop for whatever the other limits let through.
 const MAX_TIME: Duration = Duration::from_secs(15);
+/// lopdf stops at what it cannot parse, and does not say so. This operator is put last, to tell.
+const END_MARK: &str = "EndOfContent";
+const CUT_SHORT: &str = "[A part of this page is damaged, and any text in that part is missing.]";
 
 /// Takes text from the pages of one document.
 pub(super) struct Extractor<'a> {
@@ -29,6 +32,8 @@ pub(super) struct Extractor<'a> {
     deadline: Instant,
     layout: Layout,
     forms_drawn: usize,
+    /// Whether some of this page's instructions could not be parsed.
+    is_cut_short: bool,
 }
 
 #[derive(Clone)]
@@ -69,12 +74,14 @@ impl<'a> Extractor<'a> {
             deadline: Instant::now() + MAX_TIME,
             layout: Layout::default(),
             forms_drawn: 0,
+            is_cut_short: false,
         }
     }
 
     pub(super) fn page(&mut self, id: ObjectId) -> Result<String, PdfError> {
         self.layout = Layout::default();
         self.forms_drawn = 0;
+        self.is_cut_short = false;
         let page = tree::page(self.document, id)?;
         let resources = tree::inherited(self.document, page, b"Resources");
         let state = State {
@@ -89,13 +96,16 @@ impl<'a> Extractor<'a> {
             line_start: Matrix::IDENTITY,
             cursor: Matrix::IDENTITY,
         };
-        self.run(&tree::content(self.document, page)?, state.clone(), 0)?;
+        self.run(tree::content(self.document, page)?, state.clone(), 0)?;
         // What was typed into a form is not in the page's content.
         let mut remarks = Vec::new();
         let mut room = MAX_PAGE_TEXT_BYTES;
         for annotation in items(self.document, page, b"Annots") {
             self.check_limits()?;
             let Ok(annotation) = annotation.as_dict() else { continue };
+            if fields::is_hidden(self.document, annotation) {
+                continue;
+            }
             if let Some(remark) = fields::describe(self.document, annotation) {
                 room = room.checked_sub(remark.len()).ok_or_else(too_much_text)?;
                 remarks.push(remark);
@@ -108,8 +118,13 @@ impl<'a> Extractor<'a> {
             }
         }
         let text = std::mem::take(&mut self.layout).finish();
-        let readable = text.split(UNKNOWN).any(|part| !part.trim().is_empty());
-        let text = if readable { &text } else { "" };
+        let is_legible = text.split(UNKNOWN).any(|part| !part.trim().is_empty());
+        if !is_legible && !text.is_empty() && remarks.is_empty() {
+            return Err(PdfError(Fault::Illegible));
+        }
+        if self.is_cut_short {
+            remarks.push(CUT_SHORT.to_owned());
+        }
         Ok(format!("{text}\n\n{}", remarks.join("\n")).trim().to_owned())
     }
 
@@ -119,22 +134,23 @@ impl<'a> Extractor<'a> {
         Some((normal.as_stream().ok()?, Matrix::shift(number(x)?, number(y)?)))
     }
 
-    /// Says whether the instructions draw text or other forms.
+    /// Says whether the instructions may draw text or other forms.
     fn run(
         &mut self,
-        content: &[u8],
+        mut content: Vec<u8>,
         mut state: State<'a>,
         depth: usize,
     ) -> Result<bool, PdfError> {
         let mut saved = Vec::new();
         let mut draws = false;
-        for operation in Content::decode_iter(content) {
+        content.extend(format!("\n{END_MARK}").bytes());
+        for operation in Content::decode_iter(&content).map_while(Result::ok) {
             self.check_limits()?;
-            let operation = operation.map_err(|_| broken("the page's content is malformed"))?;
             let operator = operation.operator.as_str();
             let operands = &operation.operands[..];
             draws |= matches!(operator, "Do" | "BT");
             match (operator, operands) {
+                (END_MARK, _) => return Ok(draws),
                 ("q", _) if saved.len() < MAX_SAVED_STATES => saved.push(state.clone()),
                 ("Q", _) => state = saved.pop().unwrap_or(state),
                 ("Tf", [Object::Name(name), size]) => {
@@ -156,7 +172,8 @@ impl<'a> Extractor<'a> {
                 _ => set_parameter(&mut state, operator, operands),
             }
         }
-        Ok(draws)
+        self.is_cut_short = true;
+        Ok(true)
     }
 
     fn form(
@@ -178,7 +195,7 @@ impl<'a> Extractor<'a> {
         set_parameter(&mut state, "cm", &matrix);
         state.resources = dictionary(self.document, &form.dict, b"Resources").or(state.resources);
         let content = form.get_plain_content_with_limit(MAX_STREAM_BYTES);
-        if !self.run(&content.map_err(PdfError::from_parser)?, state, depth + 1)? {
+        if !self.run(content.map_err(PdfError::from_parser)?, state, depth + 1)? {
             self.textless.insert(form);
         }
         self.check_limits()

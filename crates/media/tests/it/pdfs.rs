@@ -256,21 +256,26 @@ fn what_was_filled_in_or_remarked_is_shown() {
         dictionary! { "Subtype" => "Widget", "AS" => state, "Parent" => field("Btn", "size", "L".into()) }
     };
     let options = vec![Object::from(vec![text("de"), text("Germany")])];
+    let mut form = numbered(1);
+    let picture = form.add_object(self::form("BT /F 10 Tf (x) Tj ET"));
+    let drawn = dictionary! { "N" => picture }.into();
+    let at = vec![Object::from(0); 4].into();
     let annotations = [
         with(field("Tx", "f1", text("Köln 日本")), "TU", text("Town")),
         field("Tx", "blank", text("")),
         with(field("Tx", "password", text("x")), "Ff", 8192.into()),
-        with(field("Tx", "hidden", text("x")), "F", 2.into()),
+        with(with(with(field("Tx", "hidden", text("x")), "F", 2.into()), "AP", drawn), "Rect", at),
         with(field("Ch", "land", text("de")), "Opt", options.into()),
         radio("Off"),
         radio("L"),
         dictionary! { "Subtype" => "Text", "Contents" => text("Check this") },
+        dictionary! { "Subtype" => "Popup", "Contents" => text("Check this") },
+        dictionary! { "Subtype" => "StrikeOut", "Contents" => text("Cut") },
     ];
-    let mut form = numbered(1);
     let page = form.get_dictionary_mut(form.get_pages()[&1]).unwrap();
     page.set("Annots", annotations.map(Object::from).to_vec());
     let expected = "PAGE-1\n\n[Form field \"Town\": Köln 日本]\n[Form field \"land\": Germany]\n\
-                    [Form field \"size\": checked (L)]\n[Comment: Check this]";
+                    [Form field \"size\": checked (L)]\n[Comment: Check this]\n[Comment: Cut]";
     assert_eq!(texts(&saved(form)), [Ok(expected.into())]);
 }
 
@@ -339,4 +344,14 @@ fn a_glyph_of_unknown_meaning_leaves_a_mark() {
         dictionary! { "Font" => dictionary! { "A" => font } }
     }));
     assert_eq!(texts(&file), [Ok("A\u{fffd}B".into())]);
+}
+
+#[test]
+fn text_that_cannot_be_shown_does_not_pass_for_none() {
+    assert_says(in_composite_font("<00010002> Tj", |_| dictionary! {}), "use OCR");
+    for damage in ["[(a) - (b)] TJ", ". 0 0 rg", "BI /W 1 /H 1 /BPC 8 /CS /G ID X"] {
+        let page = format!("BT /F 10 Tf (before) Tj {damage} (after) Tj ET");
+        let text = texts(&saved(plain(&[&page]))).remove(0).unwrap();
+        assert!(text.starts_with("before\n\n[A part of this page is damaged"), "{text}");
+    }
 }
