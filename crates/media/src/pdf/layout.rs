@@ -1,5 +1,7 @@
 //! Infers spaces and line breaks from where glyphs land. Distances are in font sizes.
 
+use super::reading_order;
+
 /// A shift off the baseline beyond this is a new line; superscripts stay under it. Half of it
 /// is enough if the text also goes back, as small print under a large heading does.
 const LINE_SHIFT: f32 = 0.6;
@@ -38,6 +40,8 @@ impl Matrix {
 pub(super) struct Layout {
     text: String,
     last: Option<Glyph>,
+    /// Where in `text` each glyph and gap starts, since the drawing last went back or to a new line.
+    run: Vec<usize>,
 }
 
 struct Glyph {
@@ -62,6 +66,11 @@ impl Layout {
             if overprinted && width > 0.0 && text == last.text {
                 return; // Bold, faked by drawing twice.
             }
+            // An accent has no width, and may be drawn anywhere around its letter.
+            let from_start = (x - last.start.0) * a + (y - last.start.1) * b;
+            if from_start < 0.0 && width > 0.0 && last.start != last.end {
+                self.end_run();
+            }
             if across > PARAGRAPH_SHIFT {
                 self.separate("\n\n");
             } else if across > LINE_SHIFT || along < -1.0 && across > LINE_SHIFT / 2.0 {
@@ -72,6 +81,7 @@ impl Layout {
                 self.separate(" ");
             }
         }
+        self.mark_start();
         for character in text.chars() {
             self.push(character);
         }
@@ -83,13 +93,35 @@ impl Layout {
         self.text.len()
     }
 
-    pub(super) fn finish(self) -> String {
+    pub(super) fn finish(mut self) -> String {
+        self.end_run();
         self.text.trim().to_owned()
+    }
+
+    fn mark_start(&mut self) {
+        if self.run.last() != Some(&self.text.len()) {
+            self.run.push(self.text.len());
+        }
+    }
+
+    /// Puts the run in the order of reading.
+    fn end_run(&mut self) {
+        let Some(&start) = self.run.first() else { return };
+        if self.text[start..].contains(reading_order::is_right_to_left) {
+            self.mark_start();
+            let glyphs: Vec<_> = self.run.windows(2).map(|at| &self.text[at[0]..at[1]]).collect();
+            let ordered = reading_order::joined(&glyphs);
+            self.text.replace_range(start.., &ordered);
+        }
+        self.run.clear();
     }
 
     fn separate(&mut self, separator: &str) {
         if separator.starts_with('\n') {
+            self.end_run();
             self.text.truncate(self.text.trim_end().len());
+        } else if !self.run.is_empty() {
+            self.mark_start();
         }
         if !self.text.ends_with(separator) {
             self.text.push_str(separator);

@@ -7,6 +7,7 @@ mod font;
 mod glyph_names;
 mod layout;
 mod load;
+mod reading_order;
 mod select;
 mod text;
 mod tree;

@@ -355,3 +355,14 @@ fn text_that_cannot_be_shown_does_not_pass_for_none() {
         assert!(text.starts_with("before\n\n[A part of this page is damaged"), "{text}");
     }
 }
+
+#[test]
+fn right_to_left_text_is_in_the_order_of_reading_however_it_is_drawn() {
+    let text = |strings| {
+        in_composite_font(strings, |_| dictionary! { "ToUnicode" => "Identity-H" }).unwrap()
+    };
+    let from_the_left = "[<05D305D2> -500 <00310032> -500 <05D105D0>] TJ 0 -12 Td <00610062> Tj";
+    assert_eq!(text(from_the_left), "\u{5d0}\u{5d1} 12 \u{5d2}\u{5d3}\nab");
+    let from_the_right = "[<05D0> 2000 <05D1> 2000 <05D2>] TJ";
+    assert_eq!(text(from_the_right), "\u{5d0}\u{5d1}\u{5d2}");
+}
