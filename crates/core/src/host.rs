@@ -13,6 +13,17 @@ use crate::{
     SessionState, ToolCall, ToolError, TurnValues,
 };
 
+/// Something without which every call of a tool would fail, and which its [`SessionState`] does
+/// not show. A session that lacks it is not offered the tool.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Need {
+    /// A mode in which a person may be asked.
+    Prompts,
+    /// The tool of this name.
+    Tool(&'static str),
+}
+
 /// What a result shows of a text that is stored in a file.
 #[doc(hidden)] // For `toolyard-shell`.
 #[derive(Debug, Clone)]

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::around::AroundCall;
 use super::parsed::{ParsedCall, Typed};
+use crate::host::Need;
 use crate::{Context, McpOrigin, ResultLimit, SessionState, Tool, ToolError};
 
 /// Any [`Tool`], with its types erased. It is cheap to clone. Its methods are the trait's, and
@@ -63,7 +64,7 @@ impl std::fmt::Debug for AnyTool {
 /// Declares the erased trait and its one implementation. Each listed method also becomes a method
 /// of `AnyTool` that only passes the question on.
 macro_rules! forward {
-    ($(fn $method:ident(&self $(, $arg:ident: $ty:ty)*) $(-> $ret:ty)?;)*) => {
+    ($($(#[$attribute:meta])* fn $method:ident(&self $(, $arg:ident: $ty:ty)*) $(-> $ret:ty)?;)*) => {
         trait ErasedTool: Send + Sync {
             $(fn $method(&self $(, $arg: $ty)*) $(-> $ret)?;)*
             fn name(&self) -> &str;
@@ -97,6 +98,7 @@ macro_rules! forward {
         impl AnyTool {
             $(
                 #[doc = concat!("See [`Tool::", stringify!($method), "`].")]
+                $(#[$attribute])*
                 pub fn $method(&self $(, $arg: $ty)*) $(-> $ret)? {
                     self.tool.$method($($arg),*)
                 }
@@ -110,6 +112,8 @@ forward! {
     fn system_prompt(&self) -> Option<String>;
     fn reminder(&self, session: &SessionState) -> Option<String>;
     fn is_enabled(&self, session: &SessionState) -> bool;
+    #[doc(hidden)] // For `toolyard-registry` and `toolyard-dispatch`.
+    fn need(&self) -> Option<Need>;
     fn is_deferrable(&self) -> bool;
     fn mcp_origin(&self) -> Option<&McpOrigin>;
     fn result_limit(&self) -> ResultLimit;

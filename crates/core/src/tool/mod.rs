@@ -15,6 +15,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::host::Need;
 use crate::{Block, Context, Opinion, Prepared, Reply, SessionState, ToolError};
 
 /// Something that a model can call.
@@ -97,6 +98,12 @@ pub trait Tool: Send + Sync + 'static {
     /// Whether the session has what the tool needs. If not, its model is not offered the tool.
     fn is_enabled(&self, session: &SessionState) -> bool {
         true
+    }
+
+    /// What else it cannot work without.
+    #[doc(hidden)] // For `toolyard-planning` and `toolyard-subagents`.
+    fn need(&self) -> Option<Need> {
+        None
     }
 
     /// Whether a session with very many tools may leave this one out of the model's request until

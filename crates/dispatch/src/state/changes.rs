@@ -25,6 +25,7 @@ impl SessionInner {
         }
         controls.mode = Some(mode);
         Arc::make_mut(&mut controls.own).mode = mode;
+        self.pool_is_stale.fetch_or([before, mode].contains(&Mode::DontAsk), Relaxed);
         Ok(())
     }
 

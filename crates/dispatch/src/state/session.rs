@@ -4,9 +4,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
+use toolyard_core::host::Need;
 use toolyard_core::support::lock;
 use toolyard_core::{
-    AnyTool, ChildKind, Conversation, Directories, Prepared, Prompter, SessionState,
+    AnyTool, ChildKind, Conversation, Directories, Mode, Prepared, Prompter, SessionState,
 };
 use toolyard_hooks::Hooks;
 use toolyard_permissions::{Explanation, Permissions, Subject, ToolName};
@@ -108,7 +109,10 @@ impl SessionInner {
 
 /// Whether a tool belongs in the pool of a session with these permissions and filters.
 pub(crate) fn keeps(tool: &AnyTool, permissions: &Permissions, filters: &[ToolFilter]) -> bool {
-    filters.iter().all(|keep| keep(tool)) && !permissions.removes_tool(&ToolName::from(tool))
+    let is_futile = permissions.mode == Mode::DontAsk && tool.need() == Some(Need::Prompts);
+    !is_futile
+        && filters.iter().all(|keep| keep(tool))
+        && !permissions.removes_tool(&ToolName::from(tool))
 }
 
 impl std::fmt::Debug for SessionInner {

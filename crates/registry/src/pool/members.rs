@@ -1,5 +1,6 @@
 use std::collections::HashMap;
 
+use toolyard_core::host::Need;
 use toolyard_core::{AnyTool, Dialect, SessionState};
 
 use crate::{Entry, Registry, search};
@@ -54,6 +55,7 @@ impl Members {
                 members.standings.entry(name.to_owned()).or_insert_with(|| standing.clone());
             }
         }
+        members.drop_those_that_lack_a_tool();
         members.tools.sort_by(|a, b| order(a).cmp(&order(b)));
         if let Some(threshold) = registry.threshold {
             members.may_search = keep(&search::tool(&[]));
@@ -63,6 +65,22 @@ impl Members {
         let model = &session.model_info;
         members.native_deferral = model.deferred_tools && model.dialect == Dialect::Anthropic;
         members
+    }
+
+    fn drop_those_that_lack_a_tool(&mut self) {
+        let is_member = |name| matches!(self.standings.get(name), Some(Standing::Member(_)));
+        let lacks_one = |entry: &mut Entry| match entry.tool().need() {
+            Some(Need::Tool(other)) => !is_member(other),
+            _ => false,
+        };
+        let dropped: Vec<_> = self.tools.extract_if(.., lacks_one).collect();
+        for standing in self.standings.values_mut() {
+            if let Standing::Member(entry) = standing
+                && dropped.iter().any(|other| other.name() == entry.name())
+            {
+                *standing = Standing::Unavailable;
+            }
+        }
     }
 }
 

@@ -4,11 +4,11 @@ mod approved;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use toolyard_core::host::Need;
 use toolyard_core::{
     Context, ContextChange, Mode, NoInput, Opinion, Prepared, Reply, SessionState, Tool, ToolError,
     async_trait,
 };
-use toolyard_registry::Pool;
 
 use self::approved::ApprovedPlan;
 
@@ -29,8 +29,8 @@ fn require_main_agent(cx: &Context) -> Result<(), ToolError> {
     Ok(())
 }
 
-/// Switches to plan mode. It is offered to the main agent of a session with a prompter, and
-/// refuses if [`ExitPlanMode`] is not there to end it.
+/// Switches to plan mode. It is offered to the main agent of a session with a prompter, if
+/// [`ExitPlanMode`] is there to end it.
 #[derive(Debug, Clone, Copy, Default)]
 #[non_exhaustive]
 pub struct EnterPlanMode;
@@ -59,6 +59,10 @@ impl Tool for EnterPlanMode {
         can_plan(session)
     }
 
+    fn need(&self) -> Option<Need> {
+        Some(Need::Tool(EXIT))
+    }
+
     async fn validate_input(&self, _: &NoInput, cx: &Context) -> Result<(), ToolError> {
         require_main_agent(cx)
     }
@@ -68,19 +72,16 @@ impl Tool for EnterPlanMode {
     }
 
     async fn call(&self, _: NoInput, cx: Context) -> Result<Reply<String>, ToolError> {
-        let refuse = |why: &str| {
-            ToolError::failed(format!(
-                "Plan mode was not entered, because {why} and so it could never end. Describe \
-                 your plan in your reply instead."
-            ))
-        };
         match cx.policy().mode() {
             Mode::Plan => return Ok("Plan mode is on already.".to_owned().into()),
-            Mode::DontAsk => return Err(refuse("the user has turned prompts off")),
+            // The host may have changed the mode since the turn began.
+            Mode::DontAsk => {
+                return Err(ToolError::failed(
+                    "Plan mode was not entered, because the user has turned prompts off and so it \
+                     could never end. Describe your plan in your reply instead.",
+                ));
+            }
             _ => {}
-        }
-        if Pool::of(cx.session()).is_none_or(|pool| pool.get(EXIT).is_err()) {
-            return Err(refuse("ExitPlanMode is not available"));
         }
         let text = "Plan mode is on. Read and search as you need, change nothing, and then give \
                     your plan to ExitPlanMode.";
@@ -130,6 +131,10 @@ impl Tool for ExitPlanMode {
 
     fn is_enabled(&self, session: &SessionState) -> bool {
         can_plan(session)
+    }
+
+    fn need(&self) -> Option<Need> {
+        Some(Need::Prompts)
     }
 
     fn reminder(&self, session: &SessionState) -> Option<String> {

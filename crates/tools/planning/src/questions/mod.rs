@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, HashSet};
 pub use host::{Asker, Choice, Question, QuestionRequest, Questions};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use toolyard_core::host::Need;
 use toolyard_core::{
     Context, Mode, Opinion, Prepared, Reply, SessionState, Tool, ToolError, async_trait,
 };
@@ -74,6 +75,10 @@ impl Tool for AskUserQuestion {
 
     fn is_enabled(&self, session: &SessionState) -> bool {
         session.extensions.get::<Questions>().is_some()
+    }
+
+    fn need(&self) -> Option<Need> {
+        Some(Need::Prompts)
     }
 
     fn is_read_only(&self, _: &AskInput) -> bool {

@@ -1,6 +1,6 @@
 use serde_json::json;
 use toolyard_core::{Answer, ChildKind, FailureKind, Mode, NoInput, ToolCall, build_tool};
-use toolyard_dispatch::event_channel;
+use toolyard_dispatch::{Session, event_channel};
 use toolyard_planning::{EnterPlanMode, ExitPlanMode};
 use toolyard_test::{RecordingPrompter, ToolBench, ToolBenchBuilder};
 
@@ -36,7 +36,7 @@ async fn only_a_persons_approval_ends_plan_mode_and_the_old_mode_returns() {
 }
 
 #[tokio::test]
-async fn plan_mode_is_not_entered_when_it_could_never_end() {
+async fn plan_mode_is_not_offered_when_it_could_never_end() {
     let person = RecordingPrompter::new([]);
     let both = |mode| bench(mode, &person).tool(ExitPlanMode::new());
     for trap in [
@@ -46,10 +46,29 @@ async fn plan_mode_is_not_entered_when_it_could_never_end() {
         both(Mode::Default).session(|s| s.filter_tools(|tool| tool.name() != "ExitPlanMode")),
     ] {
         let trap = trap.build().unwrap();
-        let text = trap.call("EnterPlanMode", json!({})).await.text();
-        assert!(text.contains("could never end"), "{text}");
+        assert_eq!(pool(trap.session()), [""; 0]);
+        assert!(trap.call("EnterPlanMode", json!({})).await.is_error());
         assert_ne!(trap.session().mode(), Mode::Plan);
     }
+}
+
+#[tokio::test]
+async fn the_tools_come_and_go_with_prompts() {
+    let mute = build_tool("Mute", |_: NoInput, cx| async move {
+        Session::of(&cx).unwrap().set_mode(Mode::DontAsk).unwrap();
+        Ok("muted")
+    });
+    let bench = bench(Mode::DontAsk, &RecordingPrompter::new([])).tool(ExitPlanMode::new());
+    let bench = bench.tool(mute.harmless()).build().unwrap();
+    let session = bench.session();
+    assert_eq!(pool(session), ["Mute"]);
+    session.set_mode(Mode::Default).unwrap();
+    assert_eq!(pool(session), ["EnterPlanMode", "ExitPlanMode", "Mute"]);
+
+    let calls = ["Mute", "EnterPlanMode"].map(|tool| ToolCall::new(tool, tool, json!({})));
+    let text = session.turn(calls).await.results()[1].text();
+    assert!(text.contains("could never end"), "{text}");
+    assert_eq!((session.mode(), pool(session)), (Mode::DontAsk, vec!["Mute".to_owned()]));
 }
 
 #[tokio::test]

@@ -50,6 +50,7 @@ async fn a_sub_agents_question_carries_its_name() {
 #[tokio::test(start_paused = true)]
 async fn nobody_is_asked_without_an_asker_or_in_dont_ask_mode() {
     assert_eq!(pool(ToolBench::new(AskUserQuestion::new()).unwrap().session()), [""; 0]);
+    assert_eq!(pool(bench(Mode::DontAsk).session()), [""; 0]);
     let result = bench(Mode::DontAsk).call("AskUserQuestion", two()).await;
     assert_eq!(failure(&result), Some(FailureKind::Denied));
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use toolyard_core::host::Need;
 use toolyard_core::support::clip_to_line;
 use toolyard_core::{
     Access, Cancellation, ChildKind, Context, JobSpec, NamedAccess, Opinion, Prepared, Reply,
@@ -49,6 +50,10 @@ impl Tool for SuggestBackgroundPr {
 
     fn is_enabled(&self, session: &SessionState) -> bool {
         self.0.can_start_agent(session) && session.interactive && session.agent.is_none()
+    }
+
+    fn need(&self) -> Option<Need> {
+        Some(Need::Prompts)
     }
 
     async fn prepare(&self, proposal: &Proposal, cx: &Context) -> Result<Prepared, ToolError> {

@@ -350,3 +350,23 @@ exec git "$@"
     tokio::join!(enter(&holder), stopped);
     assert_eq!(branches(&project), "main\ntoolyard/fix");
 }
+
+#[test]
+fn side_work_is_not_offered_where_nobody_may_accept_it() {
+    let project = project([]);
+    for (mode, is_offered) in [(Mode::Default, true), (Mode::DontAsk, false)] {
+        let session = project.builder(|it| it.mode(mode).enable("pull-requests"));
+        let session = session.prompter(RecordingPrompter::new([])).build().unwrap();
+        assert_eq!(session.pool().get("SuggestBackgroundPR").is_ok(), is_offered);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs git"]
+async fn a_repository_that_is_made_during_the_session_can_have_worktrees() {
+    let project = project([]);
+    let session = project.permissive();
+    has(call(&session, "EnterWorktree", json!({})).await.text(), "not a git repository");
+    let _project = committed(project);
+    enter(&session).await;
+}
