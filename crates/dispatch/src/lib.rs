@@ -84,6 +84,8 @@ pub use error::SetupError;
 pub use events::{Event, EventKind, EventSink, Events, event_channel};
 pub use lasting::LastingCalls;
 pub use outcome::Outcome;
+#[doc(hidden)]
+pub use pipeline::lost_worktree::WORKTREES;
 pub use runtime::Runtime;
 pub use runtime::builder::RuntimeBuilder;
 pub use session::Session;

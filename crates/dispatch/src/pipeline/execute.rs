@@ -10,6 +10,7 @@ use tokio::time::Instant;
 use toolyard_core::host::{Output, ParsedCall};
 use toolyard_core::{FailureKind, ToolError};
 
+use super::lost_worktree;
 use crate::call::checked::CheckedCall;
 use crate::call::exit::crashed;
 use crate::events::EventKind;
@@ -47,6 +48,7 @@ pub(super) async fn run(mut checked: CheckedCall) -> Ran {
 }
 
 async fn run_tool(checked: &CheckedCall, parsed: Box<dyn ParsedCall>) -> Result<Output, ToolError> {
+    lost_worktree::check(checked).await?;
     let call = checked.call();
     let limit = match std::panic::catch_unwind(AssertUnwindSafe(|| parsed.timeout())) {
         Ok(Some(own_limit)) => own_limit,

@@ -22,6 +22,7 @@
 mod admission;
 mod execute;
 mod extract;
+pub(crate) mod lost_worktree;
 pub(crate) mod map;
 pub(crate) mod permission;
 mod post_hooks;

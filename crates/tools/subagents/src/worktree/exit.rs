@@ -88,7 +88,7 @@ impl Tool for ExitWorktree {
     async fn call(&self, input: Leaving, cx: Context) -> Result<Reply<String>, ToolError> {
         let Visit { worktree, from } = cx.payload()?;
         let done = match input.action {
-            Action::Keep => format!("The worktree is kept: {worktree}."),
+            Action::Keep => keep(worktree.clone(), &cx).await?,
             Action::Remove => self.remove(worktree, self.is_destructive(&input), &cx).await?,
         };
         // The folder that the session came from may have gone meanwhile.
@@ -101,6 +101,20 @@ impl Tool for ExitWorktree {
         let text = format!("{done} The working directory is {} again.", back.display());
         Ok(Reply::new(text).with_change(ContextChange::WorkingDirectory(back)))
     }
+}
+
+/// Says what is kept.
+async fn keep(worktree: Worktree, cx: &Context) -> Result<String, ToolError> {
+    cx.blocking(move |_| {
+        Ok(if worktree.path.is_dir() {
+            format!("The worktree is kept: {worktree}.")
+        } else {
+            format!(
+                "The folder of the worktree {worktree}, has gone. EnterWorktree with its name makes it again from the branch."
+            )
+        })
+    })
+    .await
 }
 
 impl ExitWorktree {

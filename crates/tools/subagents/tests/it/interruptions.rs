@@ -231,6 +231,7 @@ async fn an_unfinished_checkout_is_made_again_and_work_in_it_is_kept() {
     let add = format!("git worktree add -q --no-checkout -b toolyard/fix {TREE}; cd {TREE}");
     for (remains, kept) in [
         ("true", None),
+        (": > a.txt", None),
         ("echo old > a.txt; git worktree lock --reason initializing .", None),
         ("git reset -q --hard; rm .git", None),
         ("echo old > a.txt; git add a.txt; touch ../.fix.unfinished", None),
@@ -277,6 +278,44 @@ async fn a_worktree_whose_folder_has_gone_is_made_again_with_its_commits() {
         );
         has(sh(&project, "git log --branches --format=%s"), "two");
     }
+}
+
+#[tokio::test]
+#[ignore = "needs git"]
+async fn a_write_does_not_bring_a_lost_worktree_back_as_a_plain_folder() {
+    let script = vec![runs("rm -r \"$PWD\""), writes("b.txt")];
+    let project = committed(project([("lose", script)]));
+    let session = wrapped(&project);
+    let isolated = with(task("general-purpose", "lose"), "isolation", "worktree");
+    has(call(&session, "Agent", isolated).await.text(), "has gone");
+
+    enter(&session).await;
+    sh(&project, "rm -r .toolyard");
+    let write = json!({"file_path": "b.txt", "content": "b"});
+    has(call(&session, "Write", write.clone()).await.text(), "enter it again");
+    assert!(!project.has(".toolyard"));
+
+    has(call(&session, "ExitWorktree", json!({"action": "keep"})).await.text(), "has gone");
+    enter(&session).await;
+    call(&session, "Write", write).await;
+    assert_eq!(sh(&project, &format!("git -C {TREE} status -sb")), "## toolyard/fix\n?? b.txt");
+}
+
+#[tokio::test]
+#[ignore = "needs git"]
+async fn a_folder_that_git_does_not_know_is_replaced_only_if_it_is_empty() {
+    let project = committed(project([]));
+    sh(&project, &format!("mkdir -p {TREE}"));
+    assert_can_be_entered_whole(&project).await;
+
+    // This is how git's record looks after the repository has been moved.
+    sh(&project, &format!("echo \"$PWD-old/{TREE}/.git\" > .git/worktrees/fix/gitdir"));
+    project.write(&format!("{TREE}/b.txt"), "mine");
+    let told = call(&project.permissive(), "EnterWorktree", json!({"name": "fix"})).await.text();
+    has(told, "git worktree repair");
+    sh(&project, &format!("git worktree repair {TREE}"));
+    enter(&project.permissive()).await;
+    assert_eq!(project.read(format!("{TREE}/b.txt")), "mine");
 }
 
 #[tokio::test]

@@ -68,9 +68,13 @@ impl Repository {
         let turn = stop.run(self.take_turn()).await.ok_or_else(ToolError::cancelled)?;
         let marked = worktree.clone();
         let marking = blocking(move || {
-            if folder::exists(&marked.path) {
-                let path = marked.path.display();
-                return Err(std::io::Error::other(format!("{path} exists already")));
+            // An empty folder is no obstacle.
+            if folder::exists(&marked.path) && std::fs::remove_dir(&marked.path).is_err() {
+                return Err(std::io::Error::other(format!(
+                    "{} exists already, but git does not count it as a worktree. Another name will \
+                     do. If the repository was moved, `git worktree repair` with that path mends it",
+                    marked.path.display()
+                )));
             }
             folder::mark_unfinished(&marked)
         });

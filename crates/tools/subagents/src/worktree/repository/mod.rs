@@ -14,12 +14,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use toolyard_core::{Access, Cancellation, Context, PathAccess, ToolError};
+use toolyard_dispatch::WORKTREES;
 
 use super::Worktree;
 use super::git::Git;
 use crate::Subagents;
 
-const FOLDER: &str = ".toolyard/worktrees";
 const BRANCH_PREFIX: &str = "toolyard/";
 
 /// The repository that a call's directory is in.
@@ -55,7 +55,7 @@ impl Repository {
         family: &Subagents,
     ) -> Result<Self, ToolError> {
         let home =
-            home_of(&worktree.path).ok_or_else(|| failed(format!("it is not in {FOLDER}")))?;
+            home_of(&worktree.path).ok_or_else(|| failed(format!("it is not in {WORKTREES}")))?;
         Self::around(home.to_owned(), cx, family).await
     }
 
@@ -87,8 +87,8 @@ impl Repository {
                     ));
                 }
             }
-            if home.join(FOLDER).ancestors().take(2).any(Path::is_symlink) {
-                return Err(failed(format!("{FOLDER} is reached through a link")));
+            if home.join(WORKTREES).ancestors().take(2).any(Path::is_symlink) {
+                return Err(failed(format!("{WORKTREES} is reached through a link")));
             }
             let checkout = checkout.clone();
             let subfolder = subfolder.to_owned();
@@ -104,7 +104,7 @@ impl Repository {
     }
 
     pub(super) fn folder(&self) -> PathBuf {
-        self.home.join(FOLDER)
+        self.home.join(WORKTREES)
     }
 
     fn named(&self, name: &str) -> Worktree {
@@ -124,7 +124,7 @@ impl Repository {
 
 /// The checkout that holds this one, if this is one of toolyard's worktrees.
 fn home_of(checkout: &Path) -> Option<&Path> {
-    checkout.parent().filter(|folder| folder.ends_with(FOLDER))?.ancestors().nth(2)
+    checkout.parent().filter(|folder| folder.ends_with(WORKTREES))?.ancestors().nth(2)
 }
 
 /// Whether git would read or write outside its own folder when it makes a worktree.

@@ -174,8 +174,8 @@ impl Repository {
         }
     }
 
-    /// Whether every file in its folder is the same as on its branch. Git's own record of the
-    /// worktree cannot be trusted here, so the comparison has an index of its own.
+    /// Whether every file in its folder is empty or the same as on its branch. Git's own record
+    /// of the worktree cannot be trusted here, so the comparison has an index of its own.
     async fn has_only_committed_files(&self, worktree: &Worktree) -> Result<bool, String> {
         let scratch = self.folder().join(format!("{}{:.12}", folder::REMOVED, random_id()));
         let created = scratch.clone();
@@ -183,19 +183,25 @@ impl Repository {
         let git = self.git.for_files_in(&worktree.path, &scratch.join("index"));
         let comparing = async {
             git.run(&self.home, &["read-tree", &worktree.full_branch_name()]).await?;
-            let changes = ["diff-files", "--quiet", "--diff-filter=d"];
+            let changes = ["diff-files", "-z", "--name-only", "--diff-filter=d"];
             git.run(&self.home, &["update-index", "-q", "--refresh"]).await?;
-            git.run(&self.home, &changes).await?;
+            let changed = git.run(&self.home, &changes).await?;
             let others = git.run(&self.home, &["ls-files", "--others"]).await?;
             let staged = git.run(&self.home, &["ls-files", "-z", "--stage"]).await?;
-            Ok::<_, String>((others, staged))
+            Ok::<_, String>((changed, others, staged))
         };
         let compared = comparing.await;
         let top = worktree.path.clone();
         blocking(move || {
             std::fs::remove_dir_all(scratch)?;
-            let (others, staged) = compared.map_err(std::io::Error::other)?;
-            Ok(others.is_empty() && !has_filled_submodule(&top, &staged))
+            let (changed, others, staged) = compared.map_err(std::io::Error::other)?;
+            // A kill often finds git between creating a file and filling it.
+            let is_empty = |file| {
+                top.join(file).symlink_metadata().is_ok_and(|it| it.is_file() && it.len() == 0)
+            };
+            Ok(changed.split_terminator('\0').all(is_empty)
+                && others.is_empty()
+                && !has_filled_submodule(&top, &staged))
         })
         .await
     }

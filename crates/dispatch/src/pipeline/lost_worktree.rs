@@ -1,0 +1,39 @@
+//! Stops writes in a worktree whose folder has gone.
+//!
+//! A write would bring the folder back as a plain one. Git in there would then work on the checkout
+//! around it, while the model takes that for its own.
+
+use std::io::ErrorKind;
+use std::path::Path;
+
+use toolyard_core::{Access, ToolError};
+
+use crate::call::checked::CheckedCall;
+
+/// The folder of a checkout that holds toolyard's worktrees.
+#[doc(hidden)] // For `toolyard-subagents`.
+pub const WORKTREES: &str = ".toolyard/worktrees";
+
+pub(super) async fn check(checked: &CheckedCall) -> Result<(), ToolError> {
+    let directories = checked.call().session().directories();
+    let is_worktree = |folder: &&Path| folder.parent().is_some_and(|it| it.ends_with(WORKTREES));
+    let Some(top) = directories.cwd.ancestors().find(is_worktree) else { return Ok(()) };
+    let is_in_it = |access: &Access| match access {
+        // The folder itself may still be removed.
+        Access::Write(path) => path.resolved().parent().is_some_and(|it| it.starts_with(top)),
+        _ => false,
+    };
+    if !checked.prepared.accesses.iter().any(is_in_it) {
+        return Ok(());
+    }
+    let top = top.to_owned();
+    let look = move |_: &CheckedCall| match top.symlink_metadata() {
+        Err(error) if error.kind() == ErrorKind::NotFound => Err(ToolError::failed(format!(
+            "The call was not run, because the folder of your worktree, {}, has gone. Leave the \
+             worktree and enter it again. If you cannot, stop and report this.",
+            top.display()
+        ))),
+        _ => Ok(()),
+    };
+    checked.blocking(look).await?
+}
