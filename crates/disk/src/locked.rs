@@ -2,6 +2,7 @@ use std::fmt;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::SystemTime;
 
 use crate::dir::{Attributes, Audience, has_other_names};
@@ -25,6 +26,8 @@ pub struct LockedFile {
 struct Existing {
     lock: Lock,
     content: Vec<u8>,
+    /// Several steps of a change need it, and a large file is slow to hash.
+    fingerprint: OnceLock<Fingerprint>,
     stamp: (u64, Option<SystemTime>),
 }
 
@@ -54,8 +57,11 @@ impl LockedFile {
         self.existing.as_ref().map(|existing| existing.content.as_slice())
     }
 
-    pub(crate) fn fingerprint(&self) -> Option<Fingerprint> {
-        self.content().map(Fingerprint::of)
+    /// That of the [`content`](Self::content).
+    #[doc(hidden)] // For `toolyard-fs`.
+    pub fn fingerprint(&self) -> Option<Fingerprint> {
+        let existing = self.existing.as_ref()?;
+        Some(*existing.fingerprint.get_or_init(|| Fingerprint::of(&existing.content)))
     }
 
     pub(crate) fn attributes(&self) -> Result<Attributes, Error> {
@@ -176,7 +182,8 @@ impl Existing {
         if (&lock.0).take(MAX_FILE_BYTES + 1).read_to_end(&mut content)? as u64 > MAX_FILE_BYTES {
             return Err(ErrorKind::TooLarge.into());
         }
-        Ok(Self { lock, content, stamp: (metadata.len(), metadata.modified().ok()) })
+        let stamp = (metadata.len(), metadata.modified().ok());
+        Ok(Self { lock, content, fingerprint: OnceLock::new(), stamp })
     }
 
     /// An editor takes no lock, so look once more just before the change.

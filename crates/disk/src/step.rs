@@ -46,4 +46,9 @@ impl Step {
     pub fn remove_folder(path: impl Into<PathBuf>) -> Self {
         Self::RemoveFolder { path: path.into() }
     }
+
+    /// The fingerprint of the bytes that it writes. Only a write has any.
+    pub(crate) fn written(&self) -> Fingerprint {
+        Fingerprint::of(if let Self::Write { new, .. } = self { new } else { &[] })
+    }
 }

@@ -84,14 +84,27 @@ impl Checkpoints {
         session: &SessionState,
         call_id: &str,
     ) -> Result<(), Error> {
+        self.replace_hashed(file, content, Fingerprint::of(content), session, call_id)
+    }
+
+    /// As [`replace`](Self::replace), for a caller that has `after`, the fingerprint of `content`.
+    #[doc(hidden)] // For `toolyard-fs`.
+    pub fn replace_hashed(
+        &self,
+        file: LockedFile,
+        content: &[u8],
+        after: Fingerprint,
+        session: &SessionState,
+        call_id: &str,
+    ) -> Result<(), Error> {
         let planned = Planned {
             path: file.path().to_owned(),
             before: file.fingerprint(),
-            after: Some(Fingerprint::of(content)),
+            after: Some(after),
         };
         let mut recorder = Recorder::begin(self, vec![planned], session, call_id)?;
         recorder
-            .write(file, content)
+            .write(file, content, after)
             .map_err(|error| recorder.half_written.take().unwrap_or(error))?;
         recorder.finish();
         Ok(())

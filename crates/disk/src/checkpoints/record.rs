@@ -71,11 +71,17 @@ impl<'a> Recorder<'a> {
         undone
     }
 
-    pub(super) fn write(&mut self, file: LockedFile, content: &[u8]) -> Result<(), Error> {
+    /// `after` is the fingerprint of `content`.
+    pub(super) fn write(
+        &mut self,
+        file: LockedFile,
+        content: &[u8],
+        after: Fingerprint,
+    ) -> Result<(), Error> {
         let path = file.path().to_owned();
         let change = Change::Wrote {
-            before: file.content().map(|old| self.store(old, &path)).transpose()?,
-            after: Fingerprint::of(content),
+            before: self.store(&file)?,
+            after,
             created_parents: file.missing_parents(),
         };
         self.add(&path, change);
@@ -90,7 +96,7 @@ impl<'a> Recorder<'a> {
     pub(super) fn remove(&mut self, file: LockedFile) -> Result<(), Error> {
         let path = file.path().to_owned();
         let attributes = file.attributes()?;
-        let removed = self.store(file.content().unwrap_or_default(), &path)?;
+        let removed = self.store(&file)?.ok_or(Fault::from(ErrorKind::NotFound).at(&path))?;
         self.add(&path, Change::Removed { removed, attributes });
         file.remove().inspect_err(|error| self.withdraw_last(error))
     }
@@ -110,10 +116,17 @@ impl<'a> Recorder<'a> {
         Ok(())
     }
 
-    fn store(&self, content: &[u8], path: &Path) -> Result<Stored, Error> {
+    /// `None` if the file does not exist.
+    fn store(&self, file: &LockedFile) -> Result<Option<Stored>, Error> {
+        let Some((content, fingerprint)) = file.content().zip(file.fingerprint()) else {
+            return Ok(None);
+        };
+        let path = file.path();
         let charge = self.session.budget.charge_stored_bytes(content.len() as u64);
         charge.map_err(|limit| no_checkpoint(&limit, path))?;
-        self.with_room(path, || Stored::write(content, path, &self.session.state_dir, self.call_id))
+        let write =
+            || Stored::write(content, fingerprint, path, &self.session.state_dir, self.call_id);
+        self.with_room(path, write).map(Some)
     }
 
     /// Writes to the state folder for a change to `path`. If it is full, the oldest content gives way.

@@ -29,6 +29,7 @@ pub(super) struct Stored {
 impl Stored {
     pub(super) fn write(
         content: &[u8],
+        fingerprint: Fingerprint,
         original: &Path,
         state_dir: &StateDir,
         call_id: &str,
@@ -36,7 +37,7 @@ impl Stored {
         let header = json!({ "version": VERSION, "path": original.to_string_lossy() });
         let header = format!("{header}\n");
         let file = write_file(state_dir, call_id, &[header.as_bytes(), content])?;
-        Ok(Self { file, content: Fingerprint::of(content), size: Some(content.len() as u64) })
+        Ok(Self { file, content: fingerprint, size: Some(content.len() as u64) })
     }
 
     /// The room that it takes on the disk, near enough: even a small file takes a whole block.

@@ -103,6 +103,12 @@ impl Transaction {
         self.locked.get(real_path)?.content()
     }
 
+    /// That of a locked file's [`content`](Self::content).
+    #[doc(hidden)] // For `toolyard-fs`.
+    pub fn fingerprint(&self, real_path: &Path) -> Option<Fingerprint> {
+        self.locked.get(real_path)?.fingerprint()
+    }
+
     /// Takes the steps in order, each with a checkpoint. Blocks on the file system.
     ///
     /// # Errors
@@ -114,10 +120,12 @@ impl Transaction {
         call_id: &str,
     ) -> Result<(), RolledBack> {
         let checkpoints = session.extensions.get_or_default::<Checkpoints>();
-        let mut recorder = Recorder::begin(&checkpoints, Planned::of(steps), session, call_id)
+        let written: Vec<_> = steps.iter().map(Step::written).collect();
+        let plan = Planned::of(steps, &written);
+        let mut recorder = Recorder::begin(&checkpoints, plan, session, call_id)
             .map_err(|cause| RolledBack { cause, left_changed: Vec::new() })?;
-        for step in steps {
-            if let Err(cause) = self.take(step, &mut recorder) {
+        for (step, written) in steps.iter().zip(written) {
+            if let Err(cause) = self.take(step, written, &mut recorder) {
                 // Undoing takes the locks anew.
                 drop(self);
                 return Err(RolledBack { cause, left_changed: recorder.take_back().refused });
@@ -127,9 +135,14 @@ impl Transaction {
         Ok(())
     }
 
-    fn take(&mut self, step: &Step, recorder: &mut Recorder) -> Result<(), Error> {
+    fn take(
+        &mut self,
+        step: &Step,
+        written: Fingerprint,
+        recorder: &mut Recorder,
+    ) -> Result<(), Error> {
         match step {
-            Step::Write { path, old, new } => recorder.write(self.file(path, *old)?, new),
+            Step::Write { path, old, new } => recorder.write(self.file(path, *old)?, new, written),
             Step::Remove { path, old } => recorder.remove(self.file(path, Some(*old))?),
             Step::Move { from, to, old } => recorder.move_to(self.file(from, Some(*old))?, to),
             Step::RemoveFolder { path } => recorder.remove_folder(path),

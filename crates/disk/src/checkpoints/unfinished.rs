@@ -26,15 +26,16 @@ pub(super) struct Planned {
 }
 
 impl Planned {
-    pub(super) fn of(steps: &[Step]) -> Vec<Self> {
+    /// `written` has the fingerprint of what each step writes.
+    pub(super) fn of(steps: &[Step], written: &[Fingerprint]) -> Vec<Self> {
         let mut plan = BTreeMap::new();
         let mut note = |path: &PathBuf, before, after| {
             let planned = Self { path: path.clone(), before, after };
             plan.entry(path.clone()).or_insert(planned).after = after;
         };
-        for step in steps {
+        for (step, &written) in steps.iter().zip(written) {
             match step {
-                Step::Write { path, old, new } => note(path, *old, Some(Fingerprint::of(new))),
+                Step::Write { path, old, .. } => note(path, *old, Some(written)),
                 Step::Remove { path, old } => note(path, Some(*old), None),
                 Step::Move { from, to, old } => {
                     note(from, Some(*old), None);

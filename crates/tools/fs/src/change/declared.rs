@@ -10,7 +10,9 @@ use toolyard_core::{
 };
 use toolyard_disk::{FilesRead, Fingerprint, LockedFile, Step, Transaction};
 
-use super::{ChangeOutput, Plan, Ready, changed_meanwhile, check_size, known, stop_if_cancelled};
+use super::{
+    ChangeOutput, Plan, Ready, changed_meanwhile, check_known, check_size, stop_if_cancelled,
+};
 use crate::target::LastLink;
 use crate::text::{Document, Folded};
 use crate::write::WriteInput;
@@ -68,7 +70,8 @@ pub(super) fn whole_text(given: &str, text: &str, cx: &Context) -> Result<Prepar
     let file = target::locate_file(given, LastLink::Followed, cx)?;
     declare(&file, vec![Access::Write(file.clone())], cx, |path| {
         let content = target::content(path)?;
-        let old = known::<WriteInput>(path, content.as_deref(), cx)?;
+        let old = content.as_deref().map(Fingerprint::of);
+        check_known::<WriteInput>(path, old, cx)?;
         let plan = crate::write::plan(text, path, content.as_deref(), cx)?;
         plan.check(cx)?;
         let (plan, preview) = plan.ready(path, cx);
@@ -152,19 +155,17 @@ pub(super) fn apply(cx: &Context) -> Result<Reply<ChangeOutput>, ToolError> {
     let files_read = cx.extension::<FilesRead>();
     match work {
         Ok(Work::Edit { old, plan }) => {
-            let output = write_if_unchanged(path, Some(*old), plan, cx)?;
+            let new = write_if_unchanged(path, Some(*old), plan, cx)?;
             // A diff tells the new content only to a model that knew the old.
             if files_read.check(path, *old).is_ok() {
-                files_read.record(path, Fingerprint::of(&plan.bytes));
+                files_read.record(path, new);
             }
-            let text = output.with_diff();
-            Ok(Reply::new(output).with_text(text))
+            Ok(Reply::new(plan.output.clone()).with_text(plan.output.with_diff()))
         }
         Ok(Work::Write { old, plan }) => {
-            let output = write_if_unchanged(path, *old, plan, cx)?;
-            files_read.record_whole(path, Fingerprint::of(&plan.bytes), cx.call_id());
-            let text = output.summary();
-            Ok(Reply::new(output).with_text(text))
+            let new = write_if_unchanged(path, *old, plan, cx)?;
+            files_read.record_whole(path, new, cx.call_id());
+            Ok(Reply::new(plan.output.clone()).with_text(plan.output.summary()))
         }
         Ok(Work::Remove { old }) => {
             let output = remove_if_unchanged(path, *old, cx)?;
@@ -180,9 +181,9 @@ fn write_if_unchanged(
     old: Option<Fingerprint>,
     plan: &Ready,
     cx: &Context,
-) -> Result<ChangeOutput, ToolError> {
+) -> Result<Fingerprint, ToolError> {
     let file = LockedFile::open(path)?;
-    if file.content().map(Fingerprint::of) != old {
+    if file.fingerprint() != old {
         return Err(changed_meanwhile(path));
     }
     super::write(file, plan, cx)

@@ -48,7 +48,10 @@ pub(crate) async fn prepare<C: Change>(change: &C, cx: &Context) -> Result<Prepa
         let path = access.resolved().to_owned();
         let mut prepared = Prepared::new([Access::Write(access)]);
         let Ok(content) = target::content(&path) else { return Ok(prepared) };
-        let Ok(old) = known::<C>(&path, content.as_deref(), cx) else { return Ok(prepared) };
+        let old = content.as_deref().map(Fingerprint::of);
+        if check_known::<C>(&path, old, cx).is_err() {
+            return Ok(prepared);
+        }
         let plan = plan(&change, &path, content.as_deref(), cx).map(|(ready, preview)| {
             prepared.previews.push(preview);
             ready
@@ -76,20 +79,19 @@ pub(crate) fn stop_if_cancelled(cx: &Context) -> Result<(), ToolError> {
 }
 
 /// The read-first rule.
-fn known<C: Change>(
+fn check_known<C: Change>(
     path: &Path,
-    content: Option<&[u8]>,
+    content: Option<Fingerprint>,
     cx: &Context,
-) -> Result<Option<Fingerprint>, ToolError> {
-    let fingerprint = content.map(Fingerprint::of);
-    if let Some(fingerprint) = fingerprint {
+) -> Result<(), ToolError> {
+    if let Some(fingerprint) = content {
         let files_read = cx.extension::<FilesRead>();
         files_read.check(path, fingerprint)?;
         if C::REPLACES_ALL {
             files_read.check_in_sight(path)?;
         }
     }
-    Ok(fingerprint)
+    Ok(())
 }
 
 pub(crate) async fn apply<C: Change>(
@@ -100,7 +102,8 @@ pub(crate) async fn apply<C: Change>(
     cx.blocking(move |cx| {
         let path = target::approved(change.path(), cx)?;
         let file = LockedFile::open(path)?;
-        let old = known::<C>(path, file.content(), cx)?;
+        let old = file.fingerprint();
+        check_known::<C>(path, old, cx)?;
         let unpreviewed;
         let plan = match cx.payload::<Previewed>() {
             Ok(previewed) if previewed.old == old => &previewed.plan,
@@ -112,17 +115,16 @@ pub(crate) async fn apply<C: Change>(
         };
         stop_if_cancelled(cx)?;
         let plan = plan.as_ref().map_err(|problem| ToolError::failed(problem.clone()))?;
-        let output = write(file, plan, cx)?;
+        let content = write(file, plan, cx)?;
         if let Some(names) = &plan.cell_names {
             names.record(path, cx);
         }
-        let content = Fingerprint::of(&plan.bytes);
         if C::REPLACES_ALL {
             cx.extension::<FilesRead>().record_whole(path, content, cx.call_id());
         } else {
             cx.extension::<FilesRead>().record(path, content);
         }
-        Ok(output.into())
+        Ok(plan.output.clone().into())
     })
     .await
 }
@@ -134,11 +136,15 @@ fn changed_meanwhile(path: &Path) -> ToolError {
     ))
 }
 
-/// Gives the file its planned content, with a checkpoint. Blocks on the file system.
-fn write(file: LockedFile, plan: &Ready, cx: &Context) -> Result<ChangeOutput, ToolError> {
+/// Gives the file its planned content, with a checkpoint, and returns that content's fingerprint.
+/// Blocks on the file system.
+fn write(file: LockedFile, plan: &Ready, cx: &Context) -> Result<Fingerprint, ToolError> {
+    let new = Fingerprint::of(&plan.bytes);
+    // This is the last chance to stop, so nothing slow but the writing comes after it.
     stop_if_cancelled(cx)?;
-    if file.content() != Some(&plan.bytes) {
-        cx.extension::<Checkpoints>().replace(file, &plan.bytes, cx.session(), cx.call_id())?;
+    if file.fingerprint() != Some(new) {
+        let checkpoints = cx.extension::<Checkpoints>();
+        checkpoints.replace_hashed(file, &plan.bytes, new, cx.session(), cx.call_id())?;
     }
-    Ok(plan.output.clone())
+    Ok(new)
 }

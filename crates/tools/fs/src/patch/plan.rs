@@ -31,9 +31,8 @@ impl PatchPlan {
     /// Whether the locked files are those that it was made from, and its new names are still free.
     /// Planning again would take as much time and memory once more.
     pub(super) fn still_fits(&self, locked: &Transaction) -> bool {
-        let is_same = |(path, content): &(PathBuf, Fingerprint)| {
-            locked.content(path).map(Fingerprint::of) == Some(*content)
-        };
+        let is_same =
+            |(path, content): &(PathBuf, Fingerprint)| locked.fingerprint(path) == Some(*content);
         let has_room = |step: &Step| match step {
             Step::Write { old: Some(_), .. } | Step::Remove { .. } => true,
             Step::Write { path, .. } | Step::Move { to: path, .. } => {
