@@ -28,6 +28,8 @@ mod files_read;
 mod fingerprint;
 mod lock;
 mod locked;
+#[doc(hidden)]
+pub mod names;
 mod place;
 mod saved;
 mod step;

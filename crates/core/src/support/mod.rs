@@ -4,7 +4,6 @@ pub mod delta;
 pub mod diff;
 pub mod json;
 pub mod lines;
-pub mod names;
 mod output_file;
 mod text;
 

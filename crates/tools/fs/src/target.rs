@@ -5,8 +5,8 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use toolyard_core::support::names::{as_stored, escaped, is_spelt_as, may_be_named};
 use toolyard_core::{Access, Context, PathAccess, ToolError};
+use toolyard_disk::names::{as_stored, escaped, is_spelt_as, may_be_named};
 use toolyard_disk::{ErrorKind, MAX_FILE_BYTES, open_regular};
 use unicode_normalization::UnicodeNormalization;
 

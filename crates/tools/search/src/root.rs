@@ -5,8 +5,9 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use toolyard_core::support::{lock, names};
+use toolyard_core::support::lock;
 use toolyard_core::{Access, Context, PathAccess, Policy, Prepared, ToolError, Verdict};
+use toolyard_disk::names;
 
 const MAX_NAMED: usize = 5;
 

@@ -8,8 +8,8 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
-use toolyard_core::support::names::as_stored;
 use toolyard_core::{Context, Prepared, Reply, Tool, ToolError, async_trait};
+use toolyard_disk::names::as_stored;
 
 use self::pattern::Pattern;
 use crate::files::Files;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use toolyard_core::ToolError;
-use toolyard_core::support::names::forms;
+use toolyard_disk::names::forms;
 
 use crate::names::Globs;
 use crate::walk::Reach;

@@ -14,8 +14,8 @@ use std::time::Duration;
 
 use grep_regex::RegexMatcher;
 use serde_json::Value;
-use toolyard_core::support::names::as_stored;
 use toolyard_core::{Context, Prepared, Reply, Tool, ToolError, async_trait};
+use toolyard_disk::names::as_stored;
 
 use self::filter::Filter;
 use self::search::Search;

@@ -7,9 +7,8 @@ use std::ffi::{OsStr, OsString};
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
+use toolyard_core::{Access, Context, PathAccess, ToolError, Verdict};
 use unicode_normalization::UnicodeNormalization;
-
-use crate::{Access, Context, PathAccess, ToolError, Verdict};
 
 /// A name or a path with `\xE9` for each byte that is not UTF-8, so that two names never merge, and
 /// with `\n` and `\r` for line breaks, which would pass for the start of another name.
