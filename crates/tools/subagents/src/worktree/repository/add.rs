@@ -38,9 +38,12 @@ impl Repository {
         sharing: Sharing,
         stop: &Cancellation,
     ) -> Result<FolderLock, ToolError> {
+        // Not to be stopped: `git status` would show the folder until it is hidden.
+        let path = self.folder();
+        blocking(move || folder::prepare(&path)).await.map_err(failed)?;
         let waiting = async {
             let path = self.folder();
-            blocking(move || folder::prepare(&path)).await?;
+            blocking(move || folder::sweep(&path)).await?;
             loop {
                 let path = self.folder();
                 if let Some(lock) = blocking(move || folder::try_lock(&path, sharing)).await? {

@@ -53,15 +53,20 @@ impl Drop for FolderLock {
     }
 }
 
-/// Makes the folder, hides it from git, and deletes what interrupted removals have left.
-pub(super) fn prepare(folder: &Path) -> io::Result<()> {
-    fs::create_dir_all(folder)?;
+/// Deletes what interrupted removals have left.
+pub(super) fn sweep(folder: &Path) -> io::Result<()> {
     for entry in folder.read_dir()?.flatten() {
         if entry.file_name().to_string_lossy().starts_with(REMOVED) {
             // Whoever removed the worktree was told if its files cannot be deleted.
             let _ = fs::remove_dir_all(entry.path());
         }
     }
+    Ok(())
+}
+
+/// Makes the folder, and hides it from git.
+pub(super) fn prepare(folder: &Path) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
     let ignore = folder.join(".gitignore");
     let is_written = || ignore.symlink_metadata().is_ok_and(|found| found.len() > 0);
     if !is_written()
