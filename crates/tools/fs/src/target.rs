@@ -38,6 +38,19 @@ pub(crate) fn approved<'a>(given: &str, cx: &'a Context) -> Result<&'a Path, Too
     })
 }
 
+/// What to tell the model if [`resolve`] found the file under its name's other Unicode form.
+pub(crate) fn other_form_note(given: &str, cx: &Context) -> Option<String> {
+    let stored = cx.absolute(cx.accesses().iter().find_map(Access::path)?.given());
+    let typed = cx.absolute(given);
+    let is_other_form = stored != typed && stored.to_str()?.nfc().eq(typed.to_str()?.nfc());
+    is_other_form.then(|| {
+        format!(
+            "The name is stored as \"{}\", in another Unicode form. Copy that into commands and code.",
+            shown(&stored, cx)
+        )
+    })
+}
+
 /// [`resolve`], for code that may block.
 fn locate(given: &str, last_link: LastLink, cx: &Context) -> Result<PathAccess, ToolError> {
     if given.is_empty() || given.contains('\0') {

@@ -186,6 +186,7 @@ impl Tool for Read {
 
     async fn call(&self, input: ReadInput, cx: Context) -> Result<Reply<ReadOutput>, ToolError> {
         let (path, limits) = (target::approved(&input.file_path, &cx)?, self.limits);
+        let name_note = target::other_form_note(&input.file_path, &cx);
         let (mut shown, view) = cx
             .blocking(move |cx| {
                 let path = target::approved(&input.file_path, cx)?;
@@ -209,6 +210,7 @@ impl Tool for Read {
         } else if shown.paging.is_some() && self.reminds(&cx) {
             shown.blocks.push(Block::text(REMINDER.trim_end()));
         }
+        shown.blocks.extend(name_note.map(Block::text));
         let Shown { kind, summary, blocks, .. } = shown;
         let output = ReadOutput { file_path: path.display().to_string(), kind, summary, content };
         Ok(Reply::new(output).with_blocks(blocks))

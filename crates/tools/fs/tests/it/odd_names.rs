@@ -45,7 +45,8 @@ async fn a_name_in_the_other_unicode_form_is_the_same_file_unless_both_exist() {
         let (real, given) = (format!("{stored}/{stored}"), format!("{typed}/{typed}"));
         project.file(&real, "one\n");
         assert_has(&project.write(&given, "").await.unwrap_err(), &["Read"]);
-        assert_eq!(project.read(&given, json!({})).await.unwrap(), "     1\tone");
+        let shown = project.read(&given, json!({})).await.unwrap();
+        assert_has(&shown, &["     1\tone", &format!("stored as \"{real}\"")]);
         project.edit(&given, "one", "two").await.unwrap();
         assert_eq!(project.bytes(&real), b"two\n");
         assert!(!project.path(typed).exists());
@@ -56,7 +57,8 @@ async fn a_name_in_the_other_unicode_form_is_the_same_file_unless_both_exist() {
         project.call("ApplyPatch", json!({"patch": patch})).await.unwrap();
         assert!(!project.path(&real).exists());
         project.file(&real, "twin\n");
-        assert_eq!(project.read(&given, json!({})).await.unwrap(), "     1\ttwo");
+        let shown = project.read(&given, json!({})).await.unwrap();
+        assert_has(&shown, &["     1\ttwo", &format!("stored as \"{stored}/{typed}\"")]);
         assert_eq!(project.read(&real, json!({})).await.unwrap(), "     1\ttwin");
     }
 }
