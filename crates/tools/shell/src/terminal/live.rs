@@ -1,10 +1,13 @@
 //! One terminal, and the job that keeps its screen up to date.
 
+use std::fs::File;
+use std::io::Read;
+use std::os::fd::AsFd;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::process::ChildStdin;
+use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::watch;
 use tokio::time::timeout;
 use toolyard_core::support::lock;
@@ -19,6 +22,8 @@ use crate::sandbox::Witness;
 const TYPING_LIMIT: Duration = Duration::from_secs(5);
 /// How long output is read after the program has exited, if something else holds the terminal.
 const LAST_OUTPUT_LIMIT: Duration = Duration::from_millis(500);
+/// More than a terminal can hold, so it stops only a writer that keeps going.
+const MAX_UNREAD_BYTES: u64 = 128 * 1024;
 const REPLY_LIMIT: Duration = Duration::from_millis(50);
 const FIRST_OUTPUT_LIMIT: Duration = Duration::from_secs(1);
 const STILL: Duration = Duration::from_millis(250);
@@ -152,6 +157,9 @@ impl Device {
             let status = job.cancellation().run(exited).await;
             status.map_or(Ending::Stopped, |status| status.map_or(Ending::Unknown, Ending::from))
         };
+        if let Some(output) = &output {
+            self.draw(&unread(output)).await;
+        }
         drop((output, lock(&self.pty).take()));
         self.keyboard.lock().await.take();
         running.stop().await;
@@ -173,4 +181,14 @@ impl Device {
         // A flood must not keep the thread.
         tokio::task::yield_now().await;
     }
+}
+
+/// What the terminal still holds: a busy host can use up `LAST_OUTPUT_LIMIT` without reading it all.
+/// The descriptor does not block, so the reading ends with an error once nothing is left.
+fn unread(output: &ChildStdout) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    if let Ok(descriptor) = output.as_fd().try_clone_to_owned() {
+        let _ = File::from(descriptor).take(MAX_UNREAD_BYTES).read_to_end(&mut bytes);
+    }
+    bytes
 }

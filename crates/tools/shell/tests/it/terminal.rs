@@ -139,6 +139,23 @@ async fn a_secret_is_masked_even_where_the_line_wraps() {
 }
 
 #[tokio::test]
+async fn the_last_output_is_shown_however_busy_the_host_is() {
+    let project = Project::new();
+    let session = free(&project);
+    let command = "echo ready; until [ -e go ]; do sleep 0.01; done; seq 5000; echo end";
+    step(&session, "start", json!({"command": command}), "ready").await;
+    project.file("go", "");
+    let job = session.state().jobs.list().remove(0);
+    // The terminal gets a turn only between these.
+    while job.end().is_none() {
+        std::thread::sleep(std::time::Duration::from_millis(600));
+        tokio::task::yield_now().await;
+    }
+    let last = call(&session, "TerminalCapture", json!({"name": "t"})).await.text();
+    assert!(last.contains("5000\nend"), "{last}");
+}
+
+#[tokio::test]
 async fn closing_and_ending_the_session_leave_nothing_running() {
     let project = Project::new();
     let session = free(&project);
