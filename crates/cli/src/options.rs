@@ -66,6 +66,9 @@ pub(crate) struct Options {
     /// Open a feature gate, or `all`; repeatable
     #[arg(long, value_name = "GATE")]
     enable: Vec<String>,
+    /// Keep what is needed to take back what commands change in the working directories
+    #[arg(long)]
+    undo_commands: bool,
     /// Where large results, job output and checkpoints go [default: beside the transcript, or a fresh
     /// private folder]
     #[arg(long, value_name = "DIR")]
@@ -188,6 +191,9 @@ impl Options {
         builder = self.with_subagents(builder)?;
         if let Some(calls) = max_concurrency()? {
             builder = builder.max_concurrency(calls.get());
+        }
+        if self.undo_commands {
+            builder = builder.undo_commands();
         }
         if let Some(file) = &self.audit_log {
             builder = builder.audit_log(file);

@@ -23,8 +23,11 @@ pub struct PermissionRequest {
     pub diff: Option<String>,
     /// What the person should know first.
     pub warnings: Vec<String>,
-    /// The call cannot be undone.
+    /// Its tool says that it destroys something. [`undoable`](Self::undoable) says whether that can
+    /// be brought back.
     pub destructive: bool,
+    /// Whether an undo could take the call back.
+    pub undoable: Undoable,
     /// Why approval is needed.
     pub reason: String,
     /// Narrow rules that together would allow the call. Empty when no rule can.
@@ -33,6 +36,43 @@ pub struct PermissionRequest {
     pub needs_person: bool,
     /// The sub-agent that made the call.
     pub agent: Option<String>,
+}
+
+/// Whether an undo could take a call back, as far as can be said before it runs. A reason is a
+/// sentence for the person.
+#[derive(Debug, Clone, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[serde(tag = "extent", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Undoable {
+    /// All that it can change has a copy, or it changes nothing.
+    Fully,
+    /// What it changes in the working directories can be taken back, but it may do more.
+    #[non_exhaustive]
+    Partly {
+        /// What would stay.
+        reason: String,
+    },
+    /// It will change something that cannot be taken back, or nothing of it can.
+    #[non_exhaustive]
+    No {
+        /// What would stay.
+        reason: String,
+    },
+    /// The request comes from a release that did not say.
+    #[default]
+    Unknown,
+}
+
+impl Undoable {
+    /// A [`Partly`](Self::Partly).
+    pub fn partly(reason: impl Into<String>) -> Self {
+        Self::Partly { reason: reason.into() }
+    }
+
+    /// A [`No`](Self::No).
+    pub fn no(reason: impl Into<String>) -> Self {
+        Self::No { reason: reason.into() }
+    }
 }
 
 /// Where an approved rule is kept.

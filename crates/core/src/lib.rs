@@ -106,7 +106,7 @@ mod tool;
 pub mod wire;
 
 pub use access::{Access, Confinement, HostAccess, NamedAccess, RunAccess};
-pub use approval::{Answer, PermissionRequest, Prompter, Remember, RuleStore};
+pub use approval::{Answer, PermissionRequest, Prompter, Remember, RuleStore, Undoable};
 pub use async_trait::async_trait;
 pub use cancellation::Cancellation;
 pub use context::{Context, Directories, Progress};
@@ -136,7 +136,7 @@ pub use session::{AgentLabel, SessionState};
 pub use tool::around::WrappedCall;
 pub use tool::closure::{FnTool, build_tool};
 pub use tool::erased::{AnyTool, ToolSource};
-pub use tool::prepared::{Equivalent, PersonsQuestion, Prepared, Preview};
+pub use tool::prepared::{Checkpointing, Equivalent, PersonsQuestion, Prepared, Preview};
 pub use tool::reply::{ContextChange, IntoReply, Reply};
 pub use tool::schema::NoInput;
 pub use tool::wrap::ToolExt;

@@ -238,10 +238,29 @@ pub struct CallResult {
     /// The id of the call whose failure cancelled this one. It is not serialised.
     #[serde(skip)]
     pub cancelled_by: Option<String>,
+    /// The real paths that the call changed, with its hooks, nested calls and sub-agents, as far as
+    /// they have checkpoints. In JSON, a byte of a name that is not Unicode becomes U+FFFD.
+    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "paths_as_text")]
+    pub changed: Vec<std::path::PathBuf>,
+    /// The mark among the session's checkpoints at which the call began. An undo to it takes back
+    /// this call and all later ones.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub mark: u64,
     /// The call's input came as bare text and not as JSON. OpenAI Responses needs another kind of
     /// item for the result of such a call.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_free_form: bool,
+}
+
+fn paths_as_text<S: serde::Serializer>(
+    paths: &[std::path::PathBuf],
+    to: S,
+) -> Result<S::Ok, S::Error> {
+    to.collect_seq(paths.iter().map(|path| path.to_string_lossy()))
+}
+
+fn is_zero(number: &u64) -> bool {
+    *number == 0
 }
 
 impl CallResult {

@@ -32,6 +32,10 @@ pub enum ErrorKind {
     Changed,
     /// The old content was dropped to make room for newer checkpoints.
     Expired,
+    /// Nothing was kept that could take the change back, as for a file that is too large.
+    NotKept,
+    /// Taking the change back might destroy what is not the call's, so only a forced undo does.
+    Doubtful,
     /// Any other failure; see the error's source.
     Io,
 }
@@ -42,6 +46,8 @@ pub(crate) enum Fault {
     Kind(ErrorKind),
     /// With other words than the kind's own.
     Worded(ErrorKind, &'static str),
+    /// With words that were made for the case.
+    Explained(ErrorKind, String),
     Io(io::Error),
 }
 
@@ -67,7 +73,7 @@ impl Error {
     /// What went wrong.
     pub fn kind(&self) -> ErrorKind {
         match self.fault {
-            Fault::Kind(kind) | Fault::Worded(kind, _) => kind,
+            Fault::Kind(kind) | Fault::Worded(kind, _) | Fault::Explained(kind, _) => kind,
             Fault::Io(_) => ErrorKind::Io,
         }
     }
@@ -84,6 +90,7 @@ impl fmt::Display for Error {
         let kind = match &self.fault {
             Fault::Kind(kind) => kind,
             Fault::Worded(_, words) => return write!(f, "{path} {words}"),
+            Fault::Explained(_, words) => return write!(f, "{path} {words}"),
             Fault::Io(error) => return write!(f, "{path}: {error}{}", advice_on(error)),
         };
         let advice = match kind {
@@ -107,6 +114,11 @@ impl fmt::Display for Error {
                 "has been changed by someone else since it was last read or written. Read it again first."
             }
             ErrorKind::Expired => "was not restored: its checkpoint made room for newer ones.",
+            ErrorKind::NotKept => {
+                "was not restored, because no copy of it could be kept. It was too large or not a \
+                 regular file, there was no room for it, or git no longer had it."
+            }
+            ErrorKind::Doubtful => "was left as it is. Force the undo to take it back.",
             ErrorKind::Io => "could not be accessed.",
         };
         write!(f, "{path} {advice}")
@@ -128,7 +140,7 @@ impl std::error::Error for Error {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
         match &self.fault {
             Fault::Io(error) => Some(error),
-            Fault::Kind(_) | Fault::Worded(..) => None,
+            Fault::Kind(_) | Fault::Worded(..) | Fault::Explained(..) => None,
         }
     }
 }
@@ -139,7 +151,7 @@ impl From<Error> for io::Error {
             Fault::Io(source) => source.kind(),
             Fault::Kind(ErrorKind::NotFound) => io::ErrorKind::NotFound,
             Fault::Kind(ErrorKind::ReadOnly) => io::ErrorKind::PermissionDenied,
-            Fault::Kind(_) | Fault::Worded(..) => io::ErrorKind::Other,
+            Fault::Kind(_) | Fault::Worded(..) | Fault::Explained(..) => io::ErrorKind::Other,
         };
         Self::new(kind, error)
     }

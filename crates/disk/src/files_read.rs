@@ -121,6 +121,19 @@ impl FilesRead {
         Err(Fault::from(kind).at(real_path))
     }
 
+    /// Whether the model has read or written this file, whatever it holds now.
+    #[doc(hidden)] // For `toolyard-dispatch`.
+    pub fn knows(&self, real_path: &Path) -> bool {
+        lock(&self.0).files.contains_key(real_path)
+    }
+
+    /// Whether the model knows this file, but not as it is now. Blocks on the file system.
+    #[doc(hidden)] // For `toolyard-dispatch`.
+    pub fn is_outdated(&self, real_path: &Path) -> bool {
+        self.knows(real_path)
+            && Fingerprint::of_file(real_path).is_none_or(|now| self.check(real_path, now).is_err())
+    }
+
     /// Checks that the model can still see the file. One that cannot would write it from memory,
     /// and drop whatever it has forgotten.
     #[doc(hidden)] // For the Write tool.

@@ -16,6 +16,10 @@ impl Fingerprint {
         Self(blake3::hash(content))
     }
 
+    pub(crate) fn as_bytes(&self) -> &[u8] {
+        self.0.as_bytes()
+    }
+
     /// `None` if there is no file to read. It takes no lock, so the caller may hold this file's.
     pub(crate) fn of_file(real_path: &Path) -> Option<Self> {
         let file = open_regular(real_path).ok()?.take(MAX_FILE_BYTES + 1);

@@ -5,7 +5,7 @@
 //! - [`Transaction`] writes, moves and removes several files, all or none.
 //! - [`open_regular`] opens such a path for reading, and never blocks on a FIFO or a device.
 //! - [`FilesRead`] and [`Checkpoints`] are session extensions: what the model has seen, and how to
-//!   undo what it has changed.
+//!   undo what it has changed. With a [`CommandUndo`], commands get checkpoints too.
 //!
 //! Whatever touches a file blocks, so async code calls it through `spawn_blocking`.
 //!
@@ -35,8 +35,16 @@ mod saved;
 mod step;
 mod update;
 
+#[doc(hidden)] // For `toolyard-dispatch`.
+pub use checkpoints::author::{CallChanges, Lineage, RunningCall};
+pub use checkpoints::commands::CommandUndo;
+#[doc(hidden)] // For `toolyard-dispatch` and `toolyard-undo`.
+pub use checkpoints::commands::{Watch, observer};
+pub use checkpoints::diff::FileDiff;
+#[doc(hidden)] // For `toolyard-dispatch`.
+pub use checkpoints::hooked::{BeforeHooks, Rewritten};
 pub use checkpoints::transaction::{RolledBack, Transaction};
-pub use checkpoints::{Checkpoint, Checkpoints, Undone};
+pub use checkpoints::{Checkpoint, Checkpoints, ForcedUndo, Undone};
 pub use error::{Error, ErrorKind};
 pub use files_read::FilesRead;
 pub use fingerprint::{Fingerprint, FingerprintBuilder};

@@ -142,18 +142,4 @@ impl Place {
         self.dir.sync();
         Ok(attributes)
     }
-
-    /// Makes a folder here again, unless someone else has.
-    pub(crate) fn restore_folder(&mut self, attributes: &Attributes) -> Result<(), Fault> {
-        self.create_parents(Audience::Umask)?;
-        if self.dir.entry(&self.name)? == Entry::Directory {
-            return Ok(());
-        }
-        self.dir.create_dir(&self.name, Audience::Owner)?;
-        if self.dir.set_attributes(&self.name, attributes).is_err() {
-            self.dir.set_attributes(&self.name, &attributes.only_mode())?;
-        }
-        self.dir.sync();
-        Ok(())
-    }
 }

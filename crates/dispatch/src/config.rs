@@ -38,6 +38,8 @@ pub(crate) struct RuntimeConfig {
     /// Kept for the sources that sessions add.
     pub(crate) tool_changes: ToolChanges,
     pub(crate) audit: Option<AuditLog>,
+    /// The real path of the audit log.
+    pub(crate) audit_file: Option<PathBuf>,
 }
 
 #[derive(Debug)]

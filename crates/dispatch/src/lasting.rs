@@ -6,37 +6,62 @@ use std::sync::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use toolyard_core::support::lock;
-use toolyard_core::{Access, BoxError, ChildKind, Extension, Inherit, Prepared, SessionState};
+use toolyard_core::{
+    Access, BoxError, Checkpointing, ChildKind, Extension, Inherit, Prepared, SessionState,
+};
 
 const FORMAT_VERSION: u64 = 1;
 
 /// How many such calls each tool has had.
 #[doc(hidden)] // For `toolyard-agent`.
 #[derive(Debug, Default)]
-pub struct LastingCalls(Mutex<BTreeMap<String, u64>>);
+pub struct LastingCalls(Mutex<Counts>);
+
+#[derive(Clone, Debug, Default, Deserialize)]
+struct Counts {
+    calls: BTreeMap<String, u64>,
+    /// Those whose changes in the working directories have checkpoints.
+    #[serde(default)]
+    watched: BTreeMap<String, u64>,
+}
 
 impl LastingCalls {
-    /// Counts a call that is starting, if it may do more than change the files that it names.
-    pub(crate) fn count(tool: &str, prepared: &Prepared, session: &SessionState) {
-        let may_last =
-            |access: &Access| matches!(access, Access::Run(_) | Access::Host(_) | Access::Unknown);
-        if !prepared.read_only && prepared.accesses.iter().any(may_last) {
-            let calls = session.extensions.get_or_default::<Self>();
-            *lock(&calls.0).entry(tool.to_owned()).or_default() += 1;
+    /// Counts a call that is starting, if it may do more than its checkpoints will show.
+    pub(crate) fn count(tool: &str, prepared: &Prepared, is_watched: bool, session: &SessionState) {
+        let may_last = |access: &Access| match access {
+            Access::Run(run) => !is_watched || !(run.read_only || run.edits_operands_only),
+            other => matches!(other, Access::Host(_) | Access::Unknown),
+        };
+        let is_checkpointed = prepared.checkpointing() == Checkpointing::ByTool;
+        if !prepared.read_only && !is_checkpointed && prepared.accesses.iter().any(may_last) {
+            let lasting = session.extensions.get_or_default::<Self>();
+            let counts = &mut *lock(&lasting.0);
+            let by_tool = if is_watched { &mut counts.watched } else { &mut counts.calls };
+            *by_tool.entry(tool.to_owned()).or_default() += 1;
         }
     }
 
-    /// The tools that have had more such calls than in `earlier`, and how many more.
-    pub fn since(&self, earlier: &Self) -> Vec<(String, u64)> {
+    /// A sentence for each tool that has had more such calls than in `earlier`.
+    pub fn since(&self, earlier: &Self) -> Vec<String> {
         let earlier = lock(&earlier.0).clone();
-        let mut more = Vec::new();
-        for (tool, count) in lock(&self.0).iter() {
-            let before = earlier.get(tool).copied().unwrap_or(0);
-            if *count > before {
-                more.push((tool.clone(), count - before));
+        let now = lock(&self.0);
+        let mut sentences = Vec::new();
+        for (counts, earlier, place) in [
+            (&now.calls, &earlier.calls, ""),
+            (&now.watched, &earlier.watched, " outside the working directories"),
+        ] {
+            for (tool, count) in counts {
+                let calls = match count.saturating_sub(earlier.get(tool).copied().unwrap_or(0)) {
+                    0 => continue,
+                    1 => "1 call".to_owned(),
+                    more => format!("{more} calls"),
+                };
+                sentences.push(format!(
+                    "What {calls} of {tool} may have changed{place} was not taken back."
+                ));
             }
         }
-        more
+        sentences
     }
 }
 
@@ -48,11 +73,12 @@ impl Extension for LastingCalls {
     }
 
     fn save(&self) -> Value {
-        json!({"version": FORMAT_VERSION, "calls": &*lock(&self.0)})
+        let counts = lock(&self.0);
+        json!({"version": FORMAT_VERSION, "calls": counts.calls, "watched": counts.watched})
     }
 
     fn restore(saved: &Value) -> Result<Self, BoxError> {
         toolyard_core::check_format_version(saved, FORMAT_VERSION)?;
-        Ok(Self(Mutex::new(BTreeMap::deserialize(&saved["calls"])?)))
+        Ok(Self(Mutex::new(Counts::deserialize(saved)?)))
     }
 }

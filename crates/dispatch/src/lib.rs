@@ -33,7 +33,7 @@
 //! ```
 //!
 //! Tools and messages come from `toolyard-core`. The other layers that these types name are here as
-//! [`hooks`], [`permissions`] and [`registry`].
+//! [`disk`], [`hooks`], [`permissions`] and [`registry`].
 //!
 //! # Scheduling
 //!
@@ -84,8 +84,6 @@ pub use error::SetupError;
 pub use events::{Event, EventKind, EventSink, Events, event_channel};
 pub use lasting::LastingCalls;
 pub use outcome::Outcome;
-#[doc(hidden)]
-pub use pipeline::lost_worktree::WORKTREES;
 pub use runtime::Runtime;
 pub use runtime::builder::RuntimeBuilder;
 pub use session::Session;
@@ -98,5 +96,6 @@ pub use streaming::StreamingTurn;
 pub use suspension::Suspension;
 pub use turn::Turn;
 pub use {
-    toolyard_hooks as hooks, toolyard_permissions as permissions, toolyard_registry as registry,
+    toolyard_disk as disk, toolyard_hooks as hooks, toolyard_permissions as permissions,
+    toolyard_registry as registry,
 };

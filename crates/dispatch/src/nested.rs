@@ -117,6 +117,7 @@ fn nested_turn(caller: &Call) -> TurnState {
         clock: caller.clock().clone(),
         runs_alone: caller.runs_alone.load(Relaxed),
         depth: depth_beneath(caller),
+        lineage: caller.lineage(),
     });
     turn
 }

@@ -10,6 +10,7 @@ use crate::reply::Decision;
 use crate::{HookCall, HookReply, PendingApproval, ToolFailure, ToolSuccess};
 
 /// An event about one of a call's equivalents.
+#[allow(clippy::large_enum_variant, reason = "there is only one at a time")]
 pub(crate) enum PartEvent {
     Pre(HookCall),
     Approval(PendingApproval),

@@ -80,6 +80,17 @@ impl Hooks {
         self.0.is_empty()
     }
 
+    /// Whether any hook is for this call. With `only_commands`, those in this process do not count.
+    #[doc(hidden)] // Only toolyard-dispatch runs hooks.
+    pub fn has_any_for(&self, call: &HookCall, only_commands: bool) -> bool {
+        let counts =
+            |entry: &&Entry| !only_commands || matches!(entry.handler, Handler::Command(_));
+        let mut entries = self.0.iter().filter(counts);
+        entries.any(|entry| {
+            call.equivalents.iter().chain([call]).any(|it| entry.options.matches(&it.tool))
+        })
+    }
+
     /// Runs the hooks that come before the permission decision.
     #[doc(hidden)] // Only toolyard-dispatch runs hooks.
     pub async fn pre_tool_use(&self, call: &HookCall) -> HookOutcome {

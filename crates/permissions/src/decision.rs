@@ -148,6 +148,9 @@ pub struct Explanation {
     pub layers: Vec<Finding>,
     /// Allow rules that together would let the call run.
     pub suggested_rules: Vec<String>,
+    /// Whether an undo could take the call back. Only a session knows that.
+    #[serde(default)]
+    pub undoable: toolyard_core::Undoable,
 }
 
 fn word(verdict: Option<Verdict>) -> &'static str {

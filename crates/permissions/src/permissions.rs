@@ -109,6 +109,7 @@ impl Permissions {
             mode: self.mode,
             layers: layers.collect(),
             suggested_rules: self.suggest(subject),
+            undoable: toolyard_core::Undoable::Unknown,
         }
     }
 

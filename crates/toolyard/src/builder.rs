@@ -24,6 +24,12 @@ pub trait RuntimeBuilderExt: sealed::Sealed + Sized {
     #[cfg(feature = "subagents")]
     #[must_use]
     fn subagents(self, family: tools::subagents::Subagents) -> Self;
+
+    /// Gives every session [`undo::commands`](crate::undo::commands), so that whatever a call
+    /// changes in the working directories can be undone.
+    #[cfg(feature = "undo")]
+    #[must_use]
+    fn undo_commands(self) -> Self;
 }
 
 impl RuntimeBuilderExt for RuntimeBuilder {
@@ -43,6 +49,11 @@ impl RuntimeBuilderExt for RuntimeBuilder {
     #[cfg(feature = "subagents")]
     fn subagents(self, family: tools::subagents::Subagents) -> Self {
         self.configure_defaults(family)
+    }
+
+    #[cfg(feature = "undo")]
+    fn undo_commands(self) -> Self {
+        self.extension_from(toolyard_undo::commands)
     }
 }
 

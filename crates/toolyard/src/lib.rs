@@ -55,6 +55,7 @@
 //! | Feature | Adds |
 //! |-|-|
 //! | `agent` | A ready-made loop |
+//! | `undo` | Undo for what commands, hooks and other tools change in the working directories |
 //! | `providers` | Clients for the model APIs of Anthropic, OpenAI and Gemini |
 //! | `fs` | Read, Edit, Write, NotebookEdit, ApplyPatch |
 //! | `image`, `pdf` | Those kinds of file, for Read and WebFetch, and their checkers in [`media`] |
@@ -92,6 +93,8 @@ pub use toolyard_media as media;
 pub use toolyard_process as process;
 #[cfg(feature = "providers")]
 pub use toolyard_providers as providers;
+#[cfg(feature = "undo")]
+pub use toolyard_undo as undo;
 
 /// What most hosts and tool authors need: `use toolyard::prelude::*`.
 pub mod prelude {

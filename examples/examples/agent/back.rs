@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use toolyard::BoxError;
 use toolyard::agent::{Agent, Rewind};
 use toolyard::disk::{Checkpoint, Checkpoints};
-use toolyard::{BoxError, Forgotten};
 
 use crate::screen::{DIM, RED, Screen, YELLOW};
 
@@ -33,15 +33,14 @@ impl Undo {
         self.answers.iter().copied().rfind(|mark| *mark <= last_change.mark)
     }
 
-    /// Takes back the edits of the latest answer that has any left.
+    /// Takes back the changes of the latest answer that has any left.
     pub(crate) async fn undo(&mut self, agent: &Agent, screen: &Screen) -> Result<(), BoxError> {
         let checkpoints = agent.session().state().extensions.get_or_default::<Checkpoints>();
         let Some(mark) = self.next_mark(&list(&checkpoints).await?) else {
             screen.line(DIM, "There is nothing to undo.");
             return Ok(());
         };
-        let history = checkpoints.clone();
-        let undone = tokio::task::spawn_blocking(move || history.undo_to(mark)).await?;
+        let undone = agent.session().undo_to(mark).await;
         // Any checkpoint that is left after the mark could not be undone.
         for checkpoint in list(&checkpoints).await? {
             if checkpoint.mark >= mark {
@@ -54,8 +53,9 @@ impl Undo {
         for error in &undone.refused {
             screen.line(RED, &error.to_string());
         }
-        // What the model saw of those files is no longer true.
-        agent.session().forget(&Forgotten::Everything);
+        for remark in &undone.remarks {
+            screen.line(YELLOW, remark);
+        }
         Ok(())
     }
 }

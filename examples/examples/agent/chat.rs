@@ -9,7 +9,7 @@ use crate::screen::{DIM, RED, YELLOW};
 use crate::status;
 
 const HELP: &str = "Type while it works to steer it, or /later TEXT to wait for its answer. Ctrl-C \
-    interrupts.\n/undo takes back the last answer's edits, /rewind goes back to an earlier message, \
+    interrupts.\n/undo takes back the last answer's changes, /rewind goes back to an earlier message, \
     /compact makes room, /quit leaves.";
 
 pub(crate) struct Chat {
@@ -42,7 +42,7 @@ impl Chat {
         screen.line(DIM, HELP);
         let steering = self.agent.steering();
         let mut undo = Undo::default();
-        // What a rewind or a restart has to tell the model can wait for the person's next message.
+        // What an undo, a rewind or a restart has to tell the model can wait for the person's next message.
         let mut may_wake = state.inbox.is_empty();
         loop {
             if let Some(command) = status_line {
@@ -62,7 +62,10 @@ impl Chat {
             match prompt.as_deref() {
                 Some("/quit") => return Ok(()),
                 Some("") => {}
-                Some("/undo") => undo.undo(&self.agent, &screen).await?,
+                Some("/undo") => {
+                    undo.undo(&self.agent, &screen).await?;
+                    may_wake = state.inbox.is_empty();
+                }
                 Some("/compact") => self.compact().await,
                 Some(line) if line.split(' ').next() == Some("/rewind") => {
                     back::rewind(&mut self.agent, &line["/rewind".len()..], &screen).await;

@@ -215,7 +215,7 @@ fn build_runtime(
         // The models behind this API are trained to change files with patches.
         builder = builder.enable("apply-patch");
     }
-    Ok(builder.default_tools().settings(settings).model(model).build()?)
+    Ok(builder.default_tools().settings(settings).undo_commands().model(model).build()?)
 }
 
 /// Reminds the person where a resumed conversation stopped. A new one shows nothing.

@@ -4,6 +4,7 @@ use std::io::{BufRead, IsTerminal};
 use std::sync::{Arc, OnceLock};
 
 use tokio::sync::{Mutex, MutexGuard, Notify, mpsc};
+use toolyard::Undoable;
 use toolyard::agent::Steering;
 use toolyard::prelude::*;
 use toolyard::tools::planning::{Asker, Question, QuestionRequest};
@@ -134,8 +135,13 @@ impl Person {
         for warning in &request.warnings {
             screen.line(YELLOW, warning);
         }
-        if request.destructive {
-            screen.line(RED, "This cannot be undone.");
+        match &request.undoable {
+            Undoable::Fully if request.destructive => screen.line(DIM, "/undo can take this back."),
+            Undoable::Partly { reason, .. } if request.destructive => screen.line(YELLOW, reason),
+            Undoable::No { reason, .. } => {
+                screen.line(RED, &format!("This cannot be undone. {reason}"))
+            }
+            _ => {}
         }
         screen.line(DIM, &request.reason);
     }

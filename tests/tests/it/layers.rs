@@ -6,9 +6,9 @@ use std::process::Command;
 use serde_json::Value;
 
 const FLOORS: [&[&str]; 7] = [
-    &["core", "bash-analyzer", "process", "net", "media"],
+    &["core", "bash-analyzer", "process", "net", "media", "journal"],
     &["sandbox", "disk", "permissions", "hooks", "registry", "providers"],
-    &["dispatch", "fs", "search", "shell", "web", "lsp", "planning", "triggers"],
+    &["dispatch", "fs", "search", "shell", "web", "lsp", "planning", "triggers", "undo"],
     &["agent", "mcp", "rig", "test"],
     &["subagents"],
     &["toolyard"],
@@ -77,7 +77,7 @@ fn the_lowest_layers_stay_light() {
 fn heavy_crates_come_only_with_a_feature_that_needs_them() {
     let heavy = |selection: &str| {
         let compiled = compiled_for(selection);
-        ["reqwest", "image", "lopdf"]
+        ["reqwest", "image", "lopdf", "gix"]
             .into_iter()
             .filter(|name| compiled.contains(*name))
             .collect::<Vec<_>>()
@@ -86,6 +86,7 @@ fn heavy_crates_come_only_with_a_feature_that_needs_them() {
     assert_eq!(facade("fs,search,shell,mcp,mcp-server"), [""; 0]);
     assert_eq!(facade("fs,image"), ["image"]);
     assert_eq!(facade("fs,pdf"), ["lopdf"]);
+    assert_eq!(facade("fs,undo"), ["gix"]);
     assert_eq!(facade("web"), ["reqwest"]);
     for package in ["toolyard-agent", "toolyard-dispatch", "toolyard-test"] {
         assert_eq!(heavy(package), [""; 0], "{package}");

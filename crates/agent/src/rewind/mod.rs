@@ -108,7 +108,7 @@ impl Agent {
             }
             notices::after_going_back(self, &message, moment.as_ref()).await;
         } else {
-            notices::after_restoring_files(&session, &rewound.restored);
+            session.tell_model_of_undo(&rewound.restored);
         }
         // Whatever the model saw, a file may no longer be like that.
         session.forget(&Forgotten::Everything);
@@ -164,6 +164,7 @@ async fn restore_files(session: &Session, moment: &Moment, rewound: &mut Rewound
             }
             rewound.restored = undone.restored;
             rewound.not_restored.extend(undone.refused.iter().map(ToString::to_string));
+            rewound.not_restored.extend(undone.remarks);
         }
         Err(crash) => rewound.not_restored.push(format!("Restoring the files broke off: {crash}.")),
     }
@@ -173,12 +174,7 @@ async fn restore_files(session: &Session, moment: &Moment, rewound: &mut Rewound
 /// A sentence for each tool whose calls may have done what no checkpoint takes back.
 fn lasting_calls_since(moment: &Moment, session: &Session) -> Vec<String> {
     let Some(now) = session.state().extensions.get::<LastingCalls>() else { return Vec::new() };
-    let mut sentences = Vec::new();
-    for (tool, count) in now.since(&moment.extension().unwrap_or_default()) {
-        let calls = if count == 1 { "1 call".to_owned() } else { format!("{count} calls") };
-        sentences.push(format!("What {calls} of {tool} may have changed was not taken back."));
-    }
-    sentences
+    now.since(&moment.extension().unwrap_or_default())
 }
 
 fn restore_session(session: &Session, moment: &Moment, rewound: &mut Rewound) {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use toolyard_core::{Block, Message, Mode};
-use toolyard_disk::Checkpoints;
+use toolyard_disk::{Checkpoint, Checkpoints};
 use toolyard_dispatch::Session;
 
 use super::lasting_calls_since;
@@ -13,16 +13,6 @@ use crate::{Agent, instructions};
 
 const WENT_BACK: &str =
     "The user has rewound the conversation, and these things remain from its later part.";
-
-pub(super) fn after_restoring_files(session: &Session, restored: &[PathBuf]) {
-    if !restored.is_empty() {
-        let files = lines(restored.iter().cloned());
-        session
-            .state()
-            .inbox
-            .push(format!("The user has taken back the changes to these files:\n{files}"));
-    }
-}
 
 /// `message` is the one that the conversation went back to before.
 pub(super) async fn after_going_back(agent: &Agent, message: &Message, moment: Option<&Moment>) {
@@ -68,7 +58,7 @@ async fn what_remains(moment: &Moment, session: &Session) -> Option<String> {
     if let Some(checkpoints) = session.state().extensions.get::<Checkpoints>() {
         let mark = moment.mark;
         let later = tokio::task::spawn_blocking(move || checkpoints.list_from(mark)).await;
-        let files = lines(later.unwrap_or_default().into_iter().map(|change| change.path));
+        let files = lines(later.unwrap_or_default().iter().flat_map(Checkpoint::paths));
         if !files.is_empty() {
             facts.push(format!("These files keep their changes:\n{files}"));
         }

@@ -49,6 +49,7 @@ use crate::history::{History, Keeps};
 #[derive(Clone)]
 pub struct Transcript {
     path: Arc<PathBuf>,
+    real_path: Option<Arc<PathBuf>>,
     lines: Arc<Mutex<Lines>>,
     state: Arc<Mutex<State>>,
 }
@@ -66,6 +67,7 @@ impl Transcript {
         spawn_blocking(move || {
             let (lines, state) = load(&path).map_err(|error| with_path(&error, &path, "opened"))?;
             Ok(Self {
+                real_path: path.canonicalize().ok().map(Arc::new),
                 path,
                 lines: Arc::new(Mutex::new(lines)),
                 state: Arc::new(Mutex::new(state)),
@@ -87,6 +89,12 @@ impl Transcript {
     /// reports the error.
     #[must_use]
     pub fn attach(&self, mut agent: Agent) -> Agent {
+        if let Some(file) = &self.real_path
+            && let Some(commands) =
+                agent.session.state().extensions.get::<toolyard_disk::CommandUndo>()
+        {
+            commands.leave_out(file);
+        }
         let mut state = lock(&self.state);
         state.follow(&agent);
         agent.start_from(state.history.clone());
@@ -123,6 +131,8 @@ impl Transcript {
     /// If the file cannot be written, or has been closed. The next `save` tries the same lines
     /// again.
     pub async fn save(&self, agent: &Agent) -> io::Result<()> {
+        // What jobs have changed so far gets its checkpoints, so that those are saved too.
+        agent.session.mark().await;
         lock(&self.state).catch_up(agent);
         let transcript = self.clone();
         spawn_blocking(move || transcript.flush()).await?

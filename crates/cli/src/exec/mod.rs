@@ -1,6 +1,7 @@
 //! `toolyard exec`: one conversation, a turn to a line.
 
 mod lines;
+mod undo;
 
 use std::pin::pin;
 use std::process::ExitCode;
@@ -12,6 +13,7 @@ use toolyard::wire::Protocol;
 use toolyard::{BoxError, Cancellation, ConversationAccess, Dialect, Forgotten, Session, Stop};
 
 use self::lines::{Request, refusal};
+use self::undo::CallMarks;
 use crate::options::{Options, Setup};
 use crate::output::warn;
 use crate::signals;
@@ -53,9 +55,10 @@ async fn converse(
     stop: &Cancellation,
 ) -> Result<(), BoxError> {
     let mut requests = lines::start()?;
+    let mut marks = CallMarks::default();
     while let Some(request) = stop.run(requests.recv()).await.flatten() {
         let Request { line, answer, written } = request?;
-        let _ = answer.send(respond(session, client, dialect, &line, stop).await);
+        let _ = answer.send(respond(session, client, dialect, &line, &mut marks, stop).await);
         let _ = written.await;
     }
     Ok(())
@@ -66,11 +69,15 @@ async fn respond(
     client: &McpClient,
     dialect: Dialect,
     line: &Value,
+    marks: &mut CallMarks,
     stop: &Cancellation,
 ) -> Value {
     if *line == json!({"compacted": true}) {
         session.forget(&Forgotten::Everything);
         return json!({"ok": true});
+    }
+    if line.get("undo").is_some() {
+        return marks.undo(line, session).await;
     }
     let calls = match dialect.read_calls(line) {
         Ok(calls) => calls,
@@ -92,6 +99,7 @@ async fn respond(
         }
     }
     let outcome = session.turn(calls).cancellation(stop.clone()).await;
+    marks.note(outcome.results());
     let mut notices = outcome.notices().to_vec();
     if let Stop::Interrupted { reason, .. } = outcome.stop() {
         let notice = format!("A hook stopped the turn: {reason}");

@@ -1,5 +1,6 @@
 use std::any::Any;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -86,6 +87,8 @@ struct JobInner {
     /// Its session's working directory when it started.
     started_in: Option<PathBuf>,
     attachment: Mutex<Option<Arc<dyn Any + Send + Sync>>>,
+    /// A call has started it or given it input, and the runtime has not yet taken note.
+    is_newly_driven: AtomicBool,
     stop: Cancellation,
     end: watch::Sender<Option<JobEnd>>,
 }
@@ -140,6 +143,12 @@ impl Job {
         lock(&self.0.attachment).clone()?.downcast().ok()
     }
 
+    /// Says that the running call gives it input, so that what it changes next is that call's doing.
+    #[doc(hidden)] // For `toolyard-shell`.
+    pub fn note_input(&self) {
+        self.0.is_newly_driven.store(true, Relaxed);
+    }
+
     fn is_running(&self) -> bool {
         self.0.end.borrow().is_none()
     }
@@ -182,6 +191,18 @@ impl Jobs {
     /// The jobs, oldest first.
     pub fn list(&self) -> Vec<Job> {
         lock(&self.table).jobs.iter().filter(|job| self.sees(job)).cloned().collect()
+    }
+
+    /// The running jobs that this session has started, or that were given input, since the last call.
+    #[doc(hidden)] // For `toolyard-dispatch`.
+    pub fn take_newly_driven(&self) -> Vec<Job> {
+        let mut jobs = self.list();
+        jobs.retain(|job| {
+            job.0.owner == self.owner
+                && job.0.is_newly_driven.swap(false, Relaxed)
+                && job.is_running()
+        });
+        jobs
     }
 
     /// Records the session's working directory, and tells the model of running jobs that are in
@@ -248,6 +269,7 @@ impl Jobs {
             owner: self.owner.clone(),
             started_in: lock(&self.cwd).clone(),
             attachment: Mutex::default(),
+            is_newly_driven: AtomicBool::new(true),
             stop: self.ended.child(),
             end: watch::Sender::new(None),
         }));

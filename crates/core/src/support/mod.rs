@@ -26,3 +26,6 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 pub fn random_id() -> String {
     uuid::Uuid::new_v4().simple().to_string()
 }
+
+/// The folder of a checkout that holds toolyard's worktrees.
+pub const WORKTREES: &str = ".toolyard/worktrees";

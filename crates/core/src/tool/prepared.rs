@@ -44,7 +44,7 @@ pub struct Prepared {
     pub read_only: bool,
     /// It may run beside other calls. Also set if the tool's `is_concurrency_safe` says so.
     pub concurrency_safe: bool,
-    /// It cannot be undone. Also set if the tool's `is_destructive` says so.
+    /// It destroys something. Also set if the tool's `is_destructive` says so.
     pub destructive: bool,
     /// In a streamed turn, its failure cancels the calls that have not finished.
     pub failure_cancels_siblings: bool,
@@ -64,6 +64,8 @@ pub struct Prepared {
     #[doc(hidden)] // From `toolyard-shell`, for `toolyard-dispatch`.
     pub question: Option<PersonsQuestion>,
     pub(crate) payload: Option<Arc<dyn Any + Send + Sync>>,
+    /// With the number of accesses that it was said of.
+    checkpointing: (Checkpointing, usize),
 }
 
 impl Prepared {
@@ -82,6 +84,7 @@ impl Prepared {
             command_line: None,
             question: None,
             payload: None,
+            checkpointing: (Checkpointing::Watched, 0),
         }
     }
 
@@ -107,6 +110,21 @@ impl Prepared {
     pub fn with_payload(mut self, payload: impl Any + Send + Sync) -> Self {
         self.payload = Some(Arc::new(payload));
         self
+    }
+
+    /// Says how the changes get their checkpoints. It lapses if an access is added afterwards.
+    #[doc(hidden)] // For the built-in tools.
+    #[must_use]
+    pub fn with_checkpointing(mut self, how: Checkpointing) -> Self {
+        self.checkpointing = (how, self.accesses.len());
+        self
+    }
+
+    /// How the changes get their checkpoints.
+    #[doc(hidden)] // For `toolyard-dispatch`.
+    pub fn checkpointing(&self) -> Checkpointing {
+        let (how, accesses) = self.checkpointing;
+        if accesses == self.accesses.len() { how } else { Checkpointing::Watched }
     }
 
     /// Follows the links in each path. Only a call with such a path costs a blocking thread.
@@ -140,6 +158,19 @@ impl Prepared {
             });
         }
     }
+}
+
+/// How a call's changes get their checkpoints.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[doc(hidden)] // From the built-in tools, for `toolyard-dispatch`.
+#[allow(clippy::exhaustive_enums, reason = "hidden items are not promised")]
+pub enum Checkpointing {
+    /// The working directories are watched while it runs, if the host has asked for that.
+    Watched,
+    /// The tool makes them, and changes only the files that it has declared.
+    ByTool,
+    /// It gets none, because taking back its files alone would do harm, as for a git worktree.
+    Never,
 }
 
 /// What a running call has to ask a person.

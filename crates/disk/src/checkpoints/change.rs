@@ -1,16 +1,14 @@
-//! The kinds of change that a checkpoint records, and how each is taken back.
+//! The kinds of change that a checkpoint records.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use super::any_path;
+use super::node::Node;
 use super::stored::Stored;
+use crate::Fingerprint;
 use crate::dir::Attributes;
-use crate::error::{Error, ErrorKind, Fault};
-use crate::locked::remove_empty_parents;
-use crate::place::Place;
-use crate::{Fingerprint, LockedFile};
 
 /// When saved, the kinds are told apart by their fields. Format version 1 has only `Wrote`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,6 +34,30 @@ pub(super) enum Change {
     RemovedFolder {
         removed_folder: Attributes,
     },
+    Observed(Box<Observed>),
+    /// Something changed where nothing is kept. The words follow the path in a sentence.
+    Uncovered {
+        uncovered: String,
+    },
+    /// A sentence on something that undo never touches.
+    Remark {
+        remark: String,
+    },
+}
+
+/// A change that another program made, and that was seen afterwards.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Observed {
+    pub(super) was: Node,
+    pub(super) became: Node,
+    /// The old content, if it changed and there was room for it.
+    pub(super) kept: Option<Stored>,
+    /// The file was written where it lay, so its other hard links changed with it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) in_place: bool,
+    /// The new file was moved here from a place that is not watched, so this is its only copy.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) moved_in: bool,
 }
 
 impl Change {
@@ -43,7 +65,8 @@ impl Change {
         match self {
             Self::Wrote { before, .. } => before.as_ref(),
             Self::Removed { removed, .. } => Some(removed),
-            Self::Moved { .. } | Self::RemovedFolder { .. } => None,
+            Self::Observed(observed) => observed.kept.as_ref(),
+            _ => None,
         }
     }
 
@@ -56,7 +79,8 @@ impl Change {
         match self {
             Self::Wrote { before, .. } => before.as_mut(),
             Self::Removed { removed, .. } => Some(removed),
-            Self::Moved { .. } | Self::RemovedFolder { .. } => None,
+            Self::Observed(observed) => observed.kept.as_mut(),
+            _ => None,
         }
     }
 
@@ -65,64 +89,23 @@ impl Change {
         if matches!(self, Self::Wrote { .. }) { 1 } else { 2 }
     }
 
-    /// Succeeds too if the path is already as it was before.
-    pub(super) fn undo(&self, path: &Path) -> Result<(), Error> {
-        match self {
-            Self::Wrote { before, after, created_parents } => {
-                undo_write(path, before.as_ref(), *after)?;
-                remove_empty_parents(path, *created_parents);
+    /// What it found at the checkpoint's path, and what it left there.
+    pub(super) fn states(&self) -> Option<(Node, Node)> {
+        let file = |content, attributes| Node::File { content, attributes };
+        Some(match self {
+            Self::Wrote { before: None, after, .. } => (Node::Absent, file(*after, None)),
+            Self::Wrote { before: Some(before), after, .. } => {
+                (file(before.content, None), file(*after, None))
             }
-            Self::Removed { removed, attributes } => undo_removal(path, removed, attributes)?,
-            Self::Moved { moved_from, content, created_parents } => {
-                undo_move(moved_from, path, *content)?;
-                remove_empty_parents(path, *created_parents);
+            Self::Removed { removed, attributes } => {
+                (file(removed.content, Some(attributes.clone())), Node::Absent)
             }
+            Self::Moved { content, .. } => (Node::Absent, file(*content, None)),
             Self::RemovedFolder { removed_folder } => {
-                let restore = || Place::find(path)?.restore_folder(removed_folder);
-                restore().map_err(|fault| fault.at(path))?;
+                (Node::Folder(Some(removed_folder.clone())), Node::Absent)
             }
-        }
-        Ok(())
+            Self::Observed(observed) => (observed.was.clone(), observed.became.clone()),
+            Self::Uncovered { .. } | Self::Remark { .. } => return None,
+        })
     }
-}
-
-fn undo_write(path: &Path, before: Option<&Stored>, after: Fingerprint) -> Result<(), Error> {
-    let file = LockedFile::open(path)?;
-    let now = file.fingerprint();
-    if now == before.map(|stored| stored.content) {
-        return Ok(());
-    }
-    if now != Some(after) {
-        return Err(changed_since(path));
-    }
-    match before {
-        Some(stored) => file.replace(&stored.read(path)?),
-        None => file.remove(),
-    }
-}
-
-fn undo_removal(path: &Path, removed: &Stored, attributes: &Attributes) -> Result<(), Error> {
-    let file = LockedFile::open(path)?;
-    match file.fingerprint() {
-        None => file.restore(&removed.read(path)?, attributes),
-        Some(now) if now == removed.content => Ok(()),
-        Some(_) => Err(changed_since(path)),
-    }
-}
-
-fn undo_move(from: &Path, to: &Path, content: Fingerprint) -> Result<(), Error> {
-    // Looked at and let go at once, since it may by now be another name of the moved file.
-    let at_old_place = LockedFile::open(from)?.fingerprint();
-    let file = LockedFile::open(to)?;
-    match (at_old_place, file.fingerprint()) {
-        (None, Some(now)) if now == content => file.move_to(from).map(drop),
-        (Some(now), None) if now == content => Ok(()),
-        (Some(_), _) => Err(changed_since(from)),
-        (None, _) => Err(changed_since(to)),
-    }
-}
-
-fn changed_since(path: &Path) -> Error {
-    let words = "was not restored, because someone else has changed it since.";
-    Fault::Worded(ErrorKind::Changed, words).at(path)
 }

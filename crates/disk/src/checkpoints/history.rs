@@ -1,6 +1,7 @@
 //! The list of changes. Its newest part is in memory, and the rest in [`Page`]s, so that a long job
 //! takes no more memory, and no longer to save, than a short one.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
@@ -9,6 +10,7 @@ use serde_json::json;
 use toolyard_core::StateDir;
 use toolyard_core::support::lock;
 
+use super::author::Author;
 use super::change::Change;
 use super::page::Page;
 use super::{Checkpoint, any_path};
@@ -29,6 +31,9 @@ pub(super) struct History {
     pub(super) pages: Vec<Page>,
     pub(super) changes: Vec<Checkpoint>,
     pub(super) next: u64,
+    /// The jobs that have changes from long after their call, and have not ended by themselves.
+    #[serde(default)]
+    pub(super) doubtful_jobs: BTreeSet<String>,
     /// The mark of each [`Hold`].
     #[serde(skip)]
     holds: Vec<u64>,
@@ -78,6 +83,9 @@ impl History {
             fields["pages"] = json!(self.pages);
             fields["forgotten"] = json!(self.forgotten);
         }
+        if !self.doubtful_jobs.is_empty() {
+            fields["doubtful_jobs"] = json!(self.doubtful_jobs);
+        }
         saved::State {
             version,
             fields,
@@ -87,8 +95,9 @@ impl History {
         }
     }
 
-    pub(super) fn add(&mut self, path: PathBuf, change: Change, call_id: &str) -> Checkpoint {
-        let checkpoint = Checkpoint { mark: self.next, call_id: call_id.to_owned(), path, change };
+    pub(super) fn add(&mut self, path: PathBuf, change: Change, author: &Author) -> Checkpoint {
+        let Author { call_id, origin } = author.clone();
+        let checkpoint = Checkpoint { mark: self.next, call_id, path, origin, change };
         self.next += 1;
         self.changes.push(checkpoint.clone());
         checkpoint
@@ -119,6 +128,12 @@ impl History {
         let pages = self.pages.clone().into_iter().rev();
         let older = pages.flat_map(|page| page.read().unwrap_or_default().into_iter().rev());
         self.changes.clone().into_iter().rev().chain(older)
+    }
+
+    /// The changes from `mark` on, if none of them is in a page.
+    pub(super) fn in_memory_from(&self, mark: u64) -> Option<&[Checkpoint]> {
+        let first = self.changes.partition_point(|change| change.mark < mark);
+        self.pages.last().is_none_or(|page| page.last_mark < mark).then(|| &self.changes[first..])
     }
 
     /// Brings the changes from `mark` on into memory.

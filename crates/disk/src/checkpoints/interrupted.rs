@@ -9,6 +9,7 @@ use serde::Deserialize;
 use toolyard_core::support::{clip_to_line, lock};
 use toolyard_core::{SessionState, StateDir};
 
+use super::author::Author;
 use super::unfinished::{Planned, VERSION};
 use super::{Checkpoint, Checkpoints};
 use crate::Fingerprint;
@@ -37,7 +38,8 @@ impl Checkpoints {
             for checkpoint in call.checkpoints {
                 // A snapshot that was taken during the call has some of them already.
                 if !history.changes.contains(&checkpoint) {
-                    history.add(checkpoint.path, checkpoint.change, &checkpoint.call_id);
+                    let author = Author { call_id: checkpoint.call_id, origin: checkpoint.origin };
+                    history.add(checkpoint.path, checkpoint.change, &author);
                 }
             }
             let _ = fs::remove_file(path);

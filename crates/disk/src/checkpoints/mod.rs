@@ -1,7 +1,12 @@
 mod any_path;
+pub(crate) mod author;
 mod change;
+pub(crate) mod commands;
+pub(crate) mod diff;
 mod history;
+pub(crate) mod hooked;
 mod interrupted;
+mod node;
 mod other_sessions;
 mod page;
 mod record;
@@ -12,7 +17,7 @@ mod undo;
 mod unfinished;
 
 use std::path::PathBuf;
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Mutex, OnceLock, Weak};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -20,10 +25,12 @@ use toolyard_core::support::delta::{Delta, LastSeen};
 use toolyard_core::support::lock;
 use toolyard_core::{BoxError, ChildKind, Extension, Inherit, SessionState};
 
+use self::author::{Origin, Running};
 use self::change::Change;
+use self::commands::CommandUndo;
 use self::history::History;
 use self::record::Recorder;
-pub use self::undo::Undone;
+pub use self::undo::{ForcedUndo, Undone};
 use self::unfinished::Planned;
 use crate::error::Error;
 use crate::{Fingerprint, LockedFile, saved};
@@ -58,9 +65,14 @@ pub struct Checkpoints {
     history: Mutex<History>,
     /// The records of unfinished changes in the temporary folders of killed processes.
     left_by_others: OnceLock<Vec<PathBuf>>,
+    running: Mutex<Running>,
+    /// Set once it has begun to watch the working directories.
+    commands: Mutex<Weak<CommandUndo>>,
+    /// Held during an undo, so that two do not take the same change back.
+    undoing: Mutex<()>,
 }
 
-/// One change to one file: a write, a move or a removal.
+/// One change to one file, link or folder.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Checkpoint {
     /// Its place in the order of changes, for [`Checkpoints::undo_to`].
@@ -70,6 +82,8 @@ pub struct Checkpoint {
     /// The file's real path; after a move, the new one.
     #[serde(with = "any_path")]
     pub path: PathBuf,
+    #[serde(default, skip_serializing_if = "Origin::is_empty")]
+    origin: Origin,
     #[serde(flatten)]
     change: Change,
 }
@@ -138,17 +152,36 @@ impl Checkpoints {
     }
 
     /// The moment before the last call with this id changed a file, by itself or through its nested
-    /// calls; `None` if it changed none. It may block as [`list`](Self::list) does.
+    /// calls, sub-agents and jobs; `None` if it changed none. It may block as [`list`](Self::list) does.
     pub fn mark_before(&self, call_id: &str) -> Option<u64> {
         let newest_first = lock(&self.history).newest_first();
         let is_its_change = |change: &Checkpoint| is_within(&change.call_id, call_id);
-        let from_last = newest_first.skip_while(|change| !is_its_change(change));
+        let began = |change: &Checkpoint| change.origin.beginning_of(call_id);
+        let is_another_calls =
+            |change: &Checkpoint| !is_its_change(change) && began(change).is_none();
+        let mut from_last = newest_first.skip_while(is_another_calls).peekable();
+        if let Some(mark) = began(from_last.peek()?) {
+            return Some(mark);
+        }
+        // The change was not made through the pipeline, or is from the first release.
         from_last.take_while(is_its_change).last().map(|change| change.mark)
     }
 
-    /// Undoes every change from `mark` on, newest first. Blocks on the file system.
+    /// Undoes the changes of every call from `mark` on. Blocks on the file system.
     pub fn undo_to(&self, mark: u64) -> Undone {
-        self.undo_from(mark, |_| true)
+        self.undo_calls_from(mark, None)
+    }
+
+    /// As [`undo_to`](Self::undo_to), but it also overwrites what others have changed since. It
+    /// first keeps what it overwrites, so that [it can be undone](Undone::forced) itself.
+    pub fn force_undo_to(&self, mark: u64, session: &SessionState) -> Undone {
+        self.undo_calls_from(mark, Some(session))
+    }
+
+    fn undo_calls_from(&self, mark: u64, forcing: Option<&SessionState>) -> Undone {
+        let _alone = lock(&self.undoing);
+        self.catch_up();
+        self.undo_chosen(mark, |change| !change.origin.is_job_from_before(mark), forcing)
     }
 }
 
@@ -160,9 +193,12 @@ fn is_within(id: &str, call_id: &str) -> bool {
 }
 
 impl Checkpoint {
-    fn paths(&self) -> Vec<PathBuf> {
+    /// The paths that it changed.
+    #[doc(hidden)] // For `toolyard-agent`.
+    pub fn paths(&self) -> Vec<PathBuf> {
         match &self.change {
             Change::Moved { moved_from, .. } => vec![self.path.clone(), moved_from.clone()],
+            Change::Remark { .. } => Vec::new(),
             _ => vec![self.path.clone()],
         }
     }

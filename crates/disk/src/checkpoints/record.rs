@@ -7,11 +7,13 @@ use std::path::Path;
 use toolyard_core::SessionState;
 use toolyard_core::support::lock;
 
+use super::author::Author;
 use super::change::Change;
-use super::history::{Hold, MAX_CHANGES};
+use super::commands::Claim;
+use super::history::Hold;
 use super::stored::{NotWritten, Stored};
 use super::unfinished::{Planned, UnderWay};
-use super::{Checkpoints, Undone, other_sessions, room};
+use super::{Checkpoint, Checkpoints, Undone, other_sessions, room};
 use crate::error::{Error, ErrorKind, Fault};
 use crate::place::Place;
 use crate::{Fingerprint, LockedFile};
@@ -19,7 +21,9 @@ use crate::{Fingerprint, LockedFile};
 pub(super) struct Recorder<'a> {
     checkpoints: &'a Checkpoints,
     session: &'a SessionState,
-    call_id: &'a str,
+    author: Author,
+    /// So that the changes are not also taken for those of a command that is running.
+    _claim: Option<Claim>,
     hold: Hold<'a>,
     /// Those of the changes that it has made.
     marks: Vec<u64>,
@@ -37,11 +41,13 @@ impl<'a> Recorder<'a> {
         call_id: &'a str,
     ) -> Result<Self, Error> {
         checkpoints.refuse_after_interruption(&plan, session)?;
+        let claim = checkpoints.claim(plan.iter().map(|planned| planned.path.clone()));
         let hold = Hold::from(&checkpoints.history, checkpoints.mark());
         let mut recorder = Self {
             checkpoints,
             session,
-            call_id,
+            author: checkpoints.author(session, call_id),
+            _claim: claim,
             hold,
             marks: Vec::new(),
             under_way: None,
@@ -58,15 +64,12 @@ impl<'a> Recorder<'a> {
     /// Keeps the changes, and lets older ones give way to them.
     pub(super) fn finish(mut self) {
         self.under_way = None;
-        let mut history = lock(&self.checkpoints.history);
-        history.keep_content_in_bounds(self.session.state_dir.path());
-        history.write_pages(&self.session.state_dir);
-        history.keep_newest(MAX_CHANGES);
+        lock(&self.checkpoints.history).make_way(&self.session.state_dir);
     }
 
     pub(super) fn take_back(self) -> Undone {
-        let mut undone =
-            self.checkpoints.undo_from(self.hold.mark, |mark| self.marks.contains(&mark));
+        let is_own = |checkpoint: &Checkpoint| self.marks.contains(&checkpoint.mark);
+        let mut undone = self.checkpoints.undo_chosen(self.hold.mark, is_own, None);
         undone.refused.extend(self.half_written);
         undone
     }
@@ -124,8 +127,9 @@ impl<'a> Recorder<'a> {
         let path = file.path();
         let charge = self.session.budget.charge_stored_bytes(content.len() as u64);
         charge.map_err(|limit| no_checkpoint(&limit, path))?;
-        let write =
-            || Stored::write(content, fingerprint, path, &self.session.state_dir, self.call_id);
+        let write = || {
+            Stored::write(content, fingerprint, path, &self.session.state_dir, &self.author.call_id)
+        };
         self.with_room(path, write).map(Some)
     }
 
@@ -163,7 +167,7 @@ impl<'a> Recorder<'a> {
 
     /// Call it while the file is locked, so that two agents' changes are listed in their order.
     fn add(&mut self, path: &Path, change: Change) {
-        let checkpoint = lock(&self.checkpoints.history).add(path.to_owned(), change, self.call_id);
+        let checkpoint = lock(&self.checkpoints.history).add(path.to_owned(), change, &self.author);
         self.marks.push(checkpoint.mark);
         if let Some(under_way) = &mut self.under_way {
             under_way.add(&checkpoint);

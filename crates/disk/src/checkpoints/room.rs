@@ -2,9 +2,12 @@
 
 use std::path::Path;
 
+use toolyard_core::{Budget, StateDir};
+
 use super::Checkpoint;
-use super::history::History;
-use super::stored::BLOCK;
+use super::history::{History, MAX_CHANGES};
+use super::stored::{BLOCK, Stored};
+use crate::Fingerprint;
 
 const MAX_STORED_BYTES: u64 = 1 << 30;
 
@@ -38,10 +41,45 @@ pub(super) fn lacking_for(file: &Path, length: usize, state_dir: &Path) -> Optio
     Some(in_state_dir.min(beside_file))
 }
 
+/// Stores the old content that one call or one undo has replaced, as long as there is room. What it
+/// has stored fits in the bounds, so only older content has to give way.
+pub(super) struct Keeper<'a> {
+    state_dir: &'a StateDir,
+    budget: &'a Budget,
+    room: u64,
+}
+
+impl<'a> Keeper<'a> {
+    pub(super) fn new(state_dir: &'a StateDir, budget: &'a Budget) -> Self {
+        let free = state_dir.path().ancestors().find_map(free_bytes).unwrap_or(u64::MAX);
+        Self { state_dir, budget, room: MAX_STORED_BYTES.min(free / 2) }
+    }
+
+    pub(super) fn keep(
+        &mut self,
+        content: Vec<u8>,
+        fingerprint: Fingerprint,
+        path: &Path,
+        call_id: &str,
+    ) -> Option<Stored> {
+        let size = content.len() as u64;
+        self.room = self.room.checked_sub((size / BLOCK + 1) * BLOCK)?;
+        self.budget.charge_stored_bytes(size).ok()?;
+        Stored::write_scrambled(content, fingerprint, path, self.state_dir, call_id).ok()
+    }
+}
+
 impl History {
+    /// Lets older changes give way to those that were just added.
+    pub(super) fn make_way(&mut self, state_dir: &StateDir) {
+        self.keep_content_in_bounds(state_dir.path());
+        self.write_pages(state_dir);
+        self.keep_newest(MAX_CHANGES);
+    }
+
     /// Leaves the disk as much free room as the old content takes. The files that are being edited
     /// and the output of jobs may have to fit on the same disk.
-    pub(super) fn keep_content_in_bounds(&mut self, state_dir: &Path) {
+    fn keep_content_in_bounds(&mut self, state_dir: &Path) {
         let taken = self.pages.iter().map(|page| page.room).sum::<u64>() + taken_by(&self.changes);
         let fair_share = free_bytes(state_dir).map_or(u64::MAX, |free| free.midpoint(taken));
         self.free(taken.saturating_sub(fair_share.min(MAX_STORED_BYTES)));
@@ -76,8 +114,9 @@ impl History {
     }
 }
 
+/// The room on the disk that has this folder, if the system says.
 #[cfg(unix)]
-fn free_bytes(folder: &Path) -> Option<u64> {
+pub fn free_bytes(folder: &Path) -> Option<u64> {
     let disk = rustix::fs::statvfs(folder).ok()?;
     // A file system that does not know its size gives zero for every figure.
     (disk.f_blocks > 0).then(|| disk.f_bavail.saturating_mul(disk.f_frsize))
@@ -85,7 +124,7 @@ fn free_bytes(folder: &Path) -> Option<u64> {
 
 /// Here old content gives way only once a write has failed.
 #[cfg(not(unix))]
-fn free_bytes(_: &Path) -> Option<u64> {
+pub fn free_bytes(_: &Path) -> Option<u64> {
     None
 }
 
@@ -115,7 +154,7 @@ mod tests {
         assert!(lock(&checkpoints.history).make_room(1));
         assert_eq!(files()?, 129 + pages);
 
-        let undone = Checkpoints::restore(&checkpoints.save())?.undo_to(0);
+        let undone = Checkpoints::restore(&checkpoints.save())?.undo_to(1);
         let refused: Vec<_> = undone.refused.iter().map(Error::kind).collect();
         assert_eq!((refused, fs::read(&path)?), (vec![ErrorKind::Expired], b"121".into()));
         Ok(())

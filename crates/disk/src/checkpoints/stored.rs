@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 use toolyard_core::{BoxError, StateDir, check_format_version};
 
 use super::any_path;
@@ -14,9 +14,11 @@ use crate::error::{Error, ErrorKind, Fault};
 
 pub(super) const FOLDER: &str = "checkpoints";
 pub(super) const BLOCK: u64 = 4096;
-const VERSION: u64 = 1;
+const PLAIN: u64 = 1;
+const SCRAMBLED: u64 = 2;
 
-/// A file of one line of JSON that names the original, followed by its bytes.
+/// A file of one line of JSON that names the original, followed by its bytes. In version 2 they are
+/// [scrambled](scramble).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Stored {
     #[serde(with = "any_path")]
@@ -34,10 +36,34 @@ impl Stored {
         state_dir: &StateDir,
         call_id: &str,
     ) -> Result<Self, NotWritten> {
-        let header = json!({ "version": VERSION, "path": original.to_string_lossy() });
+        let header = json!({ "version": PLAIN, "path": original.to_string_lossy() });
         let header = format!("{header}\n");
         let file = write_file(state_dir, call_id, &[header.as_bytes(), content])?;
         Ok(Self { file, content: fingerprint, size: Some(content.len() as u64) })
+    }
+
+    /// For content that the model may not have seen. It is not synced: a command can remove
+    /// thousands of files, and has not waited for the disk itself.
+    pub(super) fn write_scrambled(
+        mut content: Vec<u8>,
+        fingerprint: Fingerprint,
+        original: &Path,
+        state_dir: &StateDir,
+        call_id: &str,
+    ) -> io::Result<Self> {
+        scramble(&mut content, fingerprint);
+        let header = json!({ "version": SCRAMBLED, "path": original.to_string_lossy() });
+        let (path, mut file) = state_dir.create_file(FOLDER, call_id)?;
+        let written = file.write_all(format!("{header}\n").as_bytes());
+        written
+            .and_then(|()| file.write_all(&content))
+            .inspect_err(|_| drop(fs::remove_file(&path)))?;
+        Ok(Self { file: path, content: fingerprint, size: Some(content.len() as u64) })
+    }
+
+    /// Whether it has made room for newer content. Another session empties the file if it needs to.
+    pub(super) fn has_expired(&self) -> bool {
+        self.size.is_none() || fs::metadata(&self.file).is_ok_and(|found| found.len() == 0)
     }
 
     /// The room that it takes on the disk, near enough: even a small file takes a whole block.
@@ -46,16 +72,19 @@ impl Stored {
     }
 
     pub(super) fn read(&self, original: &Path) -> Result<Vec<u8>, Error> {
-        // Another session empties the file if it needs the room.
-        if self.size.is_none() || fs::metadata(&self.file).is_ok_and(|found| found.len() == 0) {
+        if self.has_expired() {
             return Err(Fault::from(ErrorKind::Expired).at(original));
         }
         let read = || -> Result<Vec<u8>, BoxError> {
             let mut content = fs::read(&self.file)?;
             let header_end = content.iter().position(|&byte| byte == b'\n').map_or(0, |at| at + 1);
-            let header = serde_json::from_slice(&content[..header_end]).unwrap_or_default();
-            check_format_version(&header, VERSION)?;
+            let header: Value = serde_json::from_slice(&content[..header_end]).unwrap_or_default();
+            let is_scrambled = header["version"] == SCRAMBLED;
+            check_format_version(&header, if is_scrambled { SCRAMBLED } else { PLAIN })?;
             content.drain(..header_end);
+            if is_scrambled {
+                scramble(&mut content, self.content);
+            }
             if Fingerprint::of(&content) != self.content {
                 return Err("it is damaged".into());
             }
@@ -71,6 +100,20 @@ impl Stored {
     pub(super) fn discard(&mut self) {
         self.size = None;
         let _ = fs::remove_file(&self.file);
+    }
+}
+
+/// Doing it twice gives the content back. It is no encryption, but it means that a search or a `cat`
+/// which reaches the state folder cannot show the model a file that its rules hide.
+fn scramble(content: &mut [u8], fingerprint: Fingerprint) {
+    let mut hasher = blake3::Hasher::new_derive_key("toolyard checkpoint, version 2");
+    let mut stream = hasher.update(fingerprint.as_bytes()).finalize_xof();
+    let mut mask = [0; 4096];
+    for piece in content.chunks_mut(mask.len()) {
+        stream.fill(&mut mask[..piece.len()]);
+        for (byte, mask) in piece.iter_mut().zip(&mask) {
+            *byte ^= mask;
+        }
     }
 }
 

@@ -14,9 +14,9 @@ impl Attributes {
             mode: metadata.mode() & 0o7777,
             owner: Some((metadata.uid(), metadata.gid())),
             #[cfg(any(target_os = "linux", target_os = "macos"))]
-            extended: extended::all(file).map_err(lost)?,
+            extended: Some(extended::all(file).map_err(lost)?),
             #[cfg(not(any(target_os = "linux", target_os = "macos")))]
-            extended: Vec::new(),
+            extended: None,
         })
     }
 
@@ -26,8 +26,10 @@ impl Attributes {
             if present.uid() != user || present.gid() != group {
                 fchown(file, Some(user), Some(group)).map_err(lost)?;
             }
-            #[cfg(any(target_os = "linux", target_os = "macos"))]
-            extended::set(file, &self.extended).map_err(lost)?;
+        }
+        #[cfg(any(target_os = "linux", target_os = "macos"))]
+        if let Some(wanted) = &self.extended {
+            extended::set(file, wanted).map_err(lost)?;
         }
         // Last, because a change of owner clears the set-id bits.
         file.set_permissions(Permissions::from_mode(self.mode)).map_err(lost)

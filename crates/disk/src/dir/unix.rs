@@ -81,6 +81,18 @@ impl Dir {
         attributes.give_to(&self.open(name, false)?)
     }
 
+    /// Works on what may not be opened. It would follow a link, so look at the entry first.
+    pub(crate) fn set_mode(&self, name: &OsStr, mode: u32) -> io::Result<()> {
+        Ok(fs::chmodat(&self.0, name, Mode::from_raw_mode(mode as _), AtFlags::empty())?)
+    }
+
+    /// Makes a symbolic link under a temporary name.
+    pub(crate) fn stage_link(&self, target: &Path) -> io::Result<OsString> {
+        let name = temporary_name();
+        fs::symlinkat(target, &self.0, &name)?;
+        Ok(name)
+    }
+
     /// Makes a change of names durable. The change has happened by now, and not every file system
     /// can sync a directory, so a failure is not reported.
     pub(crate) fn sync(&self) {

@@ -67,6 +67,20 @@ impl Dir {
         Ok(())
     }
 
+    pub(crate) fn set_mode(&self, _: &OsStr, _: u32) -> io::Result<()> {
+        Ok(())
+    }
+
+    pub(crate) fn stage_link(&self, target: &Path) -> io::Result<OsString> {
+        let name = temporary_name();
+        if self.0.join(target).is_dir() {
+            std::os::windows::fs::symlink_dir(target, self.0.join(&name))?;
+        } else {
+            std::os::windows::fs::symlink_file(target, self.0.join(&name))?;
+        }
+        Ok(name)
+    }
+
     /// Windows cannot sync a directory.
     pub(crate) fn sync(&self) {}
 

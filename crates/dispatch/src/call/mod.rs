@@ -9,3 +9,5 @@ pub(crate) mod for_hooks;
 pub(crate) mod mask;
 pub(crate) mod record;
 pub(crate) mod state;
+pub(crate) mod undoable;
+pub(crate) mod watch;

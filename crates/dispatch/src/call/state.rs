@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use toolyard_core::host::Excerpt;
 use toolyard_core::support::lock;
 use toolyard_core::{Cancellation, ToolCall, ToolError};
+use toolyard_disk::Lineage;
 
 use super::exit::skipped;
 use crate::events::EventKind;
@@ -30,6 +31,9 @@ pub(crate) struct Call {
     pub(crate) files: Mutex<Vec<ResultFile>>,
     /// Text for the model that follows the turn's results.
     pub(crate) notices: Mutex<Vec<String>>,
+    /// Text for the model about changes to files, which follows the tool's own in the result.
+    pub(crate) remarks: Mutex<Vec<String>>,
+    began: OnceLock<u64>,
     /// The tool's own `call` is under way.
     pub(crate) running: AtomicBool,
     pub(crate) runs_alone: AtomicBool,
@@ -69,6 +73,8 @@ impl Call {
             late_answer: None,
             files: Mutex::default(),
             notices: Mutex::default(),
+            remarks: Mutex::default(),
+            began: OnceLock::new(),
             running: AtomicBool::new(false),
             runs_alone: AtomicBool::new(false),
             nested_calls: AtomicU32::new(0),
@@ -87,6 +93,19 @@ impl Call {
             let callers_clock = self.turn.caller.as_ref().map(|caller| caller.clock.clone());
             Clock::within(callers_clock)
         })
+    }
+
+    /// The mark among the checkpoints at which the call began. Asking fixes it.
+    pub(crate) fn began(&self) -> u64 {
+        *self.began.get_or_init(|| self.session().mark())
+    }
+
+    pub(crate) fn lineage(&self) -> Lineage {
+        let leading_here = match &self.turn.caller {
+            Some(caller) => &caller.lineage,
+            None => &self.session().started_by,
+        };
+        leading_here.leading_to(&self.request.id, self.began())
     }
 
     pub(crate) fn emit(&self, kind: impl FnOnce() -> EventKind) {

@@ -13,6 +13,7 @@ use toolyard_core::{FailureKind, ToolError};
 use super::lost_worktree;
 use crate::call::checked::CheckedCall;
 use crate::call::exit::crashed;
+use crate::call::watch;
 use crate::events::EventKind;
 use crate::lasting::LastingCalls;
 use crate::stop::Cascade;
@@ -30,21 +31,31 @@ pub(super) struct Ran {
 pub(super) async fn run(mut checked: CheckedCall) -> Ran {
     let parsed = checked.parsed.take();
     let call = checked.call();
+    let _announced = watch::announce(&checked);
+    let window = match watch::before_tool(&checked).await {
+        Ok(window) => window,
+        Err(error) => return Ran { checked, output: Err(error), duration: Duration::ZERO },
+    };
     let started = Instant::now();
     call.running.store(true, Relaxed);
-    LastingCalls::count(checked.tool().name(), &checked.prepared, &call.session().state);
+    let session = &call.session().state;
+    LastingCalls::count(checked.tool().name(), &checked.prepared, window.is_some(), session);
     let output = match parsed {
         Some(parsed) => call.side_work.run_beside(pin!(run_tool(&checked, parsed))).await,
         None => Err(ToolError::failed("This call has already run. Tell the user.")),
     };
     call.running.store(false, Relaxed);
+    let duration = started.elapsed();
+    if let Some(window) = window {
+        Box::pin(window.close_after_tool(session)).await;
+    }
 
     if let Err(error) = &output
         && cancels_siblings(&checked, error)
     {
         call.turn.signals.cancel_siblings_of(&call.request);
     }
-    Ran { checked, output, duration: started.elapsed() }
+    Ran { checked, output, duration }
 }
 
 async fn run_tool(checked: &CheckedCall, parsed: Box<dyn ParsedCall>) -> Result<Output, ToolError> {

@@ -6,13 +6,10 @@
 use std::io::ErrorKind;
 use std::path::Path;
 
+use toolyard_core::support::WORKTREES;
 use toolyard_core::{Access, ToolError};
 
 use crate::call::checked::CheckedCall;
-
-/// The folder of a checkout that holds toolyard's worktrees.
-#[doc(hidden)] // For `toolyard-subagents`.
-pub const WORKTREES: &str = ".toolyard/worktrees";
 
 pub(super) async fn check(checked: &CheckedCall) -> Result<(), ToolError> {
     let directories = checked.call().session().directories();

@@ -10,7 +10,7 @@
 //!     │   admission     lets the next call in
 //!     ├─ 5 execute      the tool runs, within its time ──► Ran
 //!     ├─ 6 post_hooks   may replace the output
-//!     └─ 7 map          masks secrets and bounds the size ──► Finished
+//!     └─ 7 map          lists changed files, masks secrets, bounds the size ──► Finished
 //! ```
 //!
 //! A call that leaves stages 1 to 4 with an [`Exit`] goes straight to stage 7. This file puts the
@@ -124,6 +124,8 @@ async fn approve(
     let entry = extract::run(call).await?;
     let input = validate::after_wrappers(call, &entry, reentry)?;
     let mut checked = validate_in_place(call, admission, &entry, &input, reentry).await?;
+    // The calls that it had to wait for have finished, and its hooks have not begun.
+    call.began();
     let mut reason_to_ask = None;
     if entry.tool().changes_input() {
         reason_to_ask = Box::pin(judge_sent_input(call, &entry, reentry)).await?;

@@ -7,7 +7,7 @@ use toolyard_permissions::Layer;
 use crate::call::checked::CheckedCall;
 use crate::call::exit::Exit;
 use crate::call::for_hooks::{hook_call, pass_on_remarks};
-use crate::call::record;
+use crate::call::{record, watch};
 
 pub(super) async fn run(checked: &CheckedCall) -> Result<HookOutcome, ToolError> {
     let call = checked.call();
@@ -15,7 +15,7 @@ pub(super) async fn run(checked: &CheckedCall) -> Result<HookOutcome, ToolError>
     if hooks.is_empty() {
         return Ok(HookOutcome::default());
     }
-    let mut outcome = Box::pin(hooks.pre_tool_use(&hook_call(checked))).await;
+    let mut outcome = Box::pin(run_hooks(checked)).await;
     pass_on_remarks(call, &mut outcome);
     if outcome.input.is_some() {
         // A hook cannot rescue a call that a deny rule matches by changing its input.
@@ -27,6 +27,11 @@ pub(super) async fn run(checked: &CheckedCall) -> Result<HookOutcome, ToolError>
     Ok(outcome)
 }
 
+async fn run_hooks(checked: &CheckedCall) -> HookOutcome {
+    let event = hook_call(checked);
+    watch::during_hooks(checked, &event, checked.call().session().hooks.pre_tool_use(&event)).await
+}
+
 /// In a sub-agent with hooks of its own, shows the changed input to all the hooks once more.
 /// Otherwise the sub-agent's hook could swap in an input that its parent's hooks would refuse.
 pub(super) async fn recheck_changed_input(checked: &CheckedCall, outcome: &mut HookOutcome) {
@@ -35,7 +40,7 @@ pub(super) async fn recheck_changed_input(checked: &CheckedCall, outcome: &mut H
     if !has_own_hooks {
         return;
     }
-    let again = Box::pin(session.hooks.pre_tool_use(&hook_call(checked))).await;
+    let again = Box::pin(run_hooks(checked)).await;
     // The second look can only make the opinion stricter.
     let objects = again.opinion.verdict > Some(Verdict::Allow);
     if objects && again.opinion.verdict > outcome.opinion.verdict {

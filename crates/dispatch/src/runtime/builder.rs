@@ -286,9 +286,18 @@ impl RuntimeBuilder {
 
     /// Gives each conversation a copy of a value that its tools look for.
     #[doc(hidden)] // For the facade's settings.
-    pub fn extension(mut self, value: impl toolyard_core::Extension + Clone) -> Self {
+    pub fn extension(self, value: impl toolyard_core::Extension + Clone) -> Self {
+        self.extension_from(move || value.clone())
+    }
+
+    /// Gives each conversation a new value that its tools look for.
+    #[doc(hidden)] // For the facade.
+    pub fn extension_from<T: toolyard_core::Extension>(
+        mut self,
+        make: impl Fn() -> T + Send + Sync + 'static,
+    ) -> Self {
         self.config.extensions.push(Box::new(move |extensions| {
-            extensions.insert(value.clone());
+            extensions.insert(make());
         }));
         self
     }
@@ -347,6 +356,7 @@ impl RuntimeBuilder {
         config.rules = Arc::new(rules);
         if let Some(path) = audit_log {
             config.audit = Some(AuditLog::open(&path)?);
+            config.audit_file = path.canonicalize().ok();
         }
         let home = config.home.take().or_else(std::env::home_dir);
         config.home = home.map(|home| home.canonicalize().unwrap_or(home));

@@ -5,15 +5,18 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use toolyard_core::{
-    Answer, AnyTool, BoxError, Budget, ChildKind, Directories, EnvPolicy, Extension, Mode, Model,
-    ModelInfo, PermissionRequest, Prompter, SessionState, StateDir, ToolSource, Verdict,
+    Answer, AnyTool, BoxError, Budget, ChildKind, Context, Directories, EnvPolicy, Extension, Mode,
+    Model, ModelInfo, PermissionRequest, Prompter, SessionState, StateDir, ToolSource, Verdict,
     async_trait,
 };
+use toolyard_disk::{CommandUndo, Lineage};
 use toolyard_hooks::Hooks;
 use toolyard_permissions::{Origin, Permissions, RuleSet, Source};
 use toolyard_registry::Pool;
 
 use super::{Owner, Session};
+use crate::call::checked::call_of;
+use crate::call::state::Call;
 use crate::config::{RuntimeConfig, misspelt_names};
 use crate::error::{SetupError, real_directory};
 use crate::events::EventSink;
@@ -27,6 +30,7 @@ use crate::state::slots::Slots;
 pub struct SessionBuilder {
     runtime: Arc<RuntimeConfig>,
     parent: Option<Arc<SessionInner>>,
+    started_by: Lineage,
     state: SessionState,
     directories: Directories,
     confined_to: Option<Vec<PathBuf>>,
@@ -88,6 +92,7 @@ impl SessionBuilder {
             hooks: runtime.hooks.clone(),
             runtime,
             parent: None,
+            started_by: Lineage::default(),
             state,
             directories,
             confined_to: None,
@@ -102,6 +107,13 @@ impl SessionBuilder {
             events: None,
             snapshot: None,
         }
+    }
+
+    /// Names the call that starts this sub-agent. The sub-agent's changes to files then count as that
+    /// call's too.
+    pub fn started_by(mut self, cx: &Context) -> Self {
+        self.started_by = call_of(cx).map(Call::lineage).unwrap_or_default();
+        self
     }
 
     /// Sets who is asked for approval. Without a prompter, a call that needs it is refused.
@@ -276,6 +288,11 @@ impl SessionBuilder {
         if let Some(mode) = self.mode {
             self.runtime.permit_mode(mode)?;
         }
+        if let Some(file) = &self.runtime.audit_file
+            && let Some(commands) = self.state.extensions.get::<CommandUndo>()
+        {
+            commands.leave_out(file);
+        }
         self.state.interactive = self.prompter.is_some();
         let inheritable_filters = self.filters.len();
         self.filters.append(&mut self.own_filters);
@@ -291,6 +308,7 @@ impl SessionBuilder {
             runtime: self.runtime,
             state: Arc::new(self.state),
             parent: self.parent,
+            started_by: self.started_by,
             hooks: self.hooks,
             events: self.events,
             running_turns: Mutex::default(),

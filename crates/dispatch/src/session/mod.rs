@@ -1,6 +1,7 @@
 //! One conversation, as its host sees it.
 
 pub(crate) mod builder;
+mod undo;
 
 use std::collections::BTreeMap;
 use std::collections::HashMap;
@@ -18,6 +19,7 @@ use toolyard_registry::Pool;
 
 use crate::call::checked::call_of;
 use crate::call::state::Call;
+use crate::call::undoable;
 use crate::conversation_access::ConversationAccess;
 use crate::error::{SetupError, real_directory};
 use crate::events::EventSink;
@@ -118,7 +120,8 @@ impl Session {
         Turn::new(self.inner.clone(), Work::Resume(suspension, HashMap::from_iter(answers)))
     }
 
-    /// The permission decision for a call, layer by layer, without running it or its hooks.
+    /// The permission decision for a call, layer by layer, without running it or its hooks. It also
+    /// says whether the call could be undone.
     ///
     /// # Errors
     ///
@@ -136,14 +139,15 @@ impl Session {
         let input =
             entry.check_input(validate::after_wrappers(&call, &entry, &Nested)?.as_ref())?;
         let checked = validate::run(&call, entry.tool(), input, &Nested).await?;
-        let explained = checked.consult(&Opinion::none(), Permissions::explain).await?;
+        let mut explained = checked.consult(&Opinion::none(), Permissions::explain).await?;
         if entry.tool().changes_input()
             && let Some((as_sent, decision)) =
                 validate::rule_against_sent_input(&call, &entry, &Nested).await?
             && decision.verdict > explained.decision.verdict
         {
-            return Ok(as_sent.consult(&Opinion::none(), Permissions::explain).await?);
+            explained = as_sent.consult(&Opinion::none(), Permissions::explain).await?;
         }
+        explained.undoable = undoable::forecast(&checked).await?;
         Ok(explained)
     }
 

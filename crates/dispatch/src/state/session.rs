@@ -9,6 +9,7 @@ use toolyard_core::support::lock;
 use toolyard_core::{
     AnyTool, ChildKind, Conversation, Directories, Mode, Prepared, Prompter, SessionState,
 };
+use toolyard_disk::{Checkpoints, Lineage};
 use toolyard_hooks::Hooks;
 use toolyard_permissions::{Explanation, Permissions, Subject, ToolName};
 use toolyard_registry::Pool;
@@ -27,6 +28,8 @@ pub(crate) struct SessionInner {
     pub(crate) runtime: Arc<RuntimeConfig>,
     pub(crate) state: Arc<SessionState>,
     pub(crate) parent: Option<Arc<SessionInner>>,
+    /// The call that started this sub-agent, if it is known.
+    pub(crate) started_by: Lineage,
     pub(crate) hooks: Hooks,
     pub(crate) events: Option<EventSink>,
     pub(crate) slots: Slots,
@@ -67,6 +70,11 @@ impl SessionInner {
 
     pub(crate) fn directories(&self) -> Arc<Directories> {
         lock(&self.controls).own.directories.clone()
+    }
+
+    /// The mark of the next checkpoint.
+    pub(crate) fn mark(&self) -> u64 {
+        self.state.extensions.get::<Checkpoints>().map_or(0, |checkpoints| checkpoints.mark())
     }
 
     pub(crate) fn masked(&self, mut text: String) -> String {

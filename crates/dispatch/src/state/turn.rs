@@ -39,6 +39,7 @@ pub(crate) struct Caller {
     pub(crate) runs_alone: bool,
     /// 1 if the model called the caller.
     pub(crate) depth: u32,
+    pub(crate) lineage: toolyard_disk::Lineage,
 }
 
 /// Which of a turn's later calls must wait, because an earlier one is waiting for approval.

@@ -1,6 +1,7 @@
 //! Stage 7: whatever happened becomes one masked, bounded result.
 
 pub(crate) mod bound;
+mod changes;
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -54,9 +55,13 @@ pub(super) async fn run(call: &Call, ran: Result<Ran, Exit>) -> Finished {
     };
     result.duration = duration;
     result.files = lock(&call.files).iter().map(|file| file.path.clone()).collect();
+    result.mark = call.began();
 
     let mut finished = Finished::from(result);
     finished.apply_limit(max_chars, &session.state).await;
+    if session.mark() != finished.result.mark {
+        Box::pin(changes::add_to(&mut finished.result, call)).await;
+    }
     call.turn.report_finished(&call.request, &finished.result);
     finished.notices = std::mem::take(&mut *lock(&call.notices));
     finished.waiting = waiting;

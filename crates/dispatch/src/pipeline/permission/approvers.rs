@@ -96,7 +96,9 @@ pub(super) async fn ask_hooks(
     request: &PermissionRequest,
 ) -> Option<Answer> {
     let call = checked.call();
-    let mut outcome = call.session().hooks.permission_request(&hook_call(checked), request).await;
+    let event = hook_call(checked);
+    let hooks = call.session().hooks.permission_request(&event, request);
+    let mut outcome = crate::call::watch::during_hooks(checked, &event, hooks).await;
     pass_on_remarks(call, &mut outcome);
     match outcome.answer? {
         Answer::Allow { .. } if !decision.hook_may_approve => None,

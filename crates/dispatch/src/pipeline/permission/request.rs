@@ -5,6 +5,7 @@ use toolyard_core::{Access, Opinion, PermissionRequest, ToolError};
 use toolyard_permissions::{Decision, Permissions};
 
 use crate::call::checked::CheckedCall;
+use crate::call::undoable;
 
 const MAX_DIFF_BYTES: usize = 100_000;
 
@@ -25,6 +26,7 @@ pub(super) async fn build(
     request.description = prepared.description.as_ref().map(|text| call.masked(text));
     request.warnings = prepared.warnings.iter().map(|text| call.masked(text)).collect();
     request.destructive = prepared.destructive;
+    request.undoable = undoable::forecast(checked).await?;
     request.reason = call.masked(&decision.reason);
     request.needs_person = decision.needs_person;
     request.agent = state.agent.as_ref().map(|agent| agent.name.clone());

@@ -1,5 +1,6 @@
 //! Stage 6: hooks see a call's output or error, and may replace it.
 
+mod formatters;
 mod whole;
 
 use std::time::Duration;
@@ -7,12 +8,13 @@ use std::time::Duration;
 use serde_json::Value;
 use toolyard_core::support::lock;
 use toolyard_core::{Block, Forgotten, ToolError};
-use toolyard_hooks::HookOutcome;
+use toolyard_hooks::{HookCall, HookOutcome};
 
 use super::execute::Ran;
 use crate::call::for_hooks::{hook_call, pass_on_remarks};
 use crate::call::mask::mask;
 use crate::call::state::Call;
+use crate::call::watch;
 
 /// How long post-hooks may go on once their call is cancelled.
 const GRACE: Duration = Duration::from_secs(2);
@@ -26,7 +28,16 @@ pub(super) async fn run(ran: &mut Ran) {
 async fn run_hooks(ran: &mut Ran) {
     let call = ran.checked.call().clone();
     mask(&mut ran.output, &call.session().state.secrets);
-    match outcome_of_hooks(ran).await {
+    let event = hook_call(&ran.checked);
+    let hooks = async {
+        let before = formatters::read_files(ran, &event).await;
+        let outcome = outcome_of_hooks(ran, &event).await;
+        // A hook that replaces the output may be hiding something that a diff would show.
+        let may_show = outcome.as_ref().is_some_and(|outcome| outcome.output.is_none());
+        formatters::take_in_changes(&ran.checked, before, may_show).await;
+        outcome
+    };
+    match watch::during_hooks(&ran.checked, &event, hooks).await {
         Some(mut outcome) => {
             pass_on_remarks(&call, &mut outcome);
             if let Some(new) = outcome.output {
@@ -42,15 +53,14 @@ async fn run_hooks(ran: &mut Ran) {
 }
 
 /// `None` if the call was cancelled, and the hooks did not finish soon after.
-async fn outcome_of_hooks(ran: &Ran) -> Option<HookOutcome> {
+async fn outcome_of_hooks(ran: &Ran, event: &HookCall) -> Option<HookOutcome> {
     let call = ran.checked.call();
     let hooks = &call.session().hooks;
-    let event = hook_call(&ran.checked);
     let whole = whole::output(call, &ran.output).await;
     let running = async {
         match whole.as_ref().unwrap_or(&ran.output) {
-            Ok(done) => hooks.post_tool_use(&event, &done.data, &done.blocks, ran.duration).await,
-            Err(error) => hooks.post_tool_use_failure(&event, &error.clone().into_failure()).await,
+            Ok(done) => hooks.post_tool_use(event, &done.data, &done.blocks, ran.duration).await,
+            Err(error) => hooks.post_tool_use_failure(event, &error.clone().into_failure()).await,
         }
     };
     let out_of_time = async {

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 use toolyard_core::{
-    Access, Context, Equivalent, PathAccess, Prepared, Preview, Reply, ToolError, Verdict,
+    Access, Checkpointing, Context, Equivalent, PathAccess, Prepared, Preview, Reply, ToolError,
+    Verdict,
 };
 use toolyard_disk::{FilesRead, Fingerprint, LockedFile, Step, Transaction};
 
@@ -115,7 +116,7 @@ fn declare(
 
     stop_if_cancelled(cx)?;
 
-    let mut prepared = Prepared::new(accesses.clone());
+    let mut prepared = Prepared::new(accesses.clone()).with_checkpointing(Checkpointing::ByTool);
     let work = work.map(|(work, preview)| {
         prepared.previews.push(preview);
         work

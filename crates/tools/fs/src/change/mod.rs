@@ -8,7 +8,7 @@ mod tool;
 
 use std::path::Path;
 
-use toolyard_core::{Access, Context, Prepared, Preview, Reply, ToolError};
+use toolyard_core::{Access, Checkpointing, Context, Prepared, Preview, Reply, ToolError};
 use toolyard_disk::{Checkpoints, FilesRead, Fingerprint, LockedFile};
 
 pub use self::output::ChangeOutput;
@@ -46,7 +46,8 @@ pub(crate) async fn prepare<C: Change>(change: &C, cx: &Context) -> Result<Prepa
     let change = change.clone();
     cx.blocking(move |cx| {
         let path = access.resolved().to_owned();
-        let mut prepared = Prepared::new([Access::Write(access)]);
+        let mut prepared =
+            Prepared::new([Access::Write(access)]).with_checkpointing(Checkpointing::ByTool);
         let Ok(content) = target::content(&path) else { return Ok(prepared) };
         let old = content.as_deref().map(Fingerprint::of);
         if check_known::<C>(&path, old, cx).is_err() {

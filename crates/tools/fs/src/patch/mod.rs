@@ -16,7 +16,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use toolyard_core::support::clip;
-use toolyard_core::{Block, Context, Prepared, Reply, Tool, ToolError, async_trait};
+use toolyard_core::{Block, Checkpointing, Context, Prepared, Reply, Tool, ToolError, async_trait};
 use toolyard_disk::{FilesRead, MAX_FILE_BYTES, Transaction};
 
 pub use self::output::ApplyPatchOutput;
@@ -125,7 +125,9 @@ fn prepare(patch: String, cx: &Context) -> Result<Prepared, ToolError> {
         previewed = Some(plan);
     }
     stop_if_cancelled(cx)?;
-    Ok(prepared.with_payload(Approved { sections, previewed }))
+    Ok(prepared
+        .with_checkpointing(Checkpointing::ByTool)
+        .with_payload(Approved { sections, previewed }))
 }
 
 fn apply(approved: &Approved, cx: &Context) -> Result<ApplyPatchOutput, ToolError> {

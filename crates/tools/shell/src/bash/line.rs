@@ -4,7 +4,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use toolyard_bash_analyzer::Analysis;
-use toolyard_core::{Access, Context, Equivalent, Opinion, Prepared, Reply, ToolError};
+use toolyard_core::{
+    Access, Checkpointing, Context, Equivalent, Opinion, Prepared, Reply, ToolError,
+};
 
 use super::{Bash, accesses, sed};
 use crate::ShellOutput;
@@ -54,6 +56,7 @@ impl Line {
         let edit = sed::Edit::work_out(analysis, input, &plan, cx).map(Arc::new);
         if let Some(edit) = &edit {
             prepared.previews.extend(edit.preview());
+            prepared = prepared.with_checkpointing(Checkpointing::ByTool);
         }
         let mut handed_over = Vec::new();
         if input.author == Author::Tool {

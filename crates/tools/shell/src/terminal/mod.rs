@@ -130,6 +130,7 @@ impl Tool for Terminal {
             Action::Start => {}
             Action::Send => {
                 let application_cursor = lock(&live.device.screen).application_cursor();
+                live.job.note_input();
                 live.type_in(&input.typed(application_cursor)?).await?;
             }
             Action::Resize => {

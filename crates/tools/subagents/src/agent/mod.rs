@@ -13,8 +13,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolyard_core::support::clip_to_line;
 use toolyard_core::{
-    Access, ChildKind, Context, NamedAccess, Opinion, Prepared, Reply, SessionState, Tool,
-    ToolError, async_trait,
+    Access, Checkpointing, ChildKind, Context, NamedAccess, Opinion, Prepared, Reply, SessionState,
+    Tool, ToolError, async_trait,
 };
 use toolyard_dispatch::RuntimeBuilder;
 use toolyard_registry::Gate;
@@ -222,7 +222,9 @@ impl Tool for AgentTool {
         let runs_a_program = agent.inline_servers.values().any(|it| it.get("command").is_some());
         prepared.read_only = repository.is_none() && !runs_a_program;
         prepared.description = Some(task.description.clone());
-        Ok(prepared.with_payload(Choice { agent, repository }))
+        Ok(prepared
+            .with_checkpointing(Checkpointing::Never)
+            .with_payload(Choice { agent, repository }))
     }
 
     async fn check_permissions(&self, _: &Task, cx: &Context) -> Opinion {

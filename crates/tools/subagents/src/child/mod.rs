@@ -89,7 +89,8 @@ impl Launch {
             format!("It ran without the MCP server `{name}`, which is not connected.")
         }));
         Ok(Self {
-            session: restrict(parent.child(label, kind), agent, kind).model(model.clone()),
+            session: restrict(parent.child(label, kind).started_by(cx), agent, kind)
+                .model(model.clone()),
             model,
             opening,
             instructions,

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use toolyard_core::host::Need;
 use toolyard_core::support::clip_to_line;
 use toolyard_core::{
-    Access, Cancellation, ChildKind, Context, JobSpec, NamedAccess, Opinion, Prepared, Reply,
-    SessionState, Tool, ToolError, async_trait,
+    Access, Cancellation, Checkpointing, ChildKind, Context, JobSpec, NamedAccess, Opinion,
+    Prepared, Reply, SessionState, Tool, ToolError, async_trait,
 };
 
 use crate::Subagents;
@@ -63,7 +63,8 @@ impl Tool for SuggestBackgroundPr {
         }
         let repository = Repository::find(cx, &self.0).await?;
         let agent = Access::Named(NamedAccess::new(agent::NAME, built_in::GENERAL));
-        let mut prepared = Prepared::new([agent, repository.access()]);
+        let mut prepared =
+            Prepared::new([agent, repository.access()]).with_checkpointing(Checkpointing::Never);
         prepared.description = Some(proposal.description.clone());
         Ok(prepared.with_payload(repository))
     }

@@ -5,7 +5,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toolyard_core::support::lock;
 use toolyard_core::{
-    Context, ContextChange, PathAccess, Prepared, Reply, SessionState, Tool, ToolError, async_trait,
+    Checkpointing, Context, ContextChange, PathAccess, Prepared, Reply, SessionState, Tool,
+    ToolError, async_trait,
 };
 
 use super::repository::Repository;
@@ -79,7 +80,9 @@ impl Tool for EnterWorktree {
             (name, None) => name.map(str::to_owned),
         };
         name.as_deref().map(check_name).transpose()?;
-        Ok(Prepared::new([repository.access()]).with_payload((repository, name)))
+        Ok(Prepared::new([repository.access()])
+            .with_checkpointing(Checkpointing::Never)
+            .with_payload((repository, name)))
     }
 
     async fn call(&self, input: Destination, cx: Context) -> Result<Reply<Worktree>, ToolError> {

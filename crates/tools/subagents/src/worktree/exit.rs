@@ -5,8 +5,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toolyard_core::support::lock;
 use toolyard_core::{
-    Access, Context, ContextChange, PathAccess, Prepared, Reply, SessionState, Tool, ToolError,
-    async_trait,
+    Access, Checkpointing, Context, ContextChange, PathAccess, Prepared, Reply, SessionState, Tool,
+    ToolError, async_trait,
 };
 
 use super::repository::Repository;
@@ -82,7 +82,7 @@ impl Tool for ExitWorktree {
                 path.display()
             ));
         }
-        Ok(prepared.with_payload(visit))
+        Ok(prepared.with_checkpointing(Checkpointing::Never).with_payload(visit))
     }
 
     async fn call(&self, input: Leaving, cx: Context) -> Result<Reply<String>, ToolError> {

@@ -13,8 +13,8 @@ mod work;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use toolyard_core::support::WORKTREES;
 use toolyard_core::{Access, Cancellation, Context, PathAccess, ToolError};
-use toolyard_dispatch::WORKTREES;
 
 use super::Worktree;
 use super::git::Git;

@@ -1,0 +1,145 @@
+//! Has the working directories watched while a tool, its hooks or its jobs may change them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::task::spawn_blocking;
+use tokio::time::{sleep, timeout};
+use toolyard_core::{Access, Checkpointing, Job, SessionState, ToolError};
+use toolyard_disk::{Checkpoints, CommandUndo, RunningCall, Watch};
+use toolyard_hooks::HookCall;
+
+use super::checked::CheckedCall;
+use super::undoable::changed_paths;
+
+/// The longest that a call waits for a look at the disk, which may be on a server that has gone.
+pub(super) const LOOK_LIMIT: Duration = Duration::from_secs(120);
+
+/// While it is open, what changes in the working directories is put down to its call.
+pub(crate) struct Window {
+    commands: Arc<CommandUndo>,
+    /// `None` once it is being closed.
+    number: Option<u64>,
+    watch: Watch,
+}
+
+/// Lets the checkpoints that the tool makes itself say which call they belong to.
+pub(crate) fn announce(checked: &CheckedCall) -> Option<RunningCall> {
+    let call = checked.call();
+    changed_paths(&checked.prepared).next()?;
+    Some(RunningCall::new(&call.session().state, call.lineage()))
+}
+
+/// Opens a window, if the tool may change files and the host wants that undoable.
+///
+/// # Errors
+/// If the call is cancelled meanwhile, or the directories cannot be read in time.
+pub(crate) async fn before_tool(checked: &CheckedCall) -> Result<Option<Window>, ToolError> {
+    let prepared = &checked.prepared;
+    let may_change_files = |access: &Access| {
+        matches!(access, Access::Write(_) | Access::Remove(_) | Access::Run(_) | Access::Unknown)
+    };
+    let call = checked.call();
+    let session = &call.session().state;
+    if prepared.read_only
+        || prepared.checkpointing() != Checkpointing::Watched
+        || !prepared.accesses.iter().any(may_change_files)
+    {
+        return Ok(None);
+    }
+    let Some(commands) = session.extensions.get::<CommandUndo>() else { return Ok(None) };
+    // These are from calls that were not watched, such as a command that only reads.
+    session.jobs.take_newly_driven();
+    match call.cancellation.run(Box::pin(Window::open(commands, checked))).await {
+        Some(Some(window)) => Ok(Some(window)),
+        Some(None) => Err(ToolError::failed(
+            "This call did not run, because the working directories could not be read in time, so \
+             it could not have been undone. Try it once more, and then tell the user.",
+        )),
+        None => Err(call.turn.signals.cut_short("did not run")),
+    }
+}
+
+/// Runs hooks within a window. For a call that only reads, that is worth it only for commands.
+pub(crate) async fn during_hooks<T>(
+    checked: &CheckedCall,
+    event: &HookCall,
+    hooks: impl Future<Output = T>,
+) -> T {
+    let session = checked.call().session();
+    let mut window = None;
+    if let Some(commands) = session.state.extensions.get::<CommandUndo>()
+        && session.hooks.has_any_for(event, checked.prepared.read_only)
+    {
+        // A guard must run even if this fails.
+        window = Window::open(commands, checked).await;
+    }
+    let outcome = hooks.await;
+    if let Some(window) = window {
+        window.close().await;
+    }
+    outcome
+}
+
+impl Window {
+    async fn open(commands: Arc<CommandUndo>, checked: &CheckedCall) -> Option<Self> {
+        let call = checked.call();
+        let directories = call.session().directories();
+        let removes_elsewhere = changed_paths(&checked.prepared).any(|(access, path)| {
+            matches!(access, Access::Remove(_)) && !directories.contains(path.resolved())
+        });
+        let directories = directories.iter().map(Into::into).collect();
+        let watch = Watch { lineage: call.lineage(), directories, removes_elsewhere };
+        let session = call.session().state.clone();
+        let opening = spawn_blocking(move || {
+            let number = Some(commands.open(watch.clone(), &session));
+            Self { commands, number, watch }
+        });
+        timeout(LOOK_LIMIT, opening).await.ok()?.ok()
+    }
+
+    /// The jobs that the tool has started or typed into stay watched until they end.
+    pub(crate) async fn close_after_tool(self, session: &SessionState) {
+        for job in session.jobs.take_newly_driven() {
+            let commands = self.commands.clone();
+            let id = job.id().to_owned();
+            let watch = self.watch.clone();
+            let opening = spawn_blocking(move || commands.open_for_job(&id, watch));
+            if let Ok(Ok(true)) = timeout(LOOK_LIMIT, opening).await {
+                tokio::spawn(close_when_ended(job, self.commands.clone()));
+            }
+            let checkpoints = Arc::downgrade(&session.extensions.get_or_default::<Checkpoints>());
+            tokio::spawn(async move {
+                sleep(CommandUndo::JOB_GRACE).await;
+                spawn_blocking(move || checkpoints.upgrade().inspect(|it| it.catch_up()));
+            });
+        }
+        self.close().await;
+    }
+
+    async fn close(mut self) {
+        if let Some(number) = self.number.take() {
+            let commands = self.commands.clone();
+            // If that takes too long, it finishes by itself.
+            let _ = timeout(LOOK_LIMIT, spawn_blocking(move || commands.close(number))).await;
+        }
+    }
+}
+
+/// A call that is dropped has still changed what it has changed.
+impl Drop for Window {
+    fn drop(&mut self) {
+        if let Some(number) = self.number
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
+            let commands = self.commands.clone();
+            runtime.spawn_blocking(move || commands.close(number));
+        }
+    }
+}
+
+async fn close_when_ended(job: Job, commands: Arc<CommandUndo>) {
+    job.wait().await;
+    let ended_by_itself = !job.cancellation().is_cancelled();
+    spawn_blocking(move || commands.close_for_job(job.id(), ended_by_itself));
+}

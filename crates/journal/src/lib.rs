@@ -1,0 +1,192 @@
+//! Says which paths beneath a folder have changed, with no delay.
+//!
+//! A [`Journal`] lists a tree once. Each call of [`Journal::changes`] then returns what has changed
+//! since the call before. It includes every ordinary write that has finished by then, whoever made
+//! it, so there is nothing to wait for.
+//!
+//! ```
+//! use toolyard_journal::{Detail, Journal};
+//! # let folder = tempfile::tempdir()?;
+//! # let root = folder.path().canonicalize()?;
+//! let mut everything = |_: &std::path::Path| Detail::Files;
+//! let mut journal = Journal::open(&root, &mut everything);
+//!
+//! std::fs::write(root.join("notes.txt"), "text")?;
+//!
+//! let changes = journal.changes(&mut everything);
+//! assert_eq!(changes[0].path, root.join("notes.txt"));
+//! assert!(changes[0].before.is_none());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! On Linux it reads the kernel's events (inotify), so asking costs only as much as has changed.
+//! Where there are none to be had it lists the folders again, which is slower and as right: on
+//! other systems, on network file systems, when the queue of events has overflowed, and beyond a
+//! quarter of the user's watches. Everything here blocks on the file system.
+//!
+//! # What events do not show
+//!
+//! - A write through a memory map, until it is unmapped.
+//! - A write through a hard link that the journal has never seen: one that was made outside the
+//!   tree after the file was listed, or was made and removed between two calls.
+//!
+//! Such a change is reported when its folder is next listed.
+
+mod events;
+mod listing;
+mod stamp;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use self::events::{Events, Watch};
+use self::listing::{Depth, Look};
+pub use self::stamp::{Kind, Stamp};
+
+/// A journal remembers so many files and folders. Folders beyond them are not entered.
+pub const MAX_ENTRIES: usize = 500_000;
+
+/// How closely a journal follows a folder.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Detail {
+    /// Each change to an entry is reported.
+    Files,
+    /// Any change beneath the folder is reported as one [`Change`] of the folder itself. It is cheap
+    /// for a large tree. Where folders are listed again, a write to an existing file goes unseen.
+    Outline,
+    /// The folder is not entered.
+    Nothing,
+}
+
+/// Chooses the [`Detail`] of a folder, when the journal first meets it in a folder that it follows
+/// file by file.
+pub type Scope<'a> = dyn FnMut(&Path) -> Detail + 'a;
+
+/// A path that has changed. A file may also be named if it only might have, since its times are
+/// too coarse to tell.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Change {
+    /// The path, beneath the root or the root itself.
+    pub path: PathBuf,
+    /// What was there; `None` if nothing was.
+    pub before: Option<Stamp>,
+    /// What is there now.
+    pub after: Option<Stamp>,
+    /// It is a folder that is followed in [outline](Detail::Outline), and something in it changed.
+    pub is_inside: bool,
+}
+
+/// What is beneath one folder, and a way to learn what has changed there.
+#[derive(Debug)]
+pub struct Journal {
+    root: PathBuf,
+    root_stamp: Option<Stamp>,
+    /// Those that were entered.
+    folders: HashMap<PathBuf, Folder>,
+    /// Those that give no events, and so are listed again each time.
+    unwatched: BTreeSet<PathBuf>,
+    /// The files with several names. A write through another name gives no event here.
+    linked: BTreeSet<PathBuf>,
+    /// The folders that were not entered for lack of room.
+    beyond_limit: BTreeSet<PathBuf>,
+    entry_count: usize,
+    events: Events,
+}
+
+#[derive(Debug, Default)]
+struct Folder {
+    /// In outline, only the folders among them.
+    entries: HashMap<OsString, Stamp>,
+    /// The folder that its changes are reported as, if it is followed in outline.
+    outline_of: Option<PathBuf>,
+    /// Its own, when it was last listed.
+    listed_as: Option<Stamp>,
+    watch: Option<Watch>,
+}
+
+impl Journal {
+    /// Lists the tree at a real path. It follows no link, and passes over what it may not read.
+    pub fn open(root: &Path, scope: &mut Scope<'_>) -> Self {
+        Self::with_events(root, scope, Events::new())
+    }
+
+    /// As [`open`](Self::open), but it uses no events, and so takes none of the user's watches.
+    pub fn open_unwatched(root: &Path, scope: &mut Scope<'_>) -> Self {
+        Self::with_events(root, scope, Events::default())
+    }
+
+    fn with_events(root: &Path, scope: &mut Scope<'_>, events: Events) -> Self {
+        let mut journal = Self {
+            root: root.to_owned(),
+            root_stamp: None,
+            folders: HashMap::new(),
+            unwatched: BTreeSet::new(),
+            linked: BTreeSet::new(),
+            beyond_limit: BTreeSet::new(),
+            entry_count: 0,
+            events,
+        };
+        Look { journal: &mut journal, scope, changes: None }.at_root(Depth::Deep);
+        journal
+    }
+
+    /// What has changed since the last call, or since it was opened. A folder comes before its
+    /// entries, and a move is a removal and a creation of everything that moved.
+    pub fn changes(&mut self, scope: &mut Scope<'_>) -> Vec<Change> {
+        let named = self.events.take();
+        let mut look = Look { journal: self, scope, changes: Some(BTreeMap::new()) };
+        match named {
+            Some(named) => {
+                look.at_root(Depth::Shallow);
+                look.at_named(&named);
+                look.at_unwatched();
+            }
+            None => look.at_root(Depth::Deep),
+        }
+        look.at_linked();
+        let changes = look.changes.unwrap_or_default().into_values();
+        changes.filter(|change| change.before.is_some() || change.after.is_some()).collect()
+    }
+
+    /// What was at a path when the journal last looked. Of an outline it knows only the folders.
+    pub fn stamp(&self, path: &Path) -> Option<Stamp> {
+        if path == self.root {
+            return self.root_stamp;
+        }
+        self.folders.get(path.parent()?)?.entries.get(path.file_name()?).copied()
+    }
+
+    /// Each entry of the folders that it follows file by file, in no order.
+    pub fn entries(&self) -> impl Iterator<Item = (PathBuf, Stamp)> {
+        let detailed = self.folders.iter().filter(|(_, folder)| folder.outline_of.is_none());
+        detailed.flat_map(|(path, folder)| {
+            folder.entries.iter().map(move |(name, stamp)| (path.join(name), *stamp))
+        })
+    }
+
+    /// How closely it follows the entries of a folder.
+    pub fn detail(&self, folder: &Path) -> Detail {
+        match self.folders.get(folder) {
+            Some(Folder { outline_of: None, .. }) => Detail::Files,
+            Some(_) => Detail::Outline,
+            None => Detail::Nothing,
+        }
+    }
+
+    /// Follows a folder beneath the root only in outline from now on, as when it has grown large.
+    pub fn reduce_to_outline(&mut self, folder: &Path) {
+        if self.detail(folder) == Detail::Files && folder != self.root {
+            let mut look = Look { journal: self, scope: &mut |_| Detail::Outline, changes: None };
+            look.leave(folder);
+            look.enter(folder);
+        }
+    }
+
+    /// The folders that it has not entered because of [`MAX_ENTRIES`].
+    pub fn beyond_limit(&self) -> impl Iterator<Item = &Path> {
+        self.beyond_limit.iter().map(PathBuf::as_path)
+    }
+}
