@@ -29,6 +29,7 @@ pages! {
     settings = "docs/settings.md",
     shell = "docs/shell.md",
     subagents = "docs/subagents.md",
+    undo = "docs/undo.md",
     web = "docs/web.md",
     writing_a_tool = "docs/writing-a-tool.md",
 }

@@ -12,3 +12,5 @@ mod layers;
 mod long_jobs;
 mod random_jobs;
 mod source;
+#[cfg(target_os = "linux")]
+mod undo;

@@ -80,15 +80,17 @@ impl Audience for Recording<'_> {
             Sighting::Changed { before, old_content, after, was_followed } => {
                 let was = node(before.as_ref());
                 let became = node(after.as_ref());
-                if was == became {
+                let both = before.as_ref().zip(after.as_ref());
+                let in_place = both.is_some_and(|(old, new)| old.stamp.is_same_entry(&new.stamp));
+                let is_relinked =
+                    !in_place && after.as_ref().is_some_and(|new| new.stamp.has_other_names);
+                if was == became && !is_relinked {
                     return;
                 }
                 let lost = was.content().filter(|old| became.content() != Some(*old));
                 let kept = lost.zip(old_content).and_then(|(fingerprint, content)| {
                     keeper.keep(content, fingerprint, path, &window.author.call_id)
                 });
-                let both = before.as_ref().zip(after.as_ref());
-                let in_place = both.is_some_and(|(old, new)| old.stamp.is_same_entry(&new.stamp));
                 let moved_in =
                     !in_place && !was_followed && after.is_some_and(|new| is_older(&new, window));
                 Change::Observed(Box::new(Observed { was, became, kept, in_place, moved_in }))

@@ -70,9 +70,12 @@ pub(super) fn all(plans: &mut [Plan], mut forcing: Option<&mut Forcing>) {
     }
     // Now those whose place was taken by something that has just been moved away.
     make_folders(&mut tasks);
-    for task in &mut tasks {
-        if matches!(task.plan.target.node, Node::File { .. } | Node::Link(_)) {
-            task.attempt(put::file_or_link);
+    // A write through a hard link comes after the other names have been replaced.
+    for through_link in [false, true] {
+        for task in tasks.iter_mut().filter(|task| writes_through_link(task) == through_link) {
+            if matches!(task.plan.target.node, Node::File { .. } | Node::Link(_)) {
+                task.attempt(put::file_or_link);
+            }
         }
     }
     // Last, because a folder's own mode may forbid what was done in it.
@@ -89,11 +92,15 @@ pub(super) fn all(plans: &mut [Plan], mut forcing: Option<&mut Forcing>) {
     }
 }
 
+/// Whether what the undo found at the path is still there, and has to go.
 fn is_in_the_way(task: &Task) -> bool {
-    task.now.node != Node::Absent
-        && task.plan.replaces_content()
-        && !task.plan.is_moved_away
-        && task.now.identity() == task.plan.chain.now.identity()
+    task.now.stamp.is_some() && task.plan.replaces_content() && !task.plan.is_moved_away
+}
+
+fn writes_through_link(task: &Task) -> bool {
+    task.now.stamp.is_some_and(|stamp| stamp.has_other_names)
+        && task.plan.target.node.content().is_some()
+        && !task.plan.splits_hard_link()
 }
 
 fn make_folders(tasks: &mut [Task]) {

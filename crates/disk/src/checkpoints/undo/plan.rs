@@ -23,7 +23,19 @@ pub(super) struct Plan<'a> {
 
 impl Plan<'_> {
     pub(super) fn changes_anything(&self) -> bool {
-        self.target.move_from.is_some() || !self.chain.now.agrees_with(&self.target.node)
+        self.target.move_from.is_some()
+            || !self.chain.now.agrees_with(&self.target.node)
+            || self.splits_hard_link()
+    }
+
+    /// Whether a command has linked this name to another file. Writing through it would then change
+    /// that one, so it must become a file of its own again.
+    pub(super) fn splits_hard_link(&self) -> bool {
+        let replaced_it =
+            |link: &Link| matches!(&link.checkpoint.change, Change::Observed(it) if !it.in_place);
+        self.target.node.content().is_some()
+            && self.chain.now.stamp.is_some_and(|stamp| stamp.has_other_names)
+            && self.chain.links[self.target.first_undone..].iter().any(replaced_it)
     }
 
     /// Whether what is there now will be gone, and not just get other attributes.

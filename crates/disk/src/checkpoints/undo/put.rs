@@ -9,7 +9,7 @@ use super::chain::changed_since;
 use super::plan::Plan;
 use crate::LockedFile;
 use crate::checkpoints::change::Change;
-use crate::checkpoints::node::{Found, Identity, Node};
+use crate::checkpoints::node::{Found, Identity, Node, read_whole};
 use crate::dir::{Attributes, Audience, Entry};
 use crate::error::{Error, ErrorKind, Fault};
 use crate::place::Place;
@@ -134,11 +134,15 @@ pub(super) fn file_or_link(plan: &Plan, now: &Found) -> Result<(), Error> {
     }
 
     let has_the_content = now.node.content() == plan.target.node.content();
-    let Some(kept) = plan.target.kept.filter(|_| !has_the_content) else {
-        at_place(plan, |_| confirm(path, now.identity()))?;
-        return attributes(plan, now);
+    let content = match plan.target.kept {
+        _ if has_the_content && plan.splits_hard_link() => read_whole(path)?,
+        _ if has_the_content => {
+            at_place(plan, |_| confirm(path, now.identity()))?;
+            return attributes(plan, now);
+        }
+        Some(kept) => kept.read(path)?,
+        None => return Err(Fault::from(ErrorKind::NotKept).at(path)),
     };
-    let content = kept.read(path)?;
     let wanted = plan.target.node.attributes();
     if now.node == Node::Absent {
         let file = locked(path, now)?;
@@ -151,7 +155,7 @@ pub(super) fn file_or_link(plan: &Plan, now: &Found) -> Result<(), Error> {
         let file = LockedFile::open(path)?;
         return match file.fingerprint() {
             // It is another name of a file that has just been restored.
-            Some(found) if found == kept.content => Ok(()),
+            found if found == plan.target.node.content() => Ok(()),
             found if found == now.node.content() => file.replace(&content),
             _ => Err(changed_since(path)),
         }
@@ -182,14 +186,7 @@ fn suits_a_tools_write(plan: &Plan, now: &Found) -> bool {
     if cfg!(unix) && stamp.mode & OWNER_MAY_WRITE == 0 {
         return false;
     }
-    if !stamp.has_other_names {
-        return keeps_attributes(plan, now);
-    }
-    // If a command has linked this name to another file, writing through it would change that one.
-    plan.chain.links[plan.target.first_undone..].iter().all(|link| match &link.checkpoint.change {
-        Change::Observed(observed) => observed.in_place,
-        _ => true,
-    })
+    if stamp.has_other_names { !plan.splits_hard_link() } else { keeps_attributes(plan, now) }
 }
 
 fn keeps_attributes(plan: &Plan, now: &Found) -> bool {

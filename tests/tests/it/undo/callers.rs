@@ -1,0 +1,136 @@
+//! Hooks, a host's tools, sub-agents and a rewind.
+
+use std::sync::Arc;
+
+use serde_json::json;
+use toolyard::agent::{Agent, Rewind, Transcript};
+use toolyard::prelude::*;
+use toolyard_test::{ScriptedModel, ScriptedReply};
+
+use super::{Project, bash, call, command_hook, edit, read};
+
+#[tokio::test]
+async fn a_formatters_change_is_part_of_the_edit_and_is_shown() {
+    for runtime in [Runtime::builder(), Runtime::builder().undo_commands()] {
+        let project = Project::with("printf 'x = 1\ny = 2\n' >a.py");
+        let hooks = command_hook("PostToolUse", "Edit|Write", "sed -i 's/  */ /g' *.py");
+        let session = project.builder(runtime).hooks(&hooks).build().unwrap();
+        read(&session, "a.py").await;
+
+        let first = edit(&session, "a.py", "x = 1", "x   =   3").await;
+        assert!(first.text().contains("-x   =   3\n+x = 3"), "{}", first.text());
+        assert!(!first.text().contains("read again"), "{}", first.text());
+        let second = edit(&session, "a.py", "y = 2", "y = 4").await;
+        assert!(!second.text().contains("hook"), "{}", second.text());
+        call(&session, "Write", json!({"file_path": "new.py", "content": "z  = 1\n"})).await;
+        let patch = "*** Begin Patch\n*** Update File: a.py\n@@\n-y = 4\n+y  = 5\n*** End Patch";
+        let patched = call(&session, "ApplyPatch", json!({"patch": patch})).await;
+        assert!(patched.text().contains("+y = 5"), "{}", patched.text());
+
+        assert!(session.undo_to(second.mark).await.refused.is_empty());
+        assert_eq!(project.person("cat *.py"), "x = 3\ny = 2\n");
+        assert!(session.undo_to(first.mark).await.refused.is_empty());
+        assert_eq!(project.text("a.py"), "x = 1\ny = 2\n");
+    }
+}
+
+#[tokio::test]
+async fn whatever_a_hook_changes_belongs_to_its_call() {
+    for event in ["PreToolUse", "PostToolUse"] {
+        let project = Project::with("echo old | tee a b >/dev/null");
+        let hooks = command_hook(event, "Read", "rm b");
+        let session =
+            project.builder(Runtime::builder().undo_commands()).hooks(&hooks).build().unwrap();
+        let result = read(&session, "a").await;
+        assert_eq!(project.changed(&result), ["b"]);
+        session.undo_to(result.mark).await;
+        assert_eq!(project.text("b"), "old\n");
+    }
+}
+
+#[tokio::test]
+async fn a_hosts_tool_is_undone_with_its_nested_calls() {
+    let project = Project::with("echo old | tee a b >/dev/null");
+    let tool = build_tool("Mixed", |_: NoInput, cx| async move {
+        std::fs::write(cx.cwd().join("a"), "tool")?;
+        cx.call_tool("Bash", json!({"command": "echo nested >>a; rm b"})).await;
+        cx.call_tool("Write", json!({"file_path": "new/c", "content": "c"})).await;
+        Ok(std::fs::write(cx.cwd().join("new/c"), "tool")?)
+    });
+    let session = project.builder(Runtime::builder().undo_commands().tool(tool)).build().unwrap();
+    let before = project.picture();
+    let result = call(&session, "Mixed", json!({})).await;
+    assert_eq!(project.changed(&result), ["a", "b", "new/c"]);
+    assert!(session.undo_to(result.mark).await.refused.is_empty());
+    assert_eq!(project.picture(), before);
+}
+
+/// A sub-agent works through its prompt's name, turn after turn, with the ids that its twin uses.
+fn worker() -> ScriptedModel {
+    ScriptedModel::from_fn(|request| {
+        let name = if request.messages[0].text().contains("left") { "left" } else { "right" };
+        let reply = ScriptedReply::new();
+        match request.messages.len() / 2 {
+            turn @ 0..12 if turn % 2 == 0 => {
+                let command = format!("echo {turn} >>{name}; sleep 0.01; echo {turn} >>both");
+                reply.call("Bash", json!({"command": command}))
+            }
+            turn @ 0..12 => {
+                reply.call("Write", json!({"file_path": format!("{name}{turn}"), "content": "x"}))
+            }
+            _ => reply.text("done"),
+        }
+    })
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn sub_agents_side_by_side_are_undone_by_the_call_that_started_them() {
+    let project = Project::with("echo old | tee left right both >/dev/null");
+    let runtime = Runtime::builder().undo_commands().model(Arc::new(worker()));
+    let session = project.builder(runtime).build().unwrap();
+    bash(&session, "touch earlier").await;
+    let before = project.picture();
+    let agent =
+        |name: &str| ToolCall::new(name, "Agent", json!({"description": "work", "prompt": name}));
+
+    let outcome = session.turn([agent("left"), agent("right")]).await;
+
+    let changed = project.changed(&outcome.results()[0]);
+    assert!(
+        changed.contains(&"left11".into()) && !changed.contains(&"right11".into()),
+        "{changed:?}"
+    );
+    let undone = session.undo_to(session.mark_before("left").await.unwrap()).await;
+    assert!(undone.refused.is_empty(), "{undone:?}");
+    assert_eq!(project.picture(), before);
+}
+
+#[tokio::test]
+async fn a_rewind_after_a_restart_takes_commands_back_but_not_its_own_transcript() {
+    let project = Project::with("echo old >a");
+    let file = project.work.join("talk.jsonl");
+    let model = ScriptedModel::new([
+        ScriptedReply::new().call("Bash", json!({"command": "rm a; LD_BIND_NOW=1 sleep 1.2"})),
+        ScriptedReply::new().text("done"),
+    ]);
+    let model = Arc::new(model);
+    let open = async || {
+        let transcript = Transcript::open(&file).await.unwrap();
+        let mut builder = project.builder(Runtime::builder().undo_commands().model(model.clone()));
+        if let Some(snapshot) = transcript.snapshot() {
+            builder = builder.restore(snapshot);
+        }
+        (transcript.attach(Agent::new(builder.build().unwrap()).unwrap()), transcript)
+    };
+    let (mut agent, transcript) = open().await;
+    let _ = agent.run("Tidy up").await;
+    transcript.save(&agent).await.unwrap();
+    transcript.close().await.unwrap();
+
+    let rewound = open().await.0.rewind(0, Rewind::Everything).await.unwrap();
+
+    assert_eq!(rewound.restored, [project.work.join("a")]);
+    let elsewhere =
+        "What 1 call of Bash may have changed outside the working directories was not taken back.";
+    assert_eq!(rewound.not_restored, [elsewhere]);
+}
