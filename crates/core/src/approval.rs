@@ -27,6 +27,7 @@ pub struct PermissionRequest {
     /// be brought back.
     pub destructive: bool,
     /// Whether an undo could take the call back.
+    #[serde(skip_serializing_if = "Undoable::is_unknown")]
     pub undoable: Undoable,
     /// Why approval is needed.
     pub reason: String,
@@ -67,6 +68,10 @@ impl Undoable {
     /// A [`Partly`](Self::Partly).
     pub fn partly(reason: impl Into<String>) -> Self {
         Self::Partly { reason: reason.into() }
+    }
+
+    fn is_unknown(&self) -> bool {
+        *self == Self::Unknown
     }
 
     /// A [`No`](Self::No).

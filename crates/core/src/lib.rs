@@ -56,6 +56,7 @@
 //!
 //! - A [`Prompter`] puts a [`PermissionRequest`] to a person, and returns an [`Answer`]. Rules that
 //!   the person wants to [`Remember`] go to a [`RuleStore`].
+//!   The request says how far the call is [`Undoable`].
 //! - The [`Mode`] settles what no rule does ([`UnknownMode`] is a misspelt one). A decision is a
 //!   [`Verdict`], and a tool or a hook may give an [`Opinion`].
 //! - A running call can consult the [`Policy`], which gives a sandbox its [`PathLimits`].

@@ -107,7 +107,7 @@ impl<I, O> FnTool<I, O> {
         self
     }
 
-    /// Says that calls cannot be undone.
+    /// Says that calls destroy something.
     pub fn destructive(mut self) -> Self {
         self.destructive = true;
         self

@@ -144,7 +144,7 @@ pub trait Tool: Send + Sync + 'static {
         false
     }
 
-    /// Whether the call cannot be undone. A prompt shows this.
+    /// Whether the call destroys something. A prompt shows this.
     fn is_destructive(&self, input: &Self::Input) -> bool {
         false
     }

@@ -46,7 +46,7 @@ fn edits_go_on_when_the_files_and_their_checkpoints_share_the_disk() {
     }
     fs::write(disk.join("state/job-output"), vec![0; 300 * KIB]).unwrap();
 
-    let undone = checkpoints(&session).undo_to(0);
+    let undone = checkpoints(&session).undo_to(1);
     assert_eq!(undone.refused[0].kind(), ErrorKind::Expired);
     assert!(text(&path) == version(195, 100 * KIB), "{}", &text(&path)[..4]);
 }

@@ -1,7 +1,7 @@
 //! What earlier releases stored must keep opening. Never change a sample; add one.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
 use serde_json::{Value, json};
 use toolyard_core::{Extension, SessionState};
@@ -109,9 +109,30 @@ fn a_version_1_record_knows_its_files_and_what_was_shown() {
     assert!(record.record_view(&a, Some(content), Fingerprint::of(b"     1\tnew"), "again"));
 }
 
+/// The sample's command wrote `work/a.txt`, and removed the link `work/link` and the folder `work/dir`.
+#[test]
+fn version_2_checkpoints_undo_a_command() {
+    let folder = Folder::new();
+    let file = folder.file("work/a.txt", "new\n");
+    fs::set_permissions(&file, fs::Permissions::from_mode(0o640)).unwrap();
+    let stored = folder.file("state/checkpoints/call.txt", "");
+    fs::write(stored, include_bytes!("../stored/checkpoint-v2.bin")).unwrap();
+    let own = fs::metadata(&file).unwrap();
+    let sample = include_str!("../stored/checkpoints-v2-commands.json")
+        .replace("/sample", folder.path.to_str().unwrap())
+        .replace("[0, 0]", &format!("[{}, {}]", own.uid(), own.gid()));
+    let saved: Value = serde_json::from_str(&sample).unwrap();
+    let checkpoints = Checkpoints::restore(&saved).unwrap();
+    assert_eq!((checkpoints.save(), checkpoints.mark_before("call")), (saved, Some(0)));
+
+    assert_eq!(checkpoints.undo_to(0).restored.len(), 3);
+    assert_eq!(text(&folder.path.join("work/link")), "old\n");
+    assert!(folder.path.join("work/dir").is_dir());
+}
+
 #[test]
 fn a_newer_version_is_refused_and_left_alone() {
-    let (folder, newer) = (Folder::new(), CHECKPOINT.replace("\"version\":1", "\"version\":2"));
+    let (folder, newer) = (Folder::new(), CHECKPOINT.replace("\"version\":1", "\"version\":3"));
     let (session, _) = restored(&folder, &newer);
     let undone = session.extensions.get::<Checkpoints>().unwrap().undo_to(0);
     let state = |version| json!({"version": version, "state": {}});

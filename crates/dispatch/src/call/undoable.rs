@@ -2,27 +2,15 @@
 
 use std::path::PathBuf;
 
-use toolyard_core::{Access, Checkpointing, Extent, PathAccess, Prepared, ToolError, Undoable};
+use toolyard_core::{Access, Checkpointing, Extent, ToolError, Undoable};
 use toolyard_disk::CommandUndo;
 
 use super::checked::CheckedCall;
-use super::watch::LOOK_LIMIT;
+use super::watch::{LOOK_LIMIT, changed_paths};
 
 const NOT_WATCHED: &str = "Only what the file tools change can be undone in this session.";
 const MAY_DO_MORE: &str = "What it changes in the working directories can be undone, but not what it \
                            does elsewhere, in .git or in large ignored folders.";
-
-/// Each declared write or removal, including those of a command's operands.
-pub(crate) fn changed_paths(prepared: &Prepared) -> impl Iterator<Item = (&Access, &PathAccess)> {
-    let all = prepared.accesses.iter().flat_map(|access| match access {
-        Access::Run(run) => run.operands.as_slice(),
-        other => std::slice::from_ref(other),
-    });
-    all.filter_map(|access| match access {
-        Access::Write(path) | Access::Remove(path) => Some((access, path)),
-        _ => None,
-    })
-}
 
 /// Whether the call may change more than the paths that it has declared.
 fn may_do_more(access: &Access) -> bool {

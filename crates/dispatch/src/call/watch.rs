@@ -5,12 +5,11 @@ use std::time::Duration;
 
 use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
-use toolyard_core::{Access, Checkpointing, Job, SessionState, ToolError};
+use toolyard_core::{Access, Checkpointing, Job, PathAccess, Prepared, SessionState, ToolError};
 use toolyard_disk::{Checkpoints, CommandUndo, RunningCall, Watch};
 use toolyard_hooks::HookCall;
 
 use super::checked::CheckedCall;
-use super::undoable::changed_paths;
 
 /// The longest that a call waits for a look at the disk, which may be on a server that has gone.
 pub(super) const LOOK_LIMIT: Duration = Duration::from_secs(120);
@@ -21,6 +20,18 @@ pub(crate) struct Window {
     /// `None` once it is being closed.
     number: Option<u64>,
     watch: Watch,
+}
+
+/// Each declared write or removal, including those of a command's operands.
+pub(crate) fn changed_paths(prepared: &Prepared) -> impl Iterator<Item = (&Access, &PathAccess)> {
+    let all = prepared.accesses.iter().flat_map(|access| match access {
+        Access::Run(run) => run.operands.as_slice(),
+        other => std::slice::from_ref(other),
+    });
+    all.filter_map(|access| match access {
+        Access::Write(path) | Access::Remove(path) => Some((access, path)),
+        _ => None,
+    })
 }
 
 /// Lets the checkpoints that the tool makes itself say which call they belong to.

@@ -7,7 +7,7 @@ use toolyard_disk::{BeforeHooks, Rewritten};
 use toolyard_hooks::HookCall;
 
 use crate::call::checked::CheckedCall;
-use crate::call::undoable::changed_paths;
+use crate::call::watch::changed_paths;
 use crate::pipeline::execute::Ran;
 
 /// After so many bytes of diffs, further files are only named.
