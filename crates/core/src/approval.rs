@@ -53,14 +53,15 @@ pub enum Undoable {
         /// What would stay.
         reason: String,
     },
-    /// It will change something that cannot be taken back, or nothing of it can.
+    /// It will destroy something that cannot be brought back, or nothing of it can be undone.
     #[non_exhaustive]
     No {
         /// What would stay.
         reason: String,
     },
-    /// The request comes from a release that did not say.
+    /// The request comes from a release that did not say, or said something that this one does not know.
     #[default]
+    #[serde(other)]
     Unknown,
 }
 
@@ -70,13 +71,13 @@ impl Undoable {
         Self::Partly { reason: reason.into() }
     }
 
-    fn is_unknown(&self) -> bool {
-        *self == Self::Unknown
-    }
-
     /// A [`No`](Self::No).
     pub fn no(reason: impl Into<String>) -> Self {
         Self::No { reason: reason.into() }
+    }
+
+    fn is_unknown(&self) -> bool {
+        *self == Self::Unknown
     }
 }
 

@@ -10,7 +10,6 @@ use tracing::Instrument;
 
 use crate::call::checked::{CheckedCall, Reentry};
 use crate::call::state::{Call, Nesting};
-use crate::outcome::failed;
 use crate::pipeline::permission;
 use crate::scheduler::{self, Queued};
 use crate::state::slots::{Door, InTheDoor, Slots};
@@ -29,7 +28,7 @@ impl Reentry for Nested {
         let number = caller.nested_calls.fetch_add(1, Relaxed) + 1;
         request.id = format!("{}.{number}", caller.request.id);
         if let Err(error) = check_may_nest(caller) {
-            return failed(&request, error);
+            return caller.session().unfinished(&request, error);
         }
         let at_the_door = nesting_of(caller).door.queue_up();
         let running = run_in_own_turn(caller.clone(), request.clone(), at_the_door);
@@ -47,7 +46,7 @@ impl Reentry for Nested {
         caller.side_work.add(Box::pin(until_answered_or_dropped.in_current_span()));
         match answered.await {
             Ok(Some(result)) => result,
-            _ => failed(&request, ToolError::cancelled()),
+            _ => caller.session().unfinished(&request, ToolError::cancelled()),
         }
     }
 

@@ -86,6 +86,29 @@ pub struct ToolFailure {
 pub(crate) const EVENT_NAMES: [&str; 4] =
     ["PreToolUse", "PermissionRequest", "PostToolUse", "PostToolUseFailure"];
 
+/// Which of the four events is meant.
+#[derive(Clone, Copy, Debug)]
+#[doc(hidden)] // Only toolyard-dispatch runs hooks.
+#[allow(clippy::exhaustive_enums, reason = "hidden items are not promised")]
+pub enum Occasion {
+    Pre,
+    Approval,
+    Success,
+    Failure,
+}
+
+impl Occasion {
+    pub(crate) fn name(self) -> &'static str {
+        let [pre, approval, success, failure] = EVENT_NAMES;
+        match self {
+            Self::Pre => pre,
+            Self::Approval => approval,
+            Self::Success => success,
+            Self::Failure => failure,
+        }
+    }
+}
+
 /// Any one event.
 #[derive(Clone, Copy)]
 pub(crate) enum Event<'a> {
@@ -96,14 +119,17 @@ pub(crate) enum Event<'a> {
 }
 
 impl<'a> Event<'a> {
-    pub(crate) fn name(self) -> &'static str {
-        let [pre, approval, success, failure] = EVENT_NAMES;
+    pub(crate) fn occasion(self) -> Occasion {
         match self {
-            Self::Pre(_) => pre,
-            Self::Approval(_) => approval,
-            Self::Success(_) => success,
-            Self::Failure(_) => failure,
+            Self::Pre(_) => Occasion::Pre,
+            Self::Approval(_) => Occasion::Approval,
+            Self::Success(_) => Occasion::Success,
+            Self::Failure(_) => Occasion::Failure,
         }
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        self.occasion().name()
     }
 
     pub(crate) fn call(self) -> &'a HookCall {

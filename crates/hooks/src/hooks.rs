@@ -12,7 +12,7 @@ use toolyard_core::{AnyTool, Block, Failure, PermissionRequest};
 
 use crate::command::CommandHook;
 use crate::equivalent::PartEvent;
-use crate::event::Event;
+use crate::event::{Event, Occasion};
 use crate::reply::Decision;
 use crate::{
     Hook, HookCall, HookOptions, HookOutcome, HookReply, PendingApproval, ToolFailure, ToolSuccess,
@@ -80,15 +80,12 @@ impl Hooks {
         self.0.is_empty()
     }
 
-    /// Whether any hook is for this call. With `only_commands`, those in this process do not count.
+    /// Whether any hook will run. With `only_commands`, those in this process do not count.
     #[doc(hidden)] // Only toolyard-dispatch runs hooks.
-    pub fn has_any_for(&self, call: &HookCall, only_commands: bool) -> bool {
-        let counts =
-            |entry: &&Entry| !only_commands || matches!(entry.handler, Handler::Command(_));
-        let mut entries = self.0.iter().filter(counts);
-        entries.any(|entry| {
-            call.equivalents.iter().chain([call]).any(|it| entry.options.matches(&it.tool))
-        })
+    pub fn has_any_for(&self, call: &HookCall, occasion: Occasion, only_commands: bool) -> bool {
+        let counts = |hook: &Chosen| !only_commands || matches!(hook.handler, Handler::Command(_));
+        let mut calls = call.equivalents.iter().chain([call]);
+        calls.any(|call| self.choose(call, occasion, None).iter().any(counts))
     }
 
     /// Runs the hooks that come before the permission decision.
@@ -153,16 +150,21 @@ impl Hooks {
     }
 
     async fn replies(&self, event: Event<'_>, whole: Option<&AnyTool>) -> Vec<HookReply> {
-        join_all(self.choose(event, whole).into_iter().map(|hook| hook.reply(event))).await
+        let chosen = self.choose(event.call(), event.occasion(), whole);
+        join_all(chosen.into_iter().map(|hook| hook.reply(event))).await
     }
 
     /// If the event is about a part of a call, `whole` is that call's tool.
-    fn choose(&self, event: Event<'_>, whole: Option<&AnyTool>) -> Vec<Chosen<'_>> {
-        let call = event.call();
+    fn choose(
+        &self,
+        call: &HookCall,
+        occasion: Occasion,
+        whole: Option<&AnyTool>,
+    ) -> Vec<Chosen<'_>> {
         let mut chosen: Vec<Chosen<'_>> = Vec::new();
         for Entry { handler, options, may_allow } in self.0.iter() {
             let has_seen_it = whole.is_some_and(|tool| options.matches(tool));
-            if !handler.hears(event) || !options.matches(&call.tool) || has_seen_it {
+            if !handler.hears(occasion) || !options.matches(&call.tool) || has_seen_it {
                 continue;
             }
             let may_allow = match (&options.condition, &call.matches_rule) {
@@ -181,10 +183,10 @@ impl Hooks {
 }
 
 impl Handler {
-    fn hears(&self, event: Event<'_>) -> bool {
+    fn hears(&self, occasion: Occasion) -> bool {
         match self {
             Self::InProcess(_) => true,
-            Self::Command(command) => command.event == event.name(),
+            Self::Command(command) => command.event == occasion.name(),
         }
     }
 

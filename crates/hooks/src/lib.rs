@@ -47,6 +47,8 @@ mod response;
 mod transcript;
 
 pub use config::ConfigProblem;
+#[doc(hidden)] // Only toolyard-dispatch runs hooks.
+pub use event::Occasion;
 pub use event::{HookCall, PendingApproval, ToolFailure, ToolSuccess};
 pub use hook::{
     Hook, on_permission_request, on_post_tool_use, on_post_tool_use_failure, on_pre_tool_use,

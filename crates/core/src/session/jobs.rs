@@ -35,6 +35,8 @@ pub struct Jobs {
 #[derive(Debug, Default)]
 struct Table {
     jobs: Vec<Job>,
+    /// See [`Jobs::note_leftover`].
+    leftovers: Vec<Job>,
     jobs_started: u64,
     sub_agents_started: u64,
 }
@@ -89,6 +91,7 @@ struct JobInner {
     attachment: Mutex<Option<Arc<dyn Any + Send + Sync>>>,
     /// A call has started it or given it input, and the runtime has not yet taken note.
     is_newly_driven: AtomicBool,
+    has_had_input: AtomicBool,
     stop: Cancellation,
     end: watch::Sender<Option<JobEnd>>,
 }
@@ -147,6 +150,13 @@ impl Job {
     #[doc(hidden)] // For `toolyard-shell`.
     pub fn note_input(&self) {
         self.0.is_newly_driven.store(true, Relaxed);
+        self.0.has_had_input.store(true, Relaxed);
+    }
+
+    /// Whether any call has given it input.
+    #[doc(hidden)] // For `toolyard-disk`.
+    pub fn has_had_input(&self) -> bool {
+        self.0.has_had_input.load(Relaxed)
     }
 
     fn is_running(&self) -> bool {
@@ -197,12 +207,30 @@ impl Jobs {
     #[doc(hidden)] // For `toolyard-dispatch`.
     pub fn take_newly_driven(&self) -> Vec<Job> {
         let mut jobs = self.list();
+        jobs.extend(lock(&self.table).leftovers.iter().cloned());
         jobs.retain(|job| {
             job.0.owner == self.owner
                 && job.0.is_newly_driven.swap(false, Relaxed)
                 && job.is_running()
         });
         jobs
+    }
+
+    /// Says that the running call leaves processes behind, as `server &` does, until the returned
+    /// value is dropped. They are no job for the model or the host, but undo follows them like one.
+    #[doc(hidden)] // For `toolyard-shell`.
+    pub fn note_leftover(&self, name: String) -> impl Send + use<> {
+        struct EndsWhenDropped(Job);
+        impl Drop for EndsWhenDropped {
+            fn drop(&mut self) {
+                self.0.0.end.send_replace(Some(JobEnd::new(false, "How it ended is not known.")));
+            }
+        }
+        let job = self.new_job(name, JobSpec::new("leftover", ""));
+        let mut table = lock(&self.table);
+        table.leftovers.retain(Job::is_running);
+        table.leftovers.push(job.clone());
+        EndsWhenDropped(job)
     }
 
     /// Records the session's working directory, and tells the model of running jobs that are in
@@ -263,18 +291,23 @@ impl Jobs {
         // A restored conversation counts from 1 again. The random part keeps an id in its history
         // from matching a new job.
         let id = format!("{}-{}-{:.4}", spec.kind, table.jobs_started, random_id());
-        let job = Job(Arc::new(JobInner {
+        let job = self.new_job(id, spec);
+        table.jobs.push(job.clone());
+        Ok(job)
+    }
+
+    fn new_job(&self, id: String, spec: JobSpec) -> Job {
+        Job(Arc::new(JobInner {
             id,
             spec,
             owner: self.owner.clone(),
             started_in: lock(&self.cwd).clone(),
             attachment: Mutex::default(),
             is_newly_driven: AtomicBool::new(true),
+            has_had_input: AtomicBool::new(false),
             stop: self.ended.child(),
             end: watch::Sender::new(None),
-        }));
-        table.jobs.push(job.clone());
-        Ok(job)
+        }))
     }
 }
 

@@ -151,9 +151,13 @@ fn unified(path: &Path, old: Option<Vec<u8>>, new: Option<Vec<u8>>) -> String {
     if old.iter().chain(&new).any(|content| content.contains(&0)) {
         return "[A binary file changed.]\n".to_owned();
     }
+    let is_utf8 = old.iter().chain(&new).all(|content| str::from_utf8(content).is_ok());
     let text = |content: Vec<u8>| String::from_utf8_lossy(&content).into_owned();
     let mut whole =
         diff::whole(&Preview::new(path, old.map(text), new.map(text)), &Cancellation::new());
+    if !is_utf8 {
+        whole.text += "[It is not UTF-8, so not every changed character can be shown.]\n";
+    }
     if whole.lines_left_out > 0 {
         let _ = writeln!(whole.text, "[{} more lines are not shown.]", whole.lines_left_out);
     }

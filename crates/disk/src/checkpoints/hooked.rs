@@ -58,9 +58,14 @@ impl BeforeHooks {
         Self { checkpoints, files, _claim: claim }
     }
 
-    /// Adds what has happened to them since to the call's changes. A model that knew a file then
-    /// counts as knowing its new content, so it must be told the difference.
-    pub fn settle(self, lineage: &Lineage, session: &SessionState) -> Vec<Rewritten> {
+    /// Adds what has happened to them since to the call's changes. If the model `will_be_told`, a
+    /// file that it knew counts as known in its new state.
+    pub fn settle(
+        self,
+        lineage: &Lineage,
+        session: &SessionState,
+        will_be_told: bool,
+    ) -> Vec<Rewritten> {
         let author = Author::of(lineage);
         let files_read = session.extensions.get_or_default::<FilesRead>();
         let mut keeper = Keeper::new(&session.state_dir, &session.budget);
@@ -77,6 +82,7 @@ impl BeforeHooks {
                 kept = keeper.keep(old.clone(), content, &path, &author.call_id);
                 let new = read_whole(&path).ok();
                 if let Some(new) = &new
+                    && will_be_told
                     && files_read.check(&path, content).is_ok()
                 {
                     files_read.record(&path, Fingerprint::of(new));

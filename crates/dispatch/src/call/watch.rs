@@ -1,13 +1,13 @@
 //! Has the working directories watched while a tool, its hooks or its jobs may change them.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use tokio::task::spawn_blocking;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 use toolyard_core::{Access, Checkpointing, Job, PathAccess, Prepared, SessionState, ToolError};
 use toolyard_disk::{Checkpoints, CommandUndo, RunningCall, Watch};
-use toolyard_hooks::HookCall;
+use toolyard_hooks::{HookCall, Occasion};
 
 use super::checked::CheckedCall;
 
@@ -24,14 +24,23 @@ pub(crate) struct Window {
 
 /// Each declared write or removal, including those of a command's operands.
 pub(crate) fn changed_paths(prepared: &Prepared) -> impl Iterator<Item = (&Access, &PathAccess)> {
-    let all = prepared.accesses.iter().flat_map(|access| match access {
+    prepared.accesses.iter().flat_map(changed_by)
+}
+
+/// The same for one access.
+pub(super) fn changed_by(access: &Access) -> impl Iterator<Item = (&Access, &PathAccess)> {
+    let all = match access {
         Access::Run(run) => run.operands.as_slice(),
         other => std::slice::from_ref(other),
-    });
-    all.filter_map(|access| match access {
+    };
+    all.iter().filter_map(|access| match access {
         Access::Write(path) | Access::Remove(path) => Some((access, path)),
         _ => None,
     })
+}
+
+pub(super) fn may_change_files(access: &Access) -> bool {
+    matches!(access, Access::Write(_) | Access::Remove(_) | Access::Run(_) | Access::Unknown)
 }
 
 /// Lets the checkpoints that the tool makes itself say which call they belong to.
@@ -47,9 +56,6 @@ pub(crate) fn announce(checked: &CheckedCall) -> Option<RunningCall> {
 /// If the call is cancelled meanwhile, or the directories cannot be read in time.
 pub(crate) async fn before_tool(checked: &CheckedCall) -> Result<Option<Window>, ToolError> {
     let prepared = &checked.prepared;
-    let may_change_files = |access: &Access| {
-        matches!(access, Access::Write(_) | Access::Remove(_) | Access::Run(_) | Access::Unknown)
-    };
     let call = checked.call();
     let session = &call.session().state;
     if prepared.read_only
@@ -75,12 +81,13 @@ pub(crate) async fn before_tool(checked: &CheckedCall) -> Result<Option<Window>,
 pub(crate) async fn during_hooks<T>(
     checked: &CheckedCall,
     event: &HookCall,
+    occasion: Occasion,
     hooks: impl Future<Output = T>,
 ) -> T {
     let session = checked.call().session();
     let mut window = None;
     if let Some(commands) = session.state.extensions.get::<CommandUndo>()
-        && session.hooks.has_any_for(event, checked.prepared.read_only)
+        && session.hooks.has_any_for(event, occasion, checked.prepared.read_only)
     {
         // A guard must run even if this fails.
         window = Window::open(commands, checked).await;
@@ -113,17 +120,13 @@ impl Window {
     pub(crate) async fn close_after_tool(self, session: &SessionState) {
         for job in session.jobs.take_newly_driven() {
             let commands = self.commands.clone();
-            let id = job.id().to_owned();
             let watch = self.watch.clone();
-            let opening = spawn_blocking(move || commands.open_for_job(&id, watch));
-            if let Ok(Ok(true)) = timeout(LOOK_LIMIT, opening).await {
-                tokio::spawn(close_when_ended(job, self.commands.clone()));
-            }
             let checkpoints = Arc::downgrade(&session.extensions.get_or_default::<Checkpoints>());
-            tokio::spawn(async move {
-                sleep(CommandUndo::JOB_GRACE).await;
-                spawn_blocking(move || checkpoints.upgrade().inspect(|it| it.catch_up()));
+            let opening = spawn_blocking(move || {
+                let is_new = commands.open_for_job(&job, watch);
+                tokio::spawn(follow(job, is_new, checkpoints));
             });
+            let _ = timeout(LOOK_LIMIT, opening).await;
         }
         self.close().await;
     }
@@ -149,8 +152,16 @@ impl Drop for Window {
     }
 }
 
-async fn close_when_ended(job: Job, commands: Arc<CommandUndo>) {
-    job.wait().await;
-    let ended_by_itself = !job.cancellation().is_cancelled();
-    spawn_blocking(move || commands.close_for_job(job.id(), ended_by_itself));
+/// Has the disk looked at when the job's grace is over, and, if `to_its_end`, when it has ended.
+async fn follow(job: Job, to_its_end: bool, checkpoints: Weak<Checkpoints>) {
+    let look = || {
+        let checkpoints = checkpoints.clone();
+        spawn_blocking(move || checkpoints.upgrade().inspect(|it| it.catch_up()));
+    };
+    let goes_on = timeout(CommandUndo::JOB_GRACE, job.wait()).await.is_err();
+    look();
+    if goes_on && to_its_end {
+        job.wait().await;
+        look();
+    }
 }

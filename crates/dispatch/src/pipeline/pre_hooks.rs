@@ -1,7 +1,7 @@
 //! Stage 3: hooks give their opinion of a call, and may change its input.
 
 use toolyard_core::{Opinion, ToolError, Verdict};
-use toolyard_hooks::HookOutcome;
+use toolyard_hooks::{HookOutcome, Occasion};
 use toolyard_permissions::Layer;
 
 use crate::call::checked::CheckedCall;
@@ -29,7 +29,8 @@ pub(super) async fn run(checked: &CheckedCall) -> Result<HookOutcome, ToolError>
 
 async fn run_hooks(checked: &CheckedCall) -> HookOutcome {
     let event = hook_call(checked);
-    watch::during_hooks(checked, &event, checked.call().session().hooks.pre_tool_use(&event)).await
+    let hooks = checked.call().session().hooks.pre_tool_use(&event);
+    watch::during_hooks(checked, &event, Occasion::Pre, hooks).await
 }
 
 /// In a sub-agent with hooks of its own, shows the changed input to all the hooks once more.

@@ -7,7 +7,8 @@ use serde_json::Value;
 use toolyard_core::host::Need;
 use toolyard_core::support::lock;
 use toolyard_core::{
-    AnyTool, ChildKind, Conversation, Directories, Mode, Prepared, Prompter, SessionState,
+    AnyTool, CallResult, ChildKind, Conversation, Directories, Mode, Prepared, Prompter,
+    SessionState, ToolCall, ToolError,
 };
 use toolyard_disk::{Checkpoints, Lineage};
 use toolyard_hooks::Hooks;
@@ -20,6 +21,7 @@ use super::slots::Slots;
 use crate::config::RuntimeConfig;
 use crate::conversation_access::ConversationAccess;
 use crate::events::EventSink;
+use crate::outcome::failed;
 use crate::tool_changes::has_name;
 
 pub(crate) type ToolFilter = Arc<dyn Fn(&AnyTool) -> bool + Send + Sync>;
@@ -75,6 +77,14 @@ impl SessionInner {
     /// The mark of the next checkpoint.
     pub(crate) fn mark(&self) -> u64 {
         self.state.extensions.get::<Checkpoints>().map_or(0, |checkpoints| checkpoints.mark())
+    }
+
+    /// The result of a call that did not get to the last stage. It has the present mark, since an
+    /// undo to none would take back the whole session.
+    pub(crate) fn unfinished(&self, request: &ToolCall, error: ToolError) -> CallResult {
+        let mut result = failed(request, error);
+        result.mark = self.mark();
+        result
     }
 
     pub(crate) fn masked(&self, mut text: String) -> String {

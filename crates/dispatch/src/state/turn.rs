@@ -15,7 +15,6 @@ use super::session::SessionInner;
 use super::signals::Signals;
 use super::slots::Slots;
 use crate::events::{Event, EventKind, EventSink};
-use crate::outcome::failed;
 use crate::stop::{Cascade, Stop};
 
 /// What the host gave a turn.
@@ -117,7 +116,7 @@ impl TurnState {
     pub(crate) fn discard_results(&self) {
         let unfinished = std::mem::take(&mut *lock(&self.announced));
         for call in unfinished {
-            self.report_finished(&call, &failed(&call, ToolError::cancelled()));
+            self.report_finished(&call, &self.session.unfinished(&call, ToolError::cancelled()));
         }
         self.session.state.extensions.forget(&Forgotten::Calls(self.signals.call_ids()));
     }

@@ -17,7 +17,7 @@ async fn start(session: &Session, command: &str) -> CallResult {
     call(session, "Bash", json!({"command": command, "run_in_background": true})).await
 }
 
-async fn wait_for(project: &Project, name: &str) {
+pub(super) async fn wait_for(project: &Project, name: &str) {
     let appears = async {
         while !project.has(name) {
             tokio::time::sleep(Duration::from_millis(10)).await;
@@ -133,4 +133,47 @@ async fn a_command_that_is_cancelled_or_dropped_is_undone_too() {
         assert!(session.undo_to(0).await.refused.is_empty());
         assert_eq!(project.person("ls"), "a\n");
     }
+}
+
+#[tokio::test]
+async fn a_persons_work_is_safe_after_a_server_has_died_or_a_terminal_was_left() {
+    for is_terminal in [false, true] {
+        let project = Project::with("echo old >a");
+        let session = project.session();
+        let started = if is_terminal {
+            call(&session, "Terminal", json!({"action": "start", "name": "t", "command": "sh"}))
+                .await
+        } else {
+            start(&session, &format!("touch pid; {}; exit 1", until("go"))).await
+        };
+        let_time_pass().await;
+        project.person("echo person >a; touch ../go");
+        if is_terminal {
+            let exit = json!({"action": "send", "name": "t", "text": "exit 0", "keys": ["Enter"]});
+            call(&session, "Terminal", exit).await;
+        }
+        session.state().jobs.list()[0].wait().await;
+
+        let undone = session.undo_to(started.mark).await;
+
+        assert_eq!(project.refused(&undone), ["a"]);
+        assert_eq!(project.text("a"), "person\n");
+    }
+}
+
+#[tokio::test]
+async fn what_a_command_leaves_running_is_followed_like_a_job() {
+    let project = Project::with("echo old | tee a b >/dev/null");
+    let session = project.session();
+    let plain = bash(&session, "touch early").await;
+    project.person("echo person >b");
+    let line = format!("({}; rm a; touch late) >/dev/null 2>&1 &", until("go"));
+    bash(&session, &line).await;
+    project.person("touch ../go");
+    wait_for(&project, "late").await;
+
+    session.force_undo_to(plain.mark).await;
+
+    assert_eq!(project.person("ls; cat b"), "a\nb\nperson\n");
+    assert!(session.state().jobs.list().is_empty());
 }

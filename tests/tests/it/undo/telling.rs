@@ -68,7 +68,8 @@ fn extent(undoable: &Undoable) -> String {
 #[tokio::test]
 async fn a_host_learns_beforehand_whether_a_call_can_be_undone() {
     let project = Project::with(
-        "mkdir -p src target .git; echo target >.gitignore; touch notes.md x.log src/a target/{1..300}",
+        "mkdir -p src target .git; echo target >.gitignore; touch notes.md x.log src/a target/{1..300} ../outside; \
+         ln -s .. up",
     );
     let session = project.session();
     for (command, expected) in [
@@ -83,10 +84,19 @@ async fn a_host_learns_beforehand_whether_a_call_can_be_undone() {
         ("rm -rf .git", "no"),
         ("rm -rf *", "no"),
         ("echo x >../outside", "no"),
+        ("make >../new.log", "partly"),
+        ("mv notes.md target", "partly"),
+        ("mv notes.md src", "fully"),
+        ("mkdir new && touch new/a", "fully"),
+        ("mv up down && rm down/outside", "partly"),
     ] {
         let explained = session.explain("Bash", json!({"command": command})).await.unwrap();
         assert_eq!(extent(&explained.undoable), expected, "{command}: {:?}", explained.undoable);
     }
+    let schedule = json!({"cron": "* * * * *", "prompt": "Look"});
+    assert_eq!(extent(&session.explain("CronCreate", schedule).await.unwrap().undoable), "no");
+    let of_a_later_release = serde_json::from_value(json!({"extent": "mostly"}));
+    assert_eq!(of_a_later_release.ok(), Some(Undoable::Unknown));
 }
 
 #[tokio::test]
@@ -107,4 +117,12 @@ async fn a_prompt_says_so_too_and_without_the_option_only_file_tools_can_be() {
         let extents = Vec::from_iter(prompter.requests().iter().map(|it| extent(&it.undoable)));
         assert_eq!(extents, [expected, "fully"]);
     }
+}
+
+#[tokio::test]
+async fn a_diff_does_not_hide_a_change_between_bytes_that_are_not_utf_8() {
+    let project = Project::with(r"printf 'caf\xe9\n' >a");
+    let session = project.session();
+    bash(&session, r"printf 'caf\xe8\n' >a").await;
+    assert!(session.diff(0, session.mark().await).await[0].text.contains("not UTF-8"));
 }

@@ -13,12 +13,15 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use toolyard_core::support::lock;
-use toolyard_core::{Budget, ChildKind, Extension, Inherit, SessionState, StateDir};
+use toolyard_core::{Budget, ChildKind, Extension, Inherit, Job, SessionState, StateDir};
 
 use self::observer::Observer;
 use self::recording::Recording;
 use super::Checkpoints;
 use super::author::{Author, Lineage};
+
+/// The longest that a call may wait for a command. A job that takes longer is more like a server.
+const LONGEST_COMMAND: Duration = Duration::from_secs(600);
 
 /// The session extension that gives commands checkpoints. The crate `toolyard-undo` makes it.
 /// Sub-agents share their parent's.
@@ -51,6 +54,19 @@ struct Window {
     directories: Vec<PathBuf>,
     opened: SystemTime,
     removes_elsewhere: bool,
+    /// If it is a job's, the first look after the job's end closes it.
+    job: Option<Job>,
+}
+
+impl Window {
+    /// Its job, if that has ended as an ordinary command does. A server that has crashed or was
+    /// killed has not, nor a shell that was left. What changed while those ran is mostly a person's work.
+    fn job_that_was_a_command(&self) -> Option<&Job> {
+        let job = self.job.as_ref()?;
+        let was_brief = self.opened.elapsed().is_ok_and(|age| age < LONGEST_COMMAND);
+        let has_succeeded = job.end()?.success && !job.cancellation().is_cancelled();
+        (was_brief && has_succeeded && !job.has_had_input()).then_some(job)
+    }
 }
 
 /// A call that is about to run.
@@ -65,7 +81,7 @@ pub struct Watch {
     pub removes_elsewhere: bool,
 }
 
-/// These are for `toolyard-dispatch`. All but the first three block on the file system.
+/// These are for `toolyard-dispatch`. All but the first two block on the file system.
 #[doc(hidden)]
 impl CommandUndo {
     /// What a job changes within this time after its call is surely its own.
@@ -87,7 +103,7 @@ impl CommandUndo {
     pub fn open(self: &Arc<Self>, watch: Watch, session: &SessionState) -> u64 {
         let mut state = lock(&self.state);
         self.cover(&mut state, &watch.directories, session);
-        state.add_window(Author::of(&watch.lineage), watch)
+        state.add_window(watch).number
     }
 
     /// Closes a window, once its changes have their checkpoints.
@@ -99,39 +115,29 @@ impl CommandUndo {
 
     /// Opens a window for a job that a call has started or typed into, while the call's own is
     /// still open. It takes the place of the job's earlier one. Returns whether there was none.
-    pub fn open_for_job(&self, job: &str, watch: Watch) -> bool {
+    pub fn open_for_job(&self, job: &Job, watch: Watch) -> bool {
         let mut state = lock(&self.state);
-        let count = state.windows.len();
-        state.windows.retain(|open| open.author.origin.job.as_deref() != Some(job));
-        let is_new = state.windows.len() == count;
-        let mut author = Author::of(&watch.lineage);
-        author.origin.job = Some(job.to_owned());
-        state.add_window(author, watch);
+        let Some(store) = &state.store else { return false };
         // A mark is used up, so that an undo can tell this call from the next even if neither has
         // changed anything yet.
-        if let Some(store) = &state.store {
-            lock(&store.checkpoints.history).next += 1;
-        }
+        lock(&store.checkpoints.history).next += 1;
+
+        let count = state.windows.len();
+        state.windows.retain(|open| open.job.as_ref().is_none_or(|it| it.id() != job.id()));
+        let is_new = state.windows.len() == count;
+        let window = state.add_window(watch);
+        window.author.origin.job = Some(job.id().to_owned());
+        window.job = Some(job.clone());
         is_new
     }
 
-    /// Closes a job's window. A job that has ended by itself was a command like any other.
-    pub fn close_for_job(&self, job: &str, ended_by_itself: bool) {
-        let mut state = lock(&self.state);
-        self.look(&mut state);
-        state.windows.retain(|open| open.author.origin.job.as_deref() != Some(job));
-        if ended_by_itself && let Some(store) = &state.store {
-            lock(&store.checkpoints.history).doubtful_jobs.remove(job);
-        }
-    }
-
-    /// For each path, one at or beneath it whose loss could not be undone, if there is any.
-    pub fn unkept_at(
+    /// A path at or beneath one of these whose loss could not be undone.
+    pub fn first_unkept(
         self: &Arc<Self>,
         paths: &[PathBuf],
         directories: &[PathBuf],
         session: &SessionState,
-    ) -> Vec<PathBuf> {
+    ) -> Option<PathBuf> {
         let mut state = lock(&self.state);
         self.cover(&mut state, directories, session);
         let unkept = |path: &PathBuf| {
@@ -139,7 +145,7 @@ impl CommandUndo {
                 && !lock(&self.left_out).iter().any(|it| path.starts_with(it));
             if is_followed { state.observer.unkept_at(path) } else { Some(path.clone()) }
         };
-        paths.iter().filter_map(unkept).collect()
+        paths.iter().find_map(unkept)
     }
 }
 
@@ -173,9 +179,17 @@ impl CommandUndo {
     fn look(&self, state: &mut State) {
         let State { observer, store: Some(store), windows, claimed, .. } = state else { return };
         let left_out = lock(&self.left_out).clone();
+        // Before the look, which then sees all that those jobs did.
+        let has_ended = |window: &&Window| window.job.as_ref().is_some_and(|it| it.end().is_some());
+        let ended = Vec::from_iter(windows.iter().filter(has_ended).map(|window| window.number));
         let mut recording = Recording::new(store, windows, claimed, &left_out);
         observer.look(&mut recording);
         recording.finish();
+        for window in windows.extract_if(.., |window| ended.contains(&window.number)) {
+            if let Some(job) = window.job_that_was_a_command() {
+                lock(&store.checkpoints.history).doubtful_jobs.remove(job.id());
+            }
+        }
     }
 
     /// With no window open there is nothing to record, and the next one looks when it opens.
@@ -187,14 +201,32 @@ impl CommandUndo {
 }
 
 impl State {
-    fn add_window(&mut self, author: Author, watch: Watch) -> u64 {
+    fn add_window(&mut self, watch: Watch) -> &mut Window {
         self.windows_opened += 1;
-        let Watch { directories, removes_elsewhere, .. } = watch;
-        let number = self.windows_opened;
-        let opened = SystemTime::now();
-        self.windows.push(Window { number, author, directories, opened, removes_elsewhere });
-        number
+        let place = self.windows.len();
+        self.windows.push(Window {
+            number: self.windows_opened,
+            author: Author::of(&watch.lineage),
+            directories: watch.directories,
+            opened: now_as_files_have_it(),
+            removes_elsewhere: watch.removes_elsewhere,
+            job: None,
+        });
+        &mut self.windows[place]
     }
+}
+
+/// Linux gives files their times from a clock that lags, on a busy virtual machine by many ticks. By
+/// the exact clock, a file that a call makes at once would seem older than the call.
+#[cfg(target_os = "linux")]
+fn now_as_files_have_it() -> SystemTime {
+    let now = rustix::time::clock_gettime(rustix::time::ClockId::RealtimeCoarse);
+    SystemTime::UNIX_EPOCH + Duration::try_from(now).unwrap_or_default()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn now_as_files_have_it() -> SystemTime {
+    SystemTime::now()
 }
 
 /// While it lives, changes to its paths are not put down to any window, since their writer makes

@@ -8,6 +8,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use toolyard_core::support::lock;
 use toolyard_core::{Answer, PermissionRequest, Prompter, ToolCall, ToolError, Verdict};
+use toolyard_hooks::Occasion;
 use toolyard_permissions::{Classifier, ClassifierRequest, Decision, ModelClassifier};
 
 use crate::call::checked::CheckedCall;
@@ -15,6 +16,7 @@ use crate::call::exit::unanswered;
 use crate::call::for_hooks::{hook_call, pass_on_remarks};
 use crate::call::record::{self, Approver};
 use crate::call::state::Call;
+use crate::call::watch::during_hooks;
 use crate::stop::Stop;
 
 const CLASSIFIER_TIME: Duration = Duration::from_secs(60);
@@ -98,7 +100,7 @@ pub(super) async fn ask_hooks(
     let call = checked.call();
     let event = hook_call(checked);
     let hooks = call.session().hooks.permission_request(&event, request);
-    let mut outcome = crate::call::watch::during_hooks(checked, &event, hooks).await;
+    let mut outcome = during_hooks(checked, &event, Occasion::Approval, hooks).await;
     pass_on_remarks(call, &mut outcome);
     match outcome.answer? {
         Answer::Allow { .. } if !decision.hook_may_approve => None,

@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde_json::Value;
 use toolyard_core::support::lock;
 use toolyard_core::{Block, Forgotten, ToolError};
-use toolyard_hooks::{HookCall, HookOutcome};
+use toolyard_hooks::{HookCall, HookOutcome, Occasion};
 
 use super::execute::Ran;
 use crate::call::for_hooks::{hook_call, pass_on_remarks};
@@ -37,7 +37,8 @@ async fn run_hooks(ran: &mut Ran) {
         formatters::take_in_changes(&ran.checked, before, may_show).await;
         outcome
     };
-    match watch::during_hooks(&ran.checked, &event, hooks).await {
+    let occasion = if ran.output.is_ok() { Occasion::Success } else { Occasion::Failure };
+    match watch::during_hooks(&ran.checked, &event, occasion, hooks).await {
         Some(mut outcome) => {
             pass_on_remarks(&call, &mut outcome);
             if let Some(new) = outcome.output {

@@ -7,7 +7,10 @@ use std::time::Duration;
 use tokio::runtime::Handle;
 use tokio::task::{JoinSet, spawn_blocking};
 use toolyard_core::support::lock;
-use toolyard_core::{Cancellation, ChildKind, Context, Extension, Inbox, Inherit, async_trait};
+use toolyard_core::{
+    Access, Cancellation, ChildKind, Context, Extension, Inbox, Inherit, Jobs, async_trait,
+};
+use toolyard_disk::CommandUndo;
 use toolyard_process::{GroupProbe, is_short_of_descriptors};
 
 use super::launch::Running;
@@ -27,6 +30,13 @@ struct Leftover {
     group_id: u32,
 }
 
+impl Leftover {
+    async fn is_running(&self) -> bool {
+        let group = self.group.clone();
+        spawn_blocking(move || !group.is_gone()).await.unwrap_or(false)
+    }
+}
+
 /// The leftovers of a whole conversation, oldest first.
 #[derive(Debug, Default)]
 struct Census(Mutex<Vec<Leftover>>);
@@ -39,6 +49,8 @@ struct Watchers(Mutex<JoinSet<()>>);
 pub(super) struct Keeper {
     census: Arc<Census>,
     watchers: Arc<Watchers>,
+    /// Set if undo must hear of what the command leaves running.
+    jobs: Option<Jobs>,
     label: String,
     session_cwd: PathBuf,
 }
@@ -46,7 +58,14 @@ pub(super) struct Keeper {
 impl Keeper {
     pub(super) fn new(label: String, cx: &Context) -> Self {
         let session_cwd = cx.cwd().to_owned();
-        Self { census: cx.extension(), watchers: cx.extension(), label, session_cwd }
+        let only_reads = |access: &Access| match access {
+            Access::Run(run) => run.read_only,
+            other => matches!(other, Access::Read(_)),
+        };
+        let is_undoable = cx.session().extensions.get::<CommandUndo>().is_some()
+            && !cx.accesses().iter().all(only_reads);
+        let jobs = is_undoable.then(|| cx.session().jobs.clone());
+        Self { census: cx.extension(), watchers: cx.extension(), jobs, label, session_cwd }
     }
 
     /// Lets the rest of a command's group run until `stop`, which the session's end must signal. If
@@ -76,6 +95,12 @@ impl Keeper {
                 return Some(self.census.refusal(&why));
             }
         }
+        let noted = match &self.jobs {
+            Some(jobs) if !running.ends_with_its_shell && leftover.is_running().await => {
+                Some(jobs.note_leftover(format!("{} ({})", leftover.group_id, leftover.label)))
+            }
+            _ => None,
+        };
         let mut watchers = lock(&self.watchers.0);
         while watchers.try_join_next().is_some() {}
         watchers.spawn(async move {
@@ -84,6 +109,7 @@ impl Keeper {
             }
             stop.run(drain(&mut running)).await;
             running.stop().await;
+            drop(noted);
         });
         None
     }
