@@ -11,6 +11,7 @@ use toolyard::mcp::{ConfigError, McpClient};
 use toolyard::registry::Gate;
 use toolyard::tools::fs::ApplyPatch;
 use toolyard::tools::subagents::{Origin, Subagents, coordinator};
+use toolyard::undo::CommandUndo;
 use toolyard::{
     BoxError, Dialect, Mode, Runtime, RuntimeBuilder, RuntimeBuilderExt, Session, SessionBuilder,
     Settings, SettingsProblem, Snapshot, Trust,
@@ -192,9 +193,6 @@ impl Options {
         if let Some(calls) = max_concurrency()? {
             builder = builder.max_concurrency(calls.get());
         }
-        if self.undo_commands {
-            builder = builder.undo_commands();
-        }
         if let Some(file) = &self.audit_log {
             builder = builder.audit_log(file);
         }
@@ -248,6 +246,9 @@ impl Options {
             }
             session = session.state_dir(folder);
         }
+        if self.undo_commands {
+            session = session.extension(undo_for_commands());
+        }
         // Only now, so that a folder which `--state-dir` has just taken over is not swept.
         toolyard_core::StateDir::start_sweep();
         Ok(if self.coordinator { coordinator(session) } else { session })
@@ -275,6 +276,15 @@ impl Options {
             ));
         }
     }
+}
+
+/// With `2>log` in the project, an undo would otherwise cut this program's own log short.
+fn undo_for_commands() -> CommandUndo {
+    let commands = toolyard::undo::commands();
+    for file in ["/dev/stdout", "/dev/stderr"].into_iter().flat_map(std::fs::canonicalize) {
+        commands.leave_out(&file);
+    }
+    commands
 }
 
 /// `talk.jsonl` gets `talk.state`. Any other ending stays, so that `talk.1` and `talk.2` do not

@@ -18,3 +18,4 @@ mod stored;
 mod subagents;
 mod support;
 mod triggers;
+mod undo;

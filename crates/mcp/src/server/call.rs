@@ -116,7 +116,12 @@ fn result(outcome: Outcome) -> Result<CallToolResult, ErrorData> {
     let blocks = call.content.into_iter().chain(notices.into_iter().map(Block::text));
     let mut result = CallToolResult::success(blocks.map(content).collect());
     result.is_error = Some(is_error);
-    result.meta = call.meta.map(MetaObject::from);
+    let mut meta = call.meta;
+    if !call.changed.is_empty() {
+        let paths = call.changed.iter().map(|path| path.to_string_lossy()).collect();
+        meta.get_or_insert_default().insert("toolyard/changed".to_owned(), paths);
+    }
+    result.meta = meta.map(MetaObject::from);
     Ok(result)
 }
 
