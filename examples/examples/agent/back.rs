@@ -1,10 +1,8 @@
 //! Going back: `/undo` and `/rewind`.
 
-use std::sync::Arc;
+use std::collections::HashSet;
 
-use toolyard::BoxError;
 use toolyard::agent::{Agent, Rewind};
-use toolyard::disk::{Checkpoint, Checkpoints};
 
 use crate::screen::{DIM, RED, Screen, YELLOW};
 
@@ -16,54 +14,39 @@ const REWIND_USAGE: &str =
 pub(crate) struct Undo {
     /// The mark at which each answer began.
     answers: Vec<u64>,
-    /// The changes that could not be undone.
-    refused: Vec<u64>,
+    /// The refusals that have been shown since the last answer.
+    refusals: HashSet<String>,
 }
 
 impl Undo {
-    pub(crate) fn note_new_answer(&mut self, agent: &Agent) {
-        self.answers
-            .push(agent.session().state().extensions.get_or_default::<Checkpoints>().mark());
-    }
-
-    /// The mark of the answer that made the latest change. A change that was refused once is
-    /// skipped, so that it does not keep earlier answers from being undone.
-    fn next_mark(&self, changes: &[Checkpoint]) -> Option<u64> {
-        let last_change = changes.iter().rfind(|change| !self.refused.contains(&change.mark))?;
-        self.answers.iter().copied().rfind(|mark| *mark <= last_change.mark)
+    pub(crate) async fn note_new_answer(&mut self, agent: &Agent) {
+        self.answers.push(agent.session().mark().await);
+        self.refusals.clear();
     }
 
     /// Takes back the changes of the latest answer that has any left.
-    pub(crate) async fn undo(&mut self, agent: &Agent, screen: &Screen) -> Result<(), BoxError> {
-        let checkpoints = agent.session().state().extensions.get_or_default::<Checkpoints>();
-        let Some(mark) = self.next_mark(&list(&checkpoints).await?) else {
-            screen.line(DIM, "There is nothing to undo.");
-            return Ok(());
-        };
-        let undone = agent.session().undo_to(mark).await;
-        // Any checkpoint that is left after the mark could not be undone.
-        for checkpoint in list(&checkpoints).await? {
-            if checkpoint.mark >= mark {
-                self.refused.push(checkpoint.mark);
+    pub(crate) async fn undo(&mut self, agent: &Agent, screen: &Screen) {
+        while let Some(mark) = self.answers.pop() {
+            let undone = agent.session().undo_to(mark).await;
+            // A later answer's refusal comes again, and must not pass for this one's changes.
+            let mut refusals = Vec::from_iter(undone.refused.iter().map(ToString::to_string));
+            refusals.retain(|refusal| self.refusals.insert(refusal.clone()));
+            if undone.restored.is_empty() && refusals.is_empty() && undone.remarks.is_empty() {
+                continue;
             }
+            for path in &undone.restored {
+                screen.line(DIM, &format!("Restored {}", path.display()));
+            }
+            for refusal in &refusals {
+                screen.line(RED, refusal);
+            }
+            for remark in &undone.remarks {
+                screen.line(YELLOW, remark);
+            }
+            return;
         }
-        for path in &undone.restored {
-            screen.line(DIM, &format!("Restored {}", path.display()));
-        }
-        for error in &undone.refused {
-            screen.line(RED, &error.to_string());
-        }
-        for remark in &undone.remarks {
-            screen.line(YELLOW, remark);
-        }
-        Ok(())
+        screen.line(DIM, "There is nothing to undo. /rewind also goes back past a restart.");
     }
-}
-
-/// A long list is partly on the disk, so it is read off the async threads.
-async fn list(checkpoints: &Arc<Checkpoints>) -> Result<Vec<Checkpoint>, BoxError> {
-    let checkpoints = checkpoints.clone();
-    Ok(tokio::task::spawn_blocking(move || checkpoints.list()).await?)
 }
 
 /// Goes back as the words after `/rewind` say. If they name no message, it lists the messages.

@@ -63,7 +63,7 @@ impl Chat {
                 Some("/quit") => return Ok(()),
                 Some("") => {}
                 Some("/undo") => {
-                    undo.undo(&self.agent, &screen).await?;
+                    undo.undo(&self.agent, &screen).await;
                     may_wake = state.inbox.is_empty();
                 }
                 Some("/compact") => self.compact().await,
@@ -72,7 +72,7 @@ impl Chat {
                     may_wake = state.inbox.is_empty();
                 }
                 prompt => {
-                    undo.note_new_answer(&self.agent);
+                    undo.note_new_answer(&self.agent).await;
                     self.answer(prompt.map(|line| line.trim_start_matches(LATER))).await;
                     may_wake = true;
                 }

@@ -192,6 +192,33 @@ fn undo_goes_back_one_answer_at_a_time() {
 }
 
 #[test]
+fn undo_and_rewind_take_commands_back() {
+    let root = machine();
+    let work = root.path().join("work");
+    std::fs::write(work.join("notes.md"), "mine").unwrap();
+    std::fs::write(work.join("plan.md"), "plan").unwrap();
+    let remove = |file| json!(["Bash", {"command": format!("rm {file}")}]);
+    let replies =
+        [remove("notes.md"), json!("One."), remove("plan.md"), json!("Two."), json!("Hi.")];
+    let (url, _requests) = serve(replies.into());
+    let script = [
+        ("\n> ", "One"),
+        ("deny > ", "y"),
+        ("\n> ", "Two"),
+        ("deny > ", "y"),
+        ("\n> ", "Hello"),
+        ("\n> ", "/undo"),
+        ("plan.md\n> ", "/quit"),
+    ];
+    let screen = play(root.path(), &url, "", &script);
+    assert!(!screen.contains("cannot be undone"), "{screen}");
+    assert!(work.join("plan.md").exists() && !work.join("notes.md").exists());
+
+    play(root.path(), &url, "--resume", &[("\n> ", "/rewind 1"), ("\n> ", "/quit")]);
+    assert_eq!(std::fs::read_to_string(work.join("notes.md")).unwrap(), "mine");
+}
+
+#[test]
 fn a_rewind_goes_back_past_a_compaction_and_a_restart() {
     let root = machine();
     let write = |text| json!(["Write", {"file_path": "a.txt", "content": text}]);
