@@ -17,6 +17,8 @@ const MIN_WASTE: u64 = 16 << 20;
 
 pub(crate) struct Copies {
     budget: u64,
+    /// The budget, or less if the disk is short of room.
+    limit: u64,
     file: Option<File>,
     folder: PathBuf,
     /// Files with the same content share a place.
@@ -36,6 +38,7 @@ impl Copies {
     pub(crate) fn new(budget: u64) -> Self {
         Self {
             budget,
+            limit: 0,
             file: None,
             folder: PathBuf::new(),
             places: HashMap::new(),
@@ -54,13 +57,22 @@ impl Copies {
         }
     }
 
-    /// Whether a copy of this length would fit. The copies leave the disk three times their size.
+    /// Asks how much room the disk has now. The copies leave it three times their size.
+    pub(crate) fn measure_disk(&mut self) {
+        let share =
+            free_bytes(&self.folder).map_or(u64::MAX, |free| free.saturating_add(self.end) / 4);
+        self.limit = self.budget.min(share);
+    }
+
+    /// Whether a copy of this length would fit. An eighth of the room is for gaps, since closing
+    /// them takes long, and would otherwise be needed for each copy once the file is full.
     pub(crate) fn has_room_for(&self, length: u64) -> bool {
-        let wanted = self.end - self.wasted + length;
-        // Asking the disk for each small file would take longer than copying it.
-        let is_modest = wanted < MIN_WASTE;
-        wanted <= self.budget
-            && (is_modest || free_bytes(&self.folder).is_none_or(|free| wanted <= free / 3))
+        self.end - self.wasted + length <= self.limit - self.limit / 8
+    }
+
+    /// Whether it would also leave an eighth for the files that are made or grow later.
+    pub(crate) fn has_ample_room_for(&self, length: u64) -> bool {
+        self.has_room_for(length + self.limit / 8)
     }
 
     pub(crate) fn add(&mut self, content: &[u8]) -> io::Result<Fingerprint> {
@@ -71,10 +83,11 @@ impl Copies {
         }
         let length = content.len() as u64;
         let is_mostly_waste = self.wasted > MIN_WASTE.max(self.end / 2);
-        if is_mostly_waste || (self.wasted > 0 && self.end + length > self.budget) {
+        if is_mostly_waste || (self.wasted > 0 && self.end + length > self.limit) {
             self.close_gaps()?;
         }
-        write_at(self.file.as_ref().ok_or(io::ErrorKind::NotFound)?, self.end, content)?;
+        let file = self.file.as_ref().ok_or(io::ErrorKind::NotFound)?;
+        write_at(file, self.end, content).inspect_err(|_| drop(file.set_len(self.end)))?;
         self.places.insert(fingerprint, Place { start: self.end, length, users: 1 });
         self.end += length;
         Ok(fingerprint)

@@ -21,11 +21,26 @@ pub(crate) struct Repository {
     head: Option<Head>,
 }
 
+/// A file that git's index takes for unchanged.
+#[derive(Clone)]
+pub(crate) struct Loan<'a> {
+    pub(crate) path: &'a Path,
+    pub(crate) blob: ObjectId,
+    pub(crate) size: u64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Storage {
+    Loose,
+    Packed,
+}
+
 #[derive(PartialEq)]
-struct Head {
-    branch: Option<String>,
-    /// `None` before the first commit.
-    commit: Option<ObjectId>,
+enum Head {
+    /// The commit and the branch, in words.
+    At(String),
+    /// The library cannot read a reftable. This list of the tables changes with any reference.
+    InTables(Vec<u8>),
 }
 
 impl Repository {
@@ -84,34 +99,44 @@ impl Repository {
         is_untouched.then_some(entry.id)
     }
 
-    /// Keeps the files whose blob exists and is as long as they are. Converting line endings changes
-    /// the length, so this finds it whatever settings git had at the time.
-    pub(crate) fn retain_whole<T: Sync>(
-        &self,
-        files: &mut Vec<T>,
-        blob: fn(&T) -> (ObjectId, u64),
-    ) {
+    /// Where each file's blob is, if it exists and is as long as the file. Converting line endings
+    /// changes the length, so this finds it whatever settings git had at the time.
+    pub(crate) fn storages(&self, loans: &[Loan]) -> Vec<Option<Storage>> {
         let shared = self.git.clone().into_sync();
-        let check = |files: &[T]| -> Vec<bool> {
+        let must_hash = self.has_unknown_filter();
+        let check = |loans: &[Loan]| -> Vec<Option<Storage>> {
             let git = shared.to_thread_local();
-            let is_whole = |(id, size)| git.find_header(id).is_ok_and(|found| found.size() == size);
-            files.iter().map(blob).map(is_whole).collect()
+            let storage = |loan: &Loan| {
+                let header = git.find_header(loan.blob).ok().filter(|it| it.size() == loan.size)?;
+                if must_hash && !is_content_of(loan.blob, &read_whole(loan.path).ok()?) {
+                    return None;
+                }
+                let is_loose = matches!(header, gix::odb::find::Header::Loose { .. });
+                Some(if is_loose { Storage::Loose } else { Storage::Packed })
+            };
+            loans.iter().map(storage).collect()
         };
         let threads = std::thread::available_parallelism().map_or(1, usize::from).min(8);
-        let verdicts: Vec<bool> = std::thread::scope(|scope| {
+        std::thread::scope(|scope| {
             let mut running = Vec::new();
-            for part in files.chunks(files.len().div_ceil(threads).max(1000)) {
+            for part in loans.chunks(loans.len().div_ceil(threads).max(1000)) {
                 let thread = std::thread::Builder::new().spawn_scoped(scope, || check(part));
                 running.push((part, thread));
             }
             let finished = running.into_iter().map(|(part, thread)| match thread {
-                Ok(thread) => thread.join().unwrap_or_else(|_| vec![false; part.len()]),
+                Ok(thread) => thread.join().unwrap_or_else(|_| vec![None; part.len()]),
                 Err(_) => check(part),
             });
             finished.flatten().collect()
-        });
-        let mut verdicts = verdicts.into_iter();
-        files.retain(|_| verdicts.next() == Some(true));
+        })
+    }
+
+    /// Such a filter may have kept a file's length, under an attribute that has gone since. Git LFS
+    /// is set up on most machines, and its blobs are short pointers.
+    fn has_unknown_filter(&self) -> bool {
+        let config = self.git.config_snapshot();
+        let mut filters = config.plumbing().sections_by_name("filter").into_iter().flatten();
+        filters.any(|filter| filter.header().subsection_name().is_none_or(|name| name != "lfs"))
     }
 
     /// Matchers for the files that have a converting attribute. `in_tree` has the `.gitattributes`
@@ -133,9 +158,11 @@ impl Repository {
     }
 
     pub(crate) fn read_blob(&self, id: ObjectId) -> Option<Vec<u8>> {
+        if id.kind() != self.git.object_hash() {
+            return None;
+        }
         let content = self.git.find_blob(id).ok()?.take_data();
-        let hash = gix::objs::compute_hash(id.kind(), gix::objs::Kind::Blob, &content).ok()?;
-        (hash == id).then_some(content)
+        is_content_of(id, &content).then_some(content)
     }
 
     /// A sentence, if `HEAD` has moved since the last call.
@@ -143,10 +170,20 @@ impl Repository {
         let old = std::mem::replace(&mut self.head, Head::of(&self.git))?;
         let new = self.head.as_ref().filter(|new| **new != old)?;
         let place = self.work_tree.display();
-        Some(format!(
-            "Git's HEAD in {place} moved from {old} to {new}. Undo does not move it back."
-        ))
+        Some(match (&old, new) {
+            (Head::At(old), Head::At(new)) => format!(
+                "Git's HEAD in {place} moved from {old} to {new}. Undo does not move it back."
+            ),
+            _ => format!(
+                "Git's references in {place} changed. Undo does not move HEAD back; if it has \
+                 moved, `git reflog` shows the old commit."
+            ),
+        })
     }
+}
+
+fn is_content_of(id: ObjectId, content: &[u8]) -> bool {
+    gix::objs::compute_hash(id.kind(), gix::objs::Kind::Blob, content).is_ok_and(|hash| hash == id)
 }
 
 fn converting_patterns(file: &Path, base: &Path) -> Option<Gitignore> {
@@ -170,21 +207,14 @@ fn converting_patterns(file: &Path, base: &Path) -> Option<Gitignore> {
 
 impl Head {
     fn of(git: &gix::Repository) -> Option<Self> {
+        if let Ok(list) = git.git_dir().join("reftable/tables.list").canonicalize() {
+            return read_whole(&list).ok().map(Self::InTables);
+        }
         let head = git.head().ok()?;
-        let branch = head.referent_name().map(|name| name.shorten().to_string());
-        Some(Self { branch, commit: head.id().map(gix::Id::detach) })
-    }
-}
-
-impl std::fmt::Display for Head {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self.commit {
-            Some(commit) => write!(f, "{commit}")?,
-            None => write!(f, "no commit")?,
-        }
-        match &self.branch {
-            Some(branch) => write!(f, " ({branch})"),
-            None => Ok(()),
-        }
+        let commit = head.id().map_or_else(|| "no commit".into(), |id| id.to_string());
+        Some(Self::At(match head.referent_name() {
+            Some(branch) => format!("{commit} ({})", branch.shorten()),
+            None => commit,
+        }))
     }
 }

@@ -10,10 +10,12 @@ use toolyard_disk::{Fingerprint, MAX_FILE_BYTES};
 use toolyard_journal::{Kind, Stamp};
 
 use crate::copies::Copies;
+use crate::git::{Loan, Storage};
 use crate::scope::Scope;
 
 /// With no more than this to borrow, everything is copied. The files then come back even if the
-/// command has also removed `.git`.
+/// command has also removed `.git`. The same goes for the blobs that are in no pack: they may be the
+/// only copy of recent work, and unlike an open pack they are lost when they are removed.
 const WORTH_BORROWING: u64 = 8 << 20;
 /// A file up to this size is copied without asking whether it is ignored.
 const TINY_FILE_BYTES: u64 = 16 << 10;
@@ -26,10 +28,7 @@ enum Held {
         content: Fingerprint,
         ignored_bytes: u64,
     },
-    Borrowed {
-        repository: usize,
-        blob: ObjectId,
-    },
+    Borrowed(ObjectId),
     Link(PathBuf),
 }
 
@@ -52,7 +51,9 @@ impl Holdings {
         self.borrow(root, &mut entries, scope);
         entries.sort_by_key(|(_, stamp)| stamp.size);
         for (path, stamp) in entries {
-            self.take_in(&path, &stamp, scope, copies);
+            if stamp.kind != Kind::File || copies.has_ample_room_for(stamp.size) {
+                self.take_in(&path, &stamp, scope, copies);
+            }
         }
     }
 
@@ -70,29 +71,33 @@ impl Holdings {
                 && let Some(index) = scope.repository_index(path)
                 && let Some(blob) = scope.repositories[index].blob_of(path, stamp)
             {
-                in_repositories[index].push((number, blob, stamp.size));
+                in_repositories[index].push((number, Loan { path, blob, size: stamp.size }));
             }
         }
-        if in_repositories.iter().flatten().map(|(.., size)| size).sum::<u64>() <= WORTH_BORROWING {
+        if in_repositories.iter().flatten().map(|(_, loan)| loan.size).sum::<u64>()
+            <= WORTH_BORROWING
+        {
             return;
         }
 
         let mut is_borrowed = vec![false; entries.len()];
         self.held.reserve(entries.len());
-        for (index, mut files) in in_repositories.into_iter().enumerate() {
-            let repository = &scope.repositories[index];
+        for (repository, mut files) in scope.repositories.iter().zip(in_repositories) {
             let converted = repository.converted(&attribute_files, std::env::home_dir().as_deref());
-            files.retain(|(number, ..)| {
-                let path = &entries[*number].0;
+            files.retain(|(_, Loan { path, .. })| {
                 !converted
                     .iter()
                     .any(|it| path.starts_with(it.path()) && !it.matched(path, false).is_none())
             });
-            repository.retain_whole(&mut files, |(_, blob, size)| (*blob, *size));
-            for (number, blob, _) in files {
-                is_borrowed[number] = true;
-                let path = std::mem::take(&mut entries[number].0);
-                self.held.insert(path.into(), Held::Borrowed { repository: index, blob });
+            let (numbers, loans): (Vec<_>, Vec<_>) = files.into_iter().unzip();
+            let storages = repository.storages(&loans);
+            let loose = loans.iter().zip(&storages).filter(|(_, it)| **it == Some(Storage::Loose));
+            let lends_loose = loose.map(|(loan, _)| loan.size).sum::<u64>() > WORTH_BORROWING;
+            for ((number, loan), storage) in numbers.into_iter().zip(loans).zip(storages) {
+                if storage.is_some_and(|storage| storage == Storage::Packed || lends_loose) {
+                    is_borrowed[number] = true;
+                    self.held.insert(loan.path.into(), Held::Borrowed(loan.blob));
+                }
             }
         }
         let mut is_borrowed = is_borrowed.into_iter();
@@ -155,8 +160,9 @@ impl Holdings {
             Some(Held::Copied { content, .. }) => {
                 copies.read(*content).map(|bytes| (*content, bytes))
             }
-            Some(Held::Borrowed { repository, blob }) => {
-                let bytes = scope.repositories[*repository].read_blob(*blob);
+            Some(Held::Borrowed(blob)) => {
+                // A repository that has been moved is known as another one.
+                let bytes = scope.repositories.iter().find_map(|it| it.read_blob(*blob));
                 bytes.map(|bytes| (Fingerprint::of(&bytes), bytes))
             }
             None => None,
@@ -179,6 +185,6 @@ impl Holdings {
     }
 
     pub(crate) fn is_borrowed(&self, path: &Path) -> bool {
-        matches!(self.held.get(path.as_os_str()), Some(Held::Borrowed { .. }))
+        matches!(self.held.get(path.as_os_str()), Some(Held::Borrowed(_)))
     }
 }

@@ -109,7 +109,7 @@ impl Scope {
     pub(crate) fn take_outgrown<'a>(
         &mut self,
         changed: impl Iterator<Item = &'a Path>,
-    ) -> Vec<PathBuf> {
+    ) -> BTreeSet<PathBuf> {
         let mut outgrown = BTreeSet::new();
         if !self.small_ignored.is_empty() {
             for path in changed {

@@ -12,6 +12,8 @@ use crate::scope::Scope;
 
 const CHANGED_INSIDE: &str =
     "was not taken back: something in it changed, and no copy is kept of a large ignored folder.";
+const CLOSED: &str = "may not be as it was inside: the call changed something there and then took \
+                      away the permission to look.";
 const BEYOND_LIMIT: &str = "was not watched, so any change in it stays: its working directory has \
                             more than 500,000 files. Other folders there may be left out too.";
 /// The sandbox marks with this mode what it puts in the place of a protected path that is missing.
@@ -73,7 +75,7 @@ impl Tree {
         audience: &mut dyn Audience,
     ) {
         let outgrown = self.scope.take_outgrown(changes.iter().map(|change| change.path.as_path()));
-        let is_outgrown = |path: &Path| outgrown.iter().any(|folder| path.starts_with(folder));
+        let is_outgrown = |path: &Path| path.ancestors().any(|folder| outgrown.contains(folder));
         changes.retain(|change| change.before.is_some() || !is_outgrown(&change.path));
         // If there is not room for all the old content, what git has too is what goes without.
         changes.sort_by_cached_key(|change| self.holdings.is_borrowed(&change.path));
@@ -81,10 +83,12 @@ impl Tree {
             self.report_one(change, was_followed, copies, audience);
         }
 
-        for folder in outgrown {
-            for (path, _) in self.journal.entries().filter(|(path, _)| path.starts_with(&folder)) {
+        if !outgrown.is_empty() {
+            for (path, _) in self.journal.entries().filter(|(path, _)| is_outgrown(path)) {
                 self.holdings.release(&path, copies);
             }
+        }
+        for folder in outgrown {
             self.journal.reduce_to_outline(&folder);
             tell(audience, &folder, Sighting::Uncovered(CHANGED_INSIDE.into()));
             self.opaque.insert(folder);
@@ -134,7 +138,8 @@ impl Tree {
             };
             audience.hear(&path, sighting);
             if is_inside {
-                audience.hear(&path, Sighting::Uncovered(CHANGED_INSIDE.into()));
+                let words = if was_opaque { CHANGED_INSIDE } else { CLOSED };
+                audience.hear(&path, Sighting::Uncovered(words.into()));
             }
         }
     }

@@ -33,6 +33,7 @@ impl Observer for Trees {
     fn cover(&mut self, directories: &[PathBuf], left_out: &[PathBuf], state_dir: &StateDir) {
         // First, since the state folder may lie in a working directory.
         self.copies.open_in(state_dir);
+        self.copies.measure_disk();
         // Such as the worktree of a sub-agent that has finished.
         self.trees.retain(|tree| !tree.is_gone() || directories.contains(&tree.root));
         let mut outermost_first = Vec::from_iter(directories);
@@ -51,6 +52,7 @@ impl Observer for Trees {
     }
 
     fn look(&mut self, audience: &mut dyn Audience) {
+        self.copies.measure_disk();
         let changes: Vec<_> = self.trees.iter_mut().map(Tree::changes).collect();
         let earlier = changes.iter().flatten().filter_map(|change| change.before);
         let earlier: HashMap<_, _> = earlier.map(|stamp| (stamp.inode, stamp)).collect();

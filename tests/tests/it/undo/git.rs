@@ -114,3 +114,45 @@ async fn a_move_of_head_is_told_with_the_old_commit_and_not_taken_back() {
     assert!(undone.refused.is_empty() && undone.remarks[0].contains(old.trim()), "{undone:?}");
     assert_eq!((project.text("a"), picture(&project.work.join(".git"))), ("one\n".into(), git));
 }
+
+#[tokio::test]
+#[ignore = "needs git"]
+async fn a_repository_that_is_moved_still_lends() {
+    let project = Project::with(&format!("mkdir old; cd old; seq 9 >a; {COMMIT_LARGE}"));
+    project.check_undo_of(&borrowing_only(&project), "mv old new; echo x >new/a").await;
+}
+
+#[tokio::test]
+#[ignore = "needs git"]
+async fn the_files_of_a_large_clone_outlive_its_repository() {
+    let project = Project::with(&format!(
+        "echo packed >a; {COMMIT_LARGE}; git gc -q
+        echo recent >b; sleep 0.05; git add b; git commit -qm second"
+    ));
+    let session = project.session();
+    let undone = session.undo_to(bash(&session, "rm -rf .git a b").await.mark).await;
+    assert_eq!(project.refused(&undone), [".git"]);
+    assert_eq!(project.person("cat a b"), "packed\nrecent\n");
+}
+
+#[tokio::test]
+#[ignore = "needs git"]
+async fn a_filter_whose_attribute_has_gone_does_not_change_what_comes_back() {
+    let project = Project::with(&format!(
+        "git init -q; git config filter.rot.clean 'tr a-z n-za-m'
+        echo 'a filter=rot' >.gitattributes; echo secret >a; {COMMIT_LARGE}; rm .gitattributes"
+    ));
+    project.check_undo_of(&project.session(), "rm a").await;
+}
+
+#[tokio::test]
+#[ignore = "needs git"]
+async fn a_move_of_head_is_not_passed_over_in_a_reftable() {
+    let project = Project::with("echo one >a; git init -q; git add -A; git commit -qm first");
+    // Git before 2.45 has no reftables, so its list of them is written by hand.
+    project.person("mkdir .git/reftable; echo one.ref >.git/reftable/tables.list");
+    let session = project.session();
+    let result = bash(&session, "sh -c 'echo two.ref >>.git/reftable/tables.list'").await;
+    assert!(result.text().contains("git reflog"), "{}", result.text());
+    assert!(!bash(&session, "touch b").await.text().contains("git reflog"));
+}
