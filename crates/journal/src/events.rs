@@ -36,7 +36,8 @@ mod linux {
         .union(WatchFlags::ONLYDIR);
 
     /// The file systems that nothing but this kernel can change, by their numbers in `statfs(2)`.
-    const LOCAL_FILE_SYSTEMS: [u32; 11] = [
+    /// FAT is left out because it ignores case, so only a listing shows that a name has gone.
+    const LOCAL_FILE_SYSTEMS: [u32; 9] = [
         0xef53,      // ext2, ext3 and ext4
         0x5846_5342, // XFS
         0x9123_683e, // Btrfs
@@ -46,8 +47,6 @@ mod linux {
         0xf2f5_2010, // F2FS
         0x2fc1_2fc1, // ZFS
         0xca45_1a4e, // bcachefs
-        0x4d44,      // FAT
-        0x2011_bab0, // exFAT
     ];
 
     /// A busy writer could otherwise keep a reader here for ever.

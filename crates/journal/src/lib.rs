@@ -75,7 +75,8 @@ pub struct Change {
     pub before: Option<Stamp>,
     /// What is there now.
     pub after: Option<Stamp>,
-    /// It is a folder that is followed in [outline](Detail::Outline), and something in it changed.
+    /// Something changed in this folder that is not reported by itself: the folder is followed in
+    /// [outline](Detail::Outline), or it has been closed to this user.
     pub is_inside: bool,
 }
 

@@ -30,15 +30,22 @@ impl Look<'_, '_> {
 
     /// Looks at the paths that events have named.
     pub(crate) fn at_named(&mut self, named: &BTreeSet<PathBuf>) {
-        let mut listed: Option<&Path> = None;
+        // First, because an outline that has also been moved is forgotten below.
         for path in named {
             if let Some(top) = self.outline_around(path) {
                 self.note_inside(&top);
             }
+        }
+        let mut listed: Option<&Path> = None;
+        for path in named {
             // The paths are sorted, so a folder is followed by all that its listing has dealt with.
-            if listed.is_none_or(|folder| !path.starts_with(folder)) {
-                self.at(path, Depth::Deep);
-                listed = Some(path);
+            match listed.filter(|folder| path.starts_with(folder)) {
+                Some(folder) if is_out_of_reach(path) => self.note_inside(folder),
+                Some(_) => {}
+                None => {
+                    self.at(path, Depth::Deep);
+                    listed = Some(path);
+                }
             }
             // A write through a memory map need not change the file's times.
             if let Some(stamp) = self.journal.stamp(path)
@@ -250,6 +257,10 @@ impl Look<'_, '_> {
             change.is_inside = true;
         }
     }
+}
+
+fn is_out_of_reach(path: &Path) -> bool {
+    path.symlink_metadata().is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied)
 }
 
 /// Stops once it has more than `room`.

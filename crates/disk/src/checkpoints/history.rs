@@ -181,11 +181,15 @@ impl History {
         self.changes.drain(..moved);
     }
 
-    /// Forgets the oldest pages, as long as `count` changes remain.
+    /// Forgets the oldest pages, as long as `count` changes remain, and all of the last call's.
     pub(super) fn keep_newest(&mut self, count: usize) {
+        let last = self.changes.last().filter(|last| last.origin.job.is_none());
+        // A job is no exception, since it may go on changing files all day.
+        let last_call = last.and_then(|last| last.origin.beginning_of(&last.call_id));
+        let first_kept = self.first_held().min(last_call.unwrap_or(u64::MAX));
         while let Some(oldest) = self.pages.first()
             && self.listed() - oldest.count >= count
-            && oldest.last_mark < self.first_held()
+            && oldest.last_mark < first_kept
         {
             let earlier = self.forgotten.as_ref().map_or(0, |forgotten| forgotten.count);
             let page = self.pages.remove(0);

@@ -62,6 +62,11 @@ impl Node {
         if let Self::File { content, .. } = self { Some(*content) } else { None }
     }
 
+    /// Only what has no copy is known by one.
+    pub(super) fn identity(&self) -> Option<Identity> {
+        if let Self::Unkept { identity, .. } = self { Some(*identity) } else { None }
+    }
+
     pub(super) fn attributes(&self) -> Option<&Attributes> {
         match self {
             Self::File { attributes, .. } | Self::Folder(attributes) => attributes.as_ref(),
@@ -83,7 +88,7 @@ impl Node {
         self.holds_the_same(other) && both.is_none_or(|(own, others)| own.agrees_with(others))
     }
 
-    fn holds_the_same(&self, other: &Self) -> bool {
+    pub(super) fn holds_the_same(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::File { content, .. }, _) => other.content() == Some(*content),
             (Self::Unkept { identity, .. }, Self::Unkept { identity: its, .. }) => identity == its,

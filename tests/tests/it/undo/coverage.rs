@@ -161,3 +161,113 @@ async fn a_directory_that_is_added_later_is_covered() {
     assert!(session.undo_to(first.mark).await.refused.is_empty());
     assert_eq!(project.person("cat b ../second/a; ls"), "text\ntext\nb\n");
 }
+
+#[tokio::test]
+async fn a_backup_of_what_cannot_be_restored_stays() {
+    for commands in [
+        &["cp data.bin backup; echo >data.bin; touch small"][..],
+        &["cp data.bin backup; touch small", "rm data.bin"],
+        &["tar cf backup target; touch small", "rm -r target"],
+    ] {
+        let project = Project::with(IGNORED);
+        let session = project.session();
+        for command in commands {
+            bash(&session, command).await;
+        }
+        let undone = session.undo_to(0).await;
+        assert!(project.refused(&undone).contains(&"backup".into()), "{undone:?}");
+        assert!(project.has("backup") && !project.has("small"), "{commands:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_change_in_a_large_ignored_folder_is_named_even_if_it_was_also_moved() {
+    for commands in [
+        &["rm target/debug/1; mv target built"][..],
+        &["mv target built", "rm built/debug/1", "mv built other"],
+    ] {
+        let project = Project::with(IGNORED);
+        let session = project.session();
+        for command in commands {
+            bash(&session, command).await;
+        }
+        assert_eq!(project.refused(&session.undo_to(0).await), ["target"], "{commands:?}");
+        assert!(project.has("target/debug/2"));
+    }
+}
+
+#[tokio::test]
+async fn a_move_is_taken_back_as_a_move() {
+    let project = Project::with("mkdir d; echo same | tee d/a d/b; touch -d 2020-01-01 d/b");
+    let files = "stat -c '%i %y' d/*";
+    let before = project.person(files);
+    project.check_undo_of(&project.session(), "mv d e").await;
+    assert_eq!(project.person(files), before);
+}
+
+#[tokio::test]
+async fn files_that_grow_keep_their_copies_in_a_project_beyond_the_budget() {
+    let project = Project::with("for i in {100..199}; do printf %1000s $i >$i; done; echo text >a");
+    let session =
+        project.builder(Runtime::builder()).extension(toolyard::undo::commands_within(40_005));
+    let session = session.build().unwrap();
+    bash(&session, "seq 500 >>a").await;
+    project.check_undo_of(&session, "rm a").await;
+}
+
+/// Runs the test again as the last arguments of a script, which gets a scratch folder as `$0`.
+/// Returns whether this is that second run.
+fn is_rerun(test: &str, launcher: &[&str], script: &str) -> bool {
+    const RERUN: &str = "TOOLYARD_TEST_RERUN";
+    if std::env::var_os(RERUN).is_some() {
+        return true;
+    }
+    let scratch = tempfile::tempdir().unwrap();
+    let mut command = std::process::Command::new(launcher[0]);
+    command.args(&launcher[1..]).args(["sh", "-ec", script]).arg(scratch.path());
+    command.arg(std::env::current_exe().unwrap());
+    command.args(["--ignored", "--exact", &format!("undo::coverage::{test}")]);
+    let output = command.env(RERUN, "1").env("TMPDIR", scratch.path()).output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stdout).contains("1 passed"), "{output:?}");
+    false
+}
+
+#[tokio::test]
+#[ignore = "needs root"]
+async fn closed_folders_neither_stop_an_undo_nor_cost_a_file() {
+    let as_anyone = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"];
+    if !is_rerun("closed_folders_neither_stop_an_undo_nor_cost_a_file", &as_anyone, r#"exec "$@""#)
+    {
+        return;
+    }
+    let project = Project::with("mkdir -p d/e shut; echo a >d/e/a; echo b >shut/b; chmod 555 shut");
+    let before = project.picture();
+    let session = project.session();
+    bash(&session, "echo changed >d/e/a; cp -a shut made").await;
+    bash(&session, "chmod 644 d made").await;
+    let undone = session.undo_to(0).await;
+    assert_eq!(project.refused(&undone), Vec::<String>::new());
+    assert_eq!(project.picture(), before);
+
+    let result =
+        bash(&session, "cp -a shut made; chmod u+w shut; mv shut/b b; chmod u-w shut").await;
+    project.person("chmod u+w made; touch made/own; chmod u-w made");
+    assert_eq!(project.refused(&session.undo_to(result.mark).await), ["b", "made", "shut/b"]);
+    assert_eq!(project.person("cat b; stat -c %a made"), "b\n555\n");
+
+    let unseen = bash(&session, "chmod 700 d/e; chmod 0 d").await;
+    assert_eq!(project.refused(&session.undo_to(unseen.mark).await), ["d"]);
+}
+
+#[tokio::test]
+#[ignore = "needs root"]
+async fn the_copies_leave_a_small_disk_room_for_the_command() {
+    let mount = r#"mount -t tmpfs -o size=8m tmpfs "$0"; exec "$@""#;
+    let test = "the_copies_leave_a_small_disk_room_for_the_command";
+    if !is_rerun(test, &["unshare", "--mount"], mount) {
+        return;
+    }
+    let project =
+        Project::with("for i in {1..40}; do head -c 100K /dev/urandom >$i; done; seq 9 >a");
+    project.check_undo_of(&project.session(), "rm a; head -c 2M /dev/zero >new").await;
+}

@@ -85,3 +85,45 @@ async fn the_hosts_own_files_are_not_the_calls() {
     let result = bash(&session, "echo x | tee -a host.log audit.jsonl own").await;
     assert_eq!(project.changed(&result), ["own"]);
 }
+
+#[tokio::test]
+async fn a_moved_file_stays_if_someone_has_taken_its_old_place() {
+    let project = Project::with("echo only >a");
+    let session = project.session();
+    let result = bash(&session, "mv a b; touch c").await;
+    project.person("echo person >a");
+    assert_eq!(project.refused(&session.undo_to(result.mark).await), ["a", "b"]);
+    assert_eq!(project.person("cat *"), "person\nonly\n");
+    assert!(!project.has("c"));
+}
+
+#[tokio::test]
+async fn a_moved_file_stays_if_the_record_of_its_old_place_is_lost() {
+    let project = Project::with("mkdir a; for i in {1..100}; do echo $i >a/$i; done");
+    let session = project.session();
+    let result = bash(&session, "mv a z").await;
+    project.person("rm ../state/checkpoints/changes-to-*");
+    assert!(!session.undo_to(result.mark).await.refused.is_empty());
+    assert_eq!(project.person("cat */* | sort -nu"), project.person("seq 100"));
+}
+
+#[tokio::test]
+async fn a_persons_file_comes_back_to_a_folder_that_a_call_made() {
+    let project = Project::with("echo old >d");
+    let session = project.session();
+    let first = bash(&session, "rm d; mkdir d e").await;
+    project.person("echo person | tee d/own e/own");
+    bash(&session, "mv d/own moved; rm -r d e").await;
+    assert_eq!(project.refused(&session.undo_to(first.mark).await), ["d", "e"]);
+    assert_eq!(project.person("ls; cat */own"), "d\ne\nperson\nperson\n");
+}
+
+#[tokio::test]
+async fn a_moved_file_stays_if_its_old_folder_is_a_file_now() {
+    let project = Project::with("mkdir d; echo only >d/a; echo other >c");
+    let session = project.session();
+    let result = bash(&session, "mv c b; mv d/a c").await;
+    project.person("rmdir d; touch d");
+    assert_eq!(project.refused(&session.undo_to(result.mark).await), ["b", "c", "d/a"]);
+    assert_eq!(project.person("cat b c"), "other\nonly\n");
+}

@@ -1,7 +1,10 @@
 //! Random commands and edits, and undos to random marks.
 
+use std::path::{Path, PathBuf};
+
 use fastrand::Rng;
 use serde_json::json;
+use toolyard::disk::Fingerprint;
 use toolyard::prelude::*;
 
 use super::{COMMIT_LARGE, Picture, Project, bash, try_call};
@@ -74,15 +77,30 @@ async fn random_call(session: &Session, random: &mut Rng) -> (u64, String) {
     (try_call(session, tool, input).await.mark, shown)
 }
 
-/// Returns how many paths were restored.
-async fn run(seed: u64) -> usize {
-    let mut random = Rng::with_seed(seed);
+/// Without git, with files that are copied, or with files that are borrowed.
+fn project_for(seed: u64) -> Project {
     let project = Project::with(START);
     match seed % 3 {
         0 => {}
         1 => drop(project.person("git init -q; git add -A; git commit -qm first")),
         _ => drop(project.person(COMMIT_LARGE)),
     }
+    project
+}
+
+/// `TOOLYARD_UNDO_SEEDS=1000` runs more.
+fn seeds() -> u64 {
+    std::env::var("TOOLYARD_UNDO_SEEDS").map_or(30, |count| count.parse().unwrap())
+}
+
+fn first_difference<'a>(found: &'a Picture, wanted: &'a Picture) -> Option<&'a PathBuf> {
+    found.keys().chain(wanted.keys()).find(|path| found.get(*path) != wanted.get(*path))
+}
+
+/// Returns how many paths were restored.
+async fn run(seed: u64) -> usize {
+    let mut random = Rng::with_seed(seed);
+    let project = project_for(seed);
     let mut session = project.session();
     let mut moments: Vec<(u64, Picture)> = Vec::new();
     let mut log = Vec::new();
@@ -105,24 +123,80 @@ async fn run(seed: u64) -> usize {
             let undone = session.undo_to(mark).await;
             let story = format!("seed {seed}:\n{}", log.join("\n--\n"));
             assert!(undone.refused.is_empty(), "{story}\n{:#?}", undone.refused);
-            let found = project.picture();
-            let wrong =
-                found.keys().chain(wanted.keys()).find(|it| found.get(*it) != wanted.get(*it));
-            assert_eq!(wrong, None, "{story}");
+            assert_eq!(first_difference(&project.picture(), &wanted), None, "{story}");
             restored += undone.restored.len();
         }
     }
     restored
 }
 
-/// `TOOLYARD_UNDO_SEEDS=1000` runs more.
 #[tokio::test]
 #[ignore = "needs git"]
 async fn an_undo_to_any_mark_gives_the_identical_tree() {
-    let seeds = std::env::var("TOOLYARD_UNDO_SEEDS").map_or(30, |count| count.parse().unwrap());
+    let seeds = seeds();
     let mut restored = 0;
     for seed in 0..seeds {
         restored += run(seed).await;
     }
     assert!(restored as u64 > 10 * seeds, "{restored}");
+}
+
+/// Returns how many of a person's texts an undo had to leave.
+async fn run_beside_a_person(seed: u64) -> usize {
+    let mut random = Rng::with_seed(seed);
+    let project = project_for(seed);
+    let session = project.session();
+    let (mut marks, mut texts, mut log) = (Vec::new(), Vec::new(), vec![format!("seed {seed}")]);
+    let mut spared = 0;
+    for step in 0..24 {
+        let (mark, shown) = random_call(&session, &mut random).await;
+        marks.push(mark);
+        log.push(shown);
+
+        // Never over a text of the person's own, or through a link.
+        let file = path(&mut random);
+        let script = format!(
+            "! grep -qs person {file} \
+             && rm -f {file} && echo person {step} >{file} && echo written || true"
+        );
+        let has_link = project.work.join(&file).ancestors().any(Path::is_symlink);
+        if random.bool() && !has_link && !project.person(&script).is_empty() {
+            texts.push((marks.len(), Fingerprint::of(format!("person {step}\n").as_bytes())));
+            log.push(format!("the person writes {file}"));
+        }
+        if random.u8(0..4) > 0 {
+            continue;
+        }
+
+        let index = random.usize(..marks.len());
+        let before = project.picture();
+        if random.bool() {
+            log.push(format!("forced undo to before call {index}, and back"));
+            let forced = session.force_undo_to(marks[index]).await.forced.unwrap();
+            let refused = session.undo_to(forced.mark).await.refused;
+            let story = format!("{}\n{refused:#?}", log.join("\n--\n"));
+            assert_eq!(first_difference(&project.picture(), &before), None, "{story}");
+            assert!(refused.is_empty(), "{story}");
+        } else {
+            log.push(format!("undo to before call {index}"));
+            let refused = session.undo_to(marks[index]).await.refused;
+            let (after, story) = (project.picture(), log.join("\n--\n"));
+            let has = |picture: &Picture, text| picture.values().any(|(_, found)| found == text);
+            for (calls, text) in texts.iter().filter(|(_, text)| has(&before, text)) {
+                assert!(has(&after, text), "written after {calls} calls: {story}\n{refused:#?}");
+                spared += 1;
+            }
+        }
+    }
+    spared
+}
+
+#[tokio::test]
+#[ignore = "needs git"]
+async fn no_undo_costs_a_person_their_work() {
+    let mut spared = 0;
+    for seed in 0..seeds() {
+        spared += run_beside_a_person(seed).await;
+    }
+    assert!(spared as u64 > seeds(), "{spared}");
 }

@@ -15,8 +15,8 @@ use crate::checkpoints::node::Node;
 use crate::checkpoints::room::Keeper;
 use crate::dir::{Attributes, is_temporary};
 
-/// A file's times come from a clock that lags by up to one tick of the kernel.
-const CLOCK_LAG: Duration = Duration::from_millis(11);
+/// A file's times come from a clock that lags: by one tick as a rule, and by many on a busy machine.
+const CLOCK_LAG: Duration = Duration::from_millis(250);
 /// How long the look at the end of a job's grace may be delayed.
 const GRACE_MARGIN: Duration = Duration::from_secs(1);
 
@@ -115,10 +115,13 @@ impl Audience for Recording<'_> {
 fn is_older(entry: &Entry, window: &Window) -> bool {
     let stamp = &entry.stamp;
     let opened = window.opened.duration_since(UNIX_EPOCH).unwrap_or_default();
-    let opened = i64::try_from(opened.saturating_sub(CLOCK_LAG).as_nanos()).unwrap_or(0);
-    // A move from another file system makes a new file, which has only its old time of change.
-    let is_old =
-        (1..opened).contains(&stamp.born) || (window.removes_elsewhere && stamp.modified < opened);
+    let is_before = |time: i64, moment: Duration| time > 0 && (time as u128) < moment.as_nanos();
+    let is_old = if window.removes_elsewhere {
+        // A move from another file system makes a new file, which has only its old time of change.
+        is_before(stamp.born, opened) || is_before(stamp.modified, opened)
+    } else {
+        is_before(stamp.born, opened.saturating_sub(CLOCK_LAG))
+    };
     stamp.kind == Kind::File && !stamp.has_other_names && is_old
 }
 

@@ -1,14 +1,18 @@
 //! Follows the changes to one path back from what is there now.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use super::doubts::Doubts;
+use super::folders::Folders;
 use crate::checkpoints::Checkpoint;
-use crate::checkpoints::author::Lineage;
 use crate::checkpoints::change::Change;
 use crate::checkpoints::node::{Found, Identity, Node};
 use crate::checkpoints::stored::Stored;
 use crate::error::{Error, ErrorKind, Fault};
+
+pub(super) const NOT_EMPTY: Fault =
+    Fault::Worded(ErrorKind::Changed, "was not removed, because it is not empty.");
 
 /// What one checkpoint did to one path.
 pub(super) struct Link<'a> {
@@ -26,16 +30,17 @@ pub(super) struct Chain<'a> {
     pub(super) path: &'a Path,
     pub(super) links: Vec<Link<'a>>,
     pub(super) now: Found,
+    /// It is a folder that the undo has given a wider mode than `now` has.
+    pub(super) was_opened: bool,
 }
 
 /// What the rest of the undo means for a chain.
 pub(super) struct Circumstances<'a> {
     pub(super) forced_from: u64,
-    pub(super) doubtful_jobs: &'a BTreeSet<String>,
+    pub(super) doubts: Doubts<'a>,
+    pub(super) folders: Folders<'a>,
     /// Things without a copy that lie at another path now, from where they can be moved back.
     pub(super) movable: HashMap<Identity, &'a Path>,
-    /// The calls that removed something which cannot be restored, each with one such path.
-    pub(super) losses: HashMap<(&'a str, &'a Lineage), &'a Path>,
 }
 
 /// The state that a path is to get.
@@ -48,47 +53,19 @@ pub(super) struct Target<'a> {
     pub(super) first_undone: usize,
 }
 
-impl<'a> Link<'a> {
-    pub(super) fn call(&self) -> (&'a str, &'a Lineage) {
-        (&self.checkpoint.call_id, &self.checkpoint.origin.calls)
-    }
-
-    /// Why only a forced undo may take this back.
-    fn doubt(&self, circumstances: &Circumstances) -> Option<String> {
-        let origin = &self.checkpoint.origin;
-        if let Some(job) = &origin.job
-            && origin.is_late
-            && circumstances.doubtful_jobs.contains(job)
-        {
-            return Some(format!(
-                "it changed while the job {job} ran in the background, and that may have been \
-                 someone else's work"
-            ));
-        }
-        if matches!(&self.checkpoint.change, Change::Observed(it) if it.moved_in) {
-            return Some("it was moved here from elsewhere, so this may be its only copy".into());
-        }
-        let lost = circumstances.losses.get(&self.call())?;
-        (self.was == Node::Absent && !self.became.is_folder()).then(|| {
-            format!(
-                "the call that made it removed {}, which cannot be restored, and it may be all \
-                 that is left of that",
-                lost.display()
-            )
-        })
+impl Link<'_> {
+    /// Whether it is a command's change, and not a tool's.
+    pub(super) fn is_observed(&self) -> bool {
+        matches!(self.checkpoint.change, Change::Observed(_))
     }
 }
 
 impl<'a> Chain<'a> {
     /// The oldest state that may and can be restored, and the reason if that is not the first.
     pub(super) fn walk_back(&self, circumstances: &Circumstances) -> (Target<'a>, Option<Error>) {
-        let mut state = Target {
-            node: self.now.node.clone(),
-            kept: None,
-            move_from: None,
-            first_undone: self.links.len(),
-        };
+        let mut state = self.as_it_is();
         let mut best = state.clone();
+        let mut best_folder = self.now.node.is_folder().then(|| state.clone());
         let mut is_on_disk = true;
         let mut forced_from = circumstances.forced_from;
         let mut obstacle = None;
@@ -100,7 +77,7 @@ impl<'a> Chain<'a> {
             };
             let is_forced = link.checkpoint.mark >= forced_from;
             if is_forced || is_in_state(&link.became) {
-                if !is_forced && let Some(doubt) = link.doubt(circumstances) {
+                if !is_forced && let Some(doubt) = circumstances.doubts.about(link, self) {
                     let words =
                         format!("was left as it is: {doubt}. Force the undo to take it back.");
                     obstacle = Some(Fault::Explained(ErrorKind::Doubtful, words).at(self.path));
@@ -120,13 +97,35 @@ impl<'a> Chain<'a> {
                 break;
             }
             if let Some(target) = self.obtain(&state, is_on_disk, circumstances) {
+                if target.node.is_folder() {
+                    best_folder = Some(target.clone());
+                }
                 best = target;
             }
         }
         if best.first_undone > state.first_undone {
             obstacle = Some(self.why_not_kept(best.first_undone - 1));
         }
+        if !best.node.is_folder()
+            && circumstances.folders.is_needed(self.path)
+            && let Some(folder) = best_folder
+        {
+            (best, obstacle) = (folder, Some(NOT_EMPTY.at(self.path)));
+        }
+        if best.node != Node::Absent
+            && let Some(taken) = circumstances.folders.taken_above(self.path)
+        {
+            let words = format!("was not restored, because {} is no folder now.", taken.display());
+            let error = Fault::Explained(ErrorKind::Changed, words).at(self.path);
+            return (self.as_it_is(), Some(error));
+        }
         (best, obstacle)
+    }
+
+    /// The target that undoes nothing.
+    pub(super) fn as_it_is(&self) -> Target<'a> {
+        let node = self.now.node.clone();
+        Target { node, kept: None, move_from: None, first_undone: self.links.len() }
     }
 
     /// `None` if this state cannot be made.

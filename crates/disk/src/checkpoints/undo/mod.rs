@@ -1,18 +1,22 @@
 //! Takes changes back.
 //!
-//! An undo does not replay changes one by one. [`chain`] follows each path's changes back to the
-//! oldest state that it may restore, [`plan`] settles what paths need from each other, and [`apply`]
-//! then writes each path once. So a kill leaves a file as the undo found it or as it should be.
+//! An undo does not replay changes one by one. [`survey`] finds what is at each path now, [`chain`]
+//! follows the path's changes back to the oldest state that it may restore, [`plan`] settles what
+//! paths need from each other, and [`apply`] then writes each path once. So a kill leaves a file as
+//! the undo found it or as it should be.
 
 mod apply;
 mod chain;
+mod doubts;
+mod folders;
 mod forced;
 mod moves;
 mod plan;
 mod put;
+mod survey;
 
-use std::collections::{BTreeSet, HashSet};
-use std::path::PathBuf;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::{Path, PathBuf};
 
 use toolyard_core::SessionState;
 use toolyard_core::support::lock;
@@ -55,6 +59,10 @@ struct Undo<'a> {
     forced_from: u64,
     forcing: Option<Forcing<'a>>,
     doubtful_jobs: BTreeSet<String>,
+    /// If older changes are lost: the oldest that is left, whose call may lack some, and their path.
+    cut_off: Option<(&'a Checkpoint, &'a Path)>,
+    /// For a path at which a thing without a copy lay, the one that it has been moved back to.
+    homes: HashMap<PathBuf, PathBuf>,
     /// The marks of the changes that have been taken back or reported.
     done: HashSet<u64>,
     /// Once a change to a path cannot be undone, the earlier ones to that path must stay too.
@@ -91,6 +99,8 @@ impl Checkpoints {
             forced_from: if forcing.is_some() { mark } else { u64::MAX },
             forcing: forcing.map(|session| Forcing::begin(self, mark, session)),
             doubtful_jobs,
+            cut_off: chosen.first().zip(loaded.as_ref().err().map(Error::path)),
+            homes: HashMap::new(),
             done: HashSet::new(),
             stuck: HashSet::new(),
             refused: Vec::new(),
@@ -107,12 +117,13 @@ impl Checkpoints {
         let forced = undo.forcing.take().map(Forcing::finish);
         let mut undone = Undone { forced, ..Undone::default() };
         report(&chosen, &mut undo, &mut undone);
+        let done = undo.done;
         undone.refused.extend(loaded.err());
         drop(hold);
         match forcing {
             // The changes stay listed, for the case that the forced undo is taken back.
             Some(session) => lock(&self.history).make_way(&session.state_dir),
-            None => self.drop_changes(&undo.done),
+            None => self.drop_changes(&done),
         }
         undone
     }
@@ -137,11 +148,13 @@ fn report(chosen: &[Checkpoint], undo: &mut Undo, undone: &mut Undone) {
     for checkpoint in chosen {
         match &checkpoint.change {
             Change::Remark { remark } => undone.remarks.push(remark.clone()),
-            // If the folder has been removed or moved back since, that is all there is to say.
-            Change::Uncovered { .. } if !checkpoint.path.exists() => {}
-            Change::Uncovered { uncovered } => undo.refuse(
-                Fault::Explained(ErrorKind::NotKept, uncovered.clone()).at(&checkpoint.path),
-            ),
+            Change::Uncovered { uncovered } => {
+                let path = undo.homes.get(&checkpoint.path).unwrap_or(&checkpoint.path);
+                // If the folder has been removed since, that is all there is to say.
+                if path.exists() {
+                    undo.refuse(Fault::Explained(ErrorKind::NotKept, uncovered.clone()).at(path));
+                }
+            }
             _ if undo.done.contains(&checkpoint.mark) => {
                 undone.restored.extend(checkpoint.paths().into_iter().rev());
                 continue;

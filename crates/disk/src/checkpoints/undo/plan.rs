@@ -1,15 +1,15 @@
 //! Works out what each path is to become, before anything is written.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::io;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use super::Undo;
 use super::chain::{Chain, Circumstances, Link, Target};
+use super::doubts::Doubts;
+use super::folders::Folders;
 use crate::checkpoints::Checkpoint;
-use crate::checkpoints::author::Lineage;
 use crate::checkpoints::change::Change;
-use crate::checkpoints::node::{Found, Node};
+use crate::checkpoints::node::{Identity, Node};
 use crate::error::{Error, ErrorKind, Fault};
 
 pub(super) struct Plan<'a> {
@@ -56,12 +56,7 @@ impl Plan<'_> {
 
     /// Gives the plan up.
     pub(super) fn fail(&mut self, error: Error) {
-        self.target = Target {
-            node: self.chain.now.node.clone(),
-            kept: None,
-            move_from: None,
-            first_undone: self.chain.links.len(),
-        };
+        self.target = self.chain.as_it_is();
         self.obstacle = Some(error);
     }
 }
@@ -72,6 +67,7 @@ impl Undo<'_> {
         let chains = self.chains(changes);
         let mut plans = self.plans(chains);
         super::apply::all(&mut plans, self.forcing.as_mut());
+        self.note_homes(&plans);
         for plan in plans.into_iter().rev() {
             let undone = &plan.chain.links[plan.target.first_undone..];
             let own = undone.iter().filter(|link| !link.is_parent);
@@ -84,69 +80,37 @@ impl Undo<'_> {
         }
     }
 
-    /// They are sorted, so a folder comes before what is in it.
-    fn chains<'a>(&mut self, changes: &'a [Checkpoint]) -> Vec<Chain<'a>> {
-        let mut by_path: BTreeMap<&Path, Vec<Link>> = BTreeMap::new();
-        for checkpoint in changes {
-            let Some((was, became)) = checkpoint.change.states() else { continue };
-            if let Change::Wrote { created_parents, .. } = checkpoint.change {
-                for parent in checkpoint.path.ancestors().skip(1).take(created_parents) {
-                    let (was, became) = (Node::Absent, Node::Folder(None));
-                    let link = Link { checkpoint, was, became, kept: None, is_parent: true };
-                    by_path.entry(parent).or_default().push(link);
+    /// Notes where the things without a copy have gone that changes had put at other paths.
+    fn note_homes(&mut self, plans: &[Plan]) {
+        let homes = plans.iter().filter(|plan| plan.target.move_from.is_some());
+        let homes: HashMap<_, _> =
+            homes.filter_map(|it| Some((it.target.node.identity()?, it.chain.path))).collect();
+        for Plan { chain, .. } in plans {
+            for identity in chain.links.iter().filter_map(|link| link.became.identity()) {
+                if let Some(home) = homes.get(&identity) {
+                    self.homes.insert(chain.path.to_owned(), home.to_path_buf());
                 }
             }
-            // A removal may be half of a move. The other half must stay if this copy is damaged.
-            let kept = checkpoint.change.stored().filter(|stored| match became {
-                Node::Absent => stored.read(&checkpoint.path).is_ok(),
-                _ => !stored.has_expired(),
-            });
-            let link = Link { checkpoint, was, became, kept, is_parent: false };
-            by_path.entry(&checkpoint.path).or_default().push(link);
         }
-
-        let mut chains = Vec::new();
-        for (path, links) in by_path {
-            if self.stuck.contains(path) {
-                continue;
-            }
-            let should_be_gone = links.last().is_some_and(|link| link.became == Node::Absent);
-            match Found::at(path) {
-                Ok(now) => chains.push(Chain { path, links, now }),
-                Err(error) if should_be_gone && is_beneath_no_folder(&error) => {
-                    chains.push(Chain { path, links, now: Found::NOTHING });
-                }
-                Err(_) if links.iter().all(|link| link.is_parent) => {}
-                Err(error) => self.refuse(error),
-            }
-        }
-        chains
     }
 
     fn plans<'a>(&self, chains: Vec<Chain<'a>>) -> Vec<Plan<'a>> {
         let mut circumstances = Circumstances {
             forced_from: self.forced_from,
-            doubtful_jobs: &self.doubtful_jobs,
+            doubts: Doubts::new(&self.doubtful_jobs),
+            folders: Folders::default(),
             movable: HashMap::new(),
-            losses: HashMap::new(),
         };
+        if let Some((oldest, forgotten)) = self.cut_off {
+            circumstances.doubts.add_removal(oldest, forgotten);
+        }
         let mut plans = Vec::new();
         for chain in chains {
             let (target, obstacle) = chain.walk_back(&circumstances);
             plans.push(Plan { chain, target, obstacle, is_moved_away: false });
         }
 
-        // Where each thing without a copy was, which a change has taken from its place.
-        let mut missed = HashMap::new();
-        for Plan { chain, .. } in &plans {
-            for link in &chain.links {
-                if let Node::Unkept { identity, .. } = link.was
-                    && identity.is_unique()
-                {
-                    missed.entry(identity).or_insert(chain.path);
-                }
-            }
-        }
+        let missed = missed(&plans);
         for plan in plans.iter().filter(|plan| plan.replaces_content()) {
             if let Some(identity) = plan.chain.now.identity().filter(|it| missed.contains_key(it)) {
                 circumstances.movable.insert(identity, plan.chain.path);
@@ -155,10 +119,7 @@ impl Undo<'_> {
         if !circumstances.movable.is_empty() {
             walk_again(&mut plans, &circumstances);
         }
-        circumstances.losses = plans.iter().flat_map(losses).collect();
-        if !circumstances.losses.is_empty() {
-            walk_again(&mut plans, &circumstances);
-        }
+        settle(&mut plans, &mut circumstances);
 
         let sources: HashSet<_> =
             plans.iter().filter_map(|it| it.target.move_from.clone()).collect();
@@ -170,12 +131,33 @@ impl Undo<'_> {
                 && let Some(&home) = plan.chain.now.identity().and_then(|it| missed.get(&it))
                 && home != path
             {
-                let words =
-                    format!("was left as it is: it is the only copy of {}.", home.display());
-                plan.fail(Fault::Explained(ErrorKind::NotKept, words).at(path));
+                plan.fail(only_copy(path, home));
             }
         }
         plans
+    }
+}
+
+pub(super) fn only_copy(path: &Path, home: &Path) -> Error {
+    let words = format!("was left as it is: it is the only copy of {}.", home.display());
+    Fault::Explained(ErrorKind::NotKept, words).at(path)
+}
+
+/// One path that stays can be a reason for another to stay, so this goes on until none is added.
+fn settle<'a: 'c, 'c>(plans: &mut [Plan<'a>], circumstances: &mut Circumstances<'c>) {
+    let mut earlier = None;
+    loop {
+        circumstances.folders.learn(plans);
+        let staying: usize = plans.iter().map(|plan| plan.target.first_undone).sum();
+        let progress = Some((circumstances.folders.count(), staying));
+        if progress <= earlier {
+            return;
+        }
+        earlier = progress;
+        for plan in plans.iter() {
+            circumstances.doubts.add_losses(plan);
+        }
+        walk_again(plans, circumstances);
     }
 }
 
@@ -189,21 +171,14 @@ fn walk_again(plans: &mut [Plan], circumstances: &Circumstances) {
     }
 }
 
-/// The calls that removed content from this path which will not come back for want of a copy.
-fn losses<'a>(plan: &Plan<'a>) -> Vec<((&'a str, &'a Lineage), &'a Path)> {
-    let is_lost = |link: &&Link| match &link.was {
-        _ if link.became != Node::Absent => false,
-        Node::File { .. } => link.kept.is_none(),
-        Node::Unkept { identity, .. } => identity.is_folder || identity.size > 0,
-        _ => false,
-    };
-    let staying = &plan.chain.links[..plan.target.first_undone];
-    staying.iter().filter(is_lost).map(|link| (link.call(), plan.chain.path)).collect()
-}
-
-/// Whether one of the path's folders is now a file or a link.
-fn is_beneath_no_folder(error: &Error) -> bool {
-    let cause = std::error::Error::source(error).and_then(|it| it.downcast_ref::<io::Error>());
-    error.kind() == ErrorKind::Symlink
-        || cause.is_some_and(|cause| cause.kind() == io::ErrorKind::NotADirectory)
+/// Where each thing without a copy was, which a change has taken from its place.
+fn missed<'a>(plans: &[Plan<'a>]) -> HashMap<Identity, &'a Path> {
+    let mut missed = HashMap::new();
+    for Plan { chain, .. } in plans {
+        let identities = chain.links.iter().filter_map(|link| link.was.identity());
+        for identity in identities.filter(Identity::is_unique) {
+            missed.entry(identity).or_insert(chain.path);
+        }
+    }
+    missed
 }

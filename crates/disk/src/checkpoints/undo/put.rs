@@ -5,10 +5,9 @@ use std::path::Path;
 
 use toolyard_journal::Stamp;
 
-use super::chain::changed_since;
+use super::chain::{Link, NOT_EMPTY, changed_since};
 use super::plan::Plan;
 use crate::LockedFile;
-use crate::checkpoints::change::Change;
 use crate::checkpoints::node::{Found, Identity, Node, read_whole};
 use crate::dir::{Attributes, Audience, Entry};
 use crate::error::{Error, ErrorKind, Fault};
@@ -31,20 +30,21 @@ fn confirm(path: &Path, expected: Option<Identity>) -> Result<(), Fault> {
 }
 
 /// Whether only tools changed the path. A tool changes no read-only file, and neither does its undo.
-fn is_tools_work(plan: &Plan) -> bool {
-    !plan.chain.links.iter().any(|link| matches!(link.checkpoint.change, Change::Observed(_)))
+pub(super) fn is_tools_work(plan: &Plan) -> bool {
+    !plan.chain.links.iter().any(Link::is_observed)
 }
 
-/// Lets the owner change what is in a folder that a command has closed.
-pub(super) fn open_folder(plan: &Plan, now: &Found) -> Result<(), Error> {
+/// Lets the owner change what is in a folder. Returns whether that took another mode.
+pub(super) fn open_folder(path: &Path, now: &Found) -> bool {
     let mode = now.node.attributes().map_or(OWNER_MAY_DO_ALL, Attributes::mode);
-    if cfg!(windows) || mode & OWNER_MAY_DO_ALL == OWNER_MAY_DO_ALL || is_tools_work(plan) {
-        return Ok(());
-    }
-    at_place(plan, |place| {
-        confirm(plan.chain.path, now.identity())?;
+    let open = || -> Result<(), Fault> {
+        let place = Place::find(path)?;
+        confirm(path, now.identity())?;
         Ok(place.dir.set_mode(&place.name, mode | OWNER_MAY_DO_ALL)?)
-    })
+    };
+    let is_closed =
+        cfg!(unix) && now.node.is_folder() && mode & OWNER_MAY_DO_ALL != OWNER_MAY_DO_ALL;
+    is_closed && open().is_ok()
 }
 
 /// Removes a file, a link or an empty folder.
@@ -66,7 +66,7 @@ pub(super) fn remove(plan: &Plan, now: &Found) -> Result<(), Error> {
                     ErrorKind::NotKept,
                     "was not removed, because undo leaves a large ignored folder and .git alone.",
                 ),
-                _ => Fault::Worded(ErrorKind::Changed, "was not removed, because it is not empty."),
+                _ => NOT_EMPTY,
             });
         }
         place.dir.sync();
@@ -112,12 +112,11 @@ fn give(place: &Place, wanted: &Attributes) -> Result<(), Fault> {
     }
 }
 
-/// Moves the thing that the plan wants from where it lies now.
-pub(super) fn rename(from: &Path, plan: &Plan) -> Result<(), Error> {
-    let Node::Unkept { identity, .. } = plan.target.node else { return Ok(()) };
+/// Moves what the plan wants from where it lies now.
+pub(super) fn rename(from: &Path, identity: Option<Identity>, plan: &Plan) -> Result<(), Error> {
     at_place(plan, |place| {
         let source = Place::find(from)?;
-        confirm(from, Some(identity))?;
+        confirm(from, identity)?;
         place.create_parents(Audience::Umask)?;
         place.take_from(&source.dir, &source.name)
     })
