@@ -1,4 +1,4 @@
-//! Reads a git repository: which files it tracks, which of them it has byte for byte, and its `HEAD`.
+//! Reads a git repository: which files it tracks, and which of them it has byte for byte.
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
@@ -10,6 +10,8 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use toolyard_disk::observer::read_whole;
 use toolyard_journal::Stamp;
 
+use crate::references::References;
+
 /// With one of these, git may store other bytes than the file has, and yet as many.
 const CONVERTING_ATTRIBUTES: [&str; 3] = ["filter", "ident", "working-tree-encoding"];
 
@@ -18,7 +20,7 @@ pub(crate) struct Repository {
     git: gix::Repository,
     /// As it was when the repository was opened.
     index: Option<gix::index::File>,
-    head: Option<Head>,
+    references: Option<References>,
 }
 
 /// A file that git's index takes for unchanged.
@@ -35,14 +37,6 @@ pub(crate) enum Storage {
     Packed,
 }
 
-#[derive(PartialEq)]
-enum Head {
-    /// The commit and the branch, in words.
-    At(String),
-    /// The library cannot read a reftable. This list of the tables changes with any reference.
-    InTables(Vec<u8>),
-}
-
 impl Repository {
     /// `None` if this folder is not the top of a repository that can be read.
     pub(crate) fn open(work_tree: &Path) -> Option<Self> {
@@ -56,8 +50,8 @@ impl Repository {
         // A pack that is open can still be read after a command has removed it.
         git.objects.prevent_pack_unload();
         let index = git.open_index().ok();
-        let head = Head::of(&git);
-        Some(Self { work_tree: work_tree.to_owned(), git, index, head })
+        let references = References::of(&git);
+        Some(Self { work_tree: work_tree.to_owned(), git, index, references })
     }
 
     fn name_of<'a>(&self, path: &'a Path) -> Option<Cow<'a, BStr>> {
@@ -165,20 +159,11 @@ impl Repository {
         is_content_of(id, &content).then_some(content)
     }
 
-    /// A sentence, if `HEAD` has moved since the last call.
-    pub(crate) fn move_of_head(&mut self) -> Option<String> {
-        let old = std::mem::replace(&mut self.head, Head::of(&self.git))?;
-        let new = self.head.as_ref().filter(|new| **new != old)?;
-        let place = self.work_tree.display();
-        Some(match (&old, new) {
-            (Head::At(old), Head::At(new)) => format!(
-                "Git's HEAD in {place} moved from {old} to {new}. Undo does not move it back."
-            ),
-            _ => format!(
-                "Git's references in {place} changed. Undo does not move HEAD back; if it has \
-                 moved, `git reflog` shows the old commit."
-            ),
-        })
+    /// Sentences on how `HEAD` and the branches have moved since the last call.
+    pub(crate) fn remarks(&mut self) -> Vec<String> {
+        let old = std::mem::replace(&mut self.references, References::of(&self.git));
+        let both = old.as_ref().zip(self.references.as_ref());
+        both.map(|(old, new)| old.remarks(new, &self.work_tree)).unwrap_or_default()
     }
 }
 
@@ -203,18 +188,4 @@ fn converting_patterns(file: &Path, base: &Path) -> Option<Gitignore> {
         }
     }
     patterns.build().ok().filter(|patterns| !patterns.is_empty())
-}
-
-impl Head {
-    fn of(git: &gix::Repository) -> Option<Self> {
-        if let Ok(list) = git.git_dir().join("reftable/tables.list").canonicalize() {
-            return read_whole(&list).ok().map(Self::InTables);
-        }
-        let head = git.head().ok()?;
-        let commit = head.id().map_or_else(|| "no commit".into(), |id| id.to_string());
-        Some(Self::At(match head.referent_name() {
-            Some(branch) => format!("{commit} ({})", branch.shorten()),
-            None => commit,
-        }))
-    }
 }

@@ -35,6 +35,7 @@ mod copies;
 mod git;
 mod holdings;
 mod ignored;
+mod references;
 mod scope;
 mod tree;
 mod trees;

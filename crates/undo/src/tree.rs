@@ -97,7 +97,7 @@ impl Tree {
             tell(audience, folder, Sighting::Uncovered(BEYOND_LIMIT.into()));
         }
         for repository in &mut self.scope.repositories {
-            if let Some(remark) = repository.move_of_head() {
+            for remark in repository.remarks() {
                 // The top of the repository may lie above the working directory.
                 let is_inside = repository.work_tree.starts_with(&self.root);
                 let place = if is_inside { &repository.work_tree } else { &self.root };

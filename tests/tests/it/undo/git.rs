@@ -156,3 +156,18 @@ async fn a_move_of_head_is_not_passed_over_in_a_reftable() {
     assert!(result.text().contains("git reflog"), "{}", result.text());
     assert!(!bash(&session, "touch b").await.text().contains("git reflog"));
 }
+
+#[tokio::test]
+#[ignore = "needs git"]
+async fn a_removed_branch_or_stash_is_told_with_its_commit() {
+    let project = Project::with(
+        "echo one >a; git init -q; git add -A; git commit -qm first; git branch side
+        echo two >a; git stash -q; git pack-refs --all",
+    );
+    let session = project.session();
+    for (name, command) in [("side", "git branch -qD side"), ("stash", "git stash drop -q")] {
+        let old = project.person(&format!("git rev-parse {name}"));
+        let remarks = session.undo_to(bash(&session, command).await.mark).await.remarks;
+        assert!(remarks[0].contains(&format!("{name} was {}", old.trim())), "{remarks:?}");
+    }
+}
