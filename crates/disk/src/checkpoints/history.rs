@@ -208,9 +208,24 @@ mod tests {
 
     use toolyard_core::{BoxError, Extension, SessionState};
 
+    use super::super::author::Lineage;
     use super::super::stored::FOLDER;
     use super::*;
     use crate::{Checkpoints, LockedFile};
+
+    #[test]
+    fn no_part_of_the_last_call_is_forgotten() {
+        let (session, mut history) = (SessionState::default(), History::default());
+        for (call_id, count) in [("first", 300), ("second", 200)] {
+            let author = Author::of(&Lineage::default().leading_to(call_id, history.next));
+            for _ in 0..count {
+                history.add("path".into(), Change::Remark { remark: String::new() }, &author);
+            }
+            history.write_pages(&session.state_dir);
+            history.keep_newest(100);
+            assert_eq!(history.listed(), count);
+        }
+    }
 
     #[test]
     fn an_undo_that_reaches_forgotten_changes_says_so() -> Result<(), BoxError> {

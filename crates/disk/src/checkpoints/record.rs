@@ -93,7 +93,9 @@ impl<'a> Recorder<'a> {
             // If that is not enough, the write says that the disk is full.
             self.make_room(bytes);
         }
-        file.replace(content).inspect_err(|error| self.withdraw_last(error))
+        let written =
+            self.checkpoints.watching_other_names(&path, &self.author, || file.replace(content));
+        written.inspect_err(|error| self.withdraw_last(error))
     }
 
     pub(super) fn remove(&mut self, file: LockedFile) -> Result<(), Error> {

@@ -6,7 +6,7 @@ use serde_json::json;
 use toolyard::disk::ErrorKind;
 use toolyard::prelude::*;
 
-use super::{Project, bash, call, picture};
+use super::{Project, bash, call, edit, picture, read};
 
 const IGNORED: &str =
     "printf '.env\ntarget/\n.vscode/\n*.bin\n' >.gitignore; echo KEY=hunter2 >.env
@@ -270,4 +270,16 @@ async fn the_copies_leave_a_small_disk_room_for_the_command() {
     let project =
         Project::with("for i in {1..40}; do head -c 100K /dev/urandom >$i; done; seq 9 >a");
     project.check_undo_of(&project.session(), "rm a; head -c 2M /dev/zero >new").await;
+}
+
+#[tokio::test]
+async fn an_edit_through_a_hard_link_is_not_taken_for_someone_elses() {
+    let project = Project::with("echo old >a");
+    let before = project.picture();
+    let session = project.session();
+    bash(&session, "ln a b").await;
+    read(&session, "a").await;
+    assert_eq!(project.changed(&edit(&session, "a", "old", "new").await), ["a", "b"]);
+    assert!(session.undo_to(0).await.refused.is_empty());
+    assert_eq!(project.picture(), before);
 }

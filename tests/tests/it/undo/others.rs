@@ -127,3 +127,13 @@ async fn a_moved_file_stays_if_its_old_folder_is_a_file_now() {
     assert_eq!(project.refused(&session.undo_to(result.mark).await), ["b", "c", "d/a"]);
     assert_eq!(project.person("cat b c"), "other\nonly\n");
 }
+
+#[tokio::test]
+async fn a_moved_file_stays_if_its_old_place_is_a_folder_in_use() {
+    let project = Project::with("echo only >a");
+    let session = project.session();
+    let result = bash(&session, "mv a b; mkdir -p a/deep").await;
+    project.person("touch a/deep/own");
+    assert_eq!(project.refused(&session.undo_to(result.mark).await), ["a", "a/deep", "b"]);
+    assert_eq!(project.text("b"), "only\n");
+}

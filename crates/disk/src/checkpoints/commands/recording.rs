@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
 use toolyard_core::support::lock;
-use toolyard_journal::Kind;
+use toolyard_journal::{Kind, Stamp};
 
 use super::observer::{Audience, Entry, Holds, Sighting};
-use super::{CommandUndo, Store, Window};
+use super::{CommandUndo, Store, Watch, Window};
+use crate::checkpoints::Checkpoints;
+use crate::checkpoints::author::Author;
 use crate::checkpoints::change::{Change, Observed};
 use crate::checkpoints::node::Node;
 use crate::checkpoints::room::Keeper;
@@ -108,6 +110,35 @@ impl Audience for Recording<'_> {
             author.origin.is_late = true;
         }
         history.add(path.to_owned(), change, &author);
+    }
+}
+
+impl Checkpoints {
+    /// Gives checkpoints to a file's other names while a tool writes it. Their change would otherwise
+    /// be taken for someone else's.
+    pub(in crate::checkpoints) fn watching_other_names<T>(
+        &self,
+        path: &Path,
+        author: &Author,
+        write: impl FnOnce() -> T,
+    ) -> T {
+        let commands = lock(&self.commands).upgrade();
+        let has_other_names = || Stamp::at(path).is_some_and(|stamp| stamp.has_other_names);
+        let Some(commands) = commands.filter(|_| has_other_names()) else { return write() };
+        let mut state = lock(&commands.state);
+        commands.look(&mut state);
+        let watch = Watch {
+            lineage: author.origin.calls.clone(),
+            directories: Vec::from_iter(path.ancestors().last().map(Path::to_owned)),
+            removes_elsewhere: false,
+        };
+        let window = state.add_window(watch);
+        window.author = author.clone();
+        let number = window.number;
+        drop(state);
+        let outcome = write();
+        commands.close(number);
+        outcome
     }
 }
 

@@ -1,4 +1,4 @@
-//! The folders that are needed for what an undo brings back.
+//! The folders that are needed for what an undo leaves or brings back.
 //!
 //! A person may have put a file in a folder that a call made. If a later call has removed the file,
 //! it comes back, and so the folder has to stay.
@@ -27,9 +27,13 @@ impl<'a> Folders<'a> {
             Some(node) => **node != Node::Absent && !node.is_folder(),
             None => Stamp::at(folder).is_some_and(|stamp| stamp.kind != Kind::Folder),
         }));
-        for plan in plans {
-            if plan.chain.now.node == Node::Absent && plan.target.node != Node::Absent {
-                self.needed.extend(plan.chain.path.ancestors().skip(1));
+        let moved: HashSet<_> =
+            plans.iter().filter_map(|it| it.target.move_from.as_deref()).collect();
+        for Plan { chain, target, .. } in plans.iter().filter(|it| it.target.node != Node::Absent) {
+            if chain.now.node == Node::Absent {
+                self.needed.extend(chain.path.ancestors().skip(1));
+            } else if !target.node.is_folder() && keeps_an_entry(chain.path, &targets, &moved) {
+                self.needed.insert(chain.path);
             }
         }
     }
@@ -47,4 +51,16 @@ impl<'a> Folders<'a> {
     pub(super) fn taken_above<'p>(&self, path: &'p Path) -> Option<&'p Path> {
         path.ancestors().skip(1).find(|folder| self.taken.contains(folder))
     }
+}
+
+/// Whether this is a folder that the undo will not empty. Other plans must know that beforehand,
+/// since what is to take its place will then not come back.
+fn keeps_an_entry(path: &Path, targets: &HashMap<&Path, &Node>, moved: &HashSet<&Path>) -> bool {
+    if moved.contains(path) || Stamp::at(path).is_none_or(|stamp| stamp.kind != Kind::Folder) {
+        return false;
+    }
+    path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).any(|entry| {
+        targets.get(&*entry).is_none_or(|node| **node != Node::Absent)
+            || keeps_an_entry(&entry, targets, moved)
+    })
 }

@@ -96,3 +96,19 @@ impl<'a> Spellings<'a> {
         is_alias
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_listed_spelling_of_a_path_counts() -> io::Result<()> {
+        let folder = tempfile::tempdir()?;
+        std::fs::create_dir_all(folder.path().join("Src/a"))?;
+        let paths = ["Src", "Src/A", "Src/a", "src", "src/a"].map(|name| folder.path().join(name));
+        let mut spellings = Spellings::default();
+        let verdicts = paths.each_ref().map(|path| spellings.is_alias(path));
+        assert_eq!(verdicts, [false, true, false, true, true]);
+        Ok(())
+    }
+}
