@@ -124,12 +124,15 @@ impl Place {
 
     /// Renames a file to this place, whose folders exist. If the name is taken, that is `Changed`.
     pub(crate) fn take_from(&self, folder: &Dir, name: &OsStr) -> Result<(), Fault> {
-        if let Err(error) = folder.rename_new(name, &self.dir, &self.name) {
-            let is_taken = error.kind() == io::ErrorKind::AlreadyExists;
-            return Err(if is_taken { ErrorKind::Changed.into() } else { error.into() });
-        }
-        self.dir.sync();
-        Ok(())
+        self.take_unsynced(folder, name).inspect(|()| self.dir.sync())
+    }
+
+    /// The same, for a caller that syncs the folder later.
+    pub(crate) fn take_unsynced(&self, folder: &Dir, name: &OsStr) -> Result<(), Fault> {
+        folder.rename_new(name, &self.dir, &self.name).map_err(|error| match error.kind() {
+            io::ErrorKind::AlreadyExists => ErrorKind::Changed.into(),
+            _ => error.into(),
+        })
     }
 
     /// Removes the empty folder that is here, and returns what is needed to restore it.

@@ -85,6 +85,7 @@ pub(super) fn all(plans: &mut [Plan], mut forcing: Option<&mut Forcing>) {
             task.attempt(put::attributes);
         }
     }
+    put::sync_folders(tasks.iter().map(|task| task.plan.chain.path));
 
     if let Some(forcing) = forcing {
         for task in tasks.iter().filter(|task| task.has_failed) {

@@ -1,5 +1,6 @@
 //! The single steps of an undo. Each looks once more before it changes anything, and follows no link.
 
+use std::collections::HashSet;
 use std::io;
 use std::path::Path;
 
@@ -69,7 +70,6 @@ pub(super) fn remove(plan: &Plan, now: &Found) -> Result<(), Error> {
                 _ => NOT_EMPTY,
             });
         }
-        place.dir.sync();
         Ok(())
     })
 }
@@ -87,7 +87,6 @@ pub(super) fn folder(plan: &Plan, _: &Found) -> Result<(), Error> {
         };
         place.dir.create_dir(&place.name, Audience::Owner)?;
         give(place, &wanted.widened(OWNER_MAY_DO_ALL))?;
-        place.dir.sync();
         Ok(())
     })
 }
@@ -118,7 +117,7 @@ pub(super) fn rename(from: &Path, identity: Option<Identity>, plan: &Plan) -> Re
         let source = Place::find(from)?;
         confirm(from, identity)?;
         place.create_parents(Audience::Umask)?;
-        place.take_from(&source.dir, &source.name)
+        place.take_unsynced(&source.dir, &source.name)
     })
 }
 
@@ -176,6 +175,16 @@ pub(super) fn file_or_link(plan: &Plan, now: &Found) -> Result<(), Error> {
     })
 }
 
+/// Makes the changes of names durable. Doing that in each step is slow for thousands of files.
+pub(super) fn sync_folders<'a>(paths: impl Iterator<Item = &'a Path>) {
+    let mut folders = HashSet::new();
+    for path in paths.filter(|path| folders.insert(path.parent())) {
+        if let Ok(place) = Place::find(path) {
+            place.dir.sync();
+        }
+    }
+}
+
 /// Whether to write as a tool does, which keeps the file's attributes and hard links.
 fn suits_a_tools_write(plan: &Plan, now: &Found) -> bool {
     let Some(stamp) = now.stamp else { return false };
@@ -206,7 +215,5 @@ fn rename_into_place(
 ) -> Result<(), Fault> {
     confirm(path, now.identity())
         .and_then(|()| Ok(place.dir.rename_over(staged, &place.name)?))
-        .inspect_err(|_| drop(place.dir.remove_file(staged)))?;
-    place.dir.sync();
-    Ok(())
+        .inspect_err(|_| drop(place.dir.remove_file(staged)))
 }
