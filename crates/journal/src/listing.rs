@@ -54,6 +54,24 @@ impl Look<'_, '_> {
                 self.note(path, Some(stamp), Some(stamp));
             }
         }
+        self.at_other_spellings();
+    }
+
+    /// Where a folder ignores case, an entry answers to several names, and an event may use any of
+    /// them. It would then seem new. Only a listing gives its true name.
+    fn at_other_spellings(&mut self) {
+        let changes = self.changes.iter().flat_map(BTreeMap::values);
+        let new = changes.filter(|change| change.before.is_none() && change.after.is_some());
+        let folders: BTreeSet<_> =
+            new.filter_map(|it| Some(it.path.parent()?.to_owned())).collect();
+        for path in folders {
+            let Some(folder) = self.journal.folders.get(&path) else { continue };
+            let mut seen = HashSet::new();
+            let mut with_one_name = folder.entries.values().filter(|it| !it.has_other_names);
+            if with_one_name.any(|stamp| !seen.insert((stamp.device, stamp.inode))) {
+                self.list(&path, Depth::Shallow);
+            }
+        }
     }
 
     pub(crate) fn at_unwatched(&mut self) {
@@ -286,4 +304,26 @@ fn read_entries(
         }
     }
     Ok(entries)
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    /// Where case is ignored, the old name would still answer, and so be kept as it is here.
+    #[test]
+    fn an_entry_that_seems_to_have_two_names_gets_its_folder_listed() -> io::Result<()> {
+        let folder = tempfile::tempdir()?;
+        let [old, new] = ["a", "A"].map(|name| folder.path().join(name));
+        std::fs::write(&old, "text")?;
+        let scope = &mut |_: &Path| Detail::Files;
+        let mut journal = Journal::open_unwatched(folder.path(), scope);
+        std::fs::rename(&old, &new)?;
+
+        let mut look = Look { journal: &mut journal, scope, changes: Some(BTreeMap::new()) };
+        look.at_named(&BTreeSet::from([new]));
+
+        assert!(look.changes.unwrap_or_default()[&old].after.is_none());
+        Ok(())
+    }
 }

@@ -155,9 +155,10 @@ impl Checkpoints {
         CallChanges::among(&self.list_from(lineage.began()), lineage)
     }
 
-    /// The same, if it can be said without reading the disk.
+    /// The same, if it can be said without waiting, or reading the disk.
     #[doc(hidden)] // For `toolyard-dispatch`.
     pub fn recent_changes_of(&self, lineage: &Lineage) -> Option<CallChanges> {
-        Some(CallChanges::among(lock(&self.history).in_memory_from(lineage.began())?, lineage))
+        let history = self.history.try_lock().ok()?;
+        Some(CallChanges::among(history.in_memory_from(lineage.began())?, lineage))
     }
 }

@@ -3,7 +3,8 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -30,7 +31,7 @@ pub(super) struct History {
     #[serde(default)]
     pub(super) pages: Vec<Page>,
     pub(super) changes: Vec<Checkpoint>,
-    pub(super) next: u64,
+    pub(super) next: NextMark,
     /// The jobs that have changes from long after their call, and have not ended by themselves.
     #[serde(default)]
     pub(super) doubtful_jobs: BTreeSet<String>,
@@ -40,6 +41,28 @@ pub(super) struct History {
     /// The old content of files that a failed write has left half written.
     #[serde(skip)]
     pub(super) only_copies: Vec<PathBuf>,
+}
+
+/// The mark that the next change will get. Clones share it, so that every call can read it without
+/// the history's lock, which is sometimes held during work on the disk.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(from = "u64")]
+pub(super) struct NextMark(Arc<AtomicU64>);
+
+impl NextMark {
+    pub(super) fn get(&self) -> u64 {
+        self.0.load(SeqCst)
+    }
+
+    pub(super) fn take(&self) -> u64 {
+        self.0.fetch_add(1, SeqCst)
+    }
+}
+
+impl From<u64> for NextMark {
+    fn from(mark: u64) -> Self {
+        Self(Arc::new(mark.into()))
+    }
 }
 
 /// What is left of the changes that went beyond [`MAX_CHANGES`].
@@ -77,7 +100,7 @@ impl Drop for Hold<'_> {
 impl History {
     pub(super) fn state(&self) -> saved::State<'_, u64, Checkpoint> {
         let mut version = self.changes.iter().map(|it| it.change.version()).max().unwrap_or(1);
-        let mut fields = json!({ "next": self.next });
+        let mut fields = json!({ "next": self.next.get() });
         if !self.pages.is_empty() || self.forgotten.is_some() {
             version = 2;
             fields["pages"] = json!(self.pages);
@@ -97,8 +120,7 @@ impl History {
 
     pub(super) fn add(&mut self, path: PathBuf, change: Change, author: &Author) -> Checkpoint {
         let Author { call_id, origin } = author.clone();
-        let checkpoint = Checkpoint { mark: self.next, call_id, path, origin, change };
-        self.next += 1;
+        let checkpoint = Checkpoint { mark: self.next.take(), call_id, path, origin, change };
         self.changes.push(checkpoint.clone());
         checkpoint
     }
@@ -217,7 +239,7 @@ mod tests {
     fn no_part_of_the_last_call_is_forgotten() {
         let (session, mut history) = (SessionState::default(), History::default());
         for (call_id, count) in [("first", 300), ("second", 200)] {
-            let author = Author::of(&Lineage::default().leading_to(call_id, history.next));
+            let author = Author::of(&Lineage::default().leading_to(call_id, history.next.get()));
             for _ in 0..count {
                 history.add("path".into(), Change::Remark { remark: String::new() }, &author);
             }

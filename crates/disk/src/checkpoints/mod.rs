@@ -28,7 +28,7 @@ use toolyard_core::{BoxError, ChildKind, Extension, Inherit, SessionState};
 use self::author::{Origin, Running};
 use self::change::Change;
 use self::commands::CommandUndo;
-use self::history::History;
+use self::history::{History, NextMark};
 use self::record::Recorder;
 pub use self::undo::{ForcedUndo, Undone};
 use self::unfinished::Planned;
@@ -60,9 +60,10 @@ const NEWEST_VERSION: u64 = 2;
 /// assert_eq!(std::fs::read_to_string(&path)?, "old");
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Checkpoints {
     history: Mutex<History>,
+    next: NextMark,
     /// The records of unfinished changes in the temporary folders of killed processes.
     left_by_others: OnceLock<Vec<PathBuf>>,
     running: Mutex<Running>,
@@ -88,7 +89,24 @@ pub struct Checkpoint {
     change: Change,
 }
 
+impl Default for Checkpoints {
+    fn default() -> Self {
+        Self::with_history(History::default())
+    }
+}
+
 impl Checkpoints {
+    fn with_history(history: History) -> Self {
+        Self {
+            next: history.next.clone(),
+            history: Mutex::new(history),
+            left_by_others: OnceLock::new(),
+            running: Mutex::default(),
+            commands: Mutex::default(),
+            undoing: Mutex::default(),
+        }
+    }
+
     /// Stores the file's content, then [replaces](LockedFile::replace) it. If the content cannot be
     /// stored, the file is left alone. Blocks on the file system.
     pub fn replace(
@@ -141,14 +159,14 @@ impl Checkpoints {
 
     /// The present moment, to [come back to](Self::undo_to).
     pub fn mark(&self) -> u64 {
-        lock(&self.history).next
+        self.next.get()
     }
 
     /// The [`mark`](Self::mark), and the number of changes that have not been undone.
     #[doc(hidden)] // For `toolyard-agent`, which keeps only these for a rewind.
     pub fn position(&self) -> (u64, usize) {
         let history = lock(&self.history);
-        (history.next, history.count())
+        (self.next.get(), history.count())
     }
 
     /// The moment before the last call with this id changed a file, by itself or through its nested
@@ -220,7 +238,6 @@ impl Extension for Checkpoints {
     }
 
     fn restore(state: &Value) -> Result<Self, BoxError> {
-        let history = saved::restore(NEWEST_VERSION, state)?;
-        Ok(Self { history: Mutex::new(history), ..Self::default() })
+        saved::restore(NEWEST_VERSION, state).map(Self::with_history)
     }
 }

@@ -1,9 +1,10 @@
 //! Files that are borrowed from git.
 
+use serde_json::json;
 use toolyard::disk::ErrorKind;
 use toolyard::prelude::*;
 
-use super::{COMMIT_LARGE, GIT_SETTINGS, Project, bash, picture};
+use super::{COMMIT_LARGE, GIT_SETTINGS, Project, bash, call, picture};
 
 /// It copies nothing, so whatever comes back was borrowed.
 fn borrowing_only(project: &Project) -> Session {
@@ -170,4 +171,25 @@ async fn a_removed_branch_or_stash_is_told_with_its_commit() {
         let remarks = session.undo_to(bash(&session, command).await.mark).await.remarks;
         assert!(remarks[0].contains(&format!("{name} was {}", old.trim())), "{remarks:?}");
     }
+}
+
+#[tokio::test]
+#[ignore = "needs git"]
+async fn an_undo_does_not_bring_back_part_of_a_removed_worktree() {
+    let project =
+        Project::with("echo one | tee a b; git init -q; git add -A; git commit -qm first");
+    let session = project.session();
+    let first = bash(&session, "rm b").await;
+    call(&session, "EnterWorktree", json!({"name": "side"})).await;
+    let inside = bash(&session, "rm a; echo two >b").await;
+    assert_eq!(
+        project.changed(&inside),
+        [".toolyard/worktrees/side/a", ".toolyard/worktrees/side/b"]
+    );
+    call(&session, "ExitWorktree", json!({"action": "remove", "discard_changes": true})).await;
+
+    let undone = session.undo_to(first.mark).await;
+
+    assert!(undone.refused.is_empty() && undone.remarks.len() == 1, "{undone:?}");
+    assert!(project.has("b") && !project.has(".toolyard/worktrees/side"));
 }

@@ -120,7 +120,7 @@ impl CommandUndo {
         let Some(store) = &state.store else { return false };
         // A mark is used up, so that an undo can tell this call from the next even if neither has
         // changed anything yet.
-        lock(&store.checkpoints.history).next += 1;
+        store.checkpoints.next.take();
 
         let count = state.windows.len();
         state.windows.retain(|open| open.job.as_ref().is_none_or(|it| it.id() != job.id()));

@@ -17,8 +17,8 @@ use crate::checkpoints::node::Node;
 use crate::checkpoints::room::Keeper;
 use crate::dir::{Attributes, is_temporary};
 
-/// A file's times come from a clock that lags: by one tick as a rule, and by many on a busy machine.
-const CLOCK_LAG: Duration = Duration::from_millis(250);
+/// How far a file's times may lag behind a window's. On Linux both come from the same clock.
+const CLOCK_LAG: Duration = Duration::from_millis(if cfg!(target_os = "linux") { 0 } else { 250 });
 /// How long the look at the end of a job's grace may be delayed.
 const GRACE_MARGIN: Duration = Duration::from_secs(1);
 

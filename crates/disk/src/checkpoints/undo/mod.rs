@@ -14,6 +14,7 @@ mod moves;
 mod plan;
 mod put;
 mod survey;
+mod worktrees;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -90,9 +91,10 @@ impl Checkpoints {
         let mut history = lock(&self.history);
         let loaded = history.load_from(mark);
         let chosen = history.changes.iter().filter(|it| it.mark >= mark && is_chosen(it));
-        let chosen: Vec<_> = chosen.cloned().collect();
+        let mut chosen: Vec<_> = chosen.cloned().collect();
         let doubtful_jobs = history.doubtful_jobs.clone();
         drop(history);
+        worktrees::pass_over_removed(&mut chosen);
 
         let _claim = self.claim(chosen.iter().flat_map(Checkpoint::paths));
         let mut undo = Undo {
@@ -147,7 +149,11 @@ impl Checkpoints {
 fn report(chosen: &[Checkpoint], undo: &mut Undo, undone: &mut Undone) {
     for checkpoint in chosen {
         match &checkpoint.change {
-            Change::Remark { remark } => undone.remarks.push(remark.clone()),
+            Change::Remark { remark } => {
+                if !undone.remarks.contains(remark) {
+                    undone.remarks.push(remark.clone());
+                }
+            }
             Change::Uncovered { uncovered } => {
                 let path = undo.homes.get(&checkpoint.path).unwrap_or(&checkpoint.path);
                 // If the folder has been removed since, that is all there is to say.
