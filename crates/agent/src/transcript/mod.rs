@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex};
 use tokio::runtime::Handle;
 use tokio::task::spawn_blocking;
 use toolyard_core::support::lock;
+use toolyard_disk::CommandUndo;
 use toolyard_dispatch::Snapshot;
 
 use self::file::Lines;
@@ -90,8 +91,7 @@ impl Transcript {
     #[must_use]
     pub fn attach(&self, mut agent: Agent) -> Agent {
         if let Some(file) = &self.real_path
-            && let Some(commands) =
-                agent.session.state().extensions.get::<toolyard_disk::CommandUndo>()
+            && let Some(commands) = agent.session.state().extensions.get::<CommandUndo>()
         {
             commands.leave_out(file);
         }
@@ -132,7 +132,9 @@ impl Transcript {
     /// again.
     pub async fn save(&self, agent: &Agent) -> io::Result<()> {
         // What jobs have changed so far gets its checkpoints, so that those are saved too.
-        agent.session.mark().await;
+        if agent.session.state().extensions.get::<CommandUndo>().is_some() {
+            agent.session.mark().await;
+        }
         lock(&self.state).catch_up(agent);
         let transcript = self.clone();
         spawn_blocking(move || transcript.flush()).await?
