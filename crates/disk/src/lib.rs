@@ -34,6 +34,7 @@ mod place;
 mod saved;
 mod step;
 mod update;
+mod whole;
 
 #[doc(hidden)] // For `toolyard-dispatch`.
 pub use checkpoints::author::{CallChanges, Lineage, RunningCall};
@@ -52,6 +53,8 @@ pub use locked::LockedFile;
 pub use place::open_regular;
 pub use step::Step;
 pub use update::{update, update_private};
+#[doc(hidden)] // For `toolyard-fs`.
+pub use whole::read_within_limit;
 
 /// The largest file that can be changed, before or after the change: 64 MiB.
 pub const MAX_FILE_BYTES: u64 = 64 * 1024 * 1024;

@@ -1,6 +1,6 @@
 use std::fmt;
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::SystemTime;
@@ -9,6 +9,7 @@ use crate::dir::{Attributes, Audience, has_other_names};
 use crate::error::{Error, ErrorKind, Fault};
 use crate::lock::{Lock, lock};
 use crate::place::Place;
+use crate::whole::read_within_limit;
 use crate::{Fingerprint, MAX_FILE_BYTES};
 
 /// A file that is about to be replaced, with its content as read under the lock.
@@ -175,13 +176,7 @@ impl Existing {
         if metadata.permissions().readonly() {
             return Err(ErrorKind::ReadOnly.into());
         }
-        if metadata.len() > MAX_FILE_BYTES {
-            return Err(ErrorKind::TooLarge.into());
-        }
-        let mut content = Vec::with_capacity(metadata.len() as usize);
-        if (&lock.0).take(MAX_FILE_BYTES + 1).read_to_end(&mut content)? as u64 > MAX_FILE_BYTES {
-            return Err(ErrorKind::TooLarge.into());
-        }
+        let content = read_within_limit(&lock.0)?.ok_or(ErrorKind::TooLarge)?;
         let stamp = (metadata.len(), metadata.modified().ok());
         Ok(Self { lock, content, fingerprint: OnceLock::new(), stamp })
     }

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 
 use toolyard_core::StateDir;
 use toolyard_disk::Fingerprint;
-use toolyard_disk::observer::free_bytes;
+use toolyard_disk::observer::{FOLDER, free_bytes};
 
 /// So much unused room is not worth moving the copies for.
 const MIN_WASTE: u64 = 16 << 20;
@@ -50,7 +50,7 @@ impl Copies {
     /// Makes the file, unless there is one. Without it nothing can be copied.
     pub(crate) fn open_in(&mut self, state_dir: &StateDir) {
         if self.file.is_none()
-            && let Ok(folder) = state_dir.create_folder("checkpoints")
+            && let Ok(folder) = state_dir.create_folder(FOLDER)
         {
             self.file = tempfile::tempfile_in(&folder).ok();
             self.folder = folder;

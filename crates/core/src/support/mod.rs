@@ -7,6 +7,7 @@ pub mod lines;
 mod output_file;
 mod text;
 
+use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use output_file::OutputFile;
@@ -29,3 +30,8 @@ pub fn random_id() -> String {
 
 /// The folder of a checkout that holds toolyard's worktrees.
 pub const WORKTREES: &str = ".toolyard/worktrees";
+
+/// Whether this is the top of one of toolyard's worktrees.
+pub fn is_worktree(folder: &Path) -> bool {
+    folder.parent().is_some_and(|parent| parent.ends_with(WORKTREES))
+}

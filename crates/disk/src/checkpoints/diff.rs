@@ -8,10 +8,11 @@ use toolyard_core::support::diff;
 use toolyard_core::{Cancellation, Preview};
 
 use super::change::Change;
-use super::node::{Node, read_whole};
+use super::node::Node;
 use super::stored::Stored;
 use super::{Checkpoint, Checkpoints};
 use crate::Fingerprint;
+use crate::whole::{read_if_unchanged, read_whole};
 
 /// The most text that one answer has. Further files are still listed.
 const MAX_BYTES: usize = 64 << 20;
@@ -105,8 +106,7 @@ impl<'a> Contents<'a> {
     }
 
     fn find(&self, content: Fingerprint, path: &Path) -> Option<Vec<u8>> {
-        let on_disk =
-            |path: &Path| read_whole(path).ok().filter(|it| Fingerprint::of(it) == content);
+        let on_disk = |path: &Path| read_if_unchanged(path, content);
         let stored = self.stored.get(&content).and_then(|stored| stored.read(path).ok());
         stored.or_else(|| on_disk(path)).or_else(|| on_disk(self.written_to.get(&content)?))
     }

@@ -11,9 +11,10 @@ use super::Checkpoints;
 use super::author::{Author, Lineage};
 use super::change::{Change, Observed};
 use super::commands::Claim;
-use super::node::{Found, Node, read_whole};
+use super::node::{Found, Node};
 use super::room::Keeper;
 use crate::dir::Attributes;
+use crate::whole::read_whole;
 use crate::{FilesRead, Fingerprint};
 
 /// As much as one patch can write.

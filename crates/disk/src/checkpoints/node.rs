@@ -1,6 +1,6 @@
 //! What is at a path at one moment.
 
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -8,9 +8,9 @@ use toolyard_journal::{Kind, Stamp};
 
 use super::any_path;
 use crate::dir::Attributes;
-use crate::error::{Error, ErrorKind, Fault};
+use crate::error::{Error, Fault};
 use crate::place::Place;
-use crate::{Fingerprint, MAX_FILE_BYTES, open_regular};
+use crate::{Fingerprint, MAX_FILE_BYTES};
 
 /// Attributes are `None` if the change did not touch them, and so did not record them.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -84,8 +84,13 @@ impl Node {
 
     /// Whether they are the same, as far as both say.
     pub(super) fn agrees_with(&self, other: &Self) -> bool {
+        self.holds_the_same(other) && self.has_attributes_of(other)
+    }
+
+    /// Whether the mode and the owner are the same, as far as both say.
+    pub(super) fn has_attributes_of(&self, other: &Self) -> bool {
         let both = self.attributes().zip(other.attributes());
-        self.holds_the_same(other) && both.is_none_or(|(own, others)| own.agrees_with(others))
+        both.is_none_or(|(own, others)| own.agrees_with(others))
     }
 
     pub(super) fn holds_the_same(&self, other: &Self) -> bool {
@@ -142,17 +147,4 @@ impl Found {
             _ => self.node.agrees_with(node),
         }
     }
-}
-
-/// The whole of a regular file at a real path, within the limit on size.
-pub fn read_whole(path: &Path) -> Result<Vec<u8>, Error> {
-    let file = open_regular(path)?;
-    let size = file.metadata().map_or(0, |metadata| metadata.len());
-    let mut content = Vec::with_capacity(size.min(MAX_FILE_BYTES) as usize);
-    match file.take(MAX_FILE_BYTES + 1).read_to_end(&mut content) {
-        Ok(length) if length as u64 > MAX_FILE_BYTES => Err(ErrorKind::TooLarge.into()),
-        Ok(_) => Ok(content),
-        Err(error) => Err(Fault::from(error)),
-    }
-    .map_err(|fault| fault.at(path))
 }

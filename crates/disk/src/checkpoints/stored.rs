@@ -12,7 +12,8 @@ use super::any_path;
 use crate::Fingerprint;
 use crate::error::{Error, ErrorKind, Fault};
 
-pub(super) const FOLDER: &str = "checkpoints";
+/// The part of the state folder that has old content.
+pub const FOLDER: &str = "checkpoints";
 pub(super) const BLOCK: u64 = 4096;
 const PLAIN: u64 = 1;
 const SCRAMBLED: u64 = 2;

@@ -4,17 +4,17 @@
 //! around it, while the model takes that for its own.
 
 use std::io::ErrorKind;
-use std::path::Path;
 
-use toolyard_core::support::WORKTREES;
+use toolyard_core::support::is_worktree;
 use toolyard_core::{Access, ToolError};
 
 use crate::call::checked::CheckedCall;
 
 pub(super) async fn check(checked: &CheckedCall) -> Result<(), ToolError> {
     let directories = checked.call().session().directories();
-    let is_worktree = |folder: &&Path| folder.parent().is_some_and(|it| it.ends_with(WORKTREES));
-    let Some(top) = directories.cwd.ancestors().find(is_worktree) else { return Ok(()) };
+    let Some(top) = directories.cwd.ancestors().find(|folder| is_worktree(folder)) else {
+        return Ok(());
+    };
     let is_in_it = |access: &Access| match access {
         // The folder itself may still be removed.
         Access::Write(path) => path.resolved().parent().is_some_and(|it| it.starts_with(top)),

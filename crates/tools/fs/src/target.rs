@@ -1,13 +1,12 @@
 //! The path that a call names, and what to say when nothing is there.
 
 use std::ffi::OsStr;
-use std::fs::{self, File};
-use std::io::{self, Read};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use toolyard_core::{Access, Context, PathAccess, ToolError};
 use toolyard_disk::names::{as_stored, escaped, is_spelt_as, may_be_named};
-use toolyard_disk::{ErrorKind, MAX_FILE_BYTES, open_regular};
+use toolyard_disk::{ErrorKind, open_regular, read_within_limit};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::text::straighten;
@@ -130,16 +129,6 @@ pub(crate) fn is_notebook(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("ipynb"))
 }
 
-/// All of a file; `None` if it is too large to change.
-pub(crate) fn read_whole(file: &File) -> io::Result<Option<Vec<u8>>> {
-    if file.metadata()?.len() > MAX_FILE_BYTES {
-        return Ok(None);
-    }
-    let mut bytes = Vec::new();
-    let length = file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-    Ok((length as u64 <= MAX_FILE_BYTES).then_some(bytes))
-}
-
 /// What the file at a real path holds, read without its lock; `None` if there is no file.
 pub(crate) fn content(path: &Path) -> Result<Option<Vec<u8>>, ToolError> {
     let file = match open_regular(path) {
@@ -147,7 +136,7 @@ pub(crate) fn content(path: &Path) -> Result<Option<Vec<u8>>, ToolError> {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         Err(error) => return Err(error.into()),
     };
-    match read_whole(&file)? {
+    match read_within_limit(&file)? {
         Some(bytes) => Ok(Some(bytes)),
         None => Err(ToolError::failed(format!(
             "{} is over the limit of 64 MiB. Use the shell.",

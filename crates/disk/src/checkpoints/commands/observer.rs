@@ -8,8 +8,9 @@ use toolyard_core::StateDir;
 use toolyard_journal::Stamp;
 
 use crate::Fingerprint;
-pub use crate::checkpoints::node::read_whole;
 pub use crate::checkpoints::room::free_bytes;
+pub use crate::checkpoints::stored::FOLDER;
+pub use crate::whole::read_whole;
 
 /// Follows working directories, and knows what their files held when it last looked.
 pub trait Observer: Send {

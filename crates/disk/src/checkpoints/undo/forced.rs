@@ -11,10 +11,11 @@ use crate::Fingerprint;
 use crate::checkpoints::Checkpoints;
 use crate::checkpoints::author::{Author, Lineage};
 use crate::checkpoints::change::{Change, Observed};
-use crate::checkpoints::node::{Found, Node, read_whole};
+use crate::checkpoints::node::{Found, Node};
 use crate::checkpoints::room::Keeper;
 use crate::checkpoints::unfinished::UnderWay;
 use crate::error::{Error, ErrorKind, Fault};
+use crate::whole::read_if_unchanged;
 
 pub(super) struct Forcing<'a> {
     checkpoints: &'a Checkpoints,
@@ -56,8 +57,7 @@ impl<'a> Forcing<'a> {
             was = Node::unkept(&stamp);
         } else if plan.replaces_content() && !now.node.is_folder() {
             kept = now.node.content().and_then(|fingerprint| {
-                let content =
-                    read_whole(path).ok().filter(|it| Fingerprint::of(it) == fingerprint)?;
+                let content = read_if_unchanged(path, fingerprint)?;
                 self.keeper.keep(content, fingerprint, path, &self.author.call_id)
             });
             if kept.is_none() && !matches!(now.node, Node::Absent | Node::Link(_)) {

@@ -9,10 +9,11 @@ use toolyard_journal::Stamp;
 use super::chain::{Link, NOT_EMPTY, changed_since};
 use super::plan::Plan;
 use crate::LockedFile;
-use crate::checkpoints::node::{Found, Identity, Node, read_whole};
+use crate::checkpoints::node::{Found, Identity, Node};
 use crate::dir::{Attributes, Audience, Entry};
 use crate::error::{Error, ErrorKind, Fault};
 use crate::place::Place;
+use crate::whole::read_whole;
 
 const OWNER_MAY_DO_ALL: u32 = 0o700;
 const OWNER_MAY_WRITE: u32 = 0o200;
@@ -198,8 +199,7 @@ fn suits_a_tools_write(plan: &Plan, now: &Found) -> bool {
 }
 
 fn keeps_attributes(plan: &Plan, now: &Found) -> bool {
-    let both = plan.target.node.attributes().zip(now.node.attributes());
-    both.is_none_or(|(wanted, present)| wanted.agrees_with(present))
+    now.node.has_attributes_of(&plan.target.node)
 }
 
 fn locked(path: &Path, now: &Found) -> Result<LockedFile, Error> {

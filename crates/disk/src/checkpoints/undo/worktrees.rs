@@ -1,9 +1,9 @@
 //! Changes in a worktree that has been removed since.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use toolyard_core::support::WORKTREES;
+use toolyard_core::support::is_worktree;
 
 use crate::checkpoints::Checkpoint;
 use crate::checkpoints::change::Change;
@@ -25,8 +25,4 @@ pub(super) fn pass_over_removed(changes: &mut [Checkpoint]) {
             checkpoint.change = Change::Remark { remark };
         }
     }
-}
-
-fn is_worktree(folder: &Path) -> bool {
-    folder.parent().is_some_and(|parent| parent.ends_with(WORKTREES))
 }

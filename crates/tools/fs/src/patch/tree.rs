@@ -62,7 +62,7 @@ impl<'a> Tree<'a> {
             }
             _ => error.to_string(),
         })?;
-        let bytes = target::read_whole(&file).map_err(|error| error.to_string())?;
+        let bytes = toolyard_disk::read_within_limit(&file).map_err(|error| error.to_string())?;
         let limit = MAX_FILE_BYTES >> 20;
         bytes.ok_or(format!("It is over the limit of {limit} MiB. Use the shell."))
     }

@@ -147,7 +147,7 @@ fn whole(
 ) -> Result<Shown, ToolError> {
     let bytes = file
         .rewind()
-        .and_then(|()| target::read_whole(file))
+        .and_then(|()| toolyard_disk::read_within_limit(file))
         .map_err(|error| request.failed(error))?;
     let bytes = bytes.ok_or_else(|| {
         request.failed("it is over the limit of 64 MiB; make a smaller copy first")
