@@ -146,9 +146,10 @@ impl Context {
         self.host.progress(progress.into());
     }
 
-    /// The environment for a child process, under the session's policy on secrets.
+    /// The environment for a child process, under the session's policy on secrets, and with the
+    /// variables that settings and hooks have set.
     pub fn child_env(&self) -> Vec<(OsString, OsString)> {
-        self.session().env_policy.current()
+        self.session().child_env_policy().current()
     }
 
     /// The accesses that `prepare` declared, resolved. Empty before then.

@@ -25,11 +25,15 @@ pub(crate) struct RuntimeConfig {
     pub(crate) cascade: Cascade,
     pub(crate) mode: Mode,
     pub(crate) bypass_disabled: bool,
+    pub(crate) auto_disabled: bool,
+    pub(crate) only_managed_rules: bool,
     pub(crate) trusts_project: bool,
     pub(crate) directories: Vec<PathBuf>,
     pub(crate) home: Option<PathBuf>,
     pub(crate) secrets: Secrets,
     pub(crate) env_policy: EnvPolicy,
+    /// Laid over the policy of each conversation, wherever that was set.
+    pub(crate) env_overlay: EnvPolicy,
     /// Each gives a new conversation one extension.
     pub(crate) extensions: Vec<AddExtension>,
     pub(crate) model: Option<Arc<dyn Model>>,
@@ -65,7 +69,16 @@ impl RuntimeConfig {
     pub(crate) fn permit_mode(&self, mode: Mode) -> Result<Mode, SetupError> {
         match mode {
             Mode::BypassPermissions if self.bypass_disabled => Err(SetupError::BypassDisabled),
+            Mode::Auto if self.auto_disabled => Err(SetupError::AutoDisabled),
             _ => Ok(mode),
+        }
+    }
+
+    /// The mode that a session gets if it is to start in `wanted`.
+    pub(crate) fn starting_mode(&self, wanted: Mode) -> Result<Mode, SetupError> {
+        match wanted {
+            Mode::Auto if self.auto_disabled => Ok(Mode::Default),
+            _ => self.permit_mode(wanted),
         }
     }
 }

@@ -32,6 +32,9 @@ pub enum SetupError {
     /// `bypassPermissions` was asked for, and policy has disabled it.
     #[error("policy has disabled the bypassPermissions mode; choose another")]
     BypassDisabled,
+    /// A session was to switch to `auto`, and policy has disabled it.
+    #[error("policy has disabled the auto mode; choose another")]
+    AutoDisabled,
     /// A tool was to be wrapped or left out, and the runtime has none of that name.
     #[error(
         "there is no tool named {name} to wrap or leave out; check its spelling and its cargo feature"

@@ -10,7 +10,7 @@ use crate::pattern::{PathPattern, Place, Spelling, normal_host};
 use crate::rules::table::{Compiled, PathRules, Table};
 use crate::rules::{Entry, kind};
 use crate::scope::{PathUse, Scope, is_known, spellings};
-use crate::{Subject, ToolName};
+use crate::{Source, Subject, ToolName};
 
 /// Of the rules that have matched so far, the one to report.
 #[derive(Default, Clone, Copy)]
@@ -49,6 +49,13 @@ impl<'a> Lookup<'a> {
         self.verdict != Verdict::Allow
     }
 
+    /// The best match, if rules from its source count. Managed rules outrank all others, so no
+    /// match that counts can be hidden behind one that does not.
+    fn counted(self, best: Option<&'a Entry>) -> Option<&'a Entry> {
+        let all_count = self.restricts() || !self.scope.permissions.only_managed_allow_rules;
+        best.filter(|entry| all_count || entry.origin.source == Source::Managed)
+    }
+
     /// A bare rule for the tool. An exact rule for the name `except` does not count.
     pub(crate) fn tool(self, tool: &ToolName, except: Option<&str>) -> Option<&'a Entry> {
         let mut best = Best::default();
@@ -71,7 +78,7 @@ impl<'a> Lookup<'a> {
                 });
             }
         }
-        best.0
+        self.counted(best.0)
     }
 
     pub(crate) fn exact_name(self, name: &str) -> Option<&'a Entry> {
@@ -118,12 +125,12 @@ impl<'a> Lookup<'a> {
 
     /// A rule whose specifier matches this access, leaving aside its operands.
     pub(crate) fn access(self, access: &Access, tool: &ToolName) -> Option<&'a Entry> {
-        match access {
+        self.counted(match access {
             Access::Run(run) => self.command(run),
             Access::Host(host) => self.host(&host.host, false),
             Access::Named(named) => self.named(named, tool),
             _ => self.path_access(access),
-        }
+        })
     }
 
     fn command(self, run: &RunAccess) -> Option<&'a Entry> {
@@ -179,7 +186,7 @@ impl<'a> Lookup<'a> {
                 }
             });
         }
-        best.0
+        self.counted(best.0)
     }
 
     fn path_access(self, access: &Access) -> Option<&'a Entry> {

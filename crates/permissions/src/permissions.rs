@@ -40,6 +40,9 @@ pub struct Permissions {
     pub parent: Option<Arc<Permissions>>,
     /// Changes are denied in every mode.
     pub read_only: bool,
+    /// An allow rule counts only if it comes from managed settings, so none is suggested.
+    #[doc(hidden)] // For toolyard-dispatch.
+    pub only_managed_allow_rules: bool,
     pub(crate) linked_rules: Vec<Arc<RuleSet>>,
 }
 
@@ -59,6 +62,7 @@ impl Permissions {
             trusts_project: false,
             parent: None,
             read_only: false,
+            only_managed_allow_rules: false,
             linked_rules: Vec::new(),
         }
     }

@@ -62,7 +62,7 @@ const RUN_ANYTHING: &[&str] = &[
 ];
 
 pub(crate) fn rules_for(permissions: &Permissions, subject: &Subject<'_>) -> Vec<String> {
-    if !permissions.weigh(subject).is_for_want_of_a_rule() {
+    if permissions.only_managed_allow_rules || !permissions.weigh(subject).is_for_want_of_a_rule() {
         return Vec::new();
     }
     let gaps = permissions.scopes().flat_map(|scope| Review { scope, subject }.gaps());

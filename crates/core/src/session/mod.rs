@@ -9,9 +9,9 @@ pub(crate) mod state_dir;
 pub(crate) mod turn_values;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use crate::support::random_id;
+use crate::support::{lock, random_id};
 use crate::{
     Budget, Cancellation, ChildKind, EnvPolicy, Extensions, Inbox, Jobs, Model, ModelInfo, Secrets,
     StateDir,
@@ -45,6 +45,8 @@ pub struct SessionState {
     pub secrets: Secrets,
     /// Which variables child processes get.
     pub env_policy: EnvPolicy,
+    /// What settings and hooks have laid over `env_policy`. Sub-agents share it.
+    env_overlay: Arc<Mutex<EnvPolicy>>,
     /// The private folder. Sub-agents share it.
     pub state_dir: StateDir,
     /// Signalled when the session ends. Signalling it stops the session's turns and jobs for good.
@@ -82,6 +84,7 @@ impl Default for SessionState {
             budget: Budget::default(),
             secrets: Secrets::default(),
             env_policy: EnvPolicy::default(),
+            env_overlay: Arc::default(),
             state_dir: StateDir::temporary(),
             ended,
         }
@@ -109,9 +112,27 @@ impl SessionState {
             budget: self.budget.clone(),
             secrets: self.secrets.clone(),
             env_policy: self.env_policy.clone(),
+            env_overlay: self.env_overlay.clone(),
             state_dir: self.state_dir.clone(),
             ended,
         }
+    }
+
+    /// Passes, sets and unsets what `overlay` does, for all later commands, hooks and servers of
+    /// the conversation. Values that look like secrets are masked from now on. No snapshot holds them.
+    #[doc(hidden)] // For `toolyard-dispatch` and `toolyard-hooks`.
+    pub fn overlay_env(&self, overlay: &EnvPolicy) {
+        for secret in overlay.secret_values() {
+            self.secrets.add(&secret);
+        }
+        let mut all = lock(&self.env_overlay);
+        *all = std::mem::take(&mut *all).overlaid(overlay);
+    }
+
+    /// The host's policy with the [overlays](Self::overlay_env) so far.
+    #[doc(hidden)] // For toolyard's crates that start a child outside a call.
+    pub fn child_env_policy(&self) -> EnvPolicy {
+        self.env_policy.clone().overlaid(&lock(&self.env_overlay))
     }
 
     /// Tells jobs and extensions that the session has moved to another working directory.

@@ -95,3 +95,32 @@ fn the_host_can_pass_more_or_less() {
     let policy = EnvPolicy::only(["NO_SUCH_VARIABLE"]).set("A", "1").set("A", "2");
     assert_eq!(policy.current(), [("A".into(), "2".into())]);
 }
+
+#[test]
+fn an_overlay_reaches_sub_agents_and_spares_what_is_pinned() {
+    let mut state = toolyard_core::SessionState::default();
+    state.env_policy = EnvPolicy::only(["PATH"]).set("A", "host").set("B", "host").pin("C", "host");
+    let child = state.child("helper", toolyard_core::ChildKind::Fork);
+    state.overlay_env(&EnvPolicy::default().set("A", "first").set("C", "first").unset("PATH"));
+    state.overlay_env(&EnvPolicy::default().set("A", "second").unset("B").unset("C"));
+    let expected = [("C".into(), "host".into()), ("A".into(), "second".into())];
+    assert_eq!(child.child_env_policy().current(), expected);
+}
+
+#[test]
+fn an_overlay_masks_its_secrets_but_not_words_numbers_or_paths() {
+    let state = toolyard_core::SessionState::default();
+    let overlay = EnvPolicy::default()
+        .set("API_TOKEN", "made-up-value")
+        .set("AWS_SECRET", "/made+up/Value")
+        .set("POSTGRES_PASSWORD", "postgres")
+        .set("MAX_THINKING_TOKENS", "31999")
+        .set("APP_CREDENTIALS", "/etc/app.json")
+        .set("TOKEN_FILE", "/run/token")
+        .set("APP_MODE", "test-mode");
+    state.overlay_env(&overlay);
+    let kept = "postgres 31999 /etc/app.json /run/token test-mode";
+    let mut text = format!("made-up-value /made+up/Value {kept}");
+    state.secrets.mask(&mut text);
+    assert_eq!(text, format!("[secret] [secret] {kept}"));
+}

@@ -207,6 +207,20 @@ impl RuntimeBuilder {
         self
     }
 
+    /// Takes the `auto` mode away. A session that would start in it starts in `default`, and a
+    /// later switch to it is an error.
+    pub fn disable_auto(mut self) -> Self {
+        self.config.auto_disabled = true;
+        self
+    }
+
+    /// Lets only the allow rules of managed settings count. Deny and ask rules bind from any source.
+    #[doc(hidden)] // For the facade's settings.
+    pub fn only_managed_rules(mut self) -> Self {
+        self.config.only_managed_rules = true;
+        self
+    }
+
     /// Says that the project's own configuration, such as its git settings, may run programs.
     pub fn trust_project(mut self, trusted: bool) -> Self {
         self.config.trusts_project = trusted;
@@ -284,6 +298,14 @@ impl RuntimeBuilder {
         self
     }
 
+    /// Lays what `overlay` passes by name and sets over the policy of every session, whether that
+    /// is given before or after this, to the runtime or to the session.
+    #[doc(hidden)] // For the facade's settings.
+    pub fn overlay_env(mut self, overlay: &EnvPolicy) -> Self {
+        self.config.env_overlay = self.config.env_overlay.overlaid(overlay);
+        self
+    }
+
     /// Gives each conversation a copy of a value that its tools look for.
     #[doc(hidden)] // For the facade's settings.
     pub fn extension(self, value: impl toolyard_core::Extension + Clone) -> Self {
@@ -347,7 +369,11 @@ impl RuntimeBuilder {
         if let Some(error) = self.first_error {
             return Err(error);
         }
-        self.config.permit_mode(self.config.mode)?;
+        let mode = self.config.starting_mode(self.config.mode)?;
+        if mode != self.config.mode {
+            self.warnings.push(format!("policy has disabled the auto mode, so the mode is {mode}"));
+            self.config.mode = mode;
+        }
         self.change_tools()?;
 
         let Self { mut config, registry, rules, audit_log, mut warnings, .. } = self;

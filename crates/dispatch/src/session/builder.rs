@@ -62,6 +62,7 @@ impl SessionBuilder {
         state.home.clone_from(&runtime.home);
         state.secrets = runtime.secrets.copy();
         state.env_policy = runtime.env_policy.clone();
+        state.overlay_env(&runtime.env_overlay);
         state.model_info = runtime.model.as_ref().map(|model| model.info()).unwrap_or_default();
         state.model = runtime.model.clone();
         for add in &runtime.extensions {
@@ -283,10 +284,10 @@ impl SessionBuilder {
         if let Some(snapshot) = &mut self.snapshot {
             let mode = snapshot.restore_state(&mut self.state);
             // Policy may have disabled the saved mode since.
-            self.mode = self.mode.or(self.runtime.permit_mode(mode).ok());
+            self.mode = self.mode.or(self.runtime.starting_mode(mode).ok());
         }
         if let Some(mode) = self.mode {
-            self.runtime.permit_mode(mode)?;
+            self.mode = Some(self.runtime.starting_mode(mode)?);
         }
         if let Some(file) = &self.runtime.audit_file
             && let Some(commands) = self.state.extensions.get::<CommandUndo>()
@@ -362,6 +363,7 @@ impl SessionBuilder {
                 fresh.mode = self.mode.unwrap_or(self.runtime.mode);
                 fresh.home.clone_from(&self.runtime.home);
                 fresh.trusts_project = self.runtime.trusts_project;
+                fresh.only_managed_allow_rules = self.runtime.only_managed_rules;
                 fresh
             }
         };

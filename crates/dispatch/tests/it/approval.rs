@@ -191,3 +191,39 @@ async fn a_session_warns_of_its_own_rules_that_can_never_match() {
     assert!(name.ends_with("did you mean `Act`?"), "{name}");
     assert!(bench.runtime().session(bench.dir()).unwrap().warnings().is_empty());
 }
+
+#[tokio::test]
+async fn with_auto_disabled_sessions_start_in_default_and_cannot_switch() {
+    let bench = Actor::default().bench().runtime(|r| r.mode(Mode::Auto)).build().unwrap();
+    let snapshot = bench.session().snapshot();
+    let runtime = toolyard_dispatch::Runtime::builder().disable_auto().mode(Mode::Auto);
+    let runtime = runtime.build().unwrap();
+    assert!(runtime.warnings()[0].contains("disabled the auto mode"));
+
+    let start = || runtime.session_builder(bench.dir());
+    let parent = start().mode(Mode::AcceptEdits).build().unwrap();
+    let child = parent.child("helper", toolyard_core::ChildKind::Fork).mode(Mode::Auto);
+    for builder in [start(), start().mode(Mode::Auto), start().restore(snapshot), child] {
+        let session = builder.build().unwrap();
+        assert!(matches!(session.handle().set_mode(Mode::Auto), Err(SetupError::AutoDisabled)));
+        assert_eq!(session.handle().mode(), Mode::Default);
+    }
+}
+
+#[tokio::test]
+async fn only_managed_allow_rules_count_when_policy_says_so() {
+    use toolyard_permissions::{Origin, RuleSet, Source};
+
+    let mut rules = RuleSet::default();
+    rules.add(Verdict::Allow, "Edit(./open-*)", &Origin::new(Source::Managed)).unwrap();
+    rules.add(Verdict::Allow, "Edit(./**)", &Origin::new(Source::User)).unwrap();
+    let runtime = |r: RuntimeBuilder| r.only_managed_rules().rules(rules).allow("Put");
+    let bench = Actor::default().bench().runtime(runtime).session(|s| s.deny("Edit(./open-b)"));
+    let bench = bench.build().unwrap();
+    bench.session().handle().add_rule(Verdict::Allow, "Edit(./c)").unwrap();
+    for (path, expected) in [("open-a", "ok"), ("open-b", "denied"), ("c", "needs_approval")] {
+        let outcome = bench.session().turn([put("a", path)]).await;
+        assert_eq!(kinds(outcome.results()), expected);
+        assert!(!outcome.results()[0].text().contains("Edit(./c)"));
+    }
+}

@@ -87,7 +87,7 @@ impl Tool for SuggestBackgroundPr {
             &cx,
         )?;
         // Rules see only the command line. The variable also stops a push from inside a script.
-        let offline = cx.session().env_policy.clone().set("GIT_ALLOW_PROTOCOL", "none");
+        let offline = cx.session().env_policy.clone().pin("GIT_ALLOW_PROTOCOL", "none");
         let mut launch = launch.configure(|session| {
             let rules = PUBLISHING_COMMANDS
                 .iter()
