@@ -21,9 +21,14 @@ mod address;
 pub mod http;
 mod pinned;
 mod proxy;
+#[cfg(feature = "url-pattern")]
+mod url_pattern;
 
 pub use address::{AddressClass, classify, parse_address};
 pub use pinned::{Pinned, ResolveError};
 // Only the sandbox and the browser need it, to hold another program to the same check.
 #[doc(hidden)]
 pub use proxy::{Destination, OuterProxies, Proxy, Route};
+#[cfg(feature = "url-pattern")]
+#[doc(hidden)] // For the lists of hooks' and MCP servers' URLs in settings files.
+pub use url_pattern::UrlPattern;
