@@ -31,6 +31,7 @@ mod locked;
 #[doc(hidden)]
 pub mod names;
 mod place;
+mod repository;
 mod saved;
 mod step;
 mod update;
@@ -51,6 +52,8 @@ pub use files_read::FilesRead;
 pub use fingerprint::{Fingerprint, FingerprintBuilder};
 pub use locked::LockedFile;
 pub use place::open_regular;
+#[doc(hidden)] // For project instructions and settings files.
+pub use repository::repository_root;
 pub use step::Step;
 pub use update::{update, update_private};
 #[doc(hidden)] // For `toolyard-fs`.

@@ -37,19 +37,8 @@ impl Project {
     }
 
     fn root_above(&self, start: &Path) -> PathBuf {
-        for folder in start.ancestors() {
-            // Many people keep their home in git. If that counted, a download somewhere beneath it
-            // could import their keys.
-            let is_home = self.home.as_deref() == Some(folder);
-            if is_home || !self.is_within_confinement(folder) || is_shared(folder) {
-                break;
-            }
-            // In a worktree or a submodule, `.git` is a file.
-            if folder.join(".git").exists() || folder.join(".jj").exists() {
-                return folder.to_owned();
-            }
-        }
-        start.to_owned()
+        let root = toolyard_disk::repository_root(start, self.home.as_deref());
+        root.filter(|root| self.is_within_confinement(root)).unwrap_or(start).to_owned()
     }
 
     /// The folders from the root down to `path`, each relative to the root. There are none if the
@@ -93,18 +82,4 @@ impl Project {
         }
         path.display().to_string()
     }
-}
-
-/// Whether this is a folder like `/tmp`, where any user could plant a repository.
-#[cfg(unix)]
-fn is_shared(folder: &Path) -> bool {
-    use std::os::unix::fs::PermissionsExt;
-    const STICKY_AND_WRITABLE_BY_ALL: u32 = 0o1002;
-    let Ok(metadata) = folder.metadata() else { return false };
-    metadata.permissions().mode() & STICKY_AND_WRITABLE_BY_ALL == STICKY_AND_WRITABLE_BY_ALL
-}
-
-#[cfg(not(unix))]
-fn is_shared(_: &Path) -> bool {
-    false
 }
