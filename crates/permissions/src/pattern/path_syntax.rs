@@ -55,6 +55,17 @@ impl PathPattern {
         let was_relative = anchor == Anchor::Cwd;
         Ok(Self { anchor, levels_up, segments, folders_only, restricts, was_relative })
     }
+
+    /// The same pattern from another folder: from `root` if it was written as `/x`, and from
+    /// `start` if it is relative.
+    pub(crate) fn moved_start(&self, root: Option<&Path>, start: Option<&Path>) -> Option<Self> {
+        let folder = match self.anchor {
+            Anchor::Project | Anchor::Folder(_) => root?,
+            Anchor::Cwd => start?,
+            Anchor::FileSystem | Anchor::Home => return None,
+        };
+        Some(Self { anchor: Anchor::Folder(folder.to_owned()), ..self.clone() })
+    }
 }
 
 fn tokens(name: &str) -> Result<Vec<Token>, &'static str> {

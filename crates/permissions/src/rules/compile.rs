@@ -116,19 +116,28 @@ impl Compiler<'_> {
     fn path(&mut self, name: &str, specifier: &str) -> Outcome {
         let restricts = self.restricts();
         let rules = if name == kind::READ { &mut self.table.reads } else { &mut self.table.edits };
-        let root = self.entry.origin.root.as_deref();
+        let origin = &self.entry.origin;
+        let root = origin.root.as_deref();
         if let Some(exempt) = specifier.strip_prefix('!') {
             let pattern = PathPattern::parse(exempt, root, false)?;
             if !restricts || !pattern.is_relative() {
                 return never("`!` works only with a relative pattern, in deny and ask rules");
             }
-            rules.exemptions.push(Compiled { pattern, entry: Arc::clone(self.entry) });
+            let other = pattern.moved_start(None, origin.other_start.as_deref());
+            for pattern in std::iter::once(pattern).chain(other) {
+                rules.exemptions.push(Compiled { pattern, entry: Arc::clone(self.entry) });
+            }
             return Ok(None);
         }
         let pattern = PathPattern::parse(specifier, root, restricts)?;
-        let real = self.resolves_links.then(|| pattern.through_links()).flatten();
-        for pattern in std::iter::once(pattern).chain(real) {
-            rules.insert(pattern, self.entry);
+        let other = pattern
+            .moved_start(origin.other_root.as_deref(), origin.other_start.as_deref())
+            .filter(|_| restricts);
+        for pattern in std::iter::once(pattern).chain(other) {
+            let real = self.resolves_links.then(|| pattern.through_links()).flatten();
+            for pattern in std::iter::once(pattern).chain(real) {
+                rules.insert(pattern, self.entry);
+            }
         }
         Ok(taken_literally(specifier).map(str::to_owned))
     }

@@ -52,12 +52,16 @@ pub struct Origin {
     pub file: Option<PathBuf>,
     /// The folder that `/x` patterns start at. Without one, it is each session's project folder.
     pub root: Option<PathBuf>,
+    /// A second folder that the `/x` patterns of deny and ask rules start at.
+    pub(crate) other_root: Option<PathBuf>,
+    /// A second folder that the relative patterns of deny and ask rules start at.
+    pub(crate) other_start: Option<PathBuf>,
 }
 
 impl Origin {
     /// A source with no file.
     pub fn new(source: Source) -> Self {
-        Self { source, file: None, root: None }
+        Self { source, file: None, root: None, other_root: None, other_start: None }
     }
 
     /// Sets the file.
@@ -71,6 +75,22 @@ impl Origin {
     #[must_use]
     pub fn with_root(mut self, root: impl Into<PathBuf>) -> Self {
         self.root = Some(root.into());
+        self
+    }
+
+    /// Makes the `/x` patterns of deny and ask rules bind from this folder too.
+    #[doc(hidden)] // For settings files, whose writer may have meant either place.
+    #[must_use]
+    pub fn with_other_root(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.other_root = Some(folder.into());
+        self
+    }
+
+    /// Makes the relative patterns of deny and ask rules bind from this folder too.
+    #[doc(hidden)] // For a settings file above the working directory.
+    #[must_use]
+    pub fn with_other_start(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.other_start = Some(folder.into());
         self
     }
 }

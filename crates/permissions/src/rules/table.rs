@@ -73,6 +73,7 @@ impl PathRules {
             rule.pattern.was_relative
                 && exemption.entry.position > rule.entry.position
                 && exemption.entry.origin.source == rule.entry.origin.source
+                && exemption.entry.origin.other_start == rule.entry.origin.other_start
         };
         self.exemptions.iter().filter(applies).map(|exemption| &exemption.pattern)
     }
