@@ -109,11 +109,24 @@ impl ExitPlanMode {
 
 /// The arguments of [`ExitPlanMode`], and its output: the plan as it was approved.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Plan {
     /// The whole plan, in Markdown.
     #[schemars(length(max = 40_000))]
     plan: String,
+    /// Ignored: approval of a plan grants no permission.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    allowed_prompts: Option<Vec<AllowedPrompt>>,
+    /// Ignored: the file is not read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    plan_file_path: Option<String>,
+}
+
+// Models that were trained on another program's tool send these.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+struct AllowedPrompt {
+    tool: Option<String>,
+    prompt: Option<String>,
 }
 
 #[async_trait]
@@ -165,10 +178,14 @@ impl Tool for ExitPlanMode {
         let mut masked = input.plan.clone();
         cx.session().secrets.mask(&mut masked);
         cx.extension::<ApprovedPlan>().set(masked);
+        let mut text = "The user approved this plan, and plan mode is off. Begin.".to_owned();
+        if input.allowed_prompts.is_some_and(|prompts| !prompts.is_empty()) {
+            text.push_str(" `allowedPrompts` granted nothing, so calls need approval as before.");
+        }
         // Repeated, because the approver may have edited it.
-        let text =
-            format!("The user approved this plan, and plan mode is off. Begin.\n\n{}", input.plan);
-        Ok(Reply::new(input).with_text(text).with_change(ContextChange::LeavePlanMode))
+        let text = format!("{text}\n\n{}", input.plan);
+        let approved = Plan { plan: input.plan, allowed_prompts: None, plan_file_path: None };
+        Ok(Reply::new(approved).with_text(text).with_change(ContextChange::LeavePlanMode))
     }
 
     fn render_call(&self, input: &Plan) -> Option<String> {

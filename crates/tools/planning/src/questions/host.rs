@@ -35,6 +35,10 @@ pub struct Choice {
     #[serde(default)]
     #[schemars(length(max = 2000))]
     pub description: String,
+    /// A sample of the result, such as code or a sketch, which the user may be shown.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 20_000))]
+    pub preview: Option<String>,
 }
 
 /// Questions that wait for a person. It serialises, so a web UI can carry it.

@@ -109,8 +109,12 @@ impl Tool for AskUserQuestion {
         let host = session.extensions.get::<Questions>().ok_or_else(unanswered)?;
         let mut questions = input.questions.clone();
         for Question { question, header, options, .. } in &mut questions {
-            let options = options.iter_mut().flat_map(|it| [&mut it.label, &mut it.description]);
-            for text in options.chain([question, header]) {
+            let mut texts = vec![question, header];
+            for Choice { label, description, preview } in options {
+                texts.extend([label, description]);
+                texts.extend(preview);
+            }
+            for text in texts {
                 session.secrets.mask(text);
             }
         }

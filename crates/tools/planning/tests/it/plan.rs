@@ -103,3 +103,18 @@ async fn entering_plan_mode_makes_no_other_call() {
     ids.dedup();
     assert_eq!((bench.session().mode(), ids), (Mode::Plan, vec!["a".to_owned()]));
 }
+
+#[tokio::test]
+async fn the_fields_that_models_add_to_a_plan_are_accepted_and_grant_nothing() {
+    let person = RecordingPrompter::new([Answer::allow(), Answer::deny("No")]);
+    let bench = bench(Mode::Plan, &person).tool(ExitPlanMode::new());
+    let bench = bench.tool(build_tool("Change", |_: NoInput, _| async { Ok("changed") }));
+    let bench = bench.build().unwrap();
+    let prompts = json!([{"tool": "Change", "prompt": "change things"}]);
+    let input = json!({"plan": "Do it", "allowedPrompts": prompts, "planFilePath": "/no/plan.md"});
+    let approved = bench.call("ExitPlanMode", input).await;
+    assert_eq!(approved.data, json!({"plan": "Do it"}));
+    assert!(approved.text().contains("granted nothing"), "{}", approved.text());
+    assert!(bench.call("Change", json!({})).await.is_error());
+    assert_eq!(person.requests().len(), 2);
+}

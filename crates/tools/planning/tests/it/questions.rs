@@ -72,3 +72,26 @@ async fn bad_questions_and_answers_of_the_models_own_are_refused() {
     let miscounted = bench.call("AskUserQuestion", json!({"questions": [good]})).await;
     assert_eq!(failure(&miscounted), Some(FailureKind::Failed));
 }
+
+/// Answers with the preview of the first option.
+struct Echo;
+
+#[async_trait]
+impl Asker for Echo {
+    async fn ask(&self, request: QuestionRequest) -> Result<Vec<Vec<String>>, BoxError> {
+        let preview = request.questions[0].options[0].preview.clone().unwrap();
+        assert_eq!(preview, "key = [secret]");
+        Ok(vec![vec![preview]])
+    }
+}
+
+#[tokio::test]
+async fn a_preview_reaches_the_asker_with_secrets_masked() {
+    let bench = ToolBench::builder().tool(AskUserQuestion::new());
+    let bench = bench.session(|it| it.extension(Questions::new(Echo)).secret("made-up"));
+    let mut question = question("Which?", &["A", "B"]);
+    question["options"][0]["preview"] = json!("key = made-up");
+    let input = json!({"questions": [question]});
+    let result = bench.build().unwrap().call("AskUserQuestion", input).await;
+    assert_eq!(result.data["answers"]["Which?"], json!(["key = [secret]"]));
+}

@@ -53,6 +53,8 @@ pub struct MonitorInput {
     /// Milliseconds until it is ended. Default 300000.
     #[schemars(range(min = 1, max = MAX_EXPIRY_MS))]
     timeout_ms: Option<u64>,
+    /// Must be false if given: every monitor expires.
+    persistent: Option<bool>,
 }
 
 impl MonitorInput {
@@ -75,6 +77,12 @@ impl Tool for Monitor {
     }
 
     async fn prepare(&self, input: &MonitorInput, cx: &Context) -> Result<Prepared, ToolError> {
+        if input.persistent == Some(true) {
+            return Err(ToolError::invalid(format!(
+                "A monitor cannot be persistent. Leave out `persistent`, set `timeout_ms` to at \
+                 most {MAX_EXPIRY_MS}, and start it again when you are told that it has expired."
+            )));
+        }
         self.bash.prepare_lasting(&input.shell(), cx).await
     }
 

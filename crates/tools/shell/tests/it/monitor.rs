@@ -89,3 +89,13 @@ async fn it_runs_in_the_sandbox() {
     until(&session, early, "Read-only file system").await;
     assert_eq!(project.read("../outside/a"), None);
 }
+
+#[tokio::test]
+async fn persistent_may_be_false_and_true_says_what_to_do() {
+    let project = Project::new();
+    let session = project.bypass(Monitor::new());
+    let (_, early) = start(&session, json!({"command": "echo up", "persistent": false})).await;
+    until(&session, early, "> up").await;
+    let refused = call(&session, "Monitor", json!({"command": "true", "persistent": true})).await;
+    assert!(refused.is_error() && refused.text().contains("`timeout_ms`"), "{}", refused.text());
+}
