@@ -1,7 +1,7 @@
 //! Runs git, and none of the programs that an untrusted repository names.
 
-use std::ffi::OsString;
-use std::path::Path;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use toolyard_core::support::clip_to_line;
@@ -44,7 +44,14 @@ pub(super) struct Git {
 impl Git {
     pub(super) fn of(cx: &Context, family: &Subagents) -> Self {
         let policy = cx.policy();
-        let mut env = cx.child_env();
+        // Git runs unconfined and unasked, so it gets nothing that settings or hooks have set, and
+        // looks for no program in a folder that the model can write.
+        let mut env = cx.session().env_policy.current();
+        for (name, value) in &mut env {
+            if name == "PATH" {
+                *value = outside_the_project(value, cx);
+            }
+        }
         env.retain(|(name, _)| !REDIRECTIONS.iter().any(|other| name == other));
         Self {
             env,
@@ -159,6 +166,19 @@ impl Git {
         }
         Ok(variables)
     }
+}
+
+fn outside_the_project(search_path: &OsStr, cx: &Context) -> OsString {
+    let mut projects: Vec<&Path> = cx.directories().iter().collect();
+    projects.extend(cx.cwd().ancestors().find_map(super::repository::home_of));
+    // What is in the home folder is the user's own, even if the session works there.
+    projects.retain(|project| !cx.home().is_some_and(|home| home.starts_with(project)));
+    let is_outside = |folder: &PathBuf| {
+        folder.is_absolute() && !projects.iter().any(|project| folder.starts_with(project))
+    };
+    let kept = std::env::join_paths(std::env::split_paths(search_path).filter(is_outside));
+    // An empty `PATH` means the current directory.
+    kept.ok().filter(|kept| !kept.is_empty()).unwrap_or("/usr/bin:/bin".into())
 }
 
 async fn finish(command: Command) -> Result<Vec<u8>, String> {

@@ -47,8 +47,10 @@ impl Page {
             })?)
         });
         let proxy = proxy.await?;
+        // It runs unconfined, so settings must not point it at libraries in the project.
+        let env = cx.session().env_policy.current();
         let (process, input, output) =
-            Process::start(program, cx.child_env()).await.map_err(|e| unstarted(e.to_string()))?;
+            Process::start(program, env).await.map_err(|e| unstarted(e.to_string()))?;
         let tab = watch::Sender::new(Tab::default());
         let watched = tab.clone();
         let judge = gate.clone();

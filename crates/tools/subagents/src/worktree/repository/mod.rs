@@ -123,7 +123,7 @@ impl Repository {
 }
 
 /// The checkout that holds this one, if this is one of toolyard's worktrees.
-fn home_of(checkout: &Path) -> Option<&Path> {
+pub(super) fn home_of(checkout: &Path) -> Option<&Path> {
     checkout.parent().filter(|folder| folder.ends_with(WORKTREES))?.ancestors().nth(2)
 }
 
