@@ -43,6 +43,7 @@ mod scope;
 mod subject;
 mod suggest;
 mod tree;
+mod worktrees;
 
 pub use classifier::model::ModelClassifier;
 pub use classifier::{Classification, Classifier, ClassifierRequest};

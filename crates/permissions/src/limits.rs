@@ -11,6 +11,7 @@ use crate::pattern::real;
 use crate::rules::kind;
 use crate::scope::PathUse;
 use crate::tree::{Step, Walk, suspect};
+use crate::worktrees::Worktrees;
 use crate::{Permissions, protected};
 
 pub(crate) fn path_limits(permissions: &Permissions) -> PathLimits {
@@ -65,11 +66,15 @@ impl<'a> Expansion<'a> {
 
     fn run(mut self) {
         let scope = self.denials.scope;
+        let worktrees = std::cell::LazyCell::new(|| Worktrees::around(scope));
         let mut starts = Vec::new();
         for rules in self.denials.path_rules(PathUse::Change) {
             for rule in rules.patterns.iter() {
                 let is_exempted = rules.exemptions_from(rule).next().is_some();
-                let own_starts = rule.pattern.starts(scope);
+                let mut own_starts = rule.pattern.starts(scope);
+                for start in own_starts.clone() {
+                    own_starts.extend(worktrees.copies(&start));
+                }
                 // These are listed even if they do not exist, so that they cannot be created.
                 for path in own_starts.iter().chain(&rule.pattern.top_level(scope)) {
                     self.visit(path, true, !is_exempted);

@@ -10,7 +10,7 @@ use crate::pattern::{PathPattern, Place, Spelling, normal_host};
 use crate::rules::table::{Compiled, PathRules, Table};
 use crate::rules::{Entry, kind};
 use crate::scope::{PathUse, Scope, is_known, spellings};
-use crate::{Source, Subject, ToolName};
+use crate::{Source, Subject, ToolName, worktrees};
 
 /// Of the rules that have matched so far, the one to report.
 #[derive(Default, Clone, Copy)]
@@ -31,11 +31,13 @@ impl<'a> Best<'a> {
 pub(crate) struct Lookup<'a> {
     pub(crate) scope: Scope<'a>,
     verdict: Verdict,
+    /// A rule for one shell's commands binds the other's too.
+    crosses_shells: bool,
 }
 
 impl<'a> Scope<'a> {
     pub(crate) fn rules(self, verdict: Verdict) -> Lookup<'a> {
-        Lookup { scope: self, verdict }
+        Lookup { scope: self, verdict, crosses_shells: verdict != Verdict::Allow }
     }
 }
 
@@ -43,6 +45,21 @@ impl<'a> Lookup<'a> {
     fn tables(self) -> impl Iterator<Item = &'a Table> {
         let own = self.scope.permissions;
         own.rules.iter().chain(&own.linked_rules).map(move |set| set.table(self.verdict))
+    }
+
+    /// For a hook's `if`, whose script may be written for one shell.
+    pub(crate) fn within_each_shell(self) -> Self {
+        Self { crosses_shells: false, ..self }
+    }
+
+    /// The shells whose rules bind this command.
+    fn shells(self, run: &RunAccess) -> impl Iterator<Item = &str> {
+        let other = match run.shell.as_str() {
+            kind::BASH if self.crosses_shells => Some(kind::POWERSHELL),
+            kind::POWERSHELL if self.crosses_shells => Some(kind::BASH),
+            _ => None,
+        };
+        std::iter::once(run.shell.as_str()).chain(other)
     }
 
     fn restricts(self) -> bool {
@@ -92,6 +109,10 @@ impl<'a> Lookup<'a> {
     /// A bare deny or ask rule for this kind of access.
     pub(crate) fn kind(self, access: &Access) -> Option<&'a Entry> {
         match access {
+            // People write `Bash` for commands of any kind, and `PowerShell` for that shell alone.
+            Access::Run(run) if self.crosses_shells && run.shell == kind::POWERSHELL => {
+                self.exact_name(kind::POWERSHELL).or_else(|| self.exact_name(kind::BASH))
+            }
             Access::Run(run) => self.exact_name(&run.shell),
             Access::Host(_) => self.exact_name(kind::HOST),
             Access::Named(named) => self.exact_name(&named.kind),
@@ -138,10 +159,12 @@ impl<'a> Lookup<'a> {
         let hidden = if self.restricts() { run.hidden_forms.as_slice() } else { &[] };
         let exact_only = !self.restricts() && run.exact_rule_only;
         for form in std::iter::once(&run.text).chain(&run.forms).chain(hidden) {
-            best.offer(self.text(&run.shell, form.trim(), exact_only));
-            if self.restricts() && (form.contains("  ") || form.contains(['\t', '\n'])) {
-                let spaced = form.split_whitespace().collect::<Vec<_>>().join(" ");
-                best.offer(self.text(&run.shell, &spaced, false));
+            for shell in self.shells(run) {
+                best.offer(self.text(shell, form.trim(), exact_only));
+                if self.restricts() && (form.contains("  ") || form.contains(['\t', '\n'])) {
+                    let spaced = form.split_whitespace().collect::<Vec<_>>().join(" ");
+                    best.offer(self.text(shell, &spaced, false));
+                }
             }
         }
         best.0
@@ -209,7 +232,8 @@ impl<'a> Lookup<'a> {
         best.0
     }
 
-    /// A rule that matches one spelling of a path. The flags are those of [`Place`].
+    /// A rule that matches one spelling of a path or, unless it allows, what that is a worktree's
+    /// copy of. The flags are those of [`Place`].
     pub(crate) fn path(
         self,
         usage: PathUse,
@@ -217,12 +241,26 @@ impl<'a> Lookup<'a> {
         is_folder: bool,
         as_contents: bool,
     ) -> Option<&'a Entry> {
+        self.path_rules(usage).next()?;
+        let found = self.very_path(usage, path, is_folder, as_contents);
+        if found.is_some() || !self.restricts() {
+            return found;
+        }
+        worktrees::originals(path)
+            .find_map(|path| self.very_path(usage, &path, is_folder, as_contents))
+    }
+
+    fn very_path(
+        self,
+        usage: PathUse,
+        path: &Path,
+        is_folder: bool,
+        as_contents: bool,
+    ) -> Option<&'a Entry> {
         let mut best = Best::default();
-        let mut all_rules = self.path_rules(usage).peekable();
-        all_rules.peek()?;
         let spelling = Spelling::of(path);
         let names = std::cell::LazyCell::new(|| spelling.names().collect::<Vec<_>>());
-        for rules in all_rules {
+        for rules in self.path_rules(usage) {
             rules.patterns.candidates(spelling.as_str(), |rule| {
                 if self.binds(rules, rule, Place { names: &names, is_folder, as_contents }) {
                     best.offer(&*rule.entry);
@@ -260,8 +298,10 @@ impl<'a> Lookup<'a> {
         if let Access::Run(run) = access
             && run.opaque
         {
-            for index in self.tables().filter_map(|table| table.texts.get(&run.shell)) {
-                best.offer(index.iter().next().map(|rule| &*rule.entry));
+            for shell in self.shells(run) {
+                for index in self.tables().filter_map(|table| table.texts.get(shell)) {
+                    best.offer(index.iter().next().map(|rule| &*rule.entry));
+                }
             }
         } else if let Some((usage, path)) = PathUse::of(access)
             && !is_known(path)

@@ -148,7 +148,7 @@ impl Permissions {
         }
         let permissions =
             Self { rules: vec![Arc::new(rules)], linked_rules: Vec::new(), ..self.clone() };
-        let lookup = permissions.own_scope().rules(Verdict::Ask);
+        let lookup = permissions.own_scope().rules(Verdict::Ask).within_each_shell();
         let by_access = |access| {
             let hiding = || lookup.might_hide_from(access);
             lookup.kind(access).or_else(|| lookup.access(access, subject.tool)).or_else(hiding)

@@ -6,8 +6,8 @@ use crate::pattern::{Spelling, fold};
 
 const GIT: &str = ".git";
 /// Protected, but for their `worktrees` folder.
-const AGENT_FOLDERS: &[&str] = &[".claude", ".toolyard"];
-const WORKTREES: &str = "worktrees";
+pub(crate) const AGENT_FOLDERS: &[&str] = &[".claude", ".toolyard"];
+pub(crate) const WORKTREES: &str = "worktrees";
 /// What is read from an agent's folder, and so must not appear in it.
 const AGENT_ENTRIES: &[&str] =
     &["settings.json", "settings.local.json", "agents", "commands", "hooks", "skills"];

@@ -11,6 +11,7 @@ use crate::lookup::Lookup;
 use crate::pattern::Spelling;
 use crate::rules::Entry;
 use crate::scope::{PathUse, is_known, spellings};
+use crate::worktrees;
 
 /// A walk gives up after this many entries.
 const MAX_ENTRIES: usize = if cfg!(test) { 10 } else { 200_000 };
@@ -59,11 +60,19 @@ impl Walk {
 
 /// A rule that could match something in `folder`. It touches no file.
 pub(crate) fn suspect<'a>(rules: Lookup<'a>, usage: PathUse, folder: &Path) -> Option<&'a Entry> {
-    let mut all_rules = rules.path_rules(usage).peekable();
-    all_rules.peek()?;
-    let folder = Spelling::of(folder);
-    let names: Vec<_> = folder.names().collect();
-    all_rules.find_map(|each| each.reach.find(&names, rules.scope))
+    rules.path_rules(usage).next()?;
+    let reaching = |folder: &Path| {
+        let folder = Spelling::of(folder);
+        let names: Vec<_> = folder.names().collect();
+        rules.path_rules(usage).find_map(|each| each.reach.find(&names, rules.scope))
+    };
+    let reaching_a_copy = || match folder.parent() {
+        Some(checkout) if worktrees::is_agent_folder(folder) => reaching(checkout),
+        _ => None,
+    };
+    reaching(folder)
+        .or_else(reaching_a_copy)
+        .or_else(|| worktrees::originals(folder).find_map(|original| reaching(&original)))
 }
 
 /// A rule that matches something in a tree or, if the tree is too large to tell, might.

@@ -68,7 +68,7 @@ fn some_commands_need_a_rule_without_a_wildcard() {
 }
 
 #[test]
-fn rules_bind_their_own_shell_in_any_tool_and_powershell_denials_ignore_case() {
+fn denials_bind_both_shells_in_any_tool_and_powershell_denials_ignore_case() {
     let w = World::new();
     let session = w.session(BYPASS, &[(DENY, "Bash(rm *)"), (DENY, "PowerShell(Remove-Item *)")]);
     let verdict = |shell, text| {
@@ -80,8 +80,28 @@ fn rules_bind_their_own_shell_in_any_tool_and_powershell_denials_ignore_case() {
             verdict("PowerShell", "rm a"),
             verdict("PowerShell", "remove-item a")
         ],
-        [DENY, ALLOW, DENY]
+        [DENY, DENY, DENY]
     );
+}
+
+#[test]
+fn restrictions_cross_between_the_shells_and_grants_do_not() {
+    let w = World::new();
+    let verdict = |mode, rule, shell, opaque| {
+        let mut run = RunAccess::new(shell, if opaque { "$x" } else { "git push" });
+        run.opaque = opaque;
+        Call::new(shell, [Access::Run(run)]).verdict(&w.session(mode, &[rule]))
+    };
+    assert_eq!(verdict(BYPASS, (ASK, "Bash(git push *)"), "PowerShell", false), ASK);
+    assert_eq!(verdict(BYPASS, (DENY, "PowerShell(git push *)"), "Bash", false), DENY);
+    assert_eq!(verdict(BYPASS, (DENY, "Bash(git push *)"), "PowerShell", true), ASK);
+    assert_eq!(verdict(BYPASS, (DENY, "Bash"), "PowerShell", false), DENY);
+    assert_eq!(verdict(BYPASS, (DENY, "PowerShell"), "Bash", false), ALLOW);
+    assert_eq!(verdict(Mode::Default, (ALLOW, "Bash(git *)"), "PowerShell", false), ASK);
+    assert_eq!(verdict(Mode::Default, (ALLOW, "PowerShell(git *)"), "Bash", false), ASK);
+
+    let hooks_if = "PowerShell(git *)".parse().unwrap();
+    assert!(!w.session(BYPASS, &[]).matches(&hooks_if, &bash("git push").subject()));
 }
 
 #[test]

@@ -160,3 +160,40 @@ fn a_confined_session_runs_a_silent_tool_only_if_the_host_vouches_for_it() {
         }
     }
 }
+
+#[test]
+fn absolute_restrictions_bind_the_copies_in_worktrees() {
+    use toolyard_core::Access;
+
+    let w = World::new();
+    let [own, other] = [".toolyard/worktrees/a", ".claude/worktrees/b"].map(|it| w.work.join(it));
+    w.files(&[".toolyard/worktrees/a/keys/a.pem", ".toolyard/worktrees/a/db/old.sql"]);
+    w.files(&[".claude/worktrees/b/keys/a.pem"]);
+    let top = w.work.display();
+    let asks = format!("Edit(/{top}/db/**)");
+    let hides = format!("Read(/{top}/keys/*.pem)");
+    let freezes = format!("Edit(/{top}/lock)");
+    let project = w.session(BYPASS, &[(ASK, &asks), (DENY, &hides), (DENY, &freezes)]);
+    let mut child = child_of(project.clone(), BYPASS);
+    child.directories = Arc::new(Directories::new(&own));
+
+    for session in [&project, &child] {
+        for worktree in [&own, &other] {
+            assert_eq!(w.write(worktree.join("db/new.sql")).verdict(session), ASK);
+            assert_eq!(w.read(worktree.join("keys/new.pem")).verdict(session), DENY);
+            assert_eq!(w.write(worktree.join("src/db/a")).verdict(session), ALLOW);
+        }
+        for tree in [&own, &w.work.join(".toolyard"), &w.work] {
+            let search = Call::new("Bash", [Access::Read(w.tree(tree))]).read_only();
+            assert_eq!(search.verdict(session), ASK);
+        }
+    }
+    let limits = child.policy(toolyard_permissions::ToolName::new("Bash"), &[]).path_limits();
+    assert_eq!(limits.unreadable, [other.join("keys/a.pem"), own.join("keys/a.pem")]);
+    assert!(limits.read_only.contains(&own.join("lock")));
+    assert!(!limits.read_only.contains(&other.join("lock")));
+
+    let mut granted = w.session(Mode::Default, &[(ALLOW, &asks)]);
+    granted.directories = Arc::new(Directories::new(&own));
+    assert_eq!(w.write(own.join("db/new.sql")).verdict(&granted), ASK);
+}

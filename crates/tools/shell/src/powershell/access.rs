@@ -1,5 +1,6 @@
 //! What can be said about a PowerShell line without parsing it.
 
+use toolyard_bash_analyzer::analyze;
 use toolyard_core::RunAccess;
 
 /// Their arguments are code or other commands, so a prefix says nothing about what runs.
@@ -24,13 +25,32 @@ const ALIASES: &[(&str, &str)] = &[
     ("Stop-Process", "kill spps"),
 ];
 
+/// The programs that do a cmdlet's work elsewhere, and that `Bash(…)` rules name.
+const PROGRAMS: &[(&str, &str)] = &[
+    ("Copy-Item", "cp"),
+    ("Get-ChildItem", "ls"),
+    ("Get-Content", "cat"),
+    ("Invoke-RestMethod", "curl wget"),
+    ("Invoke-WebRequest", "curl wget"),
+    ("Move-Item", "mv"),
+    ("Remove-Item", "rm"),
+    ("Stop-Process", "kill"),
+];
+
 /// The whole line as one command. Unless it is a single plain one, no wildcard allows it.
 pub(super) fn run_access(line: &str) -> RunAccess {
     let line = line.trim();
     let mut run = RunAccess::new("PowerShell", line);
     let parts = line.split([';', '|', '&', '\n', '\r', '(', ')', '{', '}']);
-    run.hidden_forms = parts.flat_map(spellings).filter(|form| form != line).collect();
-    run.hidden_forms.dedup();
+    let mut forms: Vec<String> = parts.flat_map(spellings).collect();
+    // A separator inside quotes splits nothing, so the whole line is looked through as well.
+    for form in forms.clone().iter().map(String::as_str).chain([line]) {
+        forms.extend(behind_wrappers(form));
+    }
+    forms.retain(|form| form != line);
+    forms.sort();
+    forms.dedup();
+    run.hidden_forms = forms;
     let statements = literal_statements(line);
     run.opaque = statements.is_none();
     run.exact_rule_only = statements != Some(1);
@@ -79,7 +99,23 @@ fn spellings(statement: &str) -> Vec<String> {
     });
     let cmdlet = aliased
         .map_or_else(|| capitalised.collect::<Vec<_>>().join("-"), |(name, _)| (*name).to_owned());
-    [typed, &bare, &cmdlet].map(|name| format!("{name}{arguments}")).into()
+    let mut names = vec![typed, &bare, &cmdlet];
+    if let Some((_, programs)) = PROGRAMS.iter().find(|(name, _)| *name == cmdlet) {
+        names.extend(programs.split(' '));
+    }
+    names.dedup();
+    names.iter().map(|name| format!("{name}{arguments}")).collect()
+}
+
+/// What a statement runs, as deny rules would see it in Bash: without quotes, git's global options,
+/// and wrappers such as `timeout`. Those are programs, which work the same under any shell.
+fn behind_wrappers(statement: &str) -> Vec<String> {
+    let mut forms = Vec::new();
+    // To PowerShell a backslash is part of a path, and escapes nothing.
+    for command in analyze(&statement.replace('\\', "/")).commands() {
+        forms.extend(command.allow_forms().chain(command.deny_forms()).map(String::from));
+    }
+    forms
 }
 
 /// A command's name in lower case, without its folder, module or `.exe`.

@@ -76,3 +76,26 @@ async fn it_runs_in_the_sandbox() {
         "{text}"
     );
 }
+
+#[tokio::test]
+async fn bash_rules_restrict_the_same_program_here() {
+    let project = Project::new();
+    let stand_in = project.file(project.outside.join("pwsh"), "#!/bin/sh\ncat >/dev/null\n");
+    let session = project.session(PowerShell::new().program(stand_in)).allow("PowerShell");
+    let session = session.deny("Bash(git push *)").deny("Bash(rm *)").ask("Bash(deploy *)");
+    let session = session.build().unwrap();
+    for (command, expected) in [
+        ("git status", None),
+        ("git push", DENIED),
+        ("echo a; GIT.exe 'push' origin", DENIED),
+        (r"git -C 'a;b\' push", DENIED),
+        ("timeout 5 nohup /usr/bin/git push", DENIED),
+        ("bash -c 'git push'", DENIED),
+        ("& 'rm' a", DENIED),
+        ("Remove-Item a", DENIED),
+        ("deploy now", ASKS),
+        ("& $program push", ASKS),
+    ] {
+        assert_eq!(pwsh(&session, command).await.0, expected, "{command}");
+    }
+}

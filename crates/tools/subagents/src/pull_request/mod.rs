@@ -98,7 +98,6 @@ impl Tool for SuggestBackgroundPr {
             })
         });
         let repository = cx.payload::<Repository>()?;
-        repository.extend_denials(&cx).await?;
         launch.repository = Some(repository.clone());
         launch.topic.clone_from(&title);
         launch.briefing.push(include_str!("briefing.md").trim_end().to_owned());

@@ -87,7 +87,6 @@ impl Tool for EnterWorktree {
 
     async fn call(&self, input: Destination, cx: Context) -> Result<Reply<Worktree>, ToolError> {
         let (repository, name) = cx.payload::<(Repository, Option<String>)>()?;
-        repository.extend_denials(&cx).await?;
         let stop = cx.cancellation();
         let Opened { worktree, is_new, notes } = match name {
             Some(name) => repository.open(name, given(input.path.as_ref()).is_none(), stop).await?,
