@@ -23,6 +23,7 @@ pub(crate) struct CommandHook {
     pub(crate) launch: Launch,
     /// The call does not wait for it.
     pub(crate) background: bool,
+    pub(crate) variables: Vec<(String, String)>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -82,7 +83,10 @@ impl CommandHook {
     fn process(&self, call: &HookCall) -> Command {
         let env = call.cx.child_env();
         let expand = |word: &String| {
-            PROJECT_DIR_VARIABLES.iter().fold(word.clone(), |word, name| {
+            let word = self.variables.iter().fold(word.clone(), |word, (name, value)| {
+                word.replace(&format!("${{{name}}}"), value)
+            });
+            PROJECT_DIR_VARIABLES.iter().fold(word, |word, name| {
                 word.replace(&format!("${{{name}}}"), &call.project_dir.to_string_lossy())
             })
         };
@@ -101,7 +105,12 @@ impl CommandHook {
             ]),
         };
         let project = PROJECT_DIR_VARIABLES.map(|name| (name, &call.project_dir));
-        process.envs(env).envs(project).current_dir(call.cx.cwd()).grace(GRACE)
+        process
+            .envs(env)
+            .envs(project)
+            .envs(self.variables.clone())
+            .current_dir(call.cx.cwd())
+            .grace(GRACE)
     }
 }
 

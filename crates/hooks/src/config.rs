@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use crate::command::{CommandHook, Launch};
 use crate::event::EVENT_NAMES;
 use crate::hooks::Handler;
-use crate::{HookOptions, Hooks};
+use crate::{HookContext, HookOptions, Hooks};
 
 const GROUP_KEYS: &[&str] = &["matcher", "hooks"];
 const HANDLER_KEYS: &[&str] =
@@ -45,7 +45,18 @@ impl Hooks {
         value: &Value,
         check_rule: impl Fn(&str) -> Result<(), String>,
     ) -> Result<(Self, Vec<ConfigProblem>), ConfigProblem> {
-        let mut reader = Reader { hooks: Self::default(), warnings: Vec::new(), check_rule };
+        Self::from_json_with(value, check_rule, &HookContext::default())
+    }
+
+    /// As [`from_json`](Self::from_json), for hooks that have variables or limits.
+    #[doc(hidden)] // For the crates of toolyard that read files.
+    pub fn from_json_with(
+        value: &Value,
+        check_rule: impl Fn(&str) -> Result<(), String>,
+        context: &HookContext,
+    ) -> Result<(Self, Vec<ConfigProblem>), ConfigProblem> {
+        let mut reader =
+            Reader { hooks: Self::default(), warnings: Vec::new(), check_rule, context };
         let events = Node { value, pointer: String::new() };
         if !value.is_null() {
             for name in events.object("`hooks` must be an object whose keys are events")?.keys() {
@@ -56,13 +67,14 @@ impl Hooks {
     }
 }
 
-struct Reader<F> {
+struct Reader<'a, F> {
+    context: &'a HookContext,
     hooks: Hooks,
     warnings: Vec<ConfigProblem>,
     check_rule: F,
 }
 
-impl<F: Fn(&str) -> Result<(), String>> Reader<F> {
+impl<F: Fn(&str) -> Result<(), String>> Reader<'_, F> {
     fn event(&mut self, name: &str, groups: &Node<'_>) -> Result<(), ConfigProblem> {
         let Some(event) = EVENT_NAMES.into_iter().find(|event| *event == name) else {
             let hint = match near_miss(name, &EVENT_NAMES) {
@@ -139,8 +151,13 @@ impl<F: Fn(&str) -> Result<(), String>> Reader<F> {
             return Err(on_failure.problem("an `async` hook cannot deny: the call does not wait"));
         }
 
-        let hook =
-            CommandHook { event, command: command.into(), launch: launch(node)?, background };
+        let hook = CommandHook {
+            event,
+            command: command.into(),
+            launch: launch(node)?,
+            background,
+            variables: self.context.variables.clone(),
+        };
         self.hooks.push(Handler::Command(Arc::new(hook)), options);
         Ok(())
     }

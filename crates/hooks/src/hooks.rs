@@ -15,8 +15,8 @@ use crate::equivalent::PartEvent;
 use crate::event::{Event, Occasion};
 use crate::reply::Decision;
 use crate::{
-    Hook, HookCall, HookOptions, HookOutcome, HookReply, PendingApproval, ToolFailure, ToolSuccess,
-    merge,
+    Hook, HookCall, HookListing, HookOptions, HookOutcome, HookReply, PendingApproval, ToolFailure,
+    ToolSuccess, merge,
 };
 
 /// Any number of hooks. It is cheap to clone; adding to a clone leaves the original alone.
@@ -78,6 +78,28 @@ impl Hooks {
     /// Whether there are none.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    /// Adds those hooks of another collection that have not been added from it before.
+    #[doc(hidden)] // For toolyard-dispatch.
+    pub fn extend_once(&mut self, other: &Self) {
+        let is_new = |entry: &&Entry| !self.0.iter().any(|own| own.handler.is(&entry.handler));
+        let new: Vec<Entry> = other.0.iter().filter(is_new).cloned().collect();
+        Arc::make_mut(&mut self.0).extend(new);
+    }
+
+    /// Each hook that was read from a file.
+    #[doc(hidden)] // For `toolyard doctor`.
+    pub fn list(&self) -> Vec<HookListing> {
+        let mut listed = Vec::new();
+        for Entry { handler, options, .. } in self.0.iter() {
+            if let Handler::Command(hook) = handler {
+                let event = hook.event.to_owned();
+                let action = hook.command.clone();
+                listed.push(HookListing { event, matcher: options.matcher_text(), action });
+            }
+        }
+        listed
     }
 
     /// Whether any hook will run. With `only_commands`, those in this process do not count.
@@ -187,6 +209,14 @@ impl Handler {
         match self {
             Self::InProcess(_) => true,
             Self::Command(command) => command.event == occasion.name(),
+        }
+    }
+
+    fn is(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::InProcess(one), Self::InProcess(other)) => Arc::ptr_eq(one, other),
+            (Self::Command(one), Self::Command(other)) => Arc::ptr_eq(one, other),
+            _ => false,
         }
     }
 

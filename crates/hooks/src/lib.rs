@@ -35,10 +35,12 @@
 
 mod command;
 mod config;
+mod context;
 mod equivalent;
 mod event;
 mod hook;
 mod hooks;
+mod listing;
 mod merge;
 mod options;
 mod protocol;
@@ -47,6 +49,8 @@ mod response;
 mod transcript;
 
 pub use config::ConfigProblem;
+#[doc(hidden)] // For the crates of toolyard that read files.
+pub use context::{HookContext, HookOwner};
 #[doc(hidden)] // Only toolyard-dispatch runs hooks.
 pub use event::Occasion;
 pub use event::{HookCall, PendingApproval, ToolFailure, ToolSuccess};
@@ -54,6 +58,8 @@ pub use hook::{
     Hook, on_permission_request, on_post_tool_use, on_post_tool_use_failure, on_pre_tool_use,
 };
 pub use hooks::Hooks;
+#[doc(hidden)] // For `toolyard doctor`.
+pub use listing::HookListing;
 pub use merge::HookOutcome;
 pub use options::HookOptions;
 pub use reply::{HookReply, NewOutput};

@@ -70,6 +70,14 @@ impl HookOptions {
         self
     }
 
+    pub(crate) fn matcher_text(&self) -> String {
+        match &self.matcher {
+            Matcher::All => String::new(),
+            Matcher::Names(names) => names.join("|"),
+            Matcher::Pattern(pattern) => pattern.as_str().to_owned(),
+        }
+    }
+
     pub(crate) fn matches(&self, tool: &AnyTool) -> bool {
         let matches = |name: &str| match &self.matcher {
             Matcher::All => true,

@@ -87,7 +87,7 @@ pub(crate) async fn during_hooks<T>(
     let session = checked.call().session();
     let mut window = None;
     if let Some(commands) = session.state.extensions.get::<CommandUndo>()
-        && session.hooks.has_any_for(event, occasion, checked.prepared.read_only)
+        && session.all_hooks().has_any_for(event, occasion, checked.prepared.read_only)
     {
         // A guard must run even if this fails.
         window = Window::open(commands, checked).await;

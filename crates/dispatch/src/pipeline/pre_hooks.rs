@@ -11,8 +11,7 @@ use crate::call::{record, watch};
 
 pub(super) async fn run(checked: &CheckedCall) -> Result<HookOutcome, ToolError> {
     let call = checked.call();
-    let hooks = &call.session().hooks;
-    if hooks.is_empty() {
+    if call.session().all_hooks().is_empty() {
         return Ok(HookOutcome::default());
     }
     let mut outcome = Box::pin(run_hooks(checked)).await;
@@ -29,15 +28,15 @@ pub(super) async fn run(checked: &CheckedCall) -> Result<HookOutcome, ToolError>
 
 async fn run_hooks(checked: &CheckedCall) -> HookOutcome {
     let event = hook_call(checked);
-    let hooks = checked.call().session().hooks.pre_tool_use(&event);
-    watch::during_hooks(checked, &event, Occasion::Pre, hooks).await
+    let hooks = checked.call().session().all_hooks();
+    watch::during_hooks(checked, &event, Occasion::Pre, hooks.pre_tool_use(&event)).await
 }
 
 /// In a sub-agent with hooks of its own, shows the changed input to all the hooks once more.
 /// Otherwise the sub-agent's hook could swap in an input that its parent's hooks would refuse.
 pub(super) async fn recheck_changed_input(checked: &CheckedCall, outcome: &mut HookOutcome) {
     let session = checked.call().session();
-    let has_own_hooks = session.hooks.len() > session.root().hooks.len();
+    let has_own_hooks = session.all_hooks().len() > session.root().all_hooks().len();
     if !has_own_hooks {
         return;
     }

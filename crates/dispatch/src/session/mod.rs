@@ -14,6 +14,7 @@ use toolyard_core::{
     Answer, Context, Conversation, Dialect, Directories, Failure, FailureKind, Forgotten, Mode,
     Opinion, SessionState, ToolCall, Verdict,
 };
+use toolyard_hooks::Hooks;
 use toolyard_permissions::{Explanation, Permissions};
 use toolyard_registry::Pool;
 
@@ -215,7 +216,19 @@ impl Session {
         self.inner.grant(rules)
     }
 
-    /// Ends the rules that skills have granted. Call it when the model has answered the user.
+    /// Adds deny rules at once, until [`end_grants`](Self::end_grants).
+    #[doc(hidden)] // For a skill's `disallowed-tools`.
+    pub fn deny_until_answered(&self, rules: &[String]) -> Result<(), SetupError> {
+        self.inner.deny_until_answered(rules)
+    }
+
+    /// Adds hooks for the rest of the session and its sub-agents. Adding them again changes nothing.
+    #[doc(hidden)] // For a skill's `hooks`.
+    pub fn add_hooks(&self, hooks: &Hooks) {
+        lock(&self.inner.controls).added_hooks.extend_once(hooks);
+    }
+
+    /// Ends the rules that skills have brought. Call it when the model has answered the user.
     pub fn end_grants(&self) {
         self.inner.end_grants();
     }

@@ -67,10 +67,25 @@ impl SessionInner {
         controls.recompile()
     }
 
+    /// The pool stays as it is, since a change of its definitions would lose the prompt cache.
+    pub(crate) fn deny_until_answered(&self, rules: &[String]) -> Result<(), SetupError> {
+        for rule in rules {
+            check(Verdict::Deny, rule)?;
+        }
+        let mut controls = lock(&self.controls);
+        controls.withdrawn.extend_from_slice(rules);
+        controls.recompile()?;
+        controls.follow_links(Verdict::Deny);
+        Ok(())
+    }
+
     pub(crate) fn end_grants(&self) {
         let mut controls = lock(&self.controls);
-        if !controls.granted.is_empty() {
+        if !controls.granted.is_empty() || !controls.withdrawn.is_empty() {
+            // A pool that was assembled meanwhile lacks the tools that were denied.
+            self.pool_is_stale.fetch_or(!controls.withdrawn.is_empty(), Relaxed);
             controls.granted.clear();
+            controls.withdrawn.clear();
             // This cannot fail, because the rules that are left have compiled before.
             let _ = controls.recompile();
         }

@@ -1,8 +1,9 @@
-//! What can change while a session lives: its mode, rules and directories.
+//! What can change while a session lives: its mode, rules, hooks and directories.
 
 use std::sync::Arc;
 
 use toolyard_core::{Mode, Verdict};
+use toolyard_hooks::Hooks;
 use toolyard_permissions::{Origin, Permissions, RuleSet, Source};
 
 use crate::error::SetupError;
@@ -21,6 +22,10 @@ pub(crate) struct Controls {
     pub(crate) remembered: Vec<(Verdict, String)>,
     /// Allow rules that last until the model has answered the user.
     pub(super) granted: Vec<String>,
+    /// Deny rules that last as long.
+    pub(super) withdrawn: Vec<String>,
+    /// Hooks that were added during the conversation.
+    pub(crate) added_hooks: Hooks,
 }
 
 impl Controls {
@@ -32,6 +37,8 @@ impl Controls {
             mode_before_plan: None,
             remembered: Vec::new(),
             granted: Vec::new(),
+            withdrawn: Vec::new(),
+            added_hooks: Hooks::default(),
         }
     }
 
@@ -59,6 +66,9 @@ impl Controls {
         }
         for rule in &self.granted {
             rules.add(Verdict::Allow, rule, &Origin::new(Source::Skill))?;
+        }
+        for rule in &self.withdrawn {
+            rules.add(Verdict::Deny, rule, &Origin::new(Source::Skill))?;
         }
         let sets = &mut Arc::make_mut(&mut self.own).rules;
         sets.truncate(self.fixed_sets);

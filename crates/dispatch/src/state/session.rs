@@ -32,6 +32,7 @@ pub(crate) struct SessionInner {
     pub(crate) parent: Option<Arc<SessionInner>>,
     /// The call that started this sub-agent, if it is known.
     pub(crate) started_by: Lineage,
+    /// Those that it was built with.
     pub(crate) hooks: Hooks,
     pub(crate) events: Option<EventSink>,
     pub(crate) slots: Slots,
@@ -68,6 +69,18 @@ impl SessionInner {
     pub(crate) fn permissions(&self) -> Arc<Permissions> {
         let parent = self.parent.as_ref().map(|parent| parent.permissions());
         lock(&self.controls).with_parent(parent)
+    }
+
+    /// Its hooks, with those that have been added to it or to a session above it.
+    pub(crate) fn all_hooks(&self) -> Hooks {
+        let mut hooks = self.hooks.clone();
+        for session in std::iter::successors(Some(self), |session| session.parent.as_deref()) {
+            let added = &lock(&session.controls).added_hooks;
+            if !added.is_empty() {
+                hooks.extend(added);
+            }
+        }
+        hooks
     }
 
     pub(crate) fn directories(&self) -> Arc<Directories> {

@@ -99,8 +99,9 @@ pub(super) async fn ask_hooks(
 ) -> Option<Answer> {
     let call = checked.call();
     let event = hook_call(checked);
-    let hooks = call.session().hooks.permission_request(&event, request);
-    let mut outcome = during_hooks(checked, &event, Occasion::Approval, hooks).await;
+    let hooks = call.session().all_hooks();
+    let asking = hooks.permission_request(&event, request);
+    let mut outcome = during_hooks(checked, &event, Occasion::Approval, asking).await;
     pass_on_remarks(call, &mut outcome);
     match outcome.answer? {
         Answer::Allow { .. } if !decision.hook_may_approve => None,

@@ -49,7 +49,7 @@ pub(super) async fn read_files(ran: &Ran, event: &HookCall) -> Option<Written> {
     let checked = &ran.checked;
     if ran.output.is_err()
         || checked.prepared.checkpointing() != Checkpointing::ByTool
-        || !checked.call().session().hooks.has_any_for(event, Occasion::Success, false)
+        || !checked.call().session().all_hooks().has_any_for(event, Occasion::Success, false)
     {
         return None;
     }

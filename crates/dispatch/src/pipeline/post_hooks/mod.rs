@@ -20,7 +20,7 @@ use crate::call::watch;
 const GRACE: Duration = Duration::from_secs(2);
 
 pub(super) async fn run(ran: &mut Ran) {
-    if !ran.checked.call().session().hooks.is_empty() {
+    if !ran.checked.call().session().all_hooks().is_empty() {
         Box::pin(run_hooks(ran)).await;
     }
 }
@@ -56,7 +56,7 @@ async fn run_hooks(ran: &mut Ran) {
 /// `None` if the call was cancelled, and the hooks did not finish soon after.
 async fn outcome_of_hooks(ran: &Ran, event: &HookCall) -> Option<HookOutcome> {
     let call = ran.checked.call();
-    let hooks = &call.session().hooks;
+    let hooks = call.session().all_hooks();
     let whole = whole::output(call, &ran.output).await;
     let running = async {
         match whole.as_ref().unwrap_or(&ran.output) {
