@@ -2,15 +2,15 @@
 //! need nothing from here.
 
 use std::any::Any;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
 
 pub use crate::tool::parsed::{Output, ParsedCall};
 use crate::{
-    CallResult, Cancellation, Context, Conversation, Directories, Policy, Prepared, Progress,
-    SessionState, ToolCall, ToolError, TurnValues,
+    CallResult, Cancellation, ChildKind, Context, Conversation, Directories, Extension, Inherit,
+    Policy, Prepared, Progress, SessionState, ToolCall, ToolError, TurnValues,
 };
 
 /// Something without which every call of a tool would fail, and which its [`SessionState`] does
@@ -47,6 +47,19 @@ impl From<&str> for Excerpt {
             render: str::to_owned,
             is_file_partial: false,
         }
+    }
+}
+
+/// Finds where a session's next command starts, if a `cd` has left the session's directory, which is
+/// the second argument. It must not block.
+#[doc(hidden)] // From `toolyard-shell`, for `toolyard-hooks`.
+#[derive(Debug)]
+#[allow(clippy::exhaustive_structs, reason = "it is hidden, and may change freely")]
+pub struct ShellLocator(pub fn(&SessionState, &Path) -> Option<PathBuf>);
+
+impl Extension for ShellLocator {
+    fn inherit(_: ChildKind) -> Inherit {
+        Inherit::Shared
     }
 }
 

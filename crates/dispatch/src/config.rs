@@ -15,12 +15,15 @@ use crate::stop::Cascade;
 use crate::tool_changes::ToolChanges;
 
 type AddExtension = Box<dyn Fn(&toolyard_core::Extensions) + Send + Sync>;
+type FindHooks = Box<dyn Fn(&toolyard_core::SessionState) -> Hooks + Send + Sync>;
 
 #[derive(Default)]
 pub(crate) struct RuntimeConfig {
     pub(crate) registry: Arc<Registry>,
     pub(crate) rules: Arc<RuleSet>,
     pub(crate) hooks: Hooks,
+    /// Each gives a restored session the hooks that had been added to it.
+    pub(crate) restored_hooks: Vec<FindHooks>,
     pub(crate) limits: Limits,
     pub(crate) cascade: Cascade,
     pub(crate) mode: Mode,

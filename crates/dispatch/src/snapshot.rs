@@ -28,6 +28,9 @@ struct Saved {
     mode: Mode,
     mode_before_plan: Option<Mode>,
     rules: Vec<SavedRule>,
+    /// Deny rules that last until the user's next message.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    denied_for_now: Vec<String>,
     /// Set if a call moved the session, as entering a worktree does.
     moved_to: Option<PathBuf>,
     additional_directories: Vec<PathBuf>,
@@ -82,6 +85,7 @@ impl Snapshot {
         let controls = lock(&session.controls);
         let remembered = controls.remembered.clone();
         let mode_before_plan = controls.mode_before_plan;
+        let denied_for_now = controls.denied_for_now.clone();
         drop(controls);
         // JSON cannot hold a path that is not Unicode. Such a directory is not found on restoring,
         // and the model is told so.
@@ -95,6 +99,7 @@ impl Snapshot {
                 .into_iter()
                 .map(|(verdict, rule)| SavedRule { verdict, rule })
                 .collect(),
+            denied_for_now,
             moved_to: (*cwd != permissions.project_dir).then(|| storable(cwd)),
             additional_directories: added.map(storable).collect(),
             pool: session.pool.save(),
@@ -121,6 +126,13 @@ impl Snapshot {
         let inbox = &session.state.inbox;
         for SavedRule { verdict, rule } in &saved.rules {
             session.remember(*verdict, rule)?;
+        }
+        if !saved.denied_for_now.is_empty() {
+            session.deny_until_next_message(&saved.denied_for_now)?;
+        }
+        for find in &session.runtime.restored_hooks {
+            let hooks = find(&session.state);
+            lock(&session.controls).added_hooks.extend_once(&hooks);
         }
         let permitted = |mode: &Mode| session.runtime.permit_mode(*mode).is_ok();
         lock(&session.controls).mode_before_plan = saved.mode_before_plan.filter(permitted);

@@ -2,8 +2,8 @@
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
-use toolyard_core::{Answer, Block, Conversation, Message, Role};
-use toolyard_dispatch::Suspension;
+use toolyard_core::{Answer, Block, Conversation, Message, Role, ToolCall};
+use toolyard_dispatch::{Stop, Suspension};
 
 use super::{Run, Start};
 use crate::history::voice::is_blank_text;
@@ -21,7 +21,7 @@ impl Run<'_> {
 
     /// Adds the waiting notices and the user's blocks to the history. The run ends here if that
     /// leaves the model nothing to answer.
-    async fn add_user_message(&mut self, from_user: Vec<Block>) -> ControlFlow<End> {
+    async fn add_user_message(&mut self, mut from_user: Vec<Block>) -> ControlFlow<End> {
         if self.agent.history().last().is_some_and(|last| last.calls().next().is_some()) {
             for notice in self.agent.recover_killed_changes().await {
                 self.agent.session.state().inbox.push(notice);
@@ -29,10 +29,18 @@ impl Run<'_> {
         }
         self.agent.close_open_calls();
         // The last run has not ended its grants if it was dropped or left suspended.
-        self.agent.session.end_grants();
+        if from_user.iter().all(|block| is_blank_text(block) || block.is_notice()) {
+            self.agent.session.end_only_grants();
+        } else {
+            self.agent.session.end_grants();
+        }
         // These were sent before the message that starts this run.
         self.add_steering();
 
+        if let Some(call) = self.opening.take() {
+            let notices = self.run_opening(call, &from_user).await?;
+            from_user.extend(notices);
+        }
         let mut blocks = instructions::at_run_start(self.agent, &from_user).await;
         let state = self.agent.session.state();
         for mut notice in state.inbox.take() {
@@ -48,6 +56,41 @@ impl Run<'_> {
             Some(last) if last.role == Role::User => Continue(()),
             _ => Break(End::Answered),
         }
+    }
+
+    /// Runs the call that the user has asked for, and returns what the model is to read of it.
+    async fn run_opening(
+        &mut self,
+        call: ToolCall,
+        from_user: &[Block],
+    ) -> ControlFlow<End, Vec<Block>> {
+        instructions::prepare(self.agent).await;
+        let mut request = self.agent.request();
+        request.messages.push(Message::new(Role::User, from_user.to_vec()).into());
+        let conversation = Conversation::new(request);
+        // No model has written the call, and a tool that waits for the reply must not hang.
+        conversation.set_reply(Message::new(Role::Assistant, Vec::new()));
+        let turn = self.configure(self.agent.session.turn([call]), conversation);
+        let outcome = self.agent.save_during(turn.into_future()).await;
+        let reason = match (outcome.stop(), outcome.results()) {
+            (Stop::Finished, [result]) if !result.is_error() => {
+                let mut blocks = vec![Block::notice(&result.text())];
+                blocks.extend(outcome.notices().iter().map(|notice| Block::notice(notice)));
+                return Continue(blocks);
+            }
+            (Stop::Finished, [result]) => result.text(),
+            (Stop::Interrupted { reason, .. }, _) => reason.clone(),
+            (Stop::Budget(limit), _) => return Break(End::Budget(*limit)),
+            _ if outcome.suspension().is_some() => {
+                "it needs an approval that cannot be put off. Add an allow rule for it.".to_owned()
+            }
+            _ => return Break(End::Cancelled),
+        };
+        // They may be from jobs, and the model has not seen them.
+        for notice in outcome.notices() {
+            self.agent.session.state().inbox.push(notice);
+        }
+        Break(End::Interrupted { reason })
     }
 
     /// Adds the messages that wait for the next step.

@@ -9,7 +9,7 @@ use std::any::Any;
 use std::ops::ControlFlow::{Break, Continue};
 use std::pin::Pin;
 
-use toolyard_core::{Answer, Cancellation, Message, Refusal, TurnValues, Usage};
+use toolyard_core::{Answer, Cancellation, Message, Refusal, ToolCall, TurnValues, Usage};
 use toolyard_dispatch::{EventSink, Suspension};
 
 use crate::repetition::Repetition;
@@ -30,6 +30,7 @@ pub(crate) enum Start {
 pub struct Run<'a> {
     agent: &'a mut Agent,
     start: Start,
+    opening: Option<ToolCall>,
     stops: Stops,
     events: Option<EventSink>,
     values: TurnValues,
@@ -51,6 +52,7 @@ impl<'a> Run<'a> {
         Self {
             agent,
             start,
+            opening: None,
             stops,
             events: None,
             values: TurnValues::default(),
@@ -94,6 +96,14 @@ impl<'a> Run<'a> {
         self
     }
 
+    /// Runs a call for the user before the first request. Its result follows their message as a
+    /// notice. If it fails, the message is dropped and the run ends.
+    #[doc(hidden)] // For a skill that a person runs as `/name`.
+    pub fn opening_with(mut self, call: ToolCall) -> Self {
+        self.opening = Some(call);
+        self
+    }
+
     async fn drive(mut self) -> Report {
         let mut flow = self.begin().await;
         let end = loop {
@@ -104,7 +114,7 @@ impl<'a> Run<'a> {
             }
         };
         if !matches!(end, End::Suspended(_)) {
-            self.agent.session.end_grants();
+            self.agent.session.end_only_grants();
         }
         if matches!(end, End::ContextFull) && self.refusal_for_length.is_some() {
             self.refusal.get_or_insert_default().explanation = self.refusal_for_length;

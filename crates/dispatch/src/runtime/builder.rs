@@ -312,6 +312,17 @@ impl RuntimeBuilder {
         self.extension_from(move || value.clone())
     }
 
+    /// A snapshot cannot hold the hooks that were [added](crate::Session::add_hooks) to its session.
+    /// `find` names them again, from the restored extensions.
+    #[doc(hidden)] // For a skill's `hooks`.
+    pub fn restore_hooks(
+        mut self,
+        find: impl Fn(&toolyard_core::SessionState) -> Hooks + Send + Sync + 'static,
+    ) -> Self {
+        self.config.restored_hooks.push(Box::new(find));
+        self
+    }
+
     /// Gives each conversation a new value that its tools look for.
     #[doc(hidden)] // For the facade.
     pub fn extension_from<T: toolyard_core::Extension>(

@@ -216,10 +216,10 @@ impl Session {
         self.inner.grant(rules)
     }
 
-    /// Adds deny rules at once, until [`end_grants`](Self::end_grants).
+    /// Adds deny rules at once, until the user's next message or [`end_grants`](Self::end_grants).
     #[doc(hidden)] // For a skill's `disallowed-tools`.
-    pub fn deny_until_answered(&self, rules: &[String]) -> Result<(), SetupError> {
-        self.inner.deny_until_answered(rules)
+    pub fn deny_until_next_message(&self, rules: &[String]) -> Result<(), SetupError> {
+        self.inner.deny_until_next_message(rules)
     }
 
     /// Adds hooks for the rest of the session and its sub-agents. Adding them again changes nothing.
@@ -231,6 +231,24 @@ impl Session {
     /// Ends the rules that skills have brought. Call it when the model has answered the user.
     pub fn end_grants(&self) {
         self.inner.end_grants();
+        self.inner.end_denials();
+    }
+
+    /// Ends the allow rules that skills have brought, but not their deny rules.
+    #[doc(hidden)] // For a caller that cannot tell whether the user will write next.
+    pub fn end_only_grants(&self) {
+        self.inner.end_grants();
+    }
+
+    /// A [handle](Self::handle) on the conversation's own session, if this one is a sub-agent's.
+    #[doc(hidden)] // For `toolyard-subagents`.
+    #[must_use]
+    pub fn root(&self) -> Self {
+        let mut inner = &self.inner;
+        while let Some(parent) = &inner.parent {
+            inner = parent;
+        }
+        Self { inner: inner.clone(), _owner: None }
     }
 
     /// The working directories.

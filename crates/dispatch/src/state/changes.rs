@@ -68,24 +68,33 @@ impl SessionInner {
     }
 
     /// The pool stays as it is, since a change of its definitions would lose the prompt cache.
-    pub(crate) fn deny_until_answered(&self, rules: &[String]) -> Result<(), SetupError> {
+    pub(crate) fn deny_until_next_message(&self, rules: &[String]) -> Result<(), SetupError> {
         for rule in rules {
             check(Verdict::Deny, rule)?;
         }
         let mut controls = lock(&self.controls);
-        controls.withdrawn.extend_from_slice(rules);
+        controls.denied_for_now.extend_from_slice(rules);
         controls.recompile()?;
         controls.follow_links(Verdict::Deny);
         Ok(())
     }
 
+    pub(crate) fn end_denials(&self) {
+        let mut controls = lock(&self.controls);
+        if !controls.denied_for_now.is_empty() {
+            controls.denied_for_now.clear();
+            // This cannot fail, because the rules that are left have compiled before.
+            let _ = controls.recompile();
+            controls.follow_links(Verdict::Deny);
+            // A pool that was assembled meanwhile lacks the tools that were denied.
+            self.pool_is_stale.store(true, Relaxed);
+        }
+    }
+
     pub(crate) fn end_grants(&self) {
         let mut controls = lock(&self.controls);
-        if !controls.granted.is_empty() || !controls.withdrawn.is_empty() {
-            // A pool that was assembled meanwhile lacks the tools that were denied.
-            self.pool_is_stale.fetch_or(!controls.withdrawn.is_empty(), Relaxed);
+        if !controls.granted.is_empty() {
             controls.granted.clear();
-            controls.withdrawn.clear();
             // This cannot fail, because the rules that are left have compiled before.
             let _ = controls.recompile();
         }

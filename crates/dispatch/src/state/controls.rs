@@ -22,8 +22,8 @@ pub(crate) struct Controls {
     pub(crate) remembered: Vec<(Verdict, String)>,
     /// Allow rules that last until the model has answered the user.
     pub(super) granted: Vec<String>,
-    /// Deny rules that last as long.
-    pub(super) withdrawn: Vec<String>,
+    /// Deny rules that last until the user's next message.
+    pub(crate) denied_for_now: Vec<String>,
     /// Hooks that were added during the conversation.
     pub(crate) added_hooks: Hooks,
 }
@@ -37,7 +37,7 @@ impl Controls {
             mode_before_plan: None,
             remembered: Vec::new(),
             granted: Vec::new(),
-            withdrawn: Vec::new(),
+            denied_for_now: Vec::new(),
             added_hooks: Hooks::default(),
         }
     }
@@ -67,7 +67,7 @@ impl Controls {
         for rule in &self.granted {
             rules.add(Verdict::Allow, rule, &Origin::new(Source::Skill))?;
         }
-        for rule in &self.withdrawn {
+        for rule in &self.denied_for_now {
             rules.add(Verdict::Deny, rule, &Origin::new(Source::Skill))?;
         }
         let sets = &mut Arc::make_mut(&mut self.own).rules;

@@ -44,7 +44,7 @@ pub(super) async fn run(
         outcome = drive(turn, context) => outcome,
     };
     // The server never learns when the model has answered its user, which is when grants end.
-    guest.session.end_grants();
+    guest.session.end_only_grants();
 
     if let Some(suspension) = outcome.suspension().filter(|_| can_ask && has_rounds) {
         return guest.parked.add(call, suspension.clone()).map(Into::into);

@@ -6,8 +6,11 @@ use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use toolyard_core::host::ShellLocator;
 use toolyard_core::support::lock;
-use toolyard_core::{BoxError, ChildKind, Context, Extension, Inbox, Inherit, StateDir, ToolError};
+use toolyard_core::{
+    BoxError, ChildKind, Context, Extension, Inbox, Inherit, SessionState, StateDir, ToolError,
+};
 
 const FORMAT_VERSION: u64 = 1;
 const LONGEST_REPORT: u64 = 32 << 10;
@@ -63,10 +66,20 @@ impl ShellDirectory {
         lock(&cx.extension::<Self>().0).as_ref().is_some_and(|moved| moved.to != moved.from)
     }
 
+    /// Where a `cd` has taken the shells of a session that is in `cwd`. This one does not block.
+    fn moved(session: &SessionState, cwd: &Path) -> Option<PathBuf> {
+        let moved = lock(&session.extensions.get::<Self>()?.0).clone()?;
+        (moved.from == cwd).then_some(moved.to)
+    }
+
+    fn show_to_hooks(cx: &Context) {
+        cx.session().extensions.insert(ShellLocator(Self::moved));
+    }
+
     /// Where the next command starts.
     pub(crate) fn current(cx: &Context) -> Result<PathBuf, Lost> {
-        let moved = lock(&cx.extension::<Self>().0).clone().filter(|moved| moved.from == cx.cwd());
-        let directory = moved.map_or_else(|| cx.cwd().to_owned(), |moved| moved.to);
+        Self::show_to_hooks(cx);
+        let directory = Self::moved(cx.session(), cx.cwd()).unwrap_or_else(|| cx.cwd().to_owned());
         let why = if !directory.is_dir() {
             "no longer exists"
         } else if directory == cx.cwd() {
@@ -103,6 +116,7 @@ impl ShellDirectory {
         let Some(end) = report.read() else {
             return Some(format!("The next command starts in {}.", start.display()));
         };
+        Self::show_to_hooks(cx);
         let inside = cx.directories().contains(&end);
         let note = (!inside).then(|| {
             let end = end.display();
