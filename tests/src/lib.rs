@@ -28,6 +28,7 @@ pages! {
     search = "docs/search.md",
     settings = "docs/settings.md",
     shell = "docs/shell.md",
+    skills = "docs/skills.md",
     subagents = "docs/subagents.md",
     undo = "docs/undo.md",
     web = "docs/web.md",

@@ -33,6 +33,8 @@ mod classifier;
 mod decision;
 mod layers;
 mod limits;
+#[doc(hidden)] // For `toolyard-subagents`, which fills variables into rules.
+pub mod literal;
 mod lookup;
 mod pattern;
 mod permissions;

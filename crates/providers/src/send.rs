@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use reqwest::header::{HeaderMap, HeaderValue};
 use tokio::time::timeout;
+use toolyard_core::wire::Protocol;
 use toolyard_core::{ModelError, ModelErrorKind, ModelRequest, ModelStream};
 
 use crate::failure::Failure;
@@ -112,6 +113,20 @@ impl<'a> Sending<'a> {
         Ok(headers)
     }
 
+    /// The request's effort is only a wish, so it is never sent where it is known to be refused.
+    fn effort(&self) -> Option<&'a str> {
+        let provider = self.provider;
+        let protocol = provider.api().dialect().protocol();
+        let refuses_it = protocol == Protocol::Chat
+            && provider.facts.tools_need_responses
+            && provider.is_own_service();
+        match self.request.effort.as_deref().filter(|_| !refuses_it) {
+            Some("xhigh" | "max") if protocol != Protocol::Anthropic => Some("high"),
+            Some(wish) => Some(wish),
+            None => provider.effort.as_deref(),
+        }
+    }
+
     fn outgoing<'b>(&self, lessons: &'b Lessons) -> Outgoing<'b>
     where
         'a: 'b,
@@ -138,7 +153,7 @@ impl<'a> Sending<'a> {
             tools: &request.tools,
             history,
             max_tokens: request.max_tokens.or(provider.max_tokens),
-            effort: if can_think { provider.effort.as_deref() } else { None },
+            effort: if can_think { self.effort() } else { None },
             shows_thinking: provider.shows_thinking,
             host_fields: &provider.fields,
             lessons,

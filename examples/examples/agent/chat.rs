@@ -2,6 +2,7 @@
 
 use toolyard::BoxError;
 use toolyard::agent::{Agent, End, Report, Steering, Transcript};
+use toolyard::tools::subagents::Skills;
 
 use crate::back::{self, Undo};
 use crate::person::{LATER, Person};
@@ -10,7 +11,7 @@ use crate::status;
 
 const HELP: &str = "Type while it works to steer it, or /later TEXT to wait for its answer. Ctrl-C \
     interrupts.\n/undo takes back the last answer's changes, /rewind goes back to an earlier message, \
-    /compact makes room, /quit leaves.";
+    /compact makes room, /skills lists what else you can run as /NAME, /quit leaves.";
 
 pub(crate) struct Chat {
     pub(crate) agent: Agent,
@@ -66,6 +67,7 @@ impl Chat {
                     undo.undo(&self.agent, &screen).await;
                     may_wake = state.inbox.is_empty();
                 }
+                Some("/skills") => self.list_skills(),
                 Some("/compact") => self.compact().await,
                 Some(line) if line.split(' ').next() == Some("/rewind") => {
                     back::rewind(&mut self.agent, &line["/rewind".len()..], &screen).await;
@@ -85,7 +87,7 @@ impl Chat {
     pub(crate) async fn answer(&mut self, prompt: Option<&str>) -> bool {
         let steering = self.agent.steering();
         let run = match prompt {
-            Some(prompt) => self.agent.run(prompt),
+            Some(prompt) => Skills::of(self.agent.session()).run(&mut self.agent, prompt),
             None => self.agent.wake(),
         };
         let report = tokio::select! {
@@ -112,6 +114,18 @@ impl Chat {
         }
         self.save().await;
         answered
+    }
+
+    fn list_skills(&self) {
+        let screen = &self.person.screen;
+        let skills = Skills::of(self.agent.session()).list();
+        if skills.is_empty() {
+            screen.line(DIM, "There are none. A file .toolyard/commands/NAME.md makes one.");
+        }
+        for skill in skills {
+            let hint = skill.argument_hint.map(|hint| format!(" {hint}")).unwrap_or_default();
+            screen.line(DIM, &format!("/{}{hint}: {}", skill.name, skill.description));
+        }
     }
 
     async fn compact(&mut self) {

@@ -19,6 +19,7 @@ use toolyard::agent::{Agent, Compaction, ProjectInstructions, Transcript};
 use toolyard::prelude::*;
 use toolyard::providers::Provider;
 use toolyard::tools::planning::{Questions, Todos};
+use toolyard::tools::subagents::Skills;
 use toolyard::{AnyTool, Model, event_channel};
 
 use self::chat::Chat;
@@ -134,6 +135,7 @@ async fn start(mut options: Options) -> Result<bool, BoxError> {
     show_resumed(&agent, &screen);
 
     person.steering.get_or_init(|| agent.steering());
+    person.skills.get_or_init(|| Skills::of(&session));
     let mut chat = Chat { agent, person, transcript };
     let answered = match &options.prompt {
         Some(prompt) => {

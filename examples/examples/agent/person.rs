@@ -8,6 +8,7 @@ use toolyard::Undoable;
 use toolyard::agent::Steering;
 use toolyard::prelude::*;
 use toolyard::tools::planning::{Asker, Question, QuestionRequest};
+use toolyard::tools::subagents::Skills;
 use toolyard::{Message, Remember};
 
 use crate::screen::{BOLD, DIM, PLAIN, RED, Screen, YELLOW};
@@ -26,6 +27,7 @@ pub(crate) struct Person {
     wanted: Arc<Notify>,
     /// Set once there is an agent, which is built after its prompter.
     pub(crate) steering: Arc<OnceLock<Steering>>,
+    pub(crate) skills: Arc<OnceLock<Skills>>,
 }
 
 impl Person {
@@ -45,6 +47,7 @@ impl Person {
             lines: Arc::new(Mutex::new(lines)),
             wanted: Arc::default(),
             steering: Arc::default(),
+            skills: Arc::default(),
         }
     }
 
@@ -80,11 +83,14 @@ impl Person {
     /// Passes on a line that was typed while the model works.
     pub(crate) fn steer(&self, line: String) {
         let Some(steering) = self.steering.get() else { return };
-        if let Some(text) = line.strip_prefix(LATER) {
-            steering.send_after_answer(Message::user(text));
-        } else if matches!(line.split(' ').next(), Some("/quit" | "/undo" | "/rewind" | "/compact"))
-        {
+        let text = line.trim_start_matches(LATER);
+        let own_commands = ["/quit", "/undo", "/rewind", "/compact", "/skills"];
+        let is_own_command = text.split(' ').next().is_some_and(|it| own_commands.contains(&it));
+        let is_skill = self.skills.get().is_some_and(|skills| skills.call(text).is_some());
+        if is_own_command || is_skill {
             self.screen.line(YELLOW, "That command needs the model to stop. Press Ctrl-C first.");
+        } else if line.starts_with(LATER) {
+            steering.send_after_answer(Message::user(text));
         } else {
             steering.send(Message::user(line));
         }

@@ -244,6 +244,20 @@ fn a_rewind_goes_back_past_a_compaction_and_a_restart() {
     assert!(last.contains("It went well") && !last.contains("GIST") && !last.contains("Two"));
 }
 
+#[test]
+fn a_command_is_listed_and_run() {
+    let root = machine();
+    let root = root.path();
+    std::fs::create_dir(root.join(".toolyard/commands")).unwrap();
+    let command = "---\ndescription: Greets\nargument-hint: [who]\n---\nSay hello to $0.";
+    std::fs::write(root.join(".toolyard/commands/greet.md"), command).unwrap();
+    let (url, requests) = serve(vec![json!("Hello.")]);
+    let script = [("\n> ", "/skills"), ("\n> ", "/greet Ann"), ("\n> ", "/quit")];
+    let screen = play(root, &url, "", &script);
+    assert!(screen.contains("/greet [who]: Greets"), "{screen}");
+    assert!(requests.recv().unwrap()["messages"].to_string().contains("Say hello to Ann."));
+}
+
 #[cfg(unix)]
 #[test]
 fn a_signal_ends_the_running_command_and_saves_the_conversation() {

@@ -160,6 +160,9 @@ pub struct ModelRequest {
     pub tools: Vec<Value>,
     /// The longest reply wanted.
     pub max_tokens: Option<u32>,
+    /// How hard to think, in place of the model's own setting: `low`, `medium`, `high`, `xhigh` or
+    /// `max`. It is a wish, which a model may round down or ignore.
+    pub effort: Option<String>,
 }
 
 impl ModelRequest {

@@ -51,6 +51,19 @@ async fn effort_takes_the_form_that_the_model_knows() {
 }
 
 #[tokio::test]
+async fn a_requests_effort_wins_and_is_rounded_to_what_the_api_has() {
+    let mut request = question();
+    request.effort = Some("max".to_owned());
+    let claude = Provider::anthropic("claude-opus-5-5").with_effort("low");
+    assert_eq!(body_sent(claude, &request).await["output_config"]["effort"], "max");
+    assert_eq!(body_sent(Provider::openai("qwen3"), &request).await["reasoning_effort"], "high");
+    assert_eq!(
+        body_sent(Provider::openai("gpt-4.1"), &request).await.get("reasoning_effort"),
+        None
+    );
+}
+
+#[tokio::test]
 async fn thinking_is_shown_only_for_a_model_that_thinks() {
     let thoughts = json!({"generationConfig": {"thinkingConfig": {"includeThoughts": true}}});
     for (provider, sent) in [

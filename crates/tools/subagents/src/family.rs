@@ -6,8 +6,10 @@ use toolyard_core::{Model, SessionState};
 use toolyard_dispatch::RuntimeBuilder;
 use toolyard_registry::Gate;
 
-use crate::library::Library;
-use crate::{McpConnector, Origin, agent, context, pull_request, skill, teams, workflow, worktree};
+use crate::library::{Library, Loaded, Origin, PluginParts};
+use crate::{
+    McpConnector, agent, context, pull_request, skill, teams, tool_lists, workflow, worktree,
+};
 
 /// The family's configuration: agent types, skills, workflows, models and limits.
 #[derive(Clone)]
@@ -40,14 +42,64 @@ impl Subagents {
         Self::default()
     }
 
-    /// Reads `agents/**/*.md`, `skills/*/SKILL.md` and `workflows/*.yaml` from a folder such as
-    /// `.toolyard` or a plugin's. It blocks. A missing folder adds nothing, and a bad file only a
+    /// Reads `agents/**/*.md`, `skills/**/SKILL.md`, `commands/**/*.md` and `workflows/*.yaml` from
+    /// a folder such as `.toolyard`. It blocks. A missing folder adds nothing, and a bad file only a
     /// [warning](Self::warnings).
     ///
     /// Of two definitions with one name, a trusted one wins, and otherwise the one read first.
     pub fn directory(mut self, path: impl AsRef<Path>, origin: Origin) -> Self {
         self.library.read(path.as_ref(), origin);
         self
+    }
+
+    /// Reads a plugin's definitions, which are trusted and answer to `plugin:name`. It blocks.
+    #[doc(hidden)] // For the facade.
+    pub fn plugin(mut self, parts: PluginParts) -> Self {
+        self.library.read_plugin(parts);
+        self
+    }
+
+    /// Replaces the commands in every skill's text by a note, so that none is run. It also applies
+    /// to the directories that have been read already.
+    pub fn disable_skill_commands(mut self) -> Self {
+        self.library.switch(|switches| switches.no_commands = true);
+        self
+    }
+
+    /// Leaves out the hooks of all skills and agent types, each with a warning.
+    #[doc(hidden)] // For the facade.
+    pub fn without_hooks(mut self) -> Self {
+        self.library.switch(|switches| switches.no_hooks = true);
+        self
+    }
+
+    /// Makes every skill's `allowed-tools` grant nothing.
+    #[doc(hidden)] // For the facade.
+    pub fn without_grants(mut self) -> Self {
+        self.library.switch(|switches| switches.no_grants = true);
+        self
+    }
+
+    /// Limits the URLs of skills' and agent types' `http` hooks, and the variables in their headers.
+    #[doc(hidden)] // For the facade.
+    pub fn limit_http_hooks(
+        mut self,
+        allowed_urls: Option<Vec<String>>,
+        allowed_variables: Option<Vec<String>>,
+    ) -> Self {
+        if allowed_urls.is_some() || allowed_variables.is_some() {
+            self.library.switch(|switches| {
+                switches.hook_urls = allowed_urls;
+                switches.hook_variables = allowed_variables;
+            });
+        }
+        self
+    }
+
+    /// The definitions that are in use.
+    #[doc(hidden)] // For `toolyard doctor`.
+    pub fn loaded(&self) -> Vec<Loaded> {
+        self.library.loaded()
     }
 
     /// Offers a model under a name that calls and agent files can use, such as `haiku`. An agent
@@ -104,8 +156,14 @@ impl Subagents {
     pub fn add_to(self, builder: RuntimeBuilder) -> RuntimeBuilder {
         let builder = self.warnings().iter().fold(builder, RuntimeBuilder::warning);
         let family = Arc::new(self);
-        agent::add_to(builder, &family)
-            .tool(skill::SkillTool(family.clone()))
+        let checked = family.clone();
+        // This runs when the runtime is built, and all of its tools are known.
+        let builder = builder.add_defaults(move |builder| {
+            let warnings = tool_lists::warnings(&checked.library, builder.registry());
+            warnings.into_iter().fold(builder, RuntimeBuilder::warning)
+        });
+        let builder = agent::add_to(builder, &family);
+        skill::add_to(builder, &family)
             .gated_tool(teams::create::TeamCreate, teams::gate())
             .gated_tool(teams::delete::TeamDelete, teams::gate())
             .gated_tool(teams::send::SendMessage, teams::gate())
@@ -122,9 +180,9 @@ impl Subagents {
 impl std::fmt::Debug for Subagents {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Subagents")
-            .field("agents", &self.library.agents.keys())
-            .field("skills", &self.library.skills.keys())
-            .field("workflows", &self.library.workflows.keys())
+            .field("agents", &self.library.agents.names())
+            .field("skills", &self.library.skills.names())
+            .field("workflows", &self.library.workflows.names())
             .finish_non_exhaustive()
     }
 }

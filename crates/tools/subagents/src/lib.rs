@@ -25,7 +25,7 @@
 //!
 //! | Gate | Adds |
 //! |-|-|
-//! | none | `Agent` (if the session has a model), `Skill` (if there is a skill) |
+//! | none | `Agent` (if the session has a model), `Skill` (if there is a skill or a command; a person runs one through [`Skills`]) |
 //! | `extra-agents` | The agent types `verification`, `toolyard-guide` and `statusline-setup` |
 //! | `fork` | The agent type `fork`, which inherits the conversation |
 //! | `teams` | `TeamCreate`, `TeamDelete`, `SendMessage`, `ListPeers`; see also [`coordinator`] |
@@ -41,9 +41,11 @@ mod context;
 mod family;
 mod library;
 mod pull_request;
+mod rules;
 mod shell_text;
 mod skill;
 mod teams;
+mod tool_lists;
 mod workflow;
 mod worktree;
 
@@ -52,6 +54,9 @@ use std::time::Duration;
 pub use connector::{InlineServers, McpConnector};
 pub use family::Subagents;
 pub use library::Origin;
+#[doc(hidden)] // For the facade.
+pub use library::{Loaded, PluginParts};
+pub use skill::person::{SkillInfo, Skills};
 pub use teams::coordinator::coordinator;
 
 /// The timeout of a call that only waits for others, each of which has its own.

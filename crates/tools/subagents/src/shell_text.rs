@@ -65,6 +65,12 @@ impl Spot {
         Err("a value cannot be quoted safely in what is typed; put it into `command`".to_owned())
     }
 
+    /// The value as it is, if that is safe here, and otherwise quoted.
+    pub(crate) fn quote_if_needed(self, value: &str) -> String {
+        let is_safe = self == Self::InDoubleQuotes && !value.contains(['"', '$', '`', '\\', '!']);
+        if is_safe || is_plain(value) { value.to_owned() } else { self.quote(value) }
+    }
+
     /// The value as it must be written here.
     pub(crate) fn quote(self, value: &str) -> String {
         let bash = || value.replace('\'', r"'\''");
@@ -80,6 +86,11 @@ impl Spot {
             }
         }
     }
+}
+
+/// Whether a value has no character that a shell gives a meaning to.
+pub(crate) fn is_plain(value: &str) -> bool {
+    value.chars().all(|c| c.is_alphanumeric() || "_-./:+".contains(c))
 }
 
 /// The length of a leading `${NAME}`.

@@ -2,13 +2,13 @@
 
 use serde_json::{Map, Value};
 use toolyard_core::{Mode, Verdict};
-use toolyard_hooks::Hooks;
-use toolyard_permissions::{self as permissions, RuleSet};
+use toolyard_hooks::{HookOwner, Hooks};
 
 use super::selection::Selection;
-use super::{built_in, fork};
+use super::{built_in, effort, fork};
 use crate::library::frontmatter::{self, Fields, split_list};
-use crate::library::{Definition, Source, hyphenated};
+use crate::library::{Definition, Source, Variables, first_line, hyphenated};
+use crate::rules::{agent_types, check_rule, check_unfilled, one_each};
 
 pub(crate) const DEFAULT_TURNS: u32 = 100;
 const SHELLS: [&str; 2] = ["Bash", "PowerShell"];
@@ -16,12 +16,18 @@ const SHELLS: [&str; 2] = ["Bash", "PowerShell"];
 #[derive(Clone, Default)]
 pub(crate) struct AgentType {
     pub(crate) name: String,
+    /// Every name that a rule or a hook may use for it.
+    pub(crate) names: Vec<String>,
     pub(crate) description: String,
     pub(crate) prompt: String,
     pub(crate) tools: Selection,
+    pub(crate) variables: Variables,
+    /// The types in `tools: Agent(a, b)`.
+    pub(crate) may_start: Option<Vec<String>>,
     pub(crate) ask_rules: Vec<String>,
     pub(crate) deny_rules: Vec<String>,
     pub(crate) model: Option<String>,
+    pub(crate) effort: Option<String>,
     pub(crate) mode: Option<Mode>,
     pub(crate) read_only: bool,
     pub(crate) max_turns: Option<u32>,
@@ -37,14 +43,24 @@ pub(crate) struct AgentType {
 impl Definition for AgentType {
     fn parse(text: &str, source: &mut Source<'_>) -> Result<(String, Self), String> {
         let (mut fields, body) = frontmatter::split(text)?;
-        let mut required = |key| {
-            fields.text(key)?.ok_or_else(|| format!("it needs frontmatter with a `{key}` field"))
+        let file = source.file;
+        // A plugin's agents need no frontmatter.
+        let mut required = |key, for_plugin: String| match fields.text(key)? {
+            Some(text) => Ok(text),
+            None if file.place.plugin.is_some() => Ok(for_plugin),
+            None => Err(format!("it needs frontmatter with a `{key}` field")),
         };
-        let name = hyphenated(&required("name")?);
-        let description = required("description")?;
+        let name = hyphenated(&required("name", file.stem())?);
+        let description = required("description", first_line(body))?;
+        if name.contains(':') {
+            return Err(format!("the name `{name}` must have no `:`, which is for plugins' names"));
+        }
+        if file.place.plugin.is_some() && !file.subfolders.is_empty() {
+            source.aliases.push(format!("{}:{name}", file.subfolders.join(":")));
+        }
         let replaced =
             built_in::all(true).into_iter().find(|it| it.name.eq_ignore_ascii_case(&name));
-        if name.eq_ignore_ascii_case(fork::NAME) || replaced.is_some() && !source.is_trusted {
+        if name.eq_ignore_ascii_case(fork::NAME) || replaced.is_some() && !file.place.is_trusted {
             return Err(format!("the name `{name}` belongs to a built-in agent; choose another"));
         }
         let mut agent = Self {
@@ -53,28 +69,23 @@ impl Definition for AgentType {
             name: replaced.map_or(name, |built_in| built_in.name),
             description,
             prompt: body.to_owned(),
+            variables: Variables::of(file),
+            effort: effort::read(&mut fields, source)?,
             model: fields.text("model")?,
             skills: fields.list("skills")?.unwrap_or_default(),
-            in_background: fields.flag("background")?,
+            in_background: fields.flag("background")? == Some(true),
             ..Self::default()
         };
         agent.read_tools(&mut fields, source)?;
         agent.read_limits(&mut fields, source)?;
-        if let Some(hooks) = fields.take("hooks").filter(|_| source.may_grant("`hooks`")) {
-            let read = Hooks::from_json(&hooks, |rule| check_rule(Verdict::Ask, rule).map(drop));
-            let (hooks, warnings) = read.map_err(|problem| format!("in `hooks`: {problem}"))?;
-            for warning in &warnings {
-                source.warn(warning);
-            }
-            agent.hooks = hooks.never_allowing();
-        }
+        agent.hooks = source.hooks(fields.take("hooks"), HookOwner::Agent, &agent.variables)?;
         if let Some(servers) = fields.take("mcpServers") {
             agent.read_servers(servers)?;
             if !agent.inline_servers.is_empty() && !source.may_grant("inline `mcpServers`") {
                 agent.inline_servers.clear();
             }
         }
-        fields.warn_of_the_rest(&["color", "version", "license", "metadata"], source);
+        fields.warn_of_unused_settings(source);
         Ok((agent.name.clone(), agent))
     }
 }
@@ -85,7 +96,9 @@ impl AgentType {
         for entry in self.tools.only.iter_mut().flatten() {
             let Some((tool, pattern)) = entry.split_once('(') else { continue };
             let tool = tool.to_owned();
-            if pattern != "*)" {
+            if let Some(types) = agent_types(entry) {
+                self.may_start.get_or_insert_default().extend(types);
+            } else if pattern != "*)" {
                 check_rule(Verdict::Ask, &tool)?;
                 source.warn(format!(
                     "`tools` takes names and not patterns such as `{entry}`, so every call of {tool} will ask"
@@ -96,8 +109,8 @@ impl AgentType {
             }
             *entry = tool;
         }
-        for entry in fields.list("disallowedTools")?.unwrap_or_default() {
-            if let Some(warning) = check_rule(Verdict::Deny, &entry)? {
+        for entry in one_each(fields.list("disallowedTools")?.unwrap_or_default()) {
+            if let Some(warning) = check_unfilled(Verdict::Deny, &entry)? {
                 source.warn(warning);
             }
             // As a rule it also binds the other tools that run commands, such as Monitor.
@@ -144,12 +157,4 @@ impl AgentType {
         }
         Ok(())
     }
-}
-
-/// Fails if a permission rule is malformed, and returns a warning if it can never match.
-pub(crate) fn check_rule(verdict: Verdict, rule: &str) -> Result<Option<String>, String> {
-    let origin = permissions::Origin::new(permissions::Source::Skill);
-    let placeless = |text: String| text.replace(&format!(" from {origin}"), "");
-    let added = RuleSet::default().add(verdict, rule, &origin);
-    added.map(|warning| warning.map(placeless)).map_err(|error| placeless(error.to_string()))
 }

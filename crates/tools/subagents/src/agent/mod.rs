@@ -1,10 +1,12 @@
 //! The `Agent` tool.
 
 pub(crate) mod built_in;
+mod choice;
 pub(crate) mod definition;
+pub(crate) mod effort;
 mod fork;
 pub(crate) mod manual;
-mod selection;
+pub(crate) mod selection;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,9 +21,10 @@ use toolyard_core::{
 use toolyard_dispatch::RuntimeBuilder;
 use toolyard_registry::Gate;
 
+use self::choice::MayStart;
 use self::definition::AgentType;
 use crate::child::{Launch, Opening, Outcome, parent_of};
-use crate::library::{listing, unknown};
+use crate::library::listing;
 use crate::teams::{self, Team, coordinator};
 use crate::worktree::repository::Repository;
 use crate::{Subagents, WHILE_OTHERS_RUN, given};
@@ -33,12 +36,13 @@ pub(crate) fn add_to(builder: RuntimeBuilder, family: &Arc<Subagents>) -> Runtim
     if builder.registry().catalogue().any(|(tool, _)| tool.original_name() == NAME) {
         return builder.tool(AgentTool(family.clone()));
     }
-    let extras =
-        built_in::extras().into_iter().filter(|it| !family.library.agents.contains_key(&it.name));
+    let extras = built_in::extras();
+    let extras = extras.iter().filter(|it| family.library.agents.get(&it.name).is_none());
+    let extras = listing(extras.map(|it| (it.name.as_str(), it.description.as_str())));
     let at_root = Gate::predicate(|session| session.agent.is_none());
     builder
         .tool(AgentTool(family.clone()))
-        .extend_description(NAME, list(extras), extras_gate())
+        .extend_description(NAME, extras, extras_gate())
         .extend_description(NAME, include_str!("fork_description.md"), fork::gate())
         .extend_description(
             NAME,
@@ -58,11 +62,6 @@ fn extras_gate() -> Gate {
 
 fn is_open(gate: &Gate, cx: &Context) -> Result<bool, ToolError> {
     Ok(parent_of(cx)?.pool().registry().is_open(gate, cx.session()))
-}
-
-fn list(types: impl Iterator<Item = AgentType>) -> String {
-    let types: Vec<_> = types.collect();
-    listing(types.iter().map(|it| (it.name.as_str(), it.description.as_str())))
 }
 
 /// A task for another agent.
@@ -107,30 +106,6 @@ struct Choice {
 struct AgentTool(Arc<Subagents>);
 
 impl AgentTool {
-    fn types(&self, with_extras: bool) -> impl Iterator<Item = AgentType> {
-        let files = &self.0.library.agents;
-        let built_in =
-            built_in::all(with_extras).into_iter().filter(|it| !files.contains_key(&it.name));
-        built_in.chain(files.values().map(|found| found.definition.clone()))
-    }
-
-    fn choose(&self, task: &Task, cx: &Context) -> Result<AgentType, ToolError> {
-        let name = given(task.subagent_type.as_ref()).unwrap_or(built_in::GENERAL);
-        if name.eq_ignore_ascii_case(fork::NAME) && is_open(&fork::gate(), cx)? {
-            fork::source(cx)?;
-            let name = fork::NAME.to_owned();
-            let max_turns = Some(fork::MAX_TURNS);
-            return Ok(AgentType { name, max_turns, ..AgentType::default() });
-        }
-        let with_extras = is_open(&extras_gate(), cx)?;
-        let mut agent = self.0.library.agent(name, with_extras).ok_or_else(|| {
-            let known: Vec<_> = self.types(with_extras).map(|it| it.name).collect();
-            unknown("agent type", name, known.iter().map(String::as_str))
-        })?;
-        agent.model = given(task.model.as_ref()).map(str::to_owned).or(agent.model);
-        Ok(agent)
-    }
-
     async fn launch(
         &self,
         task: &Task,
@@ -150,9 +125,13 @@ impl AgentTool {
         if let (Some(_), Some(only)) = (teammate, &mut agent.tools.only) {
             only.extend(teams::MEMBERS_TOOLS.map(str::to_owned));
         }
+        let notes = choice::preload_skills(&self.0.library, &mut agent, &parent_of(cx)?);
         let mut launch = Launch::new(&self.0, &agent, label, kind, opening, cx)?;
+        launch.notes.extend(notes);
+        if let Some(types) = &agent.may_start {
+            launch = launch.configure(|session| session.extension(MayStart::of(cx).and(types)));
+        }
         if let Some(repository) = repository {
-            repository.extend_denials(cx).await?;
             launch.repository = Some(repository.clone());
         }
         Ok(match kind {
@@ -179,7 +158,8 @@ impl Tool for AgentTool {
         let models = self.0.models.keys().cloned().collect::<Vec<_>>().join(", ");
         let models = if models.is_empty() { "none, so leave it out" } else { &models };
         let text = include_str!("description.md");
-        let types = list(self.types(false));
+        let types = choice::offered(&self.0.library, false);
+        let types = listing(types.iter().map(|(name, about)| (name.as_str(), about.as_str())));
         text.replace("{models}", models) + &types
     }
 
@@ -209,15 +189,18 @@ impl Tool for AgentTool {
     }
 
     async fn prepare(&self, task: &Task, cx: &Context) -> Result<Prepared, ToolError> {
-        let agent = self.choose(task, cx)?;
+        let name = given(task.subagent_type.as_ref()).unwrap_or(built_in::GENERAL);
+        let mut agent = choice::choose(&self.0.library, name, cx)?;
+        if agent.name != fork::NAME {
+            agent.model = given(task.model.as_ref()).map(str::to_owned).or(agent.model);
+        }
         let repository = if task.isolation.is_some() || agent.in_worktree {
             Some(Repository::find(cx, &self.0).await?)
         } else {
             None
         };
-        let named = Access::Named(NamedAccess::new(NAME, &agent.name));
-        let mut prepared =
-            Prepared::new([named].into_iter().chain(repository.iter().map(Repository::access)));
+        let named = agent.names.iter().map(|name| Access::Named(NamedAccess::new(NAME, name)));
+        let mut prepared = Prepared::new(named.chain(repository.iter().map(Repository::access)));
         // Plan mode binds the agent's calls, but not a server that starts with it.
         let runs_a_program = agent.inline_servers.values().any(|it| it.get("command").is_some());
         prepared.read_only = repository.is_none() && !runs_a_program;

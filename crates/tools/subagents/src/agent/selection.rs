@@ -29,7 +29,7 @@ impl Selection {
 }
 
 /// Whether `entry` is the tool's name or alias, its server's `mcp__name`, or a pattern with `*`.
-fn names(entry: &str, tool: &AnyTool) -> bool {
+pub(crate) fn names(entry: &str, tool: &AnyTool) -> bool {
     let server = tool.mcp_origin().map(|origin| format!("mcp__{}", origin.server));
     let split_name = tool.mcp_origin().and(tool.original_name().rsplit_once("__"));
     let prefix = split_name.map(|(prefix, _)| prefix.to_owned());
@@ -38,7 +38,7 @@ fn names(entry: &str, tool: &AnyTool) -> bool {
     all.chain([tool.name().to_owned()]).any(|name| matches(&entry, &name.to_lowercase()))
 }
 
-fn matches(pattern: &str, name: &str) -> bool {
+pub(super) fn matches(pattern: &str, name: &str) -> bool {
     let Some((start, rest)) = pattern.split_once('*') else { return pattern == name };
     let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
     let inside = name.strip_prefix(start).and_then(|name| name.strip_suffix(end));

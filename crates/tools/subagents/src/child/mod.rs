@@ -72,15 +72,6 @@ impl Launch {
         let parent = parent_of(cx)?;
         let mut notes = Vec::new();
         let model = choose_model(family, agent, cx, &mut notes)?;
-        let mut instructions = agent.prompt.clone();
-        for name in &agent.skills {
-            match family.library.skills.get(name) {
-                Some(skill) => instructions += &format!("\n\n{}", skill.definition.preloaded()),
-                None => {
-                    notes.push(format!("It ran without the skill `{name}`, which does not exist."))
-                }
-            }
-        }
         let tools = parent.pool().tools();
         let origins = || tools.iter().filter_map(|entry| entry.tool().mcp_origin());
         let absent =
@@ -93,7 +84,7 @@ impl Launch {
                 .model(model.clone()),
             model,
             opening,
-            instructions,
+            instructions: agent.prompt.clone(),
             max_turns: agent.max_turns.unwrap_or(DEFAULT_TURNS),
             servers: inline_servers(family, agent, cx)?,
             values: cx.turn_values().clone(),

@@ -7,10 +7,24 @@ use toolyard_core::{ChildKind, Context, Model, ToolError};
 use toolyard_dispatch::SessionBuilder;
 
 use crate::agent::definition::AgentType;
+use crate::agent::effort::WithEffort;
 use crate::agent::manual::Manual;
 use crate::{InlineServers, McpConnector, Subagents};
 
 pub(super) fn choose_model(
+    family: &Subagents,
+    agent: &AgentType,
+    cx: &Context,
+    notes: &mut Vec<String>,
+) -> Result<Arc<dyn Model>, ToolError> {
+    let model = named_model(family, agent, cx, notes)?;
+    Ok(match agent.effort.clone() {
+        Some(effort) => Arc::new(WithEffort { model, effort }),
+        None => model,
+    })
+}
+
+fn named_model(
     family: &Subagents,
     agent: &AgentType,
     cx: &Context,
@@ -76,7 +90,7 @@ pub(super) fn inline_servers(
     let servers = InlineServers {
         servers: agent.inline_servers.clone(),
         cwd: cx.cwd().to_owned(),
-        env_policy: cx.session().env_policy.clone(),
+        env_policy: cx.session().child_env_policy(),
     };
     Ok(Some((connector, servers)))
 }

@@ -1,17 +1,19 @@
 //! Finding and decoding the files of one directory, within limits.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use toolyard_media::{Kind, sniff};
 
 const MAX_FILE_BYTES: u64 = 256 * 1024;
-const MAX_FILES: usize = 500;
-const MAX_ENTRIES: usize = 20_000;
+const MAX_FILES: usize = 2_000;
+const MAX_ENTRIES: usize = 50_000;
+/// Folders of packages that a skill's scripts have installed.
+const INSTALLED: [&str; 3] = ["node_modules", "site-packages", "__pycache__"];
 
 pub(super) struct Folder {
-    path: PathBuf,
+    pub(super) path: PathBuf,
     pub(super) is_trusted: bool,
     /// Where an untrusted folder's links must stay.
     project: PathBuf,
@@ -24,24 +26,24 @@ impl Folder {
         Some(Self { path, is_trusted, project })
     }
 
-    pub(super) fn holds(&self, path: &Path) -> bool {
-        path.starts_with(&self.path)
-    }
-
-    /// The wanted files up to `depth` levels beneath one subfolder, in order.
+    /// The wanted files up to `depth` levels beneath `top`, the nearest first, or `top` itself if it
+    /// is a file.
     pub(super) fn list(
         &self,
-        subfolder: &str,
+        top: &Path,
         depth: usize,
         wanted: &dyn Fn(&Path) -> bool,
         warnings: &mut Vec<String>,
     ) -> Vec<PathBuf> {
-        let top = self.path.join(subfolder);
+        if top.is_file() && top.extension().is_some() {
+            return vec![top.to_owned()];
+        }
         let mut files = Vec::new();
         let mut visited = HashSet::new();
         let mut seen = 0;
-        let mut pending = vec![(top.clone(), 1)];
-        while let Some((folder, level)) = pending.pop() {
+        // Level by level, so that what one skill keeps in its folder cannot crowd out another.
+        let mut pending = VecDeque::from([(top.to_owned(), 1)]);
+        while let Some((folder, level)) = pending.pop_front() {
             let entries = match self.follow(&folder) {
                 Ok(real) if !visited.insert(real.clone()) => continue,
                 opened => opened.and_then(|real| real.read_dir()),
@@ -63,7 +65,9 @@ impl Folder {
             for name in names.filter(|name| !name.as_encoded_bytes().starts_with(b".")) {
                 let path = folder.join(name);
                 if path.is_dir() {
-                    pending.extend((level < depth).then_some((path, level + 1)));
+                    if level < depth && !INSTALLED.iter().any(|name| path.ends_with(name)) {
+                        pending.push_back((path, level + 1));
+                    }
                 } else if wanted(&path) {
                     files.push(path);
                 }
@@ -77,7 +81,7 @@ impl Folder {
                 break;
             }
         }
-        files.sort();
+        files.sort_by_cached_key(|path| (path.components().count(), path.clone()));
         files.truncate(MAX_FILES);
         files
     }

@@ -1,23 +1,29 @@
-//! Agent types, skills and workflows from the directories that the host names.
+//! Agent types, skills, commands and workflows from the directories that the host names.
 
 mod files;
 pub(crate) mod frontmatter;
+mod listing;
+mod shelf;
+mod source;
+mod variables;
 
-use std::collections::BTreeMap;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-
-use toolyard_core::support::clip_to_line;
+use std::sync::Arc;
 
 use self::files::Folder;
+pub(crate) use self::listing::{listing, unknown, unknown_among};
+use self::shelf::Shelf;
+pub(crate) use self::shelf::{Found, check_name};
+pub(crate) use self::source::{Definition, Kind, Source, Switches};
+use self::source::{File, Place};
+pub(crate) use self::variables::Variables;
 use crate::agent::built_in;
 use crate::agent::definition::AgentType;
 use crate::skill::definition::Skill;
 use crate::workflow::definition::Workflow;
 
-const MAX_NAME_CHARS: usize = 64;
-const MAX_DESCRIPTION_CHARS: usize = 1_024;
-/// What the descriptions in one tool's list share, since every request carries them.
-const MAX_LIST_CHARS: usize = 16_000;
+const SKILL_FILE: &str = "SKILL.md";
 
 /// Whether a directory's files may grant anything.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -32,122 +38,157 @@ pub enum Origin {
     Trusted,
 }
 
-/// A file that is being read.
-pub(crate) struct Source<'a> {
-    pub(crate) path: &'a Path,
-    pub(crate) is_trusted: bool,
-    warnings: Vec<String>,
+/// Where a plugin keeps its definitions. Each path in a list is a folder or one file.
+#[doc(hidden)] // For the facade, which reads the manifest.
+#[derive(Debug, Clone, Default)]
+#[allow(clippy::exhaustive_structs, reason = "it is hidden, and the facade fills it in")]
+pub struct PluginParts {
+    pub name: String,
+    pub root: PathBuf,
+    /// Its lasting folder, which may not exist yet.
+    pub data: PathBuf,
+    pub skills: Vec<PathBuf>,
+    pub commands: Vec<PathBuf>,
+    pub agents: Vec<PathBuf>,
+    pub workflows: Vec<PathBuf>,
+    /// The values of `${user_config.KEY}`, by key. The model may see them.
+    pub options: Vec<(String, String)>,
+    /// Its bare names count like those of a directory. Otherwise it gets only those that are free.
+    pub is_preferred: bool,
 }
 
-impl Source<'_> {
-    pub(crate) fn warn(&mut self, warning: impl std::fmt::Display) {
-        self.warnings.push(format!("{}: {warning}", self.path.display()));
-    }
-
-    /// Whether a part that grants something counts. Warns if it does not.
-    pub(crate) fn may_grant(&mut self, part: &str) -> bool {
-        if !self.is_trusted {
-            self.warn(format!("{part} will not be used, because the folder is not trusted"));
-        }
-        self.is_trusted
-    }
+/// A definition that is in use.
+#[doc(hidden)] // For `toolyard doctor`.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Loaded {
+    /// `agent`, `skill`, `command` or `workflow`.
+    pub kind: &'static str,
+    /// The names that it answers to, starting with the one that the model sees.
+    pub names: Vec<String>,
+    pub file: PathBuf,
 }
-
-/// What a file defines.
-pub(crate) trait Definition: Sized {
-    fn parse(text: &str, source: &mut Source<'_>) -> Result<(String, Self), String>;
-}
-
-#[derive(Clone)]
-pub(crate) struct Found<T> {
-    pub(crate) definition: T,
-    path: PathBuf,
-    is_trusted: bool,
-}
-
-pub(crate) type Shelf<T> = BTreeMap<String, Found<T>>;
 
 #[derive(Clone, Default)]
 pub(crate) struct Library {
     pub(crate) agents: Shelf<AgentType>,
+    /// With the commands.
     pub(crate) skills: Shelf<Skill>,
     pub(crate) workflows: Shelf<Workflow>,
     pub(crate) warnings: Vec<String>,
+    files: Vec<Arc<File>>,
+    places: usize,
+    folder_warnings: Vec<String>,
+    switches: Switches,
 }
 
 impl Library {
     pub(crate) fn read(&mut self, path: &Path, origin: Origin) {
         let Some(folder) = Folder::open(path, origin == Origin::Trusted) else { return };
-        let warnings = &mut self.warnings;
-        let is_agent = |path: &Path| has_extension(path, &["md"]) && !is_named(path, "README.md");
-        let found = folder.list("agents", 8, &is_agent, warnings);
-        shelve(&mut self.agents, &folder, found, warnings);
-        let found = folder.list("skills", 2, &|path| is_named(path, "SKILL.md"), warnings);
-        shelve(&mut self.skills, &folder, found, warnings);
-        let is_workflow = |path: &Path| has_extension(path, &["yaml", "yml", "json"]);
-        let found = folder.list("workflows", 1, &is_workflow, warnings);
-        shelve(&mut self.workflows, &folder, found, warnings);
+        let tops = [
+            (Kind::Agent, PathBuf::from("agents")),
+            (Kind::Skill, PathBuf::from("skills")),
+            (Kind::Command, PathBuf::from("commands")),
+            (Kind::Workflow, PathBuf::from("workflows")),
+        ];
+        self.read_place(&folder, None, &tops);
     }
 
-    /// The agent type of this name, in any letter case.
-    pub(crate) fn agent(&self, name: &str, with_extras: bool) -> Option<AgentType> {
-        let from_file = self.agents.iter().find(|(own, _)| own.eq_ignore_ascii_case(name));
-        from_file.map(|(_, found)| found.definition.clone()).or_else(|| {
-            built_in::all(with_extras).into_iter().find(|it| it.name.eq_ignore_ascii_case(name))
-        })
-    }
-}
-
-fn shelve<T: Definition>(
-    shelf: &mut Shelf<T>,
-    folder: &Folder,
-    files: Vec<PathBuf>,
-    warnings: &mut Vec<String>,
-) {
-    for path in files {
-        let is_trusted = folder.is_trusted;
-        let mut source = Source { path: &path, is_trusted, warnings: Vec::new() };
-        let parsed = folder.read(&path).and_then(|text| T::parse(&text, &mut source));
-        let skipped = |path: &Path, why: &str| format!("{} is skipped: {why}", path.display());
-        let (name, definition) = match parsed.and_then(with_legal_name) {
-            Ok(parsed) => parsed,
-            Err(why) => {
-                warnings.push(skipped(&path, &why));
-                continue;
+    pub(crate) fn read_plugin(&mut self, mut plugin: PluginParts) {
+        let Some(folder) = Folder::open(&plugin.root, true) else { return };
+        let lists = [
+            (Kind::Agent, &plugin.agents),
+            (Kind::Skill, &plugin.skills),
+            (Kind::Command, &plugin.commands),
+            (Kind::Workflow, &plugin.workflows),
+        ];
+        let mut tops = Vec::new();
+        for (kind, paths) in lists {
+            for path in paths {
+                let top = std::path::absolute(path).unwrap_or_else(|_| path.clone());
+                // A plugin that is one skill is not searched for more.
+                let own = top.join(SKILL_FILE);
+                let is_one_skill = kind == Kind::Skill && top == folder.path && own.is_file();
+                tops.push((kind, if is_one_skill { own } else { top }));
             }
-        };
-        let taken = |by: &Path| format!("{} has the same name, `{name}`", by.display());
-        // Or a twin in another letter case could pass for it, and escape the rules about it.
-        let twin = shelf.keys().find(|own| own.eq_ignore_ascii_case(&name)).cloned();
-        match twin.as_ref().and_then(|twin| shelf.get(twin)) {
-            Some(other) if is_trusted && !other.is_trusted => {
-                warnings.push(skipped(&other.path, &taken(&path)));
-            }
-            Some(other) => {
-                // One trusted folder overriding another is what precedence is for.
-                if other.is_trusted != is_trusted || folder.holds(&other.path) {
-                    warnings.push(skipped(&path, &taken(&other.path)));
-                }
-                continue;
-            }
-            None => {}
         }
-        warnings.append(&mut source.warnings);
-        shelf.retain(|own, _| Some(own) != twin.as_ref());
-        shelf.insert(name, Found { definition, path, is_trusted });
+        plugin.root.clone_from(&folder.path);
+        self.read_place(&folder, Some(plugin), &tops);
     }
-}
 
-/// A name goes into permission rules, where spaces and brackets mean something else.
-fn with_legal_name<T>((name, definition): (String, T)) -> Result<(String, T), String> {
-    let is_legal = |c: char| c.is_alphanumeric() || "-_.".contains(c);
-    if name.is_empty() || name.chars().count() > MAX_NAME_CHARS || !name.chars().all(is_legal) {
-        return Err(format!(
-            "the name {:?} must be up to {MAX_NAME_CHARS} letters, digits, `-`, `_` and `.`",
-            clip_to_line(&name, 2 * MAX_NAME_CHARS)
-        ));
+    /// `tops` are the paths to list, from the folder on.
+    fn read_place(
+        &mut self,
+        folder: &Folder,
+        plugin: Option<PluginParts>,
+        tops: &[(Kind, PathBuf)],
+    ) {
+        let path = folder.path.clone();
+        let place =
+            Arc::new(Place { number: self.places, path, is_trusted: folder.is_trusted, plugin });
+        self.places += 1;
+        let mut seen = HashSet::new();
+        for (kind, top) in tops {
+            let top = folder.path.join(top);
+            let depth = if *kind == Kind::Workflow { 1 } else { 8 };
+            let wanted = |path: &Path| is_of_kind(path, *kind);
+            for path in folder.list(&top, depth, &wanted, &mut self.folder_warnings) {
+                // A manifest's paths may overlap.
+                if !seen.insert(path.clone()) {
+                    continue;
+                }
+                let subfolders = subfolders(&top, &path);
+                let text = folder.read(&path);
+                let file = File { kind: *kind, path, subfolders, place: place.clone(), text };
+                self.shelve(Arc::new(file));
+            }
+        }
+        self.settle();
     }
-    Ok((name, definition))
+
+    /// Changes a switch, also for the files that have been read.
+    pub(crate) fn switch(&mut self, change: impl FnOnce(&mut Switches)) {
+        change(&mut self.switches);
+        self.agents = Shelf::default();
+        self.skills = Shelf::default();
+        self.workflows = Shelf::default();
+        for file in std::mem::take(&mut self.files) {
+            self.shelve(file);
+        }
+        self.settle();
+    }
+
+    fn shelve(&mut self, file: Arc<File>) {
+        let number = self.files.len();
+        match file.kind {
+            Kind::Agent => self.agents.add(number, &file, &self.switches),
+            Kind::Skill | Kind::Command => self.skills.add(number, &file, &self.switches),
+            Kind::Workflow => self.workflows.add(number, &file, &self.switches),
+        }
+        self.files.push(file);
+    }
+
+    fn settle(&mut self) {
+        let built_in: Vec<_> = built_in::all(true).into_iter().map(|it| it.name).collect();
+        let mut numbered = self.agents.settle(&built_in);
+        numbered.extend(self.skills.settle(&[]));
+        numbered.extend(self.workflows.settle(&[]));
+        numbered.sort_by_key(|(number, _)| *number);
+        self.warnings.clone_from(&self.folder_warnings);
+        self.warnings.extend(numbered.into_iter().map(|(_, warning)| warning));
+    }
+
+    pub(crate) fn loaded(&self) -> Vec<Loaded> {
+        fn describe<T>(found: &Found<T>) -> Loaded {
+            let mut names = found.names.clone();
+            names.sort_by_key(|name| *name != found.name);
+            Loaded { kind: found.file.kind.name(), names, file: found.file.path.clone() }
+        }
+        let mut all: Vec<_> = self.agents.iter().map(describe).collect();
+        all.extend(self.skills.iter().map(describe));
+        all.extend(self.workflows.iter().map(describe));
+        all
+    }
 }
 
 /// A name as people write it in frontmatter, made into one word.
@@ -155,37 +196,23 @@ pub(crate) fn hyphenated(name: &str) -> String {
     name.split_whitespace().collect::<Vec<_>>().join("-")
 }
 
-/// Names and descriptions as a list for a tool's description.
-pub(crate) fn listing<'a>(items: impl Iterator<Item = (&'a str, &'a str)>) -> String {
-    let items: Vec<_> = items.collect();
-    let share = (MAX_LIST_CHARS / items.len().max(1)).min(MAX_DESCRIPTION_CHARS);
-    let line = |(name, about): &(&str, &str)| format!("- {name}: {}", clip_to_line(about, share));
-    if items.is_empty() {
-        return "There are none.".to_owned();
+/// What describes a file that has no description.
+pub(crate) fn first_line(body: &str) -> String {
+    body.lines().next().unwrap_or_default().trim_start_matches(['#', ' ']).to_owned()
+}
+
+fn subfolders(top: &Path, file: &Path) -> Vec<String> {
+    let between = file.strip_prefix(top).ok().and_then(Path::parent).unwrap_or(Path::new(""));
+    between.iter().map(|name| hyphenated(&name.to_string_lossy())).collect()
+}
+
+fn is_of_kind(path: &Path, kind: Kind) -> bool {
+    let is_named = |name| path.file_name().is_some_and(|own| own.eq_ignore_ascii_case(name));
+    let ends_in = |ending| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(ending));
+    match kind {
+        Kind::Agent => ends_in("md") && !is_named("README.md"),
+        Kind::Skill => is_named(SKILL_FILE),
+        Kind::Command => ends_in("md"),
+        Kind::Workflow => ["yaml", "yml", "json"].into_iter().any(ends_in),
     }
-    items.iter().map(line).collect::<Vec<_>>().join("\n")
-}
-
-/// The error for a name that nothing has.
-pub(crate) fn unknown<'a>(
-    kind: &str,
-    name: &str,
-    known: impl Iterator<Item = &'a str>,
-) -> toolyard_core::ToolError {
-    let next = match known.collect::<Vec<_>>().join(", ") {
-        all if all.is_empty() => "None is defined, so do the work another way.".to_owned(),
-        all => format!("Use one of: {}.", clip_to_line(&all, 2_000)),
-    };
-    toolyard_core::ToolError::invalid(format!(
-        "There is no {kind} named {:?}. {next}",
-        clip_to_line(name, 100)
-    ))
-}
-
-fn is_named(path: &Path, name: &str) -> bool {
-    path.file_name().is_some_and(|own| own.eq_ignore_ascii_case(name))
-}
-
-fn has_extension(path: &Path, any: &[&str]) -> bool {
-    path.extension().is_some_and(|own| any.iter().any(|each| own.eq_ignore_ascii_case(each)))
 }

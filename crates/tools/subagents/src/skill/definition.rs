@@ -1,64 +1,209 @@
-//! A `SKILL.md` file.
+//! A `SKILL.md` file, or a command's file.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
+use serde_json::Value;
 use toolyard_core::Verdict;
+use toolyard_hooks::{HookOwner, Hooks};
 
-use super::body::Body;
-use crate::agent::definition::check_rule;
-use crate::library::{Definition, Source, frontmatter, hyphenated};
-
-const HARMLESS_FIELDS: &[&str] =
-    &["author", "compatibility", "license", "metadata", "tags", "user-invocable", "version"];
+use super::body::{Body, Shell};
+use crate::agent::effort;
+use crate::library::frontmatter::{self, Fields};
+use crate::library::{Definition, Kind, Source, Variables, check_name, first_line, hyphenated};
+use crate::rules::{check_unfilled, one_each};
 
 #[derive(Clone)]
 pub(crate) struct Skill {
-    pub(super) name: String,
     pub(super) description: String,
-    pub(super) folder: PathBuf,
+    pub(super) argument_hint: Option<String>,
+    /// With all else that helps the model to choose it.
+    pub(super) for_the_model: String,
     pub(super) body: Body,
+    pub(super) variables: Variables,
+    /// What may be read without asking once it is loaded.
+    pub(super) own_folders: Vec<PathBuf>,
+    /// Its plugin's lasting folder, if it uses that.
+    pub(super) data_folder: Option<PathBuf>,
     pub(super) grants: Vec<String>,
-    /// Its author wants only a person to start it.
-    pub(super) is_hidden: bool,
+    pub(crate) denials: Vec<String>,
+    pub(super) hooks: Hooks,
+    pub(super) fork: Option<Fork>,
+    pub(super) model_may_load: bool,
+    pub(super) person_may_run: bool,
+}
+
+/// How a skill with `context: fork` runs.
+#[derive(Clone)]
+pub(super) struct Fork {
+    pub(super) agent: Option<String>,
+    pub(super) model: Option<String>,
+    pub(super) effort: Option<String>,
+    pub(super) in_background: bool,
 }
 
 impl Definition for Skill {
-    fn parse(text: &str, source: &mut Source<'_>) -> Result<(String, Self), String> {
-        let (mut fields, text) = frontmatter::split(text)?;
+    fn parse(whole: &str, source: &mut Source<'_>) -> Result<(String, Self), String> {
+        let (mut fields, text) = frontmatter::split(whole)?;
         if text.is_empty() {
             return Err("it has no instructions".to_owned());
         }
-        let folder = source.path.parent().unwrap_or(Path::new("")).to_owned();
-        let folder_name = || folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let name = hyphenated(&fields.text("name")?.unwrap_or_else(folder_name));
+        let name = read_names(&mut fields, source)?;
 
-        let first_line =
-            || text.lines().next().unwrap_or_default().trim_start_matches(['#', ' ']).to_owned();
-        let mut description = fields.text("description")?.unwrap_or_else(first_line);
-        description.extend(fields.text("when_to_use")?.map(|when| format!(" {when}")));
-        description.extend(fields.text("argument-hint")?.map(|hint| format!(" Arguments: {hint}")));
-
-        let grants = fields.list("allowed-tools")?.filter(|_| source.may_grant("`allowed-tools`"));
-        for rule in grants.iter().flatten() {
-            if let Some(warning) = check_rule(Verdict::Allow, rule)? {
-                source.warn(warning);
-            }
+        let description = fields.text("description")?.unwrap_or_else(|| first_line(text));
+        let argument_hint = fields.text("argument-hint")?;
+        let mut for_the_model = description.clone();
+        if let Some(when) = fields.text("when_to_use")? {
+            for_the_model += &format!(" {when}");
         }
-        let body = Body::parse(text, &fields.list("arguments")?.unwrap_or_default(), source)?;
-        let is_hidden = fields.flag("disable-model-invocation")?;
-        fields.warn_of_the_rest(HARMLESS_FIELDS, source);
-        let grants = grants.unwrap_or_default();
-        Ok((name.clone(), Self { name, description, folder, body, grants, is_hidden }))
+        if let Some(hint) = &argument_hint {
+            for_the_model += &format!(" Arguments: {hint}");
+        }
+
+        let fork = read_fork(&mut fields, source)?;
+        let file = source.file;
+        let mut variables = Variables::of(file);
+        variables.set_path("SKILL_DIR", file.folder());
+        let effort = fork.as_ref().and_then(|fork| fork.effort.as_deref());
+        variables.set("EFFORT", effort.unwrap_or("default"));
+
+        // A command shares its folder with the others.
+        let mut own_folders =
+            Vec::from_iter(file.real_folder().filter(|_| file.kind == Kind::Skill));
+        let plugin = file.place.plugin.as_ref();
+        if let Some(plugin) = plugin.filter(|_| text.contains("_PLUGIN_ROOT}")) {
+            own_folders.extend(plugin.root.canonicalize());
+        }
+        let data_folder =
+            plugin.filter(|_| whole.contains("_PLUGIN_DATA")).map(|it| it.data.clone());
+
+        let names = read_argument_names(&mut fields)?;
+        let skill = Self {
+            description,
+            argument_hint,
+            for_the_model,
+            grants: read_grants(&mut fields, source)?,
+            denials: read_denials(&mut fields, source)?,
+            body: Body::parse(text, &names, read_shell(&mut fields, source)?, source),
+            hooks: source.hooks(fields.take("hooks"), owner(fork.as_ref()), &variables)?,
+            variables,
+            own_folders,
+            data_folder,
+            fork,
+            model_may_load: fields.flag("disable-model-invocation")? != Some(true),
+            person_may_run: fields.flag("user-invocable")? != Some(false),
+        };
+        fields.warn_of_unused_settings(source);
+        Ok((name, skill))
     }
 }
 
-impl Skill {
-    pub(super) fn heading(&self) -> String {
-        format!("The skill {}, whose files are in {}:\n\n", self.name, self.folder.display())
-    }
+/// A forked skill's hooks belong to its agent.
+fn owner(fork: Option<&Fork>) -> HookOwner {
+    if fork.is_some() { HookOwner::Agent } else { HookOwner::Skill }
+}
 
-    /// Its text for an agent's system prompt, where it runs and grants nothing.
-    pub(crate) fn preloaded(&self) -> String {
-        self.heading() + &self.body.without_running(&self.folder)
+/// Returns the main name, and gives the others to `source`.
+fn read_names(fields: &mut Fields, source: &mut Source<'_>) -> Result<String, String> {
+    let file = source.file;
+    let written = fields.text("name")?;
+    source.labels.extend(written.clone());
+    let written = written.map(|name| hyphenated(&name));
+    if file.kind == Kind::Command {
+        source.labels.extend(written);
+        let mut parts = file.subfolders.clone();
+        parts.push(hyphenated(&file.stem()));
+        return Ok(parts.join(":"));
     }
+    let folder = file.folder().file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let by_folder = hyphenated(&folder);
+    source.labels.push(folder);
+    source.aliases.push(by_folder.clone());
+    if file.subfolders.len() > 1 {
+        source.aliases.push(file.subfolders.join(":"));
+    }
+    // A title such as `C++ (modern)` is only for show.
+    Ok(written.filter(|name| check_name(name).is_ok()).unwrap_or(by_folder))
+}
+
+/// Some files describe each argument, in a list of objects with a `name`.
+fn read_argument_names(fields: &mut Fields) -> Result<Vec<String>, String> {
+    let name = |item: &Value| {
+        let name = item.get("name").unwrap_or(item).as_str();
+        name.map(str::to_owned).ok_or("`arguments` must be a list of names".to_owned())
+    };
+    let names = match fields.take("arguments") {
+        None => Vec::new(),
+        Some(Value::Array(items)) => items.iter().map(name).collect::<Result<_, _>>()?,
+        Some(one) => vec![name(&one)?],
+    };
+    Ok(frontmatter::split_list(&names.join(" ")))
+}
+
+fn read_grants(fields: &mut Fields, source: &mut Source<'_>) -> Result<Vec<String>, String> {
+    let rules = one_each(fields.list("allowed-tools")?.unwrap_or_default());
+    if rules.is_empty() || !source.may_grant("`allowed-tools`") {
+        return Ok(Vec::new());
+    }
+    if source.switches.no_grants {
+        source.warn("`allowed-tools` grants nothing, because only managed settings may allow");
+        return Ok(Vec::new());
+    }
+    let mut grants = Vec::new();
+    for rule in rules {
+        match check_unfilled(Verdict::Allow, &rule) {
+            Ok(None) => grants.push(rule),
+            Ok(Some(doubt)) => {
+                source.warn(doubt);
+                grants.push(rule);
+            }
+            Err(why) => source.warn(format!("{why}. It grants nothing")),
+        }
+    }
+    Ok(grants)
+}
+
+fn read_denials(fields: &mut Fields, source: &mut Source<'_>) -> Result<Vec<String>, String> {
+    let rules = one_each(fields.list("disallowed-tools")?.unwrap_or_default());
+    for rule in &rules {
+        if let Some(doubt) = check_unfilled(Verdict::Deny, rule)? {
+            source.warn(doubt);
+        }
+    }
+    Ok(rules)
+}
+
+fn read_shell(fields: &mut Fields, source: &mut Source<'_>) -> Result<Shell, String> {
+    match fields.text("shell")?.map(|name| name.to_lowercase()).as_deref() {
+        None | Some("bash") => Ok(Shell::Bash),
+        Some("powershell") => Ok(Shell::PowerShell),
+        Some(other) => {
+            source
+                .warn(format!("the shell `{other}` is not supported, so its commands run in bash"));
+            Ok(Shell::Bash)
+        }
+    }
+}
+
+fn read_fork(fields: &mut Fields, source: &mut Source<'_>) -> Result<Option<Fork>, String> {
+    let fork = Fork {
+        agent: fields.text("agent")?,
+        model: fields.text("model")?.filter(|name| name != "inherit"),
+        effort: effort::read(fields, source)?,
+        in_background: fields.flag("background")? == Some(true),
+    };
+    match fields.take("context") {
+        Some(context) if context.as_str().is_some_and(|it| it.eq_ignore_ascii_case("fork")) => {
+            return Ok(Some(fork));
+        }
+        Some(context) if context != "inherit" && context != "inline" => {
+            source.warn("`context` is not `fork`, so the skill runs in the conversation itself");
+        }
+        _ => {}
+    }
+    for (key, value) in [("agent", fork.agent), ("model", fork.model), ("effort", fork.effort)] {
+        if value.is_some() {
+            source.warn(format!("the field `{key}` has no effect without `context: fork`"));
+        }
+    }
+    Ok(None)
 }

@@ -27,6 +27,10 @@ impl LoadedSkills {
         skills.insert(0, Loaded { name: name.to_owned(), text });
     }
 
+    pub(super) fn names(&self) -> Vec<String> {
+        lock(&self.0).iter().map(|skill| skill.name.clone()).collect()
+    }
+
     /// The names come first, so that they are still there if the texts have to be cut.
     pub(super) fn reminder(&self) -> Option<String> {
         let skills = lock(&self.0);

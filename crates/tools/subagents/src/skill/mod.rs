@@ -1,35 +1,51 @@
 //! The `Skill` tool.
 
 mod body;
+mod commands;
 pub(crate) mod definition;
+pub(crate) mod fork;
+mod load;
 mod loaded;
+pub(crate) mod person;
+mod template;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use toolyard_core::support::{clip, clip_to_line};
+use toolyard_core::support::clip_to_line;
 use toolyard_core::{
-    Access, Context, ContextChange, NamedAccess, Opinion, Prepared, Reply, ResultLimit,
-    SessionState, Tool, ToolError, async_trait,
+    Context, Opinion, Prepared, Reply, ResultLimit, SessionState, Tool, ToolError, async_trait,
 };
+use toolyard_dispatch::RuntimeBuilder;
 
 use self::definition::Skill;
+pub(crate) use self::load::preload;
 use self::loaded::LoadedSkills;
-use crate::child::parent_of;
-use crate::library::{listing, unknown};
+use self::person::ForPerson;
+use crate::library::{Found, listing, unknown_among};
 use crate::{Subagents, WHILE_OTHERS_RUN, given};
 
+const NAME: &str = "Skill";
 /// Instructions are of no use in part.
 const MAX_RESULT_CHARS: usize = 150_000;
 
-pub(crate) struct SkillTool(pub(crate) Arc<Subagents>);
+pub(crate) fn add_to(builder: RuntimeBuilder, family: &Arc<Subagents>) -> RuntimeBuilder {
+    let for_person = family.clone();
+    let for_hooks = family.clone();
+    builder
+        .tool(SkillTool(family.clone()))
+        .extension_from(move || ForPerson::new(for_person.clone()))
+        .restore_hooks(move |session| load::hooks_of_loaded(&for_hooks, session))
+}
+
+struct SkillTool(Arc<Subagents>);
 
 /// A skill to load.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Request {
+struct Request {
     /// Its name.
     skill: String,
     /// Its arguments, as the user gave them.
@@ -37,14 +53,24 @@ pub(crate) struct Request {
 }
 
 impl SkillTool {
-    fn offered(&self) -> impl Iterator<Item = &Skill> {
-        self.0.library.skills.values().map(|found| &found.definition).filter(|it| !it.is_hidden)
+    /// The names and descriptions that the model sees.
+    fn offered(&self) -> impl Iterator<Item = (&str, &str)> {
+        let offered = self.0.library.skills.iter().filter(|it| it.definition.model_may_load);
+        offered.map(|it| (it.name.as_str(), it.definition.for_the_model.as_str()))
     }
 
-    fn find(&self, request: &Request) -> Result<&Skill, ToolError> {
+    fn find(&self, request: &Request, cx: &Context) -> Result<&Found<Skill>, ToolError> {
         let name = request.skill.trim().trim_start_matches('/');
-        let found = self.offered().find(|skill| skill.name == name);
-        found.ok_or_else(|| unknown("skill", name, self.offered().map(|it| it.name.as_str())))
+        match (self.0.library.skills.get(name), ForPerson::made(cx)) {
+            (Some(found), false) if found.definition.model_may_load => Ok(found),
+            (Some(found), true) if found.definition.person_may_run => Ok(found),
+            (Some(found), true) => Err(ToolError::invalid(format!(
+                "The skill {} has `user-invocable: false`, so only the model loads it. Say in words \
+                 what you want.",
+                found.name
+            ))),
+            _ => Err(unknown_among("skill", name, self.offered())),
+        }
     }
 }
 
@@ -54,17 +80,16 @@ impl Tool for SkillTool {
     type Output = String;
 
     fn name(&self) -> &str {
-        "Skill"
+        NAME
     }
 
     fn description(&self) -> String {
-        let skills = self.offered().map(|it| (it.name.as_str(), it.description.as_str()));
-        include_str!("description.md").to_owned() + &listing(skills)
+        include_str!("description.md").to_owned() + &listing(self.offered())
     }
 
     fn is_enabled(&self, session: &SessionState) -> bool {
         // A restored conversation still needs reminding of a skill whose file has gone.
-        self.offered().next().is_some() || self.reminder(session).is_some()
+        !self.0.library.skills.is_empty() || self.reminder(session).is_some()
     }
 
     fn reminder(&self, session: &SessionState) -> Option<String> {
@@ -75,18 +100,26 @@ impl Tool for SkillTool {
         ResultLimit::Chars(MAX_RESULT_CHARS)
     }
 
+    /// A forked skill's agent says what it has left behind.
+    fn stops_when_cancelled(&self) -> bool {
+        true
+    }
+
     fn timeout(&self, _: &Request) -> Option<Duration> {
         Some(WHILE_OTHERS_RUN)
     }
 
-    async fn prepare(&self, request: &Request, _: &Context) -> Result<Prepared, ToolError> {
-        let skill = self.find(request)?;
+    async fn prepare(&self, request: &Request, cx: &Context) -> Result<Prepared, ToolError> {
+        let found = self.find(request, cx)?;
+        let skill = &found.definition;
         let arguments = given(request.args.as_ref()).unwrap_or_default();
-        let named = NamedAccess::new("Skill", format!("{} {arguments}", skill.name).trim_end());
-        let mut prepared = Prepared::new([Access::Named(named)]);
-        // Its commands are calls of their own, which plan mode judges.
+        let mut prepared = Prepared::new(found.accesses(NAME, arguments));
+        // Its commands and its agent are calls of their own, which plan mode judges.
         prepared.read_only = true;
-        prepared.concurrency_safe = skill.grants.is_empty() && !skill.body.runs_commands();
+        let binds_later_calls =
+            !skill.grants.is_empty() || !skill.denials.is_empty() || !skill.hooks.is_empty();
+        let makes_calls = skill.body.runs_commands() || skill.fork.is_some();
+        prepared.concurrency_safe = !binds_later_calls && !makes_calls;
         Ok(prepared)
     }
 
@@ -95,18 +128,10 @@ impl Tool for SkillTool {
     }
 
     async fn call(&self, request: Request, cx: Context) -> Result<Reply<String>, ToolError> {
-        let skill = self.find(&request)?;
-        let grants = (!skill.grants.is_empty()).then(|| ContextChange::Grant(skill.grants.clone()));
-        if grants.is_some() && skill.body.runs_commands() {
-            // A change comes after the call, which is too late for the skill's own commands.
-            parent_of(&cx)?.grant(&skill.grants)?;
-        }
+        let found = self.find(&request, &cx)?;
+        ForPerson::use_up(&cx);
         let arguments = given(request.args.as_ref()).unwrap_or_default();
-        let text = skill.heading() + &skill.body.expand(arguments, &skill.folder, &cx).await;
-        let mut masked = text.clone();
-        cx.session().secrets.mask(&mut masked);
-        cx.extension::<LoadedSkills>().add(&skill.name, clip(&masked, MAX_RESULT_CHARS));
-        Ok(grants.into_iter().fold(Reply::new(text), Reply::with_change))
+        Ok(Reply::new(load::load(&self.0, found, arguments, &cx).await?))
     }
 
     fn render_call(&self, request: &Request) -> Option<String> {

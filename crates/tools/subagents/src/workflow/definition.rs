@@ -55,7 +55,7 @@ impl Definition for Workflow {
                 "its `version` is {version}, and this toolyard knows only {FORMAT_VERSION}"
             ));
         }
-        let stem = || source.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        let stem = || source.file.stem();
         let name = hyphenated(&fields.text("name")?.unwrap_or_else(stem));
         let arguments = arguments(fields.take("arguments"))?;
         let mut description = fields.text("description")?.unwrap_or_default();
@@ -74,7 +74,7 @@ impl Definition for Workflow {
             Step::read(number, step, &mut known).map_err(|why| format!("in step {number}: {why}"))
         };
         let steps = (1..).zip(written).map(read).collect::<Result<_, _>>()?;
-        fields.warn_of_the_rest(&[], source);
+        fields.warn_of_the_rest(source);
         Ok((name, Self { description, arguments, steps }))
     }
 }

@@ -11,13 +11,13 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use toolyard_core::support::clip_to_line;
 use toolyard_core::{
-    Access, Block, Context, FailureKind, NamedAccess, Opinion, Prepared, Reply, SessionState, Tool,
-    ToolError, async_trait,
+    Block, Context, FailureKind, Opinion, Prepared, Reply, SessionState, Tool, ToolError,
+    async_trait,
 };
 
 use self::definition::Workflow;
 use crate::child::parent_of;
-use crate::library::{listing, unknown};
+use crate::library::{Found, listing, unknown, unknown_among};
 use crate::{Subagents, WHILE_OTHERS_RUN};
 
 pub(crate) struct WorkflowTool(pub(crate) Arc<Subagents>);
@@ -33,12 +33,16 @@ pub(crate) struct Request {
 }
 
 impl WorkflowTool {
+    fn offered(&self) -> impl Iterator<Item = (&str, &str)> {
+        let all = self.0.library.workflows.iter();
+        all.map(|found| (found.name.as_str(), found.definition.description.as_str()))
+    }
+
     /// The workflow, and its arguments with their defaults.
-    fn find(&self, request: &Request) -> Result<(&Workflow, Map<String, Value>), ToolError> {
-        let all = &self.0.library.workflows;
-        let found = all
-            .get(&request.name)
-            .ok_or_else(|| unknown("workflow", &request.name, all.keys().map(String::as_str)))?;
+    fn find(&self, request: &Request) -> Result<(&Found<Workflow>, Map<String, Value>), ToolError> {
+        let found = self.0.library.workflows.get(&request.name);
+        let found =
+            found.ok_or_else(|| unknown_among("workflow", &request.name, self.offered()))?;
         let declared = &found.definition.arguments;
         let mut values = request.args.clone().unwrap_or_default();
         if let Some(name) = values.keys().find(|name| !declared.contains_key(*name)) {
@@ -54,7 +58,7 @@ impl WorkflowTool {
             };
             values.insert(name.clone(), value.ok_or_else(missing)?);
         }
-        Ok((&found.definition, values))
+        Ok((found, values))
     }
 }
 
@@ -68,9 +72,7 @@ impl Tool for WorkflowTool {
     }
 
     fn description(&self) -> String {
-        let all = self.0.library.workflows.iter();
-        let all = all.map(|(name, found)| (name.as_str(), found.definition.description.as_str()));
-        include_str!("description.md").to_owned() + &listing(all)
+        include_str!("description.md").to_owned() + &listing(self.offered())
     }
 
     fn is_enabled(&self, _: &SessionState) -> bool {
@@ -87,9 +89,8 @@ impl Tool for WorkflowTool {
     }
 
     async fn prepare(&self, request: &Request, _: &Context) -> Result<Prepared, ToolError> {
-        self.find(request)?;
-        let mut prepared =
-            Prepared::new([Access::Named(NamedAccess::new("Workflow", &request.name))]);
+        let (found, _) = self.find(request)?;
+        let mut prepared = Prepared::new(found.accesses("Workflow", ""));
         // Plan mode judges each step.
         prepared.read_only = true;
         Ok(prepared)
@@ -100,7 +101,8 @@ impl Tool for WorkflowTool {
     }
 
     async fn call(&self, request: Request, cx: Context) -> Result<Reply<Value>, ToolError> {
-        let (workflow, arguments) = self.find(&request)?;
+        let (found, arguments) = self.find(&request)?;
+        let workflow = &found.definition;
         check_names(workflow, &cx)?;
         let mut scope = json!({"args": arguments, "steps": {}});
         let mut blocks = Vec::new();

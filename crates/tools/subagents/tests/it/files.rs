@@ -112,3 +112,77 @@ async fn a_description_may_go_on_unindented_and_swallows_no_setting() {
     delegate(&session, "critic", "go").await;
     assert_eq!(tool_names(&project.request("go").tools), ["Read"]);
 }
+
+#[tokio::test]
+async fn dialogue_and_fields_that_only_describe_neither_warn_nor_hide_a_setting() {
+    for fields in [
+        "user: \"How many?\"\\nassistant: \"Three.\"\\n</example>",
+        "Context: one thing\nuser: \"A\"\nassistant: \"B\"\nContext: another\nuser: \"C\"",
+        "color: red\ncolor: blue\nmodel: inherit\nmodel: inherit",
+        "category: lists\nauthor: @me\ntitle: A: b\nkeywords: [a] [b]\nsource:\n  url: x",
+        "description: Again.\ntools: Read",
+    ] {
+        let project = project([]);
+        project.agent_file("critic", &format!("{fields}\ntools: Read"));
+        assert_eq!(project.warnings(), [""; 0], "{fields}");
+        delegate(&project.session(Mode::Default), "critic", "go").await;
+        assert_eq!(tool_names(&project.request("go").tools), ["Read"], "{fields}");
+    }
+}
+
+#[test]
+fn a_restriction_that_is_not_honoured_says_so() {
+    let not_restricted = "what it restricts is not restricted";
+    for (fields, warning) in [
+        ("paths: src/**", not_restricted),
+        ("tools: Read", not_restricted),
+        ("disalowed-tools: Bash", not_restricted),
+        ("readonly: true", not_restricted),
+        ("agent: Explore", "`agent` has no effect without `context: fork`"),
+        ("disallowed-tools: Bash\ndisallowed-tools: Write", "is skipped"),
+        ("author: me\n  disallowed-tools: Bash", "is skipped"),
+    ] {
+        let project = project([]);
+        project.write(".toolyard/commands/a.md", format!("---\n{fields}\n---\nGo."));
+        has(project.warnings().concat(), warning);
+    }
+}
+
+#[test]
+fn a_list_of_tools_that_matches_nothing_is_named() {
+    let project = project([]);
+    project.agent_file("foreign", "tools: lookAround, changeFiles\ndisallowedTools: shell");
+    project.agent_file("fine", "tools: LS, read");
+    project.agent_file("served", "tools: mcp__db__query");
+    project.write(".toolyard/commands/a.md", "---\ndisallowed-tools: read\n---\nGo.");
+    let builder = project.family().add_to(toolyard_dispatch::Runtime::builder());
+    let runtime = builder.tool(toolyard_fs::Read::new()).build().unwrap();
+    let [tools, disallowed, of_skill] = runtime.warnings() else {
+        panic!("{:?}", runtime.warnings())
+    };
+    has(tools, "foreign.md: `tools` names no tool that there is (lookAround, changeFiles)");
+    has(disallowed, "foreign.md: `disallowedTools` names no tool");
+    has(of_skill, "a.md: `disallowed-tools` names no tool");
+}
+
+#[tokio::test]
+async fn an_agent_and_its_children_start_only_the_types_that_it_lists() {
+    let starts = |kind, script| vec![uses("Agent", task(kind, script))];
+    let project = project([
+        ("listed", starts("scout", "report")),
+        ("other", starts("Explore", "report")),
+        ("round", starts("scout", "other")),
+        ("report", vec![say("REPORT")]),
+    ]);
+    project.agent_file("boss", "tools: Read, Agent(scout, scribe)");
+    project.agent_file("picky", "disallowedTools: Agent(scribe, Explore)");
+    project.agent_file("scout", "");
+    assert_eq!(project.warnings(), [""; 0]);
+    let session = project.session(Mode::Default);
+    has(delegate(&session, "boss", "listed").await.text(), "REPORT");
+    for script in ["other", "round"] {
+        has(delegate(&session, "boss", script).await.text(), "use one of: scout, scribe.");
+    }
+    has(delegate(&session, "picky", "other").await.text(), "denied");
+    has(delegate(&session, "scout", "other").await.text(), "REPORT");
+}

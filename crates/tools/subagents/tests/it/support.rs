@@ -197,3 +197,8 @@ pub(crate) async fn until(condition: impl Fn() -> bool) {
 pub(crate) fn has(text: impl AsRef<str>, part: &str) {
     assert!(text.as_ref().contains(part), "{part:?} is not in:\n{}", text.as_ref());
 }
+
+/// What the model reads when it loads a skill.
+pub(crate) async fn skill(session: &Session, name: &str, arguments: &str) -> String {
+    call(session, "Skill", json!({"skill": name, "args": arguments})).await.text()
+}

@@ -2,7 +2,6 @@
 
 mod add;
 mod commit;
-mod denials;
 mod folder;
 mod listing;
 pub(super) mod open;

@@ -1,0 +1,105 @@
+//! What loading a skill does: its text, and its rules and hooks for the session.
+
+use serde_json::Value;
+use toolyard_core::support::clip;
+use toolyard_core::{Context, Opinion, Prepared, SessionState, ToolError, Verdict};
+use toolyard_dispatch::Session;
+use toolyard_hooks::Hooks;
+use toolyard_permissions::{Subject, ToolName, literal};
+
+use super::definition::Skill;
+use super::loaded::LoadedSkills;
+use super::{MAX_RESULT_CHARS, NAME, fork};
+use crate::child::parent_of;
+use crate::library::{Found, Kind};
+use crate::{Subagents, rules};
+
+/// Returns what the model is to read.
+pub(super) async fn load(
+    family: &Subagents,
+    found: &Found<Skill>,
+    arguments: &str,
+    cx: &Context,
+) -> Result<String, ToolError> {
+    let skill = &found.definition;
+    let session = parent_of(cx)?;
+    let fork = fork::plan(found, &session)?;
+    if let Some(folder) = skill.data_folder.clone() {
+        let make = move || {
+            std::fs::create_dir_all(&folder).map_err(|error| {
+                let folder = folder.display();
+                ToolError::failed(format!(
+                    "Its plugin's folder {folder} cannot be made: {error}. Tell the user."
+                ))
+            })
+        };
+        tokio::task::spawn_blocking(make).await.map_err(|_| ToolError::cancelled())??;
+    }
+    let variables = skill.variables.in_session(&session);
+    let denials = rules::filled(&skill.denials, &variables);
+    open_folders(skill, &session)?;
+    if !skill.grants.is_empty() {
+        session.grant(&rules::filled(&skill.grants, &variables))?;
+    }
+    // Its own commands come before its restrictions, which are meant for the model.
+    let text = heading(found) + &skill.body.expand(arguments, &variables, cx).await;
+    if cx.cancellation().is_cancelled() {
+        return Err(ToolError::cancelled());
+    }
+    if let Some(fork) = fork {
+        return fork::run(family, found, fork, denials, text, cx).await;
+    }
+    if !denials.is_empty() {
+        session.deny_until_next_message(&denials)?;
+    }
+    session.add_hooks(&skill.hooks);
+    let mut masked = text.clone();
+    cx.session().secrets.mask(&mut masked);
+    cx.extension::<LoadedSkills>().add(&found.name, clip(&masked, MAX_RESULT_CHARS));
+    Ok(text)
+}
+
+/// A skill's text for an agent's system prompt, where it runs nothing. The error is why not.
+pub(crate) fn preload(found: &Found<Skill>, session: &Session) -> Result<String, &'static str> {
+    let skill = &found.definition;
+    if !skill.model_may_load {
+        return Err("which only the user may run");
+    }
+    let tool = ToolName::new(NAME);
+    let mut prepared = Prepared::new(found.accesses(NAME, ""));
+    prepared.read_only = true;
+    let mut subject = Subject::new(&tool, &Value::Null, &prepared);
+    subject.tool_opinion = Opinion::allow("It is only text.");
+    if session.permissions().decide(&subject).verdict != Verdict::Allow {
+        return Err("which a rule restricts");
+    }
+    open_folders(skill, session).map_err(|_| "whose folder cannot be named in a rule")?;
+    Ok(heading(found) + &skill.body.without_running(&skill.variables.in_session(session)))
+}
+
+/// The hooks of the skills that a restored session had loaded. They may be guards.
+pub(super) fn hooks_of_loaded(family: &Subagents, session: &SessionState) -> Hooks {
+    let mut hooks = Hooks::default();
+    let Some(loaded) = session.extensions.get::<LoadedSkills>() else { return hooks };
+    for name in loaded.names() {
+        if let Some(found) = family.library.skills.get(&name) {
+            hooks.extend(&found.definition.hooks);
+        }
+    }
+    hooks
+}
+
+/// The rules go to the root, because a sub-agent may read only what its parents may.
+fn open_folders(skill: &Skill, session: &Session) -> Result<(), ToolError> {
+    for folder in &skill.own_folders {
+        session.root().add_rule(Verdict::Allow, &format!("Read({}/**)", literal::path(folder)))?;
+    }
+    Ok(())
+}
+
+fn heading(found: &Found<Skill>) -> String {
+    if found.file.kind == Kind::Command {
+        return format!("The skill {}:\n\n", found.name);
+    }
+    format!("The skill {}, whose files are in {}:\n\n", found.name, found.file.folder().display())
+}
