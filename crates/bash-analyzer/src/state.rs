@@ -20,6 +20,8 @@ pub(crate) struct State {
     variables: Option<Rc<Vec<Variable>>>,
     /// Something may have set any variable, or changed what setting one means.
     is_untracked: bool,
+    /// The inherited variables that their names do not give away.
+    inherited: Option<Rc<[String]>>,
     /// Functions that are surely defined.
     functions: Option<Rc<Vec<Rc<str>>>>,
     /// Where the shell may be; `None` for where it started.
@@ -37,6 +39,7 @@ impl State {
             directories: self.directories.clone(),
             is_untracked: self.is_untracked,
             is_child: true,
+            inherited: self.inherited.clone(),
             ..Self::default()
         };
         // Any of them may be exported.
@@ -53,6 +56,18 @@ impl State {
             directories: Some(Rc::new([Location::UNKNOWN])),
             ..Self::default()
         }
+    }
+
+    pub(crate) fn inherit(&mut self, names: &[String]) {
+        let unusual = names.iter().filter(|name| !variables::may_be_inherited(name));
+        let unusual: Rc<[String]> = unusual.cloned().collect();
+        self.inherited = (!unusual.is_empty()).then_some(unusual);
+    }
+
+    /// Whether the line may find the variable already set.
+    pub(crate) fn may_inherit(&self, name: &str) -> bool {
+        let is_listed = |names: &Rc<[String]>| names.iter().any(|each| each == name);
+        variables::may_be_inherited(name) || self.inherited.as_ref().is_some_and(is_listed)
     }
 
     fn variables(&self) -> &[Variable] {
@@ -189,9 +204,9 @@ impl State {
             let right = other.get(name);
             if left != right {
                 // An unset variable is empty, as a number may be.
-                let is_numeric = [left, right].into_iter().all(|value| {
-                    value.map_or(!variables::may_be_inherited(name), Value::is_numeric)
-                });
+                let is_numeric = [left, right]
+                    .into_iter()
+                    .all(|value| value.map_or(!ours.may_inherit(name), Value::is_numeric));
                 let joined = if is_numeric {
                     Value { many: true, ..Value::number() }
                 } else {

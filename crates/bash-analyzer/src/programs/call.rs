@@ -29,6 +29,8 @@ pub(crate) struct Call<'a> {
     /// Only safe variables and wrappers have come off so far.
     pub(super) may_unwrap: bool,
     pub(super) programs: usize,
+    /// Another program starts what is being judged, so a builtin's name means a file.
+    pub(super) is_in_child: bool,
     pub(crate) reads_sql: bool,
     /// Shell code that it runs, for the walk to follow.
     pub(crate) scripts: Vec<Script>,
@@ -86,6 +88,7 @@ impl<'a> Call<'a> {
             in_function: false,
             may_unwrap: true,
             programs: 0,
+            is_in_child: false,
             reads_sql: false,
             scripts: Vec::new(),
             outcome: Outcome::default(),
@@ -114,7 +117,9 @@ impl<'a> Call<'a> {
     pub(super) fn in_child(&mut self, judge: impl FnOnce(&mut Self)) {
         let saved = self.state.clone();
         let scripts = self.scripts.len();
+        let was_in_child = std::mem::replace(&mut self.is_in_child, true);
         judge(self);
+        self.is_in_child = was_in_child;
         for script in self
             .scripts
             .iter_mut()
@@ -128,7 +133,8 @@ impl<'a> Call<'a> {
 
     /// Sets a shell variable.
     pub(crate) fn set_variable(&mut self, name: &str, value: &Value<'_>) {
-        if self.is_zsh || variables::is_special(name) && !variables::is_safe_to_export(name, value)
+        if self.is_zsh
+            || self.analyzer.is_special(name) && !variables::is_safe_to_export(name, value)
         {
             self.dangerous_variable(name, value.span);
         }

@@ -84,6 +84,9 @@ fn judge(call: &mut Call<'_>, args: &[Value<'_>]) {
     let Some(path) = program.literal().filter(|path| *path == "[" || !path.contains('[')) else {
         return unknown_program(call, args);
     };
+    if call.is_in_child || !is_builtin(path) {
+        call.command.programs.push(path.to_owned());
+    }
     let Some((directory, name)) = path.rsplit_once('/') else {
         return judge_named(call, path, args);
     };
@@ -93,6 +96,10 @@ fn judge(call: &mut Call<'_>, args: &[Value<'_>]) {
     } else {
         namesake(call, name, args);
     }
+}
+
+fn is_builtin(name: &str) -> bool {
+    builtins::handler(name).is_some() || matches!(name, "builtin" | "command" | "exec" | "kill")
 }
 
 /// A program outside the system's directories. It could be anything, but may well do what the

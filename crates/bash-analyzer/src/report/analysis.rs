@@ -14,6 +14,7 @@ pub struct Analysis {
     pub(crate) moves_shell: bool,
     pub(crate) exit_one: Option<&'static str>,
     pub(crate) sed_edit: Option<Box<SedEdit>>,
+    pub(crate) quotes_with_cat: bool,
 }
 
 impl Analysis {
@@ -68,6 +69,12 @@ impl Analysis {
     /// "No matches found". `None` unless the code surely came from such a command.
     pub fn exit_meaning(&self, code: i32) -> Option<&'static str> {
         self.exit_one.filter(|_| code == 1)
+    }
+
+    /// Whether it has `$(cat <<'EOF' … EOF)`, which counts as text and is listed as no command.
+    #[doc(hidden)] // For `toolyard-shell`, which checks where `PATH` leads.
+    pub fn quotes_with_cat(&self) -> bool {
+        self.quotes_with_cat
     }
 
     /// The edit, if the whole line is one simple `sed -i 's/…/…/' file`.

@@ -20,6 +20,7 @@ pub struct Command {
     pub(crate) redirects: Vec<PathUse>,
     pub(crate) flag_globs: Vec<Glob>,
     pub(crate) git_directories: Vec<Location>,
+    pub(crate) programs: Vec<String>,
 }
 
 impl Command {
@@ -112,6 +113,13 @@ impl Command {
         &self.git_directories
     }
 
+    /// The programs that it is known to start, wrappers included, by name or by path as they are
+    /// given. The shell's own commands are left out.
+    #[doc(hidden)] // For `toolyard-shell`, which checks where `PATH` leads.
+    pub fn programs(&self) -> &[String] {
+        &self.programs
+    }
+
     pub(crate) fn has(&self, kind: ConcernKind) -> bool {
         self.concerns.iter().any(|concern| concern.kind == kind)
     }
@@ -135,6 +143,7 @@ impl Command {
         add(&mut self.redirects, twin.redirects);
         add(&mut self.flag_globs, twin.flag_globs);
         add(&mut self.git_directories, twin.git_directories);
+        add(&mut self.programs, twin.programs);
     }
 
     /// Shell syntax that is listed only for the sake of one concern.

@@ -2,9 +2,9 @@
 //! command. So it is safe only where every name is known to hold a number.
 
 use super::walker::{Source, Walker};
+use crate::Span;
 use crate::syntax::Word;
 use crate::value::{Base, HOLE, Shape, Value};
-use crate::{Span, variables};
 
 impl Walker<'_> {
     pub(super) fn arithmetic(&mut self, source: Source<'_>, expression: &Word) {
@@ -16,8 +16,8 @@ impl Walker<'_> {
         self.may_abort();
         // In place of a line number, BSD's grep may print "Binary file x matches", and arithmetic
         // evaluates two of those words before it fails.
-        let may_be_message = self.has_line_numbers
-            && !["Binary", "file"].iter().all(|name| self.state.is_untouched(name));
+        let is_unset = |name: &str| self.state.is_untouched(name) && !self.state.may_inherit(name);
+        let may_be_message = self.has_line_numbers && !(is_unset("Binary") && is_unset("file"));
         let is_known = !may_be_message
             && matches!(expression.shape, Shape::Exact | Shape::Numbered)
             && expression.base == Base::None;
@@ -65,7 +65,7 @@ impl Walker<'_> {
                 // `i = 0` does not evaluate `i`, but a later use in the expression might see it
                 // unset.
                 let is_set_first = is_first
-                    && !variables::may_be_inherited(term)
+                    && !self.state.may_inherit(term)
                     && rest
                         .trim_start()
                         .strip_prefix('=')

@@ -213,6 +213,7 @@ impl Walker<'_> {
             }
             ExpansionKind::Command(list) => {
                 if let Some(text) = quoted_heredoc(source, list) {
+                    self.report.quotes_with_cat = true;
                     return Value::exact(text.trim_end_matches('\n').to_owned());
                 }
                 note("is a command substitution");

@@ -26,6 +26,7 @@ pub(crate) fn analyze(analyzer: &Analyzer, line: &str) -> Analysis {
         return too_complex("is too complex: it is over 128 KiB");
     }
     let mut walker = Walker::new(analyzer, line.len());
+    walker.state.inherit(&analyzer.inherited);
     let mut report = match walker.script(Source::line(line)) {
         Err(error) => refusal(line, error),
         Ok(_) if walker.is_exhausted() => {

@@ -5,7 +5,7 @@ use crate::programs::{self, Call, Script, ScriptKind};
 use crate::state::{State, join_into};
 use crate::syntax::{self, Assignment, Operator, Part, Statement, Word};
 use crate::value::{HOLE, Value};
-use crate::{Command, ConcernKind, FindingKind, Location, Span, variables};
+use crate::{Command, ConcernKind, FindingKind, Location, Span};
 
 impl Walker<'_> {
     pub(super) fn simple(
@@ -181,7 +181,7 @@ impl Walker<'_> {
 
     /// Sets a variable outside any simple command: in a loop's head, or inside an expansion.
     pub(super) fn assign(&mut self, source: Source<'_>, name: &str, value: &Value<'_>, span: Span) {
-        if syntax::is_name(name) && !variables::is_special(name) && !self.is_zsh {
+        if syntax::is_name(name) && !self.analyzer.is_special(name) && !self.is_zsh {
             return self.state.set(name, value);
         }
         let kind =
