@@ -7,7 +7,7 @@ use toolyard_core::{Access, Context, Prepared, RunAccess, ToolError};
 
 use super::paths::Paths;
 use crate::git;
-use crate::run::{Author, Plan, Runner, ShellInput};
+use crate::run::{Author, Influence, Plan, Runner, ShellInput};
 
 /// Says what a line that starts in `directory` will touch, and where it will run. Blocks on the
 /// file system.
@@ -21,10 +21,22 @@ pub(super) fn declare(
     let commands = analysis.commands();
     let mut runs: Vec<RunAccess> = commands.iter().map(run_access).collect();
     name_pipelines(&input.command, commands, &mut runs);
-    let mut plan = runner.plan(&mut runs, input.asks_to_leave_sandbox(), directory, cx)?;
+    let mut influence = Influence::new(&runs, &directory, &runner.sandbox, cx);
+    let home = influence.home().map(Path::to_owned);
+    let paths = Paths::new(&input.command, commands, &directory, home.as_deref(), cx.directories());
+    for (command, run) in commands.iter().zip(&mut runs) {
+        let mut programs: Vec<&str> = command.programs().iter().map(String::as_str).collect();
+        programs.extend(analysis.quotes_with_cat().then_some("cat"));
+        influence.review(run, &programs, &|folder, name| paths.may_plant(folder, name));
+    }
+    if !input.command.is_ascii() {
+        influence.review_encoding(&mut runs);
+    }
+    let (mut plan, doubts) =
+        influence.plan(runner, &mut runs, input.asks_to_leave_sandbox(), cx)?;
 
-    let paths = Paths::new(&input.command, commands, &plan.site, cx.directories());
     let mut warnings = warnings(analysis);
+    warnings.extend(doubts);
     let mut repositories = git::Repositories::new(&plan.site, &runner.sandbox, cx);
     let mut redirects = Vec::new();
     for (command, run) in commands.iter().zip(&mut runs) {
@@ -57,9 +69,6 @@ pub(super) fn declare(
         && redirects.iter().all(|access| matches!(access, Access::Read(_)));
     plan.may_move = analysis.moves_shell() || commands.iter().any(Command::is_opaque);
     plan.exit_one_means = analysis.exit_meaning(1);
-    if runs.iter().all(|run| run.read_only || run.edits_operands_only) {
-        plan.site.environment.drop_relative_search_paths();
-    }
     // Even reading, git and its filters keep files of their own up to date.
     let only_reads =
         plan.read_only && commands.iter().all(|each| each.git_directories().is_empty());
@@ -82,12 +91,14 @@ pub(super) fn declare(
 
 /// Whether [`declare`] will look at any file for this line.
 pub(super) fn needs_disk(analysis: &Analysis) -> bool {
-    analysis.commands().iter().any(|each| {
-        !(each.operands().is_empty()
-            && each.redirects().is_empty()
-            && each.flag_globs().is_empty()
-            && each.git_directories().is_empty())
-    })
+    analysis.quotes_with_cat()
+        || analysis.commands().iter().any(|each| {
+            !(each.programs().is_empty()
+                && each.operands().is_empty()
+                && each.redirects().is_empty()
+                && each.flag_globs().is_empty()
+                && each.git_directories().is_empty())
+        })
 }
 
 /// What the text alone says. Paths come later, since they need the disk.

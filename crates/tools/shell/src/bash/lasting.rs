@@ -3,7 +3,7 @@
 use toolyard_core::{Context, Prepared, ToolError};
 
 use super::{Bash, accesses};
-use crate::run::{Launch, ShellInput, Syntax};
+use crate::run::{Environment, Launch, ShellInput, Syntax};
 
 impl Bash {
     /// Declares `input` as Bash would, with a [`Plan`](crate::run::Plan) as the payload.
@@ -13,7 +13,7 @@ impl Bash {
         cx: &Context,
     ) -> Result<Prepared, ToolError> {
         let runner = self.runner.clone();
-        let analyzer = self.analyzer.clone();
+        let analyzer = self.analyzer_in(&Environment::new(cx, cx.cwd()));
         let declare = move |input: &ShellInput, directory, cx: &Context| {
             let analysis = analyzer.analyze(&input.command);
             let (plan, mut prepared) = accesses::declare(&analysis, input, &runner, directory, cx)?;

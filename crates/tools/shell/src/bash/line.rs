@@ -10,7 +10,7 @@ use toolyard_core::{
 
 use super::{Bash, accesses, sed};
 use crate::ShellOutput;
-use crate::run::{Author, Plan, ShellInput, check_directory};
+use crate::run::{Author, Environment, Plan, ShellInput, check_directory};
 
 /// A line up to this long is analysed sooner than another thread could be woken for it.
 const SHORT_LINE: usize = 512;
@@ -34,11 +34,14 @@ impl Line {
         cx: &Context,
     ) -> Result<Prepared, ToolError> {
         let is_short = input.command.len() <= SHORT_LINE;
-        let early = is_short.then(|| bash.analyzer.analyze(&input.command));
-        let needs_disk = early.as_ref().is_none_or(accesses::needs_disk);
+        let environment = Environment::new(cx, cx.cwd());
+        let analyzer = bash.analyzer_in(&environment);
+        let early = is_short.then(|| analyzer.analyze(&input.command));
+        let needs_disk =
+            early.as_ref().is_none_or(accesses::needs_disk) || environment.names_libraries();
         let owned = bash.clone();
         let declare = move |input: &ShellInput, directory, cx: &Context| {
-            let analysis = early.unwrap_or_else(|| owned.analyzer.analyze(&input.command));
+            let analysis = early.unwrap_or_else(|| analyzer.analyze(&input.command));
             Self::declare_analysed(owned, &analysis, input, directory, cx)
         };
         bash.runner.prepare(input, cx, needs_disk, declare).await

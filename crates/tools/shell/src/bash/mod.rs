@@ -8,6 +8,7 @@ mod paths;
 mod sed;
 mod shell;
 
+use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -17,7 +18,7 @@ use shell::Shell;
 use toolyard_bash_analyzer::{Analyzer, Program};
 use toolyard_core::{Context, Opinion, Prepared, Reply, Tool, ToolError, async_trait};
 
-use crate::run::{Runner, ShellInput};
+use crate::run::{Environment, Runner, ShellInput};
 use crate::{ShellOutput, ShellSandbox, find_program};
 
 /// Runs a command line in bash or zsh.
@@ -99,6 +100,20 @@ impl Bash {
     pub fn read_only_program(mut self, program: Program) -> Self {
         self.analyzer = self.analyzer.program(program);
         self
+    }
+
+    /// Whether commands never get this variable, because it changes how a shell reads a line.
+    #[doc(hidden)] // For the facade, which warns of one in settings.
+    pub fn withholds_variable(name: &str) -> bool {
+        crate::run::withholds_variable(name)
+    }
+
+    /// The analyzer for a shell that starts with this environment.
+    fn analyzer_in(&self, environment: &Environment) -> Analyzer {
+        let name = |(name, _): (&OsStr, &OsStr)| name.to_string_lossy().into_owned();
+        let inherited = environment.iter().map(name).collect();
+        let guarded = environment.overlaid().map(name).collect();
+        self.analyzer.clone().inheriting(inherited, guarded)
     }
 }
 

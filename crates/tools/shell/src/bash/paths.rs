@@ -1,6 +1,6 @@
 //! The analyzer's paths, as they are on the disk now.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::ffi::OsStr;
 use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
@@ -8,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use toolyard_bash_analyzer::{Action, Command, Extent, Glob, Location, PathUse};
 use toolyard_core::{Access, Directories, PathAccess};
 
-use crate::run::Site;
+use crate::run::writable::real;
 
 /// Past these, a glob stands for its whole directory.
 const MOST_MATCHES: usize = 2_000;
@@ -28,18 +28,19 @@ pub(super) struct Paths<'a> {
     home: Option<&'a Path>,
     working: &'a Directories,
     names_left: Cell<usize>,
+    written: OnceCell<Vec<(PathBuf, Extent)>>,
 }
 
 impl<'a> Paths<'a> {
     pub(super) fn new(
         line: &'a str,
         commands: &'a [Command],
-        site: &'a Site,
+        start: &'a Path,
+        home: Option<&'a Path>,
         working: &'a Directories,
     ) -> Self {
-        let start = site.directory.as_path();
-        let home = site.home();
-        Self { line, commands, start, home, working, names_left: MOST_NAMES_LISTED.into() }
+        let names_left = MOST_NAMES_LISTED.into();
+        Self { line, commands, start, home, working, names_left, written: OnceCell::new() }
     }
 
     /// Where a location is, if that is certain.
@@ -129,6 +130,30 @@ impl<'a> Paths<'a> {
                     || used.extent() == Extent::Tree && folder.starts_with(&path)
             })
         })
+    }
+
+    /// Whether the line itself is known to write where it could put a program called `name` into
+    /// `folder`.
+    pub(super) fn may_plant(&self, folder: &Path, name: &str) -> bool {
+        self.written.get_or_init(|| self.find_written()).iter().any(|(path, extent)| {
+            path.ends_with(name) || *extent != Extent::File && real(folder).starts_with(path)
+        })
+    }
+
+    /// A write to an unknown place is left out, since no rule allows the line that has one.
+    fn find_written(&self) -> Vec<(PathBuf, Extent)> {
+        let mut written = Vec::new();
+        for command in self.commands {
+            for used in command.operands().iter().chain(command.redirects()) {
+                if used.action() == Action::Write
+                    && let Some(path) = used.location().resolve(self.start, self.home)
+                {
+                    written.push((real(&path), used.extent()));
+                    written.push((path, used.extent()));
+                }
+            }
+        }
+        written
     }
 
     /// The names in a folder; none if it is not one. `None` if they cannot all be known.

@@ -57,6 +57,11 @@ pub(super) fn run_access(line: &str) -> RunAccess {
     run
 }
 
+/// The first word of each statement, which may name a program.
+pub(super) fn programs(line: &str) -> Vec<&str> {
+    line.split([';', '|', '\n']).filter_map(|part| part.split_whitespace().next()).collect()
+}
+
 /// How many statements there are, if each is a named command with literal arguments.
 fn literal_statements(line: &str) -> Option<usize> {
     let is_word_part = |c: char| c.is_ascii_alphanumeric() || "-_./\\:=,+*?~".contains(c);

@@ -10,7 +10,7 @@ use toolyard_core::{
     Access, Context, Opinion, Prepared, Reply, SessionState, Tool, ToolError, async_trait,
 };
 
-use crate::run::{Launch, Plan, Runner, ShellInput, Site, Syntax};
+use crate::run::{Influence, Launch, Plan, Runner, ShellInput, Site, Syntax};
 use crate::{ShellOutput, ShellSandbox, find_program};
 
 /// Runs a command in PowerShell. It is in the pool only where PowerShell has been found.
@@ -90,11 +90,16 @@ impl Tool for PowerShell {
 
     async fn prepare(&self, input: &ShellInput, cx: &Context) -> Result<Prepared, ToolError> {
         let runner = self.runner.clone();
-        let declare = move |input: &ShellInput, directory, cx: &Context| {
+        let declare = move |input: &ShellInput, directory: PathBuf, cx: &Context| {
             let mut runs = [access::run_access(&input.command)];
-            let mut plan = runner.plan(&mut runs, input.asks_to_leave_sandbox(), directory, cx)?;
+            let mut influence = Influence::new(&runs, &directory, &runner.sandbox, cx);
+            influence.review(&mut runs[0], &access::programs(&input.command), &|_, _| false);
+            let (mut plan, warnings) =
+                influence.plan(&runner, &mut runs, input.asks_to_leave_sandbox(), cx)?;
             adapt_environment(&mut plan.site, cx);
-            Ok(plan.into_prepared(runs.map(Access::Run).into()))
+            let mut prepared = plan.into_prepared(runs.map(Access::Run).into());
+            prepared.warnings.extend(warnings);
+            Ok(prepared)
         };
         self.runner.prepare(input, cx, true, declare).await
     }

@@ -3,6 +3,7 @@
 mod interpreter;
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::Duration;
 
@@ -14,7 +15,7 @@ use toolyard_core::{
     Context, Extension, FailureKind, Prepared, Reply, RunAccess, Tool, ToolError, async_trait,
 };
 
-use crate::run::{Capture, Ending, MAX_TIMEOUT_MS, Plan, Runner, ShellInput, join};
+use crate::run::{Capture, Ending, Environment, MAX_TIMEOUT_MS, Plan, Runner, ShellInput, join};
 use crate::{ShellOutput, ShellSandbox};
 
 const DEFAULT_TIMEOUT_MS: u64 = 30_000;
@@ -139,10 +140,11 @@ impl Tool for Repl {
 
         let runner = Runner { sandbox: self.sandbox.clone(), ..Runner::new("Repl") };
         let planner = runner.clone();
-        let declare = move |_: &ShellInput, directory, cx: &Context| {
+        let declare = move |_: &ShellInput, directory: PathBuf, cx: &Context| {
+            let mut environment = Environment::new(cx, &directory);
+            environment.drop_relative_search_paths();
             // With no commands to match, `excludedCommands` cannot take it out of the sandbox.
-            let mut plan = planner.plan(&mut [], false, directory, cx)?;
-            plan.site.environment.drop_relative_search_paths();
+            let mut plan = planner.plan(&mut [], false, directory, environment, cx)?;
             plan.site = site.unwrap_or(plan.site);
             Ok(plan.site.declare_typed(run, &planner.sandbox, cx)?.with_payload(plan))
         };

@@ -38,9 +38,8 @@ pub(crate) struct Running {
 }
 
 impl Site {
-    /// What `~` means to the shell, which need not be what it means to the session.
     pub(crate) fn home(&self) -> Option<&Path> {
-        self.environment.get("HOME").map(Path::new).filter(|home| home.is_absolute())
+        self.environment.home()
     }
 
     /// Whether the child will be the sandbox's own program, which must be spared Ctrl-C.

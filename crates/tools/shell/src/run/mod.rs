@@ -5,6 +5,7 @@ mod directory;
 mod ending;
 mod environment;
 mod execute;
+mod influence;
 mod input;
 mod launch;
 mod leftovers;
@@ -14,6 +15,7 @@ mod store;
 mod survivors;
 pub(crate) mod text;
 mod typed;
+pub(crate) mod writable;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -21,9 +23,10 @@ use std::time::Duration;
 pub(crate) use capture::Capture;
 use directory::{Lost, ShellDirectory};
 pub(crate) use ending::Ending;
-pub(crate) use environment::Environment;
+pub(crate) use environment::{Environment, withholds_variable};
 pub use execute::ShellOutput;
 pub(crate) use execute::{join, silent_success};
+pub(crate) use influence::Influence;
 pub use input::ShellInput;
 pub(crate) use input::{Author, MAX_TIMEOUT_MS};
 pub(crate) use launch::{Launch, Running, Site, not_started};
@@ -80,7 +83,7 @@ impl Runner {
     }
 
     pub(crate) fn description(&self, own: &str) -> String {
-        let mut parts = vec![own.to_owned()];
+        let mut parts = vec![own.to_owned(), include_str!("variables.md").to_owned()];
         if self.jobs {
             parts.push(include_str!("jobs.md").to_owned());
         }
@@ -158,6 +161,7 @@ impl Runner {
         runs: &mut [RunAccess],
         asks_to_leave: bool,
         directory: PathBuf,
+        environment: Environment,
         cx: &Context,
     ) -> Result<Plan, ToolError> {
         let placement = self.sandbox.place(runs, asks_to_leave, cx)?;
@@ -171,7 +175,6 @@ impl Runner {
                 enclosure.mark(run);
             }
         }
-        let environment = Environment::new(cx, &directory);
         let site = Site { session_cwd: cx.cwd().to_owned(), directory, environment, enclosure };
         Ok(Plan {
             site,

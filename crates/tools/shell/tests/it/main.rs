@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod directory;
+mod environment;
 mod fixture;
 mod full_disk;
 mod git;
