@@ -7,7 +7,7 @@ use toolyard_core::{Access, Context, Prepared, RunAccess, ToolError};
 
 use super::paths::Paths;
 use crate::git;
-use crate::run::{Author, Influence, Plan, Runner, ShellInput};
+use crate::run::{Author, Environment, Influence, Plan, Runner, ShellInput};
 
 /// Says what a line that starts in `directory` will touch, and where it will run. Blocks on the
 /// file system.
@@ -16,12 +16,13 @@ pub(super) fn declare(
     input: &ShellInput,
     runner: &Runner,
     directory: PathBuf,
+    environment: Environment,
     cx: &Context,
 ) -> Result<(Plan, Prepared), ToolError> {
     let commands = analysis.commands();
     let mut runs: Vec<RunAccess> = commands.iter().map(run_access).collect();
     name_pipelines(&input.command, commands, &mut runs);
-    let mut influence = Influence::new(&runs, &directory, &runner.sandbox, cx);
+    let mut influence = Influence::new(&runs, &directory, environment, &runner.sandbox, cx);
     let home = influence.home().map(Path::to_owned);
     let paths = Paths::new(&input.command, commands, &directory, home.as_deref(), cx.directories());
     for (command, run) in commands.iter().zip(&mut runs) {

@@ -13,10 +13,12 @@ impl Bash {
         cx: &Context,
     ) -> Result<Prepared, ToolError> {
         let runner = self.runner.clone();
-        let analyzer = self.analyzer_in(&Environment::new(cx, cx.cwd()));
+        let environment = Environment::new(cx, cx.cwd());
+        let analyzer = self.analyzer_in(&environment);
         let declare = move |input: &ShellInput, directory, cx: &Context| {
             let analysis = analyzer.analyze(&input.command);
-            let (plan, mut prepared) = accesses::declare(&analysis, input, &runner, directory, cx)?;
+            let (plan, mut prepared) =
+                accesses::declare(&analysis, input, &runner, directory, environment, cx)?;
             prepared.concurrency_safe = false;
             Ok(prepared.with_payload(plan))
         };

@@ -42,7 +42,7 @@ impl Line {
         let owned = bash.clone();
         let declare = move |input: &ShellInput, directory, cx: &Context| {
             let analysis = early.unwrap_or_else(|| analyzer.analyze(&input.command));
-            Self::declare_analysed(owned, &analysis, input, directory, cx)
+            Self::declare_analysed(owned, &analysis, input, directory, environment, cx)
         };
         bash.runner.prepare(input, cx, needs_disk, declare).await
     }
@@ -53,9 +53,11 @@ impl Line {
         analysis: &Analysis,
         input: &ShellInput,
         directory: PathBuf,
+        environment: Environment,
         cx: &Context,
     ) -> Result<Prepared, ToolError> {
-        let (plan, mut prepared) = accesses::declare(analysis, input, &bash.runner, directory, cx)?;
+        let (plan, mut prepared) =
+            accesses::declare(analysis, input, &bash.runner, directory, environment, cx)?;
         let edit = sed::Edit::work_out(analysis, input, &plan, cx).map(Arc::new);
         if let Some(edit) = &edit {
             prepared.previews.extend(edit.preview());

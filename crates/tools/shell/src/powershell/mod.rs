@@ -10,7 +10,7 @@ use toolyard_core::{
     Access, Context, Opinion, Prepared, Reply, SessionState, Tool, ToolError, async_trait,
 };
 
-use crate::run::{Influence, Launch, Plan, Runner, ShellInput, Site, Syntax};
+use crate::run::{Environment, Influence, Launch, Plan, Runner, ShellInput, Site, Syntax};
 use crate::{ShellOutput, ShellSandbox, find_program};
 
 /// Runs a command in PowerShell. It is in the pool only where PowerShell has been found.
@@ -92,7 +92,8 @@ impl Tool for PowerShell {
         let runner = self.runner.clone();
         let declare = move |input: &ShellInput, directory: PathBuf, cx: &Context| {
             let mut runs = [access::run_access(&input.command)];
-            let mut influence = Influence::new(&runs, &directory, &runner.sandbox, cx);
+            let environment = Environment::new(cx, &directory);
+            let mut influence = Influence::new(&runs, &directory, environment, &runner.sandbox, cx);
             influence.review(&mut runs[0], &access::programs(&input.command), &|_, _| false);
             let (mut plan, warnings) =
                 influence.plan(&runner, &mut runs, input.asks_to_leave_sandbox(), cx)?;

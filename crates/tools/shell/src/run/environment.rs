@@ -25,27 +25,52 @@ const UNATTENDED: &[(&str, &str)] = &[
 ];
 
 /// With these, a line would not be read as its analysis says.
-const SHELL_STATE: &str = "BASH_COMPAT BASH_ENV BASHOPTS CDPATH EXECIGNORE GLOBIGNORE IFS NULLCMD \
-    OLDPWD POSIXLY_CORRECT POSIX_PEDANTIC PS4 PWD READNULLCMD SHELLOPTS _POSIX2_VERSION";
+const SHELL_STATE: &[&str] = &[
+    "BASH_COMPAT",
+    "BASH_ENV",
+    "BASHOPTS",
+    "CDPATH",
+    "EXECIGNORE",
+    "GLOBIGNORE",
+    "IFS",
+    "NULLCMD",
+    "OLDPWD",
+    "POSIXLY_CORRECT",
+    "POSIX_PEDANTIC",
+    "PS4",
+    "PWD",
+    "READNULLCMD",
+    "SHELLOPTS",
+    "_POSIX2_VERSION",
+];
 
 /// The analysis takes these for numbers, but a shell may inherit any text in them.
-const NUMBERS: &str = "BASHPID EPOCHSECONDS EUID LINENO PPID RANDOM SECONDS SRANDOM UID";
+const NUMBERS: &[&str] =
+    &["BASHPID", "EPOCHSECONDS", "EUID", "LINENO", "PPID", "RANDOM", "SECONDS", "SRANDOM", "UID"];
 
 /// These name code that every program loads, the shell included.
-const LIBRARIES: &str = "DYLD_FALLBACK_FRAMEWORK_PATH DYLD_FALLBACK_LIBRARY_PATH \
-    DYLD_FRAMEWORK_PATH DYLD_INSERT_LIBRARIES DYLD_LIBRARY_PATH GCONV_PATH LD_AUDIT LD_LIBRARY_PATH \
-    LD_PRELOAD";
+const LIBRARIES: &[&str] = &[
+    "DYLD_FALLBACK_FRAMEWORK_PATH",
+    "DYLD_FALLBACK_LIBRARY_PATH",
+    "DYLD_FRAMEWORK_PATH",
+    "DYLD_INSERT_LIBRARIES",
+    "DYLD_LIBRARY_PATH",
+    "GCONV_PATH",
+    "LD_AUDIT",
+    "LD_LIBRARY_PATH",
+    "LD_PRELOAD",
+];
 
 /// In place of an empty or missing `PATH`, with which a shell searches the current directory.
 const SYSTEM_PATH: &str = "/usr/bin:/bin";
 
 /// Whether commands never get this variable, because it changes how a shell reads a line.
 pub(crate) fn withholds_variable(name: &str) -> bool {
-    is_listed(SHELL_STATE, name) || name.starts_with("BASH_FUNC_")
+    SHELL_STATE.contains(&name) || name.starts_with("BASH_FUNC_")
 }
 
-pub(super) fn is_listed(list: &str, name: &str) -> bool {
-    list.split_whitespace().any(|each| each == name)
+fn names_libraries(name: &OsStr) -> bool {
+    LIBRARIES.iter().any(|each| name == *each)
 }
 
 #[derive(Debug, Clone)]
@@ -57,17 +82,21 @@ pub(crate) struct Environment {
 
 impl Environment {
     pub(crate) fn new(cx: &Context, directory: &Path) -> Self {
-        let mut variables = cx.child_env();
+        let policy = cx.session().child_env_policy();
+        let mut variables = policy.current();
         variables.retain(|(name, value)| {
             let name = name.to_string_lossy();
             let is_number = value.as_encoded_bytes().iter().all(u8::is_ascii_digit);
             !withholds_variable(&name)
                 && !UNATTENDED.iter().any(|(fixed, _)| name == *fixed)
-                && (is_number && !value.is_empty() || !is_listed(NUMBERS, &name))
+                && (is_number && !value.is_empty() || !NUMBERS.contains(&&*name))
         });
-        let hosts = cx.session().env_policy.current();
-        let changed = variables.iter().filter(|variable| !hosts.contains(variable));
-        let overlaid = changed.map(|(name, _)| name.clone()).collect();
+        let mut overlaid = Vec::new();
+        if policy != cx.session().env_policy {
+            let hosts = cx.session().env_policy.current();
+            let changed = variables.iter().filter(|variable| !hosts.contains(variable));
+            overlaid.extend(changed.map(|(name, _)| name.clone()));
+        }
 
         variables.extend(UNATTENDED.iter().map(|(name, value)| (name.into(), value.into())));
         variables.push(("PWD".into(), directory.into()));
@@ -100,7 +129,7 @@ impl Environment {
 
     /// Whether a variable names libraries, so that planning any command will look at the disk.
     pub(crate) fn names_libraries(&self) -> bool {
-        self.iter().any(|(name, _)| is_listed(LIBRARIES, &name.to_string_lossy()))
+        self.iter().any(|(name, _)| names_libraries(name))
     }
 
     /// What `~` means to the shell, which need not be what it means to the session.
@@ -168,8 +197,7 @@ impl Environment {
     /// a variable [names any](Self::names_libraries).
     pub(super) fn drop_writable_libraries(&mut self, writable: &Writable, only_overlaid: bool) {
         self.variables.retain_mut(|(name, value)| {
-            let names_libraries = is_listed(LIBRARIES, &name.to_string_lossy());
-            if !names_libraries || only_overlaid && !self.overlaid.contains(name) {
+            if !names_libraries(name) || only_overlaid && !self.overlaid.contains(name) {
                 return true;
             }
             let lists_files = name == "LD_PRELOAD" || name == "LD_AUDIT";

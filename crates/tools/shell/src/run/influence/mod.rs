@@ -36,11 +36,12 @@ impl<'a> Influence<'a> {
     pub(crate) fn new(
         runs: &[RunAccess],
         directory: &'a Path,
+        mut environment: Environment,
         _: &ShellSandbox,
         cx: &Context,
     ) -> Self {
         let is_plain = runs.iter().all(is_plain);
-        let mut environment = Environment::new(cx, directory);
+        environment.set("PWD", directory);
         if is_plain {
             environment.drop_relative_search_paths();
         } else {

@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::run::environment::is_listed;
 use crate::run::writable::{Writable, real};
 
 const MOST_LINKS: usize = 16;
@@ -25,6 +24,10 @@ const HELPERS: &[(&str, &str)] = &[
     ("rsync scp sftp", "ssh"),
     ("gh glab", "git ssh"),
 ];
+
+pub(super) fn is_listed(list: &str, name: &str) -> bool {
+    list.split_whitespace().any(|each| each == name)
+}
 
 /// `python3.12` is `python`.
 pub(super) fn without_version(name: &str) -> &str {

@@ -4,9 +4,8 @@
 
 use std::path::Path;
 
-use super::programs::without_version;
+use super::programs::{is_listed, without_version};
 use crate::run::Environment;
-use crate::run::environment::is_listed;
 use crate::run::writable::Writable;
 
 /// Programs, and the variables that they heed. A final `*` stands for any ending.
