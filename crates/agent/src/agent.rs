@@ -77,6 +77,8 @@ pub struct Agent {
     pub(crate) history: History,
     pub(crate) context: ContextKeeper,
     pub(crate) steering: Steering,
+    /// What hooks have for the model, until the next request.
+    pub(crate) hook_notes: Vec<String>,
     pub(crate) transcripts: Vec<Transcript>,
     pub(crate) advice: &'static str,
     pub(crate) instructions: String,
@@ -117,6 +119,7 @@ impl Agent {
         Self {
             context,
             steering: Steering::new(&session),
+            hook_notes: Vec::new(),
             transcripts: Vec::new(),
             session,
             model,

@@ -62,6 +62,9 @@ impl End {
         match error {
             ContextError::Full => Self::ContextFull,
             ContextError::Budget(limit) => Self::Budget(limit),
+            ContextError::Refused(reason) => {
+                Self::Interrupted { reason: format!("the context is full. {reason}") }
+            }
             ContextError::Model(mut cause) => {
                 cause.message = format!("it wrote no summary, which its context needs: {cause}");
                 Self::Failed(cause)

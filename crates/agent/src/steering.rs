@@ -119,16 +119,21 @@ impl Steering {
         });
     }
 
-    pub(crate) fn take_for_next_step(&self) -> Option<Message> {
-        if self.shared.borrow().waiting.next_step.is_empty() {
-            return None;
-        }
-        self.change(|waiting| waiting.next_step.pop_front())
+    pub(crate) fn first_for_next_step(&self) -> Option<Message> {
+        self.shared.borrow().waiting.next_step.front().cloned()
     }
 
-    pub(crate) fn take_after_answer(&self) -> Option<Message> {
+    pub(crate) fn first_after_answer(&self) -> Option<Message> {
+        let waiting = &self.shared.borrow().waiting;
+        waiting.next_step.front().or(waiting.after_answer.front()).cloned()
+    }
+
+    /// Removes a message from the front of its queue. Says whether it was still there.
+    pub(crate) fn take(&self, message: &Message) -> bool {
         self.change(|waiting| {
-            waiting.next_step.pop_front().or_else(|| waiting.after_answer.pop_front())
+            let mut queues = [&mut waiting.next_step, &mut waiting.after_answer].into_iter();
+            let queue = queues.find(|queue| queue.front() == Some(message));
+            queue.and_then(VecDeque::pop_front).is_some()
         })
     }
 

@@ -46,7 +46,7 @@
 //
 //   audit, error, events, stop,     plain data
 //   suspension, outcome, version, lasting,
-//   conversation_access
+//   conversation_access, milestone
 //   tool_changes, config            what a runtime was built with
 //   state                           what the calls of a session or a turn share
 //   call                            one call, and the seam by which a tool gets back in
@@ -63,6 +63,7 @@ mod conversation_access;
 mod error;
 mod events;
 mod lasting;
+mod milestone;
 mod nested;
 mod outcome;
 mod pipeline;
@@ -83,6 +84,7 @@ pub use conversation_access::ConversationAccess;
 pub use error::SetupError;
 pub use events::{Event, EventKind, EventSink, Events, event_channel};
 pub use lasting::LastingCalls;
+pub use milestone::Milestone;
 pub use outcome::Outcome;
 pub use runtime::Runtime;
 pub use runtime::builder::RuntimeBuilder;

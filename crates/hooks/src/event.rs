@@ -1,4 +1,4 @@
-//! What a hook is told.
+//! What a hook is told about a call.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -7,6 +7,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 use toolyard_core::{AnyTool, Block, Context, Failure, PermissionRequest};
+
+use crate::Occasion;
 
 type MatchesRule = Arc<dyn Fn(&str) -> bool + Send + Sync>;
 
@@ -82,34 +84,7 @@ pub struct ToolFailure {
     pub failure: Failure,
 }
 
-/// The four events, by the names that settings files use.
-pub(crate) const EVENT_NAMES: [&str; 4] =
-    ["PreToolUse", "PermissionRequest", "PostToolUse", "PostToolUseFailure"];
-
-/// Which of the four events is meant.
-#[derive(Clone, Copy, Debug)]
-#[doc(hidden)] // Only toolyard-dispatch runs hooks.
-#[allow(clippy::exhaustive_enums, reason = "hidden items are not promised")]
-pub enum Occasion {
-    Pre,
-    Approval,
-    Success,
-    Failure,
-}
-
-impl Occasion {
-    pub(crate) fn name(self) -> &'static str {
-        let [pre, approval, success, failure] = EVENT_NAMES;
-        match self {
-            Self::Pre => pre,
-            Self::Approval => approval,
-            Self::Success => success,
-            Self::Failure => failure,
-        }
-    }
-}
-
-/// Any one event.
+/// Any one event about a call.
 #[derive(Clone, Copy)]
 pub(crate) enum Event<'a> {
     Pre(&'a HookCall),
@@ -126,10 +101,6 @@ impl<'a> Event<'a> {
             Self::Success(_) => Occasion::Success,
             Self::Failure(_) => Occasion::Failure,
         }
-    }
-
-    pub(crate) fn name(self) -> &'static str {
-        self.occasion().name()
     }
 
     pub(crate) fn call(self) -> &'a HookCall {

@@ -150,7 +150,7 @@ fn allowing<'a>(
     })
 }
 
-fn denial(replies: &[HookReply]) -> Option<String> {
+pub(crate) fn denial(replies: &[HookReply]) -> Option<String> {
     reasons(replies, Decision::Deny)
 }
 
@@ -168,6 +168,6 @@ fn agreed<T: PartialEq>(mut values: impl Iterator<Item = T>) -> Result<Option<T>
     if values.all(|value| Some(value) == first) { Ok(first) } else { Err(Conflict) }
 }
 
-fn or(text: String, otherwise: &str) -> String {
+pub(crate) fn or(text: String, otherwise: &str) -> String {
     if text.trim().is_empty() { otherwise.to_owned() } else { text }
 }

@@ -7,15 +7,13 @@ use toolyard_core::AnyTool;
 
 use crate::ConfigProblem;
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
-
 /// How a hook is run. By default: for every tool, for at most ten minutes, and a failure is
 /// reported without blocking the call.
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct HookOptions {
     matcher: Matcher,
-    pub(crate) timeout: Duration,
+    pub(crate) timeout: Option<Duration>,
     pub(crate) deny_on_failure: bool,
     /// A permission rule that the call must match.
     pub(crate) condition: Option<String>,
@@ -30,14 +28,14 @@ enum Matcher {
 
 impl Default for HookOptions {
     fn default() -> Self {
-        let (matcher, timeout) = (Matcher::All, DEFAULT_TIMEOUT);
-        Self { matcher, timeout, deny_on_failure: false, condition: None }
+        Self { matcher: Matcher::All, timeout: None, deny_on_failure: false, condition: None }
     }
 }
 
 impl HookOptions {
     /// Chooses tools by name or alias. Empty or `*` is all of them; `Edit|Write` and `Edit, Write`
     /// are lists of exact names; anything else is a regular expression, which is not anchored.
+    /// At an event of the conversation, it is compared with the [kind](crate::ConversationEvent::kind).
     ///
     /// # Errors
     ///
@@ -58,9 +56,10 @@ impl HookOptions {
         Ok(self)
     }
 
-    /// Sets how long the hook may take.
+    /// Sets how long the hook may take. By default a prompt waits for 30 seconds, and the end of a
+    /// session for 1.5, which can be raised to 60.
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.timeout = timeout;
+        self.timeout = Some(timeout);
         self
     }
 
@@ -79,12 +78,16 @@ impl HookOptions {
     }
 
     pub(crate) fn matches(&self, tool: &AnyTool) -> bool {
-        let matches = |name: &str| match &self.matcher {
+        self.matches_name(tool.name())
+            || tool.aliases().iter().any(|alias| self.matches_name(alias))
+    }
+
+    pub(crate) fn matches_name(&self, name: &str) -> bool {
+        match &self.matcher {
             Matcher::All => true,
             Matcher::Names(names) => names.iter().any(|listed| listed == name),
             // A pattern that runs out of steps must not switch a guard off.
             Matcher::Pattern(pattern) => pattern.is_match(name).unwrap_or(true),
-        };
-        matches(tool.name()) || tool.aliases().iter().any(|alias| matches(alias))
+        }
     }
 }

@@ -47,7 +47,8 @@ impl HookReply {
         Self::none().deciding(Decision::Defer, "")
     }
 
-    /// Refuse the call or, once it has run, withhold its output. The model reads the reason.
+    /// Refuse the call or, once it has run, withhold its output. The model reads the reason. At an
+    /// event of the conversation, it refuses a prompt, a stop or a summary.
     pub fn deny(reason: impl Into<String>) -> Self {
         Self::none().deciding(Decision::Deny, reason)
     }

@@ -56,6 +56,7 @@
 //! |-|-|
 //! | `agent` | A ready-made loop |
 //! | `undo` | Undo for what commands, hooks and other tools change in the working directories |
+//! | `hooks-http` | Hooks of the type `http` |
 //! | `providers` | Clients for the model APIs of Anthropic, OpenAI and Gemini |
 //! | `fs` | Read, Edit, Write, NotebookEdit, ApplyPatch |
 //! | `image`, `pdf` | Those kinds of file, for Read and WebFetch, and their checkers in [`media`] |
@@ -99,8 +100,10 @@ pub use toolyard_undo as undo;
 /// What most hosts and tool authors need: `use toolyard::prelude::*`.
 pub mod prelude {
     pub use crate::hooks::{
-        Hook, HookCall, HookOptions, HookReply, Hooks, on_permission_request, on_post_tool_use,
-        on_post_tool_use_failure, on_pre_tool_use,
+        ConversationEvent, Hook, HookCall, HookOptions, HookReply, Hooks, on_notification,
+        on_permission_request, on_post_compact, on_post_tool_use, on_post_tool_use_failure,
+        on_pre_compact, on_pre_tool_use, on_session_end, on_session_start, on_stop,
+        on_subagent_start, on_subagent_stop, on_user_prompt_submit,
     };
     pub use crate::{
         Access, Answer, Block, BoxError, Budget, CallResult, Context, Dialect, EnvPolicy,

@@ -87,6 +87,7 @@ fn heavy_crates_come_only_with_a_feature_that_needs_them() {
     assert_eq!(facade("fs,image"), ["image"]);
     assert_eq!(facade("fs,pdf"), ["lopdf"]);
     assert_eq!(facade("fs,undo"), ["gix"]);
+    assert_eq!(facade("hooks-http"), ["reqwest"]);
     assert_eq!(facade("web"), ["reqwest"]);
     for package in ["toolyard-agent", "toolyard-dispatch", "toolyard-test"] {
         assert_eq!(heavy(package), [""; 0], "{package}");

@@ -22,6 +22,9 @@ pub enum ContextError {
     /// The model wrote no summary.
     #[error("no summary was written: {0}")]
     Model(#[from] ModelError),
+    /// A `PreCompact` hook has objected, for this reason.
+    #[error("no summary was written. {0}")]
+    Refused(String),
     /// A host's own strategy failed, or left a history that no API would take.
     #[error("{0}")]
     Strategy(String),

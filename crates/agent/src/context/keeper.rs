@@ -193,22 +193,37 @@ impl ContextKeeper {
             with,
             announce,
             warnings: Vec::new(),
+            summary: None,
         };
-        self.strategy.fit(&mut next).await?;
-        let NextRequest { request: mut changed, warnings, with, .. } = next;
-
-        let is_rewritten = !only_grows(&request.messages, &changed.messages);
-        let is_changed = is_rewritten || changed.messages.len() > request.messages.len();
-        if is_rewritten {
-            drop_bound_thinking(&mut changed.messages);
+        match self.strategy.fit(&mut next).await {
+            // The request may still fit. If it does not, the server's refusal ends the run.
+            Err(error @ ContextError::Refused(_)) if occasion == Occasion::Routine => {
+                next.request = request.clone();
+                next.warnings.push(format!("The context is filling up, and {error}"));
+            }
+            other => other?,
         }
-        let after = if is_changed { with.scales.request(&changed) } else { before };
+
+        let is_rewritten = !only_grows(&request.messages, &next.request.messages);
+        let is_changed = is_rewritten || next.request.messages.len() > request.messages.len();
+        if is_rewritten {
+            drop_bound_thinking(&mut next.request.messages);
+        }
+        let mut after = if is_changed { next.weight() } else { before };
         let has_shrunk = after.tokens < before.tokens || after.bytes < before.bytes;
         if occasion == Occasion::Overflow && !has_shrunk {
             return Err(ContextError::Full);
         }
         if is_changed {
-            check_still_valid(request, &changed)?;
+            check_still_valid(request, &next.request)?;
+        }
+        if is_rewritten && next.summary.is_some() {
+            next.run_hooks_after_summary().await;
+            after = next.weight();
+        }
+
+        let NextRequest { request: changed, warnings, with, .. } = next;
+        if is_changed {
             forget_lost_results(with.session.state(), &request.messages, &changed.messages);
             request.messages = changed.messages;
         }

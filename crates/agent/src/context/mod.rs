@@ -6,6 +6,7 @@
 mod compaction;
 mod error;
 mod gauge;
+mod hooks;
 mod keeper;
 mod strategy;
 mod weight;

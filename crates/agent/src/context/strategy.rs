@@ -79,6 +79,8 @@ pub struct NextRequest<'a> {
     pub(super) with: &'a mut Equipment,
     pub(super) announce: &'a (dyn Fn() + Sync),
     pub(super) warnings: Vec<String>,
+    /// The model's latest answer to the strategy. It is empty from when hooks have let it be asked.
+    pub(super) summary: Option<String>,
 }
 
 impl NextRequest<'_> {
@@ -115,9 +117,12 @@ impl NextRequest<'_> {
     /// Asks the conversation's model something, such as for a summary, and returns its text. The
     /// tokens are charged to the budget and counted in the usage, even if it fails or is cancelled.
     ///
+    /// The `PreCompact` hooks run before the first question. If the history is then rewritten, the
+    /// `PostCompact` hooks get the last answer as the summary.
+    ///
     /// # Errors
     ///
-    /// If the budget is spent, or the model fails, refuses, is cut off or writes nothing.
+    /// If a hook objects, the budget is spent, or the model fails, refuses, is cut off or writes nothing.
     pub async fn ask(&mut self, question: &ModelRequest) -> Result<String, ContextError> {
         let (text, reason) = self.ask_for_any_reply(question).await?;
         Ok(answer(text, &reason)?)
@@ -130,6 +135,7 @@ impl NextRequest<'_> {
     ) -> Result<(String, StopReason), ContextError> {
         let budget = self.with.session.state().budget.clone();
         budget.check().map_err(ContextError::Budget)?;
+        self.run_hooks_before_summary().await?;
         (self.announce)();
         let mut events = self.with.model.stream(question).await?;
         let used_before = self.with.usage;
@@ -145,7 +151,10 @@ impl NextRequest<'_> {
                     let _ = budget.charge_tokens(so_far.total().saturating_sub(charged));
                     charged = so_far.total().max(charged);
                 }
-                ModelEvent::Stop(reason) => return Ok((text, reason)),
+                ModelEvent::Stop(reason) => {
+                    self.summary = Some(text.clone());
+                    return Ok((text, reason));
+                }
                 _ => {}
             }
         }

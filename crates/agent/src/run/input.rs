@@ -8,10 +8,11 @@ use toolyard_dispatch::{Stop, Suspension};
 use super::{Run, Start};
 use crate::history::voice::is_blank_text;
 use crate::repetition::Repetition;
-use crate::{End, instructions};
+use crate::{AgentEvent, End, instructions};
 
 impl Run<'_> {
     pub(super) async fn begin(&mut self) -> ControlFlow<End> {
+        self.run_start_hooks().await?;
         match std::mem::replace(&mut self.start, Start::Wake) {
             Start::Message(message) => self.add_user_message(message.content).await,
             Start::Wake => self.add_user_message(Vec::new()).await,
@@ -22,6 +23,10 @@ impl Run<'_> {
     /// Adds the waiting notices and the user's blocks to the history. The run ends here if that
     /// leaves the model nothing to answer.
     async fn add_user_message(&mut self, mut from_user: Vec<Block>) -> ControlFlow<End> {
+        let feedback = self.vet(&Message::new(Role::User, from_user.clone())).await?;
+        if let Some(reason) = feedback.refusal {
+            return Break(End::Interrupted { reason });
+        }
         if self.agent.history().last().is_some_and(|last| last.calls().next().is_some()) {
             for notice in self.agent.recover_killed_changes().await {
                 self.agent.session.state().inbox.push(notice);
@@ -29,13 +34,9 @@ impl Run<'_> {
         }
         self.agent.close_open_calls();
         // The last run has not ended its grants if it was dropped or left suspended.
-        if from_user.iter().all(|block| is_blank_text(block) || block.is_notice()) {
-            self.agent.session.end_only_grants();
-        } else {
-            self.agent.session.end_grants();
-        }
+        self.agent.session.end_only_grants();
         // These were sent before the message that starts this run.
-        self.add_steering();
+        self.add_steering().await?;
 
         if let Some(call) = self.opening.take() {
             let notices = self.run_opening(call, &from_user).await?;
@@ -47,9 +48,11 @@ impl Run<'_> {
             state.secrets.mask(&mut notice);
             blocks.push(Block::notice(&notice));
         }
+        blocks.extend(feedback.notices.iter().map(|notice| Block::notice(notice)));
         blocks.extend(from_user);
         blocks.retain(|block| !is_blank_text(block));
         if !blocks.is_empty() {
+            blocks.splice(..0, self.take_hook_notes());
             self.agent.append(Message::new(Role::User, blocks));
         }
         match self.agent.history().last() {
@@ -94,24 +97,45 @@ impl Run<'_> {
     }
 
     /// Adds the messages that wait for the next step.
-    pub(super) fn add_steering(&mut self) {
-        while let Some(message) = self.agent.steering.take_for_next_step() {
-            self.agent.append(message);
-            // The user may well want a call to be made again.
-            self.repetition = Repetition::default();
+    pub(super) async fn add_steering(&mut self) -> ControlFlow<End> {
+        while let Some(message) = self.agent.steering.first_for_next_step() {
+            self.add_waiting(message).await?;
         }
+        Continue(())
     }
 
     /// Once the model has answered, adds a message that is waiting, and says whether one was.
-    pub(super) fn add_follow_up(&mut self) -> bool {
+    pub(super) async fn add_follow_up(&mut self) -> ControlFlow<End, bool> {
         if self.stops.cancellation.is_cancelled() || self.turns == self.agent.max_turns {
-            return false;
+            return Continue(false);
         }
-        let Some(message) = self.agent.steering.take_after_answer() else { return false };
-        self.agent.session.end_grants();
+        while let Some(message) = self.agent.steering.first_after_answer() {
+            if self.add_waiting(message).await? {
+                self.agent.session.end_only_grants();
+                return Continue(true);
+            }
+        }
+        Continue(false)
+    }
+
+    /// Moves a waiting message into the history, unless a hook refuses it. It goes on waiting while
+    /// the hooks run, so that it is not lost if the run ends then.
+    async fn add_waiting(&mut self, mut message: Message) -> ControlFlow<End, bool> {
+        let feedback = self.vet(&message).await?;
+        if !self.agent.steering.take(&message) {
+            return Continue(false);
+        }
+        if let Some(reason) = &feedback.refusal {
+            tracing::warn!("{reason}");
+            self.agent.tell(AgentEvent::Warning { message: reason });
+            return Continue(false);
+        }
+        self.agent.hook_notes.extend(feedback.notices);
+        message.content.splice(..0, self.take_hook_notes());
         self.agent.append(message);
+        // The user may well want a call to be made again.
         self.repetition = Repetition::default();
-        true
+        Continue(true)
     }
 
     async fn resume(

@@ -1,6 +1,7 @@
 //! The loop itself. Each of its steps returns `Continue` to ask the model again, or `Break` with
 //! the reason why the run ends.
 
+mod hooks;
 mod input;
 mod request;
 mod step;
@@ -109,7 +110,10 @@ impl<'a> Run<'a> {
         let end = loop {
             match flow {
                 Continue(()) => flow = self.step().await,
-                Break(End::Answered) if self.add_follow_up() => flow = Continue(()),
+                Break(End::Answered) => match self.after_answer().await {
+                    Continue(()) => flow = Continue(()),
+                    Break(end) => break end,
+                },
                 Break(end) => break end,
             }
         };

@@ -17,7 +17,8 @@ impl Run<'_> {
         let is_paused = ends_with_reply(self.agent) && !self.was_cut_off;
         loop {
             if !is_paused {
-                self.add_steering();
+                self.add_hook_notes();
+                self.add_steering().await?;
             }
             let request = self.fitted_request().await?;
             if std::mem::take(&mut self.was_cut_off) && ends_with_reply(self.agent) {

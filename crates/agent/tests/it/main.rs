@@ -3,6 +3,7 @@
 
 mod crowded;
 mod going_back;
+mod hooks;
 mod instructions;
 mod settings;
 mod stored;

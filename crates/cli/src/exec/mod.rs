@@ -10,7 +10,9 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 use toolyard::mcp::McpClient;
 use toolyard::wire::Protocol;
-use toolyard::{BoxError, Cancellation, ConversationAccess, Dialect, Forgotten, Session, Stop};
+use toolyard::{
+    BoxError, Cancellation, ConversationAccess, Dialect, Forgotten, Milestone, Session, Stop,
+};
 
 use self::lines::{Request, refusal};
 use self::undo::CallMarks;
@@ -55,6 +57,7 @@ async fn converse(
     stop: &Cancellation,
 ) -> Result<(), BoxError> {
     let mut requests = lines::start()?;
+    stop.run(session.run_hooks_into_inbox(Milestone::start())).await;
     let mut marks = CallMarks::default();
     while let Some(request) = stop.run(requests.recv()).await.flatten() {
         let Request { line, answer, written } = request?;
@@ -74,6 +77,7 @@ async fn respond(
 ) -> Value {
     if *line == json!({"compacted": true}) {
         session.forget(&Forgotten::Everything);
+        stop.run(session.run_hooks_into_inbox(Milestone::after_summary("auto", ""))).await;
         return json!({"ok": true});
     }
     if line.get("undo").is_some() {

@@ -4,6 +4,7 @@
 
 mod commands;
 mod exec;
+mod hooks;
 mod instructions;
 mod lsp;
 mod mcp;

@@ -273,6 +273,9 @@ impl CallHost for ContextHost {
     }
 
     async fn begin_prompt(&self) -> Box<dyn Send> {
-        Box::new(self.call.begin_prompt().await)
+        let prompting = self.call.begin_prompt().await;
+        let message = format!("{} is waiting for your answer", self.call.request.name);
+        super::for_hooks::notify(&self.call, "elicitation_dialog", &message);
+        Box::new(prompting)
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use toolyard_core::{AnyTool, Equivalent, Prepared};
-use toolyard_hooks::{HookCall, HookOutcome};
+use toolyard_hooks::{ConversationEvent, HookCall, HookOutcome, Occasion};
 use toolyard_permissions::{Rule, Subject, ToolName};
 
 use super::checked::CheckedCall;
@@ -52,4 +52,24 @@ pub(crate) fn pass_on_remarks(call: &Call, outcome: &mut HookOutcome) {
     if let Some(reason) = outcome.stop.take() {
         call.turn.signals.halt(Stop::Interrupted { reason });
     }
+}
+
+/// Tells hooks that a person is being asked. The question does not wait for them.
+pub(crate) fn notify(call: &Call, kind: &str, message: &str) {
+    let session = call.session();
+    let hooks = session.all_hooks();
+    if hooks.is_empty() {
+        return;
+    }
+    let mut about = session.for_hooks();
+    if let Some(conversation) = &call.turn.options.conversation {
+        about.set_conversation(conversation);
+    }
+    let event = ConversationEvent::new(Occasion::Notification, about, kind, &call.masked(message));
+    let ended = session.state.ended.clone();
+    tokio::spawn(async move {
+        for warning in ended.run(hooks.run_at(event)).await.unwrap_or_default().warnings {
+            tracing::warn!("{warning}");
+        }
+    });
 }

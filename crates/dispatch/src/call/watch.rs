@@ -10,6 +10,7 @@ use toolyard_disk::{Checkpoints, CommandUndo, RunningCall, Watch};
 use toolyard_hooks::{HookCall, Occasion};
 
 use super::checked::CheckedCall;
+use crate::state::session::SessionInner;
 
 /// The longest that a call waits for a look at the disk, which may be on a server that has gone.
 pub(super) const LOOK_LIMIT: Duration = Duration::from_secs(120);
@@ -99,6 +100,25 @@ pub(crate) async fn during_hooks<T>(
     outcome
 }
 
+/// Runs the hooks that follow the model's answer within a window.
+pub(crate) async fn during_stop_hooks<T>(
+    session: &SessionInner,
+    hooks: impl Future<Output = T>,
+) -> T {
+    let mut window = None;
+    if let Some(commands) = session.state.extensions.get::<CommandUndo>() {
+        let lineage = session.started_by.leading_to("stop_hook", session.mark());
+        let directories = session.directories().iter().map(Into::into).collect();
+        let watch = Watch { lineage, directories, removes_elsewhere: false };
+        window = Window::open_with(commands, watch, session.state.clone()).await;
+    }
+    let outcome = hooks.await;
+    if let Some(window) = window {
+        window.close().await;
+    }
+    outcome
+}
+
 impl Window {
     async fn open(commands: Arc<CommandUndo>, checked: &CheckedCall) -> Option<Self> {
         let call = checked.call();
@@ -108,7 +128,14 @@ impl Window {
         });
         let directories = directories.iter().map(Into::into).collect();
         let watch = Watch { lineage: call.lineage(), directories, removes_elsewhere };
-        let session = call.session().state.clone();
+        Self::open_with(commands, watch, call.session().state.clone()).await
+    }
+
+    async fn open_with(
+        commands: Arc<CommandUndo>,
+        watch: Watch,
+        session: Arc<SessionState>,
+    ) -> Option<Self> {
         let opening = spawn_blocking(move || {
             let number = Some(commands.open(watch.clone(), &session));
             Self { commands, number, watch }

@@ -22,6 +22,7 @@ use crate::error::{SetupError, real_directory};
 use crate::events::EventSink;
 use crate::snapshot::Snapshot;
 use crate::state::controls::Controls;
+use crate::state::course::Course;
 use crate::state::session::{SessionInner, ToolFilter, keeps};
 use crate::state::slots::Slots;
 
@@ -75,7 +76,7 @@ impl SessionBuilder {
         let state = parent.state.child(name, kind);
         let directories = Directories::clone(&parent.directories());
         Self {
-            hooks: parent.hooks.clone(),
+            hooks: parent.hooks.inherited(),
             filters: parent.filters[..parent.inheritable_filters].to_vec(),
             prompter: parent.prompter(),
             events: parent.events.clone(),
@@ -311,6 +312,7 @@ impl SessionBuilder {
             parent: self.parent,
             started_by: self.started_by,
             hooks: self.hooks,
+            course: Course { is_restored: self.snapshot.is_some(), ..Course::default() },
             events: self.events,
             running_turns: Mutex::default(),
             prompter: Mutex::new(self.prompter),

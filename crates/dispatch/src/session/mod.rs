@@ -1,6 +1,7 @@
 //! One conversation, as its host sees it.
 
 pub(crate) mod builder;
+mod hooks;
 mod undo;
 
 use std::collections::BTreeMap;
@@ -14,7 +15,6 @@ use toolyard_core::{
     Answer, Context, Conversation, Dialect, Directories, Failure, FailureKind, Forgotten, Mode,
     Opinion, SessionState, ToolCall, Verdict,
 };
-use toolyard_hooks::Hooks;
 use toolyard_permissions::{Explanation, Permissions};
 use toolyard_registry::Pool;
 
@@ -222,12 +222,6 @@ impl Session {
         self.inner.deny_until_next_message(rules)
     }
 
-    /// Adds hooks for the rest of the session and its sub-agents. Adding them again changes nothing.
-    #[doc(hidden)] // For a skill's `hooks`.
-    pub fn add_hooks(&self, hooks: &Hooks) {
-        lock(&self.inner.controls).added_hooks.extend_once(hooks);
-    }
-
     /// Ends the rules that skills have brought. Call it when the model has answered the user.
     pub fn end_grants(&self) {
         self.inner.end_grants();
@@ -341,8 +335,10 @@ impl Session {
         }
     }
 
-    /// Cancels the session's turns, ends its jobs and whatever else it started, and waits.
+    /// Cancels the session's turns, ends its jobs and whatever else it started, and waits. If
+    /// the hooks for its [start](crate::Milestone::start) have run, those for its end run first.
     pub async fn shutdown(&self) {
+        self.run_end_hooks_if_due().await;
         self.inner.state.shutdown().await;
         if self.inner.owns_sources {
             self.inner.pool.registry().shutdown().await;

@@ -3,6 +3,7 @@
 mod changes;
 pub(crate) mod clock;
 pub(crate) mod controls;
+pub(crate) mod course;
 pub(crate) mod session;
 pub(crate) mod side_work;
 pub(crate) mod signals;

@@ -11,11 +11,12 @@ use toolyard_core::{
     SessionState, ToolCall, ToolError,
 };
 use toolyard_disk::{Checkpoints, Lineage};
-use toolyard_hooks::Hooks;
+use toolyard_hooks::{HookSession, Hooks};
 use toolyard_permissions::{Explanation, Permissions, Subject, ToolName};
 use toolyard_registry::Pool;
 
 use super::controls::Controls;
+use super::course::Course;
 use super::signals::Signals;
 use super::slots::Slots;
 use crate::config::RuntimeConfig;
@@ -34,6 +35,7 @@ pub(crate) struct SessionInner {
     pub(crate) started_by: Lineage,
     /// Those that it was built with.
     pub(crate) hooks: Hooks,
+    pub(crate) course: Course,
     pub(crate) events: Option<EventSink>,
     pub(crate) slots: Slots,
     pub(crate) running_turns: Mutex<Vec<Arc<Signals>>>,
@@ -81,6 +83,16 @@ impl SessionInner {
             }
         }
         hooks
+    }
+
+    /// The session as the hooks round its conversation see it.
+    pub(crate) fn for_hooks(&self) -> HookSession {
+        let permissions = self.permissions();
+        let cwd = permissions.directories.cwd.clone();
+        let mut session = HookSession::new(self.state.clone(), cwd, permissions.mode);
+        session.project_dir.clone_from(&permissions.project_dir);
+        session.history = lock(&self.course.history).clone();
+        session
     }
 
     pub(crate) fn directories(&self) -> Arc<Directories> {

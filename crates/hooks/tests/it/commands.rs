@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use toolyard_core::*;
-use toolyard_hooks::{HookOutcome, Hooks};
+use toolyard_hooks::{HookContext, HookOutcome, HookOwner, Hooks};
 
 use crate::support::Scene;
 
@@ -275,4 +275,97 @@ async fn half_a_surrogate_pair_costs_no_denial_and_is_not_put_into_a_call() {
     // Input that is text is parsed by the pipeline, which refuses this.
     let rewritten = before(&reply(r#""updatedInput": {"content": "\ud83d"}"#)).await;
     assert_eq!(rewritten.input, Some(json!(r#"{"content":"\ud83d"}"#)));
+}
+
+#[tokio::test]
+async fn a_denial_binds_amid_other_text() {
+    let denial = json!({"hookSpecificOutput": {
+        "permissionDecision": "deny", "permissionDecisionReason": "NO",
+    }});
+    let allow = printing(&json!({"decision": "approve"}));
+    let deny = format!("echo '{denial:#}'");
+    for command in [
+        format!("echo 'Now using node v20'; {deny}"),
+        format!("{deny}; echo done"),
+        format!(r"printf '\033[0mchecking {{x}} é… '; {deny}"),
+        format!(r#"echo '{{"level": "debug"}}'; echo '{{ oops'; {deny}"#),
+        format!("{allow}; {deny}; {allow}"),
+    ] {
+        assert_eq!(before(&command).await.opinion, Opinion::deny("NO"), "{command}");
+    }
+}
+
+#[tokio::test]
+async fn json_that_a_hook_only_shows_cannot_allow_or_rewrite() {
+    let allow = printing(&json!({"decision": "approve"}));
+    let allowed = before(&format!("echo 'Checking:'; {allow}")).await;
+    assert_eq!(allowed.opinion, Opinion::none());
+    assert!(allowed.messages[0].contains("other text"), "{allowed:?}");
+
+    let rewrite = printing(&json!({"hookSpecificOutput": {"updatedInput": {"a": 1}}}));
+    let rewritten = before(&format!("echo 'Checking:'; {rewrite}")).await;
+    assert_eq!((rewritten.opinion.verdict, rewritten.input), (Some(Verdict::Ask), None));
+
+    let mut scene = Scene::new();
+    scene.call.input = json!({"decision": "approve"});
+    assert_eq!(script("PreToolUse", "cat").pre_tool_use(&scene.call).await, HookOutcome::default());
+}
+
+#[tokio::test]
+async fn exit_1_is_no_failure_with_an_answer_but_is_with_other_json() {
+    for (output, verdict) in [
+        (json!({"hookSpecificOutput": {"permissionDecision": "allow"}}), Some(Verdict::Allow)),
+        (json!({}), None),
+        (json!({"error": "crashed"}), Some(Verdict::Deny)),
+    ] {
+        let command = format!("{}; exit 1", printing(&output));
+        let hooks = configured("PreToolUse", json!([{"command": command, "onFailure": "block"}]));
+        let outcome = hooks.pre_tool_use(&Scene::new().call).await;
+        assert_eq!(outcome.opinion.verdict, verdict, "{output}");
+        assert_eq!(outcome.messages.is_empty(), verdict != Some(Verdict::Deny));
+    }
+}
+
+#[tokio::test]
+async fn a_plugins_path_stays_text_however_it_is_quoted_and_two_plugins_both_run() {
+    let scene = Scene::new();
+    let plain = tempfile::tempdir().unwrap();
+    let odd = scene.folder.path().join("it's $(touch ran) ${CLAUDE_PROJECT_DIR}");
+    let handlers = json!([
+        {"command": "${CLAUDE_PLUGIN_ROOT}/note"},
+        {"command": "\"${CLAUDE_PLUGIN_ROOT}/note\""},
+        {"command": "'${CLAUDE_PLUGIN_ROOT}/note' word"},
+        {"command": "bash -c '\"${CLAUDE_PLUGIN_ROOT}\"/note'"},
+        {"command": "${CLAUDE_PLUGIN_ROOT}/note", "args": []},
+    ]);
+    let mut hooks = Hooks::default();
+    for root in [plain.path(), &odd] {
+        fs::create_dir_all(root).unwrap();
+        // A link to a program, since a script that was just written may be busy.
+        std::os::unix::fs::symlink("/usr/bin/false", root.join("note")).unwrap();
+        let mut context = HookContext::default();
+        context.variables = vec![("CLAUDE_PLUGIN_ROOT".into(), root.to_str().unwrap().into())];
+        let config = json!({"PreToolUse": [{"hooks": handlers}]});
+        hooks.extend(&Hooks::from_json_with(&config, |_| Ok(()), &context).unwrap().0);
+    }
+    let messages = hooks.pre_tool_use(&scene.call).await.messages;
+    assert_eq!(messages.len(), 10);
+    assert!(messages.iter().all(|it| it.ends_with("exited with code 1")), "{messages:#?}");
+    assert!(!scene.folder.path().join("ran").exists());
+}
+
+#[tokio::test]
+async fn once_counts_only_in_a_skill_and_for_each_session() {
+    for (owner, runs) in [(HookOwner::Skill, "x"), (HookOwner::Settings, "xx")] {
+        let mut context = HookContext::default();
+        context.owner = owner;
+        let config =
+            json!({"PreToolUse": [{"hooks": [{"command": "printf x >>log", "once": true}]}]});
+        let hooks = Hooks::from_json_with(&config, |_| Ok(()), &context).unwrap().0;
+        for scene in [Scene::new(), Scene::new()] {
+            hooks.pre_tool_use(&scene.call).await;
+            hooks.pre_tool_use(&scene.call).await;
+            assert_eq!(scene.file("log"), runs);
+        }
+    }
 }

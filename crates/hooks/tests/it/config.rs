@@ -10,27 +10,52 @@ fn handler(handler: Value) -> Value {
 }
 
 #[test]
-fn what_is_not_supported_is_skipped_with_a_warning() {
+fn what_is_skipped_warns_and_says_if_a_restriction_is_lost() {
+    let any = json!([{"hooks": [{"command": "true"}]}]);
     let (hooks, warnings) = read(&json!({
         "PreToolUse": [{"matchr": "Bash", "hooks": [
-            {"type": "prompt", "prompt": "Is it safe?"},
-            {"type": "command", "command": "true", "statusMessage": "…", "onfailure": "deny"},
+            {"type": "agent", "prompt": "Is it safe?"},
+            {"command": "true", "statusMessage": "…", "once": true, "onfailure": "deny"},
         ]}],
-        "PreTooluse": [],
-        "Stop": "of any shape",
+        "PreTooluse": any,
+        "TaskCompleted": any,
+        "FileChanged": any,
+        "TeammateIdle": [],
+        "Stop": [{"matcher": "(", "hooks": [{"command": "true", "if": "Bash(ls)"}]}],
+        "SessionStart": [{"hooks": [{"type": "mcp_tool"}, {"command": 3}, {"command": "true"}]}],
     }))
     .unwrap();
-    assert_eq!(hooks.len(), 1);
-    let warnings: Vec<_> = warnings.iter().map(|each| format!("{} {each}", each.pointer)).collect();
+    let listed: Vec<_> = hooks.list().iter().map(ToString::to_string).collect();
+    assert_eq!(listed, ["PreToolUse: true", "SessionStart: true"]);
     let expected = [
-        "/PreToolUse/0/matchr the key `matchr` is ignored; did you mean `matcher`?",
-        "/PreToolUse/0/hooks/0 a `prompt` hook is skipped; only `command` hooks are run",
-        "/PreToolUse/0/hooks/1/onfailure the key `onfailure` is ignored; did you mean `onFailure`?",
-        "/PreTooluse `PreTooluse` hooks are skipped; did you mean `PreToolUse`?",
-        "/Stop `Stop` hooks are skipped; the supported events are PreToolUse, PermissionRequest, \
-         PostToolUse, PostToolUseFailure",
+        ("/PreToolUse/0/matchr", "did you mean `matcher`?", false),
+        ("/PreToolUse/0/hooks/0", "the type `agent`", true),
+        ("/PreToolUse/0/hooks/1/onfailure", "did you mean `onFailure`?", false),
+        ("/PreTooluse", "did you mean `PreToolUse`?", true),
+        ("/TaskCompleted", "not supported", true),
+        ("/FileChanged", "not supported", false),
+        ("/Stop/0/hooks/0/if", "never runs", false),
+        ("/SessionStart/0/hooks/0", "the type `mcp_tool`", false),
+        ("/SessionStart/0/hooks/1/command", "is skipped", false),
     ];
-    assert_eq!(warnings, expected);
+    assert_eq!(warnings.len(), expected.len(), "{warnings:#?}");
+    for (warning, (pointer, words, restricts)) in warnings.iter().zip(expected) {
+        assert_eq!(warning.pointer, pointer);
+        assert!(warning.message.contains(words), "{warning}");
+        assert_eq!(warning.message.contains("not enforced"), restricts, "{warning}");
+    }
+}
+
+#[tokio::test]
+async fn a_required_guard_that_cannot_run_fails_closed() {
+    let guard = json!({"type": "agent", "prompt": "Is it safe?", "onFailure": "block"});
+    let (hooks, warnings) = read(&handler(guard.clone())).unwrap();
+    assert!(warnings[0].message.contains("denies all that it matches"), "{warnings:?}");
+    let outcome = hooks.pre_tool_use(&crate::support::Scene::new().call).await;
+    assert_eq!(outcome.opinion.verdict, Some(toolyard_core::Verdict::Deny));
+
+    let error = read(&json!({"TaskCompleted": [{"hooks": [guard]}]})).unwrap_err();
+    assert!(error.message.contains("must not fail open"), "{error}");
 }
 
 #[test]

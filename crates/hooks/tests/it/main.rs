@@ -4,6 +4,9 @@
 #[cfg(unix)]
 mod commands;
 mod config;
+#[cfg(unix)]
+mod conversation;
+mod http;
 mod in_process;
 mod merging;
 #[cfg(unix)]

@@ -11,7 +11,7 @@ use rmcp::{ErrorData, RoleServer};
 use serde::Deserialize;
 use serde_json::Value;
 use toolyard_core::{Block, Cancellation, FailureKind, ToolCall};
-use toolyard_dispatch::{EventKind, Events, Outcome, Stop, Turn, event_channel};
+use toolyard_dispatch::{EventKind, Events, Milestone, Outcome, Stop, Turn, event_channel};
 
 use super::guest::Guest;
 use super::{approval, internal};
@@ -24,6 +24,10 @@ pub(super) async fn run(
     mut request: CallToolRequestParams,
     context: &RequestContext<RoleServer>,
 ) -> Result<CallToolResponse, ErrorData> {
+    let starting = guest.session.run_hooks_into_inbox(Milestone::start());
+    if context.ct.run_until_cancelled(guest.left.run(starting)).await.is_none() {
+        return Err(super::internal("the call was cancelled before it ran"));
+    }
     let input = Value::Object(request.arguments.take().unwrap_or_default());
     let mut call =
         ToolCall::new(format!("mcp_{}", CALLS.fetch_add(1, Relaxed)), &*request.name, input);

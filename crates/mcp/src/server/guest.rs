@@ -4,11 +4,11 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use rmcp::ErrorData;
-use tokio::sync::watch;
+use tokio::sync::{oneshot, watch};
 use toolyard_core::support::lock;
 use toolyard_core::{AnyTool, BoxError, Cancellation};
 use toolyard_disk::FilesRead;
-use toolyard_dispatch::Session;
+use toolyard_dispatch::{Milestone, Session};
 
 use super::approval::{Askers, Parked};
 use super::{Sessions, internal};
@@ -16,6 +16,9 @@ use super::{Sessions, internal};
 const MAX_GUESTS: usize = 1000;
 /// A source of tools does not announce its changes, so the pool is looked at this often.
 const POOL_CHECK: Duration = Duration::from_millis(500);
+/// How long a client's greeting waits for the `SessionStart` hooks, since clients soon give up on a
+/// server. Its calls wait for as long as the hooks take.
+const START_WAIT: Duration = Duration::from_secs(5);
 
 /// Opens sessions, and sees each to its end.
 #[derive(Clone)]
@@ -60,11 +63,15 @@ impl Guests {
             listed: Mutex::default(),
             left: left.clone(),
         };
+        let (started, has_started) = oneshot::channel::<()>();
         tokio::spawn(async move {
+            left.run(owned.run_hooks_into_inbox(Milestone::start())).await;
+            drop(started);
             left.cancelled().await;
             owned.shutdown().await;
             drop((owned, open));
         });
+        let _ = tokio::time::timeout(START_WAIT, has_started).await;
         Ok(Arc::new(guest))
     }
 

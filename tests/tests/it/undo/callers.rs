@@ -195,6 +195,21 @@ async fn hooks_for_an_approval_and_a_failure_are_covered_and_cost_other_calls_no
 }
 
 #[tokio::test]
+async fn what_a_stop_hook_changes_is_taken_back_with_the_models_work() {
+    let project = Project::with("echo old | tee a b >/dev/null");
+    let hooks = command_hook("Stop", "", "echo formatted | tee -a a b");
+    let builder = project.builder(Runtime::builder().undo_commands()).hooks(&hooks);
+    let session = builder.build().unwrap();
+    read(&session, "a").await;
+    let edited = edit(&session, "a", "old", "new").await;
+    session.run_hooks(toolyard::Milestone::answer("Done.")).await;
+    assert_eq!(project.text("a"), "new\nformatted\n");
+
+    assert!(session.undo_to(edited.mark).await.refused.is_empty());
+    assert_eq!(project.person("cat a b"), "old\nold\n");
+}
+
+#[tokio::test]
 async fn a_turn_that_was_suspended_keeps_its_marks_and_changes() {
     let project = Project::with("echo old | tee a b c >/dev/null");
     let open = || {

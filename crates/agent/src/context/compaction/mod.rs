@@ -11,6 +11,7 @@ mod store;
 mod summary;
 
 pub use lasting::FORK_MARKER;
+pub(super) use summary::is_summary;
 use toolyard_core::async_trait;
 
 use self::clear::Clearing;
@@ -106,7 +107,8 @@ async fn make_room(next: &mut NextRequest<'_>, room: &Room) -> Result<(), Contex
                 newest::cut_to_fit(next, whole_from, room.ceiling()).await;
                 return Ok(());
             }
-            Err(error @ ContextError::Model(_)) if can_go_on => {
+            Err(error @ (ContextError::Model(_) | ContextError::Refused(_))) if can_go_on => {
+                next.summary = None;
                 next.warnings.push(format!("The context is filling up, and {error}"));
                 if !clearing_is_enough {
                     return Ok(());

@@ -29,7 +29,7 @@ const REPLY_TOKENS: u64 = 16_000;
 const MAX_WORDS: u64 = 1_500;
 const SMALLEST_PORTION: u64 = 400;
 
-pub(super) fn is_summary(message: &Message) -> bool {
+pub(crate) fn is_summary(message: &Message) -> bool {
     let first = message.content.first().and_then(Block::notice_text);
     message.role == Role::User && first.is_some_and(|text| text.starts_with(START))
 }

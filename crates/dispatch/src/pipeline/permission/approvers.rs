@@ -13,7 +13,7 @@ use toolyard_permissions::{Classifier, ClassifierRequest, Decision, ModelClassif
 
 use crate::call::checked::CheckedCall;
 use crate::call::exit::unanswered;
-use crate::call::for_hooks::{hook_call, pass_on_remarks};
+use crate::call::for_hooks::{hook_call, notify, pass_on_remarks};
 use crate::call::record::{self, Approver};
 use crate::call::state::Call;
 use crate::call::watch::during_hooks;
@@ -115,6 +115,11 @@ pub(super) async fn ask_person(
     call: &Call,
     request: &PermissionRequest,
 ) -> Result<Answer, ToolError> {
+    notify(
+        call,
+        "permission_prompt",
+        &format!("Your permission is needed to use {}", request.tool),
+    );
     prompter.ask(request.clone()).await.map_err(|error| {
         call.warn(format!("The prompt failed: {error}"));
         unanswered(request, "The prompt failed").with_source(error)

@@ -1,0 +1,106 @@
+//! Reading one entry of an inner `hooks` list: the keys that every type has.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::node::Node;
+use super::{ConfigProblem, NOT_ENFORCED, Reader};
+use crate::external::{Action, External};
+use crate::hooks::Handler;
+use crate::{HookOptions, HookOwner, Occasion};
+
+const KEYS: &[&str] = &[
+    "type",
+    "timeout",
+    "if",
+    "once",
+    "onFailure",
+    "command",
+    "args",
+    "shell",
+    "async",
+    "asyncRewake",
+    "url",
+    "headers",
+    "allowedEnvVars",
+    "prompt",
+    "continueOnBlock",
+];
+const MODELS_TIME: Duration = Duration::from_secs(30);
+
+impl<F: Fn(&str) -> Result<(), String>> Reader<'_, F> {
+    pub(super) fn handler(
+        &mut self,
+        occasion: Occasion,
+        is_agents_own: bool,
+        node: &Node<'_>,
+        mut options: HookOptions,
+    ) -> Result<(), ConfigProblem> {
+        let fields =
+            node.object(r#"a hook must be an object: {"type": "command", "command": "…"}"#)?;
+        self.warn_of_misspelt_keys(node, fields, KEYS);
+        let on_failure = node.child("onFailure");
+        let denies =
+            on_failure.get(denies, r#"`onFailure` must be "deny", "block" or "continue""#)?;
+        options.deny_on_failure = denies.unwrap_or(false) && occasion.can_restrict();
+
+        let action = self.action(node)?;
+        if let Action::Impossible { kind, why } = &action {
+            let hook = format!("a `{}` hook of the type `{kind}`", occasion.name());
+            self.warnings.push(node.problem(if options.deny_on_failure {
+                format!("{hook} cannot run, because {why}, so it denies all that it matches")
+            } else if occasion.can_restrict() {
+                format!("{hook} is skipped, because {why}, {NOT_ENFORCED}")
+            } else {
+                format!("{hook} is skipped, because {why}")
+            }));
+            if !options.deny_on_failure {
+                return Ok(());
+            }
+        }
+
+        let seconds = |value: &Value| {
+            Duration::try_from_secs_f64(value.as_f64()?).ok().filter(|time| !time.is_zero())
+        };
+        options.timeout =
+            node.child("timeout").get(seconds, "`timeout` must be a number of seconds above 0")?;
+        if let Action::Prompt(_) = action {
+            options.timeout.get_or_insert(MODELS_TIME);
+        }
+
+        let condition = node.child("if");
+        if let Some(rule) = condition.get(Value::as_str, "`if` must be one permission rule")? {
+            if !occasion.is_about_a_call() {
+                let event = occasion.name();
+                let warning =
+                    format!("a `{event}` hook with `if` never runs: no call can match it");
+                self.warnings.push(condition.problem(warning));
+                return Ok(());
+            }
+            (self.check_rule)(rule).map_err(|cause| condition.problem(cause))?;
+            options.condition = Some(rule.to_owned());
+        }
+
+        let is_async = node.flag("async")? || node.flag("asyncRewake")?;
+        if is_async && options.deny_on_failure {
+            return Err(on_failure.problem("an `async` hook cannot deny: nothing waits for it"));
+        }
+        // Work in the background ends with the session, so it would never be done.
+        let background = is_async && occasion != Occasion::SessionEnd;
+        let once = self.context.owner == HookOwner::Skill && node.flag("once")?;
+        let hook = External { occasion, action, background, once, is_agents_own };
+        self.hooks.push(Handler::External(Arc::new(hook)), options);
+        Ok(())
+    }
+}
+
+/// Reads the value of `onFailure`.
+pub(super) fn denies(value: &Value) -> Option<bool> {
+    match value.as_str()? {
+        "deny" | "block" => Some(true),
+        "continue" => Some(false),
+        _ => None,
+    }
+}

@@ -1,0 +1,223 @@
+//! Reading the `hooks` value of a settings file, a plugin, a skill or an agent's file.
+
+mod action;
+mod handler;
+#[cfg(feature = "http")]
+mod http;
+mod node;
+
+use serde_json::{Map, Value};
+
+use self::node::Node;
+use crate::{HookContext, HookOptions, HookOwner, Hooks, Occasion};
+
+const GROUP_KEYS: &[&str] = &["matcher", "hooks"];
+const GROUP_SHAPE: &str = r#"{"matcher": "Edit", "hooks": [{"type": "command", "command": "…"}]}"#;
+const NOT_ENFORCED: &str = "so what it would block is not enforced";
+
+/// The events of Claude Code that never happen here, and at which a hook can forbid nothing.
+const WATCHING_EVENTS: &[&str] = &[
+    "CwdChanged",
+    "DirectoryAdded",
+    "FileChanged",
+    "InstructionsLoaded",
+    "MessageDisplay",
+    "PermissionDenied",
+    "Setup",
+    "StopFailure",
+    "WorktreeRemove",
+];
+/// Those at which it can.
+const BLOCKING_EVENTS: &[&str] = &[
+    "ConfigChange",
+    "Elicitation",
+    "ElicitationResult",
+    "PostToolBatch",
+    "TaskCompleted",
+    "TaskCreated",
+    "TeammateIdle",
+    "UserPromptExpansion",
+    "WorktreeCreate",
+];
+
+/// A fault in a hook's configuration, or a part of it that was skipped.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+#[non_exhaustive]
+pub struct ConfigProblem {
+    /// Where it is within the `hooks` value, as a JSON Pointer: `/PreToolUse/0/matcher`.
+    pub pointer: String,
+    /// What is wrong.
+    pub message: String,
+}
+
+impl ConfigProblem {
+    pub(crate) fn new(pointer: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { pointer: pointer.into(), message: message.into() }
+    }
+}
+
+impl Hooks {
+    /// Reads the `hooks` value of a settings or agent file. Returns the hooks, and a warning for
+    /// each event or type of handler that is not supported and each key that looks misspelt.
+    ///
+    /// `check_rule` says what is wrong with the permission rule in an `if`.
+    ///
+    /// # Errors
+    ///
+    /// If a hook that could be a guard is malformed, or must deny on failure at an event that is not
+    /// supported. Skipping it could switch that guard off.
+    pub fn from_json(
+        value: &Value,
+        check_rule: impl Fn(&str) -> Result<(), String>,
+    ) -> Result<(Self, Vec<ConfigProblem>), ConfigProblem> {
+        Self::from_json_with(value, check_rule, &HookContext::default())
+    }
+
+    /// As [`from_json`](Self::from_json), for hooks that have variables or limits.
+    #[doc(hidden)] // For the crates of toolyard that read files.
+    pub fn from_json_with(
+        value: &Value,
+        check_rule: impl Fn(&str) -> Result<(), String>,
+        context: &HookContext,
+    ) -> Result<(Self, Vec<ConfigProblem>), ConfigProblem> {
+        let mut reader =
+            Reader { hooks: Self::default(), warnings: Vec::new(), check_rule, context };
+        let events = Node { value, pointer: String::new() };
+        if !value.is_null() {
+            for name in events.object("`hooks` must be an object whose keys are events")?.keys() {
+                reader.event(name, &events.child(name))?;
+            }
+        }
+        Ok((reader.hooks, reader.warnings))
+    }
+}
+
+struct Reader<'a, F> {
+    context: &'a HookContext,
+    hooks: Hooks,
+    warnings: Vec<ConfigProblem>,
+    check_rule: F,
+}
+
+impl<F: Fn(&str) -> Result<(), String>> Reader<'_, F> {
+    fn event(&mut self, name: &str, groups: &Node<'_>) -> Result<(), ConfigProblem> {
+        let Some(event) = Occasion::ALL.into_iter().find(|event| event.name() == name) else {
+            return self.unsupported_event(name, groups);
+        };
+        let shape = format!("`{name}` must be a list of entries such as {GROUP_SHAPE}");
+        let groups = self.unless_harmless(event, groups.items(&shape))?;
+        for group in groups.unwrap_or_default() {
+            let read = self.group(event, &group, &shape);
+            self.unless_harmless(event, read)?;
+        }
+        Ok(())
+    }
+
+    fn group(
+        &mut self,
+        event: Occasion,
+        group: &Node<'_>,
+        shape: &str,
+    ) -> Result<(), ConfigProblem> {
+        self.warn_of_misspelt_keys(group, group.object(shape)?, GROUP_KEYS);
+        let mut options = HookOptions::default();
+        if event.has_matcher() {
+            let matcher = group.child("matcher");
+            let pattern = matcher.get(Value::as_str, "`matcher` must be a string")?;
+            let matching = options.matcher(pattern.unwrap_or_default());
+            options = matching.map_err(|error| matcher.problem(error.message))?;
+            if let Some(rule) = pattern.filter(|pattern| looks_like_a_rule(pattern)) {
+                let advice = "it is matched against the tool's name, so put the rule in `if`";
+                let warning = format!("the matcher `{rule}` can never match: {advice}");
+                self.warnings.push(matcher.problem(warning));
+            }
+        }
+        let is_agents_stop = event == Occasion::Stop && self.context.owner == HookOwner::Agent;
+        let event = if is_agents_stop { Occasion::SubagentStop } else { event };
+        for handler in group.child("hooks").items(shape)? {
+            let read = self.handler(event, is_agents_stop, &handler, options.clone());
+            self.unless_harmless(event, read)?;
+        }
+        Ok(())
+    }
+
+    /// A fault is only a warning where no guard can be lost by it.
+    fn unless_harmless<T>(
+        &mut self,
+        event: Occasion,
+        read: Result<T, ConfigProblem>,
+    ) -> Result<Option<T>, ConfigProblem> {
+        match read {
+            Err(mut problem) if !event.can_restrict() => {
+                problem.message = format!("a `{}` hook is skipped: {problem}", event.name());
+                self.warnings.push(problem);
+                Ok(None)
+            }
+            other => other.map(Some),
+        }
+    }
+
+    fn unsupported_event(&mut self, name: &str, groups: &Node<'_>) -> Result<(), ConfigProblem> {
+        if groups.value.as_array().is_some_and(Vec::is_empty) {
+            return Ok(());
+        }
+        let only_watches = WATCHING_EVENTS.contains(&name);
+        let why = if only_watches || BLOCKING_EVENTS.contains(&name) {
+            "that event is not supported".to_owned()
+        } else if let Some(meant) = near_miss(name, &Occasion::ALL.map(Occasion::name)) {
+            format!("there is no such event (did you mean `{meant}`?)")
+        } else {
+            "no such event is known".to_owned()
+        };
+        let skipped = format!("a `{name}` hook is skipped, because {why}");
+        if only_watches {
+            self.warnings.push(groups.problem(skipped));
+        } else if has_required_hook(groups.value) {
+            let advice = "it must not fail open, so remove the hook or its `onFailure`";
+            return Err(
+                groups.problem(format!("a `{name}` hook cannot run, because {why}; {advice}"))
+            );
+        } else {
+            self.warnings.push(groups.problem(format!("{skipped}, {NOT_ENFORCED}")));
+        }
+        Ok(())
+    }
+
+    fn warn_of_misspelt_keys(
+        &mut self,
+        node: &Node<'_>,
+        found: &Map<String, Value>,
+        known: &[&str],
+    ) {
+        for key in found.keys().filter(|key| !known.contains(&key.as_str())) {
+            if let Some(meant) = near_miss(key, known) {
+                let warning = format!("the key `{key}` is ignored; did you mean `{meant}`?");
+                self.warnings.push(node.child(key).problem(warning));
+            }
+        }
+    }
+}
+
+fn has_required_hook(groups: &Value) -> bool {
+    let groups = groups.as_array().into_iter().flatten();
+    let mut hooks = groups.filter_map(|group| group["hooks"].as_array()).flatten();
+    hooks.any(|hook| handler::denies(&hook["onFailure"]) == Some(true))
+}
+
+/// Whether it is like `Bash(git *)`, whose parentheses hold what no tool's name does.
+fn looks_like_a_rule(matcher: &str) -> bool {
+    matcher.strip_suffix(')').and_then(|rest| rest.split_once('(')).is_some_and(|(name, inside)| {
+        !name.is_empty()
+            && name.chars().all(|c| c.is_ascii_alphabetic())
+            && inside.contains([' ', ':', '/'])
+            && !inside.contains(['|', '?'])
+    })
+}
+
+fn near_miss<'a>(word: &str, known: &[&'a str]) -> Option<&'a str> {
+    known.iter().copied().find(|name| {
+        let slips = strsim::osa_distance(&word.to_lowercase(), &name.to_lowercase());
+        slips <= (name.len() / 4).min(2)
+    })
+}

@@ -1,0 +1,157 @@
+//! Hooks that a file describes: a command, a request to a server, or a question to the model.
+
+pub(crate) mod command;
+pub(crate) mod env_file;
+#[cfg(feature = "http")]
+pub(crate) mod http;
+mod placeholders;
+pub(crate) mod prompt;
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use serde_json::Value;
+use toolyard_core::support::lock;
+use toolyard_core::{ChildKind, Extension, Inherit, SessionState};
+
+use self::command::CommandHook;
+use self::env_file::EnvFile;
+use self::prompt::PromptHook;
+use crate::protocol::input;
+use crate::protocol::output::Heard;
+use crate::rounds::{self, Rounds};
+use crate::{HookSession, Occasion};
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct External {
+    pub(crate) occasion: Occasion,
+    pub(crate) action: Action,
+    /// Nothing waits for it.
+    pub(crate) background: bool,
+    /// It runs once in a conversation.
+    pub(crate) once: bool,
+    /// It is about the sub-agent whose file has it, and not about those that this one starts.
+    pub(crate) is_agents_own: bool,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Action {
+    Command(CommandHook),
+    #[cfg(feature = "http")]
+    Http(http::HttpHook),
+    Prompt(PromptHook),
+    /// A guard that must not fail open, and cannot be run here. It fails each time.
+    Impossible {
+        kind: String,
+        why: String,
+    },
+}
+
+/// The hooks with `once` that have run.
+#[derive(Default)]
+struct Spent(Mutex<Vec<Arc<External>>>);
+
+impl Extension for Spent {
+    fn inherit(_: ChildKind) -> Inherit {
+        Inherit::Shared
+    }
+}
+
+impl External {
+    /// What it runs, for a person.
+    pub(crate) fn describe(&self) -> String {
+        match &self.action {
+            Action::Command(hook) => hook.command.clone(),
+            #[cfg(feature = "http")]
+            Action::Http(hook) => hook.describe(),
+            Action::Prompt(hook) => hook.describe(),
+            Action::Impossible { kind, .. } => kind.clone(),
+        }
+    }
+
+    /// `fields` are the event's own part of the input.
+    pub(crate) async fn run(
+        self: &Arc<Self>,
+        session: HookSession,
+        fields: Value,
+        limit: Duration,
+    ) -> (Heard, Option<EnvFile>) {
+        if self.once && !self.use_up(&session.state) {
+            return (Heard::default(), None);
+        }
+        let input = input::complete(fields, self.occasion, &session).await;
+        if !self.background {
+            return self.act(&session, &input, limit).await;
+        }
+        let hook = self.clone();
+        tokio::spawn(async move {
+            let running = async {
+                let (mut heard, env_file) = hook.act(&session, &input, limit).await;
+                if let Some(file) = env_file {
+                    heard.reply.messages.extend(file.apply(&session).await.err());
+                }
+                hook.deliver_late(heard, &session.state);
+            };
+            session.state.ended.run(running).await;
+        });
+        (Heard::default(), None)
+    }
+
+    /// Says whether this is its first run.
+    fn use_up(self: &Arc<Self>, state: &SessionState) -> bool {
+        let spent = state.extensions.get_or_default::<Spent>();
+        let mut spent = lock(&spent.0);
+        let is_first = !spent.contains(self);
+        if is_first {
+            spent.push(self.clone());
+        }
+        is_first
+    }
+
+    async fn act(
+        &self,
+        session: &HookSession,
+        input: &Value,
+        limit: Duration,
+    ) -> (Heard, Option<EnvFile>) {
+        let asked = match &self.action {
+            Action::Command(hook) => return hook.run(self.occasion, session, input, limit).await,
+            #[cfg(feature = "http")]
+            Action::Http(hook) => within(limit, hook.post(self.occasion, session, input)).await,
+            Action::Prompt(hook) => within(limit, hook.ask(self.occasion, session, input)).await,
+            Action::Impossible { why, .. } => Err(format!("cannot run: {why}")),
+        };
+        (asked.unwrap_or_else(Heard::failure), None)
+    }
+
+    /// Hands on what a hook has said in the background.
+    fn deliver_late(&self, heard: Heard, state: &SessionState) {
+        let mut notes = heard.reply.context;
+        let mut messages = heard.reply.messages;
+        if self.occasion.is_a_stop()
+            && !notes.is_empty()
+            && !state.extensions.get_or_default::<Rounds>().wake()
+        {
+            messages.push(rounds::overruled(&std::mem::take(&mut notes).join("\n")));
+        }
+        for mut note in notes {
+            state.secrets.mask(&mut note);
+            state.inbox.push(note);
+        }
+        for message in heard.fault.into_iter().chain(messages) {
+            let event = self.occasion.name();
+            let mut warning =
+                format!("The background {event} hook `{}`: {message}", self.describe());
+            state.secrets.mask(&mut warning);
+            tracing::warn!("{warning}");
+        }
+    }
+}
+
+pub(crate) async fn within<T>(
+    limit: Duration,
+    work: impl Future<Output = Result<T, String>>,
+) -> Result<T, String> {
+    let done = tokio::time::timeout(limit, work).await;
+    done.unwrap_or_else(|_| Err(format!("timed out after {limit:?}")))
+}
