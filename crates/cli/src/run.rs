@@ -7,6 +7,7 @@ use std::process::ExitCode;
 
 use toolyard::agent::{Agent, Compaction, End, Report, Transcript};
 use toolyard::mcp::McpClient;
+use toolyard::tools::subagents::Skills;
 use toolyard::wire::responses::final_text;
 use toolyard::{BoxError, Cancellation, ModelError, Role, Session};
 
@@ -22,7 +23,7 @@ const NO_TEXT_NOTICE: &str =
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// What the model is to do
+    /// What the model is to do, or `/NAME ARGUMENTS` to run a skill
     prompt: String,
     /// Go on with the conversation in this file, or start one there
     #[arg(long, value_name = "FILE")]
@@ -87,7 +88,8 @@ async fn answer(
         agent = transcript.attach(agent);
     }
 
-    let mut report = agent.run(&args.prompt).cancellation(stop.clone()).await;
+    let skills = Skills::of(session);
+    let mut report = skills.run(&mut agent, &args.prompt).cancellation(stop.clone()).await;
     if matches!(report.end, End::Answered) && final_answer(&agent).is_none() {
         session.state().inbox.push(NO_TEXT_NOTICE);
         agent = agent.max_turns(max_turns - report.turns);

@@ -122,7 +122,7 @@ async fn each_event_happens_once_and_no_note_is_in_the_users_voice() {
 async fn a_sub_agent_has_its_own_two_events_and_a_session_that_never_began_has_no_end() {
     let diary = Diary::default();
     let parent = hooked(setup([says("A")]), diary.clone()).agent;
-    let session = parent.session().child("Explore", ChildKind::Plain).build().unwrap();
+    let session = parent.session().child("Explore", ChildKind::Plain).cwd(".").build().unwrap();
     let mut child = Agent::new(session).unwrap();
     assert_eq!(child.run("Look.").await.text, "A");
     child.session().shutdown().await;

@@ -11,16 +11,18 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde_json::Value;
-use toolyard_core::support::lock;
+use toolyard_core::support::{OutputFile, lock};
 use toolyard_core::{ChildKind, Extension, Inherit, SessionState};
 
 use self::command::CommandHook;
 use self::env_file::EnvFile;
 use self::prompt::PromptHook;
 use crate::protocol::input;
-use crate::protocol::output::Heard;
+use crate::protocol::output::{Heard, MAX_TEXT_CHARS, capped};
 use crate::rounds::{self, Rounds};
 use crate::{HookSession, Occasion};
+
+const ROOM_FOR_MARK: usize = 100;
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct External {
@@ -114,14 +116,23 @@ impl External {
         input: &Value,
         limit: Duration,
     ) -> (Heard, Option<EnvFile>) {
+        let mut env_file = None;
         let asked = match &self.action {
-            Action::Command(hook) => return hook.run(self.occasion, session, input, limit).await,
+            Action::Command(hook) => {
+                let (heard, file) = hook.run(self.occasion, session, input, limit).await;
+                env_file = file;
+                Ok(heard)
+            }
             #[cfg(feature = "http")]
             Action::Http(hook) => within(limit, hook.post(self.occasion, session, input)).await,
             Action::Prompt(hook) => within(limit, hook.ask(self.occasion, session, input)).await,
             Action::Impossible { why, .. } => Err(format!("cannot run: {why}")),
         };
-        (asked.unwrap_or_else(Heard::failure), None)
+        let mut heard = asked.unwrap_or_else(Heard::failure);
+        for note in &mut heard.reply.context {
+            shorten(note, &session.state).await;
+        }
+        (heard, env_file)
     }
 
     /// Hands on what a hook has said in the background.
@@ -145,6 +156,20 @@ impl External {
             state.secrets.mask(&mut warning);
             tracing::warn!("{warning}");
         }
+    }
+}
+
+/// Cuts a long note, and tells the model where it can read the whole.
+async fn shorten(note: &mut String, state: &SessionState) {
+    // A note that has been cut already is a little longer than the limit.
+    if note.chars().count() <= MAX_TEXT_CHARS + ROOM_FOR_MARK {
+        return;
+    }
+    state.secrets.mask(note);
+    let stored = OutputFile::store(state, "hook", note).await;
+    *note = capped(note);
+    if let Ok(path) = stored {
+        *note += &format!("\nThe whole note is in {}", path.display());
     }
 }
 

@@ -8,7 +8,7 @@ use super::printed::Printed;
 use crate::reply::Decision;
 use crate::{HookReply, Occasion};
 
-const MAX_TEXT_CHARS: usize = 10_000;
+pub(crate) const MAX_TEXT_CHARS: usize = 10_000;
 pub(crate) const BLOCKING_EXIT_CODE: i32 = 2;
 
 /// What a hook has said, and what went wrong with it. It may have both.
@@ -34,7 +34,7 @@ pub(crate) fn of_command(event: Occasion, code: Option<i32>, stdout: &str, stder
     let reply = &mut heard.reply;
     match code {
         Some(0) if event.takes_plain_text() && heard.fault.is_none() => {
-            reply.context.extend(non_blank(&printed.text));
+            reply.context.extend(Some(printed.text).filter(|text| !text.is_empty()));
         }
         Some(0) => {}
         Some(BLOCKING_EXIT_CODE) if event.can_be_blocked() => {
@@ -126,7 +126,9 @@ fn read(event: Occasion, output: &Value, reply: &mut HookReply) -> Result<(), St
     if let Some(other) = specific["hookEventName"].as_str().filter(|name| !fits(name)) {
         return Err(format!("answered with the `hookEventName` {other}"));
     }
-    reply.context.extend(text(&specific["additionalContext"]));
+    if let Some(note) = specific["additionalContext"].as_str().filter(|it| !it.trim().is_empty()) {
+        reply.context.push(note.to_owned());
+    }
     match event {
         Occasion::Pre => {
             if let Some(input) = given(&specific["updatedInput"]) {
@@ -210,6 +212,6 @@ pub(crate) fn non_blank(text: &str) -> Option<String> {
     (!text.trim().is_empty()).then(|| capped(text))
 }
 
-fn capped(text: &str) -> String {
+pub(crate) fn capped(text: &str) -> String {
     clip_with_mark(text, MAX_TEXT_CHARS, format_args!(" [cut at {MAX_TEXT_CHARS} characters]"))
 }

@@ -189,3 +189,12 @@ async fn a_fault_in_the_env_file_is_reported() {
         assert_eq!(talk.variable("A").as_deref(), kept);
     }
 }
+
+#[tokio::test]
+async fn a_long_note_is_cut_and_kept_whole_in_a_file() {
+    let talk = Talk::new();
+    let note = talk.run(Occasion::SessionStart, command("seq 9000")).await.notices.concat();
+    let (start, path) = note.split_once("The whole note is in ").unwrap();
+    assert!(start.starts_with("1\n2\n") && start.len() < 10_100, "{start}");
+    assert!(std::fs::read_to_string(path).unwrap().ends_with("\n9000"));
+}

@@ -16,6 +16,7 @@ use toolyard_core::{
     TurnValues,
 };
 use toolyard_dispatch::{Session, SessionBuilder};
+use toolyard_hooks::AgentTypeNames;
 
 use self::seats::Seat;
 use self::setup::{Servers, choose_model, inline_servers, restrict};
@@ -79,9 +80,11 @@ impl Launch {
         notes.extend(absent.map(|name| {
             format!("It ran without the MCP server `{name}`, which is not connected.")
         }));
+        let mut names = vec![agent.name.clone()];
+        names.extend_from_slice(&agent.names);
+        let session = parent.child(label, kind).started_by(cx).extension(AgentTypeNames(names));
         Ok(Self {
-            session: restrict(parent.child(label, kind).started_by(cx), agent, kind)
-                .model(model.clone()),
+            session: restrict(session, agent, kind).model(model.clone()),
             model,
             opening,
             instructions: agent.prompt.clone(),
