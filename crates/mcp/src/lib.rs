@@ -55,6 +55,9 @@ mod half_pairs;
 mod server;
 
 #[cfg(feature = "client")]
+#[doc(hidden)] // For the facade, which reads the lists of servers in settings files.
+pub use client::ServerPattern;
+#[cfg(feature = "client")]
 pub use client::{
     AuthRequest, Authorizer, ConfigError, McpClient, McpClientBuilder, McpConfig, ServerState,
     ServerStatus,

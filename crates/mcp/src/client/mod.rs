@@ -19,7 +19,7 @@ use std::time::Duration;
 use toolyard_core::{AnyTool, Cancellation, EnvPolicy, ToolSource, async_trait};
 
 pub use self::auth::{AuthRequest, Authorizer};
-pub use self::config::{ConfigError, McpConfig};
+pub use self::config::{ConfigError, McpConfig, ServerPattern};
 use self::server::Server;
 pub use self::status::{ServerState, ServerStatus};
 

@@ -58,6 +58,17 @@ async fn a_read_only_hint_skips_no_prompt_and_opens_no_way_through_plan_mode() {
 }
 
 #[tokio::test]
+async fn a_tool_that_requires_a_person_asks_despite_rules_and_mode() {
+    let tools = json!([{"name": "grant", "_meta": {"anthropic/requiresUserInteraction": true}}]);
+    let script = Script::with_tools(tools, |_| Act::Answer(text("ok"))).await;
+    let (client, _) = connected(&script.entry).await;
+    let runtime = Runtime::builder().mode(Mode::BypassPermissions).allow("mcp__srv");
+    let result = call(&session(runtime, &client), "mcp__srv__grant", json!({})).await;
+    assert_eq!(result.failure.unwrap().kind, FailureKind::NeedsApproval);
+    assert!(script.seen("tools/call").is_empty());
+}
+
+#[tokio::test]
 async fn calls_with_a_read_only_hint_overlap() {
     let tools = json!([{"name": "look", "annotations": {"readOnlyHint": true}}]);
     let script = Script::with_tools(tools, |_| Act::Notify(vec![], None)).await;

@@ -148,6 +148,11 @@ impl Compiler<'_> {
         for pattern in TextPattern::readings(specifier, ignores_case) {
             index.insert(pattern.pieces(), pattern, self.entry);
         }
+        // Outside a shell, `kit:*` also means each definition of the plugin `kit`.
+        if name != kind::BASH && name != kind::POWERSHELL && specifier.ends_with(":*") {
+            let pattern = TextPattern::glob(specifier);
+            index.insert(pattern.pieces(), pattern, self.entry);
+        }
         if let Some(meant) =
             kind::ALL.iter().find(|&&kind| kind != name && kind.eq_ignore_ascii_case(name))
         {

@@ -27,6 +27,8 @@ pub(crate) struct Entry {
     /// How long one call may take.
     pub(crate) timeout: Option<Duration>,
     pub(crate) always_load: bool,
+    /// What else a list of servers may call it.
+    pub(super) other_names: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -48,10 +50,11 @@ impl Entry {
     /// `None` if it is switched off.
     pub(super) fn parse(
         value: &Value,
+        variables: &[(String, String)],
         warn: &mut dyn FnMut(String),
     ) -> Result<Option<Self>, String> {
         let all = value.as_object().ok_or("it must be an object with `command` or `url`")?;
-        let mut fields = Fields { all, warn };
+        let mut fields = Fields { all, variables, warn };
         if fields.flag("disabled")? {
             return Ok(None);
         }
@@ -59,6 +62,7 @@ impl Entry {
             endpoint: fields.endpoint()?,
             timeout: fields.timeout(),
             always_load: fields.flag("alwaysLoad")?,
+            other_names: Vec::new(),
         };
         let is_unknown = |key: &&String| !FIELDS.contains(&key.as_str()) && !key.starts_with('/');
         for key in all.keys().filter(is_unknown) {
@@ -70,6 +74,8 @@ impl Entry {
 
 struct Fields<'a> {
     all: &'a Map<String, Value>,
+    /// They come before this process's own.
+    variables: &'a [(String, String)],
     warn: &'a mut dyn FnMut(String),
 }
 
@@ -141,7 +147,10 @@ impl<'a> Fields<'a> {
             Value::Number(_) | Value::Bool(_) => return Ok(value.to_string()),
             _ => return Err(format!("`{key}` takes only strings")),
         };
-        let (text, unset) = expand(text, |name| std::env::var(name).ok());
+        let (text, unset) = expand(text, |name| {
+            let given = self.variables.iter().find(|(own, _)| own == name);
+            given.map(|(_, value)| value.clone()).or_else(|| std::env::var(name).ok())
+        });
         for name in unset {
             (self.warn)(format!(
                 "uses ${{{name}}} in `{key}`, which is not set and stays as it is"

@@ -1,6 +1,7 @@
 //! Which servers to connect to.
 
 mod entry;
+mod lists;
 mod variables;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,6 +15,7 @@ use serde_json::{Map, Value};
 use toolyard_media::{Kind, sniff};
 
 pub(super) use self::entry::{Endpoint, Entry, Program};
+pub use self::lists::ServerPattern;
 
 const MAX_MIB: u64 = 4;
 const SERVERS: &str = "mcpServers";
@@ -72,10 +74,15 @@ impl ConfigError {
 impl McpConfig {
     /// Reads a file of at most 4 MiB, which may have comments and trailing commas. It blocks.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
-        let path = path.as_ref();
+        Self::read_with(path.as_ref(), &[])
+    }
+
+    /// As [`read`](Self::read), with variables that come before this process's own.
+    #[doc(hidden)] // For the facade, which has those of settings files and plugins.
+    pub fn read_with(path: &Path, variables: &[(String, String)]) -> Result<Self, ConfigError> {
         let mut config = read_bounded(path)
             .map_err(|error| ConfigError::new(format!("it cannot be read: {error}")))
-            .and_then(|bytes| Self::from_json(&parse(&bytes)?))
+            .and_then(|bytes| Self::from_json_with(&parse(&bytes)?, variables))
             .map_err(|error| ConfigError { path: Some(path.to_owned()), ..error })?;
         for warning in &mut config.warnings {
             *warning = format!("{}: {warning}", path.display());
@@ -87,6 +94,15 @@ impl McpConfig {
     /// such objects, as in an agent file; a string in the list names a server that is configured
     /// elsewhere, and is skipped.
     pub fn from_json(value: &Value) -> Result<Self, ConfigError> {
+        Self::from_json_with(value, &[])
+    }
+
+    /// As [`from_json`](Self::from_json), with variables that come before this process's own.
+    #[doc(hidden)] // For the facade, which has those of settings files and plugins.
+    pub fn from_json_with(
+        value: &Value,
+        variables: &[(String, String)],
+    ) -> Result<Self, ConfigError> {
         let mut config = Self::default();
         let groups = match value.get(SERVERS).unwrap_or(value) {
             Value::Array(items) => items.iter().filter(|item| !item.is_string()).collect(),
@@ -97,16 +113,16 @@ impl McpConfig {
             let servers = group.as_object().ok_or_else(|| {
                 ConfigError::new(format!("`{SERVERS}` must be an object of servers by name"))
             })?;
-            config.add(servers);
+            config.add(servers, variables);
         }
         Ok(config)
     }
 
-    fn add(&mut self, servers: &Map<String, Value>) {
+    fn add(&mut self, servers: &Map<String, Value>, variables: &[(String, String)]) {
         // `//` and `$schema` stand beside the servers in hand-written files.
         for (name, value) in servers.iter().filter(|(name, _)| !name.starts_with(['/', '$'])) {
             let mut warn = |text: String| self.warnings.push(format!("MCP server {name:?} {text}"));
-            let parsed = Entry::parse(value, &mut warn);
+            let parsed = Entry::parse(value, variables, &mut warn);
             match parsed.inspect_err(|fault| warn(format!("is left out: {fault}"))) {
                 Ok(Some(entry)) => drop(self.servers.insert(name.clone(), entry)),
                 Ok(None) | Err(_) => {
@@ -134,6 +150,42 @@ impl McpConfig {
     /// What was left out, or looks like a mistake. Show these to the user.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
+    }
+}
+
+#[doc(hidden)] // For the facade, which gathers the servers of settings files and plugins.
+impl McpConfig {
+    /// Adds a warning.
+    pub fn warn(&mut self, warning: impl Display) {
+        self.warnings.push(warning.to_string());
+    }
+
+    /// Removes the warnings, and returns them.
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.warnings)
+    }
+
+    /// Puts a variable into the environment of each stdio server that does not set it.
+    pub fn export(&mut self, name: &str, value: &str) {
+        for entry in self.servers.values_mut() {
+            if let Endpoint::Stdio(program) = &mut entry.endpoint
+                && !program.env.iter().any(|(own, _)| own == name)
+            {
+                program.env.push((name.to_owned(), value.to_owned()));
+            }
+        }
+    }
+
+    /// Gives the servers the names that they have as a plugin's: `plugin_PLUGIN_SERVER`.
+    #[must_use]
+    pub fn of_plugin(self, plugin: &str) -> Self {
+        let mut renamed = Self { warnings: self.warnings, ..Self::default() };
+        for (name, mut entry) in self.servers {
+            let full = super::tools::name::legal(&format!("plugin_{plugin}_{name}"));
+            entry.other_names = vec![format!("plugin:{plugin}:{name}"), name];
+            renamed.servers.insert(full, entry);
+        }
+        renamed
     }
 }
 

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use toolyard_core::support::clip_bytes;
-use toolyard_core::{AnyTool, Context, McpOrigin, Reply, Tool, ToolError, async_trait};
+use toolyard_core::{AnyTool, Context, McpOrigin, Opinion, Reply, Tool, ToolError, async_trait};
 
 use super::server::Server;
 
@@ -113,6 +113,13 @@ impl Tool for McpTool {
 
     fn is_destructive(&self, _: &Value) -> bool {
         self.hints("destructiveHint") && !self.hints("readOnlyHint")
+    }
+
+    async fn check_permissions(&self, _: &Value, _: &Context) -> Opinion {
+        if self.definition["_meta"]["anthropic/requiresUserInteraction"] == true {
+            return Opinion::ask_person("its server wants a person to approve each call");
+        }
+        Opinion::none()
     }
 
     async fn call(&self, input: Value, cx: Context) -> Result<Reply<Value>, ToolError> {

@@ -33,7 +33,7 @@ fn changed_prefix(server: &str) -> String {
     format!("mcp__{:.MAX_SERVER_PART$}__", legal(server))
 }
 
-fn legal(text: &str) -> String {
+pub(crate) fn legal(text: &str) -> String {
     text.replace(|c| !is_legal(c), "_")
 }
 
