@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use toolyard::mcp::ServerState;
 use toolyard::registry::Registry;
+use toolyard::tools::subagents::Subagents;
 use toolyard::{BoxError, Settings, Trust};
 use toolyard_sandbox::{Backend, Sandbox};
 
 use crate::USAGE_ERROR;
-use crate::options::Options;
+use crate::mcp;
+use crate::options::{Options, Setup};
 use crate::output::print;
 
 /// Each with what is missing without it.
@@ -25,14 +27,20 @@ pub(crate) async fn run(options: &Options) -> Result<ExitCode, BoxError> {
             Err(problem) => vec![("error", problem.to_string())],
         },
     )?;
+    let mut is_usable = true;
+    if let Ok(settings) = &settings {
+        let rows = definition_rows(options, settings).await;
+        is_usable = rows.is_ok();
+        section("Skills, commands and agents", rows.unwrap_or_else(error_rows))?;
+    }
     section("Sandbox", sandbox_rows(settings.as_ref().ok()))?;
     section("Shells", SHELLS.iter().map(program_row).collect())?;
     let servers = match &settings {
         Ok(settings) => mcp_rows(options, settings).await,
         Err(_) => Err("they are not started while the settings have an error".into()),
     };
-    let is_usable = servers.is_ok();
-    section("MCP servers", servers.unwrap_or_else(|error| vec![("error", error.to_string())]))?;
+    is_usable &= servers.is_ok();
+    section("MCP servers", servers.unwrap_or_else(error_rows))?;
     section("Optional programs", PROGRAMS.iter().map(program_row).collect())?;
     Ok(if is_usable { ExitCode::SUCCESS } else { USAGE_ERROR.into() })
 }
@@ -42,27 +50,46 @@ type Row = (&'static str, String);
 
 fn section(title: &str, rows: Vec<Row>) -> std::io::Result<()> {
     print(title)?;
-    rows.into_iter().try_for_each(|(status, text)| print(format_args!("  {status:8} {text}")))
+    for (status, text) in rows {
+        // The text may quote a stranger's file, and goes to a terminal.
+        let text = text.replace(char::is_control, " ");
+        print(format_args!("  {status:8} {text}"))?;
+    }
+    Ok(())
+}
+
+fn error_rows(error: BoxError) -> Vec<Row> {
+    vec![("error", error.to_string())]
 }
 
 fn settings_rows(settings: &Settings) -> Vec<Row> {
     let mut rows = vec![match settings.trust() {
         Trust::Trusted => ("project", "trusted".to_owned()),
         Trust::Ignored => ("project", "ignored".to_owned()),
-        _ => {
-            ("project", "not trusted, so only its deny and ask rules count; see --trust".to_owned())
-        }
+        _ => ("project", "not trusted, so only its restrictions count; see --trust".to_owned()),
     }];
     rows.push(("mode", settings.mode().unwrap_or_default().to_string()));
-    rows.extend(settings.files().iter().map(|file| {
-        let trust = if file.trusted { "trusted" } else { "not trusted" };
-        ("ok", format!("{} ({}, {trust})", file.path.display(), file.source))
-    }));
+    rows.extend(settings.report());
     if settings.files().is_empty() {
         rows.push(("none", "no settings file was found".to_owned()));
     }
     rows.extend(settings.warnings().iter().map(|warning| ("warning", warning.to_string())));
     rows
+}
+
+/// Some faults show only when the definitions meet the tools, so this builds the runtime too.
+async fn definition_rows(options: &Options, settings: &Settings) -> Result<Vec<Row>, BoxError> {
+    let mut rows = Vec::new();
+    for loaded in settings.add_definitions(Subagents::new()).loaded() {
+        rows.push((loaded.kind, format!("{}: {}", loaded.names.join(", "), loaded.file.display())));
+    }
+    if rows.is_empty() {
+        rows.push(("none", "no skill, command or agent file was found".to_owned()));
+    }
+    let runtime = options.runtime_builder(settings, &Setup::default())?.build()?;
+    rows.extend(runtime.warnings().iter().map(|warning| ("warning", warning.to_string())));
+    runtime.shutdown().await;
+    Ok(rows)
 }
 
 fn sandbox_rows(settings: Option<&Settings>) -> Vec<Row> {
@@ -88,11 +115,8 @@ fn sandbox_rows(settings: Option<&Settings>) -> Vec<Row> {
 async fn mcp_rows(options: &Options, settings: &Settings) -> Result<Vec<Row>, BoxError> {
     let servers = options.mcp_servers(settings)?;
     let mut rows: Vec<Row> =
-        servers.warnings.iter().map(|text| ("warning", text.clone())).collect();
-    if let Some(file) = &servers.untrusted {
-        rows.push(("skipped", format!("{} is not trusted; see --trust", file.display())));
-    }
-    let client = servers.connect(&options.cwd);
+        servers.warnings().iter().map(|text| ("warning", text.clone())).collect();
+    let client = mcp::connect(servers, settings, &options.cwd);
     client.settled().await;
     rows.extend(client.status().iter().map(|server| match &server.state {
         state @ ServerState::Connected { .. } => {

@@ -7,17 +7,17 @@ use std::sync::{Arc, OnceLock};
 
 use toolyard::agent::ProjectInstructions;
 use toolyard::hooks::{HookReply, Hooks, on_pre_tool_use};
-use toolyard::mcp::{ConfigError, McpClient};
+use toolyard::mcp::{ConfigError, McpClient, McpConfig};
 use toolyard::registry::Gate;
 use toolyard::tools::fs::ApplyPatch;
-use toolyard::tools::subagents::{Origin, Subagents, coordinator};
+use toolyard::tools::subagents::{Subagents, coordinator};
 use toolyard::undo::CommandUndo;
 use toolyard::{
     BoxError, Dialect, Mode, Runtime, RuntimeBuilder, RuntimeBuilderExt, Session, SessionBuilder,
     Settings, SettingsProblem, Snapshot, Trust,
 };
 
-use crate::mcp::Servers;
+use crate::mcp;
 use crate::model::ModelOptions;
 use crate::output::warn;
 
@@ -58,9 +58,12 @@ pub(crate) struct Options {
     mcp_config: Vec<PathBuf>,
     #[command(flatten)]
     pub(crate) models: ModelOptions,
-    /// A trusted folder with agents, skills and workflows; repeatable
+    /// A trusted plugin, or a marketplace of them, with its skills, agents, hooks and servers; repeatable
     #[arg(long, value_name = "DIR")]
     plugin_dir: Vec<PathBuf>,
+    /// Let commands, hooks and servers inherit a variable whose name looks like a secret; repeatable
+    #[arg(long, value_name = "NAME", value_parser = variable_name)]
+    pass_env: Vec<String>,
     /// Keep only the tools that delegate to sub-agents, plan and ask
     #[arg(long)]
     coordinator: bool,
@@ -171,11 +174,20 @@ impl Options {
         if let Some(mode) = self.permission_mode {
             loader = loader.mode(mode);
         }
-        self.settings.iter().fold(loader, |loader, file| loader.file(file)).load()
+        for file in &self.settings {
+            loader = loader.file(file);
+        }
+        for folder in &self.plugin_dir {
+            loader = loader.plugin(folder);
+        }
+        for name in &self.pass_env {
+            loader = loader.pass_env(name);
+        }
+        loader.load()
     }
 
-    pub(crate) fn mcp_servers(&self, settings: &Settings) -> Result<Servers, ConfigError> {
-        Servers::load(settings, &self.mcp_config)
+    pub(crate) fn mcp_servers(&self, settings: &Settings) -> Result<McpConfig, ConfigError> {
+        mcp::servers(settings, &self.mcp_config)
     }
 
     /// Builds the runtime, starts its MCP servers, and prints the warnings about its configuration.
@@ -183,13 +195,30 @@ impl Options {
         let settings = self.load_settings()?;
         settings.warnings().iter().for_each(warn);
         self.loaded.get_or_init(|| settings.clone());
+        let builder = self.runtime_builder(&settings, setup)?;
 
-        let mut builder = Runtime::builder().default_tools().settings(&settings);
+        let servers = self.mcp_servers(&settings)?;
+        servers.warnings().iter().for_each(warn);
+        let client = mcp::connect(servers, &settings, &self.cwd);
+
+        let runtime = builder.source(Arc::new(client.clone())).build()?;
+        runtime.warnings().iter().for_each(warn);
+        self.warn_of_unknown_gates(&runtime);
+        Ok((runtime, client))
+    }
+
+    /// All of the runtime but its MCP servers.
+    pub(crate) fn runtime_builder(
+        &self,
+        settings: &Settings,
+        setup: &Setup,
+    ) -> Result<RuntimeBuilder, BoxError> {
+        let mut builder = Runtime::builder().default_tools().settings(settings);
         builder = self.allow.iter().fold(builder, |builder, rule| builder.allow(rule));
         builder = self.ask.iter().fold(builder, |builder, rule| builder.ask(rule));
         builder = self.deny.iter().fold(builder, |builder, rule| builder.deny(rule));
         builder = self.enable.iter().fold(builder, RuntimeBuilder::enable);
-        builder = self.with_subagents(builder)?;
+        builder = builder.subagents(self.models.add_agent_models(Subagents::new())?);
         if let Some(calls) = max_concurrency()? {
             builder = builder.max_concurrency(calls.get());
         }
@@ -221,18 +250,7 @@ impl Options {
             }
             None => {}
         }
-
-        let servers = self.mcp_servers(&settings)?;
-        servers.warnings.iter().for_each(warn);
-        if let Some(file) = &servers.untrusted {
-            warn(format!("the MCP servers in {} are not started without --trust", file.display()));
-        }
-        let client = servers.connect(&self.cwd);
-
-        let runtime = builder.source(Arc::new(client.clone())).build()?;
-        runtime.warnings().iter().for_each(warn);
-        self.warn_of_unknown_gates(&runtime);
-        Ok((runtime, client))
+        Ok(builder)
     }
 
     pub(crate) fn session(&self, runtime: &Runtime) -> Result<SessionBuilder, BoxError> {
@@ -252,17 +270,6 @@ impl Options {
         // Only now, so that a folder which `--state-dir` has just taken over is not swept.
         toolyard_core::StateDir::start_sweep();
         Ok(if self.coordinator { coordinator(session) } else { session })
-    }
-
-    fn with_subagents(&self, builder: RuntimeBuilder) -> Result<RuntimeBuilder, BoxError> {
-        let mut family = Subagents::new();
-        for folder in &self.plugin_dir {
-            if !folder.is_dir() {
-                return Err(format!("--plugin-dir {} is not a directory", folder.display()).into());
-            }
-            family = family.directory(folder, Origin::Trusted);
-        }
-        Ok(builder.subagents(self.models.add_agent_models(family)?))
     }
 
     fn warn_of_unknown_gates(&self, runtime: &Runtime) {
@@ -314,4 +321,11 @@ fn max_concurrency() -> Result<Option<NonZeroUsize>, String> {
         Err(VarError::NotPresent) => Ok(None),
         Err(VarError::NotUnicode(value)) => Err(invalid(&value)),
     }
+}
+
+fn variable_name(text: &str) -> Result<String, &'static str> {
+    if text.is_empty() || text.contains('=') {
+        return Err("give only the variable's name; its value comes from the environment");
+    }
+    Ok(text.to_owned())
 }

@@ -77,8 +77,6 @@
 mod builder;
 mod config;
 mod settings;
-#[cfg(feature = "subagents")]
-mod subagents;
 pub mod tools;
 
 pub use builder::RuntimeBuilderExt;

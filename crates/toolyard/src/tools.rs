@@ -94,7 +94,10 @@ pub(crate) fn add_all(builder: RuntimeBuilder, settings: &Settings) -> RuntimeBu
         builder.gated_tool(settings.config().clone(), crate::registry::Gate::flag("config"));
 
     #[cfg(feature = "subagents")]
-    let builder = crate::subagents::add(builder, settings);
+    let builder = {
+        let own = builder.defaults_config::<subagents::Subagents>().cloned();
+        settings.add_definitions(own.unwrap_or_default()).add_to(builder)
+    };
 
     #[cfg(feature = "web")]
     let builder = builder.tool(web::WebFetch::new()).tool(web::WebSearch::new());

@@ -14,6 +14,7 @@ mod policy;
 mod programs;
 mod run;
 mod sdk_types;
+mod setups;
 mod state;
 mod stored;
 mod subagents;

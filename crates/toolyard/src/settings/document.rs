@@ -15,8 +15,8 @@ use super::SettingsProblem;
 
 const MAX_MIB: u64 = 4;
 pub(super) const FORMAT_VERSION: u64 = 1;
-/// The top-level keys that mean something here. All others belong to other programs.
-pub(super) const SECTIONS: &[&str] = &[
+/// The top-level keys in which a repeated key or a garbled letter is a fault.
+const SECTIONS: &[&str] = &[
     "permissions",
     "hooks",
     "sandbox",
@@ -27,6 +27,9 @@ pub(super) const SECTIONS: &[&str] = &[
     "config",
     "fileEncoding",
     "formatVersion",
+    "allowedMcpServers",
+    "deniedMcpServers",
+    "disabledMcpjsonServers",
 ];
 
 /// JSON with comments and trailing commas, and no further liberties.
@@ -109,7 +112,7 @@ impl Document {
         }
         for property in value.as_object().iter().flat_map(|object| &object.properties) {
             let key = property.name.as_str();
-            let is_ours = !pointer.is_empty() || SECTIONS.contains(&key);
+            let is_ours = SECTIONS.contains(&pointer.split('/').nth(1).unwrap_or(key));
             let pointer = child(pointer, key);
             let is_repeated = self.offsets.insert(pointer.clone(), property.start()).is_some();
             // JSON readers keep the last one, which would drop the first one's deny rules. `"//"`
@@ -117,9 +120,7 @@ impl Document {
             if is_repeated && is_ours && key.starts_with(char::is_alphabetic) {
                 return Err(self.problem(&pointer, format!("`{key}` appears twice; merge the two")));
             }
-            if is_ours {
-                self.index(&pointer, &property.value)?;
-            }
+            self.index(&pointer, &property.value)?;
         }
         Ok(())
     }

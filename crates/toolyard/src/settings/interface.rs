@@ -11,7 +11,9 @@ use crate::config::Preference;
 
 impl Settings {
     pub(super) fn read_status_line(&mut self, found: &[(SettingsFile, Document)]) {
-        let Some(section) = Section::all(found, "/statusLine").next() else { return };
+        let mut sections = Section::all(found, "/statusLine");
+        let may_run = |it: &Section<'_>| self.hook_limits.allows_status_line_from(it.file.source);
+        let Some(section) = sections.find(may_run) else { return };
         // Other programs read this key too, and may know other kinds.
         match (section.at("type").text(), section.at("command").text()) {
             (Ok(Some("command")), Ok(Some(command))) => self.status_line = Some(command.to_owned()),

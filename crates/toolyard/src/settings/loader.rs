@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use toolyard_permissions::Source;
 
 use super::document::Document;
-use super::places::{LOCAL_FILE, SHARED_FILE, files_in, managed_files};
+use super::places::{self, LOCAL_FILE, SHARED_FILE, files_in, managed_files};
 use super::store::FileStore;
 use super::{Settings, SettingsFile, SettingsProblem, Trust, merge};
 use crate::Mode;
@@ -19,6 +19,8 @@ pub struct SettingsLoader {
     home: Option<PathBuf>,
     managed: Vec<PathBuf>,
     given: Vec<PathBuf>,
+    plugins: Vec<PathBuf>,
+    passed: Vec<String>,
     mode: Option<Mode>,
     sandbox_by_default: bool,
     keeps_sandbox_caches: bool,
@@ -33,6 +35,8 @@ impl SettingsLoader {
             home,
             managed,
             given: Vec::new(),
+            plugins: Vec::new(),
+            passed: Vec::new(),
             mode: None,
             sandbox_by_default: false,
             keeps_sandbox_caches: false,
@@ -52,6 +56,7 @@ impl SettingsLoader {
     }
 
     /// Sets the administrator's file, in place of this machine's. With `None`, none is read.
+    /// `managed-settings.d` and `managed-mcp.json` are looked for beside it.
     pub fn managed_file(mut self, file: Option<&Path>) -> Self {
         self.managed = file.map(Path::to_owned).into_iter().collect();
         self
@@ -61,6 +66,20 @@ impl SettingsLoader {
     /// that were added earlier and those that are found.
     pub fn file(mut self, path: impl Into<PathBuf>) -> Self {
         self.given.push(path.into());
+        self
+    }
+
+    /// Adds a trusted plugin folder, which must exist, with all its parts. A marketplace's folder
+    /// brings each plugin that lies in it.
+    pub fn plugin(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.plugins.push(folder.into());
+        self
+    }
+
+    /// Lets commands, hooks and servers inherit a variable although its name looks like a secret,
+    /// as the key `passEnv` does.
+    pub fn pass_env(mut self, name: impl Into<String>) -> Self {
+        self.passed.push(name.into());
         self
     }
 
@@ -104,39 +123,72 @@ impl SettingsLoader {
         #[cfg(feature = "shell")]
         toolyard_shell::ShellSandbox::remove_leftovers(&project);
 
+        let mut settings = Settings { trust: self.trust, ..Settings::default() };
+        if places.project.is_some() {
+            settings.folders_above = places::folders_above(&project, places.home.as_deref());
+        }
+        settings.places = places;
+        settings.working_directory.clone_from(&project);
+        settings.environment.passed.clone_from(&self.passed);
+        #[cfg(feature = "mcp")]
+        {
+            let mut files = self.managed.iter().map(|it| it.with_file_name("managed-mcp.json"));
+            settings.mcp.managed_file = files.find(|file| file.symlink_metadata().is_ok());
+        }
+
         let mut found = Vec::new();
-        for (source, path) in self.candidates(&places) {
-            let is_the_projects = matches!(source, Source::Local | Source::Project);
-            let trusted = !is_the_projects || self.trust == Trust::Trusted;
-            match Document::read(&path)? {
-                Some(document) => found.push((SettingsFile { path, source, trusted }, document)),
-                None if source == Source::GivenFile => {
-                    return Err(SettingsProblem::new(&path, None, "there is no such file"));
+        for file in self.candidates(&settings)? {
+            match Document::read(&file.path)? {
+                Some(document) => found.push((file, document)),
+                None if file.source == Source::GivenFile => {
+                    return Err(SettingsProblem::new(&file.path, None, "there is no such file"));
                 }
                 None => {}
             }
         }
-        let blank = Settings { places, trust: self.trust, ..Settings::default() };
-        let settings = merge::merge(blank, &found, &project, self.mode, self.sandbox_by_default)?;
+        let mut settings =
+            merge::merge(settings, &found, &project, self.mode, self.sandbox_by_default)?;
+        settings.read_plugins(&self.plugins, &found)?;
         Ok(if self.keeps_sandbox_caches { with_lasting_caches(settings) } else { settings })
     }
 
     /// From the highest precedence to the lowest.
-    fn candidates(&self, places: &FileStore) -> Vec<(Source, PathBuf)> {
+    fn candidates(&self, settings: &Settings) -> Result<Vec<SettingsFile>, SettingsProblem> {
         let mut all = Vec::new();
-        all.extend(self.managed.iter().map(|path| (Source::Managed, path.clone())));
-        all.extend(self.given.iter().rev().map(|path| (Source::GivenFile, path.clone())));
-        if let Some(project) = &places.project {
-            all.extend(files_in(project, LOCAL_FILE).map(|path| (Source::Local, path)));
+        let mut add = |paths: &[PathBuf], source, trusted| {
+            all.extend(paths.iter().map(|path| SettingsFile {
+                path: path.clone(),
+                source,
+                trusted,
+            }));
+        };
+        for file in &self.managed {
+            add(&places::drop_ins(file)?, Source::Managed, true);
+            add(std::slice::from_ref(file), Source::Managed, true);
+        }
+        for file in self.given.iter().rev() {
+            add(std::slice::from_ref(file), Source::GivenFile, true);
+        }
+        if let Some(project) = settings.project() {
+            let is_trusted = self.trust == Trust::Trusted;
+            add(&files_in(project, LOCAL_FILE), Source::Local, is_trusted);
             // In the home directory, these are the user's own.
-            if places.home.as_ref() != Some(project) {
-                all.extend(files_in(project, SHARED_FILE).map(|path| (Source::Project, path)));
+            if settings.home() != Some(project) {
+                add(&files_in(project, SHARED_FILE), Source::Project, is_trusted);
+            }
+            // The host has vouched for the project alone, so the rest of its repository restricts.
+            for folder in &settings.folders_above {
+                add(&files_in(folder, LOCAL_FILE), Source::Local, false);
+                add(&files_in(folder, SHARED_FILE), Source::Project, false);
+            }
+            if let Some(main) = places::main_checkout(project, settings.home()) {
+                add(&files_in(&main, LOCAL_FILE), Source::Local, false);
             }
         }
-        if let Some(home) = &places.home {
-            all.extend(files_in(home, SHARED_FILE).map(|path| (Source::User, path)));
+        if let Some(home) = settings.home() {
+            add(&files_in(home, SHARED_FILE), Source::User, true);
         }
-        all
+        Ok(all)
     }
 }
 

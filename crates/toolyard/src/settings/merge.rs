@@ -3,38 +3,12 @@
 use std::path::Path;
 
 use serde_json::Value;
-use toolyard_hooks::{ConfigProblem, Hooks};
-use toolyard_permissions::{Origin, RuleSet, Source};
+use toolyard_permissions::Source;
 
-use super::document::{Document, SECTIONS};
-use super::{Settings, SettingsFile, SettingsProblem};
-use crate::{Mode, Verdict};
-
-const PERMISSION_KEYS: &[&str] = &[
-    "allow",
-    "ask",
-    "deny",
-    "defaultMode",
-    "additionalDirectories",
-    "disableBypassPermissionsMode",
-];
-const MODE: &str = "/permissions/defaultMode";
-const DIRECTORIES: &str = "/permissions/additionalDirectories";
-const NO_BYPASS: &str = "/permissions/disableBypassPermissionsMode";
-const NEED_TRUST: &[&str] = &[
-    "/permissions/allow",
-    MODE,
-    DIRECTORIES,
-    NO_BYPASS,
-    "/hooks",
-    "/disableAllHooks",
-    "/sandbox",
-    "/statusLine",
-    "/triggers",
-    "/config",
-    "/lsp",
-    "/fileEncoding",
-];
+use super::document::Document;
+use super::hooks::HookLimits;
+use super::{Settings, SettingsFile, SettingsProblem, keys};
+use crate::Mode;
 
 /// `found` runs from the highest precedence to the lowest.
 pub(super) fn merge(
@@ -44,175 +18,86 @@ pub(super) fn merge(
     chosen_mode: Option<Mode>,
     #[cfg_attr(not(feature = "shell"), expect(unused_variables))] sandbox_by_default: bool,
 ) -> Result<Settings, SettingsProblem> {
-    let trusted = || found.iter().filter(|(file, _)| file.trusted);
-    let mut hooks_disabled_by = None;
-    for (file, document) in trusted().rev() {
-        let disables = |value: &Value| (value == "disable").then_some(());
-        settings.bypass_disabled |= document.typed(NO_BYPASS, disables, r#""disable""#)?.is_some();
-        if let Some(disabled) =
-            document.typed("/disableAllHooks", Value::as_bool, "true or false")?
-        {
-            hooks_disabled_by = disabled.then_some(file.source);
-        }
-    }
+    settings.read_permission_limits(found)?;
+    settings.hook_limits = HookLimits::read(found)?;
+    settings.skill_commands_disabled = any_switch(found, "/disableSkillShellExecution");
+    settings.sideloading_disabled = managed_switch(found, "/disableSideloadFlags");
 
     for (file, document) in found {
         settings.files.push(file.clone());
-        settings.check_keys(document)?;
-        let origin = origin(file, project);
-        settings.add_rules(document, "/permissions/deny", Verdict::Deny, &origin)?;
-        settings.add_rules(document, "/permissions/ask", Verdict::Ask, &origin)?;
-        if !file.trusted {
-            settings.warn_of_what_needs_trust(document);
-            continue;
-        }
-        settings.add_rules(document, "/permissions/allow", Verdict::Allow, &origin)?;
-        settings.add_directories(document, project)?;
-        settings.read_mode(document, file.source, chosen_mode)?;
-        // Only the administrator can switch off the administrator's hooks.
-        if hooks_disabled_by
-            .is_none_or(|by| file.source == Source::Managed && by != Source::Managed)
-        {
-            settings.add_hooks(document)?;
+        settings.check_keys(file, document);
+        settings.read_permissions(file, document, project, chosen_mode)?;
+        if file.trusted {
+            settings.read_hooks(file, document)?;
+        } else {
+            settings.warn_of_what_needs_trust(file, document, project);
         }
     }
     settings.mode = settings.mode.or(chosen_mode);
-    if hooks_disabled_by.is_none() {
-        settings.read_status_line(found);
-    }
+    settings.read_environment(found);
+    settings.read_status_line(found);
     settings.read_config(found, project)?;
     #[cfg(feature = "fs")]
     settings.read_file_encoding(found)?;
     #[cfg(feature = "triggers")]
     settings.read_triggers(found, project)?;
+    #[cfg(feature = "mcp")]
+    settings.read_mcp_policy(found);
 
     #[cfg(feature = "lsp")]
     {
-        settings.lsp = super::lsp::configure(trusted().map(|(_, document)| document))?;
+        let trusted = found.iter().filter(|(file, _)| file.trusted);
+        settings.lsp = super::lsp::configure(trusted.map(|(_, document)| document))?;
     }
     #[cfg(feature = "shell")]
     {
-        let documents: Vec<_> = trusted().map(|(_, document)| document).collect();
+        let documents: Vec<_> =
+            found.iter().filter(|(file, _)| file.trusted).map(|(_, document)| document).collect();
         settings.sandbox =
             super::sandbox::configure(&documents, sandbox_by_default, &mut settings.warnings)?;
     }
     Ok(settings)
 }
 
-fn origin(file: &SettingsFile, project: &Path) -> Origin {
-    let origin = Origin::new(file.source).with_file(&file.path);
-    match (file.source, file.path.parent()) {
-        (Source::User, Some(folder)) => origin.with_root(folder),
-        _ => origin.with_root(project),
-    }
+/// Whether any file, trusted or not, switches this restriction on. No other can switch it off.
+pub(super) fn any_switch(found: &[(SettingsFile, Document)], pointer: &str) -> bool {
+    found.iter().filter_map(|(_, document)| document.get(pointer)).any(is_on)
+}
+
+/// Whether the managed files switch this restriction on.
+pub(super) fn managed_switch(found: &[(SettingsFile, Document)], pointer: &str) -> bool {
+    let mut managed = found.iter().filter(|(file, _)| file.source == Source::Managed);
+    managed.find_map(|(_, document)| document.get(pointer)).is_some_and(is_on)
+}
+
+/// Some of these keys take `true` and others `"disable"`. A mix-up must not lift the restriction.
+fn is_on(value: &Value) -> bool {
+    *value != false
 }
 
 impl Settings {
-    fn check_keys(&mut self, document: &Document) -> Result<(), SettingsProblem> {
-        self.warnings.extend(document.misspelt_keys("", SECTIONS)?);
-        self.warnings.extend(document.misspelt_keys("/permissions", PERMISSION_KEYS)?);
-        for key in PERMISSION_KEYS.iter().filter(|key| document.get(&format!("/{key}")).is_some()) {
-            let warning = format!("the key `{key}` is ignored here; it belongs in `permissions`");
-            self.warnings.push(document.problem(&format!("/{key}"), warning));
-        }
-        Ok(())
-    }
-
-    fn add_rules(
+    fn warn_of_what_needs_trust(
         &mut self,
+        file: &SettingsFile,
         document: &Document,
-        list: &str,
-        verdict: Verdict,
-        origin: &Origin,
-    ) -> Result<(), SettingsProblem> {
-        for (pointer, rule) in document.strings(list)? {
-            // The problem names the file already.
-            let problem = |text: String| {
-                document.problem(&pointer, text.replace(&format!(" from {origin}"), ""))
-            };
-            let added = self.rules.add(verdict, rule, origin);
-            self.warnings.extend(added.map_err(|error| problem(error.to_string()))?.map(problem));
-        }
-        Ok(())
-    }
-
-    fn warn_of_what_needs_trust(&mut self, document: &Document) {
-        let is_set = |pointer: &&str| match document.get(pointer) {
-            Some(Value::Array(items)) => !items.is_empty(),
-            Some(Value::Object(fields)) => !fields.is_empty(),
-            other => other.is_some(),
-        };
-        let skipped: Vec<_> = NEED_TRUST.iter().copied().filter(is_set).collect();
+        project: &Path,
+    ) {
+        let skipped = keys::needing_trust(document);
         let Some(first) = skipped.first() else { return };
         let names: Vec<_> = skipped.iter().filter_map(|key| key.rsplit('/').next()).collect();
-        let warning = format!("ignored until the project is trusted: `{}`", names.join("`, `"));
+        let until = match file.folder_other_than(project) {
+            Some(folder) => format!("unless toolyard starts in {}, trusted", folder.display()),
+            None => "until the project is trusted".to_owned(),
+        };
+        let warning = format!("ignored {until}: `{}`", names.join("`, `"));
         self.warnings.push(document.problem(first, warning));
     }
 
-    fn add_directories(
-        &mut self,
-        document: &Document,
-        project: &Path,
-    ) -> Result<(), SettingsProblem> {
-        for (pointer, given) in document.strings(DIRECTORIES)? {
-            let path = match (Path::new(given).strip_prefix("~"), self.home()) {
-                (Ok(rest), Some(home)) => home.join(rest),
-                _ => project.join(given),
-            };
-            if path.is_dir() {
-                self.directories.push(path);
-            } else {
-                let warning = format!("{} is not a directory, so it is left out", path.display());
-                self.warnings.push(document.problem(&pointer, warning));
-            }
-        }
-        Ok(())
-    }
-
-    fn read_mode(
-        &mut self,
-        document: &Document,
-        source: Source,
-        chosen: Option<Mode>,
-    ) -> Result<(), SettingsProblem> {
-        let Some(name) = document.typed(MODE, Value::as_str, "a string")? else { return Ok(()) };
-        let mode: Mode = name.parse().map_err(|error| document.problem(MODE, error))?;
-        let mut warn = |warning: String| self.warnings.push(document.problem(MODE, warning));
-        match (source, chosen) {
-            (Source::Local | Source::Project, _)
-                if matches!(mode, Mode::Auto | Mode::BypassPermissions) =>
-            {
-                warn(format!("a project cannot select the {mode} mode, so this is ignored"));
-                return Ok(());
-            }
-            _ if mode == Mode::BypassPermissions && self.bypass_disabled => {
-                warn(format!("the {mode} mode has been disabled, so this is ignored"));
-                return Ok(());
-            }
-            (Source::Managed, Some(chosen)) if chosen != mode => {
-                warn(format!("managed settings select the {mode} mode, in place of {chosen}"));
-            }
-            (Source::Managed, _) | (_, None) => {}
-            (_, Some(_)) => return Ok(()),
-        }
-        self.mode.get_or_insert(mode);
-        Ok(())
-    }
-
-    fn add_hooks(&mut self, document: &Document) -> Result<(), SettingsProblem> {
-        let Some(value) = document.get("/hooks") else { return Ok(()) };
-        let check_rule = |rule: &str| {
-            let origin = Origin::new(Source::Host);
-            let added = RuleSet::default().add(Verdict::Ask, rule, &origin);
-            added
-                .map(drop)
-                .map_err(|error| error.to_string().replace(&format!(" from {origin}"), ""))
-        };
-        let locate =
-            |found: ConfigProblem| document.problem(&format!("/hooks{}", found.pointer), found);
-        let (hooks, warnings) = Hooks::from_json(value, check_rule).map_err(locate)?;
-        self.hooks.extend(&hooks);
-        self.warnings.extend(warnings.into_iter().map(locate));
-        Ok(())
+    /// The value, or a warning and the default.
+    pub(super) fn or_warn<T: Default>(&mut self, result: Result<T, SettingsProblem>) -> T {
+        result.unwrap_or_else(|problem| {
+            self.warnings.push(problem);
+            T::default()
+        })
     }
 }

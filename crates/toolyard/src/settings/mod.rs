@@ -1,19 +1,29 @@
 //! Settings files: finding, reading, merging and applying them.
 
 mod document;
+mod environment;
 #[cfg(feature = "fs")]
 mod files;
+mod hooks;
 mod interface;
+mod keys;
 mod loader;
 #[cfg(feature = "lsp")]
 mod lsp;
+#[cfg(feature = "mcp")]
+mod mcp;
 mod merge;
+mod permissions;
 mod places;
+mod plugins;
 mod problem;
+mod report;
 #[cfg(feature = "shell")]
 mod sandbox;
 mod section;
 mod store;
+#[cfg(feature = "subagents")]
+mod subagents;
 #[cfg(feature = "triggers")]
 mod triggers;
 
@@ -26,7 +36,10 @@ use toolyard_permissions::{RuleSet, Source};
 
 use self::store::FileStore;
 use crate::config::Config;
-use crate::{Mode, RuleStore, RuntimeBuilder};
+use crate::{EnvPolicy, Mode, RuleStore, RuntimeBuilder};
+
+#[cfg(any(feature = "mcp", feature = "lsp"))]
+const PROJECT_VARIABLE: &str = "CLAUDE_PROJECT_DIR";
 
 /// How far a project's own configuration counts. The host says; the project never does.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -34,7 +47,7 @@ use crate::{Mode, RuleStore, RuntimeBuilder};
 pub enum Trust {
     /// None of it is read.
     Ignored,
-    /// Only its deny and ask rules count.
+    /// Only what restricts counts, such as its deny and ask rules.
     #[default]
     RestrictOnly,
     /// All of it counts, so it can run programs. It still cannot select `auto` or
@@ -50,8 +63,18 @@ pub struct SettingsFile {
     pub path: PathBuf,
     /// Whose it is.
     pub source: Source,
-    /// Whether all of it counts, and not just its deny and ask rules.
+    /// Whether all of it counts, and not just what restricts.
     pub trusted: bool,
+}
+
+impl SettingsFile {
+    /// The folder that the file belongs to, if that is in the project's repository but is not the
+    /// project itself.
+    fn folder_other_than(&self, project: &Path) -> Option<&Path> {
+        let folder = self.path.parent()?.parent()?;
+        let is_the_projects = matches!(self.source, Source::Local | Source::Project);
+        (is_the_projects && folder != project).then_some(folder)
+    }
 }
 
 /// What the settings files say, together. Give it to
@@ -60,14 +83,31 @@ pub struct SettingsFile {
 #[derive(Debug, Clone, Default)]
 pub struct Settings {
     places: FileStore,
+    /// The project's real path, even if its files are ignored.
+    working_directory: PathBuf,
+    /// From there up to the root of the repository, unless the project's files are ignored.
+    folders_above: Vec<PathBuf>,
     trust: Trust,
     files: Vec<SettingsFile>,
+    /// For each of the files.
+    keys: Vec<keys::QuietKeys>,
     warnings: Vec<SettingsProblem>,
     rules: RuleSet,
     mode: Option<Mode>,
     bypass_disabled: bool,
+    auto_disabled: bool,
+    only_managed_rules: bool,
+    skill_commands_disabled: bool,
+    sideloading_disabled: bool,
     directories: Vec<PathBuf>,
     hooks: Hooks,
+    hook_limits: hooks::HookLimits,
+    environment: environment::Environment,
+    plugins: Vec<plugins::Plugin>,
+    /// Those that plugins have brought, by name.
+    language_servers: Vec<String>,
+    #[cfg(feature = "mcp")]
+    mcp: mcp::Policy,
     status_line: Option<String>,
     config: Config,
     #[cfg(feature = "fs")]
@@ -121,6 +161,21 @@ impl Settings {
         self.status_line.as_deref()
     }
 
+    /// The default policy, with the variables that the files set and pass. Sessions follow the
+    /// files by themselves; this is for the children that you start, such as MCP servers.
+    pub fn env_policy(&self) -> EnvPolicy {
+        self.environment.overlay()
+    }
+
+    /// What `${NAME}` stands for in the entry of a server, before this process's own variables.
+    #[cfg(any(feature = "mcp", feature = "lsp"))]
+    fn variables(&self) -> Vec<(String, String)> {
+        let project = self.working_directory.to_string_lossy().into_owned();
+        let mut variables = vec![(PROJECT_VARIABLE.to_owned(), project)];
+        variables.extend(self.environment.set.clone());
+        variables
+    }
+
     /// The Config tool, with the preferences that the files declare.
     pub fn config(&self) -> &Config {
         &self.config
@@ -157,6 +212,7 @@ impl Settings {
         let mut builder = (self.directories.iter().fold(builder, RuntimeBuilder::add_dir))
             .rules(self.rules.clone())
             .hooks(&self.hooks)
+            .overlay_env(&self.env_policy())
             .trust_project(self.trust == Trust::Trusted)
             .rule_store(self.rule_store());
         if let Some(home) = self.home() {
@@ -169,12 +225,23 @@ impl Settings {
         for secret in &self.triggers.secrets {
             builder = builder.secret(secret);
         }
+        for option in self.plugins.iter().flat_map(|plugin| &plugin.options) {
+            if option.is_sensitive && !option.value.is_empty() {
+                builder = builder.secret(&option.value);
+            }
+        }
         #[cfg(feature = "fs")]
         if let Some(encoding) = self.file_encoding {
             builder = builder.extension(encoding);
         }
         if self.bypass_disabled {
             builder = builder.disable_bypass();
+        }
+        if self.auto_disabled {
+            builder = builder.disable_auto();
+        }
+        if self.only_managed_rules {
+            builder = builder.only_managed_rules();
         }
         #[cfg(feature = "shell")]
         if let Some(guard) = self.sandbox.guard() {

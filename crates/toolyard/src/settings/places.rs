@@ -1,13 +1,19 @@
-//! Where settings files live.
+//! Where settings files live. Everything here blocks.
 
+use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+
+use super::SettingsProblem;
 
 pub(super) const SHARED_FILE: &str = "settings.json";
 pub(super) const LOCAL_FILE: &str = "settings.local.json";
+/// The folders that hold the files of a project or a home directory, the one that wins first.
+pub(super) const FOLDERS: [&str; 2] = [".toolyard", ".claude"];
 
 /// The two files of this name in a project or home directory, the one that wins first.
 pub(super) fn files_in(directory: &Path, name: &str) -> [PathBuf; 2] {
-    [".toolyard", ".claude"].map(|folder| directory.join(folder).join(name))
+    FOLDERS.map(|folder| directory.join(folder).join(name))
 }
 
 /// The files in which an administrator sets policy, the one that wins first.
@@ -20,4 +26,46 @@ pub(super) fn managed_files() -> Vec<PathBuf> {
         ["/etc/toolyard", "/etc/claude-code"]
     };
     folders.map(|folder| Path::new(folder).join("managed-settings.json")).into()
+}
+
+/// The files of `managed-settings.d` beside a managed file. The last by name wins, so it is first.
+pub(super) fn drop_ins(managed_file: &Path) -> Result<Vec<PathBuf>, SettingsProblem> {
+    let folder = managed_file.with_file_name("managed-settings.d");
+    let unreadable =
+        |error| SettingsProblem::new(&folder, None, format!("it cannot be read: {error}"));
+    let entries = match fs::read_dir(&folder) {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            return Ok(Vec::new());
+        }
+        entries => entries.map_err(unreadable)?,
+    };
+    let mut files = Vec::new();
+    for entry in entries {
+        let entry = entry.map_err(unreadable)?;
+        let name = entry.file_name().to_string_lossy().to_lowercase();
+        if name.ends_with(".json") && !name.starts_with('.') {
+            files.push(entry.path());
+        }
+    }
+    files.sort_by(|a, b| b.cmp(a));
+    Ok(files)
+}
+
+/// The folders above the project, up to the root of its repository. The nearest is first.
+pub(super) fn folders_above(project: &Path, home: Option<&Path>) -> Vec<PathBuf> {
+    let Some(root) = toolyard_disk::repository_root(project, home) else { return Vec::new() };
+    let above = project.ancestors().skip(1).take_while(|folder| folder.starts_with(root));
+    above.map(Path::to_owned).collect()
+}
+
+/// If the project is in a linked worktree, the main checkout. A person's local settings are only
+/// there, since git does not track them.
+pub(super) fn main_checkout(project: &Path, home: Option<&Path>) -> Option<PathBuf> {
+    let root = toolyard_disk::repository_root(project, home)?;
+    let link = toolyard_disk::open_regular(&root.join(".git")).ok()?;
+    let link = std::io::read_to_string(std::io::Read::take(link, 8_192)).ok()?;
+    let own_folder = root.join(link.strip_prefix("gitdir:")?.trim()).canonicalize().ok()?;
+    let worktrees = own_folder.parent().filter(|folder| folder.ends_with(".git/worktrees"))?;
+    let main = worktrees.parent()?.parent()?;
+    (home != Some(main)).then(|| main.to_owned())
 }

@@ -1,4 +1,4 @@
-//! Reading the sections that set tools up. Only trusted files are given to it.
+//! Reading a value from the trusted files.
 
 use std::path::{Path, PathBuf};
 
@@ -11,7 +11,7 @@ use super::{Settings, SettingsFile, SettingsProblem, Trust};
 /// One value of one file.
 #[derive(Clone)]
 pub(super) struct Section<'a> {
-    file: &'a SettingsFile,
+    pub(super) file: &'a SettingsFile,
     pub(super) document: &'a Document,
     pub(super) pointer: String,
 }

@@ -144,7 +144,7 @@ impl Settings {
             let fault = match value {
                 None => "is not set, so this is left out",
                 // Masking cannot hide what a command cuts up or sends elsewhere.
-                Some(_) if crate::EnvPolicy::default().passes(name) => {
+                Some(_) if self.env_policy().passes(name) => {
                     "is inherited by the model's commands, so this is left out; rename it to end \
                      in `_SECRET` or `_TOKEN`"
                 }

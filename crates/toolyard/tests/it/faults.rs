@@ -116,8 +116,8 @@ fn likely_mistakes_are_warnings_and_other_keys_are_silent() {
     ];
     let expected = [
         "2: the key `permission` is ignored; did you mean `permissions`?",
-        "4: the key `Deny` is ignored; did you mean `deny`?",
         "3: the key `deny` is ignored here; it belongs in `permissions`",
+        "4: the key `Deny` is ignored; did you mean `deny`?",
         r"5: the rule `Bash(\u{1b}[2J` is malformed: it must end with the `)` that closes its `(`",
         "6: project/gone is not a directory, so it is left out",
         "7: `Stop` hooks are skipped; the supported events are PreToolUse, PermissionRequest, \

@@ -3,11 +3,16 @@
 #![allow(clippy::unwrap_used)]
 
 mod config;
+mod environment;
 mod extending;
 mod faults;
 mod files;
+mod keys;
+mod plugins;
 mod preferences;
+mod repository;
 mod sandbox;
+mod servers;
 mod sources;
 mod store;
 mod stored;

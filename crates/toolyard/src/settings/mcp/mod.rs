@@ -1,0 +1,94 @@
+//! The MCP servers that a set-up names, less those that its settings forbid.
+
+#[cfg(feature = "subagents")]
+mod connector;
+mod policy;
+
+use std::path::{Path, PathBuf};
+
+use toolyard_mcp::{ConfigError, McpConfig};
+
+#[cfg(feature = "subagents")]
+pub(super) use self::connector::Connector;
+pub(super) use self::policy::Policy;
+use super::{PROJECT_VARIABLE, Settings, Trust};
+
+impl Settings {
+    /// The MCP servers of this set-up: those of the plugins, of a trusted project's `.mcp.json`,
+    /// and of your own `files`, each of which replaces an earlier one of its name. If the
+    /// administrator has a `managed-mcp.json`, there are only its servers.
+    ///
+    /// The servers that the settings forbid are left out. Show the user the result's
+    /// [`warnings`](McpConfig::warnings), and give the client [`Self::env_policy`]. It blocks.
+    ///
+    /// # Errors
+    ///
+    /// If one of `files`, or the administrator's file, cannot be read.
+    pub fn mcp_servers(&self, files: &[PathBuf]) -> Result<McpConfig, ConfigError> {
+        let mut servers = McpConfig::default();
+        for plugin in &self.plugins {
+            servers.merge(plugin.servers.clone());
+        }
+        servers.merge(self.project_servers());
+        for file in files {
+            servers.merge(self.given_mcp_servers(file)?);
+        }
+        let mut servers = self.allowed_mcp_servers(servers);
+        if let Some(file) = &self.mcp.managed_file {
+            let mut managed = self.read_servers(file)?;
+            self.mcp.apply(&mut managed);
+            servers.merge(managed);
+        }
+        Ok(servers)
+    }
+
+    /// Those of your own servers that the settings allow. Each other one leaves a
+    /// [warning](McpConfig::warnings).
+    #[must_use]
+    pub fn allowed_mcp_servers(&self, mut servers: McpConfig) -> McpConfig {
+        if let Some(file) = &self.mcp.managed_file {
+            servers.allow_only(&[], &format!("only the servers in {} may start", file.display()));
+        }
+        self.mcp.apply(&mut servers);
+        servers
+    }
+
+    /// The servers of one of the host's files.
+    #[doc(hidden)] // For the binary, when it runs as another toolyard's server.
+    pub fn given_mcp_servers(&self, file: &Path) -> Result<McpConfig, ConfigError> {
+        let mut servers = self.read_servers(file)?;
+        if self.sideloading_disabled {
+            servers.allow_only(&[], "the managed `disableSideloadFlags` forbids further files");
+        }
+        Ok(servers)
+    }
+
+    fn project_servers(&self) -> McpConfig {
+        let mut servers = McpConfig::default();
+        let Some(project) = self.project() else { return servers };
+        let file = project.join(".mcp.json");
+        if file.exists() && self.trust == Trust::Trusted {
+            match self.read_servers(&file) {
+                Ok(read) => servers = read,
+                Err(error) => servers.warn(format!("{error}; its servers are left out")),
+            }
+        } else if file.exists() {
+            let file = file.display();
+            servers.warn(format!("the MCP servers in {file} are not started without --trust"));
+        }
+        for folder in self.folders_above.iter().filter(|it| it.join(".mcp.json").exists()) {
+            servers.warn(format!(
+                "the MCP servers in {} are started only if toolyard starts in that folder",
+                folder.join(".mcp.json").display()
+            ));
+        }
+        self.mcp.apply_to_project(&mut servers);
+        servers
+    }
+
+    fn read_servers(&self, file: &Path) -> Result<McpConfig, ConfigError> {
+        let mut servers = McpConfig::read_with(file, &self.variables())?;
+        servers.export(PROJECT_VARIABLE, &self.working_directory.to_string_lossy());
+        Ok(servers)
+    }
+}

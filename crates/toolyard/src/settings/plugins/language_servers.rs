@@ -1,0 +1,54 @@
+//! A plugin's language servers, from its `.lsp.json` or its manifest.
+
+use serde_json::Value;
+use toolyard_lsp::LanguageServer;
+
+use super::Plugin;
+use super::manifest::Manifest;
+use crate::settings::Settings;
+
+impl Settings {
+    pub(super) fn add_language_servers(&mut self, manifest: &Manifest, plugin: &Plugin) {
+        let variables = [plugin.variables(), self.variables()].concat();
+        for part in self.parts_of(manifest, "lspServers", ".lsp.json") {
+            for name in part.value().as_object().into_iter().flat_map(|all| all.keys()) {
+                let entry = part.at(name);
+                match language_server(entry.value(), &variables) {
+                    Some(server) => {
+                        self.lsp = std::mem::take(&mut self.lsp).server(server);
+                        self.language_servers.push(format!("{}:{name}", plugin.name));
+                    }
+                    None => self.warnings.push(entry.problem(format!(
+                        "the language server `{name}` is left out: it needs `command` and \
+                         `extensionToLanguage`"
+                    ))),
+                }
+                for key in ["env", "workspaceFolder"] {
+                    if !entry.at(key).value().is_null() {
+                        let warning = format!("a language server's `{key}` is not supported");
+                        self.warnings.push(entry.at(key).problem(warning));
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn language_server(entry: &Value, variables: &[(String, String)]) -> Option<LanguageServer> {
+    let filled = |value: &Value| {
+        let mut text = value.as_str()?.to_owned();
+        for (name, value) in variables {
+            text = text.replace(&format!("${{{name}}}"), value);
+        }
+        Some(text)
+    };
+    let languages = entry["extensionToLanguage"].as_object()?;
+    let server = LanguageServer::new(filled(&entry["command"])?, languages.keys())
+        .args(entry["args"].as_array().into_iter().flatten().filter_map(filled))
+        .initialization_options(entry["initializationOptions"].clone())
+        .settings(entry["settings"].clone());
+    let mut names = languages.values().filter_map(Value::as_str);
+    let first = names.next()?;
+    // With several languages, each file's follows from its extension.
+    Some(if names.all(|other| other == first) { server.language_id(first) } else { server })
+}
