@@ -20,6 +20,19 @@ fn a_variable_that_looks_secret_is_passed_by_a_flag_or_a_setting() {
 }
 
 #[test]
+fn the_restrictions_of_a_moved_settings_folder_bind() {
+    let place = Place::new();
+    let rules = json!({"deny": ["Read(a.txt)"], "allow": ["Bash"]});
+    place.write("moved/settings.json", json!({"permissions": rules}));
+    place.write("a.txt", "ALPHA\n");
+    let call = turn("Read", json!({"file_path": "a.txt"}));
+    let mut command = place.command(&["exec"]);
+    let run = feed(command.env("CLAUDE_CONFIG_DIR", "moved"), format!("{call}\n").as_bytes());
+    assert!(run.texts()[0].contains("Read(a.txt)"), "{run:?}");
+    assert!(run.stderr.contains("unless --settings names this file: `allow`"), "{run:?}");
+}
+
+#[test]
 fn a_plugins_server_gets_its_variables_and_its_name() {
     let place = Place::new();
     let script =

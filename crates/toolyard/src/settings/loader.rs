@@ -17,6 +17,8 @@ pub struct SettingsLoader {
     project: PathBuf,
     trust: Trust,
     home: Option<PathBuf>,
+    /// The user's settings file, if Claude Code has been told to keep it elsewhere.
+    moved_user_file: Option<PathBuf>,
     managed: Vec<PathBuf>,
     given: Vec<PathBuf>,
     plugins: Vec<PathBuf>,
@@ -33,6 +35,7 @@ impl SettingsLoader {
             project,
             trust: Trust::default(),
             home,
+            moved_user_file: places::moved_user_file(),
             managed,
             given: Vec::new(),
             plugins: Vec::new(),
@@ -52,6 +55,7 @@ impl SettingsLoader {
     /// Sets the home directory, in place of this user's. With `None`, no user settings are read.
     pub fn home(mut self, home: Option<&Path>) -> Self {
         self.home = home.map(Path::to_owned);
+        self.moved_user_file = None;
         self
     }
 
@@ -187,6 +191,12 @@ impl SettingsLoader {
         }
         if let Some(home) = settings.home() {
             add(&files_in(home, SHARED_FILE), Source::User, true);
+        }
+        // Nothing keeps the model from writing in a folder of any name, so this file only restricts.
+        if let Some(path) = self.moved_user_file.clone()
+            && !all.iter().any(|file| file.path == path)
+        {
+            all.push(SettingsFile { path, source: Source::User, trusted: false });
         }
         Ok(all)
     }

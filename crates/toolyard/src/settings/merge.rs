@@ -87,6 +87,7 @@ impl Settings {
         let names: Vec<_> = skipped.iter().filter_map(|key| key.rsplit('/').next()).collect();
         let until = match file.folder_other_than(project) {
             Some(folder) => format!("unless toolyard starts in {}, trusted", folder.display()),
+            None if file.source == Source::User => "unless --settings names this file".to_owned(),
             None => "until the project is trusted".to_owned(),
         };
         let warning = format!("ignored {until}: `{}`", names.join("`, `"));

@@ -16,6 +16,11 @@ pub(super) fn files_in(directory: &Path, name: &str) -> [PathBuf; 2] {
     FOLDERS.map(|folder| directory.join(folder).join(name))
 }
 
+pub(super) fn moved_user_file() -> Option<PathBuf> {
+    let folder = Path::new(&std::env::var_os("CLAUDE_CONFIG_DIR")?).canonicalize().ok()?;
+    Some(folder.join(SHARED_FILE))
+}
+
 /// The files in which an administrator sets policy, the one that wins first.
 pub(super) fn managed_files() -> Vec<PathBuf> {
     let folders = if cfg!(target_os = "macos") {

@@ -84,16 +84,17 @@ fn each_part_that_is_left_out_is_named() {
 fn a_marketplace_brings_its_plugins_and_loses_no_skill() {
     let plugins = json!([
         {"name": "office", "source": "./", "skills": ["./skills/a"]},
+        {"name": "shop", "source": "./", "commands": ["./more/d.md"]},
         {"name": "kit", "source": "./plugins/kit"},
         {"name": "far", "source": {"source": "github", "repo": "x/y"}},
     ]);
     let listing = json!({"plugins": plugins}).to_string();
     let machine = Machine::with("shop/.claude-plugin/marketplace.json", listing);
-    for file in ["skills/a/SKILL.md", "skills/b/SKILL.md", "plugins/kit/commands/c.md"] {
+    for file in ["skills/a/SKILL.md", "skills/b/SKILL.md", "plugins/kit/commands/c.md", "more/d.md"] {
         machine.write(&format!("shop/{file}"), SKILL);
     }
     let settings = load(&machine, "shop");
-    assert_eq!(definitions(&settings), ["kit:c", "office:a", "shop:b"]);
+    assert_eq!(definitions(&settings), ["kit:c", "office:a", "shop:b", "shop:d"]);
     assert!(matches!(settings.warnings(), [one] if one.message.contains("`far` is left out")));
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use toolyard_permissions::Source;
 
-use super::manifest::{MANIFEST, MARKETPLACE, Manifest, Part, legal_name};
+use super::manifest::{MANIFEST, MARKETPLACE, Manifest, Part, UsualPlaces, legal_name};
 use crate::settings::document::Document;
 use crate::settings::section::Section;
 use crate::settings::{Settings, SettingsFile, SettingsProblem, Trust};
@@ -19,27 +19,32 @@ impl Settings {
     /// The plugin in a folder. If the folder is a marketplace, also each plugin that lies in it.
     pub(super) fn plugins_in(&mut self, folder: &Path) -> Vec<Manifest> {
         let mut plugins = Vec::new();
+        let mut at_the_top = Vec::new();
         let marketplace = self.or_warn(Part::read(&folder.join(MARKETPLACE)));
+        let listing = marketplace.as_ref().map(Part::value);
+        let base = listing.and_then(|it| it["metadata"]["pluginRoot"].as_str());
         for entry in marketplace.iter().flat_map(|it| it.at("plugins").items()) {
-            let name = entry.text("name").unwrap_or_default();
-            let base =
-                marketplace.as_ref().and_then(|it| it.value()["metadata"]["pluginRoot"].as_str());
             let root = entry.text("source").and_then(|source| {
                 let base = base.filter(|_| !source.starts_with('.')).unwrap_or_default();
                 folder.join(base).join(source).canonicalize().ok()
             });
             match root {
+                Some(root) if root == folder => at_the_top.push(entry),
                 Some(root) => plugins.push(self.manifest_in(root, GIVEN, Some(entry))),
                 None => self.warnings.push(entry.problem(format!(
-                    "the plugin `{name}` is left out, because it is not in this folder; fetch it, \
-                     and name its folder too"
+                    "the plugin `{}` is left out, because it is not in this folder; fetch it, and \
+                     name its folder too",
+                    entry.text("name").unwrap_or_default()
                 ))),
             }
         }
-        // The folder itself comes last, for the parts that no entry has claimed.
-        if !plugins.iter().any(|it| it.root == folder && !it.has_only_listed_parts) {
-            plugins.push(self.manifest_in(folder.to_owned(), GIVEN, None));
+        // If several entries share the folder, each has what it lists. The folder itself comes
+        // last, and has the rest.
+        let own_entry = if at_the_top.len() == 1 { at_the_top.pop() } else { None };
+        for entry in at_the_top {
+            plugins.push(Manifest::listed_by(entry, folder.to_owned(), GIVEN));
         }
+        plugins.push(self.manifest_in(folder.to_owned(), GIVEN, own_entry));
         plugins
     }
 
@@ -88,7 +93,15 @@ impl Settings {
             .find_map(|copy| Path::new(copy.text("installPath")?).canonicalize().ok())?;
 
         let entry = self.marketplace_entry(&store, marketplace, name);
+        let picks_skills = entry.as_ref().is_some_and(|entry| {
+            let source = entry.text("source").map(Path::new);
+            source == Some(Path::new(".")) && !entry.at("skills").items().is_empty()
+        });
         let mut plugin = self.manifest_in(root, marketplace, entry);
+        // The copy is of a whole marketplace, whose other skills belong to other plugins.
+        if picks_skills {
+            plugin.usual_places = UsualPlaces::AllButSkills;
+        }
         // The folder is named after the version.
         if !plugin.sources.iter().any(|source| source.text("name").is_some()) {
             plugin.name = legal_name(name);

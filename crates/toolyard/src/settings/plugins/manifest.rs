@@ -59,13 +59,33 @@ pub(super) struct Manifest {
     pub(super) id: String,
     /// Its own file and its entry in a marketplace, as far as it has them.
     pub(super) sources: Vec<Part>,
-    /// The entry lists its skills out of a `skills` folder that several plugins share.
-    pub(super) has_only_listed_parts: bool,
+    pub(super) usual_places: UsualPlaces,
     /// The administrator has switched it on.
     pub(super) is_managed: bool,
 }
 
+/// Which of the parts in the usual places are the plugin's. Several plugins can share one folder.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum UsualPlaces {
+    All,
+    AllButSkills,
+    None,
+}
+
 impl Manifest {
+    /// A plugin that has only what its entry in a marketplace lists.
+    pub(super) fn listed_by(entry: Part, root: PathBuf, marketplace: &str) -> Self {
+        let name = entry.text("name").unwrap_or_default();
+        Self {
+            name: legal_name(name),
+            id: format!("{name}@{marketplace}"),
+            root,
+            sources: vec![entry],
+            usual_places: UsualPlaces::None,
+            is_managed: false,
+        }
+    }
+
     /// The items of this field in each source.
     pub(super) fn field(&self, key: &str) -> Vec<Part> {
         self.sources.iter().flat_map(|source| source.at(key).items()).collect()
@@ -74,7 +94,12 @@ impl Manifest {
     /// Where a kind of part lies unless the manifest says otherwise, if anything is there.
     pub(super) fn usual_place(&self, name: &str) -> Option<PathBuf> {
         let path = self.root.join(name);
-        (!self.has_only_listed_parts && path.symlink_metadata().is_ok()).then_some(path)
+        let is_its_own = match self.usual_places {
+            UsualPlaces::All => true,
+            UsualPlaces::AllButSkills => name != "skills",
+            UsualPlaces::None => false,
+        };
+        (is_its_own && path.symlink_metadata().is_ok()).then_some(path)
     }
 
     /// The file or folder that an item names.
@@ -104,13 +129,6 @@ impl Settings {
             problem
         });
         let mut sources: Vec<_> = self.or_warn(own).into_iter().collect();
-        let shares_root = entry.as_ref().is_some_and(|entry| {
-            let source = entry.text("source").map(Path::new);
-            source == Some(Path::new(".")) && !entry.at("skills").items().is_empty()
-        });
-        if shares_root {
-            sources.clear();
-        }
         sources.extend(entry.clone());
         let folder_name = root.file_name().unwrap_or_default().to_string_lossy();
         let name = sources.iter().find_map(|it| it.text("name")).unwrap_or(&folder_name);
@@ -120,7 +138,7 @@ impl Settings {
             name: legal_name(name),
             root,
             sources,
-            has_only_listed_parts: shares_root,
+            usual_places: UsualPlaces::All,
             is_managed: false,
         }
     }

@@ -80,8 +80,12 @@ impl Settings {
             }
             let real = folder.canonicalize().ok().filter(|real| real.is_dir());
             let real = real.ok_or_else(|| fault("this plugin folder is not a directory"))?;
+            // A folder may be named twice, or lie in a marketplace that is named too.
+            let earlier: Vec<_> = self.plugins.iter().map(|it| it.root.clone()).collect();
             for manifest in self.plugins_in(&real) {
-                self.load_plugin(&manifest, true, found);
+                if !earlier.contains(&manifest.root) {
+                    self.load_plugin(&manifest, true, found);
+                }
             }
         }
         for manifest in self.enabled_plugins(found) {
@@ -96,9 +100,6 @@ impl Settings {
         is_given: bool,
         found: &[(SettingsFile, Document)],
     ) {
-        if self.plugins.iter().any(|it| it.root == manifest.root && it.name == manifest.name) {
-            return;
-        }
         let data_home = self.home().unwrap_or(&manifest.root).join(".toolyard/plugin-data");
         let mut plugin = Plugin {
             name: manifest.name.clone(),
