@@ -90,7 +90,8 @@ fn a_marketplace_brings_its_plugins_and_loses_no_skill() {
     ]);
     let listing = json!({"plugins": plugins}).to_string();
     let machine = Machine::with("shop/.claude-plugin/marketplace.json", listing);
-    for file in ["skills/a/SKILL.md", "skills/b/SKILL.md", "plugins/kit/commands/c.md", "more/d.md"] {
+    for file in ["skills/a/SKILL.md", "skills/b/SKILL.md", "plugins/kit/commands/c.md", "more/d.md"]
+    {
         machine.write(&format!("shop/{file}"), SKILL);
     }
     let settings = load(&machine, "shop");
