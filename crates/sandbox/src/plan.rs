@@ -24,6 +24,7 @@ pub(crate) struct Plan {
     /// Present if the command may get a proxy.
     pub(crate) gate: Option<Gate>,
     pub(crate) unix_sockets: bool,
+    pub(crate) open_network: bool,
     pub(crate) shared: Option<Shared>,
 }
 
@@ -45,6 +46,9 @@ impl Plan {
         guard: &mut Guard,
     ) -> Result<Self, Error> {
         let gate = gate(&policy, &invocation, shared.as_ref().map(|(_, run)| run), guard)?;
+        for name in &policy.hidden_variables {
+            invocation.env.remove(OsStr::new(name));
+        }
         let temp_dir = match policy.temp_dir.clone() {
             Some(path) => path,
             None => {
@@ -57,6 +61,7 @@ impl Plan {
         invocation.env.insert("TMPDIR".into(), temp_dir.clone().into());
 
         let unix_sockets = policy.unix_sockets;
+        let open_network = policy.open_network;
         let mut layout = Layout::new(&policy)?;
         let shared = match shared {
             Some((space, run)) => {
@@ -66,7 +71,16 @@ impl Plan {
         };
         let temp_dir = visible_folder(&layout, &temp_dir)?;
         let directory = visible_folder(&layout, &invocation.directory)?;
-        Ok(Self { invocation, directory, temp_dir, layout, gate, unix_sockets, shared })
+        Ok(Self {
+            invocation,
+            directory,
+            temp_dir,
+            layout,
+            gate,
+            unix_sockets,
+            open_network,
+            shared,
+        })
     }
 
     /// Starts the proxy on the machine's own loopback, if any domain is allowed. Returns its port.

@@ -20,6 +20,8 @@ pub struct Policy {
     pub(crate) denied_domains: Vec<String>,
     pub(crate) outer_proxy: bool,
     pub(crate) unix_sockets: bool,
+    pub(crate) open_network: bool,
+    pub(crate) hidden_variables: Vec<String>,
 }
 
 impl Policy {
@@ -96,6 +98,20 @@ impl Policy {
     /// Lets the command use Unix sockets. Whatever listens on one (Docker, an SSH agent) acts outside the sandbox.
     pub fn allow_unix_sockets(mut self, allow: bool) -> Self {
         self.unix_sockets = allow;
+        self
+    }
+
+    /// Under bubblewrap, leaves the command in the machine's own network. No domain is then refused.
+    #[doc(hidden)] // For toolyard-shell, where it only hides files.
+    pub fn open_network(mut self) -> Self {
+        self.open_network = true;
+        self
+    }
+
+    /// Takes a variable out of the command's environment. If it names an outer proxy, that is still used.
+    #[doc(hidden)] // For toolyard-shell.
+    pub fn hidden_variable(mut self, name: impl Into<String>) -> Self {
+        self.hidden_variables.push(name.into());
         self
     }
 

@@ -79,6 +79,9 @@ impl Bubblewrap {
 
         let (mut command, withheld) = plan.invocation.wrapper(&self.program);
         self.isolate(&mut command, &entrance.network);
+        if plan.open_network {
+            command.arg("--share-net");
+        }
         command.arg("--seccomp").arg(filter.as_raw_fd().to_string());
         command.arg("--info-fd").arg(child_info.as_raw_fd().to_string());
         entrance.inherited = vec![filter, child_info];

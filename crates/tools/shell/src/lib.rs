@@ -65,6 +65,9 @@ pub use run::{ShellInput, ShellOutput};
 pub use sandbox::{
     FilesystemSettings, NetworkSettings, SandboxError, SandboxSettings, ShellSandbox,
 };
+// For the `toolyard` crate, which merges settings files and confines language servers.
+#[doc(hidden)]
+pub use sandbox::{HostRules, PathsOfFile, ServerSandbox, SettingsSources};
 #[cfg(all(unix, feature = "terminal"))]
 pub use terminal::{
     Terminal, TerminalCapture, TerminalCaptureInput, TerminalInput, TerminalOutput,

@@ -226,7 +226,7 @@ impl Witness {
         if is_beneath(path, &self.enclosure.paths.unreadable) {
             "A `Read` deny rule covers it."
         } else {
-            "That is set in `sandbox.filesystem.denyRead`, and `sandbox.filesystem.allowRead` would open it."
+            "That is set in `sandbox.filesystem.denyRead` or `sandbox.credentials`. `sandbox.filesystem.allowRead` can open a part of a hidden folder."
         }
     }
 

@@ -43,7 +43,10 @@ impl Enclosure {
         let mut run = SharedRun::default();
         let mut disguise = Disguise::default();
         // The other back ends hide a file without changing what `stat` says of it.
-        if self.sandbox.backend() == Backend::Bubblewrap && !self.forbids_writing() {
+        if self.sandbox.backend() == Backend::Bubblewrap
+            && !self.forbids_writing()
+            && !self.is_for_a_server
+        {
             let mut guard = GitGuard::new(self, &space, &policy, site, cx);
             disguise = guard.disguise();
             run.git_watcher = Some(Arc::new(guard));
@@ -51,13 +54,15 @@ impl Enclosure {
         policy = disguise.read_only.into_iter().fold(policy, Policy::read_only);
 
         let network = &self.configured.settings.network;
-        let prompts = HostPrompts::new(cx);
+        let prompts = HostPrompts::new(&self.configured, cx);
         run.only_reads = self.forbids_writing();
         run.script = launch.stdin.clone().unwrap_or_default();
         run.prefers_tmp = temp_dir.as_os_str().len() > LONGEST_TMPDIR;
         run.stand_ins = disguise.stand_ins;
         run.tracked = disguise.tracked;
-        run.git_configs.clone_from(&self.paths.git_configs);
+        if !self.is_for_a_server {
+            run.git_configs.clone_from(&self.paths.git_configs);
+        }
         // A session that is confined to roots gets nothing of this machine, whatever the settings say.
         if !self.is_rooted {
             run.allowed_sockets =

@@ -9,7 +9,8 @@ use toolyard_core::{
 use toolyard_sandbox::{Backend, Policy, Sandbox};
 
 use super::Inner;
-use super::settings::{NetworkSettings, has_wildcard, literal};
+use super::located::Located;
+use super::settings::NetworkSettings;
 use crate::git::GitPaths;
 
 const MOST_GAPS_SHOWN: usize = 3;
@@ -28,6 +29,8 @@ pub(crate) struct Enclosure {
     gaps: Vec<String>,
     /// The host has confined the session to given roots, and all else seems not to exist.
     pub(super) is_rooted: bool,
+    /// It holds a server, which must not be shown even what git has for a hidden file.
+    pub(super) is_for_a_server: bool,
     /// What the model is told to do when the sandbox is in its way.
     pub(super) way_out: &'static str,
 }
@@ -36,6 +39,8 @@ pub(crate) struct Enclosure {
 #[derive(Debug)]
 pub(super) struct Paths {
     pub(super) writable: Vec<PathBuf>,
+    /// Although they may be inside hidden ones.
+    readable: Vec<PathBuf>,
     /// By `Edit` deny rules, or because they are protected.
     pub(super) read_only: Vec<PathBuf>,
     pub(super) deny_write: Vec<PathBuf>,
@@ -44,11 +49,21 @@ pub(super) struct Paths {
     pub(super) deny_read: Vec<PathBuf>,
     /// They are read-only just because they are protected, so git may record its branches in them.
     pub(super) git_configs: Vec<PathBuf>,
+    git_folders: Vec<PathBuf>,
 }
 
 impl Paths {
     pub(super) fn hidden(&self) -> impl Iterator<Item = &PathBuf> {
         self.unreadable.iter().chain(&self.deny_read)
+    }
+
+    /// Whether the innermost setting around this real path hides it.
+    pub(super) fn hides(&self, path: &Path) -> bool {
+        let depth =
+            |folder: &PathBuf| path.starts_with(folder).then(|| folder.components().count());
+        let hidden = self.hidden().filter_map(depth).max();
+        let shown = self.readable.iter().chain(&self.writable).filter_map(depth).max();
+        hidden.is_some() && hidden >= shown
     }
 
     pub(super) fn unchangeable(&self) -> impl Iterator<Item = &PathBuf> {
@@ -73,14 +88,11 @@ impl Enclosure {
         cx: &Context,
     ) -> Result<Self, ToolError> {
         let settings = &configured.settings;
-        let files = &settings.filesystem;
+        let files = Located::new(&configured.sources.files, cx);
         let rules = cx.policy().path_limits();
-        let locate = |paths: &[String]| -> Vec<PathBuf> {
-            paths.iter().map(|path| cx.absolute(literal(path))).collect()
-        };
         let in_roots = |path: &Path| roots.is_none_or(|roots| is_beneath(&real(path), roots));
-        let deny_write = locate(&files.deny_write);
-        let deny_read = locate(&files.deny_read);
+        let deny_write = files.deny_write;
+        let deny_read = files.deny_read;
         // In a policy the innermost path decides, but a denial must beat a grant inside it.
         let may_read = |path: &PathBuf| in_roots(path) && !is_beneath(path, &rules.unreadable);
         let may_write = |path: &PathBuf| {
@@ -88,9 +100,9 @@ impl Enclosure {
         };
 
         let state = cx.session().state_dir.path();
-        let open: Vec<_> = cx.directories().iter().map(Path::to_owned).filter(may_write).collect();
-        let mut writable: Vec<_> =
-            locate(&files.allow_write).into_iter().filter(may_write).collect();
+        let mut open: Vec<_> = cx.directories().iter().map(Path::to_owned).collect();
+        open.retain(|path| may_write(path) && !files.idle_directories.contains(path));
+        let mut writable: Vec<_> = files.allow_write.into_iter().filter(may_write).collect();
         writable.extend(open.iter().cloned());
         let git = GitPaths::of(&open, cx.home(), |path| {
             is_beneath(path, &writable) && may_write(&path.into())
@@ -98,16 +110,19 @@ impl Enclosure {
         let is_shown = |path: &&PathBuf| !is_beneath(path, &deny_read);
         writable
             .extend(git.writable.iter().filter(is_shown).filter(|path| may_write(path)).cloned());
-        let readable = (locate(&files.allow_read).into_iter())
+        let readable: Vec<_> = (files.allow_read.into_iter())
+            .filter(|path| !passes_a_link_in(&writable, path))
             .chain(roots.unwrap_or_default().iter().cloned())
             .filter(may_read)
-            .chain([StateDir::RESULTS, StateDir::JOBS].map(|folder| state.join(folder)));
+            .chain([StateDir::RESULTS, StateDir::JOBS].map(|folder| state.join(folder)))
+            .collect();
         let mut read_only =
             [rules.read_only.as_slice(), &git.read_only, &[state.to_owned()]].concat();
         read_only.retain(|path| !git.needs_no_protection(path));
 
         let mut policy = network_policy(&settings.network).listed_paths_only(roots.is_some());
-        policy = readable.fold(policy, Policy::readable);
+        policy = settings.credentials.variables().fold(policy, Policy::hidden_variable);
+        policy = readable.iter().fold(policy, Policy::readable);
         policy = rules.unreadable.iter().chain(&deny_read).fold(policy, Policy::hidden);
         let reading_policy = writable.iter().fold(policy.clone(), Policy::readable);
         policy = writable.iter().fold(policy, Policy::writable);
@@ -115,8 +130,12 @@ impl Enclosure {
 
         let gaps = sandbox.gaps(&policy).map_err(not_started)?;
         let mut gaps: Vec<_> = gaps.iter().map(ToString::to_string).collect();
-        let mut denied = files.deny_read.iter().chain(&files.deny_write);
-        if rules.incomplete || denied.any(|path| has_wildcard(path)) {
+        let all_real = |paths: Vec<PathBuf>| paths.iter().map(|path| real(path)).collect();
+        let writable: Vec<_> = all_real(writable);
+        for path in files.unheld.iter().filter(|path| is_beneath(path, &writable)) {
+            gaps.push(format!("{} can be created", path.display()));
+        }
+        if rules.incomplete || files.is_incomplete {
             gaps.insert(0, "a path pattern could not be applied in full".into());
         }
         let way_out = if settings.allow_unsandboxed_commands && roots.is_none() {
@@ -124,7 +143,6 @@ impl Enclosure {
         } else {
             include_str!("may_not_leave.md")
         };
-        let all_real = |paths: Vec<PathBuf>| paths.iter().map(|path| real(path)).collect();
         let deny_write: Vec<_> = all_real(deny_write);
         let mut git_configs = git.configs;
         git_configs.retain(|path| {
@@ -132,10 +150,12 @@ impl Enclosure {
             !is_beneath(path, &deny_write) && cx.policy().check_vouched(&write) != Verdict::Deny
         });
         let paths = Paths {
-            writable: all_real(writable),
+            writable,
+            readable: all_real(readable),
             read_only,
             deny_write,
             git_configs,
+            git_folders: git.writable,
             unreadable: rules.unreadable,
             deny_read: all_real(deny_read),
         };
@@ -148,6 +168,7 @@ impl Enclosure {
             open,
             gaps,
             is_rooted: roots.is_some(),
+            is_for_a_server: false,
             way_out,
         })
     }
@@ -164,6 +185,17 @@ impl Enclosure {
     pub(crate) fn forbid_writing(&mut self) {
         self.policy = self.reading_policy.clone();
         self.open.clear();
+    }
+
+    /// A server gets no stand-ins for hidden files, so its git must not record what it sees.
+    pub(super) fn suit_a_server(&mut self, writes: bool) {
+        self.is_for_a_server = true;
+        if writes {
+            self.policy =
+                self.paths.git_folders.iter().fold(self.policy.clone(), Policy::read_only);
+        } else {
+            self.forbid_writing();
+        }
     }
 
     /// For a tool whose input has no `dangerouslyDisableSandbox`, so that no advice names that.
@@ -220,7 +252,13 @@ pub(super) fn is_beneath(path: &Path, folders: &[PathBuf]) -> bool {
     folders.iter().any(|folder| path.starts_with(folder))
 }
 
-fn real(path: &Path) -> PathBuf {
+/// A command could have planted such a link. A policy in which nothing is writable cannot know that.
+fn passes_a_link_in(writable: &[PathBuf], path: &Path) -> bool {
+    let folders = path.ancestors().filter(|each| each.is_symlink()).filter_map(Path::parent);
+    folders.map(real).any(|folder| writable.iter().any(|open| folder.starts_with(real(open))))
+}
+
+pub(super) fn real(path: &Path) -> PathBuf {
     let mut located = PathAccess::file(path);
     located.resolve(Path::new("/"), None);
     located.resolved().to_owned()

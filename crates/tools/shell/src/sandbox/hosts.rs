@@ -13,6 +13,8 @@ use toolyard_core::{
 };
 use toolyard_sandbox::{AskForHost, HostRefusal};
 
+use super::Inner;
+
 /// A command that wants more hosts than this is not going to be helped by prompts.
 const MOST_PROMPTS: usize = 20;
 
@@ -24,6 +26,7 @@ pub(super) struct HostPrompts(Arc<Asking>);
 
 #[derive(Debug)]
 struct Asking {
+    configured: Arc<Inner>,
     cx: Context,
     runtime: Handle,
     ended: Cancellation,
@@ -33,8 +36,9 @@ struct Asking {
 }
 
 impl HostPrompts {
-    pub(super) fn new(cx: &Context) -> Self {
+    pub(super) fn new(configured: &Arc<Inner>, cx: &Context) -> Self {
         Self(Arc::new(Asking {
+            configured: Arc::clone(configured),
             cx: cx.clone(),
             runtime: Handle::current(),
             ended: Cancellation::new(),
@@ -69,9 +73,19 @@ impl Asking {
         if verdict == Verdict::Deny {
             return Err((HostRefusal::Other, "a deny rule forbids it".into()));
         }
+        let rule_would_help =
+            verdict == Verdict::Allow && self.configured.sources.host_rules.can_open(&host);
         // A rule with a wildcard was written for reading pages, and should not open the whole network to commands.
-        if verdict == Verdict::Allow && policy.allow_rule_names_host(&host) {
+        if rule_would_help && policy.allow_rule_names_host(&host) {
             return Ok(());
+        }
+        let network = &self.configured.settings.network;
+        if network.allow_managed_domains_only {
+            let why = "only the domains in the administrator's managed settings are allowed";
+            return Err((HostRefusal::Other, why.into()));
+        }
+        if network.strict_allowlist {
+            return not_allowed();
         }
         let mut answers = lock(&self.answers);
         if let Some(answer) = answers.get(&host) {
@@ -80,7 +94,7 @@ impl Asking {
         if answers.len() >= MOST_PROMPTS {
             return not_allowed();
         }
-        let answer = self.ask(&host, port, access, verdict == Verdict::Allow);
+        let answer = self.ask(&host, port, access, rule_would_help);
         answers.insert(host, answer.clone());
         answer
     }

@@ -2,13 +2,18 @@
 
 mod advice;
 mod confine;
+mod credentials;
 mod enclosure;
 mod git_guard;
 mod hosts;
+mod located;
 mod pattern;
+mod server;
 mod settings;
+mod sources;
 mod space;
 mod symptoms;
+mod wildcards;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -18,7 +23,9 @@ pub(crate) use confine::Confined;
 pub(crate) use enclosure::Enclosure;
 pub(crate) use hosts::PromptClock;
 use serde_json::json;
+pub use server::ServerSandbox;
 pub use settings::{FilesystemSettings, NetworkSettings, SandboxSettings};
+pub use sources::{HostRules, PathsOfFile, SettingsSources};
 use toolyard_core::{Context, RunAccess, ToolError};
 use toolyard_sandbox::{Backend, Sandbox, Unavailable};
 
@@ -32,6 +39,7 @@ pub struct ShellSandbox(Arc<Inner>);
 #[derive(Debug, Default, Clone)]
 struct Inner {
     settings: SandboxSettings,
+    sources: SettingsSources,
     backend: OnceLock<Result<Sandbox, Unavailable>>,
     cache_root: Option<PathBuf>,
 }
@@ -83,10 +91,11 @@ impl ShellSandbox {
     ///
     /// As for `new`.
     pub fn with_backend(settings: SandboxSettings, backend: Backend) -> Result<Self, SandboxError> {
-        Self::checked(Inner { settings, backend: Sandbox::new(backend).into(), cache_root: None })
+        Self::checked(Inner { settings, backend: Sandbox::new(backend).into(), ..Inner::default() })
     }
 
-    fn checked(inner: Inner) -> Result<Self, SandboxError> {
+    fn checked(mut inner: Inner) -> Result<Self, SandboxError> {
+        inner.sources = inner.settings.as_one_file();
         let this = Self(Arc::new(inner));
         let settings = &this.0.settings;
         match settings.enabled.then(|| this.detected()) {
@@ -112,6 +121,14 @@ impl ShellSandbox {
     #[must_use]
     pub fn with_caches_in(mut self, folder: impl Into<PathBuf>) -> Self {
         Arc::make_mut(&mut self.0).cache_root = Some(folder.into());
+        self
+    }
+
+    /// Says which file each part of the settings came from.
+    #[doc(hidden)] // For the `toolyard` crate, which merges the files.
+    #[must_use]
+    pub fn with_sources(mut self, sources: SettingsSources) -> Self {
+        Arc::make_mut(&mut self.0).sources = sources;
         self
     }
 
@@ -142,6 +159,16 @@ impl ShellSandbox {
 
     fn active(&self) -> Option<&Sandbox> {
         self.0.settings.enabled.then(|| self.detected().as_ref().ok()).flatten()
+    }
+
+    /// The absolute paths of `allowWrite`, if the sandbox is on.
+    #[allow(dead_code)]
+    pub(crate) fn also_writable(&self, cx: &Context) -> Vec<PathBuf> {
+        if !self.0.settings.enabled {
+            return Vec::new();
+        }
+        let paths = self.0.settings.filesystem.allow_write.iter();
+        paths.map(|path| cx.absolute(settings::literal(path))).collect()
     }
 
     /// Whether [`place`](Self::place) has anything to decide.
@@ -187,13 +214,14 @@ impl ShellSandbox {
     /// The limits as the model is told them. No path in it differs from user to user.
     pub(crate) fn prompt(&self) -> Option<String> {
         let backend = self.active()?.backend();
-        let SandboxSettings { filesystem: files, network, .. } = &self.0.settings;
+        let files = self.0.settings.paths();
+        let network = &self.0.settings.network;
         let writable: Vec<&str> = ["the working directories", "$TMPDIR"]
             .into_iter()
             .chain(files.allow_write.iter().map(String::as_str))
             .collect();
         // Keys are in alphabetical order, which is the same with and without `preserve_order`.
-        let limits = json!({
+        let mut limits = json!({
             "excludedCommands": self.0.settings.excluded_commands,
             "network": {
                 "allowedDomains": network.allowed_domains,
@@ -201,8 +229,12 @@ impl ShellSandbox {
                 "unixSockets": network.allow_all_unix_sockets,
             },
             "read": { "butStill": files.allow_read, "everythingExcept": files.deny_read },
-            "write": { "except": files.deny_write, "only": writable },
         });
+        let variables: Vec<_> = self.0.settings.credentials.variables().collect();
+        if !variables.is_empty() {
+            limits["withheldVariables"] = json!(variables);
+        }
+        limits["write"] = json!({ "except": files.deny_write, "only": writable });
         let leaving = if self.0.settings.allow_unsandboxed_commands {
             include_str!("may_leave.md")
         } else {

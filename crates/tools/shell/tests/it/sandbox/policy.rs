@@ -80,9 +80,10 @@ async fn auto_allow_follows_the_settings_and_yields_to_rules_and_safety_checks()
     let session = project.session(bubblewrap(json!({}))).deny("Bash(mkdir *)").build().unwrap();
     check(&session, &[("./put a > b", None), ("./put c; mkdir d", DENIED), ("rm -r .", ASKS)])
         .await;
-    for settings in
-        [json!({"autoAllowBashIfSandboxed": false}), json!({"filesystem": {"denyRead": ["*.pem"]}})]
-    {
+    for settings in [
+        json!({"autoAllowBashIfSandboxed": false}),
+        json!({"filesystem": {"denyRead": ["*.{pem"]}}),
+    ] {
         check(&project.session(bubblewrap(settings)).build().unwrap(), &[("./put a", ASKS)]).await;
     }
 }
