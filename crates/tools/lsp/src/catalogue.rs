@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde_json::Value;
-use toolyard_core::{Access, Context, RunAccess};
+use toolyard_core::{Context, RunAccess};
 use toolyard_process::find_program;
 
 /// Each one's command line and extensions.
@@ -18,6 +18,8 @@ const WELL_KNOWN: &[(&str, &str)] = &[
     ("typescript-language-server --stdio", TYPESCRIPT),
 ];
 const TYPESCRIPT: &str = "ts tsx mts cts js jsx mjs cjs";
+/// The servers that are known to change no file, and to need no network.
+const READERS: [&str; 4] = ["pyright-langserver", "basedpyright-langserver", "tsc", "tsgo"];
 
 /// The protocol's names for languages, where they differ from the extension.
 const LANGUAGES: &[(&str, &str)] = &[
@@ -136,12 +138,17 @@ impl LanguageServer {
         self.command.file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 
+    /// Whether it may need to build the project, or keep an index in it.
+    pub(crate) fn writes(&self) -> bool {
+        !READERS.contains(&self.name().as_str())
+    }
+
     /// Starting it, as rules see that.
-    pub(crate) fn start_access(&self) -> Access {
+    pub(crate) fn start_access(&self) -> RunAccess {
         let line = |program| [std::slice::from_ref(&program), &self.args].concat().join(" ");
         let mut run = RunAccess::new("Bash", line(self.command.to_string_lossy().into_owned()));
         run.hidden_forms.push(line(self.name()));
-        Access::Run(run)
+        run
     }
 }
 

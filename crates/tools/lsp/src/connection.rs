@@ -1,5 +1,6 @@
 //! JSON-RPC with a server's process, and what the server has said unasked.
 
+use std::any::Any;
 use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::PathBuf;
@@ -67,12 +68,18 @@ struct Shared {
 }
 
 impl Connection {
-    pub(crate) fn new(child: Child, settings: Value, secrets: SecretFilter) -> Self {
+    /// `guard` is kept until the child has ended. Dropping it may block.
+    pub(crate) fn new(
+        child: Child,
+        guard: Option<Box<dyn Any + Send>>,
+        settings: Value,
+        secrets: SecretFilter,
+    ) -> Self {
         let (outgoing, queue) = mpsc::unbounded_channel();
         let news = watch::Sender::default();
         let shared = Arc::new(Shared { outgoing, waiting: Mutex::default(), news, settings });
         let stop = Cancellation::new();
-        tokio::spawn(shared.clone().serve(child, queue, secrets, stop.clone()));
+        tokio::spawn(shared.clone().serve(child, guard, queue, secrets, stop.clone()));
         Self { shared, requests: AtomicU64::new(0), stop }
     }
 
@@ -161,6 +168,7 @@ impl Shared {
     async fn serve(
         self: Arc<Self>,
         mut child: Child,
+        guard: Option<Box<dyn Any + Send>>,
         mut queue: mpsc::UnboundedReceiver<Value>,
         mut secrets: SecretFilter,
         stop: Cancellation,
@@ -201,6 +209,9 @@ impl Shared {
         child.terminate();
         while let Some(event) = child.next().await {
             hear(event);
+        }
+        if let Some(guard) = guard {
+            let _ = tokio::task::spawn_blocking(move || drop(guard)).await;
         }
         let why = match String::from_utf8_lossy(&last_words).trim() {
             "" => why,

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use serde_json::json;
 use toolyard_core::{Context, ToolError};
 
+use crate::confinement::Hold;
 use crate::connection::{Connection, Published};
 use crate::source::{self, uri_of};
 use crate::tree::{Change, Snapshot};
-use crate::{LanguageServer, checkout};
+use crate::{LanguageServer, checkout, report};
 
 const MAX_OPEN: usize = 16;
 
@@ -53,6 +54,7 @@ impl Documents {
         subject: Document,
         root: &Path,
         config: &LanguageServer,
+        hold: &Hold,
         cx: &Context,
     ) -> Result<Update, ToolError> {
         let tree = Snapshot::take(root, cx)?;
@@ -61,11 +63,11 @@ impl Documents {
 
         // Edited files are opened too, since some servers index only those afresh.
         let mut open = vec![subject];
-        let policy = cx.policy();
         for path in edited().chain(self.open.iter().map(|document| &document.path)) {
             let is_wanted = open.len() < MAX_OPEN
                 && open.iter().all(|document| document.path != *path)
-                && !policy.hides(path, false)
+                && !report::is_hidden(path, cx)
+                && !hold.hides(path)
                 // A worktree may lie inside the root, and is no part of this project.
                 && checkout::other_than(root, path).is_none();
             if is_wanted && let Ok(text) = source::read(path) {

@@ -2,8 +2,9 @@
 //! [`LanguageServer`]s that the host names.
 //!
 //! A server starts on first use, sees edits made by any tool, is started again after a crash, and
-//! ends with its conversation. It can run the project's code and is not sandboxed, so starting one
-//! is declared as a command. The manual's `lsp` page has the details.
+//! ends with its conversation. It can run the project's code, so starting one is declared as a
+//! command. Only the tool that the `toolyard` crate builds from settings puts it in the sandbox. The
+//! manual's `lsp` page has the details.
 //!
 //! ```
 //! use toolyard_core::Tool;
@@ -16,12 +17,14 @@
 
 mod catalogue;
 mod checkout;
+mod confinement;
 mod connection;
 mod diagnostics;
 mod documents;
 mod framing;
 mod input;
 mod query;
+mod quotes;
 mod report;
 mod server;
 mod servers;
@@ -30,6 +33,9 @@ mod tool;
 mod tree;
 
 pub use catalogue::LanguageServer;
+// For the `toolyard` crate, which joins this tool to the shell's sandbox.
+#[doc(hidden)]
+pub use confinement::{Confiner, Enclosure};
 pub use input::LspInput;
 pub use report::LspOutput;
 pub use tool::Lsp;

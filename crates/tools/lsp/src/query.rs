@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 use toolyard_core::support::clip;
@@ -9,9 +10,10 @@ use toolyard_core::{Context, ToolError};
 
 use crate::documents::Document;
 use crate::input::{LspInput, Operation};
+use crate::quotes::Quotes;
 use crate::report::{self, Finding, LspOutput};
 use crate::server::Server;
-use crate::source::{path_of, uri_of};
+use crate::source::{self, path_of, uri_of};
 use crate::{diagnostics, items};
 
 /// In the order of the protocol's numbers, which start at 1.
@@ -30,6 +32,7 @@ pub(crate) async fn answer(
     cx: &Context,
 ) -> Result<LspOutput, ToolError> {
     let path = subject.path.clone();
+    let text = subject.text.clone();
     let uri = Value::from(uri_of(&subject.path));
     let mut params = json!({"textDocument": {"uri": uri}});
     if let Some(place) = input.place()? {
@@ -46,7 +49,7 @@ pub(crate) async fn answer(
             params["context"] = json!({"includeDeclaration": true});
             places(&server.ask("textDocument/references", params).await?)
         }
-        Operation::Hover => return hover(server, params, cx).await,
+        Operation::Hover => return hover(server, params, text, cx).await,
         Operation::DocumentSymbol => {
             symbols(&server.ask("textDocument/documentSymbol", params).await?, &uri, "")
         }
@@ -59,7 +62,16 @@ pub(crate) async fn answer(
         Operation::IncomingCalls | Operation::OutgoingCalls => {
             calls(server, params, input.operation).await?
         }
-        Operation::Diagnostics => problems(diagnostics::of(server, &path).await?, &uri),
+        Operation::Diagnostics => {
+            let all = diagnostics::of(server, &path).await?;
+            let hold = server.hold.clone();
+            let list = move |cx: &Context| {
+                let mut quotes = Quotes::new(&hold, cx);
+                quotes.allow(&text);
+                Ok(problems(all, &uri, &mut quotes, cx))
+            };
+            cx.blocking(list).await?
+        }
     };
 
     let unit = server.unit;
@@ -140,8 +152,8 @@ async fn calls(server: &Server, at: Value, which: Operation) -> Result<Vec<Findi
     Ok(found)
 }
 
-/// The gravest first, so that a limit never hides an error behind hints.
-fn problems(mut all: Vec<Value>, uri: &Value) -> Vec<Finding> {
+/// The gravest first, so that a limit never hides an error behind hints. Blocks on the file system.
+fn problems(mut all: Vec<Value>, uri: &Value, quotes: &mut Quotes, cx: &Context) -> Vec<Finding> {
     all.sort_by_key(|each| (each["severity"].as_u64(), each["range"]["start"]["line"].as_u64()));
     let problem = |each: &Value| {
         let severity = numbered(SEVERITIES, &each["severity"]).unwrap_or("error");
@@ -150,7 +162,13 @@ fn problems(mut all: Vec<Value>, uri: &Value) -> Vec<Finding> {
             Value::Number(code) => format!(" [{code}]"),
             _ => String::new(),
         };
-        let message = each["message"].as_str().unwrap_or_default();
+        let related = items(&each["relatedInformation"]).iter();
+        let mut related = related.filter_map(|it| path_of(&it["location"]["uri"]));
+        let message = if related.any(|path| report::is_hidden(&path, cx)) {
+            "The message is withheld, since it is about a file that you may not read.".to_owned()
+        } else {
+            quotes.withhold(each["message"].as_str().unwrap_or_default())
+        };
         finding(uri, &each["range"], Some(format!("{severity}{code}: {message}")))
     };
     // A server may publish what it also gives when asked.
@@ -158,17 +176,31 @@ fn problems(mut all: Vec<Value>, uri: &Value) -> Vec<Finding> {
     all.iter().filter_map(problem).filter(|found| seen.insert(found.clone())).collect()
 }
 
-async fn hover(server: &Server, at: Value, cx: &Context) -> Result<LspOutput, ToolError> {
+async fn hover(
+    server: &Server,
+    at: Value,
+    subject: Arc<str>,
+    cx: &Context,
+) -> Result<LspOutput, ToolError> {
     let contents = server.ask("textDocument/hover", at.clone()).await?;
     // A hover quotes the symbol's value and documentation from wherever it is defined.
     let definitions = server.ask("textDocument/definition", at).await.unwrap_or_default();
     let homes: Vec<PathBuf> = places(&definitions).into_iter().map(|found| found.path).collect();
-    if cx.blocking(move |cx| Ok(homes.iter().any(|path| report::is_hidden(path, cx)))).await? {
-        return Err(ToolError::denied(
-            "This hover is denied: the symbol is defined in a file that you may not read.",
-        ));
-    }
-    let mut text = hover_text(&contents["contents"]);
+    let hold = server.hold.clone();
+    let vet = move |cx: &Context| {
+        if homes.iter().any(|path| report::is_hidden(path, cx)) {
+            return Err(ToolError::denied(
+                "This hover is denied: the symbol is defined in a file that you may not read.",
+            ));
+        }
+        let mut quotes = Quotes::new(&hold, cx);
+        quotes.allow(&subject);
+        for home in &homes {
+            quotes.allow(&source::read(home).unwrap_or_default());
+        }
+        Ok(quotes.withhold(&hover_text(&contents["contents"])))
+    };
+    let mut text = cx.blocking(vet).await?;
     cx.session().secrets.mask(&mut text);
     Ok(LspOutput::prose(match text.trim() {
         "" => report::NOTHING_AT_PLACE.to_owned(),

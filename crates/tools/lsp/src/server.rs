@@ -1,5 +1,6 @@
 //! One running server.
 
+use std::any::Any;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -7,10 +8,11 @@ use same_file::Handle;
 use serde_json::{Value, json};
 use tokio::sync::{Mutex, MutexGuard};
 use tokio::time::timeout;
-use toolyard_core::{Context, ToolError};
-use toolyard_process::Command;
+use toolyard_core::{Context, RunAccess, ToolError};
+use toolyard_process::{Child, Command};
 
 use crate::LanguageServer;
+use crate::confinement::Hold;
 use crate::connection::{Connection, Fault, METHOD_NOT_FOUND, News};
 use crate::documents::{Document, Documents};
 use crate::query::KINDS;
@@ -31,6 +33,9 @@ const RETRIES: usize = 5;
 pub(crate) struct Server {
     pub(crate) config: LanguageServer,
     pub(crate) root: PathBuf,
+    pub(crate) hold: Hold,
+    /// The sub-agent that started it, if one did.
+    pub(crate) starter: Option<String>,
     /// The folder that had this path when the server started.
     folder: Handle,
     pub(crate) connection: Connection,
@@ -40,30 +45,54 @@ pub(crate) struct Server {
     documents: Mutex<Documents>,
 }
 
-impl Server {
-    pub(crate) async fn start(
-        config: LanguageServer,
-        root: PathBuf,
-        cx: &Context,
-    ) -> Result<Self, ToolError> {
-        let place = root.clone();
-        let command = Command::new(&config.command).args(&config.args).envs(cx.child_env());
-        let start = move |cx: &Context| {
-            let documents = Documents::new(&place, cx)?;
-            let folder = Handle::from_path(&place)?;
-            let child = command.current_dir(&place).pipe_stdin().spawn().map_err(|error| {
-                ToolError::failed(format!(
-                    "The language server did not start: {error}. Use Grep, and tell the user."
-                ))
-            })?;
-            Ok((documents, folder, child))
+/// Which server a call goes to, and how that is started.
+#[derive(Clone)]
+pub(crate) struct Wanted {
+    pub(crate) config: LanguageServer,
+    pub(crate) root: PathBuf,
+    pub(crate) run: RunAccess,
+    pub(crate) hold: Hold,
+}
+
+impl Wanted {
+    /// The process, and what its sandbox needs until it has ended. Blocks.
+    fn spawn(&self, cx: &Context) -> Result<(Child, Option<Box<dyn Any + Send>>), ToolError> {
+        let LanguageServer { command: program, args, .. } = &self.config;
+        let (command, guard) = match &self.hold.0 {
+            Some(enclosure) => {
+                let (command, guard) = enclosure.command(program, args, &self.root, cx)?;
+                (command, Some(guard))
+            }
+            None => (
+                Command::new(program).args(args).envs(cx.child_env()).current_dir(&self.root),
+                None,
+            ),
         };
-        let (documents, folder, child) = cx.blocking(start).await?;
+        let child = command.pipe_stdin().spawn().map_err(|error| {
+            ToolError::failed(format!(
+                "The language server did not start: {error}. Use Grep, and tell the user."
+            ))
+        })?;
+        Ok((child, guard))
+    }
+}
+
+impl Server {
+    pub(crate) async fn start(wanted: Wanted, cx: &Context) -> Result<Self, ToolError> {
+        let Wanted { config, root, hold, .. } = wanted.clone();
+        let start = move |cx: &Context| {
+            let documents = Documents::new(&wanted.root, cx)?;
+            let folder = Handle::from_path(&wanted.root)?;
+            Ok((documents, folder, wanted.spawn(cx)?))
+        };
+        let (documents, folder, (child, guard)) = cx.blocking(start).await?;
         let secrets = cx.session().secrets.filter();
-        let connection = Connection::new(child, config.settings.clone(), secrets);
+        let connection = Connection::new(child, guard, config.settings.clone(), secrets);
         let mut server = Self {
             config,
             root,
+            hold,
+            starter: cx.session().agent.as_ref().map(|agent| agent.id.clone()),
             folder,
             connection,
             unit: Unit::Utf16,
@@ -81,8 +110,10 @@ impl Server {
         if server.config.serves_typescript() {
             capabilities["textDocument"]["hover"]["contentFormat"] = json!(["markdown"]);
         }
+        // A server ends itself when it cannot see this process, as a confined one cannot.
+        let watched = server.hold.0.is_none().then(std::process::id);
         let greeting = json!({
-            "processId": std::process::id(),
+            "processId": watched,
             "clientInfo": {"name": "toolyard"},
             "rootUri": uri,
             "workspaceFolders": [{"uri": uri, "name": name.to_string_lossy()}],
@@ -109,7 +140,9 @@ impl Server {
         let known = documents.clone();
         let config = self.config.clone();
         let root = self.root.clone();
-        let update = cx.blocking(move |cx| known.survey(subject, &root, &config, cx)).await?;
+        let hold = self.hold.clone();
+        let update =
+            cx.blocking(move |cx| known.survey(subject, &root, &config, &hold, cx)).await?;
         let is_first = documents.is_untouched();
         let patience = if is_first { WARM_UP_LIMIT } else { CATCH_UP_LIMIT };
         let opened = documents.apply(update, &self.config, &self.connection);
@@ -208,7 +241,12 @@ impl Server {
     }
 
     pub(crate) fn stopped(&self, why: &str) -> ToolError {
-        self.failure(&format!("failed: {why}\nUse Grep instead, and tell the user."))
+        let cause = if self.hold.0.is_some() {
+            " If it needs what the sandbox or a deny rule closes, `sandbox.excludedCommands` frees it."
+        } else {
+            ""
+        };
+        self.failure(&format!("failed: {why}\nUse Grep instead, and tell the user.{cause}"))
     }
 
     pub(crate) fn failure(&self, rest: &str) -> ToolError {

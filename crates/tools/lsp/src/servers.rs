@@ -1,15 +1,13 @@
 //! The servers that a conversation has started.
 
 use std::collections::VecDeque;
-use std::path::Path;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use toolyard_core::support::lock;
 use toolyard_core::{ChildKind, Extension, Inherit, async_trait};
 
-use crate::LanguageServer;
-use crate::server::Server;
+use crate::server::{Server, Wanted};
 
 const MAX_SERVERS: usize = 8;
 const ROOT_CHECK_INTERVAL: Duration = Duration::from_secs(5);
@@ -19,8 +17,9 @@ const ROOT_CHECK_INTERVAL: Duration = Duration::from_secs(5);
 pub(crate) struct Servers(Mutex<VecDeque<Arc<Server>>>);
 
 impl Servers {
-    pub(crate) fn find(&self, config: &LanguageServer, root: &Path) -> Option<Arc<Server>> {
-        let fits = |server: &&Arc<Server>| server.config == *config && server.root == root;
+    pub(crate) fn find(&self, wanted: &Wanted) -> Option<Arc<Server>> {
+        let fits =
+            |server: &&Arc<Server>| serves(server, wanted) && server.hold.is_like(&wanted.hold);
         lock(&self.0).iter().filter(fits).find(|server| server.connection.is_alive()).cloned()
     }
 
@@ -33,20 +32,26 @@ impl Servers {
     }
 
     /// Keeps `server`, unless another call has started the same one meanwhile.
-    pub(crate) fn keep(&self, server: Server) -> Arc<Server> {
-        if let Some(earlier) = self.find(&server.config, &server.root) {
+    pub(crate) fn keep(&self, server: Server, wanted: &Wanted) -> Arc<Server> {
+        if let Some(earlier) = self.find(wanted) {
             return earlier;
         }
         let server = Arc::new(server);
         tokio::spawn(watch_root(Arc::downgrade(&server)));
         let mut servers = lock(&self.0);
-        servers.retain(|server| server.connection.is_alive());
+        // It replaces one that was held otherwise. Another agent's rules may still suit its own.
+        let is_replaced = |old: &Server| serves(old, wanted) && old.starter == server.starter;
+        servers.retain(|old| old.connection.is_alive() && !is_replaced(old));
         if servers.len() == MAX_SERVERS {
             servers.pop_front();
         }
         servers.push_back(server.clone());
         server
     }
+}
+
+fn serves(server: &Server, wanted: &Wanted) -> bool {
+    server.config == wanted.config && server.root == wanted.root
 }
 
 /// A removed worktree's server would otherwise keep its memory until the next call, if one ever comes.

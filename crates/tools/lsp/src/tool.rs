@@ -6,20 +6,21 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use toolyard_core::{
-    Access, Block, Context, Opinion, PathAccess, Prepared, Reply, Tool, ToolError, async_trait,
+    Access, Block, Context, FailureKind, Opinion, PathAccess, Prepared, Reply, Tool, ToolError,
+    async_trait,
 };
 
+use crate::confinement::{Confiner, Hold};
 use crate::documents::Document;
 use crate::input::LspInput;
+use crate::quotes::Quotes;
 use crate::report::LspOutput;
-use crate::server::Server;
+use crate::server::{Server, Wanted};
 use crate::servers::Servers;
 use crate::{LanguageServer, checkout, query, source};
 
 /// Enough to start a server, let it warm up, and wait for its answer.
 const CALL_LIMIT: Duration = Duration::from_secs(180);
-const WARNING: &str = "A language server runs outside any sandbox until the conversation ends, and \
-    may run this project's code, including later edits.";
 
 /// Answers questions about code through language servers.
 ///
@@ -31,6 +32,7 @@ const WARNING: &str = "A language server runs outside any sandbox until the conv
 pub struct Lsp {
     servers: Vec<LanguageServer>,
     well_known: bool,
+    confiner: Option<Arc<dyn Confiner>>,
 }
 
 impl Lsp {
@@ -49,6 +51,13 @@ impl Lsp {
     /// rust-analyzer, gopls, TypeScript 7 or typescript-language-server from `PATH`.
     pub fn well_known_servers(mut self) -> Self {
         self.well_known = true;
+        self
+    }
+
+    /// Runs the servers in a sandbox.
+    #[doc(hidden)] // For the `toolyard` crate.
+    pub fn confined_by(mut self, confiner: impl Confiner + 'static) -> Self {
+        self.confiner = Some(Arc::new(confiner));
         self
     }
 
@@ -74,12 +83,6 @@ impl Lsp {
     }
 }
 
-/// Which server a call goes to.
-struct Wanted {
-    config: LanguageServer,
-    root: PathBuf,
-}
-
 /// The working directory, unless the file is in another checkout. That one gets its own server, or
 /// the working directory's would mix the two in later answers. Blocks on the file system.
 fn root_for(file: &Path, cx: &Context) -> PathBuf {
@@ -87,22 +90,37 @@ fn root_for(file: &Path, cx: &Context) -> PathBuf {
     checkout::other_than(cx.cwd(), &real).unwrap_or(cx.cwd()).to_owned()
 }
 
-fn declare_start(prepared: &mut Prepared, config: &LanguageServer) {
-    prepared.accesses.push(config.start_access());
-    prepared.warnings.push(WARNING.into());
+fn declare_start(prepared: &mut Prepared, wanted: &Wanted) {
+    prepared.accesses.push(Access::Run(wanted.run.clone()));
+    prepared.warnings.extend(wanted.hold.warnings());
 }
 
 /// Starts the server, with the permission that `prepare` did not know it would need.
 async fn start(wanted: &Wanted, cx: &Context) -> Result<Arc<Server>, ToolError> {
-    let Wanted { config, root } = wanted;
     if !cx.accesses().iter().any(|access| matches!(access, Access::Run(_))) {
         let mut more = Prepared::harmless();
-        declare_start(&mut more, config);
+        declare_start(&mut more, wanted);
         cx.ask_permission(more).await?;
     }
-    cx.progress(format!("Starting {}", config.name()));
-    let server = Server::start(config.clone(), root.clone(), cx).await?;
-    Ok(cx.extension::<Servers>().keep(server))
+    cx.progress(format!("Starting {}", wanted.config.name()));
+    let server = Server::start(wanted.clone(), cx).await?;
+    Ok(cx.extension::<Servers>().keep(server, wanted))
+}
+
+async fn answer(
+    wanted: &Wanted,
+    input: &LspInput,
+    subject: Document,
+    cx: &Context,
+) -> Result<LspOutput, ToolError> {
+    if let Some(server) = cx.extension::<Servers>().find(wanted) {
+        match query::answer(&server, input, subject.clone(), cx).await {
+            Err(_) if server.connection.news().borrow().gone.is_some() => {}
+            outcome => return outcome,
+        }
+    }
+    let server = start(wanted, cx).await?;
+    query::answer(&server, input, subject, cx).await
 }
 
 #[async_trait]
@@ -135,25 +153,31 @@ impl Tool for Lsp {
         let config = self.choose(&input.file_path, cx).await?;
         let mut prepared = Prepared::new([Access::Read(PathAccess::file(&input.file_path))]);
         let file = cx.absolute(&input.file_path);
-        let find_root = move |cx: &Context| {
+        let confiner = self.confiner.clone().filter(|_| cx.policy().confined_to().is_none());
+        let plan = move |cx: &Context| {
             cx.extension::<Servers>().end_those_without_a_root();
-            Ok(root_for(&file, cx))
+            let mut run = config.start_access();
+            let mut hold = Hold::default();
+            if let Some(confiner) = confiner {
+                hold = Hold(confiner.place(&config.command, &mut run, config.writes(), cx)?);
+            }
+            Ok(Wanted { config, root: root_for(&file, cx), run, hold })
         };
-        let root = cx.blocking(find_root).await?;
-        if cx.extension::<Servers>().find(&config, &root).is_some() {
+        let wanted = cx.blocking(plan).await?;
+        if cx.extension::<Servers>().find(&wanted).is_some() {
             prepared.read_only = true;
             prepared.concurrency_safe = true;
         } else {
-            declare_start(&mut prepared, &config);
+            declare_start(&mut prepared, &wanted);
         }
-        Ok(prepared.with_payload(Wanted { config, root }))
+        Ok(prepared.with_payload(wanted))
     }
 
     async fn check_permissions(&self, _: &LspInput, cx: &Context) -> Opinion {
         // Also for a server that is running already, which may be a freer parent's.
         match cx.policy().confined_to() {
             Some(_) => Opinion::deny(
-                "This session is confined, and a language server is not sandboxed. Use Grep.",
+                "This session is confined, and may not use language servers. Use Grep.",
             ),
             None => Opinion::none(),
         }
@@ -162,16 +186,27 @@ impl Tool for Lsp {
     async fn call(&self, input: LspInput, cx: Context) -> Result<Reply<LspOutput>, ToolError> {
         let wanted = cx.payload::<Wanted>()?;
         let path = cx.approved_path(&input.file_path)?.to_owned();
-        let read = |_: &Context| Ok(Document { text: source::read(&path)?.into(), path });
+        let hold = wanted.hold.clone();
+        let read = move |_: &Context| {
+            if hold.hides(&path) {
+                return Err(ToolError::denied(
+                    "The sandbox hides this file from language servers. Use Grep or Read instead.",
+                ));
+            }
+            Ok(Document { text: source::read(&path)?.into(), path })
+        };
         let subject = cx.blocking(read).await?;
-        if let Some(server) = cx.extension::<Servers>().find(&wanted.config, &wanted.root) {
-            match query::answer(&server, &input, subject.clone(), &cx).await {
-                Err(_) if server.connection.news().borrow().gone.is_some() => {}
-                outcome => return outcome.map(Reply::new),
+        match answer(wanted, &input, subject, &cx).await {
+            Ok(output) => Ok(Reply::new(output)),
+            Err(error) if error.kind() != FailureKind::Failed => Err(error),
+            // A server's complaint may quote the file that it stumbled over.
+            Err(error) => {
+                let hold = wanted.hold.clone();
+                let withhold =
+                    move |cx: &Context| Ok(Quotes::new(&hold, cx).withhold(error.message()));
+                Err(ToolError::failed(cx.blocking(withhold).await?))
             }
         }
-        let server = start(wanted, &cx).await?;
-        query::answer(&server, &input, subject, &cx).await.map(Reply::new)
     }
 
     fn to_blocks(&self, output: &LspOutput) -> Option<Vec<Block>> {
