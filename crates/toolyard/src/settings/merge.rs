@@ -51,10 +51,8 @@ pub(super) fn merge(
     }
     #[cfg(feature = "shell")]
     {
-        let documents: Vec<_> =
-            found.iter().filter(|(file, _)| file.trusted).map(|(_, document)| document).collect();
         settings.sandbox =
-            super::sandbox::configure(&documents, sandbox_by_default, &mut settings.warnings)?;
+            super::sandbox::configure(found, project, sandbox_by_default, &mut settings.warnings)?;
     }
     Ok(settings)
 }

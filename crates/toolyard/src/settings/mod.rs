@@ -21,6 +21,8 @@ mod report;
 #[cfg(feature = "shell")]
 mod sandbox;
 mod section;
+#[cfg(all(feature = "lsp", feature = "shell"))]
+mod server_sandbox;
 mod store;
 #[cfg(feature = "subagents")]
 mod subagents;
@@ -196,9 +198,12 @@ impl Settings {
         self
     }
 
-    /// The LSP tool, with the servers that the trusted files name.
+    /// The LSP tool, with the servers that the trusted files name, and the sandbox for them.
     #[cfg(feature = "lsp")]
     pub fn lsp(&self) -> toolyard_lsp::Lsp {
+        #[cfg(feature = "shell")]
+        return self.lsp.clone().confined_by(server_sandbox::Servers(self.sandbox.for_servers()));
+        #[cfg(not(feature = "shell"))]
         self.lsp.clone()
     }
 

@@ -98,7 +98,7 @@ fn a_given_file_must_exist() {
 fn parts_that_do_not_count_cannot_stop_the_start() {
     let machine =
         Machine::with(PROJECT, r#"{"hooks": 1, "sandbox": 2, "permissions": {"allow": 3}}"#);
-    assert_eq!(machine.warnings(Trust::RestrictOnly).len(), 1);
+    assert_eq!(machine.warnings(Trust::RestrictOnly).len(), 2);
     machine.write(PROJECT, "not JSON");
     assert_eq!(machine.load(Trust::Ignored).files(), []);
 }

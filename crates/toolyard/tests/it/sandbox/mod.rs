@@ -1,3 +1,8 @@
+mod hosts;
+mod paths;
+mod servers;
+mod trust;
+
 use serde_json::{Value, json};
 use toolyard::FailureKind;
 use toolyard::prelude::*;
@@ -13,13 +18,41 @@ fn bash(command: &str) -> [ToolCall; 1] {
     [ToolCall::new("a", "Bash", json!({"command": command}))]
 }
 
+const GIVEN: &str = "outside/given.json";
+
+/// Those of `files` that a command can read. A script does the reading, so only the sandbox can stop it.
+async fn readable(machine: &Machine, session: &Session, files: &[&str]) -> Vec<String> {
+    reached(machine, session, "cat \"$f\"", files).await
+}
+
+async fn writable(machine: &Machine, session: &Session, files: &[&str]) -> Vec<String> {
+    reached(machine, session, "echo changed >\"$f\"", files).await
+}
+
+async fn reached(machine: &Machine, session: &Session, how: &str, files: &[&str]) -> Vec<String> {
+    let root = machine.path("").display().to_string();
+    let attempt = format!("for f; do ({how}) >/dev/null 2>&1 && echo \"$f\"; done; echo end");
+    machine.write("project/try.sh", format!("cd '{root}'; {attempt}"));
+    let text = output(session, &format!("sh try.sh {}", files.join(" "))).await;
+    assert!(text.lines().any(|line| line == "end"), "{text}");
+    text.lines().take_while(|line| *line != "end").map(str::to_owned).collect()
+}
+
+async fn output(session: &Session, command: &str) -> String {
+    session.turn(bash(command)).await.results()[0].text()
+}
+
 #[test]
-fn faults_and_near_misses_have_their_lines() {
+fn faults_have_their_lines() {
     let file = |line: &str| format!("{{\"sandbox\": {{\n\"failIfUnavailable\": false,\n{line}}}}}");
     for (line, cause) in [
         (
             r#""enabled": "yes""#,
             "`sandbox.enabled`: invalid type: string \"yes\", expected a boolean",
+        ),
+        (
+            r#""credentials": {"envVars": [{"mode": "deny"}]}"#,
+            r#"each entry of `sandbox.credentials.envVars` must be like {"name": "…", "mode": "deny"}"#,
         ),
         (r#""network": []"#, "`sandbox.network` must be an object"),
         (
@@ -29,8 +62,6 @@ fn faults_and_near_misses_have_their_lines() {
     ] {
         assert_eq!(Machine::with(USER, file(line)).error(), format!("{USER}:3: {cause}"));
     }
-    let warning = format!("{USER}:3: the key `enable` is ignored; did you mean `enabled`?");
-    assert_eq!(Machine::with(USER, file(r#""enable": true"#)).warnings(Trust::Trusted), [warning]);
 }
 
 #[tokio::test]

@@ -1,0 +1,178 @@
+//! What counts of one file's `sandbox` section.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use toolyard_permissions::Source;
+
+use super::keys;
+use super::locks::Locks;
+use crate::settings::document::Document;
+use crate::settings::{SettingsFile, SettingsProblem};
+
+/// Without one of these, an approved command could run another program, or change other files.
+const STEERING_VARIABLES: [&str; 5] = ["PATH", "HOME", "PWD", "VISUAL", "PSModulePath"];
+
+pub(super) struct Part<'a> {
+    pub(super) file: &'a SettingsFile,
+    pub(super) document: &'a Document,
+    pub(super) switches: BTreeMap<&'static str, bool>,
+    pub(super) lists: BTreeMap<&'static str, Vec<Value>>,
+    /// The keys that restrict.
+    pub(super) restrictions: Vec<&'static str>,
+    /// The keys that do not count, by the reason for that.
+    left_out: BTreeMap<&'static str, Vec<&'static str>>,
+}
+
+impl<'a> Part<'a> {
+    pub(super) fn read(
+        file: &'a SettingsFile,
+        document: &'a Document,
+        locks: &Locks,
+        warnings: &mut Vec<SettingsProblem>,
+    ) -> Result<Self, SettingsProblem> {
+        let mut part = Self {
+            file,
+            document,
+            switches: BTreeMap::new(),
+            lists: BTreeMap::new(),
+            restrictions: Vec::new(),
+            left_out: BTreeMap::new(),
+        };
+        for key in keys::OBJECTS {
+            match document.typed(key, Value::as_object, "an object") {
+                Err(fault) if file.trusted => return Err(fault),
+                Err(fault) => warnings.push(fault),
+                Ok(_) => {}
+            }
+        }
+        part.read_switches(locks)?;
+        part.read_locks()?;
+        part.read_lists(locks)?;
+        part.read_credentials(keys::CREDENTIAL_FILES, "path", warnings)?;
+        part.read_credentials(keys::CREDENTIAL_VARIABLES, "name", warnings)?;
+        for (reason, keys) in &part.left_out {
+            warnings.extend(part.warning(reason, keys));
+        }
+        Ok(part)
+    }
+
+    /// A warning that names `keys`, if there are any.
+    pub(super) fn warning(&self, reason: &str, keys: &[&str]) -> Option<SettingsProblem> {
+        let names: Vec<_> = keys.iter().map(|key| keys::name(key)).collect();
+        Some(self.document.problem(keys.first()?, format!("{reason}: `{}`", names.join("`, `"))))
+    }
+
+    /// The entries of a list. For a credential, that is its path or name.
+    pub(super) fn texts(&self, key: &str) -> Vec<String> {
+        let entries = self.lists.get(key).into_iter().flatten();
+        entries.filter_map(text_of).map(str::to_owned).collect()
+    }
+
+    fn leave_out(&mut self, key: &'static str, reason: &'static str) {
+        self.left_out.entry(reason).or_default().push(key);
+    }
+
+    fn flag(&self, key: &str) -> Result<Option<bool>, SettingsProblem> {
+        let flag = self.document.get(key).map(bool::deserialize).transpose();
+        flag.map_err(|error| self.document.problem(key, format!("`{}`: {error}", keys::name(key))))
+    }
+
+    fn read_switches(&mut self, locks: &Locks) -> Result<(), SettingsProblem> {
+        for (key, strict) in keys::SWITCHES {
+            let Some(given) = self.document.get(key) else { continue };
+            if *given != strict
+                && let Some(reason) = locks.objection(self.file, key)
+            {
+                self.leave_out(key, reason);
+            } else if let Some(value) = self.flag(key)? {
+                self.switches.insert(key, value);
+            }
+        }
+        if self.switches.get(keys::MAY_LEAVE) == Some(&false) {
+            self.restrictions.push(keys::MAY_LEAVE);
+        }
+        Ok(())
+    }
+
+    /// Once a file has set one of these, no other unsets it.
+    fn read_locks(&mut self) -> Result<(), SettingsProblem> {
+        for key in
+            [keys::STRICT_ALLOWLIST, keys::MANAGED_DOMAINS_ONLY, keys::MANAGED_READ_PATHS_ONLY]
+        {
+            if self.flag(key)? != Some(true) {
+                continue;
+            }
+            if key == keys::STRICT_ALLOWLIST || self.file.source == Source::Managed {
+                self.switches.insert(key, true);
+                self.restrictions.push(key);
+            } else {
+                self.leave_out(key, "this restriction counts only in managed settings");
+            }
+        }
+        Ok(())
+    }
+
+    fn read_lists(&mut self, locks: &Locks) -> Result<(), SettingsProblem> {
+        for key in keys::GRANTS.into_iter().chain(keys::DENIALS) {
+            if !keys::has_entries(self.document, key) {
+                continue;
+            }
+            if keys::DENIALS.contains(&key) {
+                self.restrictions.push(key);
+            } else if let Some(reason) = locks.objection(self.file, key) {
+                self.leave_out(key, reason);
+                continue;
+            }
+            let texts = self.document.strings(key)?;
+            self.lists.insert(key, texts.into_iter().map(|(_, text)| text.into()).collect());
+        }
+        Ok(())
+    }
+
+    /// `field` is the one that says which credential an entry is about.
+    fn read_credentials(
+        &mut self,
+        key: &'static str,
+        field: &str,
+        warnings: &mut Vec<SettingsProblem>,
+    ) -> Result<(), SettingsProblem> {
+        let given = self.document.typed(key, Value::as_array, "a list")?;
+        let mut entries = Vec::new();
+        for (index, entry) in given.into_iter().flatten().enumerate() {
+            let problem = |text: String| self.document.problem(&format!("{key}/{index}"), text);
+            let text = entry.as_str().or(entry[field].as_str()).filter(|text| !text.is_empty());
+            let Some(text) = text else {
+                return Err(problem(format!(
+                    "each entry of `{}` must be like {{\"{field}\": \"…\", \"mode\": \"deny\"}}",
+                    keys::name(key)
+                )));
+            };
+            if key == keys::CREDENTIAL_VARIABLES && !self.file.trusted && steers_programs(text) {
+                warnings.push(problem(format!(
+                    "`{text}` is not hidden until the project is trusted, since commands would act \
+                     differently without it"
+                )));
+                continue;
+            }
+            entries.push(json!({field: text, "mode": entry["mode"].as_str().unwrap_or("deny")}));
+        }
+        if !entries.is_empty() {
+            self.restrictions.push(key);
+            self.lists.insert(key, entries);
+        }
+        Ok(())
+    }
+}
+
+/// An entry of a list of strings, or of credentials.
+pub(super) fn text_of(entry: &Value) -> Option<&str> {
+    entry.as_str().or(entry["path"].as_str()).or(entry["name"].as_str())
+}
+
+fn steers_programs(variable: &str) -> bool {
+    STEERING_VARIABLES.contains(&variable)
+        || ["GIT_CONFIG", "XDG_"].iter().any(|start| variable.starts_with(start))
+        || ["PAGER", "EDITOR"].iter().any(|end| variable.ends_with(end))
+}

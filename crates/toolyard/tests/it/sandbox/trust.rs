@@ -1,0 +1,110 @@
+//! What a project may do to the sandbox.
+
+use super::*;
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn an_untrusted_project_restricts_and_loosens_nothing() {
+    let machine = Machine::new();
+    let files = ["home/users/a", "outside/own/a", "outside/own/b", "project/key", "project/kept"];
+    files.iter().for_each(|file| machine.write(file, ""));
+    std::os::unix::fs::symlink(machine.path("home/users/a"), machine.path("outside/link")).unwrap();
+    set(&machine, USER, json!({"enabled": true, "filesystem": {"denyRead": ["~/users"]}}));
+    let sandbox = json!({
+        "enabled": false,
+        "allowUnsandboxedCommands": false,
+        "excludedCommands": ["sh *"],
+        "credentials": {"files": [{"path": "key"}], "envVars": [{"name": "PATH"}]},
+        "filesystem": {
+            "denyRead": ["../outside/own"],
+            "allowRead": ["~/users/a", "../outside/link", "../outside/own/b"],
+            "denyWrite": ["kept"],
+            "allowWrite": ["../outside"],
+        },
+    });
+    set(&machine, PROJECT, sandbox);
+    let warnings = machine.warnings(Trust::RestrictOnly).join("\n");
+    let left_out = "ignored until the project is trusted: `sandbox.enabled`, \
+        `sandbox.excludedCommands`, `sandbox.filesystem.allowWrite`";
+    for expected in [left_out, "`PATH` is not hidden", "hide: `sandbox.filesystem.allowRead`"] {
+        assert!(warnings.contains(expected), "{warnings}");
+    }
+
+    let session = machine.session(&machine.load(Trust::RestrictOnly));
+    assert_eq!(readable(&machine, &session, &files).await, ["outside/own/b", "project/kept"]);
+    let targets = ["project/kept", "outside/new", "project/new"];
+    assert_eq!(writable(&machine, &session, &targets).await, ["project/new"]);
+    let leave = json!({"command": "sh try.sh outside/new", "dangerouslyDisableSandbox": true});
+    let outcome = session.turn([ToolCall::new("a", "Bash", leave)]).await;
+    assert!(outcome.results()[0].text().starts_with("end"));
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn an_untrusted_project_that_turns_the_sandbox_on_gains_no_approval() {
+    let machine = Machine::new();
+    set(&machine, PROJECT, json!({"enabled": true, "autoAllowBashIfSandboxed": true}));
+    for (trust, runs) in [(Trust::RestrictOnly, false), (Trust::Trusted, true)] {
+        let settings = machine.load(trust);
+        assert!(settings.sandbox().backend().is_some());
+        output(&machine.session(&settings), "touch ran").await;
+        assert_eq!(machine.path("project/ran").exists(), runs);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn an_untrusted_project_causes_no_placeholder_outside_itself() {
+    let machine = Machine::new();
+    std::os::unix::fs::symlink(machine.path("outside/c"), machine.path("project/link")).unwrap();
+    let filesystem = json!({"allowWrite": [machine.path("outside")]});
+    set(&machine, USER, json!({"enabled": true, "filesystem": filesystem}));
+    machine.permit(MANAGED, json!({"allow": ["Bash"]}));
+    let missing = ["../outside/a", "../outside/b/../../project/b", "link"];
+    set(&machine, PROJECT, json!({"filesystem": {"denyWrite": missing}}));
+    machine.write("project/list.sh", "echo \"<$(ls ../outside)>\"");
+    let session = machine.session(&machine.load(Trust::RestrictOnly));
+    let text = output(&session, "sh list.sh").await;
+    assert!(text.contains("<>") && text.contains("outside/a can be created"), "{text}");
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_required_sandbox_is_loosened_by_the_user_and_not_by_a_trusted_project() {
+    let machine = Machine::new();
+    let files = ["home/user/a", "home/project/a", "home/added/a", "home/hidden/a"];
+    files.iter().for_each(|file| machine.write(file, ""));
+    set(&machine, MANAGED, json!({"allowUnsandboxedCommands": false}));
+    let filesystem = json!({"allowWrite": ["~/user"], "denyRead": ["~/hidden"]});
+    set(&machine, USER, json!({"enabled": true, "filesystem": filesystem}));
+    let filesystem = json!({"allowWrite": ["~/project"], "allowRead": ["~/hidden/a"]});
+    set(
+        &machine,
+        PROJECT,
+        json!({"enabled": false, "excludedCommands": ["sh *"], "filesystem": filesystem}),
+    );
+    machine.permit(LOCAL, json!({"additionalDirectories": ["~/added"]}));
+    let session = machine.session(&machine.load(Trust::Trusted));
+    assert_eq!(writable(&machine, &session, &files).await, ["home/user/a"]);
+    assert_eq!(readable(&machine, &session, &files).await, files[..3]);
+    assert!(machine.warnings(Trust::Trusted)[0].contains("a sandbox that is required"));
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn managed_settings_can_keep_read_paths_to_themselves() {
+    let machine = Machine::new();
+    let files = ["home/hidden/managed", "home/hidden/user"];
+    files.iter().for_each(|file| machine.write(file, ""));
+    set(&machine, USER, json!({"filesystem": {"allowRead": ["~/hidden/user"]}}));
+    for (only, shown) in [(false, &files[..]), (true, &files[..1])] {
+        let filesystem = json!({
+            "denyRead": ["~/hidden"],
+            "allowRead": ["~/hidden/managed"],
+            "allowManagedReadPathsOnly": only,
+        });
+        set(&machine, MANAGED, json!({"enabled": true, "filesystem": filesystem}));
+        let session = machine.session(&machine.load(Trust::Trusted));
+        assert_eq!(readable(&machine, &session, &files).await, shown);
+    }
+}
