@@ -172,25 +172,6 @@ impl Document {
         Ok(strings)
     }
 
-    /// A warning for each key of an object that is nearly one of the `known`.
-    pub(super) fn misspelt_keys(
-        &self,
-        pointer: &str,
-        known: &[&str],
-    ) -> Result<Vec<SettingsProblem>, SettingsProblem> {
-        let keys =
-            self.typed(pointer, Value::as_object, "an object")?.into_iter().flat_map(Map::keys);
-        let warnings = keys.filter(|key| !known.contains(&key.as_str())).filter_map(|key| {
-            let slips =
-                |name: &str| strsim::osa_distance(&key.to_lowercase(), &name.to_lowercase());
-            let nearest = known.iter().min_by_key(|name| slips(name))?;
-            let warning = format!("the key `{key}` is ignored; did you mean `{nearest}`?");
-            let is_near = slips(nearest) <= (nearest.len() / 3).clamp(1, 3);
-            is_near.then(|| self.problem(&child(pointer, key), warning))
-        });
-        Ok(warnings.collect())
-    }
-
     /// A problem with a value or, if that is missing, with the nearest one around it.
     pub(super) fn problem(&self, pointer: &str, message: impl Display) -> SettingsProblem {
         let mut around = iter::successors(Some(pointer), |inner| Some(inner.rsplit_once('/')?.0));

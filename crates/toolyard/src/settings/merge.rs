@@ -83,11 +83,7 @@ impl Settings {
         let skipped = keys::needing_trust(document);
         let Some(first) = skipped.first() else { return };
         let names: Vec<_> = skipped.iter().filter_map(|key| key.rsplit('/').next()).collect();
-        let until = match file.folder_other_than(project) {
-            Some(folder) => format!("unless toolyard starts in {}, trusted", folder.display()),
-            None if file.source == Source::User => "unless --settings names this file".to_owned(),
-            None => "until the project is trusted".to_owned(),
-        };
+        let until = file.until_trusted(project);
         let warning = format!("ignored {until}: `{}`", names.join("`, `"));
         self.warnings.push(document.problem(first, warning));
     }

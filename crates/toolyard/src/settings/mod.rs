@@ -77,6 +77,15 @@ impl SettingsFile {
         let is_the_projects = matches!(self.source, Source::Local | Source::Project);
         (is_the_projects && folder != project).then_some(folder)
     }
+
+    /// What would make all of an untrusted file count, to end a warning with.
+    fn until_trusted(&self, project: &Path) -> String {
+        match self.folder_other_than(project) {
+            Some(folder) => format!("unless toolyard starts in {}, trusted", folder.display()),
+            None if self.source == Source::User => "unless --settings names this file".to_owned(),
+            None => "until the project is trusted".to_owned(),
+        }
+    }
 }
 
 /// What the settings files say, together. Give it to

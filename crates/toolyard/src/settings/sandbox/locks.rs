@@ -7,7 +7,8 @@ use super::keys::{self, Found};
 use crate::settings::SettingsFile;
 use crate::settings::document::Document;
 
-const UNTRUSTED: &str = "ignored until the project is trusted";
+/// The warning goes on to say how the file would be trusted.
+pub(super) const UNTRUSTED: &str = "ignored";
 const NOT_MANAGED: &str = "ignored, since managed settings allow only their own";
 const REQUIRED: &str = "ignored, since a project may not loosen a sandbox that is required";
 const SET_ABOVE: &str = "ignored, since a project may not loosen what other settings make strict";
@@ -64,12 +65,11 @@ impl Locks {
         if is_for_managed_files && file.source != Source::Managed {
             return Some(NOT_MANAGED);
         }
-        // Its rank keeps it from opening more than the project itself hides.
-        if !is_a_projects(file) || key == keys::ALLOW_READ {
-            return None;
-        }
         match key {
+            // Its rank keeps it from opening what a more trusted file hides.
+            keys::ALLOW_READ => None,
             _ if !file.trusted => Some(UNTRUSTED),
+            _ if !is_a_projects(file) => None,
             keys::AUTO_ALLOW => None,
             keys::MAY_LEAVE => self.user_forbids_leaving.then_some(SET_ABOVE),
             keys::ENABLED | keys::FAIL_IF_UNAVAILABLE => {

@@ -85,7 +85,7 @@ pub(super) fn configure(
     let locks = Locks::new(found);
     let mut parts = Vec::new();
     for (file, document) in found {
-        parts.push(Part::read(file, document, &locks, warnings)?);
+        parts.push(Part::read(file, document, project, &locks, warnings)?);
     }
 
     let merged = merge(&parts, on_by_default);
@@ -152,8 +152,10 @@ fn limits_of_trust(
         && part.switches.contains_key(keys::ENABLED)
         && part.switches.get(keys::AUTO_ALLOW) != Some(&false)
     {
-        let warning = "this turns the sandbox on, but its commands still need approval until the \
-                       project is trusted";
+        let warning = format!(
+            "this turns the sandbox on, but its commands still need approval {}",
+            part.until_trusted
+        );
         warnings.push(part.document.problem(keys::ENABLED, warning));
     }
     let hides_firmly = |other: &Part<'_>| {

@@ -1,13 +1,14 @@
 //! What counts of one file's `sandbox` section.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 use toolyard_permissions::Source;
 
 use super::keys;
-use super::locks::Locks;
+use super::locks::{Locks, UNTRUSTED};
 use crate::settings::document::Document;
 use crate::settings::{SettingsFile, SettingsProblem};
 
@@ -19,6 +20,8 @@ pub(super) struct Part<'a> {
     pub(super) document: &'a Document,
     pub(super) switches: BTreeMap<&'static str, bool>,
     pub(super) lists: BTreeMap<&'static str, Vec<Value>>,
+    /// What would make all of it count, if it is not trusted.
+    pub(super) until_trusted: String,
     /// The keys that restrict.
     pub(super) restrictions: Vec<&'static str>,
     /// The keys that do not count, by the reason for that.
@@ -29,6 +32,7 @@ impl<'a> Part<'a> {
     pub(super) fn read(
         file: &'a SettingsFile,
         document: &'a Document,
+        project: &Path,
         locks: &Locks,
         warnings: &mut Vec<SettingsProblem>,
     ) -> Result<Self, SettingsProblem> {
@@ -37,6 +41,7 @@ impl<'a> Part<'a> {
             document,
             switches: BTreeMap::new(),
             lists: BTreeMap::new(),
+            until_trusted: file.until_trusted(project),
             restrictions: Vec::new(),
             left_out: BTreeMap::new(),
         };
@@ -53,7 +58,11 @@ impl<'a> Part<'a> {
         part.read_credentials(keys::CREDENTIAL_FILES, "path", warnings)?;
         part.read_credentials(keys::CREDENTIAL_VARIABLES, "name", warnings)?;
         for (reason, keys) in &part.left_out {
-            warnings.extend(part.warning(reason, keys));
+            let reason = match *reason {
+                UNTRUSTED => format!("{UNTRUSTED} {}", part.until_trusted),
+                other => other.to_owned(),
+            };
+            warnings.extend(part.warning(&reason, keys));
         }
         Ok(part)
     }
@@ -101,14 +110,10 @@ impl<'a> Part<'a> {
         for key in
             [keys::STRICT_ALLOWLIST, keys::MANAGED_DOMAINS_ONLY, keys::MANAGED_READ_PATHS_ONLY]
         {
-            if self.flag(key)? != Some(true) {
-                continue;
-            }
-            if key == keys::STRICT_ALLOWLIST || self.file.source == Source::Managed {
+            let counts = key == keys::STRICT_ALLOWLIST || self.file.source == Source::Managed;
+            if counts && self.flag(key)? == Some(true) {
                 self.switches.insert(key, true);
                 self.restrictions.push(key);
-            } else {
-                self.leave_out(key, "this restriction counts only in managed settings");
             }
         }
         Ok(())
@@ -151,8 +156,8 @@ impl<'a> Part<'a> {
             };
             if key == keys::CREDENTIAL_VARIABLES && !self.file.trusted && steers_programs(text) {
                 warnings.push(problem(format!(
-                    "`{text}` is not hidden until the project is trusted, since commands would act \
-                     differently without it"
+                    "`{text}` is not hidden {}, since commands would act differently without it",
+                    self.until_trusted
                 )));
                 continue;
             }

@@ -33,7 +33,7 @@ async fn reached(machine: &Machine, session: &Session, how: &str, files: &[&str]
     let root = machine.path("").display().to_string();
     let attempt = format!("for f; do ({how}) >/dev/null 2>&1 && echo \"$f\"; done; echo end");
     machine.write("project/try.sh", format!("cd '{root}'; {attempt}"));
-    let text = output(session, &format!("sh try.sh {}", files.join(" "))).await;
+    let text = output(session, &format!("sh '{root}/project/try.sh' {}", files.join(" "))).await;
     assert!(text.lines().any(|line| line == "end"), "{text}");
     text.lines().take_while(|line| *line != "end").map(str::to_owned).collect()
 }

@@ -123,8 +123,8 @@ fn a_restriction_that_cannot_bind_says_so() {
         machine.warnings(Trust::Trusted),
         [
             format!(
-                "{USER}:1: this restriction counts only in managed settings: \
-                 `sandbox.filesystem.allowManagedReadPathsOnly`"
+                "{USER}:1: `sandbox.filesystem.allowManagedReadPathsOnly` counts only in managed \
+                 settings, so this restriction is not enforced"
             ),
             format!(
                 "{USER}:1: the sandbox is off, so these restrict nothing until `sandbox.enabled` is \

@@ -53,6 +53,23 @@ async fn an_untrusted_project_that_turns_the_sandbox_on_gains_no_approval() {
 }
 
 #[tokio::test]
+#[ignore = "needs bubblewrap and git"]
+async fn in_a_subfolder_the_repositorys_restrictions_start_at_its_root_too() {
+    let machine = Machine::new();
+    let files = ["project/key", "project/sub/key", "project/other"];
+    files.iter().for_each(|file| machine.write(file, ""));
+    let mut git = std::process::Command::new("git");
+    assert!(git.args(["init", "-q"]).arg(machine.path("project")).status().unwrap().success());
+    set(&machine, USER, json!({"enabled": true}));
+    set(&machine, PROJECT, json!({"filesystem": {"denyRead": ["./key"]}}));
+    let loader = Settings::loader(machine.path("project/sub")).managed_file(None);
+    let settings = loader.home(Some(&machine.path("home"))).load().unwrap();
+    let runtime = Runtime::builder().settings(&settings).default_tools().build().unwrap();
+    let session = runtime.session(machine.path("project/sub")).unwrap();
+    assert_eq!(readable(&machine, &session, &files).await, ["project/other"]);
+}
+
+#[tokio::test]
 #[ignore = "needs bubblewrap"]
 async fn an_untrusted_project_causes_no_placeholder_outside_itself() {
     let machine = Machine::new();
