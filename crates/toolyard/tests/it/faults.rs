@@ -112,7 +112,7 @@ fn likely_mistakes_are_warnings_and_other_keys_are_silent() {
         r#""permissions": {"Deny": [],"#,
         r#""allow": ["Bash(\u001b[2J"],"#,
         r#""additionalDirectories": ["gone"]},"#,
-        r#""hooks": {"Stop": []}}"#,
+        r#""hooks": {"Setup": [{"hooks": [{"command": "true"}]}]}}"#,
     ];
     let expected = [
         "2: the key `permission` is ignored; did you mean `permissions`?",
@@ -120,8 +120,7 @@ fn likely_mistakes_are_warnings_and_other_keys_are_silent() {
         "4: the key `Deny` is ignored; did you mean `deny`?",
         r"5: the rule `Bash(\u{1b}[2J` is malformed: it must end with the `)` that closes its `(`",
         "6: project/gone is not a directory, so it is left out",
-        "7: `Stop` hooks are skipped; the supported events are PreToolUse, PermissionRequest, \
-         PostToolUse, PostToolUseFailure",
+        "7: a `Setup` hook is skipped, because that event is not supported",
     ];
     let warnings = Machine::with(USER, lines.join("\n")).warnings(Trust::Trusted);
     assert_eq!(warnings, expected.map(|warning| format!("{USER}:{warning}")));
