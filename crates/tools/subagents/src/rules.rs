@@ -46,18 +46,26 @@ pub(crate) fn one_each(entries: Vec<String>) -> Vec<String> {
 }
 
 /// The rules with their variables filled in. A value matches only itself.
-pub(crate) fn filled(rules: &[String], variables: &Variables) -> Vec<String> {
+pub(crate) fn filled(verdict: Verdict, rules: &[String], variables: &Variables) -> Vec<String> {
     let mut all = Vec::new();
     for rule in rules {
         let Some((tool, pattern)) = rule.strip_suffix(')').and_then(|it| it.split_once('(')) else {
             all.push(rule.clone());
             continue;
         };
-        let patterns = match tool {
+        let unquoted = variables.fill_with(pattern, |_, value| literal::text(value));
+        let mut patterns = match tool {
             "Read" | "Edit" => vec![variables.fill_with(pattern, in_path)],
             "Bash" => in_command(pattern, variables),
-            _ => vec![variables.fill_with(pattern, |_, value| literal::text(value))],
+            "PowerShell" => vec![variables.fill_with(pattern, |_, value| {
+                literal::text(&Spot::PowerShell.quote_if_needed(value))
+            })],
+            _ => vec![unquoted.clone()],
         };
+        // A restriction is also matched with the command as it is once its quotes are gone.
+        if verdict != Verdict::Allow && matches!(tool, "Bash" | "PowerShell") {
+            patterns.push(unquoted);
+        }
         all.extend(patterns.iter().map(|pattern| format!("{tool}({pattern})")));
     }
     all.dedup();

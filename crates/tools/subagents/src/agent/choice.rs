@@ -1,6 +1,6 @@
 //! Which type a call of `Agent` means, and whether its caller may start that type.
 
-use toolyard_core::{ChildKind, Context, Extension, Inherit, ToolError};
+use toolyard_core::{ChildKind, Context, Extension, Inherit, ToolError, Verdict};
 use toolyard_dispatch::Session;
 
 use super::definition::AgentType;
@@ -89,7 +89,7 @@ fn from_file(library: &Library, found: &Found<AgentType>, session: &Session) -> 
 
     let variables = agent.variables.in_session(session);
     agent.prompt = variables.fill(&agent.prompt);
-    agent.deny_rules = rules::filled(&agent.deny_rules, &variables);
+    agent.deny_rules = rules::filled(Verdict::Deny, &agent.deny_rules, &variables);
     for server in agent.inline_servers.values_mut() {
         variables.fill_json(server);
     }
@@ -110,7 +110,7 @@ fn from_file(library: &Library, found: &Found<AgentType>, session: &Session) -> 
     agent
 }
 
-/// Puts the skills that the type lists into its prompt. Returns a note for each that is left out.
+/// Gives the type the skills that it lists. Returns a note for each that is left out.
 pub(super) fn preload_skills(
     library: &Library,
     agent: &mut AgentType,
@@ -119,9 +119,8 @@ pub(super) fn preload_skills(
     let mut notes = Vec::new();
     for name in std::mem::take(&mut agent.skills) {
         let found = library.skills.get(&name).ok_or("which does not exist");
-        match found.and_then(|found| skill::preload(found, session)) {
-            Ok(text) => agent.prompt += &format!("\n\n{text}"),
-            Err(why) => notes.push(format!("It ran without the skill `{name}`, {why}.")),
+        if let Err(why) = found.and_then(|found| skill::preload(found, agent, session)) {
+            notes.push(format!("It ran without the skill `{name}`, {why}."));
         }
     }
     notes

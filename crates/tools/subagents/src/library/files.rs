@@ -65,8 +65,13 @@ impl Folder {
             for name in names.filter(|name| !name.as_encoded_bytes().starts_with(b".")) {
                 let path = folder.join(name);
                 if path.is_dir() {
-                    if level < depth && !INSTALLED.iter().any(|name| path.ends_with(name)) {
+                    if INSTALLED.iter().any(|name| path.ends_with(name)) {
+                        continue;
+                    }
+                    if level < depth {
                         pending.push_back((path, level + 1));
+                    } else if depth > 1 {
+                        warnings.push(format!("{} is skipped: it lies too deep", path.display()));
                     }
                 } else if wanted(&path) {
                     files.push(path);

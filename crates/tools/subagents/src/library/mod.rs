@@ -24,6 +24,7 @@ use crate::skill::definition::Skill;
 use crate::workflow::definition::Workflow;
 
 const SKILL_FILE: &str = "SKILL.md";
+const MAX_DEPTH: usize = 20;
 
 /// Whether a directory's files may grant anything.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -130,7 +131,7 @@ impl Library {
         let mut seen = HashSet::new();
         for (kind, top) in tops {
             let top = folder.path.join(top);
-            let depth = if *kind == Kind::Workflow { 1 } else { 8 };
+            let depth = if *kind == Kind::Workflow { 1 } else { MAX_DEPTH };
             let wanted = |path: &Path| is_of_kind(path, *kind);
             for path in folder.list(&top, depth, &wanted, &mut self.folder_warnings) {
                 // A manifest's paths may overlap.

@@ -10,6 +10,7 @@ use toolyard_permissions::{Subject, ToolName, literal};
 use super::definition::Skill;
 use super::loaded::LoadedSkills;
 use super::{MAX_RESULT_CHARS, NAME, fork};
+use crate::agent::definition::AgentType;
 use crate::child::parent_of;
 use crate::library::{Found, Kind};
 use crate::{Subagents, rules};
@@ -36,10 +37,10 @@ pub(super) async fn load(
         tokio::task::spawn_blocking(make).await.map_err(|_| ToolError::cancelled())??;
     }
     let variables = skill.variables.in_session(&session);
-    let denials = rules::filled(&skill.denials, &variables);
+    let denials = rules::filled(Verdict::Deny, &skill.denials, &variables);
     open_folders(skill, &session)?;
     if !skill.grants.is_empty() {
-        session.grant(&rules::filled(&skill.grants, &variables))?;
+        session.grant(&rules::filled(Verdict::Allow, &skill.grants, &variables))?;
     }
     // Its own commands come before its restrictions, which are meant for the model.
     let text = heading(found) + &skill.body.expand(arguments, &variables, cx).await;
@@ -59,8 +60,13 @@ pub(super) async fn load(
     Ok(text)
 }
 
-/// A skill's text for an agent's system prompt, where it runs nothing. The error is why not.
-pub(crate) fn preload(found: &Found<Skill>, session: &Session) -> Result<String, &'static str> {
+/// Gives an agent's type the skill's text and restrictions. It runs no command and grants no rule.
+/// The error is why it is left out.
+pub(crate) fn preload(
+    found: &Found<Skill>,
+    agent: &mut AgentType,
+    session: &Session,
+) -> Result<(), &'static str> {
     let skill = &found.definition;
     if !skill.model_may_load {
         return Err("which only the user may run");
@@ -74,7 +80,11 @@ pub(crate) fn preload(found: &Found<Skill>, session: &Session) -> Result<String,
         return Err("which a rule restricts");
     }
     open_folders(skill, session).map_err(|_| "whose folder cannot be named in a rule")?;
-    Ok(heading(found) + &skill.body.without_running(&skill.variables.in_session(session)))
+    let variables = skill.variables.in_session(session);
+    agent.prompt += &format!("\n\n{}{}", heading(found), skill.body.without_running(&variables));
+    agent.deny_rules.extend(rules::filled(Verdict::Deny, &skill.denials, &variables));
+    agent.hooks.extend(&skill.hooks);
+    Ok(())
 }
 
 /// The hooks of the skills that a restored session had loaded. They may be guards.

@@ -71,12 +71,12 @@ async fn a_rule_for_any_name_binds_under_every_name() {
             session.build().unwrap()
         };
         let refusal = if is_denial { "denied" } else { "needs approval" };
-        for ruled in skills {
+        for ruled in skills.into_iter().chain(["kit:*"]) {
             for used in skills {
                 has(skill(&bound(format!("Skill({ruled})")), used, "x").await, refusal);
             }
         }
-        for ruled in agents {
+        for ruled in agents.into_iter().chain(["kit:*"]) {
             for used in agents {
                 has(delegate(&bound(format!("Agent({ruled})")), used, "x").await.text(), refusal);
             }

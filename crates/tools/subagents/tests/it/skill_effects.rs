@@ -153,6 +153,30 @@ async fn a_skills_hooks_bind_from_its_loading_on_if_it_is_trusted() {
 }
 
 #[tokio::test]
+async fn a_skill_that_an_agent_lists_restricts_it() {
+    let project = project([("go", vec![runs("sh .toolyard/skills/x.sh"), writes("made")])]);
+    project.write(".toolyard/skills/x.sh", "touch ran");
+    project.write(FILE, format!("---\ndisallowed-tools: Bash(sh *)\n{GUARD}\n---\nGo."));
+    project.agent_file("shipper", "skills: ship");
+    has(delegate(&project.permissive(), "shipper", "go").await.text(), "guarded by");
+    assert!(!project.has("ran") && !project.has("made"));
+}
+
+#[tokio::test]
+async fn a_variable_in_disallowed_tools_binds_however_it_is_quoted() {
+    let project = project([]);
+    let text = "---\ndisallowed-tools: Bash(sh ${CLAUDE_SKILL_DIR}/run.sh *)\n---\nGo.";
+    project.write(".toolyard/skills/a b/SKILL.md", text);
+    let session = project.permissive();
+    skill(&session, "a-b", "").await;
+    let skills = project.dir.join(".toolyard/skills");
+    for folder in [r"a\ b", "'a b'", "a\" \"b"] {
+        let command = format!("sh {}/{folder}/run.sh x", skills.display());
+        has(call(&session, "Bash", json!({"command": command})).await.text(), "forbids");
+    }
+}
+
+#[tokio::test]
 async fn a_forked_skill_is_the_task_of_an_agent_and_restricts_only_that() {
     let project = project([("task", vec![runs("touch child"), writes("child"), say("REPORT")])]);
     let fields =
