@@ -58,8 +58,9 @@ impl Definition for AgentType {
         if file.place.plugin.is_some() && !file.subfolders.is_empty() {
             source.aliases.push(format!("{}:{name}", file.subfolders.join(":")));
         }
-        let replaced =
-            built_in::all(true).into_iter().find(|it| it.name.eq_ignore_ascii_case(&name));
+        let may_replace = file.place.plugin.as_ref().is_none_or(|plugin| plugin.is_preferred);
+        let mut built_in = built_in::all(true).into_iter();
+        let replaced = built_in.find(|it| may_replace && it.name.eq_ignore_ascii_case(&name));
         if name.eq_ignore_ascii_case(fork::NAME) || replaced.is_some() && !file.place.is_trusted {
             return Err(format!("the name `{name}` belongs to a built-in agent; choose another"));
         }

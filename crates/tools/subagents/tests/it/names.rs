@@ -103,7 +103,7 @@ async fn a_plugin_gets_a_bare_name_only_if_it_is_free_or_preferred() {
         has(skill(&session, name, "").await, text);
     }
     let loaded = project.family().loaded();
-    assert_eq!((loaded[0].kind, &loaded[0].names[..]), ("agent", &["two:Explore".to_owned()][..]));
+    assert_eq!((loaded[0].kind, &loaded[0].names[..]), ("agent", &["two:explore".to_owned()][..]));
 
     project.origin = Origin::Trusted;
     let preferred = PluginParts { is_preferred: true, ..plugin(&project, "one") };
