@@ -6,6 +6,7 @@ use toolyard::prelude::*;
 use toolyard::{CallResult, EnvPolicy, ModelRequest};
 use toolyard_test::{ScriptedModel, ScriptedReply};
 
+use crate::model_server::{ModelServer, Step};
 use crate::support::{BYPASS, Place, turn};
 
 #[test]
@@ -150,4 +151,21 @@ fn exec_has_no_context_tools_but_their_calls_can_be_explained() {
     assert!(ran.texts()[0].contains("CtxInspect is not available"), "{ran:?}");
     let explained = place.run(&["explain", "--enable=context", "Snip", r#"{"call_ids": ["a"]}"#]);
     assert!(explained.stdout.starts_with("allow"), "{explained:?}");
+}
+
+#[test]
+fn run_takes_a_command_with_arguments_and_a_path_stays_a_prompt() {
+    let place = Place::new();
+    place.write(".claude/commands/greet.md", "---\ndisable-model-invocation: true\n---\nHail $0.");
+    let ask = |prompt: &str, more: &[&str]| {
+        let server = ModelServer::start("openai", &[Step::Say("ANSWER")]);
+        let args = ["run", "--model=openai/m", "--base-url", &server.url, prompt];
+        let ran = place.run(&[&args, more].concat());
+        (ran.code, json!(server.bodies()).to_string())
+    };
+    let (code, sent) = ask("/greet Ann", &[]);
+    assert!(code == Some(0) && sent.contains("Hail Ann."), "{sent}");
+    let (code, sent) = ask("/greet/notes.md is wrong", &[]);
+    assert!(code == Some(0) && sent.contains("is wrong") && !sent.contains("Hail"), "{sent}");
+    assert_eq!(ask("/greet Ann", &["--deny=Skill(greet)"]), (Some(3), "[]".to_owned()));
 }
