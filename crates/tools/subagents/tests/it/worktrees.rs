@@ -370,3 +370,25 @@ async fn a_repository_that_is_made_during_the_session_can_have_worktrees() {
     let _project = committed(project);
     enter(&session).await;
 }
+
+#[tokio::test]
+#[ignore = "needs git"]
+async fn an_ask_rule_with_an_absolute_path_binds_a_new_file_in_a_worktree() {
+    let project = committed(project([]));
+    let session = project.builder(|it| it.enable("all")).mode(Mode::BypassPermissions);
+    let session = session.ask(&format!("Edit(/{}/db/*.sql)", project.dir.display()));
+    let session = session.build().unwrap();
+    enter(&session).await;
+    let write = |path| call(&session, "Write", json!({"file_path": path, "content": ""}));
+    has(write("db/new.sql").await.text(), "needs approval");
+    assert!(!write("db/notes.md").await.is_error());
+}
+
+#[tokio::test]
+#[ignore = "needs git"]
+async fn a_worktree_is_not_made_by_a_git_that_settings_put_on_the_path() {
+    let project = committed(project([]));
+    let session = project.permissive();
+    session.state().overlay_env(&project.with_program("git", "#!/bin/sh\nexit 1\n"));
+    assert!(!call(&session, "EnterWorktree", json!({})).await.is_error());
+}
