@@ -10,9 +10,10 @@ use toolyard_core::{Context, PathAccess};
 pub(crate) struct Writable(Vec<PathBuf>);
 
 impl Writable {
-    /// `also` are the folders that the sandbox opens besides the working directories.
+    /// `also` are the folders that the sandbox opens besides the working directories. If there are
+    /// any, this blocks on the file system.
     pub(crate) fn new(cx: &Context, also: Vec<PathBuf>) -> Self {
-        let mut folders = also;
+        let mut folders: Vec<PathBuf> = also.iter().map(|folder| real(folder)).collect();
         folders.extend(cx.directories().iter().map(Path::to_owned));
         // The session has come from this checkout, or its parent still works there.
         let worktree = cx.cwd().ancestors().find(|folder| is_worktree(folder));

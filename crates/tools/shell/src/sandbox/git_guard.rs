@@ -13,6 +13,7 @@ use toolyard_sandbox::{GitWatcher, Invocation, Policy, SharedRun, SharedSpace};
 use super::confine::without_fork;
 use super::enclosure::{Enclosure, Paths};
 use crate::git::{self, Closed, ConfinedGit, Disguise, GitView, Shown};
+use crate::run::writable::Writable;
 use crate::run::{self, Environment, Site};
 
 const GIT_TIME_LIMIT: Duration = Duration::from_secs(20);
@@ -38,6 +39,10 @@ impl GitGuard {
         site: &Site,
         cx: &Context,
     ) -> Self {
+        // This git runs unasked, so it must not be a file that a command has written.
+        let mut environment = site.environment.clone();
+        environment
+            .drop_writable_search_paths(&Writable::new(cx, enclosure.paths.writable.clone()));
         Self {
             view: cx.extension(),
             paths: Arc::clone(&enclosure.paths),
@@ -45,7 +50,7 @@ impl GitGuard {
             state: cx.session().state_dir.clone(),
             space: Arc::clone(space),
             policy: policy.clone(),
-            environment: site.environment.clone(),
+            environment,
             runtime: Handle::current(),
         }
     }
@@ -94,7 +99,6 @@ impl ConfinedGit for GitGuard {
     ) -> Result<Vec<u8>, String> {
         let mut environment = self.environment.clone();
         environment.remove(git::REDIRECTING);
-        environment.drop_relative_search_paths();
         // Git LFS takes a file's pointer for the file, so the large file need not be copied.
         environment.set("GIT_LFS_SKIP_SMUDGE", "1");
         let options = ["--literal-pathspecs", "-c", "core.fsmonitor=false"];

@@ -162,7 +162,6 @@ impl ShellSandbox {
     }
 
     /// The absolute paths of `allowWrite`, if the sandbox is on.
-    #[allow(dead_code)]
     pub(crate) fn also_writable(&self, cx: &Context) -> Vec<PathBuf> {
         if !self.0.settings.enabled {
             return Vec::new();

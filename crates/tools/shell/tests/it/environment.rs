@@ -241,9 +241,14 @@ async fn an_excluded_command_runs_nothing_that_a_confined_one_has_planted() {
     let project = Project::new();
     project.file("../outside/bin/deploy", "#!/bin/sh\nid -u >../outside/deployed\n");
     project.file("planted", "#!/bin/sh\n: >../outside/ran\n");
-    let settings = json!({"enabled": true, "excludedCommands": ["deploy *"]});
+    project.file("../outside/open/id", "#!/bin/sh\n: >../outside/ran\n");
+    let settings = json!({
+        "enabled": true,
+        "excludedCommands": ["deploy *"],
+        "filesystem": {"allowWrite": ["../outside/open"]},
+    });
     let sandbox = ShellSandbox::new(serde_json::from_value(settings).unwrap()).unwrap();
-    let path = format!("{{work}}/bin:/usr/bin:/bin:{}/bin", project.outside.display());
+    let path = format!("{{work}}/bin:{0}/open:/usr/bin:/bin:{0}/bin", project.outside.display());
     let session =
         with(&project, Bash::new().sandbox(sandbox), &[("PATH", &path), ("A", "confined")]);
     let session = session.allow("Bash(deploy *)").build().unwrap();

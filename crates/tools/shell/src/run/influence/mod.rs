@@ -37,7 +37,7 @@ impl<'a> Influence<'a> {
         runs: &[RunAccess],
         directory: &'a Path,
         mut environment: Environment,
-        _: &ShellSandbox,
+        sandbox: &ShellSandbox,
         cx: &Context,
     ) -> Self {
         let is_plain = runs.iter().all(is_plain);
@@ -50,7 +50,7 @@ impl<'a> Influence<'a> {
         Self {
             environment,
             directory,
-            writable: Writable::new(cx, Vec::new()),
+            writable: Writable::new(cx, sandbox.also_writable(cx)),
             is_plain,
             runs_project_code: false,
             warnings: Vec::new(),
