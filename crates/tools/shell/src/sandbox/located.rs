@@ -41,20 +41,20 @@ impl Located {
         let mut located = Self::default();
         let found = located.find(files, cx);
 
-        let lowest_rank = files.iter().map(|file| file.rank).min().unwrap_or_default();
-        let mut firmly_hidden = Vec::new();
+        let mut hidden = Vec::new();
         for ((index, list), path) in &found {
-            if *list == List::DenyRead && files[*index].rank > lowest_rank {
-                firmly_hidden.push((files[*index].rank, real(path)));
+            if *list == List::DenyRead && files.iter().any(|file| file.yields_to.contains(index)) {
+                hidden.push((*index, real(path)));
             }
         }
         let is_overruled = |file: &PathsOfFile, path: &Path| {
-            let mut above = firmly_hidden.iter().filter(|(rank, _)| *rank > file.rank).peekable();
-            if above.peek().is_none() {
+            if file.yields_to.is_empty() {
                 return false;
             }
             let path = real(path);
-            above.any(|(_, hidden)| path.starts_with(hidden))
+            hidden
+                .iter()
+                .any(|(by, hidden)| file.yields_to.contains(by) && path.starts_with(hidden))
         };
 
         for ((index, list), path) in found {

@@ -22,8 +22,8 @@ pub struct PathsOfFile {
     pub lists: FilesystemSettings,
     /// Where its relative restrictions start, beside the working directory.
     pub anchors: Vec<PathBuf>,
-    /// What it grants opens nothing that a file of a higher rank hides.
-    pub rank: u8,
+    /// What it grants opens nothing that these hide. They are indices into the list of files.
+    pub yields_to: Vec<usize>,
     /// The working directories that it adds.
     pub directories: Vec<PathBuf>,
     /// Commands get no right to write in those.

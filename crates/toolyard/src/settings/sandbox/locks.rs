@@ -66,7 +66,7 @@ impl Locks {
             return Some(NOT_MANAGED);
         }
         match key {
-            // Its rank keeps it from opening what a more trusted file hides.
+            // `yields` limits what it can open.
             keys::ALLOW_READ => None,
             _ if !file.trusted => Some(UNTRUSTED),
             _ if !is_a_projects(file) => None,
@@ -80,15 +80,12 @@ impl Locks {
         }
     }
 
-    /// A file's grants open nothing that a file of a higher rank hides.
-    pub(super) fn rank(&self, file: &SettingsFile) -> u8 {
+    /// Whether the grants of `file` must open nothing that `other` hides.
+    pub(super) fn yields(&self, file: &SettingsFile, other: &SettingsFile) -> bool {
         if !file.trusted {
-            0
-        } else if is_a_projects(file) && (self.is_required || self.hides_firmly) {
-            1
-        } else {
-            2
+            return file != other;
         }
+        (self.is_required || self.hides_firmly) && is_a_projects(file) && !is_a_projects(other)
     }
 }
 

@@ -159,7 +159,7 @@ fn limits_of_trust(
         warnings.push(part.document.problem(keys::ENABLED, warning));
     }
     let hides_firmly = |other: &Part<'_>| {
-        locks.rank(other.file) > locks.rank(part.file)
+        locks.yields(part.file, other.file)
             && [keys::DENY_READ, keys::CREDENTIAL_FILES]
                 .iter()
                 .any(|it| other.lists.contains_key(it))

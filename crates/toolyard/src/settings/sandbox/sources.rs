@@ -14,14 +14,18 @@ const DIRECTORIES: &str = "/permissions/additionalDirectories";
 
 pub(super) fn sources(parts: &[Part<'_>], locks: &Locks, project: &Path) -> SettingsSources {
     let mut sources = SettingsSources::default();
-    sources.files = parts.iter().map(|part| paths(part, locks, project)).collect();
+    sources.files = parts.iter().map(|part| paths(part, parts, locks, project)).collect();
     sources.host_rules = host_rules(parts, locks);
     sources
 }
 
-fn paths(part: &Part<'_>, locks: &Locks, project: &Path) -> PathsOfFile {
+fn paths(part: &Part<'_>, all: &[Part<'_>], locks: &Locks, project: &Path) -> PathsOfFile {
     let mut paths = PathsOfFile::default();
-    paths.rank = locks.rank(part.file);
+    for (index, other) in all.iter().enumerate() {
+        if locks.yields(part.file, other.file) {
+            paths.yields_to.push(index);
+        }
+    }
     paths.lists.allow_write = part.texts(keys::ALLOW_WRITE);
     paths.lists.allow_read = part.texts(keys::ALLOW_READ);
     paths.lists.deny_write = part.texts(keys::DENY_WRITE);
@@ -31,7 +35,8 @@ fn paths(part: &Part<'_>, locks: &Locks, project: &Path) -> PathsOfFile {
     let own = own_folder(part).unwrap_or_else(|| project.to_owned());
     paths.anchors = vec![own.clone(), project.to_owned()];
     if !part.file.trusted {
-        paths.placeholders_within = Some(own);
+        paths.placeholders_within =
+            Some(if is_a_projects(part.file) { own } else { project.into() });
     } else if is_a_projects(part.file) {
         let directories = part.document.get(DIRECTORIES).and_then(Value::as_array);
         for directory in directories.into_iter().flatten().filter_map(Value::as_str) {

@@ -56,17 +56,20 @@ async fn an_untrusted_project_that_turns_the_sandbox_on_gains_no_approval() {
 #[ignore = "needs bubblewrap and git"]
 async fn in_a_subfolder_the_repositorys_restrictions_start_at_its_root_too() {
     let machine = Machine::new();
-    let files = ["project/key", "project/sub/key", "project/other"];
+    let files = ["project/key", "project/sub/key", "project/other/a", "project/open"];
     files.iter().for_each(|file| machine.write(file, ""));
     let mut git = std::process::Command::new("git");
     assert!(git.args(["init", "-q"]).arg(machine.path("project")).status().unwrap().success());
     set(&machine, USER, json!({"enabled": true}));
     set(&machine, PROJECT, json!({"filesystem": {"denyRead": ["./key"]}}));
+    let reopen = json!({"filesystem": {"denyRead": ["../other"], "allowRead": ["../other/a"]}});
+    set(&machine, "project/sub/.claude/settings.json", reopen);
+    set(&machine, LOCAL, json!({"filesystem": {"denyRead": ["other"]}}));
     let loader = Settings::loader(machine.path("project/sub")).managed_file(None);
     let settings = loader.home(Some(&machine.path("home"))).load().unwrap();
     let runtime = Runtime::builder().settings(&settings).default_tools().build().unwrap();
     let session = runtime.session(machine.path("project/sub")).unwrap();
-    assert_eq!(readable(&machine, &session, &files).await, ["project/other"]);
+    assert_eq!(readable(&machine, &session, &files).await, ["project/open"]);
 }
 
 #[tokio::test]
