@@ -150,7 +150,12 @@ fn words(text: &str) -> String {
     let text = text.replace("\\n", " ").replace("\\r", " ").replace("\\t", " ");
     let mut words = String::from(" ");
     for word in text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()) {
-        words.extend([word, " "]);
+        // clangd gives a number in both bases.
+        match word.strip_prefix("0x").and_then(|digits| u128::from_str_radix(digits, 16).ok()) {
+            Some(number) => words += &number.to_string(),
+            None => words += word,
+        }
+        words.push(' ');
     }
     words
 }
@@ -174,6 +179,7 @@ mod tests {
             ("Literal['fast']", "Literal['fast']"),
             ("'abcdefghijklmnopqrstuvwxyzabcdefghijk…'", "'[withheld]'"),
             ("def f()\n\nIt is not for a model.\n", "def f()\n\n[withheld]\n"),
+            ("Value = 4711 (0x1267)", "Value = [withheld] ([withheld])"),
             ("unknown name swordfish", "unknown name [withheld]"),
             ("bad value up@host here", "bad value [withheld] here"),
         ] {
