@@ -165,6 +165,10 @@ impl Options {
             _ => Trust::RestrictOnly,
         };
         let mut loader = Settings::loader(&self.cwd).trust(trust).keep_sandbox_caches();
+        loader = loader.skills_in_subfolders();
+        for folder in &self.add_dir {
+            loader = loader.definitions_in(folder);
+        }
         // For tests. In a release build it would be a way around an administrator's policy.
         if cfg!(debug_assertions)
             && let Some(file) = env::var_os("TOOLYARD_MANAGED_SETTINGS")

@@ -22,6 +22,8 @@ pub struct SettingsLoader {
     managed: Vec<PathBuf>,
     given: Vec<PathBuf>,
     plugins: Vec<PathBuf>,
+    searches_subfolders: bool,
+    definition_folders: Vec<PathBuf>,
     passed: Vec<String>,
     mode: Option<Mode>,
     sandbox_by_default: bool,
@@ -39,6 +41,8 @@ impl SettingsLoader {
             managed,
             given: Vec::new(),
             plugins: Vec::new(),
+            searches_subfolders: false,
+            definition_folders: Vec::new(),
             passed: Vec::new(),
             mode: None,
             sandbox_by_default: false,
@@ -77,6 +81,20 @@ impl SettingsLoader {
     /// brings each plugin that lies in it.
     pub fn plugin(mut self, folder: impl Into<PathBuf>) -> Self {
         self.plugins.push(folder.into());
+        self
+    }
+
+    /// Also reads the skills that the project's subfolders keep, as a monorepo's packages do. The
+    /// project is then searched each time that a runtime is built.
+    pub fn skills_in_subfolders(mut self) -> Self {
+        self.searches_subfolders = true;
+        self
+    }
+
+    /// Reads the skills, commands and agents of an added directory, as untrusted.
+    #[doc(hidden)] // For `--add-dir`. A host has `Subagents::directory`.
+    pub fn definitions_in(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.definition_folders.push(folder.into());
         self
     }
 
@@ -133,6 +151,8 @@ impl SettingsLoader {
         }
         settings.places = places;
         settings.working_directory.clone_from(&project);
+        settings.searches_subfolders = self.searches_subfolders;
+        settings.definition_folders.clone_from(&self.definition_folders);
         settings.environment.passed.clone_from(&self.passed);
         #[cfg(feature = "mcp")]
         {

@@ -98,6 +98,11 @@ pub struct Settings {
     working_directory: PathBuf,
     /// From there up to the root of the repository, unless the project's files are ignored.
     folders_above: Vec<PathBuf>,
+    #[cfg_attr(not(feature = "subagents"), allow(dead_code))]
+    searches_subfolders: bool,
+    /// Folders beside the project whose skills, commands and agents are read.
+    #[cfg_attr(not(feature = "subagents"), allow(dead_code))]
+    definition_folders: Vec<PathBuf>,
     trust: Trust,
     files: Vec<SettingsFile>,
     /// For each of the files.
