@@ -9,6 +9,13 @@ use crate::pattern::{HostPattern, PathPattern, TextPattern, other_unicode_forms}
 
 /// Fields that hold a built-in tool's main argument, which `Tool(param:value)` may not test.
 const MAIN_PARAMS: &[&str] = &["command", "file_path", "notebook_path", "path", "url"];
+/// The kinds of access that use a file's definition, each with the parameter that names it.
+const DEFINITIONS: [(&str, &str); 4] = [
+    ("Agent", "subagent_type:"),
+    ("Task", "subagent_type:"),
+    ("Skill", "skill:"),
+    ("Workflow", "name:"),
+];
 
 /// A warning's last words if the rule is in doubt, or the cause if it is malformed.
 type Outcome = Result<Option<String>, &'static str>;
@@ -27,6 +34,11 @@ pub(super) struct Compiler<'a> {
 impl Compiler<'_> {
     pub(super) fn compile(mut self, rule: &Rule) -> Outcome {
         let doubt = self.spelling(rule)?;
+        if rule.name() == "SlashCommand" && self.restricts() {
+            return Ok(Some(
+                "binds no command file: those are skills, so write `Skill(name)`".into(),
+            ));
+        }
         let specifier = rule.specifier().filter(|text| self.restricts() && !text.is_ascii());
         for form in specifier.into_iter().flat_map(other_unicode_forms) {
             // Whatever there is to say has been said of the rule as it was written.
@@ -73,7 +85,20 @@ impl Compiler<'_> {
         } else if name.starts_with("mcp__") && param.is_none() {
             never("an MCP tool takes only `(parameter:value)`, in deny and ask rules")
         } else {
+            self.other_spellings_of_a_name(name, specifier);
             self.text(name, specifier)
+        }
+    }
+
+    /// A call finds a skill or an agent by any of its names, in any letter case, and with or without
+    /// a `/`. A restriction must bind however either side spells it.
+    fn other_spellings_of_a_name(&mut self, kind: &str, specifier: &str) {
+        let field = DEFINITIONS.iter().find(|(own, _)| *own == kind);
+        let Some((_, field)) = field.filter(|_| self.restricts()) else { return };
+        let name = specifier.strip_prefix(field).unwrap_or(specifier).trim_start_matches('/');
+        let index = self.table.texts.entry(kind.to_owned()).or_default();
+        for pattern in TextPattern::readings(name, true) {
+            index.insert(pattern.pieces(), pattern, self.entry);
         }
     }
 

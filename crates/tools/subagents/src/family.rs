@@ -52,6 +52,15 @@ impl Subagents {
         self
     }
 
+    /// Reads the skills that the project's subfolders keep in folders of these `names`. It blocks.
+    #[doc(hidden)] // For the facade.
+    pub fn subfolders(mut self, project: &Path, names: &[&str], origin: Origin) -> Self {
+        // The sandbox guards only the project's own folders, so a command may have written these.
+        let origin = if self.is_beside_sandbox { Origin::Untrusted } else { origin };
+        self.library.read_subfolders(project, names, origin);
+        self
+    }
+
     /// Reads a plugin's definitions, which are trusted and answer to `plugin:name`. It blocks.
     #[doc(hidden)] // For the facade.
     pub fn plugin(mut self, parts: PluginParts) -> Self {

@@ -71,7 +71,7 @@ impl Definition for AgentType {
             description,
             prompt: body.to_owned(),
             variables: Variables::of(file),
-            effort: effort::read(&mut fields, source)?,
+            effort: effort::read(&mut fields, source),
             model: fields.text("model")?,
             skills: fields.list("skills")?.unwrap_or_default(),
             in_background: fields.flag("background")? == Some(true),
@@ -85,6 +85,10 @@ impl Definition for AgentType {
             if !agent.inline_servers.is_empty() && !source.may_grant("inline `mcpServers`") {
                 agent.inline_servers.clear();
             }
+        }
+        // Files copy this from skills. An agent has a conversation of its own anyway.
+        if fields.take("context").is_some_and(|context| context != "fork") {
+            source.warn("the field `context` has no effect in an agent file");
         }
         fields.warn_of_unused_settings(source);
         Ok((agent.name.clone(), agent))

@@ -10,15 +10,15 @@ use crate::library::frontmatter::Fields;
 
 const LEVELS: [&str; 5] = ["low", "medium", "high", "xhigh", "max"];
 
-pub(crate) fn read(fields: &mut Fields, source: &mut Source<'_>) -> Result<Option<String>, String> {
-    let Some(level) = fields.text("effort")?.map(|it| it.to_lowercase()) else { return Ok(None) };
+pub(crate) fn read(fields: &mut Fields, source: &mut Source<'_>) -> Option<String> {
+    let level = fields.harmless_text("effort", source)?.to_lowercase();
     if LEVELS.contains(&level.as_str()) {
-        return Ok(Some(level));
+        return Some(level);
     }
     if level != "inherit" {
         source.warn(format!("`effort` has no effect: it must be one of {}", LEVELS.join(", ")));
     }
-    Ok(None)
+    None
 }
 
 /// A model that is asked for this effort.

@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use toolyard_media::{Kind, sniff};
 
 const MAX_FILE_BYTES: u64 = 256 * 1024;
-const MAX_FILES: usize = 2_000;
+pub(super) const MAX_FILES: usize = 2_000;
 const MAX_ENTRIES: usize = 50_000;
-/// Folders of packages that a skill's scripts have installed.
-const INSTALLED: [&str; 3] = ["node_modules", "site-packages", "__pycache__"];
+/// Folders of packages that have been installed.
+pub(super) const INSTALLED: [&str; 3] = ["node_modules", "site-packages", "__pycache__"];
 
 pub(super) struct Folder {
     pub(super) path: PathBuf,
@@ -24,6 +24,11 @@ impl Folder {
         let path = std::path::absolute(path).ok()?;
         let project = path.parent().unwrap_or(&path).canonicalize().ok()?;
         Some(Self { path, is_trusted, project })
+    }
+
+    /// The same for a folder somewhere in a project, whose links may lead anywhere in that project.
+    pub(super) fn open_in(project: &Path, path: &Path, is_trusted: bool) -> Option<Self> {
+        Some(Self { project: project.canonicalize().ok()?, ..Self::open(path, is_trusted)? })
     }
 
     /// The wanted files up to `depth` levels beneath `top`, the nearest first, or `top` itself if it

@@ -5,13 +5,14 @@ pub(crate) mod frontmatter;
 mod listing;
 mod shelf;
 mod source;
+mod subfolders;
 mod variables;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use self::files::Folder;
+use self::files::{Folder, MAX_FILES};
 pub(crate) use self::listing::{listing, unknown, unknown_among};
 use self::shelf::Shelf;
 pub(crate) use self::shelf::{Found, check_name};
@@ -92,7 +93,28 @@ impl Library {
             (Kind::Command, PathBuf::from("commands")),
             (Kind::Workflow, PathBuf::from("workflows")),
         ];
-        self.read_place(&folder, None, &tops);
+        self.read_place(&folder, None, None, &tops);
+        self.settle();
+    }
+
+    /// Reads the skills in the folders of these `names` that the project's subfolders have.
+    pub(crate) fn read_subfolders(&mut self, project: &Path, names: &[&str], origin: Origin) {
+        let tops = [(Kind::Skill, PathBuf::from("skills"))];
+        let before = self.files.len();
+        for nested in subfolders::find(project, names, &mut self.folder_warnings) {
+            if self.files.len() - before >= MAX_FILES {
+                self.folder_warnings.push(format!(
+                    "{} and those after it are skipped: subfolders may keep {MAX_FILES} skills",
+                    nested.path.display()
+                ));
+                break;
+            }
+            let is_trusted = origin == Origin::Trusted && !nested.is_in_other_repository;
+            if let Some(folder) = Folder::open_in(project, &nested.path, is_trusted) {
+                self.read_place(&folder, None, Some(nested.subfolder), &tops);
+            }
+        }
+        self.settle();
     }
 
     pub(crate) fn read_plugin(&mut self, mut plugin: PluginParts) {
@@ -114,7 +136,8 @@ impl Library {
             }
         }
         plugin.root.clone_from(&folder.path);
-        self.read_place(&folder, Some(plugin), &tops);
+        self.read_place(&folder, Some(plugin), None, &tops);
+        self.settle();
     }
 
     /// `tops` are the paths to list, from the folder on.
@@ -122,11 +145,12 @@ impl Library {
         &mut self,
         folder: &Folder,
         plugin: Option<PluginParts>,
+        subfolder: Option<String>,
         tops: &[(Kind, PathBuf)],
     ) {
         let path = folder.path.clone();
-        let place =
-            Arc::new(Place { number: self.places, path, is_trusted: folder.is_trusted, plugin });
+        let is_trusted = folder.is_trusted;
+        let place = Arc::new(Place { number: self.places, path, is_trusted, plugin, subfolder });
         self.places += 1;
         let mut seen = HashSet::new();
         for (kind, top) in tops {
@@ -138,13 +162,12 @@ impl Library {
                 if !seen.insert(path.clone()) {
                     continue;
                 }
-                let subfolders = subfolders(&top, &path);
+                let subfolders = folders_between(&top, &path);
                 let text = folder.read(&path);
                 let file = File { kind: *kind, path, subfolders, place: place.clone(), text };
                 self.shelve(Arc::new(file));
             }
         }
-        self.settle();
     }
 
     /// Changes a switch, also for the files that have been read.
@@ -202,7 +225,7 @@ pub(crate) fn first_line(body: &str) -> String {
     body.lines().next().unwrap_or_default().trim_start_matches(['#', ' ']).to_owned()
 }
 
-fn subfolders(top: &Path, file: &Path) -> Vec<String> {
+fn folders_between(top: &Path, file: &Path) -> Vec<String> {
     let between = file.strip_prefix(top).ok().and_then(Path::parent).unwrap_or(Path::new(""));
     between.iter().map(|name| hyphenated(&name.to_string_lossy())).collect()
 }

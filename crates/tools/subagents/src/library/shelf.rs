@@ -1,6 +1,6 @@
 //! The definitions of one kind, and which of them answers to each name.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use toolyard_core::support::clip_to_line;
@@ -30,7 +30,7 @@ pub(crate) struct Found<T> {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Rank {
     is_bare: bool,
-    /// A plugin's bare name, which it gets only if nothing else wants it.
+    /// A plugin's bare name, or a subfolder's name, which it gets only if nothing else wants it.
     gives_way: bool,
     is_untrusted: bool,
     is_command: bool,
@@ -61,17 +61,20 @@ impl<T> Found<T> {
         self.every_name().into_iter().map(access).map(Access::Named).collect()
     }
 
-    /// The name as it is within this definition's plugin.
+    /// The name as it is within this definition's plugin or subfolder.
     pub(crate) fn qualified(&self, name: &str) -> Option<String> {
-        let plugin = self.file.place.plugin.as_ref()?;
-        Some(format!("{}:{name}", super::hyphenated(&plugin.name)))
+        let place = &self.file.place;
+        let plugin = place.plugin.as_ref().map(|plugin| super::hyphenated(&plugin.name));
+        Some(format!("{}:{name}", plugin.or_else(|| place.subfolder.clone())?))
     }
 
     fn gives_way(&self) -> bool {
-        self.file.place.plugin.as_ref().is_some_and(|plugin| !plugin.is_preferred)
+        let place = &self.file.place;
+        place.subfolder.is_some() || place.plugin.as_ref().is_some_and(|it| !it.is_preferred)
     }
 
-    fn claims(&self) -> Vec<(Rank, String)> {
+    /// `wanted` says how many definitions would like each name.
+    fn claims(&self, wanted: &HashMap<String, usize>) -> Vec<(Rank, String)> {
         let mut claims = Vec::new();
         for (position, wish) in self.wishes.iter().enumerate() {
             let rank = |is_bare| Rank {
@@ -85,8 +88,12 @@ impl<T> Found<T> {
                     && !self.file.folder().ends_with(wish),
                 number: self.number,
             };
-            claims.push((rank(true), wish.clone()));
-            claims.extend(self.qualified(wish).map(|name| (rank(false), name)));
+            let is_nested = self.file.place.subfolder.is_some();
+            claims.extend(self.qualified(wish).map(|name| (rank(is_nested), name)));
+            // If two packages each have a `deploy`, running either one would be a guess.
+            if !is_nested || wanted.get(&wish.to_lowercase()) == Some(&1) {
+                claims.push((rank(true), wish.clone()));
+            }
         }
         claims
     }
@@ -131,10 +138,18 @@ impl<T> Shelf<T> {
     /// Gives out the names, and returns the warnings with their files' numbers. A plugin that gives
     /// way leaves the `built_in` names alone.
     pub(super) fn settle(&mut self, built_in: &[String]) -> Vec<(usize, String)> {
+        let mut wanted = HashMap::new();
+        for found in &self.all {
+            let wishes: HashSet<_> = found.wishes.iter().map(|it| it.to_lowercase()).collect();
+            for wish in wishes {
+                *wanted.entry(wish).or_default() += 1;
+            }
+        }
         let mut claims = Vec::new();
         for (index, found) in self.all.iter_mut().enumerate() {
             found.names.clear();
-            claims.extend(found.claims().into_iter().map(|(rank, name)| (rank, name, index)));
+            claims
+                .extend(found.claims(&wanted).into_iter().map(|(rank, name)| (rank, name, index)));
         }
         claims.sort_by(|one, other| one.0.cmp(&other.0));
         self.owners.clear();
@@ -175,7 +190,8 @@ impl<T> Shelf<T> {
         let is_precedence = winner.place.is_trusted == place.is_trusted
             && winner.place.number != place.number
             && winner.kind == found.file.kind
-            && place.plugin.is_none();
+            && place.plugin.is_none()
+            && winner.place.subfolder == place.subfolder;
         let why = format!("{} has the same name, `{name}`", winner.path.display());
         (!is_precedence).then(|| skipped(&found.file, &why))
     }
@@ -190,7 +206,7 @@ impl<T> Shelf<T> {
         from.qualified(name).and_then(|own| self.get(&own)).or_else(|| self.get(name))
     }
 
-    /// Those in use, by name. Installed plugins' come last, since a long list is cut at its end.
+    /// Those in use, by name. Installed plugins' and subfolders' come last, since a long list is cut at its end.
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Found<T>> {
         let mut used: Vec<_> = self.all.iter().filter(|found| !found.names.is_empty()).collect();
         used.sort_by_key(|found| (found.gives_way(), &found.name));

@@ -37,6 +37,8 @@ pub(crate) struct Place {
     pub(super) path: PathBuf,
     pub(crate) is_trusted: bool,
     pub(crate) plugin: Option<PluginParts>,
+    /// The subfolder of the project that keeps it, such as `apps/web`.
+    pub(crate) subfolder: Option<String>,
 }
 
 /// A file as it was read. It is kept, since a later switch may change what it means.

@@ -23,19 +23,22 @@ pub(super) fn find(text: &str) -> Vec<Command<'_>> {
             continue;
         };
         let is_command = info == "!" && marks.starts_with('`');
+        let mut content = line.end..line.end;
         for inner in lines.by_ref() {
             let closes = |(own, info): (&str, &str)| own.starts_with(marks) && info.is_empty();
             if fence(&text[inner.clone()]).is_some_and(closes) {
-                let command = text[line.end..inner.start].trim();
+                let command = text[content.clone()].trim();
                 if is_command && !command.is_empty() {
                     let end = inner.start + text[inner].trim_end().len();
                     found.push(Command { text: command, whole: line.start..end });
                 }
                 break;
-            } else if !is_command {
-                // People fence a command so that its output is shown as code.
-                inline(text, inner, &mut found);
             }
+            content.end = inner.end;
+        }
+        if !is_command {
+            // People fence a command so that its output is shown as code.
+            inline(text, content, &mut found);
         }
     }
     found
@@ -81,7 +84,12 @@ fn inline<'a>(text: &'a str, paragraph: Range<usize>, found: &mut Vec<Command<'a
         for span in marked_spans(&paragraph[line.clone()]) {
             let span = line.start + span.start..line.start + span.end;
             let command = &paragraph[span.start + "!`".len()..span.end - 1];
-            if in_paragraph.contains(&span) && !command.trim().is_empty() {
+            let index = in_paragraph.binary_search_by_key(&span.start, |it| it.start);
+            let is_in_both = index.is_ok_and(|index| in_paragraph[index] == span);
+            // After a stray backtick, the words between two code spans look like one.
+            let leads_to_a_span =
+                command.ends_with([' ', '(']) && paragraph[line.start..span.start].contains('`');
+            if is_in_both && !leads_to_a_span && !command.trim().is_empty() {
                 found.push(Command { text: command, whole: start + span.start..start + span.end });
             }
         }

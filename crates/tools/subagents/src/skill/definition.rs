@@ -51,7 +51,7 @@ impl Definition for Skill {
 
         let description = fields.text("description")?.unwrap_or_else(|| first_line(text));
         let argument_hint = fields.text("argument-hint")?;
-        let mut for_the_model = description.clone();
+        let mut for_the_model = read_reach(&mut fields, source) + &description;
         if let Some(when) = fields.text("when_to_use")? {
             for_the_model += &format!(" {when}");
         }
@@ -83,17 +83,27 @@ impl Definition for Skill {
             for_the_model,
             grants: read_grants(&mut fields, source)?,
             denials: read_denials(&mut fields, source)?,
-            body: Body::parse(text, &names, read_shell(&mut fields, source)?, source),
+            body: Body::parse(text, &names, read_shell(&mut fields, source), source),
             hooks: source.hooks(fields.take("hooks"), owner(fork.as_ref()), &variables)?,
             variables,
             own_folders,
             data_folder,
             fork,
             model_may_load: fields.flag("disable-model-invocation")? != Some(true),
-            person_may_run: fields.flag("user-invocable")? != Some(false),
+            person_may_run: read_person_may_run(&mut fields, source),
         };
         fields.warn_of_unused_settings(source);
         Ok((name, skill))
+    }
+}
+
+fn read_person_may_run(fields: &mut Fields, source: &mut Source<'_>) -> bool {
+    match fields.flag("user-invocable") {
+        Ok(may_run) => may_run != Some(false),
+        Err(why) => {
+            source.warn(format!("{why}, so only the model loads it"));
+            false
+        }
     }
 }
 
@@ -110,6 +120,7 @@ fn read_names(fields: &mut Fields, source: &mut Source<'_>) -> Result<String, St
     let written = written.map(|name| hyphenated(&name));
     if file.kind == Kind::Command {
         source.labels.extend(written);
+        source.labels.push(hyphenated(&file.stem()));
         let mut parts = file.subfolders.clone();
         parts.push(hyphenated(&file.stem()));
         return Ok(parts.join(":"));
@@ -123,6 +134,23 @@ fn read_names(fields: &mut Fields, source: &mut Source<'_>) -> Result<String, St
     }
     // A title such as `C++ (modern)` is only for show.
     Ok(written.filter(|name| check_name(name).is_ok()).unwrap_or(by_folder))
+}
+
+/// Says where the skill applies. It starts the description, whose end may be cut.
+fn read_reach(fields: &mut Fields, source: &mut Source<'_>) -> String {
+    let mut reach = String::new();
+    if let Some(subfolder) = &source.file.place.subfolder {
+        reach += &format!("(For work in {subfolder}/.) ");
+    }
+    match fields.list("paths") {
+        Ok(None) => {}
+        Ok(Some(paths)) => {
+            reach += &format!("(Only for work on {}.) ", paths.join(", "));
+            source.warn("`paths` is told to the model, but what it restricts is not restricted");
+        }
+        Err(why) => source.warn(format!("{why}, so what it restricts is not restricted")),
+    }
+    reach
 }
 
 /// Some files describe each argument, in a list of objects with a `name`.
@@ -172,36 +200,36 @@ fn read_denials(fields: &mut Fields, source: &mut Source<'_>) -> Result<Vec<Stri
     Ok(rules)
 }
 
-fn read_shell(fields: &mut Fields, source: &mut Source<'_>) -> Result<Shell, String> {
-    match fields.text("shell")?.map(|name| name.to_lowercase()).as_deref() {
-        None | Some("bash") => Ok(Shell::Bash),
-        Some("powershell") => Ok(Shell::PowerShell),
+fn read_shell(fields: &mut Fields, source: &mut Source<'_>) -> Shell {
+    match fields.harmless_text("shell", source).map(|name| name.to_lowercase()).as_deref() {
+        None | Some("bash") => Shell::Bash,
+        Some("powershell") => Shell::PowerShell,
         Some(other) => {
             source
                 .warn(format!("the shell `{other}` is not supported, so its commands run in bash"));
-            Ok(Shell::Bash)
+            Shell::Bash
         }
     }
 }
 
 fn read_fork(fields: &mut Fields, source: &mut Source<'_>) -> Result<Option<Fork>, String> {
-    let fork = Fork {
-        agent: fields.text("agent")?,
-        model: fields.text("model")?.filter(|name| name != "inherit"),
-        effort: effort::read(fields, source)?,
-        in_background: fields.flag("background")? == Some(true),
-    };
     match fields.take("context") {
         Some(context) if context.as_str().is_some_and(|it| it.eq_ignore_ascii_case("fork")) => {
-            return Ok(Some(fork));
+            return Ok(Some(Fork {
+                agent: fields.text("agent")?,
+                model: fields.harmless_text("model", source).filter(|name| name != "inherit"),
+                effort: effort::read(fields, source),
+                in_background: fields.flag("background")? == Some(true),
+            }));
         }
         Some(context) if context != "inherit" && context != "inline" => {
             source.warn("`context` is not `fork`, so the skill runs in the conversation itself");
         }
         _ => {}
     }
-    for (key, value) in [("agent", fork.agent), ("model", fork.model), ("effort", fork.effort)] {
-        if value.is_some() {
+    fields.take("background");
+    for key in ["agent", "model", "effort"] {
+        if fields.take(key).is_some_and(|value| value != "inherit") {
             source.warn(format!("the field `{key}` has no effect without `context: fork`"));
         }
     }

@@ -186,3 +186,26 @@ async fn an_agent_and_its_children_start_only_the_types_that_it_lists() {
     has(delegate(&session, "picky", "other").await.text(), "denied");
     has(delegate(&session, "scout", "other").await.text(), "REPORT");
 }
+
+#[tokio::test]
+async fn a_fault_in_a_field_that_restricts_nothing_does_not_spoil_the_file() {
+    for fields in
+        ["model: [a, b]", "effort: {days: 2}", "agent: [a]", "shell: [sh]", "user-invocable: maybe"]
+    {
+        let project = project([]);
+        project.write(".toolyard/skills/a/SKILL.md", format!("---\n{fields}\n---\nGo on."));
+        assert_eq!(project.warnings().len(), 1, "{fields}");
+        has(skill(&project.session(Mode::Default), "a", "").await, "Go on.");
+    }
+    let project = project([]);
+    project.agent_file("critic", "effort: [high]\ncontext: fork");
+    assert_eq!(project.warnings(), ["agents/critic.md: `effort` must be text, so it is ignored"]);
+}
+
+#[test]
+fn the_model_is_told_of_a_skills_paths() {
+    let project = project([]);
+    project.write(".toolyard/skills/a/SKILL.md", "---\npaths: src/**, *.rs\n---\nGo on.");
+    let listed = description(&project.session(Mode::Default), "Skill");
+    has(listed, "- a: (Only for work on src/**, *.rs.) Go on.");
+}

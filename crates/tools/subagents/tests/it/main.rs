@@ -16,6 +16,7 @@ mod skill_text;
 mod skills;
 mod slash_commands;
 mod stored;
+mod subfolders;
 mod support;
 mod teams;
 mod workflows;

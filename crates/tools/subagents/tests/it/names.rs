@@ -153,3 +153,21 @@ async fn hundreds_of_skills_take_bounded_room_and_can_be_searched() {
     has(skill(&session, "banjo", "").await, "closest:\n- a-long-name-of-skill-899: Tunes a banjo.");
     has(skill(&session, "a-long-name-of-skill-899", "").await, "Go.");
 }
+
+#[tokio::test]
+async fn a_rule_binds_however_it_spells_the_name() {
+    let project = project([]);
+    project.write(".toolyard/skills/ship/SKILL.md", "---\nname: Release\n---\nTag it.");
+    project.write(".toolyard/commands/notes/add.md", "Add.");
+    let denying = |rule: &str| project.builder(|it| it.deny(rule)).build().unwrap();
+    for ruled in ["release", "SHIP", "/ship", "/ship:*", "Ship *", "skill:ship"] {
+        has(skill(&denying(&format!("Skill({ruled})")), "Release", "x").await, "denied");
+    }
+    has(skill(&denying("Skill(/shipment)"), "ship", "").await, "Tag it.");
+    has(skill(&denying("Skill(add)"), "notes:add", "").await, "denied");
+    for rule in ["Agent(explore)", "Task(EXPLORE)", "Agent(subagent_type:Explore)"] {
+        has(delegate(&denying(rule), "eXplore", "x").await.text(), "denied");
+    }
+    let runtime = toolyard_dispatch::Runtime::builder().deny("SlashCommand(/add)").build().unwrap();
+    has(runtime.warnings().concat(), "write `Skill(name)`");
+}

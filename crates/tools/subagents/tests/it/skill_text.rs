@@ -24,6 +24,8 @@ async fn prose_about_exclamation_marks_runs_nothing() {
         "KEY=!`touch ran`",
         "````markdown\n```!\ntouch ran\n```\n````",
         "```js\nlet a = `x !`; touch ran; `y`\n```",
+        "```js\nlet a = `Hello,\nworld !`; touch ran; log(`y`)\n```",
+        "A stray ` mark and `if !` touch ran `x`.",
         "Never closed:\n```!\ntouch ran",
     ] {
         assert_eq!(expanded(&project, text, "").await, text);

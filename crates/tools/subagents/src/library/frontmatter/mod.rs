@@ -59,6 +59,14 @@ impl Fields {
         self.take(key).map(text).transpose()
     }
 
+    /// The text of a field that restricts nothing, so that a fault in it need not spoil the file.
+    pub(crate) fn harmless_text(&mut self, key: &str, source: &mut Source<'_>) -> Option<String> {
+        self.text(key).unwrap_or_else(|why| {
+            source.warn(format!("{why}, so it is ignored"));
+            None
+        })
+    }
+
     pub(crate) fn flag(&mut self, key: &str) -> Result<Option<bool>, String> {
         match self.text(key)?.map(|text| text.to_lowercase()).as_deref() {
             None => Ok(None),
