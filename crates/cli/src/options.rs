@@ -206,7 +206,7 @@ impl Options {
         let client = mcp::connect(servers, &settings, &self.cwd);
 
         let runtime = builder.source(Arc::new(client.clone())).build()?;
-        runtime.warnings().iter().for_each(warn);
+        crate::output::warn_briefly(runtime.warnings());
         self.warn_of_unknown_gates(&runtime);
         Ok((runtime, client))
     }

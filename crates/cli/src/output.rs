@@ -15,6 +15,36 @@ pub(crate) fn warn(message: impl Display) {
     let _ = writeln!(io::stderr(), "warning: {message}");
 }
 
+/// Warns of each, but gives one line to a warning that several Markdown files share. A collection
+/// of skills would otherwise print hundreds at every start.
+pub(crate) fn warn_briefly(warnings: &[String]) {
+    let mut groups: Vec<(&str, Vec<&String>)> = Vec::new();
+    for warning in warnings {
+        let kind = kind_of(warning);
+        match groups.iter_mut().find(|(own, _)| *own == kind) {
+            Some((_, group)) => group.push(warning),
+            None => groups.push((kind, vec![warning])),
+        }
+    }
+    for (_, group) in groups {
+        match group[..] {
+            [first, _, _, ..] => warn(format_args!(
+                "{first} (and {} more like it, which `toolyard doctor` lists)",
+                group.len() - 1
+            )),
+            _ => group.iter().for_each(warn),
+        }
+    }
+}
+
+/// What follows a Markdown file's path, up to any details: a list in brackets, or another path.
+fn kind_of(warning: &str) -> &str {
+    let about_a_file = warning.split_once(".md: ").or_else(|| warning.split_once(".md is "));
+    let Some((_, text)) = about_a_file else { return warning };
+    let end = [" (", " /"].iter().filter_map(|mark| text.find(mark)).min();
+    &text[..end.unwrap_or(text.len())]
+}
+
 pub(crate) fn error(message: impl Display) {
     let _ = writeln!(io::stderr(), "error: {message}");
 }

@@ -183,7 +183,7 @@ fn load_settings(options: &Options, screen: &Screen) -> Result<Settings, BoxErro
     let mut loader = Settings::loader(&options.cwd).sandbox_by_default().keep_sandbox_caches();
     if options.model.is_some() {
         let trust = if options.trust { Trust::Trusted } else { Trust::RestrictOnly };
-        loader = loader.trust(trust);
+        loader = loader.trust(trust).skills_in_subfolders();
     } else {
         // The demo must play in the same way whatever this machine's settings are.
         loader = loader.home(None).managed_file(None);

@@ -31,6 +31,39 @@ fn skills_come_from_plugins_and_the_project_and_grant_only_when_trusted() {
 }
 
 #[test]
+fn skills_of_subfolders_and_added_directories_load_and_only_the_projects_run_commands() {
+    let place = Place::new();
+    let added = Place::new();
+    place.write("apps/web/.claude/skills/make/SKILL.md", "Nested. !`touch nested`");
+    added.write(".claude/commands/note.md", "Added. !`touch added`");
+    let add_dir = format!("--add-dir={}", added.path("").display());
+    let lines = ["apps/web:make", "note"].map(|name| turn("Skill", json!({"skill": name})));
+
+    let ignored = place.exec(&[BYPASS, &add_dir, "--no-project-config"], &lines).texts().concat();
+    assert!(!ignored.contains("Nested.") && !ignored.contains("Added."), "{ignored}");
+    let texts = place.exec(&[BYPASS, &add_dir], &lines).texts();
+    assert!(texts[0].contains("Nested.") && texts[1].contains("Added."), "{texts:?}");
+    assert!(!place.path("nested").exists());
+    let trusted = place.exec(&[BYPASS, &add_dir, "--trust"], &lines);
+    assert!(place.path("nested").exists() && !place.path("added").exists());
+    assert!(trusted.stderr.contains("note.md: its inline commands will not"), "{trusted:?}");
+}
+
+#[test]
+fn a_warning_that_many_files_share_takes_one_line_and_doctor_names_each_file() {
+    let place = Place::new();
+    for number in 0..30 {
+        let text = "---\nmodel: haiku\npaths: src/**\n---\nGo.";
+        place.write(&format!(".claude/commands/c{number}.md"), text);
+    }
+    place.write(".claude/commands/odd.md", "---\nreadonly: true\n---\nGo.");
+    let stderr = place.exec(&[], &[]).stderr;
+    assert_eq!((stderr.lines().count(), stderr.matches("29 more").count()), (3, 2), "{stderr}");
+    assert!(stderr.contains("odd.md: the field `readonly`"), "{stderr}");
+    assert_eq!(place.run(&["doctor"]).stdout.matches(".md: the field `model`").count(), 30);
+}
+
+#[test]
 fn a_gate_that_only_adds_agent_types_is_known_and_a_coordinator_has_no_shell() {
     let place = Place::new();
     let options = [BYPASS, "--enable=fork", "--enable=extra-agents", "--coordinator"];

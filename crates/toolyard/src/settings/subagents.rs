@@ -1,5 +1,7 @@
 //! The sub-agent family, with the definitions and the limits of a set-up.
 
+use std::path::{Path, PathBuf};
+
 use toolyard_subagents::{Origin, PluginParts, Subagents};
 
 use super::places::FOLDERS;
@@ -7,27 +9,50 @@ use super::plugins::Plugin;
 use super::{Settings, Trust};
 
 impl Settings {
-    /// The host's own family, with the definitions of the plugins, the project and the user. It
-    /// blocks.
+    /// The host's own family, with the definitions of the plugins, the project, the user and the
+    /// added directories. It blocks.
     #[doc(hidden)] // `toolyard doctor` lists them.
-    pub fn add_definitions(&self, mut family: Subagents) -> Subagents {
+    pub fn add_definitions(&self, family: Subagents) -> Subagents {
+        // First, since each limit has the files that were read before it parsed again.
+        let mut family = self.limit(family);
         for plugin in &self.plugins {
             family = family.plugin(parts_of(plugin));
         }
-        let mut places = Vec::new();
-        // In the home directory, the project's files are the user's own.
-        if let Some(project) = self.project().filter(|project| Some(*project) != self.home()) {
-            let is_trusted = self.trust == Trust::Trusted;
-            places.push((project, if is_trusted { Origin::Trusted } else { Origin::Untrusted }));
-        }
-        places.extend(self.folders_above.iter().map(|it| (it.as_path(), Origin::Untrusted)));
-        places.extend(self.home().map(|home| (home, Origin::Trusted)));
-        for (place, origin) in places {
+        for (place, origin) in self.places_of_definitions() {
             for folder in FOLDERS {
                 family = family.directory(place.join(folder), origin);
             }
         }
-        self.limit(family)
+        if self.searches_subfolders
+            && let Some((project, origin)) = self.project_and_origin()
+        {
+            family = family.subfolders(project, &FOLDERS, origin);
+        }
+        family
+    }
+
+    fn project_and_origin(&self) -> Option<(&Path, Origin)> {
+        // In the home directory, the project's files are the user's own.
+        let project = self.project().filter(|project| Some(*project) != self.home())?;
+        let is_trusted = self.trust == Trust::Trusted;
+        Some((project, if is_trusted { Origin::Trusted } else { Origin::Untrusted }))
+    }
+
+    fn places_of_definitions(&self) -> Vec<(PathBuf, Origin)> {
+        let mut places = Vec::new();
+        places.extend(self.project_and_origin().map(|(path, origin)| (path.to_owned(), origin)));
+        places.extend(self.folders_above.iter().map(|it| (it.clone(), Origin::Untrusted)));
+        places.extend(self.home().map(|home| (home.to_owned(), Origin::Trusted)));
+        if self.trust == Trust::Ignored {
+            return places;
+        }
+        // People add a stranger's repository to have it read. They have vouched for the project alone.
+        for added in self.definition_folders.iter().filter_map(|it| it.canonicalize().ok()) {
+            if !places.iter().any(|(place, _)| *place == added) {
+                places.push((added, Origin::Untrusted));
+            }
+        }
+        places
     }
 
     fn limit(&self, mut family: Subagents) -> Subagents {
