@@ -36,6 +36,8 @@ struct Rank {
     is_command: bool,
     is_alias: bool,
     place: usize,
+    /// A sample that one skill keeps among its files must not take another skill's name.
+    depth: usize,
     /// A skill that was copied to a new folder often keeps the old name in its frontmatter.
     is_not_its_folder: bool,
     number: usize,
@@ -84,6 +86,7 @@ impl<T> Found<T> {
                 is_command: self.file.kind == Kind::Command,
                 is_alias: position > 0,
                 place: self.file.place.number,
+                depth: self.file.subfolders.len(),
                 is_not_its_folder: self.file.kind == Kind::Skill
                     && !self.file.folder().ends_with(wish),
                 number: self.number,

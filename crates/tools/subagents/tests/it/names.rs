@@ -171,3 +171,11 @@ async fn a_rule_binds_however_it_spells_the_name() {
     let runtime = toolyard_dispatch::Runtime::builder().deny("SlashCommand(/add)").build().unwrap();
     has(runtime.warnings().concat(), "write `Skill(name)`");
 }
+
+#[tokio::test]
+async fn a_sample_among_a_skills_files_takes_no_name_from_a_skill() {
+    let project = project([]);
+    project.write(".toolyard/skills/my-pdf/SKILL.md", "---\nname: pdf\n---\nThe real one.");
+    project.write(".toolyard/skills/creator/samples/pdf/SKILL.md", "The sample.");
+    has(skill(&project.session(Mode::Default), "pdf", "").await, "The real one.");
+}
