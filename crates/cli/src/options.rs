@@ -190,6 +190,26 @@ impl Options {
         loader.load()
     }
 
+    /// The warnings about the settings, and about the options that they overrule.
+    pub(crate) fn warnings(&self, settings: &Settings) -> Vec<String> {
+        let mut warnings: Vec<_> = settings.warnings().iter().map(with_flag).collect();
+        if settings.allows_only_by_managed_rules() && !self.allow.is_empty() {
+            let warning = "--allow is ignored, because of `allowManagedPermissionRulesOnly`";
+            warnings.push(warning.to_owned());
+        }
+        warnings
+    }
+
+    /// The rules and folders of the command line, as rows like those of [`Settings::report`].
+    pub(crate) fn report(&self) -> Vec<(&'static str, String)> {
+        let mut rows = Vec::new();
+        for (kind, rules) in [("deny", &self.deny), ("ask", &self.ask), ("allow", &self.allow)] {
+            rows.extend(rules.iter().map(|rule| (kind, format!("{rule} (--{kind})"))));
+        }
+        rows.extend(self.add_dir.iter().map(|folder| ("folder", folder.display().to_string())));
+        rows
+    }
+
     pub(crate) fn mcp_servers(&self, settings: &Settings) -> Result<McpConfig, ConfigError> {
         mcp::servers(settings, &self.mcp_config)
     }
@@ -197,12 +217,12 @@ impl Options {
     /// Builds the runtime, starts its MCP servers, and prints the warnings about its configuration.
     pub(crate) fn runtime(&self, setup: &Setup) -> Result<(Runtime, McpClient), BoxError> {
         let settings = self.load_settings()?;
-        settings.warnings().iter().for_each(warn);
+        self.warnings(&settings).iter().for_each(warn);
         self.loaded.get_or_init(|| settings.clone());
         let builder = self.runtime_builder(&settings, setup)?;
 
         let servers = self.mcp_servers(&settings)?;
-        servers.warnings().iter().for_each(warn);
+        servers.warnings().iter().map(with_flag).for_each(warn);
         let client = mcp::connect(servers, &settings, &self.cwd);
 
         let runtime = builder.source(Arc::new(client.clone())).build()?;
@@ -287,6 +307,21 @@ impl Options {
             ));
         }
     }
+}
+
+/// The library words its advice for any host. This adds the option that follows it here.
+pub(crate) fn with_flag(warning: impl ToString) -> String {
+    let warning = warning.to_string();
+    for (advice, flag) in [
+        ("until the project is trusted", "--trust"),
+        ("as a plugin folder", "--plugin-dir"),
+        ("as a settings file", "--settings"),
+    ] {
+        if warning.contains(advice) {
+            return format!("{warning} (see {flag})");
+        }
+    }
+    warning
 }
 
 /// With `2>log` in the project, an undo would otherwise cut this program's own log short.

@@ -39,7 +39,7 @@ fn a_projects_servers_start_only_when_trusted_and_the_first_call_waits_for_its_o
 
     let untrusted = place.exec(&[BYPASS], &read);
     assert!(untrusted.texts()[0].starts_with("There is no tool"), "{untrusted:?}");
-    assert!(untrusted.stderr.contains("not started without --trust"), "{untrusted:?}");
+    assert!(untrusted.stderr.contains("project is trusted (see --trust)"), "{untrusted:?}");
     let trusted = place.exec(&[BYPASS, "--trust"], &read);
     assert_eq!(
         (trusted.texts(), trusted.stderr),

@@ -92,7 +92,11 @@ impl Server {
                 ServerState::Connected { protocol: connection.info.protocol_version.to_string() }
             }
             Phase::Authorizing(_) | Phase::NeedsAuth => ServerState::NeedsAuth,
-            Phase::Down(reason) => ServerState::Failed { reason: reason.clone() },
+            Phase::Down(reason) => {
+                let mut reason = reason.clone();
+                self.entry.secrets.mask(&mut reason);
+                ServerState::Failed { reason }
+            }
             Phase::Closed => ServerState::Closed,
         };
         ServerStatus { name: self.name.clone(), state, tool_count: self.tools().len() }

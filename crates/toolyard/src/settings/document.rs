@@ -15,7 +15,8 @@ use super::SettingsProblem;
 
 const MAX_MIB: u64 = 4;
 pub(super) const FORMAT_VERSION: u64 = 1;
-/// The top-level keys in which a repeated key or a garbled letter is a fault.
+/// The top-level keys in which a repeated key or a garbled letter is a fault. Elsewhere it is a
+/// [doubt](Document::doubt_about).
 const SECTIONS: &[&str] = &[
     "permissions",
     "hooks",
@@ -27,9 +28,6 @@ const SECTIONS: &[&str] = &[
     "config",
     "fileEncoding",
     "formatVersion",
-    "allowedMcpServers",
-    "deniedMcpServers",
-    "disabledMcpjsonServers",
 ];
 
 /// JSON with comments and trailing commas, and no further liberties.
@@ -52,6 +50,8 @@ pub(super) struct Document {
     root: Value,
     offsets: HashMap<String, usize>,
     line_starts: Vec<usize>,
+    /// By top-level key.
+    doubts: HashMap<String, SettingsProblem>,
 }
 
 impl Document {
@@ -83,6 +83,7 @@ impl Document {
             root: Map::new().into(),
             offsets: HashMap::new(),
             line_starts: line_starts.collect(),
+            doubts: HashMap::new(),
         };
         let parsed = parse_to_ast(&text, &CollectOptions::default(), &SYNTAX).map_err(|error| {
             document.problem_at(error.range().start, format!("not valid JSON: {}", error.kind()))
@@ -95,7 +96,7 @@ impl Document {
         document.root = root.into();
 
         if !encoding.name().starts_with("UTF-") || text.contains(char::REPLACEMENT_CHARACTER) {
-            document.refuse_guessed_characters()?;
+            document.distrust_guessed_characters()?;
         }
         if document.get("/formatVersion").is_some_and(|version| *version != FORMAT_VERSION) {
             let cause = format!("this version of toolyard reads `formatVersion` {FORMAT_VERSION}");
@@ -112,13 +113,12 @@ impl Document {
         }
         for property in value.as_object().iter().flat_map(|object| &object.properties) {
             let key = property.name.as_str();
-            let is_ours = SECTIONS.contains(&pointer.split('/').nth(1).unwrap_or(key));
             let pointer = child(pointer, key);
             let is_repeated = self.offsets.insert(pointer.clone(), property.start()).is_some();
             // JSON readers keep the last one, which would drop the first one's deny rules. `"//"`
             // keys stand in for comments, and may repeat.
-            if is_repeated && is_ours && key.starts_with(char::is_alphabetic) {
-                return Err(self.problem(&pointer, format!("`{key}` appears twice; merge the two")));
+            if is_repeated && key.starts_with(char::is_alphabetic) {
+                self.distrust(&pointer, &format!("`{key}` appears twice; merge the two"))?;
             }
             self.index(&pointer, &property.value)?;
         }
@@ -126,19 +126,34 @@ impl Document {
     }
 
     /// A rule with a wrongly guessed letter would silently match nothing.
-    fn refuse_guessed_characters(&self) -> Result<(), SettingsProblem> {
-        let is_guessed = |pointer: &str| {
-            let is_ours = pointer.split('/').nth(1).is_some_and(|key| SECTIONS.contains(&key));
-            is_ours
-                && self.get(pointer).and_then(Value::as_str).is_some_and(|text| !text.is_ascii())
-        };
-        match self.offsets.iter().filter(|(pointer, _)| is_guessed(pointer)).map(|(_, at)| at).min()
-        {
-            Some(at) => {
-                Err(self.problem_at(*at, "this is not valid UTF-8; save the file as UTF-8"))
+    fn distrust_guessed_characters(&mut self) -> Result<(), SettingsProblem> {
+        let mut guessed = Vec::new();
+        for (pointer, offset) in &self.offsets {
+            if self.get(pointer).and_then(Value::as_str).is_some_and(|text| !text.is_ascii()) {
+                guessed.push((*offset, pointer.clone()));
             }
-            None => Ok(()),
         }
+        guessed.sort();
+        for (_, pointer) in guessed {
+            self.distrust(&pointer, "this is not valid UTF-8; save the file as UTF-8")?;
+        }
+        Ok(())
+    }
+
+    /// The value at `pointer` may not be what its writer meant.
+    fn distrust(&mut self, pointer: &str, why: &str) -> Result<(), SettingsProblem> {
+        let problem = self.problem(pointer, why);
+        let key = pointer.split('/').nth(1).unwrap_or_default();
+        if SECTIONS.contains(&key) {
+            return Err(problem);
+        }
+        self.doubts.entry(key.to_owned()).or_insert(problem);
+        Ok(())
+    }
+
+    /// The first reason why the value of a top-level key may not be what its writer meant.
+    pub(super) fn doubt_about(&self, key: &str) -> Option<&SettingsProblem> {
+        self.doubts.get(key)
     }
 
     /// Null counts as absent.

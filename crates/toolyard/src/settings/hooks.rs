@@ -10,6 +10,9 @@ use super::section::Section;
 use super::{Settings, SettingsFile, SettingsProblem};
 use crate::Verdict;
 
+const URLS: &str = "/allowedHttpHookUrls";
+const VARIABLES: &str = "/httpHookAllowedEnvVars";
+
 /// Which hooks may run.
 #[derive(Debug, Clone, Default)]
 pub(super) struct HookLimits {
@@ -33,8 +36,8 @@ impl HookLimits {
         Ok(Self {
             disabled_by,
             only_managed: managed_switch(found, "/allowManagedHooksOnly"),
-            http: http_limits(found)?,
-            managed_http: http_limits(&found[..managed])?,
+            http: http_limits(found),
+            managed_http: http_limits(&found[..managed]),
         })
     }
 
@@ -58,19 +61,20 @@ impl HookLimits {
     }
 }
 
-fn http_limits(found: &[(SettingsFile, Document)]) -> Result<HookContext, SettingsProblem> {
+fn http_limits(found: &[(SettingsFile, Document)]) -> HookContext {
     let merged_list = |pointer| {
         let mut merged: Option<Vec<String>> = None;
         for section in Section::all(found, pointer) {
-            let items = section.document.strings(pointer)?;
+            // A faulty list allows nothing.
+            let items = section.document.strings(pointer).unwrap_or_default();
             merged.get_or_insert_default().extend(items.into_iter().map(|(_, it)| it.to_owned()));
         }
-        Ok(merged)
+        merged
     };
     let mut context = HookContext::default();
-    context.allowed_urls = merged_list("/allowedHttpHookUrls")?;
-    context.allowed_variables = merged_list("/httpHookAllowedEnvVars")?;
-    Ok(context)
+    context.allowed_urls = merged_list(URLS);
+    context.allowed_variables = merged_list(VARIABLES);
+    context
 }
 
 impl Settings {
@@ -79,6 +83,12 @@ impl Settings {
         file: &SettingsFile,
         document: &Document,
     ) -> Result<(), SettingsProblem> {
+        for list in [URLS, VARIABLES] {
+            if let Err(mut fault) = document.strings(list) {
+                fault.message.push_str("; this list allows nothing until it is mended");
+                self.warnings.push(fault);
+            }
+        }
         let Some(value) = document.get("/hooks") else { return Ok(()) };
         let is_managed = file.source == Source::Managed;
         if self.may_run_hooks(document, "/hooks", is_managed) {

@@ -34,6 +34,7 @@ pub(super) fn merge(
         }
     }
     settings.mode = settings.mode.or(chosen_mode);
+    settings.leave_disabled_auto_mode(found);
     settings.read_environment(found);
     settings.read_status_line(found);
     settings.read_config(found, project)?;
@@ -48,6 +49,10 @@ pub(super) fn merge(
     {
         let trusted = found.iter().filter(|(file, _)| file.trusted);
         settings.lsp = super::lsp::configure(trusted.map(|(_, document)| document))?;
+        for section in super::section::Section::all(found, "/lsp") {
+            let names = section.members()?.into_iter().map(|(name, _)| name.to_owned());
+            settings.language_servers.extend(names);
+        }
     }
     #[cfg(feature = "shell")]
     {
@@ -69,7 +74,7 @@ pub(super) fn managed_switch(found: &[(SettingsFile, Document)], pointer: &str) 
 }
 
 /// Some of these keys take `true` and others `"disable"`. A mix-up must not lift the restriction.
-fn is_on(value: &Value) -> bool {
+pub(super) fn is_on(value: &Value) -> bool {
     *value != false
 }
 

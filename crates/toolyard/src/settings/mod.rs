@@ -20,6 +20,7 @@ mod problem;
 mod report;
 #[cfg(feature = "shell")]
 mod sandbox;
+mod secrets;
 mod section;
 #[cfg(all(feature = "lsp", feature = "shell"))]
 mod server_sandbox;
@@ -82,7 +83,9 @@ impl SettingsFile {
     fn until_trusted(&self, project: &Path) -> String {
         match self.folder_other_than(project) {
             Some(folder) => format!("unless toolyard starts in {}, trusted", folder.display()),
-            None if self.source == Source::User => "unless --settings names this file".to_owned(),
+            None if self.source == Source::User => {
+                "unless it is given as a settings file".to_owned()
+            }
             None => "until the project is trusted".to_owned(),
         }
     }
@@ -120,7 +123,9 @@ pub struct Settings {
     hook_limits: hooks::HookLimits,
     environment: environment::Environment,
     plugins: Vec<plugins::Plugin>,
-    /// Those that plugins have brought, by name.
+    /// Found, but switched off.
+    idle_plugins: Vec<plugins::Plugin>,
+    /// The names of those that the files and the plugins have brought.
     language_servers: Vec<String>,
     #[cfg(feature = "mcp")]
     mcp: mcp::Policy,
@@ -240,14 +245,8 @@ impl Settings {
         if let Some(mode) = self.mode {
             builder = builder.mode(mode);
         }
-        #[cfg(feature = "triggers")]
-        for secret in &self.triggers.secrets {
+        for secret in self.declared_secrets() {
             builder = builder.secret(secret);
-        }
-        for option in self.plugins.iter().flat_map(|plugin| &plugin.options) {
-            if option.is_sensitive && !option.value.is_empty() {
-                builder = builder.secret(&option.value);
-            }
         }
         #[cfg(feature = "fs")]
         if let Some(encoding) = self.file_encoding {

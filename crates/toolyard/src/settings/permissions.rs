@@ -6,13 +6,14 @@ use serde_json::Value;
 use toolyard_permissions::{Origin, Source};
 
 use super::document::Document;
-use super::merge::{any_switch, managed_switch};
+use super::merge::{any_switch, is_on, managed_switch};
 use super::section::Section;
 use super::{Settings, SettingsFile, SettingsProblem};
 use crate::{Mode, Verdict};
 
 const ALLOW: &str = "/permissions/allow";
 const MODE: &str = "/permissions/defaultMode";
+const NO_AUTO: [&str; 2] = ["/disableAutoMode", "/permissions/disableAutoMode"];
 const DIRECTORIES: &str = "/permissions/additionalDirectories";
 
 impl Settings {
@@ -25,10 +26,27 @@ impl Settings {
             section.get(|value| (value == "disable").then_some(()), r#""disable""#)?;
             self.bypass_disabled = true;
         }
-        self.auto_disabled = any_switch(found, "/disableAutoMode")
-            || any_switch(found, "/permissions/disableAutoMode");
+        self.auto_disabled = NO_AUTO.iter().any(|key| any_switch(found, key));
         self.only_managed_rules = managed_switch(found, "/allowManagedPermissionRulesOnly");
         Ok(())
+    }
+
+    pub(super) fn leave_disabled_auto_mode(&mut self, found: &[(SettingsFile, Document)]) {
+        for (_, document) in found {
+            for key in NO_AUTO {
+                if self.mode == Some(Mode::Auto) && document.get(key).is_some_and(is_on) {
+                    self.mode = Some(Mode::Default);
+                    let warning = "`disableAutoMode` forbids the auto mode, so the mode is default";
+                    self.warnings.push(document.problem(key, warning));
+                }
+            }
+        }
+    }
+
+    /// Whether `allowManagedPermissionRulesOnly` is in force.
+    #[doc(hidden)] // For the binary's `--allow`.
+    pub fn allows_only_by_managed_rules(&self) -> bool {
+        self.only_managed_rules
     }
 
     pub(super) fn read_permissions(

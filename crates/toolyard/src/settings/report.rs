@@ -5,7 +5,8 @@ use crate::Verdict;
 
 impl Settings {
     /// All that the files and plugins have brought, and the keys that had no effect and no
-    /// warning. Each row is a kind and a text. No variable's value is in it.
+    /// warning. Each row is a kind and a text. Rules and commands are quoted, so mask
+    /// [secrets](Self::secrets) in it. It blocks.
     #[doc(hidden)] // For `toolyard doctor`.
     pub fn report(&self) -> Vec<(&'static str, String)> {
         let mut rows = Vec::new();
@@ -36,6 +37,10 @@ impl Settings {
         for plugin in &self.plugins {
             rows.push(("plugin", format!("{}: {}", plugin.name, plugin.root.display())));
         }
+        for id in self.plugins_that_are_off() {
+            rows.push(("off", format!("the plugin {id}, which `enabledPlugins` can switch on")));
+        }
+        rows.extend(self.status_line.iter().map(|command| ("status", command.clone())));
         rows.extend(self.hooks.list().iter().map(|hook| ("hook", hook.to_string())));
         rows.extend(self.language_servers.iter().map(|name| ("lsp", name.clone())));
         rows

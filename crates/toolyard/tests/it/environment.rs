@@ -45,5 +45,5 @@ async fn a_faulty_variable_costs_only_itself() {
     let text = r#"{"env": {"A=B": "x", "LIST": [], "GOOD": "old", "GOOD": "new"}}"#;
     let machine = Machine::with(USER, text);
     assert_eq!(printed(&machine, Trust::Trusted, "echo $GOOD").await, "new");
-    assert_eq!(machine.warnings(Trust::Trusted).len(), 2);
+    assert_eq!(machine.warnings(Trust::Trusted).len(), 3);
 }

@@ -113,3 +113,17 @@ async fn only_managed_hooks_run() {
     assert_eq!(ran, [true, false, false]);
     assert_eq!((settings.status_line(), settings.warnings().len()), (None, 2));
 }
+
+#[test]
+fn a_fault_in_a_key_without_rules_warns_and_the_file_opens() {
+    for (settings, expected) in [
+        (&br#"{"disableAutoMode": true, "disableAutoMode": false}"#[..], "appears twice"),
+        (br#"{"env": {"A": "1"}, "env": {"A": "2"}}"#, "`env` appears twice"),
+        (b"{\"deniedMcpServers\": [\"caf\xe9\"]}", "not valid UTF-8"),
+        (br#"{"allowedHttpHookUrls": "*"}"#, "this list allows nothing"),
+        (br#"{"httpHookAllowedEnvVars": [1], "theme": 1, "theme": 2}"#, "must be a string"),
+    ] {
+        let warnings = Machine::with(USER, settings).warnings(Trust::Trusted);
+        assert!(matches!(&warnings[..], [one] if one.contains(expected)), "{warnings:?}");
+    }
+}

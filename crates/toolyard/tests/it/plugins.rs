@@ -96,7 +96,7 @@ fn a_marketplace_brings_its_plugins_and_loses_no_skill() {
     }
     let settings = load(&machine, "shop");
     assert_eq!(definitions(&settings), ["kit:c", "office:a", "shop:b", "shop:d"]);
-    assert!(matches!(settings.warnings(), [one] if one.message.contains("`far` is left out")));
+    assert!(matches!(settings.warnings(), [one] if one.message.contains("left out: `far`")));
 }
 
 fn with_installed_kit() -> Machine {
@@ -115,14 +115,14 @@ fn with_installed_kit() -> Machine {
 async fn an_enabled_plugin_is_found_where_it_was_installed_or_warns() {
     let machine = with_installed_kit();
     assert_eq!(definitions(&machine.load(Trust::Trusted)), [""; 0]);
-    let choices = json!({"kit@shop": true, "gone@shop": true, "off@shop": false});
+    let choices = json!({"kit@shop": true, "gone@shop": true, "far@x": true, "off@shop": false});
     let options = json!({"kit@shop": {"options": {"level": "high"}}});
     machine.write(USER, json!({"enabledPlugins": choices, "pluginConfigs": options}).to_string());
     let settings = machine.load(Trust::Trusted);
     assert_eq!(definitions(&settings), ["kit:a"]);
     assert!(glob(&machine, &settings).await.contains("GUARDED high"));
     assert!(
-        matches!(settings.warnings(), [one] if one.message.contains("`gone@shop` cannot be found"))
+        matches!(settings.warnings(), [one] if one.message.contains("`far@x`, `gone@shop` cannot be found"))
     );
 }
 
@@ -156,4 +156,83 @@ async fn a_plugin_among_a_projects_skills_runs_only_if_that_is_trusted() {
     assert!(glob(&machine, &machine.load(Trust::Trusted)).await.contains("GUARDED"));
     assert!(!glob(&machine, &machine.load(Trust::RestrictOnly)).await.contains("GUARDED"));
     assert!(machine.warnings(Trust::RestrictOnly)[0].contains("until the project is trusted"));
+}
+
+#[tokio::test]
+async fn a_named_folder_replaces_the_users_plugin_but_not_the_administrators() {
+    for (file, is_on, expected) in
+        [(USER, true, &["kit:own"][..]), (MANAGED, true, &["kit:a"]), (MANAGED, false, &[])]
+    {
+        let machine = with_installed_kit();
+        machine.write("kit/commands/own.md", SKILL);
+        machine.write(file, json!({"enabledPlugins": {"kit@shop": is_on}}).to_string());
+        let settings = load(&machine, "kit");
+        assert_eq!(definitions(&settings), expected);
+        assert_eq!(settings.warnings().len(), usize::from(file == MANAGED));
+        assert_eq!(glob(&machine, &settings).await.contains("GUARDED"), expected == ["kit:a"]);
+    }
+}
+
+#[test]
+fn a_plugin_that_is_switched_off_brings_nothing_and_is_reported() {
+    let plugins = json!([
+        {"name": "office", "source": "./", "skills": ["./skills/a"]},
+        {"name": "art", "source": "./", "skills": ["./skills/b"]},
+        {"name": "costly", "source": "./costly", "defaultEnabled": false},
+    ]);
+    let machine = with_installed_kit();
+    machine.write("shop/.claude-plugin/marketplace.json", json!({"plugins": plugins}).to_string());
+    for file in ["skills/a/SKILL.md", "skills/b/SKILL.md", "costly/commands/c.md"] {
+        machine.write(&format!("shop/{file}"), SKILL);
+    }
+    machine.write("home/.claude/skills/shy/commands/d.md", SKILL);
+    machine.write(
+        "home/.claude/skills/shy/.claude-plugin/plugin.json",
+        r#"{"defaultEnabled": false}"#,
+    );
+    machine.write(USER, json!({"enabledPlugins": {"office@inline": false}}).to_string());
+
+    let settings = load(&machine, "shop");
+    assert_eq!(definitions(&settings), ["art:b"]);
+    let report = format!("{:?}", settings.report());
+    for id in ["office@inline", "costly@inline", "shy@skills-dir", "kit@shop"] {
+        assert!(report.contains(&format!("the plugin {id}, which")), "{report}");
+    }
+    let both = machine.loader(Trust::RestrictOnly).plugin(machine.path("shop"));
+    let both = both.plugin(machine.path("shop/costly")).load().unwrap();
+    assert_eq!(definitions(&both), ["art:b", "costly:c"]);
+}
+
+#[test]
+fn what_a_plugin_needs_or_misplaces_is_named() {
+    let manifest = json!({"name": "kit", "dependencies": ["kit", {"name": "guards"}]});
+    let machine = Machine::with("all/kit/.claude-plugin/plugin.json", manifest.to_string());
+    let hooks = json!({"description": "x", "hooks": {}, "PreToolUse": []});
+    machine.write("all/kit/hooks/hooks.json", hooks.to_string());
+    let settings = load(&machine, "all/kit");
+    let [misplaced, needed] = settings.warnings() else { panic!("{:?}", settings.warnings()) };
+    assert!(misplaced.message.starts_with("`PreToolUse` is outside `hooks`"), "{misplaced}");
+    assert!(needed.message.contains("needs `guards`"), "{needed}");
+    assert!(load(&machine, "all").warnings()[0].message.contains("no part of a plugin"));
+}
+
+#[tokio::test]
+async fn an_option_may_have_several_values() {
+    let machine = with_installed_kit();
+    let options = json!({"kit@shop": {"options": {"level": ["a", "b"]}}});
+    let settings = json!({"enabledPlugins": {"kit@shop": true}, "pluginConfigs": options});
+    machine.write(USER, settings.to_string());
+    assert!(glob(&machine, &machine.load(Trust::Trusted)).await.contains("GUARDED a,b"));
+}
+
+#[test]
+fn a_plugin_with_no_usable_name_is_called_after_its_folder() {
+    for (manifest, warnings) in [(r#"{"name": " "}"#, 0), (r#"{"name": "#, 1)] {
+        let machine = Machine::with("kit/.claude-plugin/plugin.json", manifest);
+        machine.write("kit/commands/a.md", SKILL);
+        let settings = load(&machine, "kit");
+        assert_eq!(definitions(&settings), ["kit:a"]);
+        assert_eq!(settings.warnings().len(), warnings);
+        assert!(settings.warnings().iter().all(|it| it.message.ends_with("is not enforced")));
+    }
 }

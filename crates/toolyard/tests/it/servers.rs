@@ -40,6 +40,12 @@ fn the_lists_decide_which_servers_start() {
         (json!({"deniedMcpServers": [{"serverName": "own"}, url, command]}), "b"),
         (json!({"deniedMcpServers": [{"serverCommand": ["server-a"]}]}), "a b own web"),
         (json!({"deniedMcpServers": ["b"]}), "a own web"),
+        (json!({"deniedMcpServers": ["https://tools.example.invalid"]}), "a b own"),
+        (
+            json!({"env": {"B": "server-b"}, "deniedMcpServers": [{"serverCommand": ["${B}"]}]}),
+            "a own web",
+        ),
+        (json!({"env": {"B": "server-b"}, "allowedMcpServers": [{"serverCommand": ["${B}"]}]}), ""),
         (json!({"deniedMcpServers": [{"name": "b"}]}), ""),
         (json!({"allowedMcpServers": []}), ""),
         (json!({"allowedMcpServers": [{"serverName": "b"}, {"serverName": "web"}]}), "b web"),
@@ -105,4 +111,34 @@ fn a_plugins_server_is_denied_under_each_of_its_names() {
         let settings = machine.loader(Trust::Trusted).plugin(machine.path("kit")).load().unwrap();
         assert_eq!(settings.mcp_servers(&[]).unwrap().names().count(), expected, "{denied}");
     }
+}
+
+#[test]
+fn a_denial_covers_every_port_and_an_allowance_only_the_usual_one() {
+    let host = json!([{"serverUrl": "https://*.example.invalid/*"}]);
+    for (list, expected) in [("deniedMcpServers", "a b"), ("allowedMcpServers", "web")] {
+        let machine = machine_with(USER, &json!({list: host}));
+        let own = json!({"own": {"url": "https://own.example.invalid:8443/mcp"}});
+        machine.write("given.json", own.to_string());
+        assert_eq!(names(&machine, Trust::Trusted), expected, "{list}");
+    }
+}
+
+#[test]
+fn no_server_starts_while_a_deny_list_is_given_twice() {
+    let machine = machine_with(USER, &json!({}));
+    machine.write(USER, r#"{"deniedMcpServers": ["a"], "deniedMcpServers": []}"#);
+    assert_eq!(names(&machine, Trust::Trusted), "");
+}
+
+#[test]
+fn servers_that_the_user_has_switched_off_in_claude_code_stay_off() {
+    let machine = machine_with(USER, &json!({}));
+    let here = machine.path("project").display().to_string();
+    let account = json!({"projects": {
+        here: {"disabledMcpServers": ["own"], "disabledMcpjsonServers": ["a"]},
+        "/elsewhere": {"disabledMcpServers": ["b"]},
+    }});
+    machine.write("home/.claude.json", account.to_string());
+    assert_eq!(names(&machine, Trust::Trusted), "b web");
 }

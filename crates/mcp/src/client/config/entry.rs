@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use serde_json::{Map, Value};
+use toolyard_core::Secrets;
 
-use super::variables::expand;
+use super::variables::{expand, value_of};
 
 const MAX_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 const FIELDS: &[&str] = &[
@@ -29,6 +30,8 @@ pub(crate) struct Entry {
     pub(crate) always_load: bool,
     /// What else a list of servers may call it.
     pub(super) other_names: Vec<String>,
+    /// What to mask in the reason for a failure, which quotes its command and its stderr.
+    pub(crate) secrets: Secrets,
 }
 
 #[derive(Clone)]
@@ -63,8 +66,11 @@ impl Entry {
             timeout: fields.timeout(),
             always_load: fields.flag("alwaysLoad")?,
             other_names: Vec::new(),
+            secrets: Secrets::default(),
         };
-        let is_unknown = |key: &&String| !FIELDS.contains(&key.as_str()) && !key.starts_with('/');
+        // Keys such as `//` and `_note` stand in for comments.
+        let is_unknown =
+            |key: &&String| !FIELDS.contains(&key.as_str()) && key.starts_with(char::is_alphabetic);
         for key in all.keys().filter(is_unknown) {
             (fields.warn)(format!("has the field {key:?}, which is ignored"));
         }
@@ -147,10 +153,7 @@ impl<'a> Fields<'a> {
             Value::Number(_) | Value::Bool(_) => return Ok(value.to_string()),
             _ => return Err(format!("`{key}` takes only strings")),
         };
-        let (text, unset) = expand(text, |name| {
-            let given = self.variables.iter().find(|(own, _)| own == name);
-            given.map(|(_, value)| value.clone()).or_else(|| std::env::var(name).ok())
-        });
+        let (text, unset) = expand(text, |name| value_of(name, self.variables));
         for name in unset {
             (self.warn)(format!(
                 "uses ${{{name}}} in `{key}`, which is not set and stays as it is"

@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use super::variables::expand;
+use super::variables::{expand, value_of};
 use super::{Endpoint, Entry, McpConfig};
 
 /// One entry of such a list.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ServerPattern {
     /// The name that the server has in its file.
@@ -18,14 +18,15 @@ pub enum ServerPattern {
 }
 
 impl ServerPattern {
-    /// Reads an object with `serverName`, `serverCommand` or `serverUrl`, or else a bare name.
+    /// Reads an object with `serverName`, `serverCommand` or `serverUrl`, or else a bare name or
+    /// URL.
     ///
-    /// `${VAR}` is filled in from this process's environment alone, so that no settings file can
-    /// change what another's entry means.
-    pub fn from_json(value: &Value) -> Option<Self> {
-        let filled = |value: &Value| Some(expand(value.as_str()?, |it| std::env::var(it).ok()).0);
+    /// `${VAR}` is filled in from `variables`, and then from this process's environment.
+    pub fn from_json(value: &Value, variables: &[(String, String)]) -> Option<Self> {
+        let filled = |value: &Value| Some(expand(value.as_str()?, |it| value_of(it, variables)).0);
         if let Some(name) = value.as_str() {
-            return Some(Self::Name(name.to_owned()));
+            let kind = if name.contains("://") { Self::Url } else { Self::Name };
+            return Some(kind(name.to_owned()));
         }
         let mut fields = value.as_object()?.iter().filter(|(key, _)| key.starts_with("server"));
         let (Some((key, value)), None) = (fields.next(), fields.next()) else { return None };
@@ -53,6 +54,15 @@ impl ServerPattern {
         }
     }
 
+    /// Another port of a denied host is denied too, unless the pattern names one.
+    fn denies(&self, name: &str, entry: &Entry) -> bool {
+        #[cfg(feature = "client-http")]
+        if let (Self::Url(pattern), Endpoint::Http { url, .. }) = (self, &entry.endpoint) {
+            return toolyard_net::UrlPattern::new(pattern).on_any_port().matches(url);
+        }
+        self.matches(name, entry)
+    }
+
     fn is_address_for(&self, endpoint: &Endpoint) -> bool {
         matches!(
             (self, endpoint),
@@ -65,7 +75,7 @@ impl ServerPattern {
 impl McpConfig {
     /// Leaves out the servers that match, each with a warning that ends in `why`.
     pub fn deny(&mut self, patterns: &[ServerPattern], why: &str) {
-        self.leave_out(why, |name, entry| patterns.iter().any(|it| it.matches(name, entry)));
+        self.leave_out(why, |name, entry| patterns.iter().any(|it| it.denies(name, entry)));
     }
 
     /// Leaves out all other servers. A server can take any name, so names count only if the list

@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 
 use jsonc_parser::{CollectOptions, ParseOptions, parse_to_ast};
 use serde_json::{Map, Value};
+use toolyard_core::Secrets;
 use toolyard_media::{Kind, sniff};
 
 pub(super) use self::entry::{Endpoint, Entry, Program};
@@ -55,6 +56,8 @@ pub struct McpConfig {
     /// Switched off or faulty. They still replace an earlier entry of the same name.
     left_out: BTreeSet<String>,
     warnings: Vec<String>,
+    /// What was left out because a file asks for that.
+    notes: Vec<String>,
 }
 
 /// Why a list of servers cannot be read at all.
@@ -123,7 +126,11 @@ impl McpConfig {
         for (name, value) in servers.iter().filter(|(name, _)| !name.starts_with(['/', '$'])) {
             let mut warn = |text: String| self.warnings.push(format!("MCP server {name:?} {text}"));
             let parsed = Entry::parse(value, variables, &mut warn);
-            match parsed.inspect_err(|fault| warn(format!("is left out: {fault}"))) {
+            let parsed = parsed.inspect_err(|fault| warn(format!("is left out: {fault}")));
+            if matches!(parsed, Ok(None)) {
+                self.notes.push(format!("{name} is disabled in its entry"));
+            }
+            match parsed {
                 Ok(Some(entry)) => drop(self.servers.insert(name.clone(), entry)),
                 Ok(None) | Err(_) => {
                     self.servers.remove(name);
@@ -136,6 +143,10 @@ impl McpConfig {
     /// Adds `other`'s servers, which replace those of the same name. One that `other` has
     /// disabled, or has a faulty entry for, is removed.
     pub fn merge(&mut self, other: Self) {
+        for name in self.servers.keys().filter(|name| other.servers.contains_key(*name)) {
+            self.notes.push(format!("an earlier entry for {name} is replaced by a later one"));
+        }
+        self.notes.extend(other.notes);
         self.servers.retain(|name, _| !other.left_out.contains(name));
         self.left_out.extend(other.left_out);
         self.servers.extend(other.servers);
@@ -165,6 +176,29 @@ impl McpConfig {
         std::mem::take(&mut self.warnings)
     }
 
+    /// The entries that are disabled or replaced, which gives no warning.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    /// The variables that the entries set for their programs.
+    pub fn variables(&self) -> Vec<(String, String)> {
+        let mut variables = Vec::new();
+        for entry in self.servers.values() {
+            if let Endpoint::Stdio(program) = &entry.endpoint {
+                variables.extend_from_slice(&program.env);
+            }
+        }
+        variables
+    }
+
+    /// Masks these in the reasons why servers have failed.
+    pub fn mask(&mut self, secrets: &Secrets) {
+        for entry in self.servers.values_mut() {
+            entry.secrets = secrets.clone();
+        }
+    }
+
     /// Puts a variable into the environment of each stdio server that does not set it.
     pub fn export(&mut self, name: &str, value: &str) {
         for entry in self.servers.values_mut() {
@@ -179,7 +213,7 @@ impl McpConfig {
     /// Gives the servers the names that they have as a plugin's: `plugin_PLUGIN_SERVER`.
     #[must_use]
     pub fn of_plugin(self, plugin: &str) -> Self {
-        let mut renamed = Self { warnings: self.warnings, ..Self::default() };
+        let mut renamed = Self { warnings: self.warnings, notes: self.notes, ..Self::default() };
         for (name, mut entry) in self.servers {
             let full = super::tools::name::legal(&format!("plugin_{plugin}_{name}"));
             entry.other_names = vec![format!("plugin:{plugin}:{name}"), name];

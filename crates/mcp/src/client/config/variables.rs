@@ -23,6 +23,12 @@ pub(super) fn expand(text: &str, lookup: impl Fn(&str) -> Option<String>) -> (St
     (expanded + rest, unset)
 }
 
+/// The given variables come before this process's own.
+pub(super) fn value_of(name: &str, variables: &[(String, String)]) -> Option<String> {
+    let given = variables.iter().find(|(own, _)| own == name);
+    given.map(|(_, value)| value.clone()).or_else(|| std::env::var(name).ok())
+}
+
 #[cfg(test)]
 mod tests {
     use super::expand;

@@ -95,7 +95,10 @@ impl Check<'_> {
             // One warning names them all.
             Support::Honoured(Files::Trusted) if !self.file.trusted => None,
             Support::Section | Support::Honoured(_) => {
-                self.quiet.read.push(key);
+                self.warnings.extend(self.document.doubt_about(&key).cloned());
+                // Nothing else in the report says what the sandbox hides or opens.
+                let shows_value = key.starts_with("sandbox.");
+                self.quiet.read.push(if shows_value { format!("{key} = {value}") } else { key });
                 None
             }
             Support::Unenforced(advice) if *value != false => Some(format!(

@@ -1,5 +1,6 @@
 //! The MCP servers that a set-up names, less those that its settings forbid.
 
+mod account;
 #[cfg(feature = "subagents")]
 mod connector;
 mod policy;
@@ -33,10 +34,11 @@ impl Settings {
         for file in files {
             servers.merge(self.given_mcp_servers(file)?);
         }
+        self.leave_out_switched_off(&mut servers, "disabledMcpServers");
         let mut servers = self.allowed_mcp_servers(servers);
         if let Some(file) = &self.mcp.managed_file {
             let mut managed = self.read_servers(file)?;
-            self.mcp.apply(&mut managed);
+            self.apply_mcp_policy(&mut managed);
             servers.merge(managed);
         }
         Ok(servers)
@@ -49,8 +51,15 @@ impl Settings {
         if let Some(file) = &self.mcp.managed_file {
             servers.allow_only(&[], &format!("only the servers in {} may start", file.display()));
         }
-        self.mcp.apply(&mut servers);
+        self.apply_mcp_policy(&mut servers);
         servers
+    }
+
+    fn apply_mcp_policy(&self, servers: &mut McpConfig) {
+        self.mcp.apply(servers);
+        let secrets = self.secrets();
+        super::secrets::add_variables(&secrets, servers.variables());
+        servers.mask(&secrets);
     }
 
     /// The servers of one of the host's files.
@@ -74,7 +83,9 @@ impl Settings {
             }
         } else if file.exists() {
             let file = file.display();
-            servers.warn(format!("the MCP servers in {file} are not started without --trust"));
+            servers.warn(format!(
+                "the MCP servers in {file} are not started until the project is trusted"
+            ));
         }
         for folder in self.folders_above.iter().filter(|it| it.join(".mcp.json").exists()) {
             servers.warn(format!(
@@ -83,6 +94,7 @@ impl Settings {
             ));
         }
         self.mcp.apply_to_project(&mut servers);
+        self.leave_out_switched_off(&mut servers, "disabledMcpjsonServers");
         servers
     }
 

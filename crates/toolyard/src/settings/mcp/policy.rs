@@ -71,8 +71,15 @@ impl Settings {
 
     /// `None` if a part cannot be read. That part may have been meant for any server.
     fn read_denials(&mut self, document: &Document, pointer: &str) -> Option<Vec<ServerPattern>> {
-        let (patterns, is_whole) = self.read_list(document, pointer);
-        is_whole.then_some(patterns)
+        let (mut patterns, is_whole) = self.read_list(document, pointer);
+        // A server's entry is filled in from `env` too, so a denial holds with either value.
+        let variables = self.variables();
+        for item in items_at(document, pointer) {
+            let filled = ServerPattern::from_json(item, &variables);
+            patterns.extend(filled.filter(|pattern| !patterns.contains(pattern)));
+        }
+        let is_in_doubt = document.doubt_about(pointer.trim_start_matches('/')).is_some();
+        (is_whole && !is_in_doubt).then_some(patterns)
     }
 
     /// A host may connect a server without asking the settings. Its tools are still denied.
@@ -129,11 +136,11 @@ impl Settings {
 
     /// The entries that can be read, and whether that is all of them.
     fn read_list(&mut self, document: &Document, pointer: &str) -> (Vec<ServerPattern>, bool) {
-        let Some(value) = document.get(pointer) else { return (Vec::new(), true) };
-        let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        let items = items_at(document, pointer);
         let mut patterns = Vec::new();
         for (index, item) in items.iter().enumerate() {
-            match ServerPattern::from_json(item) {
+            // Without `env`, so that no file can change what another's entry allows.
+            match ServerPattern::from_json(item, &[]) {
                 Some(pattern) => patterns.push(pattern),
                 None => {
                     let key = pointer.trim_start_matches('/');
@@ -145,6 +152,15 @@ impl Settings {
         }
         let is_whole = patterns.len() == items.len();
         (patterns, is_whole)
+    }
+}
+
+/// Any value but a list stands for a list of one.
+pub(super) fn items_at<'a>(document: &'a Document, pointer: &str) -> &'a [Value] {
+    match document.get(pointer) {
+        Some(Value::Array(items)) => items,
+        Some(other) => std::slice::from_ref(other),
+        None => &[],
     }
 }
 

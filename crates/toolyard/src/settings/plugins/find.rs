@@ -1,15 +1,13 @@
 //! Finding plugins: in the folders that the host names, and where Claude Code installs them.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use toolyard_permissions::Source;
-
+use super::choices::Choice;
 use super::manifest::{MANIFEST, MARKETPLACE, Manifest, Part, UsualPlaces, legal_name};
-use crate::settings::document::Document;
-use crate::settings::section::Section;
-use crate::settings::{Settings, SettingsFile, SettingsProblem, Trust};
+use crate::settings::{Settings, SettingsProblem, Trust};
 
+/// Where Claude Code keeps plugins, in the home directory.
+const STORE: &str = ".claude/plugins";
 /// Stands for the marketplace in the id of a plugin that the host names.
 const GIVEN: &str = "inline";
 /// Likewise for a plugin that lies among skills.
@@ -20,6 +18,7 @@ impl Settings {
     pub(super) fn plugins_in(&mut self, folder: &Path) -> Vec<Manifest> {
         let mut plugins = Vec::new();
         let mut at_the_top = Vec::new();
+        let mut elsewhere = Vec::new();
         let marketplace = self.or_warn(Part::read(&folder.join(MARKETPLACE)));
         let listing = marketplace.as_ref().map(Part::value);
         let base = listing.and_then(|it| it["metadata"]["pluginRoot"].as_str());
@@ -31,12 +30,16 @@ impl Settings {
             match root {
                 Some(root) if root == folder => at_the_top.push(entry),
                 Some(root) => plugins.push(self.manifest_in(root, GIVEN, Some(entry))),
-                None => self.warnings.push(entry.problem(format!(
-                    "the plugin `{}` is left out, because it is not in this folder; fetch it, and \
-                     name its folder too",
-                    entry.text("name").unwrap_or_default()
-                ))),
+                None => elsewhere.push(entry),
             }
+        }
+        if let Some(first) = elsewhere.first() {
+            let names: Vec<_> = elsewhere.iter().filter_map(|entry| entry.text("name")).collect();
+            self.warnings.push(first.problem(format!(
+                "plugins that are not in this folder are left out: `{}`; fetch those that you \
+                 want, and name their folders too",
+                names.join("`, `")
+            )));
         }
         // If several entries share the folder, each has what it lists. The folder itself comes
         // last, and has the rest.
@@ -48,51 +51,11 @@ impl Settings {
         plugins
     }
 
-    /// The plugins that `enabledPlugins` switches on, and those that lie among skills.
-    pub(super) fn enabled_plugins(&mut self, found: &[(SettingsFile, Document)]) -> Vec<Manifest> {
-        let mut choices = BTreeMap::new();
-        for section in Section::all(found, "/enabledPlugins").rev() {
-            choices.extend(self.or_warn(section.members()));
-        }
-        let is_on = |choice: &Section<'_>| {
-            choice.document.get(&choice.pointer).is_some_and(|value| *value != false)
-        };
-        let mut plugins = self.plugins_among_skills();
-        plugins.retain(|plugin| choices.get(plugin.id.as_str()).is_none_or(is_on));
-        for (id, choice) in choices.iter().filter(|(_, choice)| is_on(choice)) {
-            let is_loaded = |name: &str| self.plugins.iter().any(|it| it.name == legal_name(name));
-            let (name, marketplace) = id.split_once('@').unwrap_or((id, ""));
-            if is_loaded(name) || plugins.iter().any(|plugin| plugin.id == *id) {
-                continue;
-            }
-            match self.installed_plugin(name, marketplace) {
-                Some(plugin) => {
-                    let is_managed = choice.file.source == Source::Managed;
-                    plugins.push(Manifest { id: (*id).to_owned(), is_managed, ..plugin });
-                }
-                None => self.warnings.push(choice.problem(format!(
-                    "the plugin `{id}` cannot be found, so its skills, hooks and servers are left \
-                     out; install it with Claude Code, or name its folder with --plugin-dir"
-                ))),
-            }
-        }
-        plugins
-    }
-
-    fn installed_plugin(&mut self, name: &str, marketplace: &str) -> Option<Manifest> {
-        let store = self.home()?.join(".claude/plugins");
-        let installed = self.or_warn(Part::read(&store.join("installed_plugins.json")))?;
-        let copies = installed.at("plugins").at(&format!("{name}@{marketplace}")).items();
-        // A copy that was installed for this project comes before one for all projects.
-        let is_for_here = |copy: &&Part| {
-            copy.text("projectPath").is_some_and(|path| self.working_directory.starts_with(path))
-        };
-        let is_for_all = |copy: &&Part| copy.text("projectPath").is_none();
-        let root = (copies.iter().filter(is_for_here).chain(copies.iter().filter(is_for_all)))
-            .chain(&copies)
-            .find_map(|copy| Path::new(copy.text("installPath")?).canonicalize().ok())?;
-
-        let entry = self.marketplace_entry(&store, marketplace, name);
+    /// The plugin that Claude Code has installed under this id.
+    pub(super) fn installed_plugin(&mut self, choice: &Choice<'_>) -> Option<Manifest> {
+        let root = self.or_warn(self.installed_folder(choice.id))?;
+        let (name, marketplace) = (choice.name(), choice.marketplace());
+        let entry = self.marketplace_entry(marketplace, name);
         let picks_skills = entry.as_ref().is_some_and(|entry| {
             let source = entry.text("source").map(Path::new);
             source == Some(Path::new(".")) && !entry.at("skills").items().is_empty()
@@ -106,11 +69,31 @@ impl Settings {
         if !plugin.sources.iter().any(|source| source.text("name").is_some()) {
             plugin.name = legal_name(name);
         }
-        Some(plugin)
+        Some(Manifest { id: choice.id.to_owned(), is_managed: choice.is_managed(), ..plugin })
+    }
+
+    /// Claude Code's lists of the copies that it has installed, by id.
+    pub(super) fn installed(&self) -> Result<Option<Part>, SettingsProblem> {
+        let Some(home) = self.home() else { return Ok(None) };
+        let whole = Part::read(&home.join(STORE).join("installed_plugins.json"))?;
+        Ok(whole.map(|whole| whole.at("plugins")))
+    }
+
+    pub(super) fn installed_folder(&self, id: &str) -> Result<Option<PathBuf>, SettingsProblem> {
+        let Some(installed) = self.installed()? else { return Ok(None) };
+        let mut copies = installed.at(id).items();
+        // A copy for this project comes first, and then one for all projects.
+        copies.sort_by_key(|copy| match copy.text("projectPath") {
+            Some(project) if self.working_directory.starts_with(project) => 0,
+            None => 1,
+            Some(_) => 2,
+        });
+        Ok(copies.iter().find_map(|copy| Path::new(copy.text("installPath")?).canonicalize().ok()))
     }
 
     /// Some plugins are described only here.
-    fn marketplace_entry(&mut self, store: &Path, marketplace: &str, name: &str) -> Option<Part> {
+    fn marketplace_entry(&mut self, marketplace: &str, name: &str) -> Option<Part> {
+        let store = self.home()?.join(STORE);
         let known = self.or_warn(Part::read(&store.join("known_marketplaces.json")))?;
         let folder = PathBuf::from(known.at(marketplace).text("installLocation")?);
         let file = if folder.is_file() { folder } else { folder.join(MARKETPLACE) };
@@ -118,7 +101,7 @@ impl Settings {
         entries.into_iter().find(|entry| entry.text("name") == Some(name))
     }
 
-    fn plugins_among_skills(&mut self) -> Vec<Manifest> {
+    pub(super) fn plugins_among_skills(&mut self) -> Vec<Manifest> {
         let mut plugins = Vec::new();
         let home = self.home().map(|home| (home.to_owned(), true));
         let project = self.project().filter(|project| Some(*project) != self.home());

@@ -62,6 +62,8 @@ pub(super) struct Manifest {
     pub(super) usual_places: UsualPlaces,
     /// The administrator has switched it on.
     pub(super) is_managed: bool,
+    /// It is loaded unless `enabledPlugins` says otherwise.
+    pub(super) is_on_by_default: bool,
 }
 
 /// Which of the parts in the usual places are the plugin's. Several plugins can share one folder.
@@ -80,10 +82,16 @@ impl Manifest {
             name: legal_name(name),
             id: format!("{name}@{marketplace}"),
             root,
+            is_on_by_default: entry.value()["defaultEnabled"] != false,
             sources: vec![entry],
             usual_places: UsualPlaces::None,
             is_managed: false,
         }
+    }
+
+    /// Whether it has this name, by itself or in its marketplace.
+    pub(super) fn is_called(&self, name: &str) -> bool {
+        self.name == legal_name(name) || self.id.rsplit_once('@').is_some_and(|(it, _)| it == name)
     }
 
     /// The items of this field in each source.
@@ -125,15 +133,21 @@ impl Settings {
         entry: Option<Part>,
     ) -> Manifest {
         let own = Part::read(&root.join(MANIFEST)).map_err(|mut problem| {
-            problem.message.push_str("; only the plugin's parts in the usual places are loaded");
+            problem.message.push_str(
+                "; only the plugin's parts in the usual places are loaded, so any restriction in \
+                 this file is not enforced",
+            );
             problem
         });
         let mut sources: Vec<_> = self.or_warn(own).into_iter().collect();
         sources.extend(entry.clone());
         let folder_name = root.file_name().unwrap_or_default().to_string_lossy();
-        let name = sources.iter().find_map(|it| it.text("name")).unwrap_or(&folder_name);
+        let mut names = sources.iter().filter_map(|it| it.text("name"));
+        let name = names.find(|name| !name.trim().is_empty()).unwrap_or(&folder_name);
         let listed_name = entry.as_ref().and_then(|it| it.text("name")).unwrap_or(name);
+        let default = sources.iter().rev().find_map(|it| it.value()["defaultEnabled"].as_bool());
         Manifest {
+            is_on_by_default: default.unwrap_or(true),
             id: format!("{listed_name}@{marketplace}"),
             name: legal_name(name),
             root,

@@ -1,8 +1,10 @@
 //! Plugins: folders that bring skills, commands, agents, hooks and servers together.
 
+mod choices;
 mod find;
 #[cfg(feature = "lsp")]
 mod language_servers;
+mod left_out;
 mod manifest;
 mod options;
 mod programs;
@@ -10,7 +12,10 @@ mod programs;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use self::manifest::{Manifest, legal_name};
+use serde_json::Map;
+
+use self::choices::{Choice, is_chosen};
+use self::manifest::{MARKETPLACE, Manifest, UsualPlaces, legal_name};
 use self::options::PluginOption;
 use super::document::Document;
 use super::{Settings, SettingsFile, SettingsProblem};
@@ -18,18 +23,12 @@ use super::{Settings, SettingsFile, SettingsProblem};
 const ROOT_VARIABLE: &str = "CLAUDE_PLUGIN_ROOT";
 const DATA_VARIABLE: &str = "CLAUDE_PLUGIN_DATA";
 
-/// The parts that are not supported: each one's field in a manifest, and its usual place.
-const UNSUPPORTED: &[(&str, &str)] = &[
-    ("outputStyles", "output-styles"),
-    ("monitors", "monitors/monitors.json"),
-    ("channels", "channels.json"),
-    ("settings", "settings.json"),
-];
-
 /// A plugin that is loaded. Its hooks and language servers have joined those of the settings.
 #[derive(Clone, Default)]
 pub(super) struct Plugin {
     pub(super) name: String,
+    /// `name@marketplace`, as the settings call it.
+    id: String,
     pub(super) root: PathBuf,
     /// The folder that it keeps things in from one run to the next.
     pub(super) data: PathBuf,
@@ -73,6 +72,41 @@ impl Settings {
         folders: &[PathBuf],
         found: &[(SettingsFile, Document)],
     ) -> Result<(), SettingsProblem> {
+        let choices = self.plugin_choices(found);
+        let mut wanted = Vec::new();
+        for manifest in self.given_plugins(folders)? {
+            if self.is_overruled(&manifest, &choices) {
+                self.set_aside(manifest);
+            } else {
+                self.add_if_on(manifest, &choices, &mut wanted);
+            }
+        }
+        let given = wanted.len();
+        for manifest in self.plugins_among_skills() {
+            self.add_if_on(manifest, &choices, &mut wanted);
+        }
+        let mut missing = Vec::new();
+        for choice in choices.iter().filter(|choice| choice.is_on) {
+            let is_replaced = wanted[..given].iter().any(|plugin| plugin.is_called(choice.name()));
+            if is_replaced || wanted.iter().any(|plugin| plugin.id == choice.id) {
+                continue;
+            }
+            match self.installed_plugin(choice) {
+                Some(manifest) => wanted.push(manifest),
+                None => missing.push(choice),
+            }
+        }
+        self.warn_of_missing_plugins(missing);
+
+        for (index, manifest) in wanted.iter().enumerate() {
+            self.load_plugin(manifest, index < given, found);
+            self.warn_of_missing_dependencies(manifest, &wanted);
+        }
+        Ok(())
+    }
+
+    fn given_plugins(&mut self, folders: &[PathBuf]) -> Result<Vec<Manifest>, SettingsProblem> {
+        let mut plugins: Vec<Manifest> = Vec::new();
         for folder in folders {
             let fault = |cause: &str| SettingsProblem::new(folder, None, cause);
             if self.sideloading_disabled {
@@ -80,18 +114,41 @@ impl Settings {
             }
             let real = folder.canonicalize().ok().filter(|real| real.is_dir());
             let real = real.ok_or_else(|| fault("this plugin folder is not a directory"))?;
+            let mut found = self.plugins_in(&real);
             // A folder may be named twice, or lie in a marketplace that is named too.
-            let earlier: Vec<_> = self.plugins.iter().map(|it| it.root.clone()).collect();
-            for manifest in self.plugins_in(&real) {
-                if !earlier.contains(&manifest.root) {
-                    self.load_plugin(&manifest, true, found);
-                }
+            found.retain(|new| plugins.iter().all(|earlier| earlier.root != new.root));
+            plugins.append(&mut found);
+            // To name a plugin's own folder is to ask for it.
+            for plugin in plugins.iter_mut().filter(|plugin| plugin.root == real) {
+                plugin.is_on_by_default |= plugin.usual_places == UsualPlaces::All;
             }
         }
-        for manifest in self.enabled_plugins(found) {
-            self.load_plugin(&manifest, false, found);
+        Ok(plugins)
+    }
+
+    fn add_if_on(&mut self, plugin: Manifest, choices: &[Choice<'_>], wanted: &mut Vec<Manifest>) {
+        if is_chosen(&plugin, choices).unwrap_or(plugin.is_on_by_default) {
+            wanted.push(plugin);
+        } else {
+            self.set_aside(plugin);
         }
-        Ok(())
+    }
+
+    fn set_aside(&mut self, plugin: Manifest) {
+        // No other plugin in its folder may take these over.
+        let skills = plugin.field("skills").iter().flat_map(|item| plugin.path(item)).collect();
+        let idle = Plugin { id: plugin.id, root: plugin.root, skills, ..Plugin::default() };
+        self.idle_plugins.push(idle);
+    }
+
+    /// The ids of the plugins that are found or installed, but not switched on. It blocks.
+    pub(super) fn plugins_that_are_off(&self) -> Vec<String> {
+        let mut ids: Vec<_> = self.idle_plugins.iter().map(|plugin| plugin.id.clone()).collect();
+        if let Ok(Some(installed)) = self.installed() {
+            ids.extend(installed.value().as_object().into_iter().flat_map(Map::keys).cloned());
+        }
+        ids.retain(|id| self.plugins.iter().all(|plugin| plugin.id != *id));
+        ids
     }
 
     fn load_plugin(
@@ -103,6 +160,7 @@ impl Settings {
         let data_home = self.home().unwrap_or(&manifest.root).join(".toolyard/plugin-data");
         let mut plugin = Plugin {
             name: manifest.name.clone(),
+            id: manifest.id.clone(),
             root: manifest.root.clone(),
             data: data_home.join(legal_name(&manifest.id)),
             options: self.plugin_options(manifest, found),
@@ -115,7 +173,15 @@ impl Settings {
         plugin.workflows = self.places_of(manifest, "workflows");
         self.add_programs(manifest, &mut plugin);
         self.warn_of_unsupported_parts(manifest);
-        self.plugins.push(plugin);
+
+        let places = [&plugin.skills, &plugin.commands, &plugin.agents, &plugin.workflows];
+        let has_parts = manifest.has_programs() || places.iter().any(|it| !it.is_empty());
+        if has_parts || !manifest.sources.is_empty() {
+            self.plugins.push(plugin);
+        } else if manifest.usual_place(MARKETPLACE).is_none() {
+            let warning = "this folder has no part of a plugin; name each plugin's own folder";
+            self.warnings.push(SettingsProblem::new(&manifest.root, None, warning));
+        }
     }
 
     /// The usual folder for a kind of definition, and the other places that the manifest names.
@@ -137,7 +203,8 @@ impl Settings {
             places.push(manifest.root.clone());
         }
         // Of a folder that a marketplace's plugins share, only what they have left over.
-        let siblings = self.plugins.iter().filter(|other| other.root == manifest.root);
+        let others = self.plugins.iter().chain(&self.idle_plugins);
+        let siblings = others.filter(|other| other.root == manifest.root);
         let claimed: Vec<_> = siblings.flat_map(|other| &other.skills).collect();
         let shared = manifest.root.join("skills");
         if !claimed.is_empty() && places.contains(&shared) {
@@ -145,21 +212,6 @@ impl Settings {
             places.extend(folders_in(&shared).into_iter().filter(|it| !claimed.contains(&it)));
         }
         places
-    }
-
-    fn warn_of_unsupported_parts(&mut self, manifest: &Manifest) {
-        for (field, usual_place) in UNSUPPORTED {
-            let warning = format!("a plugin's `{field}` are not supported, and are left out");
-            let mut listed = manifest.field(field);
-            for group in manifest.field("experimental") {
-                listed.extend(group.at(field).items());
-            }
-            if let Some(first) = listed.first() {
-                self.warnings.push(first.problem(warning));
-            } else if let Some(path) = manifest.usual_place(usual_place) {
-                self.warnings.push(SettingsProblem::new(&path, None, warning));
-            }
-        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The options that a plugin declares in `userConfig`.
 
+use serde_json::Value;
 use toolyard_permissions::Source;
 
 use super::manifest::Manifest;
@@ -31,7 +32,7 @@ impl Settings {
                 let chosen = sections.find_map(|section| {
                     section.document.get(&section.at(&manifest.id).at("options").at(key).pointer)
                 });
-                let value = as_text(chosen.unwrap_or(&option["default"]));
+                let value = option_text(chosen.unwrap_or(&option["default"]));
                 if value.is_none() && option["required"] == true {
                     self.warnings.push(declared.at(key).problem(format!(
                         "the option `{key}` has no value; give one in your own settings, under \
@@ -49,4 +50,10 @@ impl Settings {
         }
         options
     }
+}
+
+/// The values of an option that takes several are joined by commas.
+fn option_text(value: &Value) -> Option<String> {
+    let Some(items) = value.as_array() else { return as_text(value) };
+    Some(items.iter().filter_map(as_text).collect::<Vec<_>>().join(","))
 }

@@ -8,9 +8,18 @@ use crate::settings::{Settings, SettingsProblem};
 
 const UNGUARDED: &str = "these hooks are not run, so any restriction among them is not enforced";
 
+impl Manifest {
+    pub(super) fn has_programs(&self) -> bool {
+        let places = ["hooks/hooks.json", ".mcp.json", ".lsp.json", "bin"];
+        let fields = ["hooks", "mcpServers", "lspServers"];
+        places.iter().any(|place| self.usual_place(place).is_some())
+            || fields.iter().any(|field| !self.field(field).is_empty())
+    }
+}
+
 impl Settings {
     pub(super) fn add_programs(&mut self, manifest: &Manifest, plugin: &mut Plugin) {
-        let has_hooks = self.add_plugin_hooks(manifest, plugin);
+        self.add_plugin_hooks(manifest, plugin);
         #[cfg(feature = "mcp")]
         {
             plugin.servers = self.plugin_servers(manifest, plugin);
@@ -21,9 +30,7 @@ impl Settings {
             self.environment.add_to_path(folder);
         }
 
-        let has_servers =
-            manifest.usual_place(".mcp.json").is_some() || !manifest.field("mcpServers").is_empty();
-        if (has_hooks || has_servers)
+        if manifest.has_programs()
             && let Err(error) = std::fs::create_dir_all(&plugin.data)
         {
             let warning = format!("the plugin's folder for data cannot be made: {error}");
@@ -65,18 +72,18 @@ impl Settings {
         parts
     }
 
-    /// Says whether it has any.
-    fn add_plugin_hooks(&mut self, manifest: &Manifest, plugin: &Plugin) -> bool {
+    fn add_plugin_hooks(&mut self, manifest: &Manifest, plugin: &Plugin) {
         let mut context = self.hook_limits.context(manifest.is_managed);
         context.variables = plugin.variables();
         for option in &plugin.options {
             let name = format!("CLAUDE_PLUGIN_OPTION_{}", option.key.to_uppercase());
             context.variables.push((name, option.value.clone()));
         }
-        let parts = self.parts_of(manifest, "hooks", "hooks/hooks.json");
-        for part in &parts {
-            let inner = part.at("hooks");
-            let part = if inner.value().is_null() { part } else { &inner };
+        for mut part in self.parts_of(manifest, "hooks", "hooks/hooks.json") {
+            if !part.at("hooks").value().is_null() {
+                self.warn_of_what_is_beside_hooks(&part);
+                part = part.at("hooks");
+            }
             if !self.may_run_hooks(&part.document, &part.pointer, manifest.is_managed) {
                 continue;
             }
@@ -91,7 +98,17 @@ impl Settings {
                 }
             }
         }
-        !parts.is_empty()
+    }
+
+    /// A list or an object beside `hooks` is a misplaced event, or code for another program.
+    fn warn_of_what_is_beside_hooks(&mut self, file: &Part) {
+        for (key, value) in file.value().as_object().into_iter().flatten() {
+            let is_comment = !key.starts_with(char::is_alphabetic);
+            if (value.is_array() || value.is_object()) && key != "hooks" && !is_comment {
+                let warning = format!("`{key}` is outside `hooks`; {UNGUARDED}");
+                self.warnings.push(file.at(key).problem(warning));
+            }
+        }
     }
 
     #[cfg(feature = "mcp")]

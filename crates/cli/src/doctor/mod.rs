@@ -1,17 +1,19 @@
 //! `toolyard doctor`: what works on this machine, and why the rest does not.
 
+mod mask;
+
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use toolyard::mcp::ServerState;
 use toolyard::registry::Registry;
 use toolyard::tools::subagents::Subagents;
-use toolyard::{BoxError, Settings, Trust};
+use toolyard::{BoxError, Secrets, Settings, Trust};
 use toolyard_sandbox::{Backend, Sandbox};
 
 use crate::USAGE_ERROR;
 use crate::mcp;
-use crate::options::{Options, Setup};
+use crate::options::{Options, Setup, with_flag};
 use crate::output::print;
 
 /// Each with what is missing without it.
@@ -20,10 +22,12 @@ const PROGRAMS: &[(&str, &str)] = &[("git", "working in repositories")];
 
 pub(crate) async fn run(options: &Options) -> Result<ExitCode, BoxError> {
     let settings = options.load_settings();
+    let secrets = settings.as_ref().map(Settings::secrets).unwrap_or_default();
+    let section = |title, rows| print_section(title, rows, &secrets);
     section(
         "Settings",
         match &settings {
-            Ok(settings) => settings_rows(settings),
+            Ok(settings) => settings_rows(options, settings),
             Err(problem) => vec![("error", problem.to_string())],
         },
     )?;
@@ -48,11 +52,11 @@ pub(crate) async fn run(options: &Options) -> Result<ExitCode, BoxError> {
 /// A status, and what it is about.
 type Row = (&'static str, String);
 
-fn section(title: &str, rows: Vec<Row>) -> std::io::Result<()> {
+fn print_section(title: &str, rows: Vec<Row>, secrets: &Secrets) -> std::io::Result<()> {
     print(title)?;
     for (status, text) in rows {
         // The text may quote a stranger's file, and goes to a terminal.
-        let text = text.replace(char::is_control, " ");
+        let text = mask::masked(text, secrets).replace(char::is_control, " ");
         print(format_args!("  {status:8} {text}"))?;
     }
     Ok(())
@@ -62,7 +66,7 @@ fn error_rows(error: BoxError) -> Vec<Row> {
     vec![("error", error.to_string())]
 }
 
-fn settings_rows(settings: &Settings) -> Vec<Row> {
+fn settings_rows(options: &Options, settings: &Settings) -> Vec<Row> {
     let mut rows = vec![match settings.trust() {
         Trust::Trusted => ("project", "trusted".to_owned()),
         Trust::Ignored => ("project", "ignored".to_owned()),
@@ -70,10 +74,11 @@ fn settings_rows(settings: &Settings) -> Vec<Row> {
     }];
     rows.push(("mode", settings.mode().unwrap_or_default().to_string()));
     rows.extend(settings.report());
+    rows.extend(options.report());
     if settings.files().is_empty() {
         rows.push(("none", "no settings file was found".to_owned()));
     }
-    rows.extend(settings.warnings().iter().map(|warning| ("warning", warning.to_string())));
+    rows.extend(options.warnings(settings).into_iter().map(|warning| ("warning", warning)));
     rows
 }
 
@@ -115,7 +120,11 @@ fn sandbox_rows(settings: Option<&Settings>) -> Vec<Row> {
 async fn mcp_rows(options: &Options, settings: &Settings) -> Result<Vec<Row>, BoxError> {
     let servers = options.mcp_servers(settings)?;
     let mut rows: Vec<Row> =
-        servers.warnings().iter().map(|text| ("warning", text.clone())).collect();
+        servers.warnings().iter().map(|text| ("warning", with_flag(text))).collect();
+    rows.extend(servers.notes().iter().map(|note| ("off", note.clone())));
+    for line in settings.unread_mcp_servers() {
+        rows.push(("off", format!("{line}; put it into a file for --mcp-config")));
+    }
     let client = mcp::connect(servers, settings, &options.cwd);
     client.settled().await;
     rows.extend(client.status().iter().map(|server| match &server.state {
