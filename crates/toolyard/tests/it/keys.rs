@@ -127,3 +127,10 @@ fn a_fault_in_a_key_without_rules_warns_and_the_file_opens() {
         assert!(matches!(&warnings[..], [one] if one.contains(expected)), "{warnings:?}");
     }
 }
+
+#[test]
+fn an_empty_list_that_would_forbid_everything_is_not_dropped_in_silence() {
+    let settings = json!({"allowedHttpHookUrls": [], "passEnv": []});
+    let warnings = Machine::with(PROJECT, settings.to_string()).warnings(Trust::RestrictOnly);
+    assert!(matches!(&warnings[..], [one] if one.ends_with("trusted: `allowedHttpHookUrls`")));
+}

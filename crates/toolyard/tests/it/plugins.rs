@@ -236,3 +236,12 @@ fn a_plugin_with_no_usable_name_is_called_after_its_folder() {
         assert!(settings.warnings().iter().all(|it| it.message.ends_with("is not enforced")));
     }
 }
+
+#[tokio::test]
+async fn a_plugin_among_the_skills_of_a_folder_above_is_named() {
+    let manifest = json!({"hooks": guard("echo GUARDED >&2; exit 2")}).to_string();
+    let machine = Machine::with(".claude/skills/kit/.claude-plugin/plugin.json", manifest);
+    machine.write(".git/HEAD", "");
+    assert!(!glob(&machine, &machine.load(Trust::Trusted)).await.contains("GUARDED"));
+    assert!(machine.warnings(Trust::Trusted)[0].contains("unless toolyard starts in"));
+}

@@ -13,6 +13,8 @@ use super::{Settings, SettingsFile, SettingsProblem};
 const RESTRICTING_STARTS: &[&str] =
     &["allowed", "allowManaged", "block", "denied", "deny", "disable", "disallow", "strict"];
 
+const FORBID_WHEN_EMPTY: &[&str] = &["allowedHttpHookUrls", "httpHookAllowedEnvVars"];
+
 /// The keys of one file that got no warning here.
 #[derive(Debug, Clone, Default)]
 pub(super) struct QuietKeys {
@@ -38,7 +40,7 @@ pub(super) fn needing_trust(document: &Document) -> Vec<String> {
     for (key, support) in table::all() {
         let pointer = format!("/{}", key.replace('.', "/"));
         let is_set = match document.get(&pointer) {
-            Some(Value::Array(items)) => !items.is_empty(),
+            Some(Value::Array(items)) => !items.is_empty() || FORBID_WHEN_EMPTY.contains(&key),
             Some(Value::Object(fields)) => !fields.is_empty(),
             other => other.is_some(),
         };

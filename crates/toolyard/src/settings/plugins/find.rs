@@ -102,19 +102,27 @@ impl Settings {
     }
 
     pub(super) fn plugins_among_skills(&mut self) -> Vec<Manifest> {
+        // Each place, and what it would take to trust it if it is not trusted.
+        let mut places = Vec::new();
+        if let Some(project) = self.project().filter(|project| Some(*project) != self.home()) {
+            let until = "until the project is trusted".to_owned();
+            places.push((project.to_owned(), (self.trust != Trust::Trusted).then_some(until)));
+        }
+        for folder in &self.folders_above {
+            let unless = format!("unless toolyard starts in {}, trusted", folder.display());
+            places.push((folder.clone(), Some(unless)));
+        }
+        places.extend(self.home().map(|home| (home.to_owned(), None)));
+
         let mut plugins = Vec::new();
-        let home = self.home().map(|home| (home.to_owned(), true));
-        let project = self.project().filter(|project| Some(*project) != self.home());
-        let project = project.map(|project| (project.to_owned(), self.trust == Trust::Trusted));
-        for (place, is_trusted) in project.into_iter().chain(home) {
+        for (place, until) in places {
             let roots = super::folders_in(&place.join(".claude/skills"));
             for root in roots.into_iter().filter(|root| root.join(MANIFEST).exists()) {
-                if is_trusted {
-                    plugins.push(self.manifest_in(root, AMONG_SKILLS, None));
-                } else {
-                    let warning =
-                        "only this plugin's skills are loaded until the project is trusted";
+                if let Some(until) = &until {
+                    let warning = format!("only this plugin's skills are loaded {until}");
                     self.warnings.push(SettingsProblem::new(&root, None, warning));
+                } else {
+                    plugins.push(self.manifest_in(root, AMONG_SKILLS, None));
                 }
             }
         }
