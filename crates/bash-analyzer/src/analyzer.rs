@@ -36,18 +36,12 @@ pub struct Analyzer {
     pub(crate) shell: Shell,
     pub(crate) programs: Vec<Program>,
     pub(crate) inherited: Vec<String>,
-    guarded: Vec<String>,
 }
 
 impl Analyzer {
     /// An analyzer for bash with the built-in knowledge of programs.
     pub const fn new() -> Self {
-        Self {
-            shell: Shell::Bash,
-            programs: Vec::new(),
-            inherited: Vec::new(),
-            guarded: Vec::new(),
-        }
+        Self { shell: Shell::Bash, programs: Vec::new(), inherited: Vec::new() }
     }
 
     /// Sets the shell that will run the lines.
@@ -64,19 +58,18 @@ impl Analyzer {
         self
     }
 
-    /// Names the variables that the shell inherits, which need not be in upper case. Those that are
-    /// `guarded` were set for its programs, so even a plain assignment to one changes what they do.
+    /// Names variables that the shell inherits, which need not be in upper case. They were set for
+    /// its programs, so even a plain assignment to one changes what those do.
     #[doc(hidden)] // For `toolyard-shell`.
     #[must_use]
-    pub fn inheriting(mut self, names: Vec<String>, guarded: Vec<String>) -> Self {
+    pub fn inheriting(mut self, names: Vec<String>) -> Self {
         self.inherited = names;
-        self.guarded = guarded;
         self
     }
 
     /// Whether setting this shell variable can change what runs.
     pub(crate) fn is_special(&self, name: &str) -> bool {
-        variables::is_special(name) || self.guarded.iter().any(|each| each == name)
+        variables::is_special(name) || self.inherited.iter().any(|each| each == name)
     }
 
     /// Says what the line would do.

@@ -91,6 +91,9 @@ pub struct RunAccess {
     pub edits_operands_only: bool,
     /// The text does not show what it would run, as with `eval $x`, so a deny rule could miss it.
     pub opaque: bool,
+    /// Although it is opaque, `hidden_forms` has each program that it starts.
+    #[doc(hidden)] // For PowerShell, whose lines the restrictions on Bash bind too.
+    pub shows_its_programs: bool,
     /// How far a sandbox holds it.
     pub confinement: Confinement,
     /// Settings let it run without a prompt if it is fully confined.
@@ -111,6 +114,7 @@ impl RunAccess {
             read_only: false,
             edits_operands_only: false,
             opaque: false,
+            shows_its_programs: false,
             confinement: Confinement::None,
             auto_allow_when_confined: false,
         }

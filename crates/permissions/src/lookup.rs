@@ -31,7 +31,7 @@ impl<'a> Best<'a> {
 pub(crate) struct Lookup<'a> {
     pub(crate) scope: Scope<'a>,
     verdict: Verdict,
-    /// A rule for one shell's commands binds the other's too.
+    /// A rule for Bash binds PowerShell's commands too.
     crosses_shells: bool,
 }
 
@@ -52,14 +52,9 @@ impl<'a> Lookup<'a> {
         Self { crosses_shells: false, ..self }
     }
 
-    /// The shells whose rules bind this command.
-    fn shells(self, run: &RunAccess) -> impl Iterator<Item = &str> {
-        let other = match run.shell.as_str() {
-            kind::BASH if self.crosses_shells => Some(kind::POWERSHELL),
-            kind::POWERSHELL if self.crosses_shells => Some(kind::BASH),
-            _ => None,
-        };
-        std::iter::once(run.shell.as_str()).chain(other)
+    /// Whether it is a PowerShell command that rules for Bash bind too.
+    fn crosses_to(self, run: &RunAccess) -> bool {
+        self.crosses_shells && run.shell == kind::POWERSHELL
     }
 
     fn restricts(self) -> bool {
@@ -110,7 +105,7 @@ impl<'a> Lookup<'a> {
     pub(crate) fn kind(self, access: &Access) -> Option<&'a Entry> {
         match access {
             // People write `Bash` for commands of any kind, and `PowerShell` for that shell alone.
-            Access::Run(run) if self.crosses_shells && run.shell == kind::POWERSHELL => {
+            Access::Run(run) if self.crosses_to(run) => {
                 self.exact_name(kind::POWERSHELL).or_else(|| self.exact_name(kind::BASH))
             }
             Access::Run(run) => self.exact_name(&run.shell),
@@ -158,8 +153,9 @@ impl<'a> Lookup<'a> {
         let mut best = Best::default();
         let hidden = if self.restricts() { run.hidden_forms.as_slice() } else { &[] };
         let exact_only = !self.restricts() && run.exact_rule_only;
+        let other_shell = self.crosses_to(run).then_some(kind::BASH);
         for form in std::iter::once(&run.text).chain(&run.forms).chain(hidden) {
-            for shell in self.shells(run) {
+            for shell in std::iter::once(run.shell.as_str()).chain(other_shell) {
                 best.offer(self.text(shell, form.trim(), exact_only));
                 if self.restricts() && (form.contains("  ") || form.contains(['\t', '\n'])) {
                     let spaced = form.split_whitespace().collect::<Vec<_>>().join(" ");
@@ -298,7 +294,9 @@ impl<'a> Lookup<'a> {
         if let Access::Run(run) = access
             && run.opaque
         {
-            for shell in self.shells(run) {
+            let hides_from_bash = self.crosses_to(run) && !run.shows_its_programs;
+            let other_shell = hides_from_bash.then_some(kind::BASH);
+            for shell in std::iter::once(run.shell.as_str()).chain(other_shell) {
                 for index in self.tables().filter_map(|table| table.texts.get(shell)) {
                     best.offer(index.iter().next().map(|rule| &*rule.entry));
                 }

@@ -85,7 +85,7 @@ fn denials_bind_both_shells_in_any_tool_and_powershell_denials_ignore_case() {
 }
 
 #[test]
-fn restrictions_cross_between_the_shells_and_grants_do_not() {
+fn only_the_restrictions_on_bash_cross_to_the_other_shell() {
     let w = World::new();
     let verdict = |mode, rule, shell, opaque| {
         let mut run = RunAccess::new(shell, if opaque { "$x" } else { "git push" });
@@ -93,7 +93,8 @@ fn restrictions_cross_between_the_shells_and_grants_do_not() {
         Call::new(shell, [Access::Run(run)]).verdict(&w.session(mode, &[rule]))
     };
     assert_eq!(verdict(BYPASS, (ASK, "Bash(git push *)"), "PowerShell", false), ASK);
-    assert_eq!(verdict(BYPASS, (DENY, "PowerShell(git push *)"), "Bash", false), DENY);
+    assert_eq!(verdict(BYPASS, (DENY, "PowerShell(git push *)"), "Bash", false), ALLOW);
+    assert_eq!(verdict(BYPASS, (DENY, "PowerShell(git push *)"), "Bash", true), ALLOW);
     assert_eq!(verdict(BYPASS, (DENY, "Bash(git push *)"), "PowerShell", true), ASK);
     assert_eq!(verdict(BYPASS, (DENY, "Bash"), "PowerShell", false), DENY);
     assert_eq!(verdict(BYPASS, (DENY, "PowerShell"), "Bash", false), ALLOW);

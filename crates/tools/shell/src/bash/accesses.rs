@@ -91,11 +91,10 @@ pub(super) fn declare(
 }
 
 /// Whether [`declare`] will look at any file for this line.
-pub(super) fn needs_disk(analysis: &Analysis) -> bool {
-    analysis.quotes_with_cat()
+pub(super) fn needs_disk(analysis: &Analysis, environment: &Environment) -> bool {
+    environment.is_overlaid()
         || analysis.commands().iter().any(|each| {
-            !(each.programs().is_empty()
-                && each.operands().is_empty()
+            !(each.operands().is_empty()
                 && each.redirects().is_empty()
                 && each.flag_globs().is_empty()
                 && each.git_directories().is_empty())

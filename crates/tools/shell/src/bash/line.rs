@@ -38,7 +38,7 @@ impl Line {
         let analyzer = bash.analyzer_in(&environment);
         let early = is_short.then(|| analyzer.analyze(&input.command));
         let needs_disk =
-            early.as_ref().is_none_or(accesses::needs_disk) || environment.names_libraries();
+            early.as_ref().is_none_or(|analysis| accesses::needs_disk(analysis, &environment));
         let owned = bash.clone();
         let declare = move |input: &ShellInput, directory, cx: &Context| {
             let analysis = early.unwrap_or_else(|| analyzer.analyze(&input.command));

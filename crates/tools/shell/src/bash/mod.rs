@@ -8,7 +8,6 @@ mod paths;
 mod sed;
 mod shell;
 
-use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -102,7 +101,7 @@ impl Bash {
         self
     }
 
-    /// Whether commands never get this variable, because it changes how a shell reads a line.
+    /// Whether settings cannot give commands this variable, since it changes how a line is read.
     #[doc(hidden)] // For the facade, which warns of one in settings.
     pub fn withholds_variable(name: &str) -> bool {
         crate::run::withholds_variable(name)
@@ -110,10 +109,8 @@ impl Bash {
 
     /// The analyzer for a shell that starts with this environment.
     fn analyzer_in(&self, environment: &Environment) -> Analyzer {
-        let name = |(name, _): (&OsStr, &OsStr)| name.to_string_lossy().into_owned();
-        let inherited = environment.iter().map(name).collect();
-        let guarded = environment.overlaid().map(name).collect();
-        self.analyzer.clone().inheriting(inherited, guarded)
+        let names = environment.overlaid().map(|(name, _)| name.to_string_lossy().into_owned());
+        self.analyzer.clone().inheriting(names.collect())
     }
 }
 

@@ -136,7 +136,8 @@ impl<'a> Paths<'a> {
     /// `folder`.
     pub(super) fn may_plant(&self, folder: &Path, name: &str) -> bool {
         self.written.get_or_init(|| self.find_written()).iter().any(|(path, extent)| {
-            path.ends_with(name) || *extent != Extent::File && real(folder).starts_with(path)
+            let is_above = || folder.starts_with(path) || real(folder).starts_with(path);
+            path.ends_with(name) || *extent != Extent::File && is_above()
         })
     }
 

@@ -58,20 +58,28 @@ impl Settings {
     fn set(&mut self, section: &str, key: &str, value: &str) -> Result<(), String> {
         let name = format!("{section}.{key}");
         let is_plain = !value.contains(['"', '\\', '#', ';', '~', '%']);
-        let is_listed =
-            |list: &str, wanted: &str| list.split_whitespace().any(|each| each == wanted);
         match (name.as_str(), value) {
             ("core.hookspath", _) if is_plain => self.hooks = Some(value.to_owned()),
             ("core.worktree", _) if is_plain => self.work_tree = Some(value.to_owned()),
             ("extensions.objectformat", "sha256") => self.hash_bytes = 32,
             ("extensions.objectformat", "sha1") | ("core.fsmonitor", "false") => {}
-            // Only built-in commands count as reading, and no alias can replace one of those.
-            _ if section == "alias" => {}
-            _ if is_listed(HARMLESS_SECTIONS, section) || is_listed(HARMLESS_KEYS, &name) => {}
+            _ if is_harmless_key(&name) => {}
             _ => return Err(format!("it sets {name:.60}")),
         }
         Ok(())
     }
+}
+
+/// Whether a key such as `user.name` or `remote.origin.url` is harmless with any value.
+pub(crate) fn is_harmless_key(key: &str) -> bool {
+    let key = key.to_ascii_lowercase();
+    let Some((section, rest)) = key.split_once('.') else { return false };
+    let name = rest.rsplit('.').next().unwrap_or(rest);
+    let is_listed = |list: &str, wanted: &str| list.split_whitespace().any(|each| each == wanted);
+    // Only built-in commands count as reading, and no alias can replace one of those.
+    section == "alias"
+        || is_listed(HARMLESS_SECTIONS, section)
+        || is_listed(HARMLESS_KEYS, &format!("{section}.{name}"))
 }
 
 /// The section that a line such as `[remote "origin"]` opens, if that is all that it does. A

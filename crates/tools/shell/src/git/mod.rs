@@ -13,6 +13,7 @@ use std::ffi::OsStr;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+pub(crate) use config::is_harmless_key;
 pub(crate) use stand_ins::{Closed, ConfinedGit, Disguise, GitView, Shown};
 use toolyard_core::Context;
 pub(crate) use writable::{GitPaths, project_of};

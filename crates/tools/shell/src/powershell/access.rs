@@ -1,12 +1,17 @@
 //! What can be said about a PowerShell line without parsing it.
 
-use toolyard_bash_analyzer::analyze;
+use toolyard_bash_analyzer::{Command, analyze};
 use toolyard_core::RunAccess;
 
+use super::commands;
+
 /// Their arguments are code or other commands, so a prefix says nothing about what runs.
-const RUNNERS: &str = ". % ? bash cmd env foreach foreach-object icm iex ii invoke-command \
-    invoke-expression invoke-item nal new-alias powershell pwsh sajb sal set-alias saps sh start start-job start-process sudo \
-    where where-object wsl xargs zsh";
+const RUNNERS: &str = "cmd icm iex ii invoke-command invoke-expression invoke-item nal new-alias \
+    powershell pwsh sajb sal set-alias saps start start-job start-process wsl";
+/// The same, but the code is in a script block, whose commands can be listed.
+const BLOCK_RUNNERS: &str = "% ? foreach foreach-object where where-object";
+/// The same, but Bash's analyzer sees what they run.
+const WRAPPERS: &str = ". bash env sh sudo xargs zsh";
 
 /// Cmdlets that deny rules name, and the built-in aliases that reach them.
 const ALIASES: &[(&str, &str)] = &[
@@ -41,11 +46,19 @@ const PROGRAMS: &[(&str, &str)] = &[
 pub(super) fn run_access(line: &str) -> RunAccess {
     let line = line.trim();
     let mut run = RunAccess::new("PowerShell", line);
-    let parts = line.split([';', '|', '&', '\n', '\r', '(', ')', '{', '}']);
-    let mut forms: Vec<String> = parts.flat_map(spellings).collect();
-    // A separator inside quotes splits nothing, so the whole line is looked through as well.
-    for form in forms.clone().iter().map(String::as_str).chain([line]) {
-        forms.extend(behind_wrappers(form));
+    let mut forms = Vec::new();
+    if let Some(commands) = commands::list(line) {
+        run.shows_its_programs = true;
+        for words in &commands {
+            let words: Vec<&str> = words.iter().map(String::as_str).collect();
+            run.shows_its_programs &= add_forms(&words, &mut forms);
+        }
+    }
+    // Any piece may then be code, even one inside quotes.
+    if !run.shows_its_programs {
+        for part in line.split([';', '|', '&', '\n', '\r', '(', ')', '{', '}']) {
+            add_forms(&part.split_whitespace().collect::<Vec<_>>(), &mut forms);
+        }
     }
     forms.retain(|form| form != line);
     forms.sort();
@@ -83,21 +96,37 @@ fn literal_statements(line: &str) -> Option<usize> {
     let is_named = |&start: &usize| {
         let statement = line[start..].trim_start();
         let name = statement.split([' ', ';', '|', '\n']).next().unwrap_or_default();
-        name.chars().all(is_word_part)
-            && !RUNNERS.split_whitespace().any(|runner| runner == bare_name(name))
+        let runs_code = |list: &&str| is_listed(list, &bare_name(name));
+        name.chars().all(is_word_part) && ![RUNNERS, BLOCK_RUNNERS, WRAPPERS].iter().any(runs_code)
     };
     (open_quote.is_none() && starts.iter().all(is_named)).then_some(starts.len())
 }
 
-/// A statement as rules are likely to spell it: names ignore case and have aliases.
-fn spellings(statement: &str) -> Vec<String> {
-    let mut words = statement.split_whitespace();
-    let Some(typed) = words.next() else { return Vec::new() };
-    let arguments: String = words.flat_map(|word| [" ", word]).collect();
+/// Adds what deny rules are to see of one command, and says whether that shows all that it runs.
+fn add_forms(words: &[&str], forms: &mut Vec<String>) -> bool {
+    let Some((typed, arguments)) = words.split_first() else { return true };
+    let name = bare_name(typed);
+    let mut is_clear = !is_listed(RUNNERS, &name);
+    for spelling in spellings(typed, arguments) {
+        // Wrappers such as `timeout` and git's global options work the same under any shell. To
+        // PowerShell a backslash is part of a path, and escapes nothing.
+        let analysis = analyze(&spelling.replace('\\', "/"));
+        for command in analysis.commands() {
+            forms.extend(command.allow_forms().chain(command.deny_forms()).map(String::from));
+        }
+        is_clear &= !analysis.commands().iter().any(Command::is_opaque);
+        forms.push(spelling);
+    }
+    // Bash's analyzer cannot read these names: to it, `select` starts a loop and `?` is a pattern.
+    is_clear || name == "select" || is_listed(BLOCK_RUNNERS, &name)
+}
+
+/// A command as rules are likely to spell it: names ignore case and have aliases.
+fn spellings(typed: &str, arguments: &[&str]) -> Vec<String> {
     let bare = bare_name(typed);
-    let aliased = ALIASES.iter().find(|(cmdlet, aliases)| {
-        cmdlet.eq_ignore_ascii_case(&bare) || aliases.split(' ').any(|alias| alias == bare)
-    });
+    let aliased = ALIASES
+        .iter()
+        .find(|(cmdlet, aliases)| cmdlet.eq_ignore_ascii_case(&bare) || is_listed(aliases, &bare));
     let capitalised = bare.split('-').map(|part| {
         let (first, rest) = part.split_at(part.ceil_char_boundary(1));
         first.to_uppercase() + rest
@@ -109,18 +138,21 @@ fn spellings(statement: &str) -> Vec<String> {
         names.extend(programs.split(' '));
     }
     names.dedup();
-    names.iter().map(|name| format!("{name}{arguments}")).collect()
+    let spell = |name: &str, arguments: &[&str]| [&[name], arguments].concat().join(" ");
+    let mut spellings: Vec<String> = names.iter().map(|name| spell(name, arguments)).collect();
+
+    // A parameter's name may be cut short.
+    let recurses = |word: &&str| word.len() > 1 && "-recurse".starts_with(&word.to_lowercase());
+    if cmdlet == "Remove-Item" && arguments.iter().any(recurses) {
+        let mut paths = arguments.to_vec();
+        paths.retain(|word| !word.starts_with('-'));
+        spellings.extend(["rm -r", "rm -rf"].map(|name| spell(name, &paths)));
+    }
+    spellings
 }
 
-/// What a statement runs, as deny rules would see it in Bash: without quotes, git's global options,
-/// and wrappers such as `timeout`. Those are programs, which work the same under any shell.
-fn behind_wrappers(statement: &str) -> Vec<String> {
-    let mut forms = Vec::new();
-    // To PowerShell a backslash is part of a path, and escapes nothing.
-    for command in analyze(&statement.replace('\\', "/")).commands() {
-        forms.extend(command.allow_forms().chain(command.deny_forms()).map(String::from));
-    }
-    forms
+fn is_listed(list: &str, name: &str) -> bool {
+    list.split_whitespace().any(|each| each == name)
 }
 
 /// A command's name in lower case, without its folder, module or `.exe`.

@@ -1,6 +1,7 @@
 //! The PowerShell tool.
 
 mod access;
+mod commands;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;

@@ -24,23 +24,20 @@ const UNATTENDED: &[(&str, &str)] = &[
     ("TERM", "dumb"),
 ];
 
-/// With these, a line would not be read as its analysis says.
-const SHELL_STATE: &[&str] = &[
+/// With these, a shell would not do what the analysis of its command says.
+const SHELL_STATE: &[&str] =
+    &["BASH_ENV", "SHELLOPTS", "BASHOPTS", "CDPATH", "GLOBIGNORE", "OLDPWD", "PWD"];
+
+/// These change less, so the host may pass them on. Settings and hooks may not set them.
+const HOSTS_ONLY: &[&str] = &[
     "BASH_COMPAT",
-    "BASH_ENV",
-    "BASHOPTS",
-    "CDPATH",
     "EXECIGNORE",
-    "GLOBIGNORE",
     "IFS",
     "NULLCMD",
-    "OLDPWD",
     "POSIXLY_CORRECT",
     "POSIX_PEDANTIC",
     "PS4",
-    "PWD",
     "READNULLCMD",
-    "SHELLOPTS",
     "_POSIX2_VERSION",
 ];
 
@@ -64,13 +61,19 @@ const LIBRARIES: &[&str] = &[
 /// In place of an empty or missing `PATH`, with which a shell searches the current directory.
 const SYSTEM_PATH: &str = "/usr/bin:/bin";
 
-/// Whether commands never get this variable, because it changes how a shell reads a line.
+/// Whether settings and hooks cannot give commands this variable, because it changes how a shell
+/// reads a line.
 pub(crate) fn withholds_variable(name: &str) -> bool {
+    is_shell_state(name) || HOSTS_ONLY.contains(&name)
+}
+
+fn is_shell_state(name: &str) -> bool {
     SHELL_STATE.contains(&name) || name.starts_with("BASH_FUNC_")
 }
 
-fn names_libraries(name: &OsStr) -> bool {
-    LIBRARIES.iter().any(|each| name == *each)
+fn may_be_overlaid(name: &str, value: &OsStr) -> bool {
+    let is_number = !value.is_empty() && value.as_encoded_bytes().iter().all(u8::is_ascii_digit);
+    !withholds_variable(name) && (is_number || !NUMBERS.contains(&name))
 }
 
 #[derive(Debug, Clone)]
@@ -78,31 +81,48 @@ pub(crate) struct Environment {
     variables: Vec<(OsString, OsString)>,
     /// The names that settings or hooks have given another value than the host would.
     overlaid: Vec<OsString>,
+    /// The host's own `PATH`, if there is any overlay.
+    hosts_search_path: Vec<PathBuf>,
 }
 
 impl Environment {
     pub(crate) fn new(cx: &Context, directory: &Path) -> Self {
         let policy = cx.session().child_env_policy();
         let mut variables = policy.current();
-        variables.retain(|(name, value)| {
-            let name = name.to_string_lossy();
-            let is_number = value.as_encoded_bytes().iter().all(u8::is_ascii_digit);
-            !withholds_variable(&name)
-                && !UNATTENDED.iter().any(|(fixed, _)| name == *fixed)
-                && (is_number && !value.is_empty() || !NUMBERS.contains(&&*name))
+        variables.retain(|(name, _)| {
+            !is_shell_state(&name.to_string_lossy())
+                && !UNATTENDED.iter().any(|(fixed, _)| name == fixed)
         });
-        let mut overlaid = Vec::new();
+        let mut this = Self { variables, overlaid: Vec::new(), hosts_search_path: Vec::new() };
         if policy != cx.session().env_policy {
-            let hosts = cx.session().env_policy.current();
-            let changed = variables.iter().filter(|variable| !hosts.contains(variable));
-            overlaid.extend(changed.map(|(name, _)| name.clone()));
+            this.compare_with(&cx.session().env_policy.current());
         }
-
-        variables.extend(UNATTENDED.iter().map(|(name, value)| (name.into(), value.into())));
-        variables.push(("PWD".into(), directory.into()));
-        let mut this = Self { variables, overlaid };
-        this.spell_out_home();
+        this.variables.extend(UNATTENDED.iter().map(|(name, value)| (name.into(), value.into())));
+        this.variables.push(("PWD".into(), directory.into()));
         this
+    }
+
+    /// Notes what differs from the host's variables, and leaves out what may not.
+    fn compare_with(&mut self, hosts: &[(OsString, OsString)]) {
+        if let Some((_, path)) = hosts.iter().find(|(name, _)| name == "PATH") {
+            self.hosts_search_path = split_paths(path).collect();
+            if self.get("PATH").is_none() {
+                self.set("PATH", SYSTEM_PATH);
+            }
+        }
+        for variable in std::mem::take(&mut self.variables) {
+            let (name, value) = &variable;
+            if !hosts.contains(&variable) {
+                if !may_be_overlaid(&name.to_string_lossy(), value) {
+                    continue;
+                }
+                self.overlaid.push(name.clone());
+            }
+            self.variables.push(variable);
+        }
+        if self.has_overlaid_search_path() {
+            self.spell_out_home();
+        }
     }
 
     pub(crate) fn get(&self, wanted: &str) -> Option<&OsStr> {
@@ -127,9 +147,13 @@ impl Environment {
         self.iter().filter(|(name, _)| self.overlaid.iter().any(|each| each == name))
     }
 
-    /// Whether a variable names libraries, so that planning any command will look at the disk.
-    pub(crate) fn names_libraries(&self) -> bool {
-        self.iter().any(|(name, _)| names_libraries(name))
+    /// Whether settings or hooks have set anything. If not, there is nothing to check.
+    pub(crate) fn is_overlaid(&self) -> bool {
+        !self.overlaid.is_empty()
+    }
+
+    pub(super) fn has_overlaid_search_path(&self) -> bool {
+        self.overlaid.iter().any(|name| name == "PATH")
     }
 
     /// What `~` means to the shell, which need not be what it means to the session.
@@ -139,6 +163,27 @@ impl Environment {
 
     pub(super) fn search_path(&self) -> Vec<PathBuf> {
         self.get("PATH").into_iter().flat_map(split_paths).collect()
+    }
+
+    /// The folders that settings or hooks have put on `PATH`, or have moved ahead of another.
+    pub(super) fn added_search_paths(&self) -> Vec<PathBuf> {
+        if !self.has_overlaid_search_path() {
+            return Vec::new();
+        }
+        let mut earlier = Vec::new();
+        let mut added = Vec::new();
+        for folder in self.search_path() {
+            let hosts = &self.hosts_search_path;
+            let position = hosts.iter().position(|each| *each == folder);
+            let is_in_place = position.is_some_and(|position| {
+                hosts[..position].iter().all(|each| each.is_relative() || earlier.contains(each))
+            });
+            if !is_in_place {
+                added.push(folder.clone());
+            }
+            earlier.push(folder);
+        }
+        added
     }
 
     fn set_search_path(&mut self, folders: Vec<PathBuf>) {
@@ -193,11 +238,21 @@ impl Environment {
         self.set_search_path(folders);
     }
 
-    /// Keeps programs from loading libraries that the model can write. Blocks on the file system, if
-    /// a variable [names any](Self::names_libraries).
-    pub(super) fn drop_writable_libraries(&mut self, writable: &Writable, only_overlaid: bool) {
+    /// The same for the [added](Self::added_search_paths) folders alone.
+    pub(super) fn drop_added_writable_search_paths(&mut self, writable: &Writable) {
+        let added = self.added_search_paths();
+        if !added.is_empty() {
+            let mut folders = self.search_path();
+            folders.retain(|folder| !(added.contains(folder) && writable.holds(folder)));
+            self.set_search_path(folders);
+        }
+    }
+
+    /// Keeps settings and hooks from making programs load libraries that the model can write. Blocks
+    /// on the file system.
+    pub(super) fn drop_writable_libraries(&mut self, writable: &Writable) {
         self.variables.retain_mut(|(name, value)| {
-            if !names_libraries(name) || only_overlaid && !self.overlaid.contains(name) {
+            if !LIBRARIES.iter().any(|each| name == each) || !self.overlaid.contains(name) {
                 return true;
             }
             let lists_files = name == "LD_PRELOAD" || name == "LD_AUDIT";

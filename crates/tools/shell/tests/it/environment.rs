@@ -278,3 +278,86 @@ async fn a_plain_assignment_cannot_change_a_variable_that_settings_export() {
         check(&session, &[(&format!("{start}; ../outside/deploy"), expected)]).await;
     }
 }
+
+#[tokio::test]
+async fn the_hosts_own_environment_is_taken_as_it_is() {
+    let project = Project::new();
+    for program in ["bin/id", "bin/wc", "tools/which-one", "sub/tools/which-one"] {
+        project.file(program, &format!("#!/bin/sh\necho {program}\n"));
+    }
+    let work = project.work.display();
+    let libraries = format!("{work}/lib:");
+    let path = format!("{work}/bin:/usr/bin:/bin");
+    let hosts = project.environment().set("LD_LIBRARY_PATH", &libraries).set("POSIX_PEDANTIC", "1");
+    let start = |hosts_path: &str, env: &[(&str, &str)]| {
+        let builder = with(&project, Bash::new(), env).allow("Bash(id *)").allow("Bash(which-one)");
+        builder.env_policy(hosts.clone().set("PATH", hosts_path)).build().unwrap()
+    };
+    let longer = format!("/opt/kit/bin:{path}");
+    for env in [&[][..], &[("A", "1")], &[("PATH", &longer)]] {
+        let session = start(&path, env);
+        assert_eq!(bash(&session, "id --unheard-of; wc").await, ok("bin/id\nbin/wc"));
+        let shown = bash(&session, "echo $POSIX_PEDANTIC $LD_LIBRARY_PATH").await;
+        assert_eq!(shown, ok(format!("1 {libraries}")));
+    }
+    let session = start("tools:/usr/bin:/bin", &[]);
+    assert_eq!(bash(&session, "(cd sub && which-one)").await, ok("sub/tools/which-one"));
+
+    // The host's folder could hide no program until settings moved it to the front.
+    check(&start(&format!("/usr/bin:/bin:{work}/bin"), OWN_BIN), &[("wc", ASKS)]).await;
+}
+
+#[tokio::test]
+async fn a_rule_for_a_project_tool_covers_asking_for_its_version() {
+    let project = Project::new();
+    project.file("bin/pip", "#!/bin/sh\n");
+    project.file("bin/bash", PLANTED);
+    let env = [OWN_BIN[0], ("PYTHONPATH", "{work}/src")];
+    check(&session(&project, &env), &[("pip --version", ASKS)]).await;
+    let builder = with(&project, Bash::new(), &env).allow("Bash(pip *)");
+    let session = builder.allow("Bash(ls *)").allow("Bash(mktemp *)").build().unwrap();
+    check(&session, &[("pip --version", None), ("bash -c ls", ASKS), ("bash -c mktemp", ASKS)])
+        .await;
+    assert_eq!(project.read("ran"), None);
+}
+
+#[tokio::test]
+async fn a_profile_that_links_to_installed_programs_is_trusted_until_the_line_replaces_it() {
+    let project = Project::new();
+    project.file("../outside/store/multicall", "#!/bin/sh\necho installed\n");
+    project.file("new/profile/ls", PLANTED);
+    project.file("env/notes", "");
+    symlink("multicall", project.outside.join("store/ls")).unwrap();
+    symlink(project.outside.join("store"), project.work.join("env/profile")).unwrap();
+    let session = with(&project, Bash::new(), &[("PATH", "{work}/env/profile:/usr/bin:/bin")]);
+    let session = session.mode(Mode::AcceptEdits).build().unwrap();
+    assert_eq!(bash(&session, "ls").await, ok("installed"));
+    check(&session, &[("rm -r env; mv new env; ls", ASKS)]).await;
+    assert_eq!(project.read("ran"), None);
+}
+
+#[tokio::test]
+#[ignore = "needs git"]
+async fn variables_that_give_a_program_nothing_more_to_do_leave_it_trusted() {
+    let project = Project::new();
+    project.sh("git init -q");
+    project.file("../outside/bin/npm", "#!/bin/sh\n");
+    let path = format!("{}/bin:/usr/bin:/bin", project.outside.display());
+    let global = format!("{}/gitconfig", project.home.display());
+    let env = |key, options| {
+        [
+            ("PATH", &*path),
+            ("GIT_TOKEN", "made-up"),
+            ("GIT_ROOT", "{work}"),
+            ("GIT_CONFIG_GLOBAL", &*global),
+            ("GIT_CONFIG_COUNT", "1"),
+            ("GIT_CONFIG_KEY_0", key),
+            ("GIT_CONFIG_VALUE_0", "false"),
+            ("NODE_OPTIONS", options),
+        ]
+    };
+    let harmless = session(&project, &env("commit.gpgSign", "--max-old-space-size=4096"));
+    check(&harmless, &[("git status", None), ("npm --version", None)]).await;
+    let potent = session(&project, &env("diff.external", "--max-old-space-size=4096 -r kit"));
+    check(&potent, &[("git status", ASKS), ("npm --version", ASKS)]).await;
+}

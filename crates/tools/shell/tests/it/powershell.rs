@@ -92,10 +92,69 @@ async fn bash_rules_restrict_the_same_program_here() {
         ("timeout 5 nohup /usr/bin/git push", DENIED),
         ("bash -c 'git push'", DENIED),
         ("& 'rm' a", DENIED),
+        (r"& 'C:\Program Files\Git\cmd\git.exe' push", DENIED),
+        (".'git' push", DENIED),
         ("Remove-Item a", DENIED),
+        ("git add . && git push 2>&1", DENIED),
+        ("git `\n  push", DENIED),
+        ("$out = git push", DENIED),
+        ("[string]$out=git push", DENIED),
+        ("$all = @{ a = 1; b = git push }", DENIED),
+        ("foreach ($line in git push) { $line }", DENIED),
+        ("if ($?) { echo a } git push", DENIED),
+        ("function Send($a){return git push}", DENIED),
+        ("echo \"it's $(git push)\"", DENIED),
+        ("# it's time\ngit push # isn't it", DENIED),
+        ("ls | % { rm $_ }", DENIED),
         ("deploy now", ASKS),
         ("& $program push", ASKS),
+        (". (Get-Command git) push", ASKS),
+        ("git $what", ASKS),
+        ("git @arguments", ASKS),
+        ("git ('pu' + 'sh')", ASKS),
+        ("g`it push", ASKS),
+        ("iex $text", ASKS),
+        ("Start-Process git -ArgumentList push", ASKS),
+        ("cmd /c git push", ASKS),
+        ("Set-Alias g git; g push", ASKS),
+        ("[Diagnostics.Process]::Start('git', 'push')", ASKS),
+        ("echo @\"\n$($a)\n\"@", ASKS),
+        (&"(".repeat(5000), ASKS),
     ] {
         assert_eq!(pwsh(&session, command).await.0, expected, "{command}");
     }
+}
+
+#[tokio::test]
+async fn a_few_bash_rules_leave_ordinary_lines_alone() {
+    let project = Project::new();
+    let stand_in = project.file(project.outside.join("pwsh"), "#!/bin/sh\ncat >/dev/null\n");
+    let mut session = project.session(PowerShell::new().program(stand_in)).allow("PowerShell");
+    for rule in ["Bash(git push --force *)", "Bash(rm -rf *)", "Bash(curl *)", "Bash(sudo *)"] {
+        session = session.deny(rule);
+    }
+    let session = session.ask("Bash(npm publish *)").build().unwrap();
+    let mut stopped = Vec::new();
+    for command in [
+        "git status 2>&1 | Select-Object -First 5",
+        "npm ci && npm test > $null",
+        "git commit -m 'Drop it; curl is not needed (sudo neither)'",
+        "git commit -m @'\nIt's done\n\ncurl is gone\n'@",
+        "$env:CI = 'true'; dotnet test --filter \"Name=$name\"",
+        "Get-ChildItem -Recurse *.cs | Where-Object { $_.Length -gt 1kb } | % { $_.FullName }",
+        "ls | sort Length | select -First 3 @{n='Size';e={[math]::Round($_.Length / 1MB, 2)}}",
+        "$files = @(git diff --name-only); Write-Host \"Changed: $($files.Count)`n\"",
+        "if (-not (Test-Path $dir)) { New-Item -ItemType Directory $dir } else { cd $dir }",
+        "foreach ($f in $files) { (Get-Content $f -Raw).Replace('a', 'b') | Set-Content $f }",
+        "try { python .\\run.py ${env:TARGET} } catch { Write-Error $_; exit 1 }",
+        r"& 'C:\Program Files\dotnet\dotnet.exe' build # as curl would",
+        r". .\.venv\Scripts\Activate.ps1; pytest -q",
+        "Remove-Item $file -Force; echo $LASTEXITCODE; cat $log -Tail 5",
+    ] {
+        if pwsh(&session, command).await.0.is_some() {
+            stopped.push(command);
+        }
+    }
+    assert_eq!(stopped, [""; 0]);
+    assert_eq!(pwsh(&session, "Remove-Item build -Recurse -Force").await.0, DENIED);
 }

@@ -1,7 +1,8 @@
 //! Keeps the environment from making a command do something else than its text says.
 //!
 //! Permission is decided from the text. But `PATH` may lead to a file that the model has written, and
-//! a variable may give a known program more options. Everything here blocks on the file system.
+//! a variable may give a known program more options. Only what settings and hooks have set is checked:
+//! the host's own environment is taken on trust. If they have set anything, this blocks on the file system.
 
 mod programs;
 mod variables;
@@ -20,8 +21,6 @@ pub(crate) struct Influence<'a> {
     environment: Environment,
     directory: &'a Path,
     writable: Writable,
-    /// By its text, no command of the line needs a rule.
-    is_plain: bool,
     /// A command needs permission to run the project's code, so the project's libraries add nothing.
     runs_project_code: bool,
     warnings: Vec<String>,
@@ -40,18 +39,16 @@ impl<'a> Influence<'a> {
         sandbox: &ShellSandbox,
         cx: &Context,
     ) -> Self {
-        let is_plain = runs.iter().all(is_plain);
         environment.set("PWD", directory);
-        if is_plain {
+        if runs.iter().all(is_plain) {
             environment.drop_relative_search_paths();
-        } else {
+        } else if environment.has_overlaid_search_path() {
             environment.anchor_search_paths(directory);
         }
         Self {
             environment,
             directory,
             writable: Writable::new(cx, sandbox.also_writable(cx)),
-            is_plain,
             runs_project_code: false,
             warnings: Vec::new(),
         }
@@ -69,27 +66,32 @@ impl<'a> Influence<'a> {
         programs: &[&str],
         may_plant: &dyn Fn(&Path, &str) -> bool,
     ) {
+        if !self.environment.is_overlaid() {
+            return;
+        }
         let was_plain = is_plain(run);
         self.runs_project_code |= run.opaque;
         let search_path = SearchPath {
             folders: self.environment.search_path(),
+            added: self.environment.added_search_paths(),
             directory: self.directory,
             writable: &self.writable,
             may_plant,
         };
         for &program in programs {
             let name = program.rsplit('/').next().unwrap_or(program);
-            let is_own = search_path.is_the_projects(program);
-            if !was_plain && (programs::runs_project_code(name) || is_own) {
+            let is_project_tool = programs::runs_project_code(name);
+            if !was_plain && (is_project_tool || search_path.is_the_projects(program)) {
                 self.runs_project_code = true;
             }
-            if !was_plain && programs::runs_project_code(name) {
+            if !was_plain && is_project_tool {
                 continue;
             }
             if let Some(file) = search_path.stand_in(program, was_plain) {
                 let file = file.to_string_lossy();
                 self.warnings.push(format!("On this PATH, {name} is the project's file {file}."));
-                respell(run, name, &file);
+                // A rule that covers `pip install` must cover `pip --version` too.
+                respell(run, name, if is_project_tool { name } else { &file });
             }
             for helper in programs::helpers(name) {
                 if let Some(file) = search_path.stand_in(helper, true) {
@@ -106,7 +108,7 @@ impl<'a> Influence<'a> {
                     self.warnings
                         .push(format!("The variable {variable} changes what {name} does."));
                     doubt(run);
-                    run.exact_rule_only |= heeded.is_writable;
+                    run.exact_rule_only |= heeded.is_writable && !is_project_tool;
                 }
             }
         }
@@ -137,10 +139,9 @@ impl<'a> Influence<'a> {
         // Confined commands can write what this line would then run unconfined.
         let is_excluded = has_sandbox && plan.site.enclosure.is_none() && !plan.leaves_sandbox;
         if !self.runs_project_code {
-            let only_overlaid = !self.is_plain && !is_excluded;
-            plan.site.environment.drop_writable_libraries(&self.writable, only_overlaid);
+            plan.site.environment.drop_writable_libraries(&self.writable);
             if is_excluded {
-                plan.site.environment.drop_writable_search_paths(&self.writable);
+                plan.site.environment.drop_added_writable_search_paths(&self.writable);
             }
         }
         Ok((plan, self.warnings))

@@ -5,12 +5,13 @@
 use std::path::Path;
 
 use super::programs::{is_listed, without_version};
+use crate::git;
 use crate::run::Environment;
 use crate::run::writable::Writable;
 
 /// Programs, and the variables that they heed. A final `*` stands for any ending.
 const HEEDED: &[(&str, &str)] = &[
-    ("git", "GIT_* HOME XDG_CONFIG_HOME"),
+    ("git", GITS),
     ("rg", "RIPGREP_CONFIG_PATH"),
     ("grep egrep fgrep zgrep", "GREP GREP_OPTIONS"),
     ("awk gawk mawk nawk", "AWKLIBPATH AWKPATH GAWK_* MAWKOPTIONS"),
@@ -36,12 +37,26 @@ const HEEDED: &[(&str, &str)] = &[
     ("openssl", "OPENSSL_CONF OPENSSL_ENGINES OPENSSL_MODULES"),
 ];
 
-/// Of git's variables, those that run nothing and write nothing.
-const HARMLESS: &str = "GIT_ALLOW_PROTOCOL GIT_AUTHOR_* GIT_CEILING_DIRECTORIES GIT_COMMITTER_* \
-    GIT_CONFIG_NOSYSTEM GIT_HTTP_* GIT_LFS_SKIP_* GIT_MERGE_* GIT_OPTIONAL_LOCKS GIT_SSL_*";
+/// Those of git's variables with which it may run, write or read something else. People's own
+/// variables often start as git's do, such as `GIT_TOKEN` and `GIT_ROOT`.
+const GITS: &str = "GIT_ALTERNATE_OBJECT_DIRECTORIES GIT_ASKPASS GIT_ATTR_SOURCE GIT_COMMON_DIR \
+    GIT_CONFIG GIT_CONFIG_GLOBAL GIT_CONFIG_KEY_* GIT_CONFIG_PARAMETERS GIT_CONFIG_SYSTEM \
+    GIT_CONFIG_VALUE_* GIT_DIFFTOOL_EXTCMD GIT_DIR GIT_EXEC_PATH GIT_EXTERNAL_DIFF GIT_GRAFT_FILE \
+    GIT_INDEX_FILE GIT_MAN_VIEWER GIT_OBJECT_DIRECTORY GIT_PROXY_COMMAND GIT_REDIRECT_* \
+    GIT_SHALLOW_FILE GIT_SSH GIT_SSH_COMMAND GIT_TEMPLATE_DIR GIT_TEST_* GIT_TRACE* GIT_WORK_TREE \
+    HOME XDG_CONFIG_HOME";
 
 /// These say where the user's own files are, and matter only if the model can write there.
-const PLACES: &str = "CURL_HOME GIT_ASKPASS GIT_SSH* HOME XDG_CONFIG_HOME";
+const PLACES: &str = "CURL_HOME GIT_ASKPASS GIT_CONFIG_GLOBAL GIT_CONFIG_SYSTEM GIT_EXEC_PATH GIT_SSH* \
+    GIT_TEMPLATE_DIR HOME PERL5LIB PYTHONHOME PYTHONPATH PYTHONUSERBASE RIPGREP_CONFIG_PATH RUBYLIB \
+    XDG_CONFIG_HOME";
+
+/// Variables, and the options in them that load no code and write nothing.
+const TUNING: &[(&str, &str)] = &[
+    ("NODE_OPTIONS", "--enable-source-maps --max-old-space-size=* --max_old_space_size=* --no-*"),
+    ("JAVA_TOOL_OPTIONS JDK_JAVA_OPTIONS _JAVA_OPTIONS", "-Dfile.encoding=* -Xms* -Xmx* -Xss*"),
+    ("GNUMAKEFLAGS MAKEFLAGS", "--jobs=* --no-print-directory -j*"),
+];
 
 /// A variable that is set, and that a program heeds.
 pub(super) struct Heeded {
@@ -63,8 +78,7 @@ pub(super) fn heeded(
         let value = value.to_string_lossy();
         let heeds =
             |(programs, names): &(&str, &str)| is_listed(programs, program) && fits(names, &name);
-        if !HEEDED.iter().any(heeds) || fits(HARMLESS, &name) || matches!(&*value, "" | "/dev/null")
-        {
+        if !HEEDED.iter().any(heeds) || is_harmless(&name, &value, environment) {
             continue;
         }
         let is_writable = names_writable(&value, directory, writable);
@@ -73,6 +87,21 @@ pub(super) fn heeded(
         }
     }
     found
+}
+
+fn is_harmless(name: &str, value: &str, environment: &Environment) -> bool {
+    let is_harmless_key = |key: &str| key == "safe.directory" || git::is_harmless_key(key);
+    if name.starts_with("GIT_CONFIG_KEY_") {
+        return is_harmless_key(value);
+    }
+    if let Some(number) = name.strip_prefix("GIT_CONFIG_VALUE_") {
+        let key = environment.get(&format!("GIT_CONFIG_KEY_{number}"));
+        return key.is_none_or(|key| is_harmless_key(&key.to_string_lossy()));
+    }
+    let only_tunes = |(names, options): &(&str, &str)| {
+        is_listed(names, name) && value.split_whitespace().all(|word| fits(options, word))
+    };
+    matches!(value, "" | "/dev/null") || TUNING.iter().any(only_tunes)
 }
 
 /// The variable with which the shell would not read its line as UTF-8 or as single bytes.
