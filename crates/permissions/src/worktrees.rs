@@ -12,6 +12,10 @@ pub(crate) fn originals(path: &Path) -> impl Iterator<Item = PathBuf> {
 }
 
 fn original(path: &Path) -> Option<PathBuf> {
+    // Each path that no rule matches comes here, and searching its text is the quicker way out.
+    if !path.to_string_lossy().contains(WORKTREES) {
+        return None;
+    }
     let holder = path.ancestors().find(|folder| holds_worktrees(folder))?;
     let mut original = holder.parent()?.parent()?.to_owned();
     original.extend(path.strip_prefix(holder).ok()?.components().skip(1));

@@ -146,9 +146,21 @@ impl<'a> Paths<'a> {
         let mut written = Vec::new();
         for command in self.commands {
             for used in command.operands().iter().chain(command.redirects()) {
-                if used.action() == Action::Write
-                    && let Some(path) = used.location().resolve(self.start, self.home)
+                if used.action() != Action::Write {
+                    continue;
+                }
+                // A pattern such as `*.txt` makes no new name, and reaches into no folder.
+                let is_flat = |(glob, extent): (&Glob, Extent)| {
+                    extent == Extent::File && !glob.pattern().contains('/')
+                };
+                if used.glob().is_some_and(is_flat)
+                    && let Some(matches) = self.matches(used)
                 {
+                    for file in matches {
+                        written.push((real(file.typed()), Extent::File));
+                        written.push((file.typed().to_owned(), Extent::File));
+                    }
+                } else if let Some(path) = used.location().resolve(self.start, self.home) {
                     written.push((real(&path), used.extent()));
                     written.push((path, used.extent()));
                 }

@@ -80,6 +80,7 @@ async fn an_ordinary_set_up_asks_no_more_than_before() {
         "test -d bin && echo é $http_proxy ~",
         "mkdir out && touch bin/new && cp bin/pip out/ && ls out",
         "pip install x && deploy now | tail -1 && lint && extra",
+        "touch a.txt; sed -i s/a/b/ *.txt && cat a.txt",
         "(cd sub && inner)",
     ] {
         check(&session, &[(line, None)]).await;
@@ -131,12 +132,16 @@ async fn a_line_cannot_plant_a_program_and_run_it() {
     project.file("new/ls", PLANTED);
     project.file("bin/other", "");
     symlink("../later", project.work.join("bin/wc")).unwrap();
+    symlink("bin/ls", project.work.join("link")).unwrap();
     symlink("next", project.work.join("bin/head")).unwrap();
     symlink("/usr/bin/head", project.work.join("bin/next")).unwrap();
     let session = with(&project, Bash::new(), OWN_BIN).mode(Mode::AcceptEdits).build().unwrap();
     for line in [
         "cp new/ls bin/ && ls",
         "cp new/* bin; ls",
+        "cp new/ls bi*; ls",
+        "cp new/ls bi*/; ls",
+        "cp new/ls lin*; ls",
         "rm -r bin; mv new bin; ls",
         "cp new/ls later; wc",
         "mv new/ls bin/next; head a",
