@@ -139,6 +139,10 @@ pub struct PathLimits {
     /// What `Edit` deny rules match, and the protected paths of each working directory. Some of
     /// these may not exist yet.
     pub read_only: Vec<PathBuf>,
+    /// Missing paths that must not be created, but where a sandbox may leave no placeholder: they are
+    /// outside the project, and only an untrusted project's rules name them.
+    #[doc(hidden)] // For toolyard-shell.
+    pub unheld: Vec<PathBuf>,
     /// A pattern could not be expanded in full, so a sandbox can only partly enforce the rules.
     pub incomplete: bool,
 }

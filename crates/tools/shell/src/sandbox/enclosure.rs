@@ -132,8 +132,11 @@ impl Enclosure {
         let mut gaps: Vec<_> = gaps.iter().map(ToString::to_string).collect();
         let all_real = |paths: Vec<PathBuf>| paths.iter().map(|path| real(path)).collect();
         let writable: Vec<_> = all_real(writable);
-        for path in files.unheld.iter().filter(|path| is_beneath(path, &writable)) {
-            gaps.push(format!("{} can be created", path.display()));
+        for path in files.unheld.iter().chain(&rules.unheld) {
+            let is_held = is_beneath(path, &read_only) || is_beneath(path, &deny_write);
+            if is_beneath(path, &writable) && !is_held {
+                gaps.push(format!("{} can be created", path.display()));
+            }
         }
         if rules.incomplete || files.is_incomplete {
             gaps.insert(0, "a path pattern could not be applied in full".into());
