@@ -21,6 +21,8 @@ use crate::{framing, items};
 
 const LAST_WORDS_BYTES: usize = 1000;
 const TIME_TO_EXIT: Duration = Duration::from_secs(1);
+/// rust-analyzer's own notification. Its work has pauses, so progress alone does not say when it is ready.
+const STATUS: &str = "experimental/serverStatus";
 pub(crate) const METHOD_NOT_FOUND: i64 = -32601;
 
 /// Why a request has no result.
@@ -40,6 +42,8 @@ pub(crate) struct News {
     pub(crate) diagnostics: HashMap<PathBuf, Published>,
     /// The tokens of the work in progress, such as indexing.
     pub(crate) busy: HashSet<String>,
+    /// It says that it lacks a part of the project, as when a sandbox keeps it from a dependency.
+    pub(crate) is_impaired: bool,
     /// The server says which version of a file its diagnostics are for.
     pub(crate) gives_versions: bool,
     pub(crate) gone: Option<String>,
@@ -260,12 +264,22 @@ impl Shared {
             ("$/progress", Some("begin")) => news.busy.insert(params["token"].to_string()),
             ("$/progress", Some("end")) => news.busy.remove(&params["token"].to_string()),
             ("textDocument/publishDiagnostics", _) => news.publish(params),
+            (STATUS, _) => news.take_status(params),
             _ => false,
         });
     }
 }
 
 impl News {
+    fn take_status(&mut self, status: &Value) -> bool {
+        self.is_impaired = status["health"] != "ok";
+        if status["quiescent"] == false {
+            self.busy.insert(STATUS.to_owned())
+        } else {
+            self.busy.remove(STATUS)
+        }
+    }
+
     /// Keeps diagnostics if they are about a file as it was last sent.
     fn publish(&mut self, params: &Value) -> bool {
         let version = params["version"].as_u64();

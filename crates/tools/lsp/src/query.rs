@@ -49,7 +49,11 @@ pub(crate) async fn answer(
             params["context"] = json!({"includeDeclaration": true});
             places(&server.ask("textDocument/references", params).await?)
         }
-        Operation::Hover => return hover(server, params, text, cx).await,
+        Operation::Hover => {
+            let mut output = hover(server, params, text, cx).await?;
+            note_doubts(server, &mut output);
+            return Ok(output);
+        }
         Operation::DocumentSymbol => {
             symbols(&server.ask("textDocument/documentSymbol", params).await?, &uri, "")
         }
@@ -64,9 +68,10 @@ pub(crate) async fn answer(
         }
         Operation::Diagnostics => {
             let all = diagnostics::of(server, &path).await?;
+            let config = server.config.clone();
             let hold = server.hold.clone();
             let list = move |cx: &Context| {
-                let mut quotes = Quotes::new(&hold, cx);
+                let mut quotes = Quotes::new(&config, &hold, cx);
                 quotes.allow(&text);
                 Ok(problems(all, &uri, &mut quotes, cx))
             };
@@ -77,13 +82,21 @@ pub(crate) async fn answer(
     let unit = server.unit;
     let operation = input.operation;
     let mut output = cx.blocking(move |cx| Ok(report::list(findings, operation, unit, cx))).await?;
-    if server.is_busy() {
-        output.add_note("The server is still indexing, so this may be incomplete.");
-    }
+    note_doubts(server, &mut output);
     if documents.tree.is_partial {
         output.add_note("The project is too large to watch whole, so this may miss recent edits.");
     }
     Ok(output)
+}
+
+fn note_doubts(server: &Server, output: &mut LspOutput) {
+    if server.is_busy() {
+        output.add_note("The server is still indexing, so this may be incomplete.");
+    } else if server.connection.news().borrow().is_impaired {
+        output.add_note(
+            "The server could not load or build all of the project, so this may be incomplete.",
+        );
+    }
 }
 
 fn finding(uri: &Value, range: &Value, label: Option<String>) -> Option<Finding> {
@@ -186,6 +199,7 @@ async fn hover(
     // A hover quotes the symbol's value and documentation from wherever it is defined.
     let definitions = server.ask("textDocument/definition", at).await.unwrap_or_default();
     let homes: Vec<PathBuf> = places(&definitions).into_iter().map(|found| found.path).collect();
+    let config = server.config.clone();
     let hold = server.hold.clone();
     let vet = move |cx: &Context| {
         if homes.iter().any(|path| report::is_hidden(path, cx)) {
@@ -193,7 +207,7 @@ async fn hover(
                 "This hover is denied: the symbol is defined in a file that you may not read.",
             ));
         }
-        let mut quotes = Quotes::new(&hold, cx);
+        let mut quotes = Quotes::new(&config, &hold, cx);
         quotes.allow(&subject);
         for home in &homes {
             quotes.allow(&source::read(home).unwrap_or_default());

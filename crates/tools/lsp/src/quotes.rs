@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use toolyard_core::Context;
 
 use crate::confinement::Hold;
-use crate::source;
+use crate::{LanguageServer, source};
 
 const WITHHELD: &str = "[withheld]";
 const QUOTE_MARKS: [char; 3] = ['"', '\'', '`'];
@@ -28,7 +28,8 @@ pub(crate) struct Quotes {
     denied: String,
     /// The words that are all of a line there, or all that follows its `=` or `:`.
     lone_values: HashSet<String>,
-    /// There was more than that, so any value may be from there.
+    /// Any value may be from there: there was more than that, or there is code, from which the
+    /// server can work out values that no file holds.
     is_partial: bool,
     /// The words of the files in question, which the model may read anyway.
     known: String,
@@ -37,15 +38,15 @@ pub(crate) struct Quotes {
 
 impl Quotes {
     /// Reads what `Read` deny rules match, unless the server cannot. Blocks on the file system.
-    pub(crate) fn new(hold: &Hold, cx: &Context) -> Self {
+    pub(crate) fn new(server: &LanguageServer, hold: &Hold, cx: &Context) -> Self {
         if hold.keeps_denied_files_out() {
             return Self::default();
         }
         let limits = cx.policy().path_limits();
-        Self::of(limits.unreadable, limits.incomplete)
+        Self::of(server, limits.unreadable, limits.incomplete)
     }
 
-    fn of(denied: Vec<PathBuf>, is_partial: bool) -> Self {
+    fn of(server: &LanguageServer, denied: Vec<PathBuf>, is_partial: bool) -> Self {
         let mut quotes = Self { is_partial, ..Self::default() };
         let mut entries_left = MOST_ENTRIES;
         let mut bytes_left = MOST_BYTES;
@@ -66,6 +67,7 @@ impl Quotes {
             } else if let Ok(text) = source::read(&path) {
                 bytes_left -= entry.len();
                 quotes.add(&text);
+                quotes.is_partial |= server.serves(&path);
             }
         }
         quotes
@@ -167,11 +169,15 @@ mod tests {
     const DENIED: &str = "# It is not for a model\nWORD = 'swordfish'\nPORT = 4711\nMODE = 'fast'\n\
         LONG = 'abcdefghijklmnopqrstuvwxyzabcdefghijklmnopqrstuvwxyz'\nDSN=db://made:up@host\n";
 
+    fn server() -> LanguageServer {
+        LanguageServer::new("server", ["py"])
+    }
+
     #[test]
     fn values_and_phrases_go_and_the_servers_own_words_stay() -> std::io::Result<()> {
         let folder = tempfile::tempdir()?;
-        std::fs::write(folder.path().join("denied.py"), DENIED)?;
-        let mut quotes = Quotes::of(vec![folder.path().to_owned()], false);
+        std::fs::write(folder.path().join("denied.txt"), DENIED)?;
+        let mut quotes = Quotes::of(&server(), vec![folder.path().to_owned()], false);
         quotes.allow("mode = 'fast'");
         for (text, expected) in [
             ("x: Literal['swordfish']", "x: Literal['[withheld]']"),
@@ -190,7 +196,7 @@ mod tests {
 
     #[test]
     fn every_unknown_value_goes_if_there_is_too_much_to_compare() {
-        let mut quotes = Quotes::of(Vec::new(), true);
+        let mut quotes = Quotes::of(&server(), Vec::new(), true);
         quotes.allow("int");
         assert_eq!(
             quotes.withhold("Type 'other' is not 'int', but 1234"),

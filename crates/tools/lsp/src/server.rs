@@ -28,6 +28,8 @@ pub(crate) const QUIET: Duration = Duration::from_millis(300);
 /// The codes with which a server asks to be asked again.
 const TRY_AGAIN: [i64; 2] = [-32801, -32802];
 const RETRIES: usize = 5;
+pub(crate) const WAY_OUT: &str =
+    " If it needs what the sandbox or a deny rule closes, `sandbox.excludedCommands` frees it.";
 
 #[derive(Debug)]
 pub(crate) struct Server {
@@ -241,11 +243,7 @@ impl Server {
     }
 
     pub(crate) fn stopped(&self, why: &str) -> ToolError {
-        let cause = if self.hold.0.is_some() {
-            " If it needs what the sandbox or a deny rule closes, `sandbox.excludedCommands` frees it."
-        } else {
-            ""
-        };
+        let cause = if self.hold.0.is_some() { WAY_OUT } else { "" };
         self.failure(&format!("failed: {why}\nUse Grep instead, and tell the user.{cause}"))
     }
 

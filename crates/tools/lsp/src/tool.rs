@@ -15,7 +15,7 @@ use crate::documents::Document;
 use crate::input::LspInput;
 use crate::quotes::Quotes;
 use crate::report::LspOutput;
-use crate::server::{Server, Wanted};
+use crate::server::{Server, WAY_OUT, Wanted};
 use crate::servers::Servers;
 use crate::{LanguageServer, checkout, query, source};
 
@@ -201,9 +201,13 @@ impl Tool for Lsp {
             Err(error) if error.kind() != FailureKind::Failed => Err(error),
             // A server's complaint may quote the file that it stumbled over.
             Err(error) => {
-                let hold = wanted.hold.clone();
-                let withhold =
-                    move |cx: &Context| Ok(Quotes::new(&hold, cx).withhold(error.message()));
+                let Wanted { config, hold, .. } = wanted.clone();
+                let withhold = move |cx: &Context| {
+                    let mut quotes = Quotes::new(&config, &hold, cx);
+                    quotes.allow(&config.name());
+                    quotes.allow(WAY_OUT);
+                    Ok(quotes.withhold(error.message()))
+                };
                 Err(ToolError::failed(cx.blocking(withhold).await?))
             }
         }

@@ -2,9 +2,11 @@
 
 import json
 import sys
+import threading
 import time
 
 quirk = sys.argv[1]
+loaded = threading.Event()
 
 
 def send(**message):
@@ -16,6 +18,11 @@ def problem(line, message):
     return {"range": {"start": {"line": line, "character": 0}}, "severity": 1, "message": message}
 
 
+def finish_loading():
+    loaded.set()
+    send(method="experimental/serverStatus", params={"health": "warning", "quiescent": True})
+
+
 while header := sys.stdin.buffer.readline():
     sys.stdin.buffer.readline()
     message = json.loads(sys.stdin.buffer.read(int(header.split(b":")[1])))
@@ -23,6 +30,11 @@ while header := sys.stdin.buffer.readline():
     if method == "initialize":
         offer = {} if quirk == "unannounced" else {"diagnosticProvider": {"identifier": "own"}}
         send(id=message["id"], result={"capabilities": offer})
+    elif method == "initialized" and quirk == "loads-slowly":
+        send(method="experimental/serverStatus", params={"health": "ok", "quiescent": False})
+        threading.Timer(1, finish_loading).start()
+    elif method == "textDocument/diagnostic" and quirk == "loads-slowly" and not loaded.is_set():
+        send(id=message["id"], result={"kind": "full", "items": []})
     elif method == "textDocument/didOpen" and quirk in ("both", "only-publishes"):
         found = [problem(0, "pulled \ud83d"), problem(1, "published")]
         file = params["textDocument"]

@@ -35,3 +35,13 @@ async fn a_failed_pull_is_not_taken_for_no_problems() {
         "The language server python3 could not answer: no project\nUse Grep instead."
     );
 }
+
+#[tokio::test]
+#[ignore = "needs python3"]
+async fn a_server_that_reports_its_status_is_asked_once_it_is_ready() {
+    assert_eq!(
+        diagnostics("loads-slowly").await,
+        "a.c:1:1: error: pulled \u{fffd}\nThe server could not load or build all of the project, \
+         so this may be incomplete."
+    );
+}

@@ -29,7 +29,7 @@ enum Hold {
     /// All that commands are held to.
     Enclosure(Box<Enclosure>),
     /// The sandbox is off. What `Read` deny rules match is covered, and all else is open.
-    Cover { sandbox: Sandbox, hidden: Vec<PathBuf> },
+    Cover { sandbox: Sandbox, hidden: Vec<PathBuf>, is_incomplete: bool },
 }
 
 impl ShellSandbox {
@@ -63,7 +63,8 @@ impl ShellSandbox {
     }
 
     fn cover(&self, program: &Path, cx: &Context) -> Option<Hold> {
-        let mut hidden = cx.policy().path_limits().unreadable;
+        let limits = cx.policy().path_limits();
+        let mut hidden = limits.unreadable;
         hidden.retain(|path| path.exists());
         if hidden.is_empty() || hidden.len() > MOST_COVERED_PATHS {
             return None;
@@ -76,7 +77,10 @@ impl ShellSandbox {
             return None;
         }
         let sandbox = self.detected().as_ref().ok()?.clone();
-        (sandbox.backend() == Backend::Bubblewrap).then_some(Hold::Cover { sandbox, hidden })
+        if sandbox.backend() != Backend::Bubblewrap {
+            return None;
+        }
+        Some(Hold::Cover { sandbox, hidden, is_incomplete: limits.incomplete })
     }
 }
 
@@ -95,10 +99,16 @@ impl ServerSandbox {
     ) -> Result<(Command, Box<dyn Any + Send>), ToolError> {
         match &self.hold {
             Hold::Enclosure(enclosure) => {
+                let mut environment = Environment::new(cx, directory);
+                // rust-analyzer runs cargo several times as it starts, and each would spend ten
+                // seconds asking again for a host that the sandbox has refused.
+                if environment.get("CARGO_NET_RETRY").is_none() {
+                    environment.set("CARGO_NET_RETRY", "0");
+                }
                 let site = Site {
                     session_cwd: cx.cwd().to_owned(),
                     directory: directory.to_owned(),
-                    environment: Environment::new(cx, directory),
+                    environment,
                     enclosure: None,
                 };
                 let args = args.iter().map(Into::into).collect();
@@ -106,7 +116,7 @@ impl ServerSandbox {
                 let (command, confined) = enclosure.confine(&site, &launch, cx)?;
                 Ok((command, Box::new(confined)))
             }
-            Hold::Cover { sandbox, hidden } => {
+            Hold::Cover { sandbox, hidden, .. } => {
                 let mut policy =
                     Policy::new().writable("/").allow_unix_sockets(true).open_network();
                 for path in hidden {
@@ -130,7 +140,10 @@ impl ServerSandbox {
     pub fn shortfall(&self) -> Option<String> {
         match &self.hold {
             Hold::Enclosure(enclosure) => enclosure.shortfall(),
-            Hold::Cover { .. } => None,
+            Hold::Cover { is_incomplete: false, .. } => None,
+            Hold::Cover { .. } => {
+                Some("There was too much to search, so it may be able to read denied files.".into())
+            }
         }
     }
 

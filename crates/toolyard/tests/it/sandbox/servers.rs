@@ -58,6 +58,18 @@ async fn no_answer_quotes_a_denied_file_however_the_server_runs() {
 }
 
 #[tokio::test]
+#[ignore = "needs pyright"]
+async fn what_a_free_server_works_out_from_denied_code_is_withheld() {
+    let machine = Machine::with("project/main.py", "from keys import KEY\nCOPY = KEY + 'x'\n");
+    write_keys(&machine);
+    let excluded = json!({"excludedCommands": ["pyright-langserver *"]});
+    let text = about_the_copy(&session(&machine, pyright(), excluded.clone(), &[])).await;
+    assert!(text.contains(MADE_UP), "{text}");
+    let text = about_the_copy(&session(&machine, pyright(), excluded, &["Read(keys.py)"])).await;
+    assert!(text.contains("[withheld]") && !text.contains(MADE_UP), "{text}");
+}
+
+#[tokio::test]
 #[ignore = "needs bubblewrap and pyright"]
 async fn a_hidden_file_stays_hidden_when_it_appears_later_or_is_replaced() {
     let machine = python_project();
