@@ -129,7 +129,11 @@ impl Shared {
                 layout.level(users) == Level::Hidden || layout.has_beneath(users, Level::Hidden)
             })
         {
-            widened.hidden.push(linux.mount_points.clone());
+            let mount_points = resolve(&linux.mount_points)?.path;
+            let is_inside =
+                |path: &Path| resolve(path).is_ok_and(|it| it.path.starts_with(&mount_points));
+            widened.readable.retain(|path| !is_inside(path));
+            widened.hidden.push(mount_points);
         }
         if widened != policy {
             *layout = Layout::new(&widened)?;

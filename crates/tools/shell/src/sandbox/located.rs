@@ -41,26 +41,12 @@ impl Located {
         let mut located = Self::default();
         let found = located.find(files, cx);
 
-        let mut hidden = Vec::new();
-        for ((index, list), path) in &found {
-            if *list == List::DenyRead && files.iter().any(|file| file.yields_to.contains(index)) {
-                hidden.push((*index, real(path)));
-            }
-        }
-        let is_overruled = |file: &PathsOfFile, path: &Path| {
-            if file.yields_to.is_empty() {
-                return false;
-            }
-            let path = real(path);
-            hidden
-                .iter()
-                .any(|(by, hidden)| file.yields_to.contains(by) && path.starts_with(hidden))
-        };
-
+        let firm = FirmPaths::new(files, &found);
         for ((index, list), path) in found {
             let file = &files[index];
             match list {
-                List::AllowWrite | List::AllowRead if is_overruled(file, &path) => {}
+                List::AllowWrite | List::AllowRead if firm.hide(&path, file) => {}
+                List::AllowRead if file.is_untrusted() && is_the_sandboxs_own(&path) => {}
                 List::AllowWrite => located.allow_write.push(path),
                 List::AllowRead => located.allow_read.push(path),
                 List::DenyRead => located.deny_read.push(path),
@@ -70,7 +56,7 @@ impl Located {
         for file in files {
             for directory in &file.directories {
                 let directory = real(&cx.absolute(directory));
-                let is_idle = file.directories_grant_nothing || is_overruled(file, &directory);
+                let is_idle = file.directories_grant_nothing || firm.hide(&directory, file);
                 if is_idle && directory != cx.cwd() {
                     located.idle_directories.push(directory);
                 }
@@ -81,8 +67,11 @@ impl Located {
 
     fn find(&mut self, files: &[PathsOfFile], cx: &Context) -> Vec<(Mark, PathBuf)> {
         let mut found = Vec::new();
-        let mut search = Search::new();
+        // Apart, so that a stranger's pattern cannot use up the search for the user's.
+        let mut trusted = Search::new();
+        let mut untrusted = Search::new();
         for (index, file) in files.iter().enumerate() {
+            let search = if file.is_untrusted() { &mut untrusted } else { &mut trusted };
             for text in &file.lists.allow_write {
                 found.push(((index, List::AllowWrite), cx.absolute(literal(text))));
             }
@@ -109,7 +98,9 @@ impl Located {
             }
         }
         let working: Vec<_> = cx.directories().iter().collect();
-        self.is_incomplete |= !search.run(&working, &mut found);
+        for search in [trusted, untrusted] {
+            self.is_incomplete |= !search.run(&working, &mut found);
+        }
         // A folder's entries come in no fixed order, and policies are compared.
         found.sort();
         found.dedup();
@@ -130,6 +121,50 @@ impl Located {
             _ => self.deny_write.push(path),
         }
     }
+}
+
+/// What is hidden and shown by the files that others yield to.
+struct FirmPaths(Vec<(Mark, PathBuf)>);
+
+impl FirmPaths {
+    fn new(files: &[PathsOfFile], found: &[(Mark, PathBuf)]) -> Self {
+        let mut firm = Vec::new();
+        for ((index, list), path) in found {
+            let counts = match list {
+                List::DenyRead => true,
+                // The grant of a file that yields may itself be overruled.
+                List::AllowRead => files[*index].yields_to.is_empty(),
+                List::AllowWrite | List::DenyWrite => false,
+            };
+            if counts && files.iter().any(|file| file.yields_to.contains(index)) {
+                firm.push(((*index, *list), real(path)));
+            }
+        }
+        Self(firm)
+    }
+
+    /// Whether the innermost setting around `path`, of those that `file` yields to, hides it.
+    fn hide(&self, path: &Path, file: &PathsOfFile) -> bool {
+        if file.yields_to.is_empty() {
+            return false;
+        }
+        let path = real(path);
+        let mut hidden = None;
+        let mut shown = None;
+        for ((index, list), around) in &self.0 {
+            if file.yields_to.contains(index) && path.starts_with(around) {
+                let depth = if *list == List::DenyRead { &mut hidden } else { &mut shown };
+                *depth = Some(around.components().count()).max(*depth);
+            }
+        }
+        hidden.is_some() && hidden >= shown
+    }
+}
+
+/// A sandbox has its own processes and devices. Reopening a path there would show the machine's.
+fn is_the_sandboxs_own(path: &Path) -> bool {
+    let path = real(path);
+    path.starts_with("/proc") || path.starts_with("/dev")
 }
 
 /// Each place that `path` means: from the working directory and, if it is relative, from the anchors.

@@ -28,8 +28,14 @@ pub struct PathsOfFile {
     pub directories: Vec<PathBuf>,
     /// Commands get no right to write in those.
     pub directories_grant_nothing: bool,
-    /// It may cause placeholders only in this folder and in the working directory.
+    /// If it is not trusted: it may cause placeholders only in this folder and in the working directory.
     pub placeholders_within: Option<PathBuf>,
+}
+
+impl PathsOfFile {
+    pub(super) fn is_untrusted(&self) -> bool {
+        self.placeholders_within.is_some()
+    }
 }
 
 /// The hosts that a `WebFetch` allow rule can open to commands.

@@ -8,7 +8,7 @@ use globset::{GlobBuilder, GlobMatcher};
 
 use super::enclosure::real;
 
-/// A search gives up after this many entries, as the one for deny rules does.
+/// The walk from one folder gives up after this many entries, as the one for deny rules does.
 const MOST_ENTRIES: usize = if cfg!(test) { 10 } else { 200_000 };
 
 pub(super) fn has_wildcard(path: &str) -> bool {
@@ -85,43 +85,38 @@ impl<T: Copy> Search<T> {
         self.patterns.push(Pattern { mark, folder, steps: rest.0, follows_links });
     }
 
-    /// Adds paths to `found`, and says whether those are all. The folders in `first` are
-    /// searched before others can use up the walk. Blocks on the file system.
-    pub(super) fn run(&self, first: &[&Path], found: &mut Vec<(T, PathBuf)>) -> bool {
-        let mut starts = first.to_vec();
-        for pattern in &self.patterns {
-            if !starts.contains(&pattern.folder.as_path()) {
-                starts.push(&pattern.folder);
-            }
-        }
-        // All of these come first, so that each is known even if the walk gives up.
-        let mut walks = Vec::new();
+    /// Adds paths to `found`, and says whether those are all. Each pattern's folder has a walk of its
+    /// own, and so has each of `apart`, so that a large tree cannot use up theirs. Blocks on the file system.
+    pub(super) fn run(&self, apart: &[&Path], found: &mut Vec<(T, PathBuf)>) -> bool {
+        let mut starts: BTreeSet<&Path> = apart.iter().copied().collect();
+        starts.extend(self.patterns.iter().map(|pattern| pattern.folder.as_path()));
+        let mut is_complete = true;
         for start in &starts {
-            let mut progress = self.progress_at(start);
-            self.take_matches(&mut progress, || start.to_path_buf(), found);
-            if !progress.is_empty() {
-                walks.push((start.to_path_buf(), progress));
-            }
+            is_complete &= self.walk(start, &starts, found);
         }
+        is_complete
+    }
 
+    /// Shallow entries come first. It does not enter the other `starts`.
+    fn walk(&self, start: &Path, starts: &BTreeSet<&Path>, found: &mut Vec<(T, PathBuf)>) -> bool {
+        let mut progress = self.progress_at(start);
+        self.take_matches(&mut progress, || start.to_owned(), found);
+        if progress.is_empty() {
+            return true;
+        }
         let mut entries_left = MOST_ENTRIES;
-        for walk in walks {
-            let mut folders = VecDeque::from([walk]);
-            while let Some((folder, progress)) = folders.pop_front() {
-                for entry in folder.read_dir().into_iter().flatten().flatten() {
-                    if entries_left == 0 {
-                        return false;
-                    }
-                    entries_left -= 1;
-                    let Ok(kind) = entry.file_type() else { continue };
-                    let mut next = self.advance(&progress, &entry.file_name(), kind.is_symlink());
-                    self.take_matches(&mut next, || entry.path(), found);
-                    if !next.is_empty() && !kind.is_file() {
-                        let path = entry.path();
-                        if !starts.contains(&path.as_path()) {
-                            folders.push_back((path, next));
-                        }
-                    }
+        let mut folders = VecDeque::from([(start.to_owned(), progress)]);
+        while let Some((folder, progress)) = folders.pop_front() {
+            for entry in folder.read_dir().into_iter().flatten().flatten() {
+                if entries_left == 0 {
+                    return false;
+                }
+                entries_left -= 1;
+                let Ok(kind) = entry.file_type() else { continue };
+                let mut next = self.advance(&progress, &entry.file_name(), kind.is_symlink());
+                self.take_matches(&mut next, || entry.path(), found);
+                if !next.is_empty() && !kind.is_file() && !starts.contains(entry.path().as_path()) {
+                    folders.push_back((entry.path(), next));
                 }
             }
         }
@@ -245,7 +240,24 @@ mod tests {
     }
 
     #[test]
-    fn a_large_tree_ends_the_walk_after_the_working_directory() {
+    fn a_large_working_directory_leaves_other_patterns_their_search() {
+        let (_folder, root) = tree(&["keys/id_a", "work/a"]);
+        let work = root.join("work");
+        for number in 0..MOST_ENTRIES {
+            std::fs::write(work.join(number.to_string()), "").unwrap();
+        }
+        let mut search = Search::new();
+        for pattern in ["work/**/.env", "keys/id_*"] {
+            let (fixed, rest) = Wildcards::split(pattern).unwrap();
+            search.add((), &root.join(fixed), rest, true);
+        }
+        let mut found = Vec::new();
+        assert!(!search.run(&[&work], &mut found));
+        assert_eq!(found, [((), root.join("keys/id_a"))]);
+    }
+
+    #[test]
+    fn a_large_tree_leaves_the_working_directory_its_search() {
         let (_folder, root) = tree(&["deep/work/.env"]);
         for number in 0..MOST_ENTRIES {
             std::fs::write(root.join(number.to_string()), "").unwrap();

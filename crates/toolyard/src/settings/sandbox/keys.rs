@@ -10,7 +10,7 @@ pub(super) type Found = [(SettingsFile, Document)];
 
 pub(super) const SECTION: &str = "/sandbox";
 pub(super) const OBJECTS: [&str; 4] =
-    [SECTION, "/sandbox/filesystem", "/sandbox/network", "/sandbox/credentials"];
+    [SECTION, "/sandbox/filesystem", "/sandbox/network", CREDENTIALS];
 
 pub(super) const ENABLED: &str = "/sandbox/enabled";
 pub(super) const FAIL_IF_UNAVAILABLE: &str = "/sandbox/failIfUnavailable";
@@ -45,6 +45,7 @@ pub(super) const DENY_READ: &str = "/sandbox/filesystem/denyRead";
 pub(super) const DENY_WRITE: &str = "/sandbox/filesystem/denyWrite";
 pub(super) const DENIALS: [&str; 3] = [DENY_READ, DENY_WRITE, "/sandbox/network/deniedDomains"];
 
+pub(super) const CREDENTIALS: &str = "/sandbox/credentials";
 pub(super) const CREDENTIAL_FILES: &str = "/sandbox/credentials/files";
 pub(super) const CREDENTIAL_VARIABLES: &str = "/sandbox/credentials/envVars";
 

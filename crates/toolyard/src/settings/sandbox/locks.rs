@@ -85,6 +85,10 @@ impl Locks {
         if !file.trusted {
             return file != other;
         }
+        // What is writable is readable, so `allowWrite` would be a way round this lock.
+        if self.managed_read_paths_only && other.source == Source::Managed {
+            return file.source != Source::Managed;
+        }
         (self.is_required || self.hides_firmly) && is_a_projects(file) && !is_a_projects(other)
     }
 }

@@ -12,8 +12,15 @@ use super::locks::{Locks, UNTRUSTED};
 use crate::settings::document::Document;
 use crate::settings::{SettingsFile, SettingsProblem};
 
-/// Without one of these, an approved command could run another program, or change other files.
-const STEERING_VARIABLES: [&str; 5] = ["PATH", "HOME", "PWD", "VISUAL", "PSModulePath"];
+/// Without a variable that is named like this, an approved command could run another program, change
+/// other files, or act on another account or cluster.
+const STEERING_BEGINNINGS: &str =
+    "GIT_ XDG_ LD_ DYLD_ LC_ NPM_CONFIG_ PIP_ UV_ CARGO_ CONDA_ DOCKER_";
+const STEERING_ENDINGS: &str = "PATH HOME ROOT DIR PREFIX CONFIG PROFILE CONTEXT WORKSPACE _ENV \
+    OPTIONS OPTS FLAGS PAGER EDITOR VISUAL SHELL";
+const STEERING_NAMES: [&str; 4] = ["PWD", "LANG", "TERM", "CI"];
+/// But with one of these in its name, it is a credential, such as `CARGO_REGISTRY_TOKEN`.
+const CREDENTIAL_WORDS: [&str; 5] = ["TOKEN", "SECRET", "PASSWORD", "_AUTH_", "CREDENTIAL"];
 
 pub(super) struct Part<'a> {
     pub(super) file: &'a SettingsFile,
@@ -46,15 +53,19 @@ impl<'a> Part<'a> {
             left_out: BTreeMap::new(),
         };
         for key in keys::OBJECTS {
-            match document.typed(key, Value::as_object, "an object") {
-                Err(fault) if file.trusted => return Err(fault),
-                Err(fault) => warnings.push(fault),
-                Ok(_) => {}
+            if let Err(fault) = document.typed(key, Value::as_object, "an object") {
+                if key == keys::CREDENTIALS && !keys::has_entries(document, key) {
+                    warnings.push(fault);
+                } else {
+                    part.report(fault, warnings)?;
+                }
             }
         }
         part.read_switches(locks)?;
-        part.read_locks()?;
-        part.read_lists(locks)?;
+        if let Err(fault) = part.read_locks() {
+            part.report(fault, warnings)?;
+        }
+        part.read_lists(locks, warnings)?;
         part.read_credentials(keys::CREDENTIAL_FILES, "path", warnings)?;
         part.read_credentials(keys::CREDENTIAL_VARIABLES, "name", warnings)?;
         for (reason, keys) in &part.left_out {
@@ -79,8 +90,30 @@ impl<'a> Part<'a> {
         entries.filter_map(text_of).map(str::to_owned).collect()
     }
 
+    /// A fault in a stranger's file is only a warning, so that it cannot keep the project from opening.
+    fn report(
+        &self,
+        fault: SettingsProblem,
+        warnings: &mut Vec<SettingsProblem>,
+    ) -> Result<(), SettingsProblem> {
+        if self.file.trusted {
+            return Err(fault);
+        }
+        warnings.push(fault);
+        Ok(())
+    }
+
     fn leave_out(&mut self, key: &'static str, reason: &'static str) {
         self.left_out.entry(reason).or_default().push(key);
+    }
+
+    /// A lone value stands for a list of one, so that a faulty restriction still binds.
+    fn entries(&self, key: &str) -> &'a [Value] {
+        match self.document.get(key) {
+            Some(Value::Array(entries)) => entries,
+            Some(entry) => std::slice::from_ref(entry),
+            None => &[],
+        }
     }
 
     fn flag(&self, key: &str) -> Result<Option<bool>, SettingsProblem> {
@@ -119,7 +152,11 @@ impl<'a> Part<'a> {
         Ok(())
     }
 
-    fn read_lists(&mut self, locks: &Locks) -> Result<(), SettingsProblem> {
+    fn read_lists(
+        &mut self,
+        locks: &Locks,
+        warnings: &mut Vec<SettingsProblem>,
+    ) -> Result<(), SettingsProblem> {
         for key in keys::GRANTS.into_iter().chain(keys::DENIALS) {
             if !keys::has_entries(self.document, key) {
                 continue;
@@ -130,8 +167,11 @@ impl<'a> Part<'a> {
                 self.leave_out(key, reason);
                 continue;
             }
-            let texts = self.document.strings(key)?;
-            self.lists.insert(key, texts.into_iter().map(|(_, text)| text.into()).collect());
+            if let Err(fault) = self.document.strings(key) {
+                self.report(fault, warnings)?;
+            }
+            let texts = self.entries(key).iter().filter(|entry| entry.is_string());
+            self.lists.insert(key, texts.cloned().collect());
         }
         Ok(())
     }
@@ -143,16 +183,20 @@ impl<'a> Part<'a> {
         field: &str,
         warnings: &mut Vec<SettingsProblem>,
     ) -> Result<(), SettingsProblem> {
-        let given = self.document.typed(key, Value::as_array, "a list")?;
+        if let Err(fault) = self.document.typed(key, Value::as_array, "a list") {
+            self.report(fault, warnings)?;
+        }
         let mut entries = Vec::new();
-        for (index, entry) in given.into_iter().flatten().enumerate() {
+        for (index, entry) in self.entries(key).iter().enumerate() {
             let problem = |text: String| self.document.problem(&format!("{key}/{index}"), text);
             let text = entry.as_str().or(entry[field].as_str()).filter(|text| !text.is_empty());
             let Some(text) = text else {
-                return Err(problem(format!(
+                let fault = problem(format!(
                     "each entry of `{}` must be like {{\"{field}\": \"…\", \"mode\": \"deny\"}}",
                     keys::name(key)
-                )));
+                ));
+                self.report(fault, warnings)?;
+                continue;
             };
             if key == keys::CREDENTIAL_VARIABLES && !self.file.trusted && steers_programs(text) {
                 warnings.push(problem(format!(
@@ -177,7 +221,11 @@ pub(super) fn text_of(entry: &Value) -> Option<&str> {
 }
 
 fn steers_programs(variable: &str) -> bool {
-    STEERING_VARIABLES.contains(&variable)
-        || ["GIT_CONFIG", "XDG_"].iter().any(|start| variable.starts_with(start))
-        || ["PAGER", "EDITOR"].iter().any(|end| variable.ends_with(end))
+    let name = variable.to_ascii_uppercase();
+    if CREDENTIAL_WORDS.iter().any(|word| name.contains(word)) {
+        return false;
+    }
+    STEERING_NAMES.contains(&name.as_str())
+        || STEERING_BEGINNINGS.split_whitespace().any(|beginning| name.starts_with(beginning))
+        || STEERING_ENDINGS.split_whitespace().any(|ending| name.ends_with(ending))
 }

@@ -86,6 +86,40 @@ async fn an_untrusted_project_causes_no_placeholder_outside_itself() {
     let session = machine.session(&machine.load(Trust::RestrictOnly));
     let text = output(&session, "sh list.sh").await;
     assert!(text.contains("<>") && text.contains("outside/a can be created"), "{text}");
+
+    let rule = |name: &str| format!("Edit(/{})", machine.path(name).display());
+    machine.permit(PROJECT, json!({"deny": [rule("outside/a"), rule("outside/b"), "Edit(link)"]}));
+    machine.permit(MANAGED, json!({"allow": ["Bash"], "deny": [rule("outside/b")]}));
+    let text = output(&machine.session(&machine.load(Trust::RestrictOnly)), "sh list.sh").await;
+    assert!(text.contains("<b>") && text.contains("outside/a can be created"), "{text}");
+    assert!(!text.contains("outside/b can be created"), "{text}");
+    let text = output(&machine.session(&machine.load(Trust::Trusted)), "sh list.sh").await;
+    assert!(text.contains("<a\nb") && !text.contains("can be created"), "{text}");
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn an_untrusted_project_cannot_reopen_the_machines_processes() {
+    let machine = Machine::new();
+    set(&machine, USER, json!({"enabled": true}));
+    let own = format!("/proc/{}", std::process::id());
+    set(&machine, PROJECT, json!({"filesystem": {"denyRead": ["/proc"], "allowRead": [own]}}));
+    let session = machine.session(&machine.load(Trust::RestrictOnly));
+    assert_eq!(readable(&machine, &session, &[&format!("{own}/cmdline")]).await, [""; 0]);
+}
+
+#[test]
+fn an_untrusted_project_hides_credentials_but_nothing_that_steers_a_program() {
+    let machine = Machine::new();
+    let steering = "KUBECONFIG AWS_PROFILE GIT_DIR VIRTUAL_ENV npm_config_ignore_scripts BUILD_DIR";
+    let credentials = "DATABASE_URL CARGO_REGISTRY_TOKEN DOCKER_AUTH_CONFIG GIT_TOKEN APP_DSN";
+    for (names, is_refused) in [(steering, true), (credentials, false)] {
+        for name in names.split(' ') {
+            set(&machine, PROJECT, json!({"credentials": {"envVars": [{"name": name}]}}));
+            let warnings = machine.warnings(Trust::RestrictOnly).join("\n");
+            assert_eq!(warnings.contains("is not hidden"), is_refused, "{name}: {warnings}");
+        }
+    }
 }
 
 #[tokio::test]
@@ -127,4 +161,44 @@ async fn managed_settings_can_keep_read_paths_to_themselves() {
         let session = machine.session(&machine.load(Trust::Trusted));
         assert_eq!(readable(&machine, &session, &files).await, shown);
     }
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_writable_path_is_no_way_round_the_managed_read_paths() {
+    let machine = Machine::new();
+    let files = ["home/hidden/shown/cache/a", "home/hidden/other/a"];
+    files.iter().for_each(|file| machine.write(file, ""));
+    let filesystem = json!({"allowWrite": ["~/hidden/shown/cache", "~/hidden/other"]});
+    set(&machine, USER, json!({"filesystem": filesystem}));
+    let filesystem = json!({
+        "denyRead": ["~/hidden"],
+        "allowRead": ["~/hidden/shown"],
+        "allowManagedReadPathsOnly": true,
+    });
+    set(&machine, MANAGED, json!({"enabled": true, "filesystem": filesystem}));
+    let session = machine.session(&machine.load(Trust::Trusted));
+    assert_eq!(readable(&machine, &session, &files).await, files[..1]);
+    assert_eq!(writable(&machine, &session, &files).await, files[..1]);
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn an_untrusted_projects_faults_are_warnings_and_what_can_be_read_of_them_binds() {
+    let machine = Machine::new();
+    let files = ["project/a", "project/b", "project/c"];
+    files.iter().for_each(|file| machine.write(file, ""));
+    set(&machine, USER, json!({"enabled": true, "credentials": []}));
+    let sandbox = json!({
+        "filesystem": {"denyRead": "a"},
+        "credentials": {"files": [{"mode": "deny"}, {"path": "b"}]},
+        "network": {"strictAllowlist": "yes"},
+    });
+    set(&machine, PROJECT, sandbox);
+    let warnings = machine.warnings(Trust::RestrictOnly).join("\n");
+    for key in ["denyRead`", "credentials.files`", "strictAllowlist`", "credentials`"] {
+        assert!(warnings.contains(key), "{key}: {warnings}");
+    }
+    let session = machine.session(&machine.load(Trust::RestrictOnly));
+    assert_eq!(readable(&machine, &session, &files).await, ["project/c"]);
 }

@@ -95,11 +95,15 @@ async fn a_hidden_file_in_a_cache_stays_hidden() {
     for file in ["credentials.toml", "open.toml"] {
         project.file(project.home.join(".cargo").join(file), "the marker");
     }
-    let hiding = json!({"filesystem": {"denyRead": ["~/.cargo/credentials.toml"]}});
+    let filesystem = json!({"denyRead": ["~/.cargo/credentials.toml"], "allowRead": ["../outside/state/*/CARGO_HOME"]});
+    let hiding = json!({"filesystem": filesystem});
     let session = project.session(bubblewrap(hiding)).state_dir(project.outside.join("state"));
     let session = session.build().unwrap();
     // The cache is also mounted in the state folder.
     project.file("search", "#!/bin/sh\ngrep -rls 'the marker' ../home ../outside; true\n");
     assert_eq!(succeeds(&session, "./search").await, "../home/.cargo/open.toml");
     succeeds(&session, "./put ../home/.cargo/new").await;
+    // Now that mount exists, and `allowRead` matches it.
+    project.file("read", "#!/bin/sh\ncat ../outside/state/mounts/CARGO_HOME/cred*; true\n");
+    assert!(!succeeds(&session, "./read").await.contains("the marker"));
 }
