@@ -35,6 +35,7 @@ pub(super) struct Plugin {
     /// The values of its `userConfig`.
     pub(super) options: Vec<PluginOption>,
     /// The host named it, and so its definitions win over the project's and the user's.
+    #[cfg_attr(not(feature = "subagents"), expect(dead_code))]
     pub(super) is_given: bool,
     pub(super) skills: Vec<PathBuf>,
     pub(super) commands: Vec<PathBuf>,
