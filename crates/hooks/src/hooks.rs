@@ -96,6 +96,22 @@ impl Hooks {
         inherited
     }
 
+    /// The `Stop` hooks of a skill that a sub-agent has loaded, as hooks for that agent's own stop.
+    #[doc(hidden)] // For toolyard-dispatch.
+    #[must_use]
+    pub fn stops_of_sub_agent(&self) -> Self {
+        let mut stops = Self::default();
+        for Entry { handler, options, .. } in self.0.iter() {
+            if let Handler::External(hook) = handler
+                && hook.occasion == Occasion::Stop
+            {
+                let hook = External { occasion: Occasion::SubagentStop, ..External::clone(hook) };
+                stops.push(Handler::External(Arc::new(hook)), options.clone());
+            }
+        }
+        stops
+    }
+
     pub(crate) fn push(&mut self, handler: Handler, options: HookOptions) {
         Arc::make_mut(&mut self.0).push(Entry { handler, options, may_allow: true });
     }

@@ -43,6 +43,7 @@ mod event;
 mod external;
 mod hook;
 mod hooks;
+mod late;
 mod listing;
 mod merge;
 mod occasion;

@@ -73,6 +73,10 @@ impl Occasion {
         matches!(self, Self::Stop | Self::SubagentStop)
     }
 
+    pub(crate) fn is_only_at_the_root(self) -> bool {
+        matches!(self, Self::SessionStart | Self::UserPromptSubmit | Self::SessionEnd)
+    }
+
     /// Whether exit code 2 and `"decision": "block"` keep something from happening.
     pub(crate) fn can_be_blocked(self) -> bool {
         self.is_a_stop() || matches!(self, Self::Pre | Self::UserPromptSubmit | Self::PreCompact)

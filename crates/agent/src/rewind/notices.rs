@@ -17,9 +17,10 @@ const WENT_BACK: &str =
 /// `message` is the one that the conversation went back to before.
 pub(super) async fn after_going_back(agent: &Agent, message: &Message, moment: Option<&Moment>) {
     let session = &agent.session;
-    // The notices that came with the message told of things that happened before it. Instructions
-    // are not among them, since those are given again wherever the history lacks them.
-    let came_with_it = message.content.iter().filter_map(Block::notice_text);
+    // The notices in front of the user's words told of things that happened before them. Those
+    // behind, from a hook or a skill, were about the words. Instructions are left out too, since they
+    // are given again wherever the history lacks them.
+    let came_with_it = message.content.iter().map_while(Block::notice_text);
     let mut notices: Vec<_> =
         came_with_it.filter(|text| !instructions::is_notice(text)).map(str::to_owned).collect();
 

@@ -3,6 +3,7 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use toolyard_core::{Answer, Block, Conversation, Message, Role, ToolCall};
+use toolyard_dispatch::hooks::HookFeedback;
 use toolyard_dispatch::{Stop, Suspension};
 
 use super::{Run, Start};
@@ -48,8 +49,8 @@ impl Run<'_> {
             state.secrets.mask(&mut notice);
             blocks.push(Block::notice(&notice));
         }
-        blocks.extend(feedback.notices.iter().map(|notice| Block::notice(notice)));
         blocks.extend(from_user);
+        blocks.extend(notes_on_message(&feedback));
         blocks.retain(|block| !is_blank_text(block));
         if !blocks.is_empty() {
             blocks.splice(..0, self.take_hook_notes());
@@ -130,8 +131,8 @@ impl Run<'_> {
             self.agent.tell(AgentEvent::Warning { message: reason });
             return Continue(false);
         }
-        self.agent.hook_notes.extend(feedback.notices);
         message.content.splice(..0, self.take_hook_notes());
+        message.content.extend(notes_on_message(&feedback));
         self.agent.append(message);
         // The user may well want a call to be made again.
         self.repetition = Repetition::default();
@@ -161,6 +162,11 @@ impl Run<'_> {
         let outcome = self.agent.save_during(turn.into_future()).await;
         self.add_results(&reply, &outcome).await
     }
+}
+
+/// They follow the user's words, so that a rewind drops them with those.
+fn notes_on_message(feedback: &HookFeedback) -> impl Iterator<Item = Block> {
+    feedback.notices.iter().map(|notice| Block::notice(notice))
 }
 
 fn holds_suspended_calls(reply: &Message, suspension: &Suspension) -> bool {

@@ -117,6 +117,7 @@ impl<'a> Run<'a> {
                 Break(end) => break end,
             }
         };
+        self.agent.session.show_hooks(self.agent.history());
         if !matches!(end, End::Suspended(_)) {
             self.agent.session.end_only_grants();
         }

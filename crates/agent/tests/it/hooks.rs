@@ -3,14 +3,14 @@
 use std::sync::{Arc, Mutex};
 
 use serde_json::json;
-use toolyard_agent::{Agent, Compaction, ContextError, End};
+use toolyard_agent::{Agent, Compaction, ContextError, End, Rewind};
 use toolyard_core::{
     Answer, BoxError, ChildKind, Message, ModelError, ModelErrorKind, ModelInfo, ToolCall,
     async_trait,
 };
 use toolyard_dispatch::hooks::{
-    ConversationEvent, Hook, HookReply, Hooks, on_notification, on_pre_compact, on_stop,
-    on_user_prompt_submit,
+    ConversationEvent, Hook, HookReply, Hooks, on_notification, on_pre_compact, on_session_end,
+    on_stop, on_user_prompt_submit,
 };
 use toolyard_test::{RecordingPrompter, ScriptedModel, ScriptedReply};
 
@@ -230,7 +230,7 @@ async fn a_prompt_hook_asks_the_model_and_can_only_object() {
         calls("Count"),
         says(r#"{"ok": false, "reason": "NOT-THAT"}"#),
         says("A"),
-        says("```json\n{\"ok\": false, \"reason\": \"TEST-IT\"}\n```"),
+        says("```json\n{\"decision\": \"block\", \"reason\": \"TEST-IT\"}\n```"),
         says("B"),
         says(r#"{"ok": true}"#),
     ]);
@@ -249,6 +249,9 @@ async fn a_prompt_hook_asks_the_model_and_can_only_object() {
     assert!(asked[1].contains("Safe?") && asked[1].contains("Count"), "{}", asked[1]);
     assert!(asked[2].contains("NOT-THAT"), "{}", asked[2]);
     assert!(asked[3].contains("For $5: {") && asked[3].contains("} Done?"), "{}", asked[3]);
+    for seen in [r#"\"user\":\"Go."#, r#"\"call\":\"Count"#, "NOT-THAT"] {
+        assert!(asked[3].contains(seen), "{}", asked[3]);
+    }
     assert!(voices(&agent).0.contains("TEST-IT"));
 }
 
@@ -276,4 +279,48 @@ async fn an_opening_calls_result_follows_the_users_words_and_its_failure_drops_t
     assert_eq!(agent.run("/same").opening_with(opening("Same")).await.text, "A");
     assert_eq!(shape(&agent), "text+text text");
     assert_eq!(agent.history()[0].content[1].notice_text(), Some("same"));
+}
+
+#[tokio::test]
+async fn a_rewind_keeps_the_starts_note_and_drops_what_was_about_the_message() {
+    let mut agent = hooked(setup([says("A"), says("B")]), Diary::default()).agent;
+    let skill = ToolCall::new("first", "Same", json!({}));
+    assert_eq!(agent.run("/same").opening_with(skill).await.text, "A");
+    let _ = agent.rewind(0, Rewind::Conversation).await.unwrap();
+    assert_eq!(agent.run("Two.").await.text, "B");
+    let (notices, words) = voices(&agent);
+    assert_eq!(words, "Two.");
+    assert_eq!(notices.matches("NOTE-start").count(), 1, "{notices}");
+    assert_eq!(notices.matches("NOTE-prompt").count(), 1, "{notices}");
+    assert!(!notices.contains("\nsame\n"), "{notices}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_end_of_an_interrupted_session_sees_its_whole_history() {
+    let (sender, mut seen) = tokio::sync::mpsc::unbounded_channel();
+    let archive = on_session_end(move |event| {
+        sender.send(event.session.history).unwrap();
+        async { Ok(HookReply::none()) }
+    });
+    let mut agent = hooked(setup([calls("Wait")]), archive).agent;
+    let report = agent.run("Go.").cancellation(crate::cancelled_soon()).await;
+    assert!(matches!(report.end, End::Cancelled));
+    agent.session().shutdown().await;
+    assert_eq!(&*seen.recv().await.unwrap().unwrap(), agent.history());
+}
+
+#[tokio::test]
+async fn a_sub_agent_obeys_the_stop_hook_of_a_skill_that_it_loads_but_not_its_parents() {
+    let stop = |prompt: &str| {
+        let config = json!({"Stop": [{"hooks": [{"type": "prompt", "prompt": prompt}]}]});
+        Hooks::from_json(&config, |_| Ok(())).unwrap().0
+    };
+    let script = [says("A"), says(r#"{"ok": false}"#), says("B"), says(r#"{"ok": true}"#)];
+    let Setup { agent: parent, model, .. } = setup(script);
+    parent.session().add_hooks(&stop("PARENTS"));
+    let session = parent.session().child("Explore", ChildKind::Plain).cwd(".").build().unwrap();
+    session.add_hooks(&stop("OWN"));
+    assert_eq!(Agent::new(session).unwrap().run("Look.").await.text, "B");
+    assert_eq!(model.requests().len(), 4);
+    assert!(model.requests()[1].messages[0].text().starts_with("OWN"));
 }

@@ -102,3 +102,14 @@ fn cwd_follows_the_shell_and_the_hook_itself_stays_in_the_project() {
     let seen: Value = place.read("seen").parse().unwrap();
     assert_eq!(seen["cwd"], json!(place.path("sub").canonicalize().unwrap()));
 }
+
+#[test]
+fn run_says_so_if_it_ends_a_hook_that_could_still_have_objected() {
+    let place = Place::new();
+    let slow = json!({"command": "sleep 600", "asyncRewake": true});
+    let quiet = json!({"command": "sleep 601", "async": true});
+    place.write(SETTINGS, json!({"hooks": {"Stop": [{"hooks": [slow, quiet]}]}}));
+    let (ran, _) = run(&place, "anthropic", &[Step::Say("A")], &[]);
+    assert_eq!(ran.stdout, "A\n");
+    assert!(ran.stderr.contains("`sleep 600` was ended") && !ran.stderr.contains("601"), "{ran:?}");
+}

@@ -1,7 +1,9 @@
 //! The hooks round a conversation.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use toolyard_core::Message;
 use toolyard_core::support::lock;
 use toolyard_hooks::{ConversationEvent, HookFeedback, Hooks, Occasion};
 
@@ -33,9 +35,8 @@ impl Session {
     /// ```
     pub async fn run_hooks(&self, milestone: Milestone) -> HookFeedback {
         let Milestone { point, kind, text, history } = milestone;
-        let course = &self.inner.course;
-        if history.is_some() && !self.inner.all_hooks().is_empty() {
-            *lock(&course.history) = history;
+        if let Some(history) = history {
+            self.show_hooks(&history);
         }
         let is_root = self.inner.parent.is_none();
         match point {
@@ -63,6 +64,14 @@ impl Session {
             Point::End if is_root => self.end(&kind).await,
             // A sub-agent's prompts are another model's, and its end is not the conversation's.
             Point::Prompt | Point::End => HookFeedback::default(),
+        }
+    }
+
+    /// Gives later hooks the conversation so far, also those that run at the session's end.
+    #[doc(hidden)] // For `toolyard-agent`.
+    pub fn show_hooks(&self, history: &[Arc<Message>]) {
+        if !self.inner.all_hooks().is_empty() {
+            *lock(&self.inner.course.history) = Some(history.into());
         }
     }
 
@@ -114,9 +123,12 @@ impl Session {
     }
 
     async fn fire(&self, occasion: Occasion, kind: &str, text: &str) -> HookFeedback {
-        let hooks = self.inner.all_hooks();
+        let mut hooks = self.inner.all_hooks();
         if hooks.is_empty() {
             return HookFeedback::default();
+        }
+        if occasion == Occasion::SubagentStop {
+            hooks.extend(&lock(&self.inner.controls).added_hooks.stops_of_sub_agent());
         }
         let event = ConversationEvent::new(occasion, self.inner.for_hooks(), kind, text);
 

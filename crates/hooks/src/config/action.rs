@@ -9,18 +9,22 @@ use crate::external::command::{CommandHook, Launch};
 use crate::external::prompt::PromptHook;
 
 impl<F> Reader<'_, F> {
-    pub(super) fn action(&mut self, node: &Node<'_>) -> Result<Action, ConfigProblem> {
+    pub(super) fn action(
+        &mut self,
+        node: &Node<'_>,
+        rewakes: bool,
+    ) -> Result<Action, ConfigProblem> {
         let kind = node.child("type").get(Value::as_str, "`type` must be a string")?;
         Ok(match kind.unwrap_or("command") {
             "command" => Action::Command(CommandHook {
                 command: node.child("command").text("a hook needs a `command` string")?.to_owned(),
                 launch: launch(node)?,
                 variables: self.context.variables.clone(),
-                rewakes: node.flag("asyncRewake")?,
+                rewakes,
             }),
             "prompt" => Action::Prompt(PromptHook {
                 prompt: node.child("prompt").text("this hook needs a `prompt` string")?.to_owned(),
-                continue_on_block: node.flag("continueOnBlock")?,
+                continue_on_block: self.flag(node, "continueOnBlock"),
             }),
             #[cfg(feature = "http")]
             "http" => self.http(node)?,

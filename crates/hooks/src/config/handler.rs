@@ -44,9 +44,24 @@ impl<F: Fn(&str) -> Result<(), String>> Reader<'_, F> {
         let on_failure = node.child("onFailure");
         let denies =
             on_failure.get(denies, r#"`onFailure` must be "deny", "block" or "continue""#)?;
-        options.deny_on_failure = denies.unwrap_or(false) && occasion.can_restrict();
+        options.deny_on_failure = denies == Some(true) && occasion.can_restrict();
+        if denies == Some(true) && !occasion.can_restrict() {
+            let event = occasion.name();
+            let warning =
+                format!("`onFailure` is not enforced: a `{event}` hook can block nothing");
+            self.warnings.push(on_failure.problem(warning));
+        }
 
-        let action = self.action(node)?;
+        let mut rewakes = self.flag(node, "asyncRewake");
+        let mut is_async = self.flag(node, "async") || rewakes;
+        if is_async && options.deny_on_failure {
+            let warning = "this hook is not run in the background, since it could not deny there";
+            self.warnings.push(on_failure.problem(warning));
+            is_async = false;
+            rewakes = false;
+        }
+
+        let action = self.action(node, rewakes)?;
         if let Action::Impossible { kind, why } = &action {
             let hook = format!("a `{}` hook of the type `{kind}`", occasion.name());
             self.warnings.push(node.problem(if options.deny_on_failure {
@@ -83,16 +98,26 @@ impl<F: Fn(&str) -> Result<(), String>> Reader<'_, F> {
             options.condition = Some(rule.to_owned());
         }
 
-        let is_async = node.flag("async")? || node.flag("asyncRewake")?;
-        if is_async && options.deny_on_failure {
-            return Err(on_failure.problem("an `async` hook cannot deny: nothing waits for it"));
-        }
         // Work in the background ends with the session, so it would never be done.
         let background = is_async && occasion != Occasion::SessionEnd;
-        let once = self.context.owner == HookOwner::Skill && node.flag("once")?;
+        let once = self.context.owner == HookOwner::Skill && self.flag(node, "once");
         let hook = External { occasion, action, background, once, is_agents_own };
         self.hooks.push(Handler::External(Arc::new(hook)), options);
         Ok(())
+    }
+}
+
+impl<F> Reader<'_, F> {
+    /// A key that is true or false. Without it a hook is only stricter, so a fault is a warning.
+    pub(super) fn flag(&mut self, node: &Node<'_>, key: &str) -> bool {
+        let fault = format!("`{key}` is ignored, because it must be true or false");
+        match node.child(key).get(Value::as_bool, &fault) {
+            Ok(flag) => flag == Some(true),
+            Err(problem) => {
+                self.warnings.push(problem);
+                false
+            }
+        }
     }
 }
 

@@ -65,8 +65,8 @@ impl Hooks {
     ///
     /// # Errors
     ///
-    /// If a hook that could be a guard is malformed, or must deny on failure at an event that is not
-    /// supported. Skipping it could switch that guard off.
+    /// If a command round a call is malformed, or a hook that must deny on failure is malformed or
+    /// at an event that is not supported. Any other faulty hook is skipped, with a warning.
     pub fn from_json(
         value: &Value,
         check_rule: impl Fn(&str) -> Result<(), String>,
@@ -105,11 +105,21 @@ impl<F: Fn(&str) -> Result<(), String>> Reader<'_, F> {
         let Some(event) = Occasion::ALL.into_iter().find(|event| event.name() == name) else {
             return self.unsupported_event(name, groups);
         };
+        if self.context.owner == HookOwner::Agent && event.is_only_at_the_root() {
+            let warning =
+                format!("a `{name}` hook never runs, because a sub-agent has no such event");
+            self.warnings.push(groups.problem(warning));
+            return Ok(());
+        }
         let shape = format!("`{name}` must be a list of entries such as {GROUP_SHAPE}");
-        let groups = self.unless_harmless(event, groups.items(&shape))?;
-        for group in groups.unwrap_or_default() {
-            let read = self.group(event, &group, &shape);
-            self.unless_harmless(event, read)?;
+        let list = match groups.items(&shape) {
+            Ok(list) => list,
+            Err(problem) => return self.skip(event, groups, problem),
+        };
+        for group in list {
+            if let Err(problem) = self.group(event, &group, &shape) {
+                self.skip(event, &group, problem)?;
+            }
         }
         Ok(())
     }
@@ -136,26 +146,33 @@ impl<F: Fn(&str) -> Result<(), String>> Reader<'_, F> {
         let is_agents_stop = event == Occasion::Stop && self.context.owner == HookOwner::Agent;
         let event = if is_agents_stop { Occasion::SubagentStop } else { event };
         for handler in group.child("hooks").items(shape)? {
-            let read = self.handler(event, is_agents_stop, &handler, options.clone());
-            self.unless_harmless(event, read)?;
+            if let Err(problem) = self.handler(event, is_agents_stop, &handler, options.clone()) {
+                self.skip(event, &handler, problem)?;
+            }
         }
         Ok(())
     }
 
-    /// A fault is only a warning where no guard can be lost by it.
-    fn unless_harmless<T>(
+    /// Leaves a faulty part out with a warning, or fails if nothing may run without that part.
+    fn skip(
         &mut self,
         event: Occasion,
-        read: Result<T, ConfigProblem>,
-    ) -> Result<Option<T>, ConfigProblem> {
-        match read {
-            Err(mut problem) if !event.can_restrict() => {
-                problem.message = format!("a `{}` hook is skipped: {problem}", event.name());
-                self.warnings.push(problem);
-                Ok(None)
-            }
-            other => other.map(Some),
+        part: &Node<'_>,
+        mut problem: ConfigProblem,
+    ) -> Result<(), ConfigProblem> {
+        let is_command = part.value["type"].as_str().is_none_or(|kind| kind == "command");
+        let guards_calls = event.is_about_a_call() && is_command;
+        if guards_calls || (event.can_restrict() && has_required_hook(part.value)) {
+            return Err(problem);
         }
+        let name = event.name();
+        problem.message = if event.can_restrict() {
+            format!("a `{name}` hook is skipped, {NOT_ENFORCED}: {problem}")
+        } else {
+            format!("a `{name}` hook is skipped: {problem}")
+        };
+        self.warnings.push(problem);
+        Ok(())
     }
 
     fn unsupported_event(&mut self, name: &str, groups: &Node<'_>) -> Result<(), ConfigProblem> {
@@ -199,10 +216,17 @@ impl<F: Fn(&str) -> Result<(), String>> Reader<'_, F> {
     }
 }
 
-fn has_required_hook(groups: &Value) -> bool {
-    let groups = groups.as_array().into_iter().flatten();
-    let mut hooks = groups.filter_map(|group| group["hooks"].as_array()).flatten();
-    hooks.any(|hook| handler::denies(&hook["onFailure"]) == Some(true))
+/// It looks at every depth, since the part may be malformed. A misspelt value counts too.
+fn has_required_hook(part: &Value) -> bool {
+    match part {
+        Value::Array(items) => items.iter().any(has_required_hook),
+        Value::Object(fields) => {
+            let on_failure = &part["onFailure"];
+            let is_required = !on_failure.is_null() && handler::denies(on_failure) != Some(false);
+            is_required || fields.values().any(has_required_hook)
+        }
+        _ => false,
+    }
 }
 
 /// Whether it is like `Bash(git *)`, whose parentheses hold what no tool's name does.

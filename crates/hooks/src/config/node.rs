@@ -34,13 +34,6 @@ impl<'a> Node<'a> {
         text.ok_or_else(|| self.problem(otherwise))
     }
 
-    /// A key that is true or false, and false if it is missing.
-    pub(super) fn flag(&self, key: &str) -> Result<bool, ConfigProblem> {
-        let flag =
-            self.child(key).get(Value::as_bool, &format!("`{key}` must be true or false"))?;
-        Ok(flag.unwrap_or(false))
-    }
-
     /// A key that holds a list of strings.
     pub(super) fn strings(&self, key: &str) -> Result<Option<Vec<String>>, ConfigProblem> {
         let strings = |value: &Value| {

@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use serde_json::Value;
 use tokio::time::timeout;
-use toolyard_core::Cancellation;
+use toolyard_core::{Cancellation, EnvPolicy};
 use toolyard_process::{Child, Command, Event as ChildEvent, find_program};
 
-use super::env_file::EnvFile;
+use super::env_file::{EnvFile, without_env_files};
 use super::{placeholders, within};
+use crate::late::OBJECTION;
 use crate::protocol::output::{self, BLOCKING_EXIT_CODE, Heard};
 use crate::{HookSession, Occasion};
 
@@ -19,7 +20,7 @@ const PROJECT_DIR_VARIABLES: [&str; 2] = ["CLAUDE_PROJECT_DIR", "TOOLYARD_PROJEC
 pub(super) const MAX_OUTPUT_MIB: usize = 32;
 const GRACE: Duration = Duration::from_secs(1);
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct CommandHook {
     pub(crate) command: String,
     pub(crate) launch: Launch,
@@ -29,7 +30,7 @@ pub(crate) struct CommandHook {
     pub(crate) rewakes: bool,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Launch {
     Shell,
     PowerShell,
@@ -75,7 +76,7 @@ impl CommandHook {
         let said = said.or_else(|| output::non_blank(exit.stdout.trim()));
         let said = said.unwrap_or_else(|| "It gave no reason.".to_owned());
         let mut heard = Heard::default();
-        heard.reply.context.push(format!("A background {} hook objects: {said}", event.name()));
+        heard.reply.context.push(format!("{OBJECTION} ({}): {said}", event.name()));
         heard
     }
 
@@ -105,7 +106,7 @@ impl CommandHook {
                 .args(["-NoProfile", "-NonInteractive", "-Command"])
                 .arg(placeholders::in_powershell(&self.command, variables)),
         };
-        in_session(process, session, variables)
+        in_session(process, session, &without_env_files(&session.state), variables)
     }
 }
 
@@ -118,9 +119,10 @@ pub(super) fn bash(session: &HookSession) -> Command {
 pub(super) fn in_session(
     process: Command,
     session: &HookSession,
+    env: &EnvPolicy,
     variables: &[(String, OsString)],
 ) -> Command {
-    let process = process.envs(session.state.child_env_policy().current());
+    let process = process.envs(env.current());
     process.envs(variables.to_vec()).current_dir(&session.cwd).grace(GRACE)
 }
 

@@ -6,11 +6,12 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use tokio::task::spawn_blocking;
-use toolyard_core::EnvPolicy;
-use toolyard_core::support::clip_to_line;
+use toolyard_core::support::{clip_to_line, lock};
+use toolyard_core::{ChildKind, EnvPolicy, Extension, Inherit, SessionState};
 use toolyard_process::Command;
 
 use super::command::{bash, in_session};
@@ -64,7 +65,8 @@ impl EnvFile {
             return Ok(());
         }
         let shell = bash(session).args(["-c", SCRIPT, "hook"]).arg(&self.path);
-        let shell = in_session(shell, session, &self.variables).max_output(MAX_BYTES);
+        let env = session.state.child_env_policy();
+        let shell = in_session(shell, session, &env, &self.variables).max_output(MAX_BYTES);
         let output = shell.run(TIME_LIMIT).await;
         let output = output.map_err(|error| problem(format!("was not run: {error}")))?;
         if output.timed_out() {
@@ -75,11 +77,41 @@ impl EnvFile {
         let Some((before, after)) = two_listings(&listings) else {
             return Err(problem(format!("sets nothing, as it did not run to its end. {stderr}")));
         };
+        let originals = session.state.extensions.get_or_default::<Originals>();
+        originals.remember(difference(&after, &before));
         session.state.overlay_env(&difference(&before, &after));
         if output.success() || stderr.is_empty() {
             return Ok(());
         }
         Err(problem(format!("failed: {stderr}")))
+    }
+}
+
+/// What takes back the changes that the session's files have made.
+#[derive(Default)]
+struct Originals(Mutex<EnvPolicy>);
+
+impl Extension for Originals {
+    fn inherit(_: ChildKind) -> Inherit {
+        Inherit::Shared
+    }
+}
+
+impl Originals {
+    /// If two files change one variable, the first has seen its original value.
+    fn remember(&self, more: EnvPolicy) {
+        let mut known = lock(&self.0);
+        *known = more.overlaid(&known);
+    }
+}
+
+/// The environment for hooks. A file often puts a folder such as `.venv/bin` first in `PATH`. The
+/// model can write there, and must not get to choose the `python3` that runs a guard.
+pub(super) fn without_env_files(state: &SessionState) -> EnvPolicy {
+    let env = state.child_env_policy();
+    match state.extensions.get::<Originals>() {
+        Some(originals) => env.overlaid(&lock(&originals.0)),
+        None => env,
     }
 }
 

@@ -10,7 +10,7 @@ use super::command::MAX_OUTPUT_MIB;
 use crate::protocol::output::{self, Heard};
 use crate::{HookSession, Occasion};
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct HttpHook {
     pub(crate) url: Url,
     pub(crate) headers: Vec<(HeaderName, String)>,

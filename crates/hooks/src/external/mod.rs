@@ -6,6 +6,7 @@ pub(crate) mod env_file;
 pub(crate) mod http;
 mod placeholders;
 pub(crate) mod prompt;
+mod recap;
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -17,6 +18,7 @@ use toolyard_core::{ChildKind, Extension, Inherit, SessionState};
 use self::command::CommandHook;
 use self::env_file::EnvFile;
 use self::prompt::PromptHook;
+use crate::late::{self, OBJECTION};
 use crate::protocol::input;
 use crate::protocol::output::{Heard, MAX_TEXT_CHARS, capped};
 use crate::rounds::{self, Rounds};
@@ -24,7 +26,7 @@ use crate::{HookSession, Occasion};
 
 const ROOM_FOR_MARK: usize = 100;
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct External {
     pub(crate) occasion: Occasion,
     pub(crate) action: Action,
@@ -36,7 +38,7 @@ pub(crate) struct External {
     pub(crate) is_agents_own: bool,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Action {
     Command(CommandHook),
     #[cfg(feature = "http")]
@@ -56,6 +58,27 @@ struct Spent(Mutex<Vec<Arc<External>>>);
 impl Extension for Spent {
     fn inherit(_: ChildKind) -> Inherit {
         Inherit::Shared
+    }
+}
+
+/// Warns that this command was cut off before it could object. It does so when it is dropped,
+/// because a program that exits drops its tasks without running them again.
+struct Unheard(Option<String>);
+
+impl Unheard {
+    fn dismiss(&mut self) {
+        self.0 = None;
+    }
+}
+
+impl Drop for Unheard {
+    fn drop(&mut self) {
+        if let Some(command) = &self.0 {
+            tracing::warn!(
+                "The hook `{command}` was ended with its session, before it could object. Remove \
+                 its `asyncRewake` to have it waited for."
+            );
+        }
     }
 }
 
@@ -86,6 +109,9 @@ impl External {
             return self.act(&session, &input, limit).await;
         }
         let hook = self.clone();
+        let mut command = self.describe();
+        session.state.secrets.mask(&mut command);
+        let mut unheard = Unheard(self.rewakes().then_some(command));
         tokio::spawn(async move {
             let running = async {
                 let (mut heard, env_file) = hook.act(&session, &input, limit).await;
@@ -94,9 +120,15 @@ impl External {
                 }
                 hook.deliver_late(heard, &session.state);
             };
-            session.state.ended.run(running).await;
+            if session.state.ended.run(running).await.is_some() {
+                unheard.dismiss();
+            }
         });
         (Heard::default(), None)
+    }
+
+    fn rewakes(&self) -> bool {
+        matches!(&self.action, Action::Command(hook) if hook.rewakes)
     }
 
     /// Says whether this is its first run.
@@ -137,17 +169,17 @@ impl External {
 
     /// Hands on what a hook has said in the background.
     fn deliver_late(&self, heard: Heard, state: &SessionState) {
-        let mut notes = heard.reply.context;
         let mut messages = heard.reply.messages;
-        if self.occasion.is_a_stop()
-            && !notes.is_empty()
-            && !state.extensions.get_or_default::<Rounds>().wake()
-        {
-            messages.push(rounds::overruled(&std::mem::take(&mut notes).join("\n")));
-        }
-        for mut note in notes {
+        let rounds = state.extensions.get_or_default::<Rounds>();
+        for mut note in heard.reply.context {
             state.secrets.mask(&mut note);
-            state.inbox.push(note);
+            if !self.occasion.is_about_a_call() && !note.starts_with(OBJECTION) {
+                late::hold(state, note);
+            } else if self.occasion.is_a_stop() && !rounds.wake() {
+                messages.push(rounds::overruled(&note));
+            } else {
+                state.inbox.push(note);
+            }
         }
         for message in heard.fault.into_iter().chain(messages) {
             let event = self.occasion.name();

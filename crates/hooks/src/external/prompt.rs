@@ -4,12 +4,13 @@ use serde_json::Value;
 use toolyard_core::ModelRequest;
 use toolyard_core::support::{clip_to_line, json};
 
+use super::recap::recap;
 use crate::protocol::output::{Heard, non_blank};
 use crate::{HookReply, HookSession, Occasion};
 
 const PLACEHOLDER: &str = "$ARGUMENTS";
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct PromptHook {
     pub(crate) prompt: String,
     /// The model is told of an objection to a call, and the turn goes on.
@@ -32,8 +33,15 @@ impl PromptHook {
         state.budget.check().map_err(|limit| format!("cannot run, because {limit}"))?;
         let mut input = input.clone();
         state.secrets.mask_json(&mut input);
-        let request =
-            ModelRequest::new(include_str!("prompt.md").trim_end(), self.question(&input));
+        let mut question = self.question(&input);
+        // Whether the work is done cannot be told from the answer alone.
+        if event.is_a_stop()
+            && let Some(history) = &session.history
+        {
+            question += "\n\nThe latest part of the conversation:\n";
+            question += &recap(history, &state.secrets);
+        }
+        let request = ModelRequest::new(include_str!("prompt.md").trim_end(), question);
         let answer = model.complete(&request).await;
         let answer = answer.map_err(|error| format!("got no answer from the model: {error}"))?;
         // If this goes over the budget, the session's next request is not made.
@@ -71,8 +79,17 @@ impl PromptHook {
     }
 }
 
-/// Models like to put a code fence round their JSON.
+/// Models like to put a code fence round their JSON. Many prompts ask for a `decision`, as a command
+/// gives it, and the model may obey them.
 fn find_verdict(text: &str) -> Option<Value> {
     let object = text.get(text.find('{')?..=text.rfind('}')?)?;
-    json::parse(object).ok().filter(|verdict| verdict["ok"].is_boolean())
+    let mut verdict = json::parse(object).ok()?;
+    if !verdict["ok"].is_boolean() {
+        verdict["ok"] = match verdict["decision"].as_str()? {
+            "approve" | "allow" => true.into(),
+            "block" | "deny" => false.into(),
+            _ => return None,
+        };
+    }
+    Some(verdict)
 }

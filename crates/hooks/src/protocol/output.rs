@@ -26,7 +26,7 @@ impl Heard {
 
 /// Reads the end of a command. `code` is `None` after a signal.
 pub(crate) fn of_command(event: Occasion, code: Option<i32>, stdout: &str, stderr: &str) -> Heard {
-    let printed = Printed::split(stdout);
+    let printed = Printed::split(stdout, event.takes_plain_text());
     let mut heard = of_printed(event, &printed);
     let stderr = capped(stderr.trim());
     let detail = if stderr.is_empty() { String::new() } else { format!(": {stderr}") };
@@ -57,7 +57,7 @@ pub(crate) fn of_command(event: Occasion, code: Option<i32>, stdout: &str, stder
 /// Reads the body of a server's reply.
 #[cfg(feature = "http")]
 pub(crate) fn of_body(event: Occasion, body: &str) -> Heard {
-    let printed = Printed::split(body);
+    let printed = Printed::split(body, false);
     let mut heard = of_printed(event, &printed);
     let parsed = toolyard_core::support::json::parse(&printed.text);
     if !printed.text.is_empty() && !parsed.is_ok_and(|value| value.is_object()) {
@@ -68,7 +68,7 @@ pub(crate) fn of_body(event: Occasion, body: &str) -> Heard {
 
 fn of_printed(event: Occasion, printed: &Printed) -> Heard {
     let mut reply = HookReply::none();
-    let mut fault = printed.broken_json(event.takes_plain_text());
+    let mut fault = printed.fault.clone();
     for answer in &printed.answers {
         if let Err(problem) = read(event, answer, &mut reply) {
             fault = Some(problem);

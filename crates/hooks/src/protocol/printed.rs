@@ -1,6 +1,7 @@
 //! Finds a hook's answer in what it has printed. A shell's start-up files, a version manager or a
 //! forgotten `echo` may have put other text before or after it.
 
+use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 use toolyard_core::support::json::parse_with_calls;
@@ -15,6 +16,9 @@ const ANSWER_KEYS: [&str; 7] = [
     "systemMessage",
     "suppressOutput",
 ];
+/// With any other text there, the object is data too, such as a line from a log of decisions.
+const DECISIONS: [&str; 6] = ["block", "deny", "approve", "allow", "ask", "continue"];
+const FENCE: &str = "```";
 /// Each brace that starts no JSON may cost a pass over the rest of the text.
 const MAX_BYTES_SEARCHED: usize = 128 << 20;
 
@@ -24,33 +28,64 @@ pub(super) struct Printed {
     pub(super) answers: Vec<Value>,
     /// All the rest.
     pub(super) text: String,
+    /// What is wrong, if something looks like an answer but is not JSON.
+    pub(super) fault: Option<String>,
 }
 
 impl Printed {
-    pub(super) fn split(stdout: &str) -> Self {
+    /// With `is_a_note`, the text is meant for the model, and may well quote an answer as an example.
+    pub(super) fn split(stdout: &str, is_a_note: bool) -> Self {
         let mut printed = Self::default();
         let mut rest = stdout.trim_start_matches('\u{feff}');
         let mut searched = 0;
+        let mut fences = 0;
+        // A fence that is never closed quotes nothing.
+        let from_last_fence = rest.len() - rest.rfind(FENCE).unwrap_or(0);
+        // The text from the first brace that starts no JSON, without the objects and quotes in it.
+        let mut unreadable = String::new();
+        let mut first_error = None;
         while let Some(start) = rest.find('{').filter(|_| searched < MAX_BYTES_SEARCHED) {
             let (before, from_brace) = rest.split_at(start);
             printed.text += before;
+            if first_error.is_some() {
+                unreadable += before;
+            }
+            fences += before.matches(FENCE).count();
+
             let mut unread = from_brace.as_bytes();
-            let is_object = skip_value(&mut unread);
+            let skipped = skip_value(&mut unread);
             let length = from_brace.len() - unread.len();
             searched += length;
-
-            let (found, after) = from_brace.split_at(if is_object { length } else { 1 });
-            match parse_with_calls(found) {
-                Ok(object) if is_an_answer(&object) => printed.answers.push(object),
-                _ => printed.text += found,
-            }
+            let (found, after) = from_brace.split_at(if skipped.is_ok() { length } else { 1 });
             rest = after;
+
+            let is_fenced = fences % 2 == 1 && after.len() >= from_last_fence;
+            if is_a_note && (is_fenced || before.ends_with('`')) {
+                printed.text += found;
+                continue;
+            }
+            match skipped.and_then(|()| parse_with_calls(found)) {
+                Ok(object) if is_an_answer(&object) => printed.answers.push(object),
+                Ok(_) => printed.text += found,
+                Err(error) => {
+                    printed.text += found;
+                    unreadable += found;
+                    first_error.get_or_insert(error);
+                }
+            }
         }
         printed.text += rest;
         printed.text = printed.text.trim().to_owned();
         if printed.text == "{}" {
             printed.text.clear();
             printed.answers.push(Value::Object(Default::default()));
+        }
+
+        unreadable += rest;
+        let is_meant_as_answer =
+            names_an_answers_key(&unreadable) || (!is_a_note && printed.text.starts_with('{'));
+        if let Some(error) = first_error.filter(|_| is_meant_as_answer) {
+            printed.fault = Some(format!("printed something that is not valid JSON: {error}"));
         }
         printed
     }
@@ -59,27 +94,23 @@ impl Printed {
     pub(super) fn is_clean(&self) -> bool {
         self.answers.len() == 1 && self.text.is_empty()
     }
-
-    /// What is wrong, if the rest looks like an answer but is not JSON.
-    pub(super) fn broken_json(&self, takes_plain_text: bool) -> Option<String> {
-        let from_brace = &self.text[self.text.find('{')?..];
-        let is_meant_as_answer = ANSWER_KEYS.iter().any(|key| {
-            from_brace.contains(&format!("\"{key}\":")) || from_brace.contains(&format!("'{key}':"))
-        });
-        if !is_meant_as_answer && (takes_plain_text || !self.text.starts_with('{')) {
-            return None;
-        }
-        let error = parse_with_calls(from_brace).err()?;
-        Some(format!("printed something that is not valid JSON: {error}"))
-    }
 }
 
 fn is_an_answer(object: &Value) -> bool {
-    ANSWER_KEYS.iter().any(|key| object.get(key).is_some())
+    let counts = |key: &str| match object.get(key) {
+        Some(Value::String(word)) if key == "decision" => DECISIONS.contains(&word.as_str()),
+        other => other.is_some(),
+    };
+    ANSWER_KEYS.into_iter().any(counts)
 }
 
-/// Moves past one JSON value, or up to the fault in it. Says whether it was whole.
-fn skip_value(unread: &mut &[u8]) -> bool {
-    let mut values = serde_json::Deserializer::from_reader(unread).into_iter::<IgnoredAny>();
-    matches!(values.next(), Some(Ok(_)))
+fn names_an_answers_key(text: &str) -> bool {
+    let is_named =
+        |key: &&str| text.contains(&format!("\"{key}\":")) || text.contains(&format!("'{key}':"));
+    ANSWER_KEYS.iter().any(is_named)
+}
+
+/// Moves past one JSON value, or up to the fault in it.
+fn skip_value(unread: &mut &[u8]) -> serde_json::Result<()> {
+    IgnoredAny::deserialize(&mut serde_json::Deserializer::from_reader(unread)).map(drop)
 }

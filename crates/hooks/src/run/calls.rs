@@ -14,7 +14,7 @@ use crate::hooks::Handler;
 use crate::protocol::{input, response};
 use crate::{
     Hook, HookCall, HookOutcome, HookReply, HookSession, Hooks, Occasion, PendingApproval,
-    ToolFailure, ToolSuccess, merge,
+    ToolFailure, ToolSuccess, late, merge,
 };
 
 impl Hooks {
@@ -53,6 +53,7 @@ impl Hooks {
         blocks: &[Block],
         duration: Duration,
     ) -> HookOutcome {
+        late::release_held(call.cx.session());
         // A result can be large, so it is copied only if some hook may want it.
         let is_wanted = |call: &HookCall| self.has_one_for(&call.tool, Occasion::Success);
         if !call.equivalents.iter().chain([call]).any(is_wanted) {
@@ -74,6 +75,7 @@ impl Hooks {
     }
 
     async fn run(&self, event: Event<'_>) -> HookOutcome {
+        late::release_held(event.call().cx.session());
         let mut replies = self.replies(event, None).await;
         // One file after another, so that a large patch does not start hundreds of processes.
         for part in &event.call().equivalents {

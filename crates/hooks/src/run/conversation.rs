@@ -10,7 +10,7 @@ use crate::hooks::Handler;
 use crate::merge::{denial, or};
 use crate::protocol::input;
 use crate::rounds::{self, Rounds};
-use crate::{ConversationEvent, Hook, HookReply, Hooks, Occasion};
+use crate::{ConversationEvent, Hook, HookReply, Hooks, Occasion, late};
 
 /// What the hooks for an event of the conversation said, together. Secrets are masked in it.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -56,7 +56,13 @@ impl Hooks {
 
         let mut feedback = merge(event.occasion, &replies);
         if event.occasion.is_a_stop() {
+            if replies.iter().all(|reply| reply.stop.is_none()) {
+                feedback.notices.extend(late::take_objections(&state));
+            }
             feedback.count(&rounds);
+        }
+        if event.occasion == Occasion::UserPromptSubmit && feedback.refusal.is_none() {
+            feedback.notices.splice(..0, late::take_held(&state));
         }
         let texts = feedback.notices.iter_mut().chain(&mut feedback.warnings);
         for text in texts.chain(&mut feedback.refusal) {
@@ -106,7 +112,15 @@ fn merge(occasion: Occasion, replies: &[HookReply]) -> HookFeedback {
     let stop = replies.iter().find_map(|reply| reply.stop.clone());
     let stop = stop.map(|reason| or(reason, "It gave no reason."));
     match occasion {
-        Occasion::SessionStart | Occasion::SubagentStart => feedback.notices = notes,
+        Occasion::SessionStart | Occasion::SubagentStart => {
+            feedback.notices = notes;
+            if let Some(reason) = denial.or(stop) {
+                let name = occasion.name();
+                feedback
+                    .warnings
+                    .push(format!("A {name} hook objects, but cannot block. {reason}"));
+            }
+        }
         Occasion::UserPromptSubmit => match denial.or(stop) {
             Some(reason) => feedback.refusal = Some(format!("A hook refused the prompt. {reason}")),
             None => feedback.notices = notes,

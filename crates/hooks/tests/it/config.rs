@@ -69,10 +69,6 @@ fn a_malformed_hook_is_an_error_that_says_where() {
         (json!({"PreToolUse": [{"command": "true"}]}), "/PreToolUse/0/hooks".into()),
         (json!({"PreToolUse": [{"matcher": "(", "hooks": []}]}), "/PreToolUse/0/matcher".into()),
         (handler(json!("true")), "/PreToolUse/0/hooks/0".into()),
-        (
-            handler(json!({"command": "true", "async": true, "onFailure": "deny"})),
-            "/PreToolUse/0/hooks/0/onFailure".into(),
-        ),
         field("command", json!(" ")),
         field("timeout", json!(-1)),
         field("timeout", json!(0)),
@@ -95,4 +91,53 @@ fn a_permission_rule_given_as_a_matcher_gets_a_warning() {
         Hooks::from_json(&value, |_| Ok(())).unwrap().1.len()
     });
     assert_eq!(warnings, [1, 1, 0, 0]);
+}
+
+#[test]
+fn a_fault_in_any_other_hook_only_warns_unless_the_hook_must_not_fail_open() {
+    let inner = |hook: Value| json!([{"hooks": [hook, {"command": "kept"}]}]);
+    for on_failure in [Value::Null, json!("continue"), json!("block"), json!("denny")] {
+        let hook = json!({"command": "true", "onFailure": on_failure});
+        let slow = json!({"command": "true", "timeout": "30", "onFailure": on_failure});
+        let http = json!({"type": "http", "url": "${GUARD}", "onFailure": on_failure});
+        let prompt = json!({"type": "prompt", "onFailure": on_failure});
+        for (config, kept) in [
+            (json!({"Stop": hook}), 0),
+            (json!({"UserPromptSubmit": [hook]}), 0),
+            (json!({"SubagentStop": [{"matcher": "(", "hooks": [hook]}]}), 0),
+            (json!({"PreCompact": inner(slow)}), 1),
+            (json!({"PreToolUse": inner(http)}), 1),
+            (json!({"PostToolUse": inner(prompt)}), 1),
+        ] {
+            if on_failure == "block" || on_failure == "denny" {
+                assert!(read(&config).is_err(), "{config}");
+                continue;
+            }
+            let (hooks, warnings) = read(&config).unwrap();
+            assert_eq!((hooks.len(), warnings.len()), (kept, 1), "{config}");
+            assert!(warnings[0].message.contains("not enforced"), "{warnings:?}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_guard_is_waited_for_if_it_is_required_or_its_flag_is_malformed() {
+    for guard in [
+        json!({"command": "exit 2", "asyncRewake": "true"}),
+        json!({"command": "exit 2", "asyncRewake": true, "onFailure": "deny"}),
+        json!({"command": "exit 1", "async": true, "onFailure": "block"}),
+    ] {
+        let (hooks, warnings) = read(&handler(guard)).unwrap();
+        assert_eq!(warnings.len(), 1);
+        let outcome = hooks.pre_tool_use(&crate::support::Scene::new().call).await;
+        assert_eq!(outcome.opinion.verdict, Some(toolyard_core::Verdict::Deny));
+    }
+}
+
+#[test]
+fn on_failure_warns_where_nothing_can_be_blocked() {
+    let config = json!({"SessionStart": [{"hooks": [{"command": "true", "onFailure": "block"}]}]});
+    let (hooks, warnings) = read(&config).unwrap();
+    assert_eq!(hooks.len(), 1);
+    assert!(warnings[0].message.contains("not enforced"), "{warnings:?}");
 }

@@ -34,6 +34,15 @@ impl Talk {
         self.fire(&configured(occasion, "", handlers), occasion, "KIND").await
     }
 
+    async fn fire_in_background(&self, hooks: &Hooks, occasion: Occasion) {
+        let idle = Arc::strong_count(&self.session.state);
+        assert_eq!(self.fire(hooks, occasion, "").await, HookFeedback::default());
+        // The hook's task holds the session until it has delivered.
+        while Arc::strong_count(&self.session.state) > idle {
+            tokio::time::sleep(std::time::Duration::from_millis(5)).await;
+        }
+    }
+
     fn variable(&self, name: &str) -> Option<String> {
         let all = self.session.state.child_env_policy().current();
         all.into_iter().find(|(other, _)| other == name).map(|it| it.1.into_string().unwrap())
@@ -78,14 +87,22 @@ async fn each_event_sends_its_own_fields() {
 
 #[tokio::test]
 async fn plain_text_is_a_note_only_at_a_start_and_a_prompt_even_if_it_holds_json() {
-    for text in ["On branch main", r#"{"name": "app"}"#, "{ not JSON", r#"Has: {"name": "app"}"#] {
+    for text in [
+        "On branch main",
+        r#"{"name": "app"}"#,
+        "{ not JSON",
+        r#"Has: {"name": "app"}"#,
+        "{\"decision\": \"Postgres\"}\n{\"decision\": \"No ORM\"}",
+        "Refuse so:\n```json\n{\"decision\": \"block\"}\n{\"continue\": …}\n```",
+        r#"Print `{"continue": false}` or `{"decision": …}`."#,
+    ] {
         let printing = command(&format!("echo '{text}'"));
         for occasion in [Occasion::SessionStart, Occasion::UserPromptSubmit] {
             let feedback = Talk::new().run(occasion, printing.clone()).await;
             assert_eq!((feedback.notices, feedback.warnings), (vec![text.to_owned()], vec![]));
         }
-        assert!(Talk::new().run(Occasion::Stop, printing).await.notices.is_empty());
     }
+    assert!(Talk::new().run(Occasion::Stop, command("echo TEXT")).await.notices.is_empty());
 }
 
 #[tokio::test]
@@ -93,6 +110,7 @@ async fn a_prompt_or_a_summary_is_refused_in_each_way_and_a_start_in_none() {
     for handler in [
         json!({"command": "echo NOTE; echo WHY >&2; exit 2"}),
         json!({"command": r#"echo stray; echo '{"decision": "block", "reason": "WHY"}'"#}),
+        json!({"command": r#"echo '``` a`b'; echo '{"decision": "block", "reason": "``` WHY"}'"#}),
         json!({"command": "exit 1", "onFailure": "block"}),
     ] {
         for occasion in [Occasion::UserPromptSubmit, Occasion::PreCompact] {
@@ -101,7 +119,9 @@ async fn a_prompt_or_a_summary_is_refused_in_each_way_and_a_start_in_none() {
             assert!(refusal.ends_with("WHY") || refusal.contains("hook failed"), "{refusal}");
             assert!(feedback.notices.is_empty());
         }
-        assert_eq!(Talk::new().run(Occasion::SessionStart, json!([handler])).await.refusal, None);
+        let start =
+            Talk::new().run(Occasion::SessionStart, json!([{"command": handler["command"]}])).await;
+        assert_eq!(start.refusal, None);
     }
 }
 
@@ -112,12 +132,7 @@ async fn a_stop_in_the_background_wakes_the_model_only_so_often_for_each_prompt(
     let hooks = configured(Occasion::Stop, "", handlers);
     let state = &talk.session.state;
     let wakes = async || {
-        let idle = Arc::strong_count(state);
-        assert_eq!(talk.fire(&hooks, Occasion::Stop, "").await, HookFeedback::default());
-        // The hook's task holds the session until it has delivered.
-        while Arc::strong_count(state) > idle {
-            tokio::time::sleep(std::time::Duration::from_millis(5)).await;
-        }
+        talk.fire_in_background(&hooks, Occasion::Stop).await;
         state.inbox.take().concat().ends_with("RED")
     };
     for round in 0..9 {
@@ -145,6 +160,10 @@ async fn a_sub_agent_is_matched_by_any_name_of_its_type_and_its_files_stop_is_it
     let hooks = Hooks::from_json_with(&config, |_| Ok(()), &context).unwrap().0;
     assert_eq!(talk.fire(&hooks, Occasion::SubagentStop, "").await.notices.len(), 1);
     assert!(hooks.inherited().is_empty());
+
+    let config = json!({"UserPromptSubmit": [{"hooks": objecting}]});
+    let warnings = Hooks::from_json_with(&config, |_| Ok(()), &context).unwrap().1;
+    assert!(warnings[0].message.contains("never runs"), "{warnings:?}");
 }
 
 #[tokio::test]
@@ -197,4 +216,62 @@ async fn a_long_note_is_cut_and_kept_whole_in_a_file() {
     let (start, path) = note.split_once("The whole note is in ").unwrap();
     assert!(start.starts_with("1\n2\n") && start.len() < 10_100, "{start}");
     assert!(std::fs::read_to_string(path).unwrap().ends_with("\n9000"));
+}
+
+#[tokio::test]
+async fn a_late_note_wakes_nobody_and_comes_with_the_next_prompt_or_call() {
+    let note = r#"echo '{"hookSpecificOutput": {"additionalContext": "FYI"}}'"#;
+    let hooks = configured(Occasion::Stop, "", json!([{"command": note, "async": true}]));
+    let scene = crate::support::Scene::new();
+    let mut talk = Talk::new();
+    talk.session.state = scene.call.cx.session().clone();
+    let inbox = &talk.session.state.inbox;
+
+    talk.fire_in_background(&hooks, Occasion::Stop).await;
+    assert!(inbox.is_empty());
+    assert_eq!(talk.fire(&hooks, Occasion::UserPromptSubmit, "").await.notices, ["FYI"]);
+
+    talk.fire_in_background(&hooks, Occasion::Stop).await;
+    hooks.pre_tool_use(&scene.call).await;
+    assert_eq!(inbox.take(), ["FYI"]);
+}
+
+#[tokio::test]
+async fn an_objection_that_is_unread_when_the_model_answers_sends_it_back() {
+    let talk = Talk::new();
+    let handlers = json!([{"command": "echo RED >&2; exit 2", "asyncRewake": true}]);
+    let hooks = configured(Occasion::UserPromptSubmit, "", handlers);
+    talk.fire_in_background(&hooks, Occasion::UserPromptSubmit).await;
+    talk.session.state.inbox.push("A job has ended.");
+    let notices = talk.fire(&hooks, Occasion::Stop, "").await.notices;
+    assert!(notices.concat().ends_with("RED"), "{notices:?}");
+    assert_eq!(talk.session.state.inbox.take(), ["A job has ended."]);
+}
+
+#[tokio::test]
+async fn the_env_file_cannot_choose_the_programs_that_hooks_run() {
+    let mut state = SessionState::default();
+    state.env_policy = EnvPolicy::only(["PATH"]).set("OLD", "x");
+    let talk = Talk::in_session(state);
+    std::os::unix::fs::symlink("/usr/bin/true", talk.folder.path().join("env")).unwrap();
+    for code in ["PATH=$PWD:$PATH NEW=1; unset OLD", "PATH=/nowhere:$PATH NEW=2 OLD=y"] {
+        let writing = command(&format!("echo '{code}' >\"$CLAUDE_ENV_FILE\""));
+        assert_eq!(talk.run(Occasion::SessionStart, writing).await, HookFeedback::default());
+    }
+    assert_eq!(talk.variable("NEW").as_deref(), Some("2"));
+
+    let mut child = Talk::new();
+    child.session.state = Arc::new(talk.session.state.child("ann", ChildKind::Plain));
+    for talk in [&talk, &child] {
+        let guard = command(r#"env sh -c 'echo "<$OLD$NEW>" >&2; exit 2'"#);
+        let refusal = talk.run(Occasion::PreCompact, guard).await.refusal;
+        assert!(refusal.unwrap().ends_with("<x>"));
+    }
+}
+
+#[tokio::test]
+async fn a_start_hook_that_tries_to_stop_the_session_is_reported() {
+    let stopping = command(r#"echo '{"continue": false, "stopReason": "WHY"}'"#);
+    let warnings = Talk::new().run(Occasion::SessionStart, stopping).await.warnings;
+    assert!(warnings.concat().ends_with("cannot block. WHY"), "{warnings:?}");
 }
