@@ -167,9 +167,9 @@ impl<F: Fn(&str) -> Result<(), String>> Reader<'_, F> {
         }
         let name = event.name();
         problem.message = if event.can_restrict() {
-            format!("a `{name}` hook is skipped, {NOT_ENFORCED}: {problem}")
+            format!("{problem}; this `{name}` hook is skipped, {NOT_ENFORCED}")
         } else {
-            format!("a `{name}` hook is skipped: {problem}")
+            format!("{problem}; this `{name}` hook is skipped")
         };
         self.warnings.push(problem);
         Ok(())
