@@ -66,6 +66,13 @@ impl ProjectInstructions {
     pub fn user_only() -> Self {
         Self { is_user_only: true }
     }
+
+    /// The files that a run in this session starts with, each with the reason if it is left out.
+    /// It blocks.
+    #[doc(hidden)] // For `toolyard doctor`.
+    pub fn files(&self, session: &Session) -> Vec<(String, Option<&'static str>)> {
+        News::new(session, self, None).main_files()
+    }
 }
 
 impl Extension for ProjectInstructions {

@@ -66,6 +66,11 @@ impl<'a> News<'a> {
         parts.join("\n\n")
     }
 
+    /// The files of the main instructions, each with the reason if it is left out.
+    pub(super) fn main_files(&self) -> Vec<(String, Option<&'static str>)> {
+        self.main().0.files()
+    }
+
     /// The notices that bring the model up to date.
     pub(super) fn since(&self, told: &Told, touched: &[PathBuf], timing: Timing) -> Vec<String> {
         let mut notices = Vec::new();

@@ -69,6 +69,15 @@ impl Section {
         Self { label: Label { folder, version }, entries }
     }
 
+    /// Each file's name, with the reason if it is left out.
+    pub(super) fn files(&self) -> Vec<(String, Option<&'static str>)> {
+        let file = |entry: &Entry| match entry {
+            Entry::File { name, .. } => (name.clone(), None),
+            Entry::LeftOut { name, why } => (name.clone(), Some(*why)),
+        };
+        self.entries.iter().map(file).collect()
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.entries.is_empty()
     }

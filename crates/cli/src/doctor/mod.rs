@@ -8,7 +8,7 @@ use std::sync::Arc;
 use toolyard::mcp::ServerState;
 use toolyard::registry::Registry;
 use toolyard::tools::subagents::Subagents;
-use toolyard::{BoxError, Secrets, Settings, Trust};
+use toolyard::{BoxError, Runtime, Secrets, Settings, Trust};
 use toolyard_sandbox::{Backend, Sandbox};
 
 use crate::USAGE_ERROR;
@@ -35,7 +35,7 @@ pub(crate) async fn run(options: &Options) -> Result<ExitCode, BoxError> {
     if let Ok(settings) = &settings {
         let rows = definition_rows(options, settings).await;
         is_usable = rows.is_ok();
-        section("Skills, commands and agents", rows.unwrap_or_else(error_rows))?;
+        section("Skills, commands, agents and instructions", rows.unwrap_or_else(error_rows))?;
     }
     section("Sandbox", sandbox_rows(settings.as_ref().ok()))?;
     section("Shells", SHELLS.iter().map(program_row).collect())?;
@@ -93,8 +93,21 @@ async fn definition_rows(options: &Options, settings: &Settings) -> Result<Vec<R
     }
     let runtime = options.runtime_builder(settings, &Setup::default())?.build()?;
     rows.extend(runtime.warnings().iter().map(|warning| ("warning", warning.to_string())));
+    let instructions = instruction_rows(options, &runtime).await;
     runtime.shutdown().await;
+    rows.extend(instructions?);
     Ok(rows)
+}
+
+async fn instruction_rows(options: &Options, runtime: &Runtime) -> Result<Vec<Row>, BoxError> {
+    let session = runtime.session(&options.cwd)?;
+    let instructions = options.instructions();
+    let files = tokio::task::spawn_blocking(move || instructions.files(&session)).await?;
+    let row = |(name, left_out)| match left_out {
+        Some(why) => ("warning", format!("{name} is left out of the instructions: {why}")),
+        None => ("ok", format!("instructions: {name}")),
+    };
+    Ok(files.into_iter().map(row).collect())
 }
 
 fn sandbox_rows(settings: Option<&Settings>) -> Vec<Row> {

@@ -55,6 +55,8 @@ fn doctor_lists_what_was_loaded_and_what_was_left_out_and_runs_no_hook() {
     place.write(".claude/settings.json", settings);
     place.write("kit/commands/greet.md", "Greet.");
     place.write("kit/agents/broken.md", "No frontmatter.");
+    place.write("AGENTS.md", "Follow @.env too.");
+    place.write(".env", "made-up-value");
     let run = place.run(&["doctor", "--trust", "--plugin-dir=kit"]);
     for expected in [
         "without meaning here: theme",
@@ -64,6 +66,8 @@ fn doctor_lists_what_was_loaded_and_what_was_left_out_and_runs_no_hook() {
         "touch ran",
         "kit:greet",
         "broken.md",
+        "instructions: AGENTS.md",
+        ".env is left out of the instructions",
     ] {
         assert!(run.stdout.contains(expected), "{expected}: {}", run.stdout);
     }
