@@ -53,6 +53,7 @@ mod run;
 mod sandbox;
 #[cfg(all(unix, feature = "terminal"))]
 mod terminal;
+mod words;
 
 pub use bash::Bash;
 pub use jobs::{JobReport, JobStatus, TaskOutput, TaskOutputInput, TaskStop, TaskStopInput};

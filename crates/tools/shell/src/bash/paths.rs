@@ -8,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use toolyard_bash_analyzer::{Action, Command, Extent, Glob, Location, PathUse};
 use toolyard_core::{Access, Directories, PathAccess};
 
-use crate::run::writable::real;
+use crate::sandbox::real;
 
 /// Past these, a glob stands for its whole directory.
 const MOST_MATCHES: usize = 2_000;

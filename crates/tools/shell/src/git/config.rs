@@ -1,5 +1,7 @@
 //! Reading a repository's configuration, with a list of what is known to run nothing.
 
+use crate::words::is_listed;
+
 /// Sections in which no key makes a reading command run a program or use the network.
 const HARMLESS_SECTIONS: &str = "advice branch checkout clone color column commit fetch gc gui \
     index init lfs maintenance pack pull push rebase rerere status submodule tag url user";
@@ -75,7 +77,6 @@ pub(crate) fn is_harmless_key(key: &str) -> bool {
     let key = key.to_ascii_lowercase();
     let Some((section, rest)) = key.split_once('.') else { return false };
     let name = rest.rsplit('.').next().unwrap_or(rest);
-    let is_listed = |list: &str, wanted: &str| list.split_whitespace().any(|each| each == wanted);
     // Only built-in commands count as reading, and no alias can replace one of those.
     section == "alias"
         || is_listed(HARMLESS_SECTIONS, section)

@@ -4,6 +4,7 @@ use toolyard_bash_analyzer::{Command, analyze};
 use toolyard_core::RunAccess;
 
 use super::commands;
+use crate::words::is_listed;
 
 /// Their arguments are code or other commands, so a prefix says nothing about what runs.
 const RUNNERS: &str = "cmd icm iex ii invoke-command invoke-expression invoke-item nal new-alias \
@@ -149,10 +150,6 @@ fn spellings(typed: &str, arguments: &[&str]) -> Vec<String> {
         spellings.extend(["rm -r", "rm -rf"].map(|name| spell(name, &paths)));
     }
     spellings
-}
-
-fn is_listed(list: &str, name: &str) -> bool {
-    list.split_whitespace().any(|each| each == name)
 }
 
 /// A command's name in lower case, without its folder, module or `.exe`.

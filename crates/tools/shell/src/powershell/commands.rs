@@ -2,6 +2,8 @@
 //!
 //! This is no parser, and nothing is allowed on its word. It gives up on what it does not know.
 
+use crate::words::is_listed;
+
 /// Stands for a value that is worked out as the line runs. Bash's analyzer reads it as one too.
 const VALUE: &str = "$value";
 const DEEPEST: usize = 32;
@@ -57,7 +59,6 @@ impl Statement {
             self.words.push(if word.starts_with('@') { VALUE.to_owned() } else { word });
             return Some(());
         }
-        let is_listed = |list: &str, word: &str| list.split_whitespace().any(|each| each == word);
         let lower = word.to_lowercase();
         let previous = std::mem::replace(&mut self.previous, lower.clone());
         let is_called = matches!(&*previous, "&" | ".");
@@ -86,7 +87,7 @@ impl Statement {
         let Some((_, method)) = word.rsplit_once(['.', ':']) else { return false };
         method.starts_with("invoke")
             || method.contains(['$', '\'', '"'])
-            || RUNNING_METHODS.split_whitespace().any(|each| each == method)
+            || is_listed(RUNNING_METHODS, method)
     }
 }
 

@@ -2,8 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use toolyard_core::Context;
 use toolyard_core::support::is_worktree;
-use toolyard_core::{Context, PathAccess};
+
+use crate::sandbox::real;
 
 /// The folders that the model's calls can write with no rule that names them.
 #[derive(Debug)]
@@ -31,11 +33,4 @@ impl Writable {
         let is_in_one = || path.parent().is_some_and(|folder| is_inside(&real(folder)));
         path.is_relative() || is_inside(path) || is_inside(&real(path)) || is_in_one()
     }
-}
-
-/// Where an absolute path leads, whether or not anything is there.
-pub(crate) fn real(path: &Path) -> PathBuf {
-    let mut access = PathAccess::file(path);
-    access.resolve(path, None);
-    access.resolved().to_owned()
 }

@@ -261,7 +261,8 @@ fn passes_a_link_in(writable: &[PathBuf], path: &Path) -> bool {
     folders.map(real).any(|folder| writable.iter().any(|open| folder.starts_with(real(open))))
 }
 
-pub(super) fn real(path: &Path) -> PathBuf {
+/// Where an absolute path leads, whether or not anything is there.
+pub(crate) fn real(path: &Path) -> PathBuf {
     let mut located = PathAccess::file(path);
     located.resolve(Path::new("/"), None);
     located.resolved().to_owned()

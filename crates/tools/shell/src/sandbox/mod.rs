@@ -21,6 +21,7 @@ use std::sync::{Arc, OnceLock};
 pub(crate) use advice::{Account, Witness};
 pub(crate) use confine::Confined;
 pub(crate) use enclosure::Enclosure;
+pub(crate) use enclosure::real;
 pub(crate) use hosts::PromptClock;
 use serde_json::json;
 pub use server::ServerSandbox;

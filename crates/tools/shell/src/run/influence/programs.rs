@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::run::writable::{Writable, real};
+use crate::run::writable::Writable;
+use crate::sandbox::real;
+use crate::words::is_listed;
 
 const MOST_LINKS: usize = 16;
 
@@ -26,10 +28,6 @@ const HELPERS: &[(&str, &str)] = &[
     ("rsync scp sftp", "ssh"),
     ("gh glab", "git ssh"),
 ];
-
-pub(super) fn is_listed(list: &str, name: &str) -> bool {
-    list.split_whitespace().any(|each| each == name)
-}
 
 /// `python3.12` is `python`.
 pub(super) fn without_version(name: &str) -> &str {

@@ -4,10 +4,11 @@
 
 use std::path::Path;
 
-use super::programs::{is_listed, without_version};
+use super::programs::without_version;
 use crate::git;
 use crate::run::Environment;
 use crate::run::writable::Writable;
+use crate::words::is_listed;
 
 /// Programs, and the variables that they heed. A final `*` stands for any ending.
 const HEEDED: &[(&str, &str)] = &[
