@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::external::External;
-use crate::{Hook, HookListing, HookOptions, Occasion};
+use crate::{Hook, HookOptions, Occasion};
 
 /// Any number of hooks. It is cheap to clone; adding to a clone leaves the original alone.
 #[derive(Clone, Default)]
@@ -67,15 +67,18 @@ impl Hooks {
         Arc::make_mut(&mut self.0).extend(new);
     }
 
-    /// Each hook that was read from a file.
+    /// A line for each hook that was read from a file.
     #[doc(hidden)] // For `toolyard doctor`.
-    pub fn list(&self) -> Vec<HookListing> {
+    pub fn list(&self) -> Vec<String> {
         let mut listed = Vec::new();
         for Entry { handler, options, .. } in self.0.iter() {
             if let Handler::External(hook) = handler {
-                let event = hook.occasion.name().to_owned();
+                let event = hook.occasion.name();
                 let action = hook.describe();
-                listed.push(HookListing { event, matcher: options.matcher_text(), action });
+                listed.push(match options.matcher_text().as_str() {
+                    "" => format!("{event}: {action}"),
+                    matcher => format!("{event} ({matcher}): {action}"),
+                });
             }
         }
         listed

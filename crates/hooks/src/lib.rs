@@ -44,7 +44,6 @@ mod external;
 mod hook;
 mod hooks;
 mod late;
-mod listing;
 mod merge;
 mod occasion;
 mod options;
@@ -66,8 +65,6 @@ pub use hook::{
     on_stop, on_subagent_start, on_subagent_stop, on_user_prompt_submit,
 };
 pub use hooks::Hooks;
-#[doc(hidden)] // For `toolyard doctor`.
-pub use listing::HookListing;
 pub use merge::HookOutcome;
 #[doc(hidden)] // Only toolyard-dispatch runs hooks.
 pub use occasion::Occasion;

@@ -25,7 +25,7 @@ fn what_is_skipped_warns_and_says_if_a_restriction_is_lost() {
         "SessionStart": [{"hooks": [{"type": "mcp_tool"}, {"command": 3}, {"command": "true"}]}],
     }))
     .unwrap();
-    let listed: Vec<_> = hooks.list().iter().map(ToString::to_string).collect();
+    let listed = hooks.list();
     assert_eq!(listed, ["PreToolUse: true", "SessionStart: true"]);
     let expected = [
         ("/PreToolUse/0/matchr", "did you mean `matcher`?", false),

@@ -41,7 +41,7 @@ impl Settings {
             rows.push(("off", format!("the plugin {id}, which `enabledPlugins` can switch on")));
         }
         rows.extend(self.status_line.iter().map(|command| ("status", command.clone())));
-        rows.extend(self.hooks.list().iter().map(|hook| ("hook", hook.to_string())));
+        rows.extend(self.hooks.list().into_iter().map(|hook| ("hook", hook)));
         rows.extend(self.language_servers.iter().map(|name| ("lsp", name.clone())));
         rows
     }
