@@ -175,6 +175,17 @@ impl Document {
         self.get(pointer).map(|value| read(value).ok_or_else(wrong)).transpose()
     }
 
+    /// The items of a list. A lone value stands for a list of one, so that a restriction with that
+    /// fault still binds.
+    #[cfg(any(feature = "mcp", feature = "shell"))]
+    pub(super) fn items(&self, pointer: &str) -> &[Value] {
+        match self.get(pointer) {
+            Some(Value::Array(items)) => items,
+            Some(other) => std::slice::from_ref(other),
+            None => &[],
+        }
+    }
+
     /// A list of strings, each with its pointer.
     pub(super) fn strings(&self, pointer: &str) -> Result<Vec<(String, &str)>, SettingsProblem> {
         let length = self.typed(pointer, Value::as_array, "a list of strings")?.map_or(0, Vec::len);

@@ -71,12 +71,15 @@ pub struct SettingsFile {
 }
 
 impl SettingsFile {
+    fn is_a_projects(&self) -> bool {
+        matches!(self.source, Source::Local | Source::Project)
+    }
+
     /// The folder that the file belongs to, if that is in the project's repository but is not the
     /// project itself.
     fn folder_other_than(&self, project: &Path) -> Option<&Path> {
         let folder = self.path.parent()?.parent()?;
-        let is_the_projects = matches!(self.source, Source::Local | Source::Project);
-        (is_the_projects && folder != project).then_some(folder)
+        (self.is_a_projects() && folder != project).then_some(folder)
     }
 
     /// What would make all of an untrusted file count, to end a warning with.

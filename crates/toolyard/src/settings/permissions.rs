@@ -14,7 +14,7 @@ use crate::{Mode, Verdict};
 const ALLOW: &str = "/permissions/allow";
 const MODE: &str = "/permissions/defaultMode";
 const NO_AUTO: [&str; 2] = ["/disableAutoMode", "/permissions/disableAutoMode"];
-const DIRECTORIES: &str = "/permissions/additionalDirectories";
+pub(super) const DIRECTORIES: &str = "/permissions/additionalDirectories";
 
 impl Settings {
     /// Reads the keys that limit what any file can permit.

@@ -37,14 +37,14 @@ impl Settings {
 /// The keys that this file sets, and that count only in a trusted one. Each is a JSON Pointer.
 pub(super) fn needing_trust(document: &Document) -> Vec<String> {
     let mut pointers = Vec::new();
-    for (key, support) in table::all() {
+    for (key, _) in table::all().filter(|(_, it)| *it == Support::Honoured(Files::Trusted)) {
         let pointer = format!("/{}", key.replace('.', "/"));
         let is_set = match document.get(&pointer) {
             Some(Value::Array(items)) => !items.is_empty() || FORBID_WHEN_EMPTY.contains(&key),
             Some(Value::Object(fields)) => !fields.is_empty(),
             other => other.is_some(),
         };
-        if is_set && support == Support::Honoured(Files::Trusted) {
+        if is_set {
             pointers.push(pointer);
         }
     }
@@ -89,9 +89,7 @@ impl Check<'_> {
                     "`{key}` counts only in managed settings, so this restriction is not enforced"
                 ))
             }
-            Support::Honoured(Files::OutsideProject)
-                if matches!(source, Source::Local | Source::Project) =>
-            {
+            Support::Honoured(Files::OutsideProject) if self.file.is_a_projects() => {
                 Some(format!("`{key}` is ignored in a project; put it into your own settings"))
             }
             // One warning names them all.

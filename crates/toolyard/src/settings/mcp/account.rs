@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use serde_json::Value;
 use toolyard_mcp::{McpConfig, ServerPattern};
 
-use super::policy::items_at;
 use crate::settings::Settings;
 use crate::settings::document::{Document, child};
 
@@ -24,7 +23,7 @@ impl Settings {
         };
         let mut names = Vec::new();
         for project in self.project_pointers() {
-            let listed = items_at(&document, &child(&project, list)).iter();
+            let listed = document.items(&child(&project, list)).iter();
             names.extend(listed.filter_map(Value::as_str).map(|it| ServerPattern::Name(it.into())));
         }
         servers.deny(&names, &format!("it is in `{list}` of {}", file.display()));

@@ -74,7 +74,7 @@ impl Settings {
         let (mut patterns, is_whole) = self.read_list(document, pointer);
         // A server's entry is filled in from `env` too, so a denial holds with either value.
         let variables = self.variables();
-        for item in items_at(document, pointer) {
+        for item in document.items(pointer) {
             let filled = ServerPattern::from_json(item, &variables);
             patterns.extend(filled.filter(|pattern| !patterns.contains(pattern)));
         }
@@ -136,7 +136,7 @@ impl Settings {
 
     /// The entries that can be read, and whether that is all of them.
     fn read_list(&mut self, document: &Document, pointer: &str) -> (Vec<ServerPattern>, bool) {
-        let items = items_at(document, pointer);
+        let items = document.items(pointer);
         let mut patterns = Vec::new();
         for (index, item) in items.iter().enumerate() {
             // Without `env`, so that no file can change what another's entry allows.
@@ -152,15 +152,6 @@ impl Settings {
         }
         let is_whole = patterns.len() == items.len();
         (patterns, is_whole)
-    }
-}
-
-/// Any value but a list stands for a list of one.
-pub(super) fn items_at<'a>(document: &'a Document, pointer: &str) -> &'a [Value] {
-    match document.get(pointer) {
-        Some(Value::Array(items)) => items,
-        Some(other) => std::slice::from_ref(other),
-        None => &[],
     }
 }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use toolyard_permissions::Source;
 
 use super::manifest::Manifest;
+use super::store::Store;
 use crate::settings::document::Document;
 use crate::settings::merge::is_on;
 use crate::settings::section::Section;
@@ -50,11 +51,16 @@ impl Settings {
 
     /// Only the administrator can replace a plugin that the administrator has chosen, or bring back
     /// one that is forbidden. Warns if this one would.
-    pub(super) fn is_overruled(&mut self, plugin: &Manifest, choices: &[Choice<'_>]) -> bool {
+    pub(super) fn is_overruled(
+        &mut self,
+        plugin: &Manifest,
+        choices: &[Choice<'_>],
+        store: &mut Store,
+    ) -> bool {
         let managed =
             choices.iter().filter(|choice| choice.is_managed() && plugin.is_called(choice.name()));
         let managed: Vec<_> = managed.collect();
-        let is_installed = |choice: &Choice<'_>| self.installed_folder(choice.id).ok().flatten();
+        let mut is_installed = |choice: &Choice<'_>| store.folder_of(choice.id).ok().flatten();
         let replaced = managed.iter().find(|it| it.is_on && is_installed(it).is_some());
         let forbidden = managed.first().filter(|_| managed.iter().all(|it| !it.is_on));
         let Some(choice) = replaced.or(forbidden) else { return false };

@@ -1,13 +1,12 @@
 //! Finding plugins: in the folders that the host names, and where Claude Code installs them.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::choices::Choice;
 use super::manifest::{MANIFEST, MARKETPLACE, Manifest, Part, UsualPlaces, legal_name};
+use super::store::Store;
 use crate::settings::{Settings, SettingsProblem, Trust};
 
-/// Where Claude Code keeps plugins, in the home directory.
-const STORE: &str = ".claude/plugins";
 /// Stands for the marketplace in the id of a plugin that the host names.
 const GIVEN: &str = "inline";
 /// Likewise for a plugin that lies among skills.
@@ -52,10 +51,14 @@ impl Settings {
     }
 
     /// The plugin that Claude Code has installed under this id.
-    pub(super) fn installed_plugin(&mut self, choice: &Choice<'_>) -> Option<Manifest> {
-        let root = self.or_warn(self.installed_folder(choice.id))?;
+    pub(super) fn installed_plugin(
+        &mut self,
+        choice: &Choice<'_>,
+        store: &mut Store,
+    ) -> Option<Manifest> {
+        let root = self.or_warn(store.folder_of(choice.id))?;
         let (name, marketplace) = (choice.name(), choice.marketplace());
-        let entry = self.marketplace_entry(marketplace, name);
+        let entry = self.or_warn(store.entry(marketplace, name));
         let picks_skills = entry.as_ref().is_some_and(|entry| {
             let source = entry.text("source").map(Path::new);
             source == Some(Path::new(".")) && !entry.at("skills").items().is_empty()
@@ -70,35 +73,6 @@ impl Settings {
             plugin.name = legal_name(name);
         }
         Some(Manifest { id: choice.id.to_owned(), is_managed: choice.is_managed(), ..plugin })
-    }
-
-    /// Claude Code's lists of the copies that it has installed, by id.
-    pub(super) fn installed(&self) -> Result<Option<Part>, SettingsProblem> {
-        let Some(home) = self.home() else { return Ok(None) };
-        let whole = Part::read(&home.join(STORE).join("installed_plugins.json"))?;
-        Ok(whole.map(|whole| whole.at("plugins")))
-    }
-
-    pub(super) fn installed_folder(&self, id: &str) -> Result<Option<PathBuf>, SettingsProblem> {
-        let Some(installed) = self.installed()? else { return Ok(None) };
-        let mut copies = installed.at(id).items();
-        // A copy for this project comes first, and then one for all projects.
-        copies.sort_by_key(|copy| match copy.text("projectPath") {
-            Some(project) if self.working_directory.starts_with(project) => 0,
-            None => 1,
-            Some(_) => 2,
-        });
-        Ok(copies.iter().find_map(|copy| Path::new(copy.text("installPath")?).canonicalize().ok()))
-    }
-
-    /// Some plugins are described only here.
-    fn marketplace_entry(&mut self, marketplace: &str, name: &str) -> Option<Part> {
-        let store = self.home()?.join(STORE);
-        let known = self.or_warn(Part::read(&store.join("known_marketplaces.json")))?;
-        let folder = PathBuf::from(known.at(marketplace).text("installLocation")?);
-        let file = if folder.is_file() { folder } else { folder.join(MARKETPLACE) };
-        let entries = self.or_warn(Part::read(&file))?.at("plugins").items();
-        entries.into_iter().find(|entry| entry.text("name") == Some(name))
     }
 
     pub(super) fn plugins_among_skills(&mut self) -> Vec<Manifest> {

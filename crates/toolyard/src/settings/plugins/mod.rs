@@ -8,6 +8,7 @@ mod left_out;
 mod manifest;
 mod options;
 mod programs;
+mod store;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -17,6 +18,7 @@ use serde_json::Map;
 use self::choices::{Choice, is_chosen};
 use self::manifest::{MARKETPLACE, Manifest, UsualPlaces, legal_name};
 use self::options::PluginOption;
+use self::store::Store;
 use super::document::Document;
 use super::{Settings, SettingsFile, SettingsProblem};
 
@@ -74,9 +76,10 @@ impl Settings {
         found: &[(SettingsFile, Document)],
     ) -> Result<(), SettingsProblem> {
         let choices = self.plugin_choices(found);
+        let mut store = Store::of(self);
         let mut wanted = Vec::new();
         for manifest in self.given_plugins(folders)? {
-            if self.is_overruled(&manifest, &choices) {
+            if self.is_overruled(&manifest, &choices, &mut store) {
                 self.set_aside(manifest);
             } else {
                 self.add_if_on(manifest, &choices, &mut wanted);
@@ -92,7 +95,7 @@ impl Settings {
             if is_replaced || wanted.iter().any(|plugin| plugin.id == choice.id) {
                 continue;
             }
-            match self.installed_plugin(choice) {
+            match self.installed_plugin(choice, &mut store) {
                 Some(manifest) => wanted.push(manifest),
                 None => missing.push(choice),
             }
@@ -145,7 +148,7 @@ impl Settings {
     /// The ids of the plugins that are found or installed, but not switched on. It blocks.
     pub(super) fn plugins_that_are_off(&self) -> Vec<String> {
         let mut ids: Vec<_> = self.idle_plugins.iter().map(|plugin| plugin.id.clone()).collect();
-        if let Ok(Some(installed)) = self.installed() {
+        if let Ok(Some(installed)) = Store::of(self).installed() {
             ids.extend(installed.value().as_object().into_iter().flat_map(Map::keys).cloned());
         }
         ids.retain(|id| self.plugins.iter().all(|plugin| plugin.id != *id));

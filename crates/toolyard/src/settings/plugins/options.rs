@@ -1,7 +1,6 @@
 //! The options that a plugin declares in `userConfig`.
 
 use serde_json::Value;
-use toolyard_permissions::Source;
 
 use super::manifest::Manifest;
 use crate::settings::document::Document;
@@ -27,8 +26,8 @@ impl Settings {
         for declared in manifest.field("userConfig") {
             for (key, option) in declared.value().as_object().into_iter().flatten() {
                 // The values go into commands and URLs, so no project may choose them.
-                let mut sections = Section::all(found, "/pluginConfigs")
-                    .filter(|it| !matches!(it.file.source, Source::Local | Source::Project));
+                let mut sections =
+                    Section::all(found, "/pluginConfigs").filter(|it| !it.file.is_a_projects());
                 let chosen = sections.find_map(|section| {
                     section.document.get(&section.at(&manifest.id).at("options").at(key).pointer)
                 });

@@ -32,7 +32,7 @@ impl Locks {
     pub(super) fn new(found: &Found) -> Self {
         let mut locks = Self::default();
         let mut may_leave = None;
-        for (file, document) in found.iter().filter(|(file, _)| !is_a_projects(file)) {
+        for (file, document) in found.iter().filter(|(file, _)| !file.is_a_projects()) {
             let flag = |key: &str| document.get(key).and_then(Value::as_bool);
             locks.strict_allowlist |= flag(keys::STRICT_ALLOWLIST) == Some(true);
             if file.source == Source::Managed {
@@ -69,7 +69,7 @@ impl Locks {
             // `yields` limits what it can open.
             keys::ALLOW_READ => None,
             _ if !file.trusted => Some(UNTRUSTED),
-            _ if !is_a_projects(file) => None,
+            _ if !file.is_a_projects() => None,
             keys::AUTO_ALLOW => None,
             keys::MAY_LEAVE => self.user_forbids_leaving.then_some(SET_ABOVE),
             keys::ENABLED | keys::FAIL_IF_UNAVAILABLE => {
@@ -89,12 +89,8 @@ impl Locks {
         if self.managed_read_paths_only && other.source == Source::Managed {
             return file.source != Source::Managed;
         }
-        (self.is_required || self.hides_firmly) && is_a_projects(file) && !is_a_projects(other)
+        (self.is_required || self.hides_firmly) && file.is_a_projects() && !other.is_a_projects()
     }
-}
-
-pub(super) fn is_a_projects(file: &SettingsFile) -> bool {
-    matches!(file.source, Source::Local | Source::Project)
 }
 
 fn hides_a_path(document: &Document) -> bool {

@@ -107,15 +107,6 @@ impl<'a> Part<'a> {
         self.left_out.entry(reason).or_default().push(key);
     }
 
-    /// A lone value stands for a list of one, so that a faulty restriction still binds.
-    fn entries(&self, key: &str) -> &'a [Value] {
-        match self.document.get(key) {
-            Some(Value::Array(entries)) => entries,
-            Some(entry) => std::slice::from_ref(entry),
-            None => &[],
-        }
-    }
-
     fn flag(&self, key: &str) -> Result<Option<bool>, SettingsProblem> {
         let flag = self.document.get(key).map(bool::deserialize).transpose();
         flag.map_err(|error| self.document.problem(key, format!("`{}`: {error}", keys::name(key))))
@@ -170,7 +161,7 @@ impl<'a> Part<'a> {
             if let Err(fault) = self.document.strings(key) {
                 self.report(fault, warnings)?;
             }
-            let texts = self.entries(key).iter().filter(|entry| entry.is_string());
+            let texts = self.document.items(key).iter().filter(|entry| entry.is_string());
             self.lists.insert(key, texts.cloned().collect());
         }
         Ok(())
@@ -187,7 +178,7 @@ impl<'a> Part<'a> {
             self.report(fault, warnings)?;
         }
         let mut entries = Vec::new();
-        for (index, entry) in self.entries(key).iter().enumerate() {
+        for (index, entry) in self.document.items(key).iter().enumerate() {
             let problem = |text: String| self.document.problem(&format!("{key}/{index}"), text);
             let text = entry.as_str().or(entry[field].as_str()).filter(|text| !text.is_empty());
             let Some(text) = text else {

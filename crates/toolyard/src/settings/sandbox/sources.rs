@@ -7,10 +7,9 @@ use toolyard_permissions::Source;
 use toolyard_shell::{HostRules, PathsOfFile, SettingsSources};
 
 use super::keys;
-use super::locks::{Locks, is_a_projects};
+use super::locks::Locks;
 use super::part::Part;
-
-const DIRECTORIES: &str = "/permissions/additionalDirectories";
+use crate::settings::permissions::DIRECTORIES;
 
 pub(super) fn sources(parts: &[Part<'_>], locks: &Locks, project: &Path) -> SettingsSources {
     let mut sources = SettingsSources::default();
@@ -36,8 +35,8 @@ fn paths(part: &Part<'_>, all: &[Part<'_>], locks: &Locks, project: &Path) -> Pa
     paths.anchors = vec![own.clone(), project.to_owned()];
     if !part.file.trusted {
         paths.placeholders_within =
-            Some(if is_a_projects(part.file) { own } else { project.into() });
-    } else if is_a_projects(part.file) {
+            Some(if part.file.is_a_projects() { own } else { project.into() });
+    } else if part.file.is_a_projects() {
         let directories = part.document.get(DIRECTORIES).and_then(Value::as_array);
         for directory in directories.into_iter().flatten().filter_map(Value::as_str) {
             let is_in_home = Path::new(directory).starts_with("~");
@@ -55,7 +54,7 @@ fn paths(part: &Part<'_>, all: &[Part<'_>], locks: &Locks, project: &Path) -> Pa
 /// The folder that the file is in. For a project's file, the one that holds its `.claude`.
 fn own_folder(part: &Part<'_>) -> Option<PathBuf> {
     let path = std::path::absolute(&part.file.path).ok()?;
-    let levels_up = if is_a_projects(part.file) { 2 } else { 1 };
+    let levels_up = if part.file.is_a_projects() { 2 } else { 1 };
     path.ancestors().nth(levels_up).map(Path::to_owned)
 }
 
