@@ -17,66 +17,17 @@ use rmcp::transport::IntoTransport;
 use rmcp::{ClientHandler, Peer, RoleClient, ServiceError};
 use serde_json::{Value, json};
 use tokio::sync::{Notify, broadcast};
-use toolyard_core::support::clip_bytes;
 use toolyard_core::{Context, Progress};
 
-/// The longest message that a server may send.
-pub(super) const MAX_MESSAGE_BYTES: usize = 32 << 20;
+use super::fault::Fault;
+use super::server::Server;
+
 const MAX_PAGES: usize = 1000;
 const MAX_ITEMS: usize = 10_000;
 const MAX_ROUNDS: usize = 10;
 const ROUND_PAUSE: Duration = Duration::from_millis(100);
 
 pub(super) type Running = RunningService<RoleClient, Listener>;
-
-/// Why a request, or the handshake, has no result.
-#[derive(Debug, Clone)]
-pub(super) enum Fault {
-    /// The server answered, and this is what was wrong.
-    Answered(String),
-    /// The connection is gone. The text may hold secrets, such as a URL.
-    Lost(String),
-    /// HTTP 401, with the challenge.
-    #[cfg_attr(not(feature = "client-http"), expect(dead_code))]
-    Unauthorized(Option<String>),
-}
-
-impl Fault {
-    fn of_transport(error: &(dyn Error + 'static)) -> Self {
-        let causes = || std::iter::successors(Some(error), |error| (*error).source());
-        #[cfg(feature = "client-http")]
-        if let Some(fault) = causes().find_map(super::http::fault) {
-            return fault;
-        }
-        Self::Lost(causes().last().map(ToString::to_string).unwrap_or_default())
-    }
-
-    pub(super) fn too_large() -> Self {
-        Self::Answered(format!("its answer is over {} MiB", MAX_MESSAGE_BYTES >> 20))
-    }
-
-    fn of_handshake(error: rmcp::service::ClientInitializeError) -> Self {
-        use rmcp::service::ClientInitializeError as Handshake;
-        match error {
-            Handshake::LegacyFallbackFailed { fallback, .. } => Self::of_handshake(*fallback),
-            Handshake::TransportError { error, .. } => Self::of_transport(&error),
-            Handshake::ConnectionClosed(_) => Self::Lost("it closed the connection".into()),
-            other => Self::Answered(clip_bytes(&other.to_string(), 500)),
-        }
-    }
-}
-
-impl From<ServiceError> for Fault {
-    fn from(error: ServiceError) -> Self {
-        match error {
-            ServiceError::McpError(error) => Self::Answered(clip_bytes(&error.message, 10_000)),
-            ServiceError::ResponseTooLarge { .. } => Self::too_large(),
-            ServiceError::TransportClosed => Self::Lost("it closed the connection".into()),
-            ServiceError::TransportSend(error) => Self::of_transport(&error),
-            other => Self::Answered(other.to_string()),
-        }
-    }
-}
 
 /// Passes on what a server announces.
 #[derive(Clone)]
@@ -115,6 +66,7 @@ impl Connection {
     pub(super) async fn open<E: Error + Send + Sync + 'static, A>(
         transport: impl IntoTransport<RoleClient, E, A>,
         probe: bool,
+        _server: &Arc<Server>,
     ) -> Result<(Self, Running), Fault> {
         let lifecycle = if probe {
             ClientLifecycleMode::Auto {

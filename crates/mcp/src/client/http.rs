@@ -16,7 +16,7 @@ use rmcp::transport::streamable_http_client::{
 use toolyard_core::support::clip_bytes;
 use toolyard_net::http::{self, root_cause};
 
-use super::connection::{Fault, MAX_MESSAGE_BYTES};
+use super::fault::{Fault, MAX_MESSAGE_BYTES};
 
 pub(super) async fn transport(
     url: &str,

@@ -3,8 +3,10 @@
 mod auth;
 mod config;
 mod connection;
+mod fault;
 #[cfg(feature = "client-http")]
 mod http;
+mod offers;
 mod process;
 mod server;
 mod status;
@@ -144,8 +146,9 @@ impl McpClient {
 #[async_trait]
 impl ToolSource for McpClient {
     fn tools(&self) -> Vec<AnyTool> {
-        let mut tools: Vec<_> = self.0.servers.iter().flat_map(|server| server.tools()).collect();
-        if self.0.servers.iter().any(|server| server.has_resources()) {
+        let mut tools: Vec<_> =
+            self.0.servers.iter().flat_map(|server| server.offers.tools()).collect();
+        if self.0.servers.iter().any(|server| server.offers.has_resources()) {
             tools.extend_from_slice(&self.0.resource_tools);
         }
         tools

@@ -1,16 +1,16 @@
 //! One configured server, as calls see it. Its supervisor acts on the phase that they set.
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use serde_json::Value;
 use tokio::sync::watch;
-use toolyard_core::support::lock;
-use toolyard_core::{AnyTool, Cancellation, Context, ToolError};
+use toolyard_core::{Cancellation, Context, ToolError};
 
+use super::auth::Credentials;
 use super::config::Entry;
-use super::connection::{Connection, Fault};
-use super::tools::Catalogue;
+use super::connection::Connection;
+use super::fault::Fault;
+use super::offers::Offers;
 use super::{ServerState, ServerStatus, Shared, supervisor};
 
 pub(super) struct Server {
@@ -20,8 +20,8 @@ pub(super) struct Server {
     pub(super) phase: watch::Sender<Phase>,
     /// Signalled when the supervisor has ended, and the process with it.
     pub(super) gone: Cancellation,
-    catalogue: Mutex<Catalogue>,
-    has_resources: AtomicBool,
+    pub(super) offers: Offers,
+    pub(super) credentials: Credentials,
 }
 
 #[derive(Clone)]
@@ -62,27 +62,11 @@ impl Server {
             shared,
             phase: watch::Sender::new(Phase::Connecting),
             gone: Cancellation::new(),
-            catalogue: Mutex::default(),
-            has_resources: AtomicBool::new(false),
+            offers: Offers::default(),
+            credentials: Credentials::default(),
         });
         tokio::spawn(supervisor::run(server.clone()));
         server
-    }
-
-    pub(super) fn tools(&self) -> Vec<AnyTool> {
-        lock(&self.catalogue).tools()
-    }
-
-    pub(super) fn has_resources(&self) -> bool {
-        self.has_resources.load(SeqCst)
-    }
-
-    /// Takes a new list of tools, for pools to find at their next turn.
-    pub(super) fn publish(self: &Arc<Self>, listed: Vec<Value>, has_resources: bool) {
-        let tools_differ = lock(&self.catalogue).replace(self, listed);
-        if (self.has_resources.swap(has_resources, SeqCst) != has_resources) || tools_differ {
-            self.shared.revision.fetch_add(1, SeqCst);
-        }
     }
 
     pub(super) fn status(&self) -> ServerStatus {
@@ -99,7 +83,12 @@ impl Server {
             }
             Phase::Closed => ServerState::Closed,
         };
-        ServerStatus { name: self.name.clone(), state, tool_count: self.tools().len() }
+        ServerStatus {
+            name: self.name.clone(),
+            state,
+            tool_count: self.offers.tools().len(),
+            warnings: self.offers.warnings(),
+        }
     }
 
     pub(super) async fn settled(&self) -> Phase {
@@ -127,10 +116,10 @@ impl Server {
         &self,
         method: &str,
         params: Value,
-        cx: &Context,
+        cx: Option<&Context>,
     ) -> Result<Value, ToolError> {
         let connection = self.connection().await?;
-        let result = connection.request(method, params, Some(cx)).await;
+        let result = connection.request(method, params, cx).await;
         result.map_err(|fault| self.failed(&connection, fault))
     }
 

@@ -8,6 +8,8 @@ pub struct ServerStatus {
     pub state: ServerState,
     /// How many tools it listed last. They stay in the pool while it is down.
     pub tool_count: usize,
+    /// What is wrong with its lists, such as one that was cut. Show these to the user.
+    pub warnings: Vec<String>,
 }
 
 /// Whether a server is connected.

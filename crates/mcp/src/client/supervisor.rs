@@ -1,32 +1,27 @@
 //! The task that starts a server, follows its list of tools, and ends it.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rmcp::model::SubscriptionFilter;
 use rmcp::transport::async_rw::AsyncRwTransport;
 use tokio::time::{sleep, timeout};
 use toolyard_core::support::json;
 
-use super::AuthRequest;
 use super::config::Endpoint;
-use super::connection::{Connection, Fault, MAX_MESSAGE_BYTES, Running};
+use super::connection::{Connection, Running};
+use super::fault::{Fault, MAX_MESSAGE_BYTES};
+use super::offers;
 use super::process::Process;
 use super::server::{Phase, Server};
 use crate::half_pairs::mended;
 
-const LOGIN_TIME: Duration = Duration::from_secs(600);
 /// For what a server wrote just before it exited, and for saying goodbye.
 const LAST_MESSAGES_TIME: Duration = Duration::from_millis(250);
 const CLOSE_TIME: Duration = Duration::from_secs(1);
-/// Keeps a server that announces changes without end from taking a core.
-const LIST_PAUSE: Duration = Duration::from_millis(100);
 
 pub(super) async fn run(server: Arc<Server>) {
     let _gone = server.gone.cancel_on_drop();
-    let mut supervisor =
-        Supervisor { server: server.clone(), process: None, running: None, token: None };
+    let mut supervisor = Supervisor { server: server.clone(), process: None, running: None };
     server.shared.closed.run(supervisor.follow_phases()).await;
     server.phase.send_replace(Phase::Closed);
     supervisor.disconnect().await;
@@ -36,7 +31,6 @@ struct Supervisor {
     server: Arc<Server>,
     process: Option<Process>,
     running: Option<Running>,
-    token: Option<String>,
 }
 
 impl Supervisor {
@@ -46,7 +40,9 @@ impl Supervisor {
         let mut token_is_new = false;
         while let Ok(phase) = phases.wait_for(Phase::is_busy).await.map(|phase| phase.clone()) {
             let next = match phase {
-                Phase::Authorizing(challenge) => self.authorize(challenge).await,
+                Phase::Authorizing(challenge) => {
+                    server.credentials.authorize(&server, challenge).await
+                }
                 _ => match self.connect().await {
                     Ok(connection) => Phase::Up(connection),
                     Err(Fault::Unauthorized(_)) if token_is_new => Phase::NeedsAuth,
@@ -67,25 +63,6 @@ impl Supervisor {
         tracing::warn!("MCP server {:?} {}", self.server.name, self.server.status().state);
     }
 
-    async fn authorize(&mut self, challenge: Option<String>) -> Phase {
-        let server = &self.server;
-        let (Some(authorizer), Endpoint::Http { url, .. }) =
-            (&server.shared.authorizer, &server.entry.endpoint)
-        else {
-            return Phase::NeedsAuth;
-        };
-        let request = AuthRequest { server: server.name.clone(), url: url.clone(), challenge };
-        match timeout(LOGIN_TIME, authorizer.token(request)).await {
-            Ok(Ok(Some(token))) => {
-                self.token = Some(token);
-                return Phase::Connecting;
-            }
-            Ok(Err(error)) => tracing::warn!("no token for MCP server {:?}: {error}", server.name),
-            Ok(Ok(None)) | Err(_) => {}
-        }
-        Phase::NeedsAuth
-    }
-
     async fn connect(&mut self) -> Result<Arc<Connection>, Fault> {
         let limit = self.server.shared.connect_timeout;
         let connecting = async {
@@ -94,7 +71,7 @@ impl Supervisor {
                 Err(Fault::Answered(_) | Fault::Lost(_)) => self.open(false).await?,
                 opened => opened?,
             };
-            self.refresh_tools(&connection).await?;
+            offers::refresh(&self.server, &connection).await?;
             Ok(Arc::new(connection))
         };
         let late = |_| Err(Fault::Lost(format!("it did not answer within {limit:?}")));
@@ -111,12 +88,13 @@ impl Supervisor {
                 let stdout = mended(stdout, MAX_MESSAGE_BYTES, |line| json::parse(line));
                 let pipes =
                     AsyncRwTransport::new(stdout, stdin).with_max_line_length(MAX_MESSAGE_BYTES);
-                Connection::open(pipes, probe).await?
+                Connection::open(pipes, probe, &self.server).await?
             }
             #[cfg(feature = "client-http")]
             Endpoint::Http { url, headers } => {
-                let transport = super::http::transport(url, headers, self.token.as_deref()).await?;
-                Connection::open(transport, probe).await?
+                let token = self.server.credentials.token();
+                let transport = super::http::transport(url, headers, token.as_deref()).await?;
+                Connection::open(transport, probe, &self.server).await?
             }
             #[cfg(not(feature = "client-http"))]
             Endpoint::Http { .. } => {
@@ -127,26 +105,14 @@ impl Supervisor {
         Ok(connection)
     }
 
-    async fn refresh_tools(&self, connection: &Connection) -> Result<(), Fault> {
-        let offers = &connection.info.capabilities;
-        let listed = match connection.list(&self.server.name, "tools").await {
-            // Some servers have tools without saying so, so each is asked.
-            Err(Fault::Answered(_)) if offers.tools.is_none() => Vec::new(),
-            listed => listed?,
-        };
-        self.server.publish(listed, offers.resources.is_some());
-        Ok(())
-    }
-
     /// Stays with a connection until it is lost or replaced.
     async fn attend(&mut self, connection: &Arc<Connection>) {
         let server = self.server.clone();
         let mut phases = server.phase.subscribe();
         let fault = tokio::select! {
             _ = phases.wait_for(|phase| !phase.uses(connection)) => None,
-            fault = self.follow_tools(connection) => Some(fault),
+            fault = offers::follow(&server, connection) => Some(fault),
             () = self.exit() => Some(Fault::Lost("it exited".into())),
-            never = subscribe(connection) => match never {},
         };
         if let Some(fault) = fault {
             server.change_if(|phase| phase.uses(connection), fault.into());
@@ -159,22 +125,6 @@ impl Supervisor {
         });
         if matches!(*server.phase.borrow(), Phase::Down(_)) {
             self.report();
-        }
-    }
-
-    async fn follow_tools(&self, connection: &Connection) -> Fault {
-        loop {
-            connection.listener.tools_changed.notified().await;
-            let refresh = self.refresh_tools(connection);
-            let late = |_| Err(Fault::Answered("it did not answer in time".into()));
-            match timeout(self.server.shared.connect_timeout, refresh).await.unwrap_or_else(late) {
-                Ok(()) => {}
-                Err(Fault::Answered(why)) => {
-                    tracing::warn!("MCP server {:?} keeps its old tools: {why}", self.server.name);
-                }
-                Err(fault) => return fault,
-            }
-            sleep(LIST_PAUSE).await;
         }
     }
 
@@ -201,28 +151,5 @@ impl Supervisor {
         let last_words = process.end().await;
         self.process = None;
         last_words
-    }
-}
-
-/// From 2026-07-28 on, a server announces changes only to those who subscribe.
-async fn subscribe(connection: &Connection) -> Infallible {
-    let offered = connection.info.capabilities.tools.as_ref().and_then(|tools| tools.list_changed);
-    if connection.info.protocol_version.has_initialize() || offered != Some(true) {
-        return std::future::pending().await;
-    }
-    let mut filter = SubscriptionFilter::new();
-    filter.tools_list_changed = Some(true);
-    let mut pause = Duration::from_secs(1);
-    loop {
-        let subscribing = timeout(Duration::from_secs(30), connection.peer.listen(filter.clone()));
-        if let Ok(Ok(mut subscription)) = subscribing.await {
-            // The list may have changed while nobody was listening.
-            connection.listener.tools_changed.notify_one();
-            while let Ok(Some(_)) = subscription.next().await {
-                connection.listener.tools_changed.notify_one();
-            }
-        }
-        sleep(pause).await;
-        pause = Duration::from_secs(60).min(pause * 2);
     }
 }

@@ -127,7 +127,7 @@ impl Tool for McpTool {
             format!("The MCP server {:?} has been shut down. Use another tool.", self.origin.server)
         })?;
         let params = json!({"name": self.origin.tool, "arguments": input});
-        let result = server.request("tools/call", params, &cx).await?;
+        let result = server.request("tools/call", params, Some(&cx)).await?;
         cx.blocking(|cx| content::reply(result, cx)).await
     }
 }

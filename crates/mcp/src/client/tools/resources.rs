@@ -30,7 +30,7 @@ impl Servers {
             let mut accesses = name::of_server(&server.name).into_iter().map(access);
             accesses.any(|access| cx.policy().check(&access) == Verdict::Deny)
         };
-        let offering = self.0.iter().filter(|server| server.has_resources()).cloned();
+        let offering = self.0.iter().filter(|server| server.offers.has_resources()).cloned();
         let (denied, open): (Vec<_>, Vec<_>) = offering.partition(is_denied);
         let Some(wanted) = wanted else { return Ok(open) };
         if let Some(server) = open.iter().find(|server| server.name == wanted) {
@@ -158,7 +158,7 @@ impl Tool for Read {
     async fn call(&self, input: ReadInput, cx: Context) -> Result<Reply<Value>, ToolError> {
         let server =
             self.0.choose(Some(&input.server), &cx)?.pop().ok_or("There is no such server.")?;
-        let result = server.request("resources/read", json!({"uri": input.uri}), &cx).await?;
+        let result = server.request("resources/read", json!({"uri": input.uri}), Some(&cx)).await?;
         cx.blocking(|cx| Ok(content::resource_reply(result, cx))).await
     }
 }
