@@ -137,25 +137,3 @@ fn the_official_python_client_greps_reads_edits_and_runs() {
         }
     }
 }
-
-#[test]
-#[ignore = "needs mcp-conformance"]
-fn the_conformance_suites_client_scenarios_pass() {
-    let place = Place::new();
-    // The suite gives its server's URL as the last argument.
-    let client =
-        format!(r#"URL=$1 exec "{BINARY}" exec {BYPASS} --mcp-config=mcp.json <turn.json"#);
-    place.write("client.sh", client);
-    place.write("mcp.json", json!({"mcpServers": {"suite": {"type": "http", "url": "${URL}"}}}));
-    for (scenario, tool, input) in [
-        ("initialize", "mcp__suite__none", json!({})),
-        ("tools_call", "mcp__suite__add_numbers", json!({"a": 2, "b": 3})),
-        ("sse-retry", "mcp__suite__test_reconnection", json!({})),
-    ] {
-        place.write("turn.json", turn(tool, input));
-        let mut suite = beside(&place, "mcp-conformance");
-        let report =
-            succeeds(suite.args(["client", "--command", "bash client.sh", "--scenario", scenario]));
-        assert!(report.contains("OVERALL: PASSED"), "{report}");
-    }
-}

@@ -156,7 +156,7 @@ async fn a_server_that_goes_away_fails_the_pending_call() {
 
 /// Has as many tools as its revision.
 #[derive(Default)]
-struct Growing(AtomicU64);
+pub(crate) struct Growing(pub(crate) AtomicU64);
 
 #[async_trait]
 impl ToolSource for Growing {

@@ -1,6 +1,8 @@
-//! The official suite's server scenarios. The binary's tests run its client scenarios.
+//! The scenarios in which the suite plays a client of `McpServer`.
 
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
@@ -8,23 +10,23 @@ use tokio::net::{TcpListener, TcpStream};
 use toolyard_core::{AnyTool, Block, Context, NoInput, Progress, Reply, ToolError, build_tool};
 use toolyard_mcp::HttpOptions;
 
+use super::suite;
+use crate::http::Growing;
 use crate::support::*;
 
-const SCENARIOS: [&str; 13] = [
-    "server-initialize",
-    "ping",
-    "tools-list",
-    "tools-call-simple-text",
-    "tools-call-image",
-    "tools-call-audio",
-    "tools-call-embedded-resource",
-    "tools-call-mixed-content",
-    "tools-call-error",
-    "tools-call-with-progress",
-    "json-schema-2020-12",
-    "server-sse-multiple-streams",
-    "dns-rebinding-protection",
+/// The tools that must ask for something. The one question that this server puts is for approval.
+const ASKING: [&str; 4] = [
+    "test_input_required_result_elicitation",
+    "test_input_required_result_request_state",
+    "test_input_required_result_tampered_state",
+    "test_streaming_elicitation",
 ];
+
+fn growing(source: &Arc<Growing>) -> AnyTool {
+    let source = source.clone();
+    let grow = move |_: NoInput, _| std::future::ready(Ok(source.0.fetch_add(1, SeqCst)));
+    build_tool("test_trigger_tool_change", grow).with_description("For the suite.").into()
+}
 
 fn giving(name: &str, result: Result<Vec<Block>, ToolError>) -> AnyTool {
     let call = move |_: NoInput, _| {
@@ -49,10 +51,17 @@ fn tools() -> Vec<AnyTool> {
         .with_schema(json!({
             "$schema": "https://json-schema.org/draft/2020-12/schema",
             "type": "object",
-            "$defs": {"address": {"type": "object", "properties": {"city": {"type": "string"}}}},
-            "properties": {"address": {"$ref": "#/$defs/address"}},
+            "$defs": {"address": {"$anchor": "addressDef", "type": "object"}},
+            "properties": {"address": {"$ref": "#/$defs/address"}, "by": {}, "phone": {}, "email": {}},
+            "allOf": [{"anyOf": [{"required": ["phone"]}, {"required": ["email"]}]}],
+            "if": {"properties": {"by": {"const": "phone"}}, "required": ["by"]},
+            "then": {"required": ["phone"]},
+            "else": {"required": ["email"]},
             "additionalProperties": false,
         }));
+    let region = json!({"type": "string", "x-mcp-header": "Region"});
+    let header = build_tool("test_with_header", |_: Value, _| async { Ok("Done.") })
+        .with_schema(json!({"type": "object", "properties": {"region": region}}));
     let audio = Block::Other(json!({"type": "audio", "mimeType": "audio/wav", "data": "UklGRg=="}));
     let resource =
         json!({"uri": "test://resource", "mimeType": "text/plain", "text": "A resource."});
@@ -67,6 +76,9 @@ fn tools() -> Vec<AnyTool> {
         giving("test_simple_text", Ok(vec![text])),
         giving("test_image_content", Ok(vec![image])),
         giving("test_error_handling", Err("It failed.".into())),
+        giving("test_reconnection", Ok(vec![Block::text("Done.")])),
+        giving("test_logging_tool", Ok(vec![Block::text("Done.")])),
+        header.with_description("For the suite.").into(),
         progress.with_description("For the suite.").into(),
         schema.with_description("For the suite.").into(),
     ]
@@ -95,22 +107,18 @@ async fn with_token(url: &str) -> String {
 
 #[tokio::test]
 #[ignore = "needs mcp-conformance"]
-async fn the_server_scenarios_pass() {
-    let folder = tempfile::tempdir().unwrap();
-    let ours = server(unrestricted().tools(tools()), Path::new("."));
-    let url = with_token(&listening(&ours, HttpOptions::default()).await.0).await;
-    let mut failed = Vec::new();
-    for scenario in SCENARIOS {
-        let mut suite = tokio::process::Command::new("mcp-conformance");
-        suite.args(["server", "--url", &url, "--scenario", scenario]).current_dir(&folder);
-        let output = suite.output().await.unwrap();
-        let report = String::from_utf8_lossy(&output.stdout);
-        if !output.status.success()
-            || !report.contains(" 0 failed")
-            || report.contains("Passed: 0/")
-        {
-            failed.push(format!("{report}{}", String::from_utf8_lossy(&output.stderr)));
+async fn the_scenarios_pass() {
+    let mut faults = String::new();
+    for run in suite::runs("server", |_| true).await {
+        let source = Arc::new(Growing::default());
+        let mut runtime = unrestricted().tools(tools()).tool(growing(&source)).source(source);
+        for name in ASKING {
+            runtime = runtime.tool(giving(name, Ok(vec![Block::text("Done.")]))).ask(name);
         }
+        let ours = server(runtime, Path::new("."));
+        let (url, serving) = listening(&ours, HttpOptions::default()).await;
+        faults += &run.faults(&["--url", &with_token(&url).await]).await;
+        serving.abort();
     }
-    assert!(failed.is_empty(), "{}", failed.join("\n"));
+    assert!(faults.is_empty(), "{faults}");
 }
