@@ -50,7 +50,7 @@
 #[cfg(feature = "client")]
 mod client;
 #[cfg(any(feature = "client", feature = "server"))]
-mod half_pairs;
+mod odd_json;
 #[cfg(feature = "server")]
 mod server;
 

@@ -3,9 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rmcp::transport::async_rw::AsyncRwTransport;
 use tokio::time::{sleep, timeout};
-use toolyard_core::support::json;
 
 use super::config::Endpoint;
 use super::connection::{Connection, Running};
@@ -13,7 +11,7 @@ use super::fault::{Fault, MAX_MESSAGE_BYTES};
 use super::offers;
 use super::process::Process;
 use super::server::{Phase, Server};
-use crate::half_pairs::mended;
+use crate::odd_json::Pipes;
 
 /// For what a server wrote just before it exited, and for saying goodbye.
 const LAST_MESSAGES_TIME: Duration = Duration::from_millis(250);
@@ -85,9 +83,7 @@ impl Supervisor {
                 let (process, (stdout, stdin)) = Process::start(program, &self.server.shared)
                     .map_err(|error| Fault::Lost(error.to_string()))?;
                 self.process = Some(process);
-                let stdout = mended(stdout, MAX_MESSAGE_BYTES, |line| json::parse(line));
-                let pipes =
-                    AsyncRwTransport::new(stdout, stdin).with_max_line_length(MAX_MESSAGE_BYTES);
+                let pipes = Pipes::new(stdout, stdin, MAX_MESSAGE_BYTES);
                 Connection::open(pipes, probe, &self.server).await?
             }
             #[cfg(feature = "client-http")]

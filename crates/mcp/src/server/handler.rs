@@ -3,16 +3,15 @@
 use std::sync::Arc;
 
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CustomRequest, CustomResult, DiscoverResult,
-    ErrorCode, InitializeRequestParams, InitializeResult, ListToolsResult, PaginatedRequestParams,
-    ProtocolVersion, ServerCapabilities, ServerConfig, SubscriptionFilter, ToolsCapability,
+    CallToolRequestParams, CallToolResponse, DiscoverResult, InitializeRequestParams,
+    InitializeResult, ListToolsResult, PaginatedRequestParams, ProtocolVersion, ServerCapabilities,
+    ServerConfig, SubscriptionFilter, ToolsCapability,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::sync::OnceCell;
 use toolyard_core::Dialect;
-use toolyard_core::support::json::{first_half, parse_with_calls};
 use toolyard_core::support::lock;
 
 use super::guest::{Guest, Guests, PoolWatch};
@@ -44,20 +43,6 @@ impl Handler {
 
 fn instructions(guest: &Guest) -> Option<String> {
     Some(guest.session.system_prompt()).filter(|text| !text.is_empty())
-}
-
-/// A call whose arguments hold half a surrogate pair gets a method that rmcp does not know. Otherwise
-/// rmcp would refuse it, without naming the cause.
-pub(super) fn read_message(line: &str) -> serde_json::Result<Value> {
-    let mut message = parse_with_calls(line)?;
-    if half_in_arguments(&message["params"]).is_some() {
-        message["method"] = "toolyard/refusedCall".into();
-    }
-    Ok(message)
-}
-
-fn half_in_arguments(params: &Value) -> Option<&str> {
-    first_half(params["arguments"].as_str()?)
 }
 
 impl ServerHandler for Handler {
@@ -117,20 +102,6 @@ impl ServerHandler for Handler {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         call::run(self.guest().await?, request, &context).await
-    }
-
-    /// Also takes the calls that [`read_message`] has diverted.
-    async fn on_custom_request(
-        &self,
-        request: CustomRequest,
-        _: RequestContext<RoleServer>,
-    ) -> Result<CustomResult, ErrorData> {
-        let params = request.params.unwrap_or_default();
-        let Some(half) = half_in_arguments(&params) else {
-            return Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, request.method, None));
-        };
-        let why = format!("`{half}` is half of a surrogate pair. Send the whole character.");
-        Err(ErrorData::invalid_params(why, None))
     }
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {

@@ -20,8 +20,8 @@ use toolyard_core::{BoxError, Cancellation};
 use toolyard_dispatch::SessionBuilder;
 
 use self::guest::Guests;
-use self::handler::{Handler, read_message};
-use crate::half_pairs::mended;
+use self::handler::Handler;
+use crate::odd_json::Pipes;
 
 type Sessions = Arc<dyn Fn() -> Result<SessionBuilder, BoxError> + Send + Sync>;
 
@@ -63,9 +63,9 @@ impl McpServer {
     ) -> io::Result<()> {
         let guests = Guests::new(self.sessions.clone());
         let _ending = guests.stop.cancel_on_drop();
-        let input = mended(input, DEFAULT_MAX_LINE_LENGTH, read_message);
+        let pipes = Pipes::new(input, output, DEFAULT_MAX_LINE_LENGTH);
         let serving = async {
-            match Handler::new(guests.clone(), Arc::default()).serve((input, output)).await {
+            match Handler::new(guests.clone(), Arc::default()).serve(pipes).await {
                 Ok(running) => running.waiting().await.map(drop).map_err(io::Error::other),
                 Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
                 Err(error) => Err(io::Error::other(error.to_string())),

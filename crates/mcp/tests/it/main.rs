@@ -10,6 +10,7 @@ mod conformance;
 mod content;
 mod http;
 mod lifetime;
+mod odd_json;
 mod real_servers;
 mod server;
 mod support;

@@ -1,0 +1,199 @@
+//! Mends messages that are not quite JSON, or not quite JSON-RPC.
+//!
+//! rmcp skips a message that it cannot read, so whoever waits for it would wait for ever. Here such
+//! a message is repaired. One that cannot be is turned into an error that has its id.
+
+mod pipes;
+mod text;
+
+use rmcp::model::{ErrorCode, RequestId};
+use rmcp::service::{RxJsonRpcMessage, ServiceRole};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use toolyard_core::support::{clip_bytes, json};
+
+pub(crate) use self::pipes::Pipes;
+
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+/// What becomes of a message that rmcp cannot read.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Mended {
+    /// This takes its place.
+    Message(Value),
+    /// It is a request that must not run. Its sender gets this error.
+    Refusal(Value),
+}
+
+/// Whether rmcp can read the text as it is.
+pub(crate) fn is_sound<Role: ServiceRole>(text: &[u8]) -> bool {
+    serde_json::from_slice::<RxJsonRpcMessage<Role>>(text).is_ok()
+}
+
+/// What to make of the body of a request to our server. `None` if it can be left to rmcp.
+#[cfg(feature = "server-http")]
+#[allow(dead_code)]
+pub(crate) fn mend_request(body: &[u8]) -> Option<Mended> {
+    let is_batch = body.trim_ascii_start().starts_with(b"[");
+    if is_batch || is_sound::<rmcp::RoleServer>(body) {
+        return None;
+    }
+    mend::<rmcp::RoleServer>(body).into_iter().next()
+}
+
+/// The messages in a line, a body or an event, as `Role` receives them. Other text is left out.
+pub(crate) fn mend<Role: ServiceRole>(text: &[u8]) -> Vec<Mended> {
+    let text = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text).trim_ascii();
+    let mut messages = Vec::new();
+    let mut at = 0;
+    // Stray text may open a brace that it never closes. Each such brace costs one more pass.
+    let mut false_starts = 0;
+    while let Some(start) = next_object(text, at).filter(|_| false_starts < 8) {
+        let mut object = text::object(&text[start..]);
+        let follows_text = start > 0;
+        match json::parse(&object.json) {
+            Ok(message) => {
+                at = start + object.length;
+                if follows_text {
+                    object.damage.get_or_insert("It is not alone on its line.".into());
+                }
+                if is_message(&message) && !(follows_text && Role::IS_CLIENT && is_ours(&message)) {
+                    messages.extend(reshape::<Role>(message, object.damage));
+                }
+            }
+            Err(error) => {
+                at = start + 1;
+                false_starts += 1;
+                // After stray text it may be a log's excerpt of a message that is still to come.
+                if !follows_text && let Some(failure) = unreadable(&object.fields, &error) {
+                    return vec![failure];
+                }
+            }
+        }
+    }
+    if messages.is_empty()
+        && let Some(id) = id_at_end(text)
+    {
+        messages.push(failed_answer(&id, "it is not valid JSON"));
+    }
+    messages
+}
+
+/// The place of the next `{` that a key follows.
+fn next_object(text: &[u8], from: usize) -> Option<usize> {
+    (from..text.len())
+        .find(|&at| text[at] == b'{' && text[at + 1..].trim_ascii_start().starts_with(b"\""))
+}
+
+/// Tells a message from a log that is written in JSON.
+fn is_message(object: &Value) -> bool {
+    let is_answer = object["result"].is_object() || object["error"]["code"].is_number();
+    let is_request = object["method"].is_string() && object["params"].is_object();
+    object.get("jsonrpc").is_some() || object.get("id").is_some() && (is_answer || is_request)
+}
+
+/// Whether a client could have sent it. Some servers log what they receive on stdout.
+fn is_ours(message: &Value) -> bool {
+    if let Some(method) = message["method"].as_str() {
+        let is_news = method.starts_with("notifications/") && method != "notifications/cancelled";
+        let questions = ["elicitation/create", "roots/list", "sampling/createMessage"];
+        return !is_news && !questions.contains(&method);
+    }
+    let result = &message["result"];
+    *result == json!({}) || result.get("action").or(result.get("roots")).is_some()
+}
+
+fn reshape<Role: ServiceRole>(mut message: Value, damage: Option<String>) -> Option<Mended> {
+    message["jsonrpc"] = "2.0".into();
+    if let Some(id) =
+        message["id"].as_f64().filter(|id| message["id"].is_f64() && id.fract() == 0.0)
+    {
+        message["id"] = (id as i64).into();
+    }
+    // Some libraries write every field that a message can have.
+    let fields = message.as_object_mut()?;
+    fields.retain(|name, value| !value.is_null() || name == "result");
+    let is_request = fields.contains_key("method");
+    if is_request || fields.contains_key("error") {
+        fields.remove("result");
+    }
+    if let Some(error) = fields.get_mut("error") {
+        *error = error_object(error.take());
+    }
+    let id = message["id"].clone();
+    // A call must not run with data that its sender never wrote.
+    if let Some(damage) = damage.filter(|_| message["method"] == "tools/call") {
+        return refusal(&id, ErrorCode::INVALID_PARAMS, &format!("{damage} The call did not run."));
+    }
+    if RxJsonRpcMessage::<Role>::deserialize(&message).is_ok() {
+        Some(Mended::Message(message))
+    } else if is_request {
+        refusal(&id, ErrorCode::INVALID_REQUEST, "The request does not have JSON-RPC's shape.")
+    } else if Role::IS_CLIENT {
+        is_id(&id).then(|| failed_answer(&id, "it has neither a result nor an error"))
+    } else {
+        // It may be a request that has lost its method, which rmcp answers.
+        None
+    }
+}
+
+/// The error with the code and the message that JSON-RPC demands.
+fn error_object(mut error: Value) -> Value {
+    let code = error["code"].as_i64().and_then(|code| i32::try_from(code).ok());
+    let message = match error["message"].as_str().or(error.as_str()) {
+        Some(message) => message.to_owned(),
+        None => error.to_string(),
+    };
+    let data = error.get_mut("data").map(Value::take);
+    json!({"code": code.unwrap_or(ErrorCode::INTERNAL_ERROR.0), "message": message, "data": data})
+}
+
+/// The failure of a message that is not JSON, if its id can be made out.
+fn unreadable(fields: &[(String, String)], error: &serde_json::Error) -> Option<Mended> {
+    let field = |name: &str| fields.iter().find(|(key, _)| key.trim_matches('"') == name);
+    let id: Value = serde_json::from_str(&field("id")?.1).ok().filter(is_id)?;
+    if field("method").is_some() {
+        let why = format!("The request is not valid JSON: {error}.");
+        return refusal(&id, ErrorCode::PARSE_ERROR, &why);
+    }
+    field("jsonrpc").or(field("result"))?;
+    Some(failed_answer(&id, &format!("it is not valid JSON: {error}")))
+}
+
+/// The id of a broken answer that ends as those of the TypeScript SDK do: `"jsonrpc":"2.0","id":7}`.
+fn id_at_end(text: &[u8]) -> Option<Value> {
+    let end = String::from_utf8_lossy(&text[text.len().saturating_sub(64)..]).replace(' ', "");
+    let (_, id) = end.strip_suffix('}')?.rsplit_once(r#"},"jsonrpc":"2.0","id":"#)?;
+    // A whole message that was passed over on purpose is not broken.
+    let start = next_object(text, 0).unwrap_or_default();
+    if json::parse(&text[start..]).is_ok() {
+        return None;
+    }
+    serde_json::from_str(id).ok().filter(is_id)
+}
+
+fn is_id(id: &Value) -> bool {
+    RequestId::deserialize(id).is_ok()
+}
+
+fn refusal(id: &Value, code: ErrorCode, why: &str) -> Option<Mended> {
+    is_id(id).then(|| Mended::Refusal(error(id, code, why)))
+}
+
+fn failed_answer(id: &Value, why: &str) -> Mended {
+    Mended::Message(unread_answer(id, why))
+}
+
+/// The error that takes the place of an answer which cannot be read.
+pub(crate) fn unread_answer(id: &Value, why: &str) -> Value {
+    let why = clip_bytes(why, 300);
+    let message = format!(
+        "its answer cannot be read, because {why}. The call may have taken effect, so check \
+         before you call again."
+    );
+    error(id, ErrorCode::INTERNAL_ERROR, &message)
+}
+
+fn error(id: &Value, code: ErrorCode, message: &str) -> Value {
+    json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}})
+}
