@@ -49,6 +49,7 @@
 //! ## Saying what a call touches
 //!
 //! - [`Prepared`] lists the call's [`Access`]es, and each [`Preview`] that a prompt shows.
+//! - [`ToolHints`] say what holds for every call of a tool.
 //! - The kinds of access: [`PathAccess`] with its [`Extent`], [`RunAccess`] with its
 //!   [`Confinement`], [`HostAccess`] and [`NamedAccess`].
 //!
@@ -137,6 +138,7 @@ pub use session::{AgentLabel, SessionState};
 pub use tool::around::WrappedCall;
 pub use tool::closure::{FnTool, build_tool};
 pub use tool::erased::{AnyTool, ToolSource};
+pub use tool::hints::ToolHints;
 pub use tool::prepared::{Checkpointing, Equivalent, PersonsQuestion, Prepared, Preview};
 pub use tool::reply::{ContextChange, IntoReply, Reply};
 pub use tool::schema::NoInput;

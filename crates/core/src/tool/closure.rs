@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::schema;
-use crate::{Access, Context, IntoReply, Prepared, Reply, ResultLimit, Tool, ToolError};
+use crate::{Access, Context, IntoReply, Prepared, Reply, ResultLimit, Tool, ToolError, ToolHints};
 
 type Running<T> = Pin<Box<dyn Future<Output = Result<T, ToolError>> + Send>>;
 type Accesses<I> = Box<dyn Fn(&I) -> Vec<Access> + Send + Sync>;
@@ -42,7 +42,7 @@ where
         schema: None,
         timeout: None,
         result_limit: ResultLimit::Default,
-        read_only: false,
+        hints: ToolHints::default(),
         concurrency_safe: false,
         destructive: false,
         stops_when_cancelled: false,
@@ -60,7 +60,7 @@ pub struct FnTool<I, O> {
     schema: Option<Value>,
     timeout: Option<Duration>,
     result_limit: ResultLimit,
-    read_only: bool,
+    hints: ToolHints,
     concurrency_safe: bool,
     destructive: bool,
     stops_when_cancelled: bool,
@@ -97,7 +97,7 @@ impl<I, O> FnTool<I, O> {
 
     /// Says that calls change nothing, which lets them through plan mode.
     pub fn read_only(mut self) -> Self {
-        self.read_only = true;
+        self.hints = self.hints.only_reads();
         self
     }
 
@@ -128,6 +128,12 @@ impl<I, O> FnTool<I, O> {
     /// Sets the description, in place of the input's doc comment.
     pub fn with_description(mut self, description: impl Into<String>) -> Self {
         self.description = Some(description.into());
+        self
+    }
+
+    /// Sets what holds for every call. It replaces an earlier [`read_only`](Self::read_only).
+    pub fn with_hints(mut self, hints: ToolHints) -> Self {
+        self.hints = hints;
         self
     }
 
@@ -204,8 +210,8 @@ where
         }
     }
 
-    fn is_read_only(&self, _: &I) -> bool {
-        self.read_only
+    fn hints(&self) -> ToolHints {
+        self.hints.clone()
     }
 
     fn is_concurrency_safe(&self, _: &I) -> bool {

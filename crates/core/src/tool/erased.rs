@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::around::AroundCall;
 use super::parsed::{ParsedCall, Typed};
 use crate::host::Need;
-use crate::{Context, McpOrigin, ResultLimit, SessionState, Tool, ToolError};
+use crate::{Context, McpOrigin, ResultLimit, SessionState, Tool, ToolError, ToolHints};
 
 /// Any [`Tool`], with its types erased. It is cheap to clone. Its methods are the trait's, and
 /// [`ToolExt`](crate::ToolExt) renames or wraps it.
@@ -116,6 +116,7 @@ forward! {
     fn need(&self) -> Option<Need>;
     fn is_deferrable(&self) -> bool;
     fn mcp_origin(&self) -> Option<&McpOrigin>;
+    fn hints(&self) -> ToolHints;
     fn result_limit(&self) -> ResultLimit;
     fn stops_when_cancelled(&self) -> bool;
     fn normalize_input(&self, input: &mut Value, cx: &Context);

@@ -1,6 +1,7 @@
 pub(crate) mod around;
 pub(crate) mod closure;
 pub(crate) mod erased;
+pub(crate) mod hints;
 pub(crate) mod parsed;
 pub(crate) mod prepared;
 pub(crate) mod reply;
@@ -16,7 +17,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::host::Need;
-use crate::{Block, Context, Opinion, Prepared, Reply, SessionState, ToolError};
+use crate::{Block, Context, Opinion, Prepared, Reply, SessionState, ToolError, ToolHints};
 
 /// Something that a model can call.
 ///
@@ -133,10 +134,15 @@ pub trait Tool: Send + Sync + 'static {
         None
     }
 
+    /// What holds for every call, whatever its input. MCP clients are told this.
+    fn hints(&self) -> ToolHints {
+        ToolHints::default()
+    }
+
     /// Whether the call changes nothing. Such a call may run in plan mode, but it needs permission
-    /// like any other.
+    /// like any other. By default that is true if the [`hints`](Self::hints) say so of every call.
     fn is_read_only(&self, input: &Self::Input) -> bool {
-        false
+        self.hints().read_only
     }
 
     /// Whether the call may run beside others.

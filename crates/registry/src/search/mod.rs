@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use toolyard_core::support::clip_bytes;
 use toolyard_core::{
-    AnyTool, Block, Context, Dialect, Prepared, Reply, Tool, ToolError, async_trait,
+    AnyTool, Block, Context, Dialect, Prepared, Reply, Tool, ToolError, ToolHints, async_trait,
 };
 
 use crate::pool::Installed;
@@ -62,8 +62,8 @@ impl Tool for ToolSearch {
         format!("{}\n{}", include_str!("description.md").trim_end(), self.listing)
     }
 
-    fn is_read_only(&self, _: &Input) -> bool {
-        true
+    fn hints(&self) -> ToolHints {
+        ToolHints::new().only_reads().closed_world()
     }
 
     async fn prepare(&self, _: &Input, _: &Context) -> Result<Prepared, ToolError> {

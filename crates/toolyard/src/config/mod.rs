@@ -14,7 +14,7 @@ use serde_json::{Number, Value, json};
 use self::values::Store;
 use crate::{
     Access, BoxError, Context, NamedAccess, Prepared, Reply, SessionState, Tool, ToolError,
-    async_trait,
+    ToolHints, async_trait,
 };
 
 /// Reads and sets the host's list of [`Preference`]s, and is not offered while that is empty.
@@ -124,6 +124,10 @@ impl Tool for Config {
 
     fn name(&self) -> &str {
         "Config"
+    }
+
+    fn hints(&self) -> ToolHints {
+        ToolHints::new().closed_world()
     }
 
     fn description(&self) -> String {

@@ -2,7 +2,7 @@
 
 /// Implements `Tool` for one whose input is a [`Change`]. `$text` gives what the model reads.
 macro_rules! change_tool {
-    ($tool:ident, $input:ident, $path_field:literal, $text:ident) => {
+    ($tool:ident, $input:ident, $path_field:literal, $text:ident, $hints:expr) => {
         impl $tool {
             /// The tool.
             pub fn new() -> Self {
@@ -21,6 +21,10 @@ macro_rules! change_tool {
 
             fn description(&self) -> String {
                 DESCRIPTION.trim_end().to_owned()
+            }
+
+            fn hints(&self) -> toolyard_core::ToolHints {
+                $hints.closed_world()
             }
 
             fn stops_when_cancelled(&self) -> bool {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use toolyard_core::Context;
+use toolyard_core::{Context, ToolHints};
 
 use crate::change::{Change, Plan, change_tool};
 use crate::text::{Document, Splicer};
@@ -19,7 +19,7 @@ const DESCRIPTION: &str = include_str!("description.md");
 #[non_exhaustive]
 pub struct Edit;
 
-change_tool!(Edit, EditInput, "file_path", with_diff);
+change_tool!(Edit, EditInput, "file_path", with_diff, ToolHints::new());
 
 /// The arguments of [`Edit`].
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use toolyard_core::Context;
+use toolyard_core::{Context, ToolHints};
 
 use crate::change::{Change, Plan, change_tool};
 use crate::target;
@@ -23,7 +23,7 @@ const DESCRIPTION: &str = include_str!("description.md");
 #[non_exhaustive]
 pub struct NotebookEdit;
 
-change_tool!(NotebookEdit, NotebookEditInput, "notebook_path", summary);
+change_tool!(NotebookEdit, NotebookEditInput, "notebook_path", summary, ToolHints::new());
 
 /// The arguments of [`NotebookEdit`].
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -16,7 +16,9 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use toolyard_core::support::clip;
-use toolyard_core::{Block, Checkpointing, Context, Prepared, Reply, Tool, ToolError, async_trait};
+use toolyard_core::{
+    Block, Checkpointing, Context, Prepared, Reply, Tool, ToolError, ToolHints, async_trait,
+};
 use toolyard_disk::{FilesRead, MAX_FILE_BYTES, Transaction};
 
 pub use self::output::ApplyPatchOutput;
@@ -64,6 +66,10 @@ impl Tool for ApplyPatch {
 
     fn name(&self) -> &str {
         "ApplyPatch"
+    }
+
+    fn hints(&self) -> ToolHints {
+        ToolHints::new().closed_world()
     }
 
     fn aliases(&self) -> Vec<String> {

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolyard_core::support::estimate_tokens;
 use toolyard_core::{
-    Access, Block, Context, Prepared, Reply, ResultLimit, Tool, ToolError, async_trait,
+    Access, Block, Context, Prepared, Reply, ResultLimit, Tool, ToolError, ToolHints, async_trait,
 };
 use toolyard_disk::{FilesRead, Fingerprint};
 
@@ -168,8 +168,8 @@ impl Tool for Read {
         ResultLimit::SelfBounded
     }
 
-    fn is_read_only(&self, _: &ReadInput) -> bool {
-        true
+    fn hints(&self) -> ToolHints {
+        ToolHints::new().only_reads().closed_world()
     }
 
     fn is_concurrency_safe(&self, _: &ReadInput) -> bool {

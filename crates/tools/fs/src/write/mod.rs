@@ -2,7 +2,7 @@ use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use toolyard_core::Context;
+use toolyard_core::{Context, ToolHints};
 
 use crate::change::{Change, Plan, change_tool};
 use crate::text::{Document, Folded};
@@ -14,7 +14,7 @@ const DESCRIPTION: &str = include_str!("description.md");
 #[non_exhaustive]
 pub struct Write;
 
-change_tool!(Write, WriteInput, "file_path", summary);
+change_tool!(Write, WriteInput, "file_path", summary, ToolHints::new().idempotent());
 
 /// The arguments of [`Write`].
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use toolyard_core::host::Need;
 use toolyard_core::{
     Context, ContextChange, Mode, NoInput, Opinion, Prepared, Reply, SessionState, Tool, ToolError,
-    async_trait,
+    ToolHints, async_trait,
 };
 
 use self::approved::ApprovedPlan;
@@ -49,6 +49,10 @@ impl Tool for EnterPlanMode {
 
     fn name(&self) -> &str {
         "EnterPlanMode"
+    }
+
+    fn hints(&self) -> ToolHints {
+        ToolHints::new().only_adds().closed_world()
     }
 
     fn description(&self) -> String {
@@ -136,6 +140,10 @@ impl Tool for ExitPlanMode {
 
     fn name(&self) -> &str {
         EXIT
+    }
+
+    fn hints(&self) -> ToolHints {
+        ToolHints::new().closed_world()
     }
 
     fn description(&self) -> String {

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolyard_core::host::Need;
 use toolyard_core::{
-    Context, Mode, Opinion, Prepared, Reply, SessionState, Tool, ToolError, async_trait,
+    Context, Mode, Opinion, Prepared, Reply, SessionState, Tool, ToolError, ToolHints, async_trait,
 };
 
 use crate::require_text;
@@ -81,8 +81,8 @@ impl Tool for AskUserQuestion {
         Some(Need::Prompts)
     }
 
-    fn is_read_only(&self, _: &AskInput) -> bool {
-        true
+    fn hints(&self) -> ToolHints {
+        ToolHints::new().only_reads().closed_world()
     }
 
     async fn validate_input(&self, input: &AskInput, _: &Context) -> Result<(), ToolError> {

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use toolyard_core::{Context, Prepared, Reply, Tool, ToolError, async_trait};
+use toolyard_core::{Context, Prepared, Reply, Tool, ToolError, ToolHints, async_trait};
 
 use super::{Task, TaskBoard};
 use crate::require_text;
@@ -72,6 +72,10 @@ impl Tool for TaskCreate {
         "TaskCreate"
     }
 
+    fn hints(&self) -> ToolHints {
+        ToolHints::new().only_adds().closed_world()
+    }
+
     fn description(&self) -> String {
         include_str!("create.md").trim_end().to_owned()
     }
@@ -137,8 +141,8 @@ impl Tool for TaskGet {
         include_str!("get.md").trim_end().to_owned()
     }
 
-    fn is_read_only(&self, _: &TaskGetInput) -> bool {
-        true
+    fn hints(&self) -> ToolHints {
+        ToolHints::new().only_reads().closed_world()
     }
 
     fn is_concurrency_safe(&self, _: &TaskGetInput) -> bool {
@@ -196,8 +200,8 @@ impl Tool for TaskList {
         include_str!("list.md").trim_end().to_owned()
     }
 
-    fn is_read_only(&self, _: &TaskListInput) -> bool {
-        true
+    fn hints(&self) -> ToolHints {
+        ToolHints::new().only_reads().closed_world()
     }
 
     fn is_concurrency_safe(&self, _: &TaskListInput) -> bool {

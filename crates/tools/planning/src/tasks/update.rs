@@ -3,7 +3,9 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use toolyard_core::{Context, Prepared, Reply, SessionState, Tool, ToolError, async_trait};
+use toolyard_core::{
+    Context, Prepared, Reply, SessionState, Tool, ToolError, ToolHints, async_trait,
+};
 
 use super::list::{Caller, List};
 use super::tools::{bare_id, make_storable};
@@ -142,6 +144,10 @@ impl Tool for TaskUpdate {
 
     fn name(&self) -> &str {
         "TaskUpdate"
+    }
+
+    fn hints(&self) -> ToolHints {
+        ToolHints::new().closed_world()
     }
 
     fn description(&self) -> String {

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use toolyard_core::support::lock;
 use toolyard_core::{
-    BoxError, Context, Extension, Prepared, Reply, SessionState, Tool, ToolError, async_trait,
+    BoxError, Context, Extension, Prepared, Reply, SessionState, Tool, ToolError, ToolHints,
+    async_trait,
 };
 
 use crate::{Status, require_text};
@@ -105,6 +106,10 @@ impl Tool for TodoWrite {
 
     fn name(&self) -> &str {
         "TodoWrite"
+    }
+
+    fn hints(&self) -> ToolHints {
+        ToolHints::new().idempotent().closed_world()
     }
 
     fn description(&self) -> String {

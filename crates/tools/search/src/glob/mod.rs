@@ -8,7 +8,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
-use toolyard_core::{Context, Prepared, Reply, Tool, ToolError, async_trait};
+use toolyard_core::{Context, Prepared, Reply, Tool, ToolError, ToolHints, async_trait};
 use toolyard_disk::names::as_stored;
 
 use self::pattern::Pattern;
@@ -95,8 +95,8 @@ impl Tool for Glob {
         Some(self.settings.timeout())
     }
 
-    fn is_read_only(&self, _: &GlobInput) -> bool {
-        true
+    fn hints(&self) -> ToolHints {
+        ToolHints::new().only_reads().closed_world()
     }
 
     fn is_concurrency_safe(&self, _: &GlobInput) -> bool {

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use grep_regex::RegexMatcher;
 use serde_json::Value;
-use toolyard_core::{Context, Prepared, Reply, Tool, ToolError, async_trait};
+use toolyard_core::{Context, Prepared, Reply, Tool, ToolError, ToolHints, async_trait};
 use toolyard_disk::names::as_stored;
 
 use self::filter::Filter;
@@ -75,8 +75,8 @@ impl Tool for Grep {
         Some(self.settings.timeout())
     }
 
-    fn is_read_only(&self, _: &GrepInput) -> bool {
-        true
+    fn hints(&self) -> ToolHints {
+        ToolHints::new().only_reads().closed_world()
     }
 
     fn is_concurrency_safe(&self, _: &GrepInput) -> bool {

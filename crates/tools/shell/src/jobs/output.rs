@@ -6,7 +6,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use toolyard_core::support::lock;
-use toolyard_core::{Context, Prepared, Reply, Tool, ToolError, async_trait};
+use toolyard_core::{Context, Prepared, Reply, Tool, ToolError, ToolHints, async_trait};
 
 use super::{JobReport, JobStatus};
 use crate::run::text::{Decoder, END_BYTES, MAX_CHARS, abridge, lossy};
@@ -64,8 +64,8 @@ impl Tool for TaskOutput {
         Some(input.wait() + READING_TIME)
     }
 
-    fn is_read_only(&self, _: &TaskOutputInput) -> bool {
-        true
+    fn hints(&self) -> ToolHints {
+        ToolHints::new().only_reads().closed_world()
     }
 
     fn is_concurrency_safe(&self, _: &TaskOutputInput) -> bool {

@@ -1,6 +1,6 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
-use toolyard_core::{Context, Prepared, Reply, Tool, ToolError, async_trait};
+use toolyard_core::{Context, Prepared, Reply, Tool, ToolError, ToolHints, async_trait};
 
 use super::JobReport;
 
@@ -31,6 +31,10 @@ impl Tool for TaskStop {
 
     fn name(&self) -> &str {
         "TaskStop"
+    }
+
+    fn hints(&self) -> ToolHints {
+        ToolHints::new().idempotent().closed_world()
     }
 
     fn description(&self) -> String {

@@ -6,7 +6,9 @@ use regex::{Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::time::{Instant, sleep, sleep_until};
-use toolyard_core::{Block, Context, FailureKind, Prepared, Reply, Tool, ToolError, async_trait};
+use toolyard_core::{
+    Block, Context, FailureKind, Prepared, Reply, Tool, ToolError, ToolHints, async_trait,
+};
 
 use super::screen::SCROLLBACK_ROWS;
 use super::table;
@@ -74,8 +76,8 @@ impl Tool for TerminalCapture {
         Some(input.limit() + Duration::from_secs(30))
     }
 
-    fn is_read_only(&self, _: &TerminalCaptureInput) -> bool {
-        true
+    fn hints(&self) -> ToolHints {
+        ToolHints::new().only_reads().closed_world()
     }
 
     fn is_concurrency_safe(&self, _: &TerminalCaptureInput) -> bool {

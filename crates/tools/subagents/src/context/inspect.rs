@@ -6,7 +6,7 @@ use toolyard_agent::estimate_block_tokens;
 use toolyard_core::support::estimate_tokens;
 use toolyard_core::{
     Block, Context, ModelRequest, NoInput, Prepared, Reply, Role, SessionState, Tool, ToolError,
-    async_trait,
+    ToolHints, async_trait,
 };
 use toolyard_dispatch::ConversationAccess;
 
@@ -57,8 +57,8 @@ impl Tool for CtxInspect {
         ConversationAccess::of(session) != Some(ConversationAccess::Never)
     }
 
-    fn is_read_only(&self, _: &NoInput) -> bool {
-        true
+    fn hints(&self) -> ToolHints {
+        ToolHints::new().only_reads().closed_world()
     }
 
     fn is_concurrency_safe(&self, _: &NoInput) -> bool {

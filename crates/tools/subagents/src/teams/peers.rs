@@ -1,6 +1,6 @@
 use serde::Serialize;
 use toolyard_core::{
-    Context, NoInput, Prepared, Reply, SessionState, Tool, ToolError, async_trait,
+    Context, NoInput, Prepared, Reply, SessionState, Tool, ToolError, ToolHints, async_trait,
 };
 
 use super::send::SendMessage;
@@ -23,6 +23,10 @@ impl Tool for ListPeers {
 
     fn name(&self) -> &str {
         "ListPeers"
+    }
+
+    fn hints(&self) -> ToolHints {
+        ToolHints::new().only_reads().closed_world()
     }
 
     fn description(&self) -> String {

@@ -3,7 +3,9 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use toolyard_core::support::lock;
-use toolyard_core::{Access, Context, NamedAccess, Prepared, Reply, Tool, ToolError, async_trait};
+use toolyard_core::{
+    Access, Context, NamedAccess, Prepared, Reply, Tool, ToolError, ToolHints, async_trait,
+};
 
 use super::store::{self, Schedule, Timers};
 use super::{Cron, DURABLE};
@@ -55,8 +57,8 @@ impl Tool for CronList {
         include_str!("list.md").trim_end().to_owned()
     }
 
-    fn is_read_only(&self, _: &CronListInput) -> bool {
-        true
+    fn hints(&self) -> ToolHints {
+        ToolHints::new().only_reads().closed_world()
     }
 
     fn is_concurrency_safe(&self, _: &CronListInput) -> bool {
@@ -113,6 +115,10 @@ impl Tool for CronDelete {
 
     fn name(&self) -> &str {
         "CronDelete"
+    }
+
+    fn hints(&self) -> ToolHints {
+        ToolHints::new().idempotent().closed_world()
     }
 
     fn description(&self) -> String {

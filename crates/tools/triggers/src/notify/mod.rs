@@ -13,7 +13,7 @@ use tokio::time::Instant;
 use toolyard_core::support::lock;
 use toolyard_core::{
     Access, BoxError, ChildKind, Context, Extension, Inherit, NamedAccess, Opinion, Prepared,
-    Reply, SessionState, Tool, ToolError, async_trait,
+    Reply, SessionState, Tool, ToolError, ToolHints, async_trait,
 };
 
 const MAX_PER_MINUTE: usize = 5;
@@ -119,6 +119,10 @@ impl Tool for PushNotification {
 
     fn name(&self) -> &str {
         "PushNotification"
+    }
+
+    fn hints(&self) -> ToolHints {
+        ToolHints::new().only_adds()
     }
 
     fn description(&self) -> String {

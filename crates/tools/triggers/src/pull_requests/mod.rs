@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolyard_core::{
     Access, Context, HostAccess, Job, JobEnd, JobSpec, Prepared, Reply, SessionState, Tool,
-    ToolError, async_trait,
+    ToolError, ToolHints, async_trait,
 };
 
 use self::api::Api;
@@ -90,6 +90,10 @@ impl Tool for SubscribePr {
 
     fn name(&self) -> &str {
         "SubscribePR"
+    }
+
+    fn hints(&self) -> ToolHints {
+        ToolHints::new().only_adds()
     }
 
     fn description(&self) -> String {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
-use toolyard_core::{Context, Prepared, Reply, Tool, ToolError, async_trait};
+use toolyard_core::{Context, Prepared, Reply, Tool, ToolError, ToolHints, async_trait};
 
 const LONGEST: Duration = Duration::from_secs(3600);
 
@@ -55,8 +55,8 @@ impl Tool for Sleep {
     }
 
     // It is not concurrency-safe, since the calls that follow it are meant to wait too.
-    fn is_read_only(&self, _: &SleepInput) -> bool {
-        true
+    fn hints(&self) -> ToolHints {
+        ToolHints::new().only_reads().closed_world()
     }
 
     async fn prepare(&self, _: &SleepInput, _: &Context) -> Result<Prepared, ToolError> {

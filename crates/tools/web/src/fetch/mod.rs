@@ -11,7 +11,8 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolyard_core::{
-    Block, Context, Model, Opinion, Prepared, Reply, ResultLimit, Tool, ToolError, async_trait,
+    Block, Context, Model, Opinion, Prepared, Reply, ResultLimit, Tool, ToolError, ToolHints,
+    async_trait,
 };
 
 use self::content::Content;
@@ -165,8 +166,8 @@ impl Tool for WebFetch {
         Some(self.deadline)
     }
 
-    fn is_read_only(&self, _: &FetchInput) -> bool {
-        true
+    fn hints(&self) -> ToolHints {
+        ToolHints::new().only_reads()
     }
 
     fn is_concurrency_safe(&self, _: &FetchInput) -> bool {

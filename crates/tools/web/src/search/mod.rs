@@ -12,7 +12,7 @@ pub use engines::{Brave, Searxng};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use toolyard_core::support::clip_to_line;
-use toolyard_core::{Block, Context, Reply, SessionState, Tool, ToolError, async_trait};
+use toolyard_core::{Block, Context, Reply, SessionState, Tool, ToolError, ToolHints, async_trait};
 use url::Url;
 
 use crate::domains::Site;
@@ -120,8 +120,8 @@ impl Tool for WebSearch {
         Some(self.deadline)
     }
 
-    fn is_read_only(&self, _: &SearchInput) -> bool {
-        true
+    fn hints(&self) -> ToolHints {
+        ToolHints::new().only_reads()
     }
 
     fn is_concurrency_safe(&self, _: &SearchInput) -> bool {
