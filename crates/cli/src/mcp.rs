@@ -30,7 +30,7 @@ pub(crate) fn servers(settings: &Settings, files: &[PathBuf]) -> Result<McpConfi
 
 pub(crate) fn connect(servers: McpConfig, settings: &Settings, cwd: &Path) -> McpClient {
     let variables = settings.env_policy().set(DEPTH, depth().saturating_add(1).to_string());
-    McpClient::builder(servers).cwd(cwd).env_policy(variables).connect()
+    settings.mcp_client(servers).cwd(cwd).env_policy(variables).connect()
 }
 
 fn depth() -> u8 {

@@ -23,7 +23,7 @@ const NO_TEXT_NOTICE: &str =
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// What the model is to do, or `/NAME ARGUMENTS` to run a skill
+    /// What the model is to do, or `/NAME ARGUMENTS` to run a skill or an MCP server's prompt
     prompt: String,
     /// Go on with the conversation in this file, or start one there
     #[arg(long, value_name = "FILE")]
@@ -88,8 +88,12 @@ async fn answer(
         agent = transcript.attach(agent);
     }
 
-    let skills = Skills::of(session);
-    let mut report = skills.run(&mut agent, &args.prompt).cancellation(stop.clone()).await;
+    let from_server = stop.run(client.run_prompt(&args.prompt, session.state())).await;
+    let run = match from_server.transpose()?.flatten() {
+        Some(message) => agent.send(message),
+        None => Skills::of(session).run(&mut agent, &args.prompt),
+    };
+    let mut report = run.cancellation(stop.clone()).await;
     if matches!(report.end, End::Answered) && final_answer(&agent).is_none() {
         session.state().inbox.push(NO_TEXT_NOTICE);
         agent = agent.max_turns(max_turns - report.turns);

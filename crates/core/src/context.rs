@@ -3,6 +3,7 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -144,6 +145,20 @@ impl Context {
     /// Tells the host how the call is going. It never waits; a slow host misses some.
     pub fn progress(&self, progress: impl Into<Progress>) {
         self.host.progress(progress.into());
+    }
+
+    /// Starts the call's timeout afresh, because its work is getting on. However often that
+    /// happens, the call times out once it has run for `ceiling`, or for its timeout if that is longer.
+    pub fn renew_timeout(&self, ceiling: Duration) {
+        self.host.renew_timeout(ceiling);
+    }
+
+    /// Keeps the call's clock still until the returned value is dropped. Unlike
+    /// [`with_person`](Self::with_person), it holds up no prompt.
+    #[doc(hidden)] // For `toolyard-mcp`, whose calls may wait for a question of another call.
+    #[must_use]
+    pub fn pause_clock(&self) -> Box<dyn Send> {
+        self.host.pause_clock()
     }
 
     /// The environment for a child process, under the session's policy on secrets, and with the

@@ -2,6 +2,9 @@ use std::error::Error;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Block;
 
 /// What a host's callback fails with.
 pub type BoxError = Box<dyn Error + Send + Sync>;
@@ -80,12 +83,29 @@ pub struct Failure {
 /// For a [`BoxError`], or a type such as `anyhow::Error`, write `.map_err(Failure::from)?`. Rust does
 /// not let a type convert both from everything that makes a `BoxError` and into one.
 #[derive(Debug, Clone)]
-pub struct ToolError(Failure);
+pub struct ToolError {
+    failure: Failure,
+    /// In a box, because few errors have any.
+    attachments: Option<Box<Attachments>>,
+}
+
+/// What a failed call has to show beside its message.
+#[doc(hidden)] // For `toolyard-dispatch`.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Attachments {
+    /// Images and documents.
+    pub media: Vec<Block>,
+    /// Details as JSON, or null.
+    pub data: Value,
+}
 
 impl ToolError {
     /// A failure of any kind.
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
-        Self(Failure { kind, message: message.into(), source: None, has_nothing_to_show: false })
+        let message = message.into();
+        let failure = Failure { kind, message, source: None, has_nothing_to_show: false };
+        Self { failure, attachments: None }
     }
 
     /// The input is wrong.
@@ -108,54 +128,76 @@ impl ToolError {
     pub fn cancelled() -> Self {
         let mut error =
             Self::new(FailureKind::Cancelled, "The call was cancelled before it finished.");
-        error.0.has_nothing_to_show = true;
+        error.failure.has_nothing_to_show = true;
         error
     }
 
     /// Whether it came from [`cancelled`](Self::cancelled).
     #[doc(hidden)] // For `toolyard-dispatch`, which says why the call was cancelled.
     pub fn has_nothing_to_show(&self) -> bool {
-        self.0.has_nothing_to_show
+        self.failure.has_nothing_to_show
     }
 
     /// Attaches a cause that only the host sees.
     #[must_use]
     pub fn with_source(mut self, source: impl Into<BoxError>) -> Self {
-        self.0.source = Some(source.into().into());
+        self.failure.source = Some(source.into().into());
         self
+    }
+
+    /// Adds the images and documents among `blocks`, such as a screenshot of what went wrong. The
+    /// model gets them after the message.
+    #[must_use]
+    pub fn with_media(mut self, blocks: impl IntoIterator<Item = Block>) -> Self {
+        let media = blocks.into_iter().filter(|block| block.as_media().is_some());
+        self.attachments.get_or_insert_default().media.extend(media);
+        self
+    }
+
+    /// Sets details for the host, which become the result's [`data`](crate::CallResult::data).
+    #[must_use]
+    pub fn with_data(mut self, data: Value) -> Self {
+        self.attachments.get_or_insert_default().data = data;
+        self
+    }
+
+    /// Removes the media and the data, and returns them.
+    #[doc(hidden)] // For `toolyard-dispatch`.
+    pub fn take_attachments(&mut self) -> Option<Box<Attachments>> {
+        self.attachments.take()
     }
 
     /// Why the call failed.
     pub fn kind(&self) -> FailureKind {
-        self.0.kind
+        self.failure.kind
     }
 
     /// The text for the model.
     pub fn message(&self) -> &str {
-        &self.0.message
+        &self.failure.message
     }
 
     /// The same failure as a standard error.
     pub fn into_failure(self) -> Failure {
-        self.0
+        self.failure
     }
 }
 
 impl std::fmt::Display for ToolError {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.0.fmt(f)
+        self.failure.fmt(f)
     }
 }
 
 impl From<ToolError> for Failure {
     fn from(error: ToolError) -> Self {
-        error.0
+        error.failure
     }
 }
 
 impl From<ToolError> for Box<dyn Error> {
     fn from(error: ToolError) -> Self {
-        Box::new(error.0)
+        Box::new(error.failure)
     }
 }
 
@@ -163,7 +205,7 @@ impl<E: Into<BoxError>> From<E> for ToolError {
     fn from(error: E) -> Self {
         // A nested call's failure keeps its kind.
         match error.into().downcast::<Failure>() {
-            Ok(failure) => Self(*failure),
+            Ok(failure) => Self { failure: *failure, attachments: None },
             Err(other) => Self::failed(other.to_string()).with_source(other),
         }
     }

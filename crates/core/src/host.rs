@@ -4,9 +4,12 @@
 use std::any::Any;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 
+#[doc(hidden)]
+pub use crate::error::Attachments;
 pub use crate::tool::parsed::{Output, ParsedCall};
 use crate::{
     CallResult, Cancellation, ChildKind, Context, Conversation, Directories, Extension, Inherit,
@@ -96,6 +99,13 @@ pub trait CallHost: Any + Send + Sync {
     async fn ask_permission(&self, more: &Prepared) -> Result<(), ToolError>;
     /// Waits for the right to prompt, which lasts until the guard is dropped.
     async fn begin_prompt(&self) -> Box<dyn Send>;
+    /// Starts the call's timeout afresh, up to a ceiling on its whole running time.
+    fn renew_timeout(&self, _ceiling: Duration) {}
+    /// Keeps the call's clock still until the guard is dropped.
+    #[doc(hidden)]
+    fn pause_clock(&self) -> Box<dyn Send> {
+        Box::new(())
+    }
 }
 
 /// The context for a call, with what `prepare` returned once that is known.

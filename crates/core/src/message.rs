@@ -222,7 +222,8 @@ pub struct CallResult {
     pub tool: String,
     /// What the model reads.
     pub content: Vec<Block>,
-    /// The tool's output as JSON; null after a failure.
+    /// The tool's output as JSON. After a failure it is null, unless the
+    /// [error had data](crate::ToolError::with_data).
     pub data: Value,
     /// Why the call failed, if it did.
     pub failure: Option<Failure>,
@@ -284,8 +285,30 @@ impl CallResult {
         Block::join_text(&self.content)
     }
 
-    /// The block that answers the call.
+    /// The block that answers the call. A failure's images and documents are left out, because
+    /// Anthropic's API refuses them there. A turn's message has them after its results.
     pub fn to_block(&self) -> Block {
-        Block::ToolResult(ToolResult::new(&self.call_id, self.content.clone(), self.is_error()))
+        let mut content = self.content.clone();
+        if self.is_error() {
+            content.retain(|block| block.as_media().is_none());
+        }
+        Block::ToolResult(ToolResult::new(&self.call_id, content, self.is_error()))
+    }
+}
+
+impl Message {
+    /// The message that answers a turn: its results, the media of those that failed, and then the
+    /// notices.
+    #[doc(hidden)] // For `toolyard-dispatch`.
+    pub fn of_results(results: &[CallResult], notices: impl IntoIterator<Item = Block>) -> Self {
+        let mut blocks: Vec<_> = results.iter().map(CallResult::to_block).collect();
+        for failed in results.iter().filter(|result| result.is_error()) {
+            for media in failed.content.iter().filter(|block| block.as_media().is_some()) {
+                blocks.push(Block::text(format!("From the result of call {}:", failed.call_id)));
+                blocks.push(media.clone());
+            }
+        }
+        blocks.extend(notices);
+        Self::new(Role::User, blocks)
     }
 }

@@ -1,7 +1,7 @@
 //! The results of a turn, and why it ended.
 
 use serde_json::Value;
-use toolyard_core::{Block, CallResult, Dialect, Message, Role, ToolCall, ToolError};
+use toolyard_core::{Block, CallResult, Dialect, Message, ToolCall, ToolError};
 
 use crate::stop::Stop;
 use crate::suspension::Suspension;
@@ -51,8 +51,7 @@ impl Outcome {
 
     /// The results and notices as the next message of the conversation.
     pub fn to_message(&self) -> Message {
-        let results = self.results.iter().map(CallResult::to_block);
-        Message::new(Role::User, results.chain(self.notices.iter().map(Block::text)).collect())
+        Message::of_results(&self.results, self.notices.iter().map(Block::text))
     }
 
     /// The messages to append to a history in that API's format: one for Anthropic and Gemini, one

@@ -62,6 +62,11 @@ pub use client::{
     AuthRequest, Authorizer, ConfigError, McpClient, McpClientBuilder, McpConfig, ServerState,
     ServerStatus,
 };
+#[cfg(feature = "client")]
+pub use client::{
+    Elicitation, ElicitationAnswer, ElicitationMode, Elicitor, McpPrompt, McpPromptArgument,
+    PromptError,
+};
 #[cfg(feature = "server")]
 pub use server::McpServer;
 #[cfg(feature = "server-http")]

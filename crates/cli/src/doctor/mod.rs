@@ -146,6 +146,13 @@ async fn mcp_rows(options: &Options, settings: &Settings) -> Result<Vec<Row>, Bo
         }
         state => ("failed", format!("{} {state}", server.name)),
     }));
+    for server in client.status() {
+        let named = |warning: &String| ("warning", format!("{}: {warning}", server.name));
+        rows.extend(server.warnings.iter().map(named));
+    }
+    for prompt in client.prompts() {
+        rows.push(("prompt", format!("/{} {}", prompt.command, prompt.description)));
+    }
     let mut registry = Registry::new();
     registry.add_source(Arc::new(client));
     rows.extend(registry.rejected().iter().map(|why| ("warning", format!("left out: {why}"))));

@@ -9,7 +9,7 @@ mod tests;
 use serde_json::{Map, Value, json};
 
 use self::protocol::Protocol;
-use crate::{Block, CallResult, Message, Role, ToolCall};
+use crate::{Block, CallResult, Message, ToolCall};
 
 /// The argument text given to a call that was cut off. It is not valid JSON, so the pipeline
 /// refuses the call. Empty text would not do: it is read as `{}`, and the call would run.
@@ -89,11 +89,7 @@ impl Dialect {
     pub fn write_results(self, results: &[CallResult], notices: &[String]) -> Vec<Value> {
         let notices = notices.iter().filter(|notice| !notice.trim().is_empty());
         let notices: Vec<_> = notices.map(Block::text).collect();
-        let as_message = || {
-            let mut blocks: Vec<_> = results.iter().map(CallResult::to_block).collect();
-            blocks.extend_from_slice(&notices);
-            Message::new(Role::User, blocks)
-        };
+        let as_message = || Message::of_results(results, notices.clone());
         match self.protocol() {
             Protocol::Anthropic => vec![json!(as_message())],
             Protocol::Chat => as_message().to_openai(),

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock, Weak};
+use std::time::Duration;
 
 use serde_json::Value;
 use toolyard_core::host::{self, CallHost, Excerpt, ParsedCall};
@@ -270,6 +271,14 @@ impl CallHost for ContextHost {
         };
         let decided = self.call.cancellation.run(self.reentry.permit_more(&more)).await;
         decided.unwrap_or_else(|| Err(ToolError::cancelled()))
+    }
+
+    fn renew_timeout(&self, ceiling: Duration) {
+        self.call.clock().renew(ceiling);
+    }
+
+    fn pause_clock(&self) -> Box<dyn Send> {
+        Box::new(self.call.clock().pause())
     }
 
     async fn begin_prompt(&self) -> Box<dyn Send> {

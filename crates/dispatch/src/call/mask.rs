@@ -31,10 +31,15 @@ fn mask_output(output: &mut Output, secrets: &Secrets) {
 }
 
 fn mask_error(error: &mut ToolError, secrets: &Secrets) {
+    let attachments = error.take_attachments();
     let mut message = error.message().to_owned();
     secrets.mask(&mut message);
     // The error's source is likely to hold the same secret, so the new error has none.
     if message != error.message() {
         *error = ToolError::new(error.kind(), message);
+    }
+    if let Some(mut attachments) = attachments {
+        secrets.mask_json(&mut attachments.data);
+        *error = error.clone().with_media(attachments.media).with_data(attachments.data);
     }
 }

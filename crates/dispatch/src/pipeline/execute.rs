@@ -80,9 +80,9 @@ async fn run_tool(checked: &CheckedCall, parsed: Box<dyn ParsedCall>) -> Result<
         },
         () = call.cancellation.cancelled() => wind_down(checked, tool, cancelled()).await,
         // The async block puts off making the clock until the tool has had to wait.
-        () = async { call.clock().elapse(limit).await } => {
+        allowed = async { call.clock().elapse(limit).await } => {
             call.cancellation.cancel();
-            wind_down(checked, tool, timed_out(limit)).await
+            wind_down(checked, tool, timed_out(allowed)).await
         }
     }
 }

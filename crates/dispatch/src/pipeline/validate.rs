@@ -61,7 +61,7 @@ pub(crate) async fn run(
         biased;
         checked = CheckedCall::new(call, tool, input, reentry) => checked,
         // The async block puts off making the clock until the tool has had to wait.
-        () = async { call.clock().elapse(limit).await } => {
+        _ = async { call.clock().elapse(limit).await } => {
             let message = "This call timed out while its input was being checked. Try another way.";
             Err(ToolError::new(FailureKind::TimedOut, message))
         }

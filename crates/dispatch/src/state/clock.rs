@@ -9,10 +9,19 @@ use tokio::time::Instant;
 /// Measures a call's running time, standing still while a person is being asked.
 #[derive(Debug, Default)]
 pub(crate) struct Clock {
-    /// How many prompts are keeping it still.
-    pauses: watch::Sender<usize>,
+    state: watch::Sender<State>,
     /// A nested call's prompt stops its caller's clock too.
     caller: Option<Arc<Clock>>,
+}
+
+#[derive(Debug, Default)]
+struct State {
+    /// How many prompts are keeping the clock still.
+    pauses: usize,
+    /// How often the tool has started its timeout afresh.
+    renewals: u64,
+    /// The running time beyond which a renewal gains nothing.
+    ceiling: Duration,
 }
 
 impl Clock {
@@ -22,23 +31,40 @@ impl Clock {
 
     pub(crate) fn pause(self: &Arc<Self>) -> Pause {
         for clock in self.with_callers() {
-            clock.pauses.send_modify(|pauses| *pauses += 1);
+            clock.state.send_modify(|state| state.pauses += 1);
         }
         Pause(self.clone())
     }
 
-    /// Returns once the clock has run for `limit`.
-    pub(crate) async fn elapse(&self, limit: Duration) {
-        let mut pauses = self.pauses.subscribe();
-        let mut left = limit;
+    pub(crate) fn renew(&self, ceiling: Duration) {
+        self.state.send_modify(|state| {
+            state.renewals += 1;
+            state.ceiling = ceiling;
+        });
+    }
+
+    /// Waits until the clock has run for `limit` since its last renewal, or has reached the
+    /// ceiling. Returns how long the call was allowed in all.
+    pub(crate) async fn elapse(&self, limit: Duration) -> Duration {
+        let mut states = self.state.subscribe();
+        let mut has_run = Duration::ZERO;
+        let mut allowed = limit;
+        let mut renewals = 0;
         loop {
             // This cannot fail, because `self` holds the sender.
-            let _ = pauses.wait_for(|pauses| *pauses == 0).await;
-            let since = Instant::now();
-            if tokio::time::timeout(left, pauses.changed()).await.is_err() {
-                return;
+            if let Ok(state) = states.wait_for(|state| state.pauses == 0).await
+                && state.renewals != renewals
+            {
+                renewals = state.renewals;
+                allowed = has_run.saturating_add(limit).min(state.ceiling).max(limit);
             }
-            left = left.saturating_sub(since.elapsed());
+            // A stream of renewals would otherwise always win against the timer.
+            let Some(left) = allowed.checked_sub(has_run) else { return allowed };
+            let since = Instant::now();
+            if tokio::time::timeout(left, states.changed()).await.is_err() {
+                return allowed;
+            }
+            has_run += since.elapsed();
         }
     }
 
@@ -54,7 +80,7 @@ pub(crate) struct Pause(Arc<Clock>);
 impl Drop for Pause {
     fn drop(&mut self) {
         for clock in self.0.with_callers() {
-            clock.pauses.send_modify(|pauses| *pauses -= 1);
+            clock.state.send_modify(|state| state.pauses -= 1);
         }
     }
 }

@@ -2,8 +2,8 @@ use std::time::Duration;
 
 use serde_json::json;
 use toolyard_core::{
-    Access, Answer, Block, BoxError, Budget, BudgetLimit, NoInput, PathAccess, PermissionRequest,
-    Prepared, Prompter, Reply, ResultLimit, ToolCall, async_trait, build_tool,
+    Access, Answer, Block, BoxError, Budget, BudgetLimit, Context, NoInput, PathAccess,
+    PermissionRequest, Prepared, Prompter, Reply, ResultLimit, ToolCall, async_trait, build_tool,
 };
 use toolyard_dispatch::Stop;
 use toolyard_test::{ToolBench, overflow_test};
@@ -118,4 +118,28 @@ async fn time_at_a_prompt_does_not_count() {
     let bench = bench.session(|s| s.prompter(Slow)).build().unwrap();
     let results = [bench.call("InTime", json!({})).await, bench.call("Late", json!({})).await];
     assert_eq!(kinds(&results), "ok timed_out");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_renewed_timeout_starts_afresh_up_to_its_ceiling() {
+    // Each works in steps of 600 ms, and then falls silent for `last_ms`.
+    let worker = |name, steps: u32, last_ms: u64| {
+        let tool = build_tool(name, move |_: NoInput, cx: Context| async move {
+            for _ in 0..steps {
+                sleep(600).await;
+                cx.renew_timeout(Duration::from_secs(5));
+            }
+            sleep(last_ms).await;
+            Ok(())
+        });
+        tool.harmless().with_timeout(Duration::from_secs(1))
+    };
+    let bench = ToolBench::builder()
+        .tool(worker("InTime", 5, 900))
+        .tool(worker("Silent", 5, 1100))
+        .tool(worker("Endless", u32::MAX, 0));
+    let bench = bench.build().unwrap();
+    assert!(!bench.call("InTime", json!({})).await.is_error());
+    assert!(bench.call("Silent", json!({})).await.text().contains("timed out after 4s"));
+    assert!(bench.call("Endless", json!({})).await.text().contains("timed out after 5s"));
 }

@@ -4,6 +4,7 @@
 mod approval;
 mod children;
 mod endings;
+mod failures;
 mod hooks;
 mod limits;
 mod nesting;

@@ -6,8 +6,13 @@ mod connection;
 mod fault;
 #[cfg(feature = "client-http")]
 mod http;
+mod listener;
+mod listing;
 mod offers;
 mod process;
+mod prompts;
+mod questions;
+mod rounds;
 mod server;
 mod status;
 mod supervisor;
@@ -22,6 +27,8 @@ use toolyard_core::{AnyTool, Cancellation, EnvPolicy, ToolSource, async_trait};
 
 pub use self::auth::{AuthRequest, Authorizer};
 pub use self::config::{ConfigError, McpConfig, ServerPattern};
+pub use self::prompts::{McpPrompt, McpPromptArgument, PromptError};
+pub use self::questions::{Elicitation, ElicitationAnswer, ElicitationMode, Elicitor};
 use self::server::Server;
 pub use self::status::{ServerState, ServerStatus};
 
@@ -49,7 +56,9 @@ struct Shared {
     cwd: Option<PathBuf>,
     env_policy: EnvPolicy,
     authorizer: Option<Box<dyn Authorizer>>,
+    elicitor: Option<Arc<dyn Elicitor>>,
     connect_timeout: Duration,
+    progress_ceiling: Duration,
     revision: AtomicU64,
     closed: Cancellation,
 }
@@ -81,6 +90,19 @@ impl McpClientBuilder {
         self
     }
 
+    /// Sets who puts servers' questions to a person. Without one, they are declined.
+    pub fn elicitor(mut self, elicitor: impl Elicitor + 'static) -> Self {
+        self.shared.elicitor = Some(Arc::new(elicitor));
+        self
+    }
+
+    /// Sets how long a call may run while its server keeps reporting progress: an hour by default.
+    /// With zero, progress does not lengthen a call's timeout.
+    pub fn progress_ceiling(mut self, ceiling: Duration) -> Self {
+        self.shared.progress_ceiling = ceiling;
+        self
+    }
+
     /// Sets how long a server may take to start and list its tools: 30 seconds by default.
     pub fn connect_timeout(mut self, timeout: Duration) -> Self {
         self.shared.connect_timeout = timeout;
@@ -108,7 +130,9 @@ impl McpClient {
             cwd: None,
             env_policy: EnvPolicy::default(),
             authorizer: None,
+            elicitor: None,
             connect_timeout: Duration::from_secs(30),
+            progress_ceiling: Duration::from_secs(60 * 60),
             revision: AtomicU64::new(0),
             closed: Cancellation::new(),
         };

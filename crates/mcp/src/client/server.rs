@@ -10,7 +10,9 @@ use super::auth::Credentials;
 use super::config::Entry;
 use super::connection::Connection;
 use super::fault::Fault;
+use super::listing::Listing;
 use super::offers::Offers;
+use super::questions::Questions;
 use super::{ServerState, ServerStatus, Shared, supervisor};
 
 pub(super) struct Server {
@@ -22,6 +24,7 @@ pub(super) struct Server {
     pub(super) gone: Cancellation,
     pub(super) offers: Offers,
     pub(super) credentials: Credentials,
+    pub(super) questions: Arc<Questions>,
 }
 
 #[derive(Clone)]
@@ -57,6 +60,7 @@ impl From<Fault> for Phase {
 impl Server {
     pub(super) fn start(name: String, entry: Entry, shared: Arc<Shared>) -> Arc<Self> {
         let server = Arc::new(Self {
+            questions: Arc::new(Questions::new(&name, &entry, &shared)),
             name,
             entry,
             shared,
@@ -123,9 +127,9 @@ impl Server {
         result.map_err(|fault| self.failed(&connection, fault))
     }
 
-    pub(super) async fn resources(&self) -> Result<Vec<Value>, ToolError> {
+    pub(super) async fn resources(&self) -> Result<Listing, ToolError> {
         let connection = self.connection().await?;
-        let listed = connection.list(&self.name, "resources").await;
+        let listed = connection.list("resources").await;
         listed.map_err(|fault| self.failed(&connection, fault))
     }
 

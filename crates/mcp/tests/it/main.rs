@@ -4,6 +4,7 @@
 
 mod approval;
 mod auth;
+mod by_hand;
 mod client;
 mod config;
 mod conformance;
@@ -11,6 +12,9 @@ mod content;
 mod http;
 mod lifetime;
 mod odd_json;
+mod offers;
+mod prompts;
+mod questions;
 mod real_servers;
 mod server;
 mod support;

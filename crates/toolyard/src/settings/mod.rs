@@ -132,6 +132,8 @@ pub struct Settings {
     language_servers: Vec<String>,
     #[cfg(feature = "mcp")]
     mcp: mcp::Policy,
+    #[cfg(feature = "mcp")]
+    mcp_setup: mcp::ClientSetup,
     status_line: Option<String>,
     config: Config,
     #[cfg(feature = "fs")]

@@ -87,10 +87,16 @@ async fn success(call: &Call, output: Output) -> CallResult {
 
 fn failure(call: &Call, mut error: ToolError) -> CallResult {
     let kind = error.kind();
+    let attachments = error.take_attachments();
     if error.message().trim().is_empty() {
         error = ToolError::new(kind, "The call failed without saying why. Try another way.");
     }
     let mut result = failed(&call.request, error);
+    if let Some(attachments) = attachments {
+        result.content.extend(attachments.media);
+        result.content = acceptable(result.content, &call.session().state.model_info);
+        result.data = attachments.data;
+    }
     if kind == FailureKind::Cancelled {
         result.cancelled_by = call.turn.signals.cancelled_by().map(str::to_owned);
     }

@@ -28,6 +28,8 @@ pub(crate) struct Entry {
     /// How long one call may take.
     pub(crate) timeout: Option<Duration>,
     pub(crate) always_load: bool,
+    /// Whether its tools that say they only read count as read-only.
+    pub(crate) trusts_hints: bool,
     /// What else a list of servers may call it.
     pub(super) other_names: Vec<String>,
     /// What to mask in the reason for a failure, which quotes its command and its stderr.
@@ -65,6 +67,7 @@ impl Entry {
             endpoint: fields.endpoint()?,
             timeout: fields.timeout(),
             always_load: fields.flag("alwaysLoad")?,
+            trusts_hints: false,
             other_names: Vec::new(),
             secrets: Secrets::default(),
         };

@@ -71,8 +71,26 @@ impl ServerPattern {
     }
 }
 
+impl McpConfig {
+    /// Believes this server where it says that a tool only reads, so that plan mode and read-only
+    /// agents can use the tool. Its calls still need an allow rule or an approval.
+    pub fn trust_read_only_hints(&mut self, server: &str) {
+        match self.servers.get_mut(server) {
+            Some(entry) => entry.trusts_hints = true,
+            None => self.warn(format!("there is no MCP server {server:?} to trust the hints of")),
+        }
+    }
+}
+
 #[doc(hidden)] // For the facade, which reads the lists.
 impl McpConfig {
+    /// As [`trust_read_only_hints`](Self::trust_read_only_hints), for the servers that match.
+    pub fn trust_hints_of(&mut self, patterns: &[ServerPattern]) {
+        for (name, entry) in &mut self.servers {
+            entry.trusts_hints |= patterns.iter().any(|pattern| pattern.matches(name, entry));
+        }
+    }
+
     /// Leaves out the servers that match, each with a warning that ends in `why`.
     pub fn deny(&mut self, patterns: &[ServerPattern], why: &str) {
         self.leave_out(why, |name, entry| patterns.iter().any(|it| it.denies(name, entry)));

@@ -5,7 +5,7 @@ use std::io::Write;
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use serde_json::Value;
-use toolyard_core::{Block, BoxError, Context, Reply, ToolError};
+use toolyard_core::{Block, BoxError, Context, Reply, SessionState, ToolError};
 use toolyard_media::{Kind, sniff};
 
 /// Images and files past this many in one result are left out.
@@ -24,11 +24,7 @@ pub(super) fn reply(result: Value, cx: &Context) -> Result<Reply<Value>, ToolErr
     };
     let content = result.remove("content").unwrap_or_default();
     let structured = result.remove("structuredContent").filter(|value| !value.is_null());
-    let items = match &content {
-        Value::Array(items) => items,
-        Value::Null => &[][..],
-        odd => std::slice::from_ref(odd),
-    };
+    let items = items_of(&content);
     let mut converter = Converter::new(cx);
     for item in items {
         converter.item(item);
@@ -38,14 +34,43 @@ pub(super) fn reply(result: Value, cx: &Context) -> Result<Reply<Value>, ToolErr
         blocks.push(Block::text(structured.to_string()));
     }
     if result.get("isError") == Some(&Value::Bool(true)) {
-        return Err(ToolError::failed(match Block::join_text(&blocks) {
-            text if text.trim().is_empty() => "The tool failed, and gave no reason.".to_owned(),
-            text => text,
-        }));
+        return Err(failure(blocks, structured));
     }
     let mut reply = Reply::new(structured.unwrap_or(content)).with_blocks(blocks);
     reply.meta = result.get("_meta").and_then(Value::as_object).cloned();
     Ok(reply)
+}
+
+fn failure(blocks: Vec<Block>, structured: Option<Value>) -> ToolError {
+    let mut text = Block::join_text(&blocks);
+    if text.trim().is_empty() {
+        text = "The tool failed, and gave no reason in words.".to_owned();
+    }
+    ToolError::failed(text).with_media(blocks).with_data(structured.unwrap_or_default())
+}
+
+/// The messages of a prompt. If they are a dialogue, a line before each says whose it is. Blocks.
+pub(in crate::client) fn of_messages(messages: &[Value], session: &SessionState) -> Vec<Block> {
+    let mut converter = Converter { session, cx: None, blocks: Vec::new(), attachments: 0 };
+    let is_assistants = |message: &Value| message["role"] == "assistant";
+    let is_dialogue = messages.iter().any(is_assistants);
+    for message in messages {
+        if is_dialogue {
+            converter.text(if is_assistants(message) { "[Assistant]" } else { "[User]" });
+        }
+        for item in items_of(&message["content"]) {
+            converter.item(item);
+        }
+    }
+    converter.blocks
+}
+
+fn items_of(content: &Value) -> &[Value] {
+    match content {
+        Value::Array(items) => items,
+        Value::Null => &[],
+        one => std::slice::from_ref(one),
+    }
 }
 
 /// The result of `resources/read`. Blocks.
@@ -86,14 +111,16 @@ fn leaves<'a>(value: &'a Value, found: &mut Vec<&'a Value>) {
 }
 
 struct Converter<'a> {
-    cx: &'a Context,
+    session: &'a SessionState,
+    /// Only a call can store files.
+    cx: Option<&'a Context>,
     blocks: Vec<Block>,
     attachments: usize,
 }
 
 impl<'a> Converter<'a> {
     fn new(cx: &'a Context) -> Self {
-        Self { cx, blocks: Vec::new(), attachments: 0 }
+        Self { session: cx.session(), cx: Some(cx), blocks: Vec::new(), attachments: 0 }
     }
 
     fn text(&mut self, text: impl Into<String>) {
@@ -142,7 +169,7 @@ impl<'a> Converter<'a> {
         let compact: Vec<u8> = base64.bytes().filter(|byte| !byte.is_ascii_whitespace()).collect();
         let bytes = BASE64.decode(compact).map_err(|_| "its data is not base64")?;
         match sniff(&bytes) {
-            Kind::Image if !self.cx.session().model_info.images => {
+            Kind::Image if !self.session.model_info.images => {
                 Err("this model takes no images".into())
             }
             Kind::Image => image(&bytes),
@@ -155,10 +182,11 @@ impl<'a> Converter<'a> {
     }
 
     fn save(&self, bytes: &[u8], media_type: &str) -> Result<Block, BoxError> {
-        let session = self.cx.session();
+        let cx = self.cx.ok_or("a prompt can hold only text and images")?;
+        let session = self.session;
         let charged = session.budget.charge_stored_bytes(bytes.len() as u64);
         charged.map_err(|_| "the session may store no more")?;
-        let (path, mut file) = self.cx.create_result_file()?;
+        let (path, mut file) = cx.create_result_file()?;
         let mut filter = session.secrets.filter();
         file.write_all(&filter.push(bytes))?;
         file.write_all(&filter.finish())?;

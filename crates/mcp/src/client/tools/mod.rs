@@ -1,6 +1,7 @@
 //! A server's tools, as members of a pool.
 
-mod content;
+pub(super) mod content;
+pub(super) mod instructions;
 pub(super) mod name;
 pub(super) mod resources;
 
@@ -16,38 +17,57 @@ use super::server::Server;
 
 const MAX_DESCRIPTION_BYTES: usize = 2048;
 
-/// A server's tools by their own names, each with the definition that it was made from.
+/// A server's tools.
 #[derive(Default)]
-pub(super) struct Catalogue(BTreeMap<String, (Arc<Value>, AnyTool)>);
+pub(super) struct Catalogue {
+    /// By their own names, each with the definition that it was made from.
+    tools: BTreeMap<String, (Arc<Value>, AnyTool)>,
+    /// What each of them adds to the system prompt, which has it once.
+    instructions: Option<Arc<str>>,
+}
 
 impl Catalogue {
     pub(super) fn tools(&self) -> Vec<AnyTool> {
-        self.0.values().map(|(_, tool)| tool.clone()).collect()
+        self.tools.values().map(|(_, tool)| tool.clone()).collect()
+    }
+
+    pub(super) fn instructions_without_tools(&self) -> Option<Arc<str>> {
+        self.instructions.clone().filter(|_| self.tools.is_empty())
     }
 
     /// Says whether anything has changed. A tool that has not stays the same value.
-    pub(super) fn replace(&mut self, server: &Arc<Server>, listed: Vec<Value>) -> bool {
-        let mut earlier = std::mem::take(&mut self.0);
+    pub(super) fn replace(
+        &mut self,
+        server: &Arc<Server>,
+        listed: Vec<Value>,
+        instructions: Option<Arc<str>>,
+    ) -> bool {
+        let mut earlier = std::mem::take(&mut self.tools);
+        let has_same_instructions = self.instructions == instructions;
+        self.instructions = instructions;
         let mut changed = false;
         for definition in listed {
             let Some(name) = definition["name"].as_str().map(str::to_owned) else {
                 tracing::warn!("MCP server {:?} has a tool without a name", server.name);
                 continue;
             };
-            self.0.entry(name).or_insert_with_key(|name| {
-                earlier.remove(name).filter(|(old, _)| **old == definition).unwrap_or_else(|| {
+            let member = match earlier.remove(&name) {
+                Some(old) if has_same_instructions && *old.0 == definition => old,
+                _ => {
                     changed = true;
                     let definition = Arc::new(definition);
-                    (definition.clone(), McpTool::new(server, name, definition).into())
-                })
-            });
+                    let instructions = self.instructions.clone();
+                    let tool = McpTool::new(server, &name, definition.clone(), instructions);
+                    (definition, tool.into())
+                }
+            };
+            self.tools.insert(name, member);
         }
         changed || !earlier.is_empty()
     }
 }
 
-/// It declares no accesses and is never read-only, whatever its server claims, so each call needs a
-/// rule or an approval.
+/// It declares no accesses, whatever its server claims, so each call needs a rule or an approval.
 struct McpTool {
     server: Weak<Server>,
     name: String,
@@ -55,10 +75,17 @@ struct McpTool {
     definition: Arc<Value>,
     timeout: Option<Duration>,
     always_load: bool,
+    trusts_hints: bool,
+    instructions: Option<Arc<str>>,
 }
 
 impl McpTool {
-    fn new(server: &Arc<Server>, own_name: &str, definition: Arc<Value>) -> Self {
+    fn new(
+        server: &Arc<Server>,
+        own_name: &str,
+        definition: Arc<Value>,
+        instructions: Option<Arc<str>>,
+    ) -> Self {
         Self {
             server: Arc::downgrade(server),
             name: name::of(&server.name, own_name),
@@ -66,11 +93,13 @@ impl McpTool {
             definition,
             timeout: server.entry.timeout,
             always_load: server.entry.always_load,
+            trusts_hints: server.entry.trusts_hints,
+            instructions,
         }
     }
 
-    fn hints(&self, hint: &str) -> bool {
-        self.definition["annotations"][hint] == true
+    fn claims_to_only_read(&self) -> bool {
+        self.definition["annotations"]["readOnlyHint"] == true
     }
 }
 
@@ -95,6 +124,10 @@ impl Tool for McpTool {
         }
     }
 
+    fn system_prompt(&self) -> Option<String> {
+        self.instructions.as_deref().map(str::to_owned)
+    }
+
     fn is_deferrable(&self) -> bool {
         !self.always_load
     }
@@ -107,12 +140,16 @@ impl Tool for McpTool {
         self.timeout
     }
 
+    fn is_read_only(&self, _: &Value) -> bool {
+        self.trusts_hints && self.claims_to_only_read()
+    }
+
     fn is_concurrency_safe(&self, _: &Value) -> bool {
-        self.hints("readOnlyHint")
+        self.claims_to_only_read()
     }
 
     fn is_destructive(&self, _: &Value) -> bool {
-        self.hints("destructiveHint") && !self.hints("readOnlyHint")
+        !self.claims_to_only_read() && self.definition["annotations"]["destructiveHint"] != false
     }
 
     async fn check_permissions(&self, _: &Value, _: &Context) -> Opinion {

@@ -12,6 +12,7 @@ use toolyard_core::{
 };
 
 use super::{MAX_DESCRIPTION_BYTES, content, name};
+use crate::client::offers;
 use crate::client::server::Server;
 
 const LIST_TIME: Duration = Duration::from_secs(30);
@@ -89,15 +90,18 @@ impl Tool for List {
         listings.sort_by(|(a, _), (b, _)| a.cmp(b));
 
         let mut resources = Vec::new();
-        let mut faults = Vec::new();
+        let mut remarks = Vec::new();
         for (_, listing) in listings {
             match listing {
-                Ok(more) => resources.extend(more),
+                Ok(listed) => {
+                    resources.extend(listed.resources);
+                    remarks.extend(listed.remarks);
+                }
                 Err(error) if wanted.is_some() => return Err(error),
-                Err(error) => faults.push(error.to_string()),
+                Err(error) => remarks.push(error.to_string()),
             }
         }
-        let mut lines: Vec<_> = resources.iter().map(Value::to_string).chain(faults).collect();
+        let mut lines: Vec<_> = resources.iter().map(Value::to_string).chain(remarks).collect();
         if lines.is_empty() {
             lines.push("There are no resources.".to_owned());
         }
@@ -105,7 +109,13 @@ impl Tool for List {
     }
 }
 
-async fn list(server: &Server) -> Result<Vec<Value>, ToolError> {
+/// One server's resources, and what else the model should know of it.
+struct Listed {
+    resources: Vec<Value>,
+    remarks: Vec<String>,
+}
+
+async fn list(server: &Server) -> Result<Listed, ToolError> {
     let late =
         |_| format!("The MCP server {:?} did not answer in time. Try it later.", server.name);
     let listed = tokio::time::timeout(LIST_TIME, server.resources()).await.map_err(late)??;
@@ -118,7 +128,15 @@ async fn list(server: &Server) -> Result<Vec<Value>, ToolError> {
         }
         summary
     };
-    Ok(listed.iter().map(summary).collect())
+    let mut remarks = Vec::new();
+    if let Some(cut) = &listed.cut {
+        remarks.push(format!("The MCP server {:?} may have more: {cut}.", server.name));
+    }
+    if let Some(instructions) = server.offers.instructions_without_tools() {
+        remarks.push(instructions.to_string());
+    }
+    offers::set_warning(server, "resources", listed.cut);
+    Ok(Listed { resources: listed.items.iter().map(summary).collect(), remarks })
 }
 
 struct Read(Servers);

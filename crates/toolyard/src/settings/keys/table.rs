@@ -49,7 +49,7 @@ const TABLE: &[(Support, &str)] = &[
         "permissions.allow permissions.defaultMode permissions.additionalDirectories
          permissions.disableBypassPermissionsMode hooks disableAllHooks allowedHttpHookUrls
          httpHookAllowedEnvVars statusLine triggers config lsp fileEncoding env passEnv
-         enabledPlugins enabledMcpjsonServers enableAllProjectMcpServers",
+         enabledPlugins enabledMcpjsonServers enableAllProjectMcpServers trustMcpReadOnlyHints",
     ),
     (
         Support::Honoured(Files::Managed),

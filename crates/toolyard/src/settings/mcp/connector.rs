@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use toolyard_mcp::{McpClient, McpConfig, ServerState};
+use toolyard_mcp::{McpConfig, ServerState};
 use toolyard_subagents::{InlineServers, McpConnector};
 
 use crate::{BoxError, Settings, ToolError, ToolSource, async_trait};
@@ -18,7 +18,7 @@ impl McpConnector for Connector {
         let config = self.0.allowed_mcp_servers(config);
         let warnings = config.warnings().join("\n");
         let client =
-            McpClient::builder(config).cwd(inline.cwd).env_policy(inline.env_policy).connect();
+            self.0.mcp_client(config).cwd(inline.cwd).env_policy(inline.env_policy).connect();
         client.settled().await;
         for name in wanted {
             let status = client.status().into_iter().find(|it| it.name == name);

@@ -1,6 +1,7 @@
 //! The MCP servers that a set-up names, less those that its settings forbid.
 
 mod account;
+mod client;
 #[cfg(feature = "subagents")]
 mod connector;
 mod policy;
@@ -9,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use toolyard_mcp::{ConfigError, McpConfig};
 
+pub(super) use self::client::ClientSetup;
 #[cfg(feature = "subagents")]
 pub(super) use self::connector::Connector;
 pub(super) use self::policy::Policy;
@@ -20,7 +22,7 @@ impl Settings {
     /// administrator has a `managed-mcp.json`, there are only its servers.
     ///
     /// The servers that the settings forbid are left out. Show the user the result's
-    /// [`warnings`](McpConfig::warnings), and give the client [`Self::env_policy`]. It blocks.
+    /// [`warnings`](McpConfig::warnings), and give it to [`Self::mcp_client`]. It blocks.
     ///
     /// # Errors
     ///

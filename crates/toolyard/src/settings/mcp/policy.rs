@@ -26,6 +26,8 @@ pub(in crate::settings) struct Policy {
     everywhere: Lists,
     /// These bind only the servers of the project's `.mcp.json`.
     in_project: Lists,
+    /// The servers whose read-only hints are believed.
+    trusted_hints: Vec<ServerPattern>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -49,6 +51,7 @@ impl Lists {
 impl Policy {
     pub(super) fn apply(&self, servers: &mut McpConfig) {
         self.everywhere.apply(servers);
+        servers.trust_hints_of(&self.trusted_hints);
     }
 
     pub(super) fn apply_to_project(&self, servers: &mut McpConfig) {
@@ -67,6 +70,10 @@ impl Settings {
         }
         self.read_allow_lists(found);
         self.read_approvals(found);
+        for section in Section::all(found, "/trustMcpReadOnlyHints") {
+            let (patterns, _) = self.read_list(section.document, &section.pointer);
+            self.mcp.trusted_hints.extend(patterns);
+        }
     }
 
     /// `None` if a part cannot be read. That part may have been meant for any server.
