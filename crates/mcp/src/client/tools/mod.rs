@@ -11,7 +11,9 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use toolyard_core::support::clip_bytes;
-use toolyard_core::{AnyTool, Context, McpOrigin, Opinion, Reply, Tool, ToolError, async_trait};
+use toolyard_core::{
+    AnyTool, Context, McpOrigin, Opinion, Reply, Tool, ToolError, ToolHints, async_trait,
+};
 
 use super::server::Server;
 
@@ -140,8 +142,18 @@ impl Tool for McpTool {
         self.timeout
     }
 
-    fn is_read_only(&self, _: &Value) -> bool {
-        self.trusts_hints && self.claims_to_only_read()
+    fn hints(&self) -> ToolHints {
+        let mut hints = ToolHints::new();
+        if !self.trusts_hints {
+            return hints;
+        }
+        let claimed = &self.definition["annotations"];
+        let title = self.definition["title"].as_str().or(claimed["title"].as_str());
+        hints.title = title.map(|title| clip_bytes(title, MAX_DESCRIPTION_BYTES));
+        hints.destructive = self.is_destructive(&Value::Null);
+        hints.idempotent = claimed["idempotentHint"] == true;
+        hints.open_world = claimed["openWorldHint"] != false;
+        if self.claims_to_only_read() { hints.only_reads() } else { hints }
     }
 
     fn is_concurrency_safe(&self, _: &Value) -> bool {

@@ -8,7 +8,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use toolyard_core::support::clip_bytes;
 use toolyard_core::{
-    Access, AnyTool, Context, NamedAccess, Prepared, Reply, Tool, ToolError, Verdict, async_trait,
+    Access, AnyTool, Context, NamedAccess, Prepared, Reply, Tool, ToolError, ToolHints, Verdict,
+    async_trait,
 };
 
 use super::{MAX_DESCRIPTION_BYTES, content, name};
@@ -72,12 +73,20 @@ impl Tool for List {
         include_str!("list_resources.md").trim_end().to_owned()
     }
 
+    fn is_concurrency_safe(&self, _: &ListInput) -> bool {
+        true
+    }
+
+    fn hints(&self) -> ToolHints {
+        ToolHints::new().only_reads()
+    }
+
     fn is_deferrable(&self) -> bool {
         true
     }
 
     async fn prepare(&self, _: &ListInput, _: &Context) -> Result<Prepared, ToolError> {
-        Ok(reading(Prepared::harmless()))
+        Ok(Prepared::harmless())
     }
 
     async fn call(&self, input: ListInput, cx: Context) -> Result<Reply<Vec<Value>>, ToolError> {
@@ -163,6 +172,14 @@ impl Tool for Read {
         include_str!("read_resource.md").trim_end().to_owned()
     }
 
+    fn is_concurrency_safe(&self, _: &ReadInput) -> bool {
+        true
+    }
+
+    fn hints(&self) -> ToolHints {
+        ToolHints::new().only_reads()
+    }
+
     fn is_deferrable(&self) -> bool {
         true
     }
@@ -170,7 +187,7 @@ impl Tool for Read {
     /// A URI can name any file or page that the server can reach, so it needs a rule or approval.
     async fn prepare(&self, input: &ReadInput, cx: &Context) -> Result<Prepared, ToolError> {
         self.0.choose(Some(&input.server), cx)?;
-        Ok(reading(Prepared::unknown()))
+        Ok(Prepared::unknown())
     }
 
     async fn call(&self, input: ReadInput, cx: Context) -> Result<Reply<Value>, ToolError> {
@@ -179,10 +196,4 @@ impl Tool for Read {
         let result = server.request("resources/read", json!({"uri": input.uri}), Some(&cx)).await?;
         cx.blocking(|cx| Ok(content::resource_reply(result, cx))).await
     }
-}
-
-fn reading(mut prepared: Prepared) -> Prepared {
-    prepared.read_only = true;
-    prepared.concurrency_safe = true;
-    prepared
 }
