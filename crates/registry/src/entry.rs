@@ -6,7 +6,7 @@ use toolyard_core::support::{clip_bytes, estimate_tokens};
 use toolyard_core::{AnyTool, Dialect, ToolError};
 
 use crate::definition::Definition;
-use crate::{RegistryError, input, schema};
+use crate::{RegistryError, input, patterns, schema};
 
 const MAX_NAME: usize = 64;
 
@@ -31,8 +31,9 @@ impl Entry {
         if let Some(name) = names.find(|name| !is_legal(name)) {
             return Err(RegistryError::IllegalName { name: clip_bytes(name, 2 * MAX_NAME) });
         }
-        let schema = schema::with_object_root(tool.input_schema())
+        let mut schema = schema::with_object_root(tool.input_schema())
             .map_err(|reason| RegistryError::Schema { name: tool.name().to_owned(), reason })?;
+        schema::remove_null_bounds(&mut schema);
         let inner = Inner {
             tool,
             aliases,
@@ -54,7 +55,12 @@ impl Entry {
     /// Also checks the rest of the schema: a stranger's bad one would fail every request.
     pub(crate) fn from_source(tool: AnyTool) -> Result<Self, RegistryError> {
         let entry = Self::new(tool)?;
-        schema::check(&entry.0.schema)
+        let checked = if entry.is_served() {
+            schema::check(&patterns::for_checking(&entry.0.schema))
+        } else {
+            schema::check(&entry.0.schema)
+        };
+        checked
             .map_err(|reason| RegistryError::Schema { name: entry.name().to_owned(), reason })?;
         Ok(entry)
     }
@@ -88,7 +94,8 @@ impl Entry {
     /// - A parameter that a dialect had to rename gets its own name back.
     pub fn check_input(&self, input: &Value) -> Result<Value, ToolError> {
         let Inner { schema, validator, .. } = &*self.0;
-        match validator.get_or_init(|| schema::compile(schema)) {
+        let compile = if self.is_served() { schema::compile_served } else { schema::compile };
+        match validator.get_or_init(|| compile(schema)) {
             Ok(validator) => input::check(self.name(), schema, validator, input),
             Err(reason) => Err(ToolError::failed(format!(
                 "{} cannot be called, because its input schema is faulty: {reason}. Use another \
@@ -96,6 +103,11 @@ impl Entry {
                 self.name()
             ))),
         }
+    }
+
+    /// Whether an MCP server stands behind the tool, and checks its input again.
+    fn is_served(&self) -> bool {
+        self.0.tool.mcp_origin().is_some()
     }
 
     pub(crate) fn names(&self) -> impl Iterator<Item = &str> {

@@ -39,6 +39,7 @@ mod error;
 mod gate;
 mod input;
 mod nearest;
+mod patterns;
 mod pool;
 mod registry;
 mod schema;

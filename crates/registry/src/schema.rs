@@ -4,6 +4,8 @@ use jsonschema::Validator;
 use serde_json::{Map, Value};
 use toolyard_core::support::clip_bytes;
 
+use crate::patterns;
+
 pub(crate) const COMBINATORS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 
 /// How many subschemas one question about a schema may visit.
@@ -30,10 +32,26 @@ pub(crate) fn compile(schema: &Value) -> Result<Validator, String> {
     options.build(schema).map_err(|error| describe(&error))
 }
 
+/// Compiles an MCP server's schema, whose patterns may be in any dialect.
+pub(crate) fn compile_served(schema: &Value) -> Result<Validator, String> {
+    let options = jsonschema::options().offline().should_validate_formats(false);
+    let options = options.with_keyword("pattern", patterns::keyword);
+    options.build(&patterns::for_checking(schema)).map_err(|error| describe(&error))
+}
+
 /// Finds faults in a schema, compiling it only if it has an unusual reference.
 pub(crate) fn check(schema: &Value) -> Result<(), String> {
     jsonschema::meta::validate(schema).map_err(|error| describe(&error))?;
     if has_unresolved_reference(schema, schema) { compile(schema).map(drop) } else { Ok(()) }
+}
+
+/// JSON has no infinity, so a bound that is infinite arrives as null.
+pub(crate) fn remove_null_bounds(schema: &mut Value) {
+    let is_bound =
+        |keyword: &str| ["min", "max", "exclusiveM"].iter().any(|start| keyword.starts_with(start));
+    each_subschema(schema, &mut |fields| {
+        fields.retain(|keyword, value| !(value.is_null() && is_bound(keyword)));
+    });
 }
 
 fn describe(error: &jsonschema::ValidationError<'_>) -> String {
@@ -95,7 +113,8 @@ pub(crate) fn each_subschema(schema: &mut Value, visit: &mut impl FnMut(&mut Map
     for (keyword, value) in fields.iter_mut() {
         match (keyword.as_str(), value) {
             (
-                "properties" | "patternProperties" | "$defs" | "definitions",
+                "properties" | "patternProperties" | "$defs" | "definitions" | "dependentSchemas"
+                | "dependencies",
                 Value::Object(named),
             ) => {
                 named.values_mut().for_each(|inner| each_subschema(inner, visit));
@@ -103,7 +122,21 @@ pub(crate) fn each_subschema(schema: &mut Value, visit: &mut impl FnMut(&mut Map
             ("allOf" | "anyOf" | "oneOf" | "prefixItems" | "items", Value::Array(listed)) => {
                 listed.iter_mut().for_each(|inner| each_subschema(inner, visit));
             }
-            ("items" | "additionalProperties", inner) => each_subschema(inner, visit),
+            (
+                "items"
+                | "additionalItems"
+                | "unevaluatedItems"
+                | "contains"
+                | "additionalProperties"
+                | "unevaluatedProperties"
+                | "propertyNames"
+                | "not"
+                | "if"
+                | "then"
+                | "else"
+                | "contentSchema",
+                inner,
+            ) => each_subschema(inner, visit),
             _ => {}
         }
     }

@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use toolyard_core::wire::{Protocol, gemini, responses};
 use toolyard_core::{AnyTool, Dialect};
 
-use crate::schema;
+use crate::{patterns, schema};
 
 const MAX_PARAMETER_NAME: usize = 64;
 
@@ -27,10 +27,14 @@ pub(crate) struct Definition {
 
 impl Definition {
     pub(crate) fn new(tool: &AnyTool, schema: &Value) -> Self {
+        let mut flat = root::flattened(schema);
+        if tool.mcp_origin().is_some() {
+            patterns::for_model(&mut flat);
+        }
         Self {
             name: tool.name().to_owned(),
             description: tool.description(),
-            schema: root::flattened(schema),
+            schema: flat,
             takes_patch: takes_patch(tool, schema),
         }
     }

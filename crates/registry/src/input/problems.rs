@@ -92,6 +92,10 @@ impl<'a> Report<'a> {
                 }
             }
             Kind::Type { .. } | Kind::Enum { .. } | Kind::Constant { .. } => self.mismatch(&place),
+            Kind::Custom { message, .. } => {
+                let rule = clip_bytes(message, 300);
+                format!("{} {rule}; it is {}.", place.name(), quoted(place.value))
+            }
             _ => {
                 let rule = error.masked_with(place.name()).to_string();
                 format!("{}; it is {}.", clip_bytes(&rule, 300), quoted(place.value))

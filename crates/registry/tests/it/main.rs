@@ -5,5 +5,6 @@ mod deferral;
 mod dialects;
 mod input;
 mod overflow;
+mod patterns;
 mod pool;
 mod support;
