@@ -93,6 +93,12 @@ impl ToolSource for ChangedSource {
         self.source.revision()
     }
 
+    fn stand_in(&self, name: &str) -> Option<AnyTool> {
+        let stand_in = self.source.stand_in(name)?;
+        // A wrapper could replace its description, so only being left out counts.
+        self.changes.apply(&stand_in).ok().flatten().map(|_| stand_in)
+    }
+
     async fn shutdown(&self) {
         self.source.shutdown().await;
     }

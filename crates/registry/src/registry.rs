@@ -134,6 +134,10 @@ impl Registry {
         self.sources.iter().map(|each| each.source.revision())
     }
 
+    pub(crate) fn stand_in(&self, name: &str) -> Option<AnyTool> {
+        self.sources.iter().find_map(|each| each.source.stand_in(name))
+    }
+
     /// Every tool there is now, and whether this session may have it.
     pub(crate) fn candidates(&self, session: &SessionState) -> Vec<(Entry, bool)> {
         let mut candidates = Vec::new();

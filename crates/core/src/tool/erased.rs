@@ -45,6 +45,16 @@ pub trait ToolSource: Send + Sync {
     /// A number that changes whenever `tools` would. It is asked before every turn.
     fn revision(&self) -> u64;
 
+    /// A stand-in for a tool that the source lacks for now, such as one of a server that is down.
+    /// It is never called or listed. If the session's rules would keep it, a model that asks for
+    /// `name` reads its description, in place of "There is no tool named…".
+    ///
+    /// `name` may also be a keyword that the model searches for. This must not wait.
+    fn stand_in(&self, name: &str) -> Option<AnyTool> {
+        let _ = name;
+        None
+    }
+
     /// Ends whatever the source has started.
     async fn shutdown(&self) {}
 }

@@ -133,6 +133,9 @@ impl SessionInner {
     pub(crate) fn refresh_pool(&self) {
         let keep = |tool: &AnyTool| keeps(tool, &self.permissions(), &self.filters);
         self.pool.refresh(&self.state, &keep, self.pool_is_stale.swap(false, Relaxed));
+        let permissions = self.permissions();
+        let filters = self.filters.clone();
+        self.pool.filter_stand_ins(move |tool| keeps(tool, &permissions, &filters));
     }
 
     /// The decision on any call of a tool, if a deny rule is what took it out of the pool.

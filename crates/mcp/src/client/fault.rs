@@ -15,6 +15,9 @@ pub(super) enum Fault {
     Answered(String),
     /// The connection is gone. The text may hold secrets, such as a URL.
     Lost(String),
+    /// As `Lost`, but the server is known not to have taken the request.
+    #[cfg_attr(not(feature = "client-http"), expect(dead_code))]
+    Unreached(String),
     /// HTTP 401, with the challenge.
     #[cfg_attr(not(feature = "client-http"), expect(dead_code))]
     Unauthorized(Option<String>),

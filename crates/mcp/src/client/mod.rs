@@ -14,9 +14,11 @@ mod prompts;
 mod questions;
 mod rounds;
 mod server;
+mod stand_in;
 mod status;
 mod supervisor;
 mod tools;
+mod vigil;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -180,6 +182,10 @@ impl ToolSource for McpClient {
 
     fn revision(&self) -> u64 {
         self.0.shared.revision.load(SeqCst)
+    }
+
+    fn stand_in(&self, name: &str) -> Option<AnyTool> {
+        self.0.servers.iter().find_map(|server| stand_in::of(server, name))
     }
 
     async fn shutdown(&self) {

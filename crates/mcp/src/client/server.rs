@@ -1,18 +1,20 @@
 //! One configured server, as calls see it. Its supervisor acts on the phase that they set.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use serde_json::Value;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 use toolyard_core::{Cancellation, Context, ToolError};
 
 use super::auth::Credentials;
-use super::config::Entry;
+use super::config::{Endpoint, Entry};
 use super::connection::Connection;
 use super::fault::Fault;
 use super::listing::Listing;
 use super::offers::Offers;
 use super::questions::Questions;
+use super::vigil::Vigil;
 use super::{ServerState, ServerStatus, Shared, supervisor};
 
 pub(super) struct Server {
@@ -20,6 +22,10 @@ pub(super) struct Server {
     pub(super) entry: Entry,
     pub(super) shared: Arc<Shared>,
     pub(super) phase: watch::Sender<Phase>,
+    pub(super) has_connected: AtomicBool,
+    /// Told when a model asks for a tool before the server has ever connected.
+    pub(super) wanted: Notify,
+    pub(super) vigil: Vigil,
     /// Signalled when the supervisor has ended, and the process with it.
     pub(super) gone: Cancellation,
     pub(super) offers: Offers,
@@ -52,7 +58,9 @@ impl From<Fault> for Phase {
     fn from(fault: Fault) -> Self {
         match fault {
             Fault::Unauthorized(challenge) => Self::Authorizing(challenge),
-            Fault::Answered(reason) | Fault::Lost(reason) => Self::Down(reason),
+            Fault::Answered(reason) | Fault::Lost(reason) | Fault::Unreached(reason) => {
+                Self::Down(reason)
+            }
         }
     }
 }
@@ -61,10 +69,13 @@ impl Server {
     pub(super) fn start(name: String, entry: Entry, shared: Arc<Shared>) -> Arc<Self> {
         let server = Arc::new(Self {
             questions: Arc::new(Questions::new(&name, &entry, &shared)),
+            vigil: Vigil::new(entry.timeout),
             name,
             entry,
             shared,
             phase: watch::Sender::new(Phase::Connecting),
+            has_connected: AtomicBool::new(false),
+            wanted: Notify::new(),
             gone: Cancellation::new(),
             offers: Offers::default(),
             credentials: Credentials::default(),
@@ -115,7 +126,26 @@ impl Server {
         self.settled().await;
     }
 
-    /// Makes a request, starting the server if it is down. Nothing is sent twice.
+    /// Why its tools are not known, if they are not. Asking brings the next try forward.
+    pub(super) fn why_no_tools(&self) -> Option<ToolError> {
+        if self.has_connected.load(SeqCst) {
+            return None;
+        }
+        let phase = self.phase.borrow().clone();
+        self.change_if(|phase| matches!(phase, Phase::NeedsAuth), Phase::Connecting);
+        match phase {
+            Phase::Connecting => Some(self.error(CONNECTING)),
+            Phase::Authorizing(_) | Phase::NeedsAuth => Some(self.error(UNAUTHORIZED)),
+            Phase::Down(_) => {
+                self.wanted.notify_one();
+                Some(self.error(DOWN))
+            }
+            Phase::Closed => Some(self.error(CLOSED)),
+            Phase::Up(_) => None,
+        }
+    }
+
+    /// Makes a request, starting the server if it is down. What may have run is never sent again.
     pub(super) async fn request(
         &self,
         method: &str,
@@ -123,13 +153,13 @@ impl Server {
         cx: Option<&Context>,
     ) -> Result<Value, ToolError> {
         let connection = self.connection().await?;
-        let result = connection.request(method, params, cx).await;
+        let result = self.vigil.over(connection.request(method, params, cx)).await;
         result.map_err(|fault| self.failed(&connection, fault))
     }
 
     pub(super) async fn resources(&self) -> Result<Listing, ToolError> {
         let connection = self.connection().await?;
-        let listed = connection.list("resources").await;
+        let listed = self.vigil.over(connection.list("resources")).await;
         listed.map_err(|fault| self.failed(&connection, fault))
     }
 
@@ -138,12 +168,32 @@ impl Server {
             Fault::Answered(problem) => return self.error(&format!("reports an error: {problem}")),
             Fault::Unauthorized(_) => self.error(UNAUTHORIZED),
             Fault::Lost(reason) => self.error(LOST).with_source(reason.clone()),
+            Fault::Unreached(reason) => self.error(UNAVAILABLE).with_source(reason.clone()),
         };
-        self.change_if(|phase| phase.uses(connection), fault.into());
+        // Over HTTP one request can break alone. The session and the other calls may be well.
+        let is_http = matches!(self.entry.endpoint, Endpoint::Http { .. });
+        match fault {
+            Fault::Lost(_) if is_http && !connection.peer.is_transport_closed() => {
+                self.vigil.doubt();
+            }
+            Fault::Unreached(_) if !self.vigil.is_idle() => {}
+            fault => drop(self.change_if(|phase| phase.uses(connection), fault.into())),
+        }
         error
     }
 
+    /// A connection that is not in doubt, or else the one that has replaced it.
     async fn connection(&self) -> Result<Arc<Connection>, ToolError> {
+        let connection = self.started().await?;
+        let mut phases = self.phase.subscribe();
+        tokio::select! {
+            () = self.vigil.cleared() => {}
+            _ = phases.wait_for(|phase| !phase.uses(&connection)) => {}
+        }
+        self.started().await
+    }
+
+    async fn started(&self) -> Result<Arc<Connection>, ToolError> {
         let is_down = |phase: &Phase| match phase {
             Phase::Up(connection) => connection.peer.is_transport_closed(),
             other => matches!(other, Phase::Down(_) | Phase::NeedsAuth),
@@ -153,7 +203,7 @@ impl Server {
             Phase::Up(connection) => Ok(connection),
             Phase::NeedsAuth => Err(self.error(UNAUTHORIZED)),
             Phase::Down(reason) => Err(self.error(UNAVAILABLE).with_source(reason)),
-            _ => Err(self.error("has been shut down. Use another tool.")),
+            _ => Err(self.error(CLOSED)),
         }
     }
 
@@ -163,8 +213,13 @@ impl Server {
 }
 
 const LOST: &str = "stopped before it answered. The call may have taken effect and was not \
-                    repeated, so check before you call again. The next call restarts the server.";
+                    repeated, so check before you call again. The next call restarts the server \
+                    if it is down.";
 const UNAUTHORIZED: &str = "needs authorization, so the call did not run. Try once more; if that \
                             fails too, ask the user to log in to it.";
 const UNAVAILABLE: &str = "cannot be started or reached, so the call did not run. Use another \
                            tool, and tell the user.";
+const CONNECTING: &str = "is still starting, so its tools cannot be used yet. Try again shortly.";
+const DOWN: &str = "cannot be started or reached, so its tools cannot be used for now. It is being \
+                    tried again. If it stays down, use another tool, and tell the user.";
+const CLOSED: &str = "has been shut down. Use another tool.";

@@ -26,7 +26,8 @@ pub enum ServerState {
     },
     /// It has answered 401. See [`Authorizer`](crate::Authorizer).
     NeedsAuth,
-    /// It could not be started, or has stopped. A call to one of its tools starts it again.
+    /// It could not be started, or has stopped. A call to one of its tools starts it again, and
+    /// one that has never connected is tried again by itself.
     #[non_exhaustive]
     Failed {
         /// Why, with the end of its stderr. This is for the user, and may hold secrets.

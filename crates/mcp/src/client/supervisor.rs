@@ -1,8 +1,10 @@
 //! The task that starts a server, follows its list of tools, and ends it.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
+use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
 use super::config::Endpoint;
@@ -16,10 +18,19 @@ use crate::odd_json::Pipes;
 /// For what a server wrote just before it exited, and for saying goodbye.
 const LAST_MESSAGES_TIME: Duration = Duration::from_millis(250);
 const CLOSE_TIME: Duration = Duration::from_secs(1);
+/// The pause before a server that has never connected is tried again doubles between these.
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 
 pub(super) async fn run(server: Arc<Server>) {
     let _gone = server.gone.cancel_on_drop();
-    let mut supervisor = Supervisor { server: server.clone(), process: None, running: None };
+    let mut supervisor = Supervisor {
+        server: server.clone(),
+        process: None,
+        running: None,
+        renewed: Arc::default(),
+        pause: FIRST_PAUSE,
+    };
     server.shared.closed.run(supervisor.follow_phases()).await;
     server.phase.send_replace(Phase::Closed);
     supervisor.disconnect().await;
@@ -29,15 +40,18 @@ struct Supervisor {
     server: Arc<Server>,
     process: Option<Process>,
     running: Option<Running>,
+    /// Told when an HTTP server has been given a new session, in which its tools may differ.
+    renewed: Arc<Notify>,
+    pause: Duration,
 }
 
 impl Supervisor {
     async fn follow_phases(&mut self) {
         let server = self.server.clone();
-        let mut phases = server.phase.subscribe();
         let mut token_is_new = false;
-        while let Ok(phase) = phases.wait_for(Phase::is_busy).await.map(|phase| phase.clone()) {
+        while let Some(phase) = self.next_work().await {
             let next = match phase {
+                Phase::Up(connection) => Phase::Up(connection),
                 Phase::Authorizing(challenge) => {
                     server.credentials.authorize(&server, challenge).await
                 }
@@ -48,12 +62,49 @@ impl Supervisor {
                 },
             };
             token_is_new = matches!(next, Phase::Connecting);
+            if matches!(next, Phase::Up(_)) {
+                server.has_connected.store(true, SeqCst);
+                server.vigil.clear();
+            }
             server.phase.send_replace(next.clone());
             match next {
                 Phase::Up(connection) => self.attend(&connection).await,
                 Phase::Down(_) | Phase::NeedsAuth => self.report(),
                 _ => {}
             }
+        }
+    }
+
+    /// Waits for a phase that needs work. Meanwhile a server that has never connected is tried
+    /// again, because it has no tools whose call would start it.
+    async fn next_work(&mut self) -> Option<Phase> {
+        let mut phases = self.server.phase.subscribe();
+        let is_down = matches!(*phases.borrow(), Phase::Down(_));
+        let is_missing = is_down && !self.server.has_connected.load(SeqCst);
+        let busy = async { phases.wait_for(Phase::is_busy).await.ok().map(|phase| phase.clone()) };
+        tokio::select! {
+            biased;
+            phase = busy => phase,
+            phase = self.keep_trying(), if is_missing => Some(phase),
+        }
+    }
+
+    /// The server stays `Down` during these tries, so nobody waits for them or is warned again.
+    async fn keep_trying(&mut self) -> Phase {
+        let is_down = |phase: &Phase| matches!(phase, Phase::Down(_));
+        loop {
+            sleep(FIRST_PAUSE).await;
+            let _ = timeout(self.pause - FIRST_PAUSE, self.server.wanted.notified()).await;
+            self.pause = LONGEST_PAUSE.min(self.pause * 2);
+            let next = match self.connect().await {
+                Ok(connection) => return Phase::Up(connection),
+                Err(fault) => self.end_with(fault).await,
+            };
+            if !is_down(&next) {
+                self.server.phase.send_replace(next.clone());
+                return next;
+            }
+            self.server.change_if(is_down, next);
         }
     }
 
@@ -89,7 +140,9 @@ impl Supervisor {
             #[cfg(feature = "client-http")]
             Endpoint::Http { url, headers } => {
                 let token = self.server.credentials.token();
-                let transport = super::http::transport(url, headers, token.as_deref()).await?;
+                let transport =
+                    super::http::transport(url, headers, token.as_deref(), self.renewed.clone())
+                        .await?;
                 Connection::open(transport, probe, &self.server).await?
             }
             #[cfg(not(feature = "client-http"))]
@@ -105,13 +158,21 @@ impl Supervisor {
     async fn attend(&mut self, connection: &Arc<Connection>) {
         let server = self.server.clone();
         let mut phases = server.phase.subscribe();
-        let fault = tokio::select! {
-            _ = phases.wait_for(|phase| !phase.uses(connection)) => None,
-            fault = offers::follow(&server, connection) => Some(fault),
-            () = self.exit() => Some(Fault::Lost("it exited".into())),
+        let renewals = async {
+            loop {
+                self.renewed.notified().await;
+                connection.listener.tools_changed.notify_one();
+            }
         };
-        if let Some(fault) = fault {
-            server.change_if(|phase| phase.uses(connection), fault.into());
+        let next = tokio::select! {
+            _ = phases.wait_for(|phase| !phase.uses(connection)) => None,
+            fault = offers::follow(&server, connection) => Some(fault.into()),
+            fault = server.vigil.keep(connection) => Some(fault.map_or_else(|| self.stuck(), Phase::from)),
+            () = self.exit() => Some(Phase::Down("it exited".into())),
+            () = renewals => None,
+        };
+        if let Some(next) = next {
+            server.change_if(|phase| phase.uses(connection), next);
         }
         let last_words = self.disconnect().await;
         server.phase.send_modify(|phase| {
@@ -122,6 +183,11 @@ impl Supervisor {
         if matches!(*server.phase.borrow(), Phase::Down(_)) {
             self.report();
         }
+    }
+
+    fn stuck(&self) -> Phase {
+        tracing::warn!("MCP server {:?} is stuck, and is being replaced", self.server.name);
+        Phase::Connecting
     }
 
     async fn exit(&self) {

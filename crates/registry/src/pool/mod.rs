@@ -31,7 +31,11 @@ struct Shared {
     /// The sources' revisions at the last assembly; `None` if one is due. Held while assembling.
     revisions: Mutex<Option<Vec<u64>>>,
     state: Mutex<State>,
+    /// Which of the sources' stand-ins the model may hear of. All, if there is none.
+    stand_in_filter: Mutex<Option<Filter>>,
 }
+
+type Filter = Arc<dyn Fn(&AnyTool) -> bool + Send + Sync>;
 
 /// How `ToolSearch` reaches its session's pool.
 pub(crate) struct Installed(pub(crate) Pool);
@@ -62,7 +66,8 @@ impl Pool {
         session: &SessionState,
     ) -> Self {
         let (revisions, state) = (Mutex::new(revisions), Mutex::new(state));
-        let pool = Self(Arc::new(Shared { registry, revisions, state }));
+        let stand_in_filter = Mutex::default();
+        let pool = Self(Arc::new(Shared { registry, revisions, state, stand_in_filter }));
         session.extensions.insert(Installed(pool.clone()));
         pool
     }
@@ -95,13 +100,34 @@ impl Pool {
 
     /// The tool that a call names, by its name or an alias. The error is written for the model.
     pub fn find(&self, name: &str) -> Result<Entry, ToolError> {
-        self.state().find(name)
+        let found = self.state().find(name);
+        found.map_err(|error| self.explain_absence(name).unwrap_or(error))
     }
 
     /// As [`find`](Self::find), whether or not the tool is loaded: for a call that the model did
     /// not write, such as a nested one.
     pub fn get(&self, name: &str) -> Result<Entry, ToolError> {
-        self.state().member(name)
+        let found = self.state().member(name);
+        found.map_err(|error| self.explain_absence(name).unwrap_or(error))
+    }
+
+    /// Applies the session's filter to the stand-ins for tools that a source lacks for now.
+    #[doc(hidden)] // For `toolyard-dispatch`, which owns the filter and the snapshot.
+    pub fn filter_stand_ins(&self, keep: impl Fn(&AnyTool) -> bool + Send + Sync + 'static) {
+        *lock(&self.0.stand_in_filter) = Some(Arc::new(keep));
+    }
+
+    /// Why the pool has no such tool for now, if a source knows.
+    pub(crate) fn explain_absence(&self, name: &str) -> Option<ToolError> {
+        if self.state().has_standing(name) {
+            return None;
+        }
+        let stand_in = self.0.registry.stand_in(name)?;
+        let filter = lock(&self.0.stand_in_filter).clone();
+        if filter.is_some_and(|keep| !keep(&stand_in)) {
+            return Some(state::denied(stand_in.name()));
+        }
+        Some(ToolError::failed(stand_in.description()))
     }
 
     /// Every tool in the pool now, deferred ones included, in order.

@@ -148,16 +148,18 @@ impl State {
         });
         match standing {
             Some(Standing::Member(entry)) => Ok(entry.clone()),
-            Some(Standing::Denied) => Err(ToolError::denied(format!(
-                "Use of {name} is denied in this session. Do the work with the tools that you \
-                 have, or tell the user what you need."
-            ))),
+            Some(Standing::Denied) => Err(denied(name)),
             None if !self.told.has_sent(name) => Err(self.unknown(name)),
             Some(Standing::Unavailable) | None => Err(ToolError::invalid(format!(
                 "{name} is not available in this session. Use another tool, or tell the user \
                  what you need."
             ))),
         }
+    }
+
+    /// Whether the last assembly met a tool of this name, kept or not.
+    pub(super) fn has_standing(&self, name: &str) -> bool {
+        self.members.standings.contains_key(name)
     }
 
     fn unknown(&self, name: &str) -> ToolError {
@@ -245,4 +247,11 @@ impl State {
         }
         texts
     }
+}
+
+pub(super) fn denied(name: &str) -> ToolError {
+    ToolError::denied(format!(
+        "Use of {name} is denied in this session. Do the work with the tools that you have, or \
+         tell the user what you need."
+    ))
 }

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use toolyard_core::support::clip_bytes;
 use toolyard_core::{
-    AnyTool, Block, Context, Dialect, Prepared, Reply, Tool, ToolError, ToolHints, async_trait,
+    AnyTool, Block, Context, Dialect, FailureKind, Prepared, Reply, Tool, ToolError, ToolHints,
+    async_trait,
 };
 
 use crate::pool::Installed;
@@ -77,7 +78,7 @@ impl Tool for ToolSearch {
             let query = input.query.trim();
             let (found, misses) = match query.split_once(':') {
                 Some((form, names)) if form.eq_ignore_ascii_case("select") => select(&pool, names)?,
-                _ => (search(&pool, query, input.max_results), Vec::new()),
+                _ => (search(&pool, query, input.max_results), outages(&pool, query)),
             };
             Ok(load(&pool, &found, misses))
         })
@@ -118,6 +119,20 @@ fn select(pool: &Pool, names: &str) -> Result<(Vec<Entry>, Vec<String>), ToolErr
 fn search(pool: &Pool, keywords: &str, limit: Option<usize>) -> Vec<Entry> {
     let tools = pool.state().searchable();
     rank::best_first(tools, keywords).take(limit.unwrap_or(DEFAULT_RESULTS)).collect()
+}
+
+/// Why the tools of a server that the keywords name cannot be found for now.
+fn outages(pool: &Pool, keywords: &str) -> Vec<String> {
+    let mut outages = Vec::new();
+    for keyword in keywords.split([' ', ',', '+']).filter(|keyword| !keyword.is_empty()) {
+        if let Some(why) = pool.explain_absence(keyword)
+            && why.kind() != FailureKind::Denied
+            && !outages.iter().any(|told| told == why.message())
+        {
+            outages.push(why.message().to_owned());
+        }
+    }
+    outages
 }
 
 fn load(pool: &Pool, found: &[Entry], mut lines: Vec<String>) -> Reply<Output> {

@@ -1,28 +1,41 @@
 //! The Streamable HTTP transport.
 
+mod events;
+mod reply;
+mod requests;
+
 use std::collections::HashMap;
 use std::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
 
+use reqwest::Url;
 use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
 use reqwest::redirect::{Attempt, Policy};
-use reqwest::{Client, Url};
 use rmcp::transport::StreamableHttpClientTransport as Transport;
 use rmcp::transport::common::client_side_sse::SseRetryPolicy;
 use rmcp::transport::streamable_http_client::{
     StreamableHttpClientTransportConfig, StreamableHttpError,
 };
+use tokio::sync::Notify;
 use toolyard_core::support::clip_bytes;
 use toolyard_net::http::{self, root_cause};
 
-use super::fault::{Fault, MAX_MESSAGE_BYTES};
+use self::requests::Requests;
+use super::fault::Fault;
 
+/// How long a new session may take, and before that, the calls that the old one has not answered.
+const RENEWAL_TIME: Duration = Duration::from_secs(15);
+
+type HttpError = StreamableHttpError<reqwest::Error>;
+
+/// `renewed` is told whenever a new session has taken the place of one that the server lost.
 pub(super) async fn transport(
     url: &str,
     headers: &[(String, String)],
     token: Option<&str>,
-) -> Result<Transport<Client>, Fault> {
+    renewed: Arc<Notify>,
+) -> Result<Transport<Requests>, Fault> {
     let parsed = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     let parsed = parsed.ok_or(Fault::Lost("its `url` is not an http or https URL".into()))?;
     let mut custom_headers = HashMap::new();
@@ -34,16 +47,16 @@ pub(super) async fn transport(
         let (name, value) = secret_header(AUTHORIZATION.as_str(), &format!("Bearer {token}"))?;
         custom_headers.insert(name, value);
     }
-    let mut config = StreamableHttpClientTransportConfig::with_uri(url)
-        .custom_headers(custom_headers)
-        .max_sse_event_size(MAX_MESSAGE_BYTES)
-        .max_json_response_size(MAX_MESSAGE_BYTES);
+    let mut config =
+        StreamableHttpClientTransportConfig::with_uri(url).custom_headers(custom_headers);
+    config.session_recovery_timeout = RENEWAL_TIME;
     config.retry_config = Arc::new(BriefRetry);
     let builder =
         http::for_service(&parsed).redirect(Policy::custom(follow)).pool_max_idle_per_host(0);
     let client = http::build(builder)
         .await
         .map_err(|cause| Fault::Lost(format!("HTTP could not be set up: {cause}")))?;
+    let client = Requests::new(client, renewed);
     Ok(Transport::with_client(client, config))
 }
 
@@ -78,7 +91,7 @@ impl SseRetryPolicy for BriefRetry {
 }
 
 pub(super) fn fault(error: &(dyn Error + 'static)) -> Option<Fault> {
-    Some(match error.downcast_ref::<StreamableHttpError<reqwest::Error>>()? {
+    Some(match error.downcast_ref::<HttpError>()? {
         StreamableHttpError::AuthRequired(required) => {
             Fault::Unauthorized(Some(required.www_authenticate_header.clone()))
         }
@@ -93,8 +106,14 @@ pub(super) fn fault(error: &(dyn Error + 'static)) -> Option<Fault> {
         | StreamableHttpError::UnexpectedServerResponse(_)) => {
             Fault::Answered(clip_bytes(&answer.to_string(), 500))
         }
+        StreamableHttpError::Client(error) if error.is_connect() => {
+            Fault::Unreached(format!("it cannot be reached: {}", root_cause(error)))
+        }
         StreamableHttpError::Client(error) => {
-            Fault::Lost(format!("it cannot be reached: {}", root_cause(error)))
+            Fault::Lost(format!("the connection broke: {}", root_cause(error)))
+        }
+        StreamableHttpError::SessionExpired | StreamableHttpError::ReinitializationFailed(_) => {
+            Fault::Unreached("it has lost the session, and refuses a new one".into())
         }
         other => Fault::Lost(other.to_string()),
     })
