@@ -32,7 +32,6 @@ pub(crate) fn is_sound<Role: ServiceRole>(text: &[u8]) -> bool {
 
 /// What to make of the body of a request to our server. `None` if it can be left to rmcp.
 #[cfg(feature = "server-http")]
-#[allow(dead_code)]
 pub(crate) fn mend_request(body: &[u8]) -> Option<Mended> {
     let is_batch = body.trim_ascii_start().starts_with(b"[");
     if is_batch || is_sound::<rmcp::RoleServer>(body) {

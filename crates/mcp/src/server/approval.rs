@@ -2,7 +2,6 @@
 //! waits. From 2026-07-28 the call is suspended, and the client repeats it with the answer.
 
 use std::collections::VecDeque;
-use std::convert::Infallible;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -13,7 +12,7 @@ use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 use toolyard_core::support::lock;
 use toolyard_core::{
-    Answer, BoxError, PermissionRequest, Prompter, Remember, ToolCall, async_trait,
+    Answer, BoxError, PermissionRequest, Prompter, Remember, ToolCall, Undoable, async_trait,
 };
 use toolyard_dispatch::Suspension;
 
@@ -32,7 +31,7 @@ fn elicitation(request: &PermissionRequest) -> Value {
     let mut lines = vec![format!("Allow {}?", request.rendered), request.reason.clone()];
     lines.extend(request.agent.iter().map(|agent| format!("The sub-agent {agent} asks for this.")));
     lines.extend(request.warnings.iter().map(|warning| format!("Warning: {warning}")));
-    lines.extend(request.destructive.then(|| "This cannot be undone.".to_owned()));
+    lines.extend(request.destructive.then(|| caution(&request.undoable)));
     lines.extend(request.diff.clone());
     // A required field, since some clients accept an empty form without showing it.
     let mut fields = json!({"allow": {"type": "boolean", "title": "Allow this call"}});
@@ -46,6 +45,15 @@ fn elicitation(request: &PermissionRequest) -> Value {
     json!({"method": "elicitation/create", "params": params})
 }
 
+/// What to say about a call that destroys something.
+fn caution(undoable: &Undoable) -> String {
+    match undoable {
+        Undoable::No { reason, .. } => format!("This cannot be undone. {reason}"),
+        Undoable::Partly { reason, .. } => format!("This can be undone only in part. {reason}"),
+        _ => "This may remove or overwrite something.".to_owned(),
+    }
+}
+
 fn answer(request: &PermissionRequest, reply: &Value) -> Answer {
     let is_ticked = |field: &str| reply["action"] == "accept" && reply["content"][field] == true;
     match (is_ticked("allow"), is_ticked("remember")) {
@@ -57,7 +65,7 @@ fn answer(request: &PermissionRequest, reply: &Value) -> Answer {
     }
 }
 
-type Ask = (PermissionRequest, oneshot::Sender<Result<Answer, BoxError>>);
+pub(super) type Ask = (PermissionRequest, oneshot::Sender<Result<Answer, BoxError>>);
 type Asker = (String, mpsc::Sender<Ask>);
 
 /// The session's prompter. It knows the running requests that can put a question, by call id.
@@ -65,40 +73,28 @@ type Asker = (String, mpsc::Sender<Ask>);
 pub(super) struct Askers(Arc<Mutex<Vec<Asker>>>);
 
 impl Askers {
-    /// Puts a call's questions to the client. It must run in the request's own task, which is how
-    /// rmcp finds the HTTP stream for them.
-    pub(super) async fn relay(
-        &self,
-        call_id: &str,
-        context: &RequestContext<RoleServer>,
-    ) -> Infallible {
-        let (sender, mut asks) = mpsc::channel(1);
-        {
-            let mut askers = lock(&self.0);
-            askers.retain(|(_, asker)| !asker.is_closed());
-            askers.push((call_id.to_owned(), sender));
-        }
-        while let Some((request, reply)) = asks.recv().await {
-            let _ = reply.send(elicit(&request, context).await);
-        }
-        std::future::pending().await
+    /// The call's questions go to `asker` until that is closed.
+    pub(super) fn add(&self, call_id: &str, asker: mpsc::Sender<Ask>) {
+        let mut askers = lock(&self.0);
+        askers.retain(|(_, asker)| !asker.is_closed());
+        askers.push((call_id.to_owned(), asker));
     }
 }
 
-async fn elicit(
-    request: &PermissionRequest,
+pub(super) async fn elicit(
+    request: PermissionRequest,
     context: &RequestContext<RoleServer>,
 ) -> Result<Answer, BoxError> {
     let options = PeerRequestOptions::with_timeout(ANSWER_TIME);
     let mut asked =
-        context.peer.send_cancellable_request(typed(elicitation(request))?, options).await?;
+        context.peer.send_cancellable_request(typed(elicitation(&request))?, options).await?;
     let waiting = tokio::time::timeout(ANSWER_TIME, &mut asked.rx);
     let Some(Ok(reply)) = context.ct.run_until_cancelled(waiting).await else {
         // In a task of its own, since a cancelled call does not wait.
         tokio::spawn(asked.cancel(None));
         return Err("the client did not answer".into());
     };
-    Ok(answer(request, &serde_json::to_value(reply??)?))
+    Ok(answer(&request, &serde_json::to_value(reply??)?))
 }
 
 #[async_trait]
@@ -146,22 +142,29 @@ impl Parked {
         Ok(InputRequiredResult::new(Some(questions), Some(key)))
     }
 
-    /// The call's id, its turn and the answer, if `request` repeats a suspended call unchanged.
-    /// Anything else is a new call, which asks for itself.
+    /// The call's id, its turn and the answer, if `request` repeats a suspended call. Without an
+    /// answer it is a new call, which asks for itself.
     pub(super) fn take(
         &self,
         request: &CallToolRequestParams,
         call: &ToolCall,
-    ) -> Option<(String, Suspension, Answer)> {
-        let key = request.request_state.as_ref()?;
+    ) -> Result<Option<(String, Suspension, Answer)>, ErrorData> {
+        let Some(key) = &request.request_state else { return Ok(None) };
         let mut parked = lock(&self.0);
         parked.retain(|each| each.since.elapsed() < ANSWER_TIME);
-        let place = parked.iter().position(|each| each.key == *key)?;
-        let found = parked
-            .remove(place)
-            .filter(|it| it.call.name == call.name && it.call.input == call.input)?;
-        let reply = request.input_responses.as_ref()?.get(QUESTION)?;
-        let answer = answer(found.suspension.requests().next()?, reply);
-        Some((found.call.id, found.suspension, answer))
+        let place = parked.iter().position(|each| each.key == *key);
+        let found = place.and_then(|place| parked.remove(place));
+        let found = found.filter(|it| it.call.name == call.name && it.call.input == call.input);
+        let Some(found) = found else {
+            let why = "The call did not run: its approval has expired, was used already or is for \
+                       another call. Call again, without `requestState`.";
+            return Err(ErrorData::invalid_params(why, None));
+        };
+        let reply = request.input_responses.as_ref().and_then(|replies| replies.get(QUESTION));
+        let (Some(asked), Some(reply)) = (found.suspension.requests().next(), reply) else {
+            return Ok(None);
+        };
+        let answer = answer(asked, reply);
+        Ok(Some((found.call.id, found.suspension, answer)))
     }
 }

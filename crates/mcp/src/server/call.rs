@@ -4,16 +4,16 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, MetaObject,
-    ProgressNotificationParam,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer};
 use serde::Deserialize;
 use serde_json::Value;
-use toolyard_core::{Block, Cancellation, FailureKind, ToolCall};
-use toolyard_dispatch::{EventKind, Events, Milestone, Outcome, Stop, Turn, event_channel};
+use toolyard_core::{Block, FailureKind, ToolCall};
+use toolyard_dispatch::{Milestone, Outcome, Stop};
 
 use super::guest::Guest;
+use super::running::Running;
 use super::{approval, internal};
 
 /// Numbers the calls. A client's own request ids can repeat, and need not be fit for a file name.
@@ -31,7 +31,7 @@ pub(super) async fn run(
     let input = Value::Object(request.arguments.take().unwrap_or_default());
     let mut call =
         ToolCall::new(format!("mcp_{}", CALLS.fetch_add(1, Relaxed)), &*request.name, input);
-    let turn = match guest.parked.take(&request, &call) {
+    let turn = match guest.parked.take(&request, &call)? {
         Some((id, suspension, answer)) => {
             call.id.clone_from(&id);
             guest.session.resume(suspension, [(id, answer)])
@@ -41,14 +41,8 @@ pub(super) async fn run(
 
     let can_ask =
         context.client_capabilities().is_some_and(|offers| approval::is_supported(&offers));
-    let has_rounds = context.protocol_version().is_some_and(|version| !version.has_initialize());
-    let outcome = tokio::select! {
-        biased;
-        never = guest.askers.relay(&call.id, context), if can_ask && !has_rounds => match never {},
-        outcome = drive(turn, context) => outcome,
-    };
-    // The server never learns when the model has answered its user, which is when grants end.
-    guest.session.end_only_grants();
+    let has_rounds = is_stateless(context);
+    let outcome = Running::new(guest, context, &call.id, can_ask && !has_rounds).finish(turn).await;
 
     if let Some(suspension) = outcome.suspension().filter(|_| can_ask && has_rounds) {
         return guest.parked.add(call, suspension.clone()).map(Into::into);
@@ -62,52 +56,9 @@ pub(super) async fn run(
     result(outcome).map(Into::into)
 }
 
-/// Runs the turn, with cancellation coming in and progress going out.
-async fn drive(mut turn: Turn, context: &RequestContext<RoleServer>) -> Outcome {
-    let cancellation = Cancellation::new();
-    let (sink, events) = event_channel();
-    if context.meta.get_progress_token().is_some() {
-        turn = turn.events(sink);
-    } else {
-        drop(sink);
-    }
-    let mut turn = turn.cancellation(cancellation.clone()).into_future();
-    let outcome = async {
-        match context.ct.run_until_cancelled(&mut turn).await {
-            Some(outcome) => outcome,
-            None => {
-                cancellation.cancel();
-                turn.await
-            }
-        }
-    };
-    let finished = Cancellation::new();
-    let running = async {
-        let _finished = finished.cancel_on_drop();
-        outcome.await
-    };
-    tokio::join!(running, report(events, &finished, context)).0
-}
-
-async fn report(mut events: Events, finished: &Cancellation, context: &RequestContext<RoleServer>) {
-    let Some(token) = context.meta.get_progress_token() else { return };
-    let mut last = None;
-    loop {
-        // A job that the call started may keep the channel open.
-        let event = tokio::select! {
-            biased;
-            Some(event) = events.recv() => event,
-            () = finished.cancelled() => return,
-        };
-        let EventKind::Progress(progress) = event.kind else { continue };
-        // The protocol wants each figure to be greater than the one before.
-        let done = progress.done.filter(|done| last.is_none_or(|last| *done > last));
-        let done = *last.insert(done.unwrap_or(last.unwrap_or(0.0) + 1.0));
-        let mut news = ProgressNotificationParam::new(token.clone(), done);
-        news.total = progress.total;
-        news.message = Some(progress.text).filter(|text| !text.is_empty());
-        let _ = context.peer.notify_progress(news).await;
-    }
+/// Whether the request is in 2026-07-28 or later.
+pub(super) fn is_stateless(context: &RequestContext<RoleServer>) -> bool {
+    context.protocol_version().is_some_and(|version| !version.has_initialize())
 }
 
 fn result(outcome: Outcome) -> Result<CallToolResult, ErrorData> {

@@ -13,7 +13,6 @@ use toolyard_dispatch::{Milestone, Session};
 use super::approval::{Askers, Parked};
 use super::{Sessions, internal};
 
-const MAX_GUESTS: usize = 1000;
 /// A source of tools does not announce its changes, so the pool is looked at this often.
 const POOL_CHECK: Duration = Duration::from_millis(500);
 /// How long a client's greeting waits for the `SessionStart` hooks, since clients soon give up on a
@@ -37,11 +36,6 @@ impl Guests {
     /// Without `may_ask`, the session has nobody to ask.
     pub(super) async fn admit(&self, may_ask: bool) -> Result<Arc<Guest>, ErrorData> {
         let open = self.open.subscribe();
-        if self.open.receiver_count() > MAX_GUESTS {
-            return Err(internal(format!(
-                "this server takes at most {MAX_GUESTS} clients at once"
-            )));
-        }
         let sessions = self.sessions.clone();
         let askers = Askers::default();
         let prompter = may_ask.then(|| askers.clone());
@@ -60,6 +54,7 @@ impl Guests {
             session,
             askers,
             parked: Parked::default(),
+            calls: CallCount::default(),
             listed: Mutex::default(),
             left: left.clone(),
         };
@@ -85,6 +80,7 @@ pub(super) struct Guest {
     pub(super) session: Session,
     pub(super) askers: Askers,
     pub(super) parked: Parked,
+    pub(super) calls: CallCount,
     /// The tools that the client was last given.
     pub(super) listed: Mutex<Option<Vec<AnyTool>>>,
     pub(super) left: Cancellation,
@@ -93,6 +89,30 @@ pub(super) struct Guest {
 impl Drop for Guest {
     fn drop(&mut self) {
         self.left.cancel();
+    }
+}
+
+/// How many of a guest's calls have come in and have no result yet.
+#[derive(Default)]
+pub(super) struct CallCount(watch::Sender<usize>);
+
+/// Counts as one call until it is dropped.
+pub(super) struct Counted<'a>(&'a CallCount);
+
+impl CallCount {
+    pub(super) fn enter(&self) -> Counted<'_> {
+        self.0.send_modify(|count| *count += 1);
+        Counted(self)
+    }
+
+    pub(super) async fn until_several(&self) {
+        let _ = self.0.subscribe().wait_for(|count| *count > 1).await;
+    }
+}
+
+impl Drop for Counted<'_> {
+    fn drop(&mut self) {
+        self.0.0.send_modify(|count| *count -= 1);
     }
 }
 

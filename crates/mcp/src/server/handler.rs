@@ -5,19 +5,17 @@ use std::sync::Arc;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, DiscoverResult, InitializeRequestParams,
     InitializeResult, ListToolsResult, PaginatedRequestParams, ProtocolVersion, ServerCapabilities,
-    ServerConfig, SubscriptionFilter, ToolsCapability,
+    ServerConfig, SubscriptionFilter, Tool, ToolsCapability,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
-use serde_json::json;
 use tokio::sync::OnceCell;
 use toolyard_core::Dialect;
 use toolyard_core::support::lock;
 
+use super::definition::{self, Schema};
 use super::guest::{Guest, Guests, PoolWatch};
-use super::{approval, call, typed};
-
-const DRAFT: &str = "https://json-schema.org/draft/2020-12/schema";
+use super::{approval, call};
 
 /// Over HTTP there is one for each protocol session, and one for each request outside any.
 pub(super) struct Handler {
@@ -76,24 +74,23 @@ impl ServerHandler for Handler {
     async fn list_tools(
         &self,
         _: Option<PaginatedRequestParams>,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let guest = self.guest().await?;
         let entries = guest.session.pool().tools();
         *lock(&guest.listed) = Some(entries.iter().map(|entry| entry.tool().clone()).collect());
-        let tools = entries.iter().map(|entry| {
-            let mut definition = entry.definition(Dialect::Anthropic);
-            // A definition is in this draft, and drops the line that says so.
-            if entry.tool().input_schema()["$schema"] == DRAFT {
-                definition["input_schema"]["$schema"] = DRAFT.into();
-            }
-            typed(json!({
-                "name": entry.name(),
-                "description": definition["description"],
-                "inputSchema": definition["input_schema"],
-            }))
-        });
-        Ok(ListToolsResult::with_all_items(tools.collect::<Result<_, _>>()?))
+        let schema = if call::is_stateless(&context) { Schema::Whole } else { Schema::Flattened };
+        let mut tools = Vec::new();
+        for entry in entries.iter() {
+            tools.push(definition::of(entry.tool(), entry.definition(Dialect::Anthropic), schema)?);
+        }
+        Ok(ListToolsResult::with_all_items(tools))
+    }
+
+    /// rmcp uses this to check the headers that repeat a call's arguments in 2026-07-28.
+    fn get_tool(&self, name: &str) -> Option<Tool> {
+        let entry = self.shared.get()?.session.pool().get(name).ok()?;
+        definition::of(entry.tool(), entry.definition(Dialect::Anthropic), Schema::Whole).ok()
     }
 
     async fn call_tool(

@@ -2,10 +2,12 @@
 
 mod approval;
 mod call;
+mod definition;
 mod guest;
 mod handler;
 #[cfg(feature = "server-http")]
 pub(crate) mod http;
+mod running;
 #[cfg(unix)]
 mod sockets;
 

@@ -2,14 +2,16 @@ use std::fs;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
+use toolyard_core::{Access, Checkpointing, NoInput, PathAccess, Prepared, build_tool};
 use toolyard_dispatch::Runtime;
-use toolyard_fs::Write;
+use toolyard_fs::{Read, Write};
 
 use crate::support::*;
 
 async fn start(version: &str, capabilities: Value) -> (Wire, TempDir) {
     let folder = tempfile::tempdir().unwrap();
-    let server = server(Runtime::builder().tool(Write::default()), folder.path());
+    let server =
+        server(Runtime::builder().tool(Write::default()).tool(Read::default()), folder.path());
     (Wire::new(server, version, capabilities).await, folder)
 }
 
@@ -74,13 +76,87 @@ async fn in_the_newer_protocol_an_answer_counts_once_and_for_its_own_call() {
         reply["result"]["requestState"].clone()
     };
 
-    let state = asks(wire.request("tools/call", retry("one", &json!("made up"))).await);
-    let state = asks(wire.request("tools/call", retry("two", &state)).await);
+    let is_refused = |reply: Value| reply["error"]["code"] == -32602;
+    assert!(is_refused(wire.request("tools/call", retry("one", &json!("made up"))).await));
+    let state = asks(wire.call("Write", write("one")).await);
+    assert!(is_refused(wire.request("tools/call", retry("two", &state)).await));
+    let state = asks(wire.call("Write", write("two")).await);
+    let unanswered = json!({"name": "Write", "arguments": write("two"), "requestState": state});
+    let state = asks(wire.request("tools/call", unanswered).await);
     assert_eq!(written(&folder), None);
     assert!(!outcome(&wire.request("tools/call", retry("two", &state)).await).0);
     assert_eq!(written(&folder).as_deref(), Some("two"));
 
     fs::remove_file(folder.path().join("a.txt")).unwrap();
-    asks(wire.request("tools/call", retry("two", &state)).await);
+    assert!(is_refused(wire.request("tools/call", retry("two", &state)).await));
     assert_eq!(written(&folder), None);
+}
+
+#[tokio::test]
+async fn an_open_form_holds_up_no_other_call_and_its_answer_still_counts() {
+    for allowed in [true, false] {
+        let (mut wire, folder) = start("2025-11-25", json!({"elicitation": {}})).await;
+        fs::write(folder.path().join("b.txt"), "BETA").unwrap();
+        let form = wire.call("Write", write("x")).await;
+        assert!(
+            outcome(&wire.call("Read", json!({"file_path": "b.txt"})).await).1.contains("BETA")
+        );
+        assert_eq!(written(&folder), None);
+        wire.send(json!({"id": form["id"], "result": accept(json!({"allow": allowed}))})).await;
+        assert_eq!(outcome(&wire.receive().await).0, !allowed);
+        assert_eq!(written(&folder).is_some(), allowed);
+    }
+}
+
+#[tokio::test]
+async fn a_form_that_was_open_while_its_file_changed_is_sent_again() {
+    let (mut wire, folder) = start("2025-11-25", json!({"elicitation": {}})).await;
+    let first = wire.call("Write", write("first")).await;
+    let second = wire.call("Write", write("second")).await;
+    wire.send(json!({"id": second["id"], "result": accept(json!({"allow": true}))})).await;
+    assert!(!outcome(&wire.receive().await).0);
+    wire.send(json!({"id": first["id"], "result": accept(json!({"allow": true}))})).await;
+    let again = wire.receive().await;
+    assert!(again["params"]["message"].as_str().unwrap().contains("-second"), "{again}");
+    assert_eq!(written(&folder).as_deref(), Some("second"));
+}
+
+#[tokio::test]
+async fn a_question_from_a_running_tool_is_not_put_off_for_another_call() {
+    let folder = tempfile::tempdir().unwrap();
+    let save = build_tool("Save", |_: NoInput, cx| async move {
+        cx.call_tool("Write", write("x")).await;
+        Ok(())
+    });
+    let runtime = Runtime::builder().tool(Write::default()).tool(Read::default());
+    let ours = server(runtime.tool(save.harmless()), folder.path());
+    let mut wire = Wire::new(ours, "2025-11-25", json!({"elicitation": {}})).await;
+    let form = wire.call("Save", json!({})).await;
+    wire.begin("tools/call", json!({"name": "Read", "arguments": {"file_path": "a.txt"}})).await;
+    wire.request("ping", json!({})).await;
+    wire.send(json!({"id": form["id"], "result": accept(json!({"allow": true}))})).await;
+    assert!(!outcome(&wire.receive().await).0);
+    assert_eq!(written(&folder).as_deref(), Some("x"));
+}
+
+#[tokio::test]
+async fn a_form_says_that_a_call_cannot_be_undone_only_if_that_is_so() {
+    let folder = tempfile::tempdir().unwrap();
+    let remove = |name: &str, checkpointing| {
+        let prepare = move |_: NoInput, _| async move {
+            let prepared = Prepared::new([Access::Remove(PathAccess::file("a.txt"))]);
+            Ok(prepared.with_checkpointing(checkpointing))
+        };
+        build_tool(name, |_: NoInput, _| async { Ok(()) }).prepare_with(prepare).destructive()
+    };
+    let runtime = Runtime::builder()
+        .tool(remove("Kept", Checkpointing::ByTool))
+        .tool(remove("Lost", Checkpointing::Never));
+    let ours = server(runtime, folder.path());
+    let mut wire = Wire::new(ours, "2025-11-25", json!({"elicitation": {}})).await;
+    for (tool, is_final) in [("Kept", false), ("Lost", true)] {
+        let form = wire.call(tool, json!({})).await;
+        let message = form["params"]["message"].as_str().unwrap();
+        assert_eq!(message.contains("cannot be undone"), is_final, "{message}");
+    }
 }

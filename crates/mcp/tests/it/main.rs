@@ -18,5 +18,7 @@ mod outages;
 mod prompts;
 mod questions;
 mod real_servers;
+mod served_clients;
+mod served_tools;
 mod server;
 mod support;

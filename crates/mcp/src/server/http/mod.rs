@@ -1,35 +1,31 @@
 //! Streamable HTTP, behind a bearer token.
 
+mod backlog;
+mod door;
+mod protocol_sessions;
+mod roster;
+
 use std::convert::Infallible;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
-use http_body_util::combinators::BoxBody;
-use http_body_util::{BodyExt, Full};
-use hyper::body::{Bytes, Incoming};
-use hyper::header::{AUTHORIZATION, HeaderValue, WWW_AUTHENTICATE};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
-use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use rmcp::transport::StreamableHttpServerConfig;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use toolyard_core::Cancellation;
 
+use self::door::{Door, respond};
+use self::roster::Roster;
 use super::guest::Guests;
-use super::handler::Handler;
 use super::{McpServer, random_token};
 
 const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
-/// A protocol session that is silent for this long ends, and its jobs with it.
-const IDLE_TIME: Duration = Duration::from_secs(4 * 60 * 60);
 const MAX_CONNECTIONS: usize = 2048;
-
-type Reply = Response<BoxBody<Bytes, Infallible>>;
 
 /// Where an [`HttpServer`] listens, and whom it lets in. The default is a free port on 127.0.0.1
 /// and one generated token.
@@ -41,6 +37,7 @@ pub struct HttpOptions {
     hosts: Vec<String>,
     origins: Vec<String>,
     max_request_bytes: usize,
+    max_clients: usize,
 }
 
 impl Default for HttpOptions {
@@ -51,6 +48,7 @@ impl Default for HttpOptions {
             hosts: LOOPBACK.map(str::to_owned).into(),
             origins: LOOPBACK.map(|host| format!("http://{host}:*")).into(),
             max_request_bytes: 4 << 20,
+            max_clients: 1000,
         }
     }
 }
@@ -89,6 +87,13 @@ impl HttpOptions {
     /// Sets the size of the largest request: 4 MiB by default.
     pub fn max_request_bytes(mut self, bytes: usize) -> Self {
         self.max_request_bytes = bytes;
+        self
+    }
+
+    /// Sets how many protocol sessions there may be at once: 1,000 by default. Beyond that, the one
+    /// that has been idle for longest ends.
+    pub fn max_clients(mut self, clients: usize) -> Self {
+        self.max_clients = clients;
         self
     }
 }
@@ -151,7 +156,9 @@ impl HttpServer {
             .enforce_origin_validation()
             .with_max_request_body_bytes(self.options.max_request_bytes);
         let closing = config.cancellation_token.clone().drop_guard();
-        let door = |token: &String| Door::new(token, guests.clone(), config.clone());
+        let roster = Arc::new(Roster::new(self.options.max_clients));
+        let door =
+            |token: &String| Door::new(token, guests.clone(), roster.clone(), config.clone());
         let doors: Arc<[Door]> = self.options.tokens.iter().map(door).collect();
 
         let mut connections = JoinSet::new();
@@ -171,24 +178,6 @@ impl HttpServer {
     }
 }
 
-/// One token's service, so that no token reaches another's sessions or state.
-struct Door {
-    /// Hashes are compared in constant time.
-    token: blake3::Hash,
-    service: StreamableHttpService<Handler, LocalSessionManager>,
-}
-
-impl Door {
-    fn new(token: &str, guests: Guests, config: StreamableHttpServerConfig) -> Self {
-        let mut sessions = LocalSessionManager::default();
-        sessions.session_config.keep_alive = Some(IDLE_TIME);
-        let shared = Arc::default();
-        let handler = move || Ok(Handler::new(guests.clone(), Arc::clone(&shared)));
-        let service = StreamableHttpService::new(handler, Arc::new(sessions), config);
-        Self { token: blake3::hash(token.as_bytes()), service }
-    }
-}
-
 async fn converse(stream: TcpStream, doors: Arc<[Door]>) {
     let _ = stream.set_nodelay(true);
     let service =
@@ -200,35 +189,4 @@ async fn converse(stream: TcpStream, doors: Arc<[Door]>) {
     if let Err(error) = serving.await {
         tracing::debug!("an HTTP connection ended: {error}");
     }
-}
-
-async fn respond(request: Request<Incoming>, doors: &[Door]) -> Reply {
-    let given = bearer(&request).map(|token| blake3::hash(token.as_bytes()));
-    let Some(door) = doors.iter().find(|door| Some(door.token) == given) else {
-        let mut reply =
-            refusal(StatusCode::UNAUTHORIZED, "Send `Authorization: Bearer` and the token.");
-        reply.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
-        return reply;
-    };
-    if !matches!(request.uri().path(), "/" | "/mcp" | "/mcp/") {
-        return refusal(StatusCode::NOT_FOUND, "The endpoint is /mcp.");
-    }
-    let ends_session = request.method() == Method::DELETE;
-    let mut reply = door.service.handle(request).await;
-    // rmcp answers 202, which the official Python client reports as a failure.
-    if ends_session && reply.status() == StatusCode::ACCEPTED {
-        *reply.status_mut() = StatusCode::NO_CONTENT;
-    }
-    reply
-}
-
-fn bearer(request: &Request<Incoming>) -> Option<&str> {
-    let (scheme, token) = request.headers().get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then_some(token.trim())
-}
-
-fn refusal(status: StatusCode, text: &'static str) -> Reply {
-    let mut reply = Response::new(Full::from(text).boxed());
-    *reply.status_mut() = status;
-    reply
 }
