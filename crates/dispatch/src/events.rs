@@ -61,7 +61,7 @@ pub enum EventKind {
 pub fn event_channel() -> (EventSink, Events) {
     let (sender, receiver) = mpsc::unbounded_channel();
     let waiting_progress = Arc::new(AtomicUsize::new(0));
-    let sink = EventSink { sender, waiting_progress: waiting_progress.clone() };
+    let sink = EventSink { sender, waiting_progress: waiting_progress.clone(), also: None };
     (sink, Events { receiver, waiting_progress })
 }
 
@@ -70,10 +70,19 @@ pub fn event_channel() -> (EventSink, Events) {
 pub struct EventSink {
     sender: mpsc::UnboundedSender<Event>,
     waiting_progress: Arc<AtomicUsize>,
+    also: Option<Arc<EventSink>>,
 }
 
 impl EventSink {
+    /// A sink that gives `other` a copy of each event.
+    pub(crate) fn and(self, other: Option<Self>) -> Self {
+        Self { also: other.map(Arc::new), ..self }
+    }
+
     pub(crate) fn send(&self, event: Event) {
+        if let Some(also) = &self.also {
+            also.send(event.clone());
+        }
         if matches!(event.kind, EventKind::Progress(_)) {
             let take_room = |waiting| (waiting < MAX_WAITING_PROGRESS).then_some(waiting + 1);
             if self.waiting_progress.fetch_update(Relaxed, Relaxed, take_room).is_err() {

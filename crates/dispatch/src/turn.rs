@@ -88,6 +88,13 @@ impl Turn {
         self
     }
 
+    /// As [`events`](Self::events), but the session's sink still gets them too.
+    #[doc(hidden)] // For `toolyard-mcp`.
+    pub fn also_events(mut self, sink: EventSink) -> Self {
+        self.options.events = Some(sink.and(self.options.events.take()));
+        self
+    }
+
     /// Attaches a value, such as a request's credentials, for tools, hooks and sub-agents. It is
     /// never stored, but a result that quotes it is: make that a
     /// [secret](crate::SessionBuilder::secret) too.

@@ -71,7 +71,7 @@ impl<'a> Running<'a> {
         let cancellation = Cancellation::new();
         let finished = Cancellation::new();
         let (sink, events) = event_channel();
-        let mut turn = turn.events(sink).cancellation(cancellation.clone()).into_future();
+        let mut turn = turn.also_events(sink).cancellation(cancellation.clone()).into_future();
         let running = async {
             let _finished = finished.cancel_on_drop();
             let outcome = match cancelled.run_until_cancelled(&mut turn).await {

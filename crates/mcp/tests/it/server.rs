@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use serde_json::json;
 use toolyard_core::{Cancellation, Context, NoInput, build_tool};
+use toolyard_dispatch::{EventKind, event_channel};
 use toolyard_fs::{Edit, Read};
+use toolyard_mcp::McpServer;
 
 use crate::support::*;
 
@@ -127,4 +129,22 @@ async fn a_call_with_half_a_surrogate_pair_is_answered_and_not_run() {
         assert!(!outcome(&wire.call("Write", write("whole")).await).0);
         assert_eq!(wire.request("no/such", json!({})).await["error"]["code"], -32601);
     }
+}
+
+#[tokio::test]
+async fn the_host_gets_a_calls_events_as_well_as_the_client() {
+    let tool = build_tool("Step", |_: NoInput, cx: Context| async move {
+        cx.progress("halfway");
+        Ok(())
+    });
+    let runtime = unrestricted().tool(tool).build().unwrap();
+    let (sink, mut events) = event_channel();
+    let ours = McpServer::new(move || Ok(runtime.session_builder(".").events(sink.clone())));
+    let mut wire = Wire::new(ours, VERSIONS[0], json!({})).await;
+    let news =
+        wire.request("tools/call", json!({"name": "Step", "_meta": {"progressToken": 1}})).await;
+    assert_eq!(news["params"]["message"], "halfway");
+    wire.receive().await;
+    let mut seen = std::iter::from_fn(|| events.try_recv());
+    assert!(seen.any(|event| matches!(event.kind, EventKind::Progress(_))));
 }
