@@ -17,6 +17,9 @@ pub(crate) struct Args {
     /// Print the JSON definitions for an API: anthropic, openai, openai-strict, openai-responses or gemini
     #[arg(long)]
     format: Option<Dialect>,
+    /// Print the tools' text for the system prompt instead, with MCP servers' instructions
+    #[arg(long, conflicts_with = "format")]
+    system_prompt: bool,
     #[command(flatten)]
     options: Options,
 }
@@ -29,6 +32,7 @@ pub(crate) async fn run(args: &Args) -> Result<ExitCode, BoxError> {
         crate::mcp::defer_only_with_servers(session, client);
         match args.format {
             Some(dialect) => print(serde_json::to_string_pretty(&session.definitions(dialect))?)?,
+            None if args.system_prompt => print(session.system_prompt())?,
             None => print(table(&session.pool().tools()))?,
         }
         Ok(ExitCode::SUCCESS)

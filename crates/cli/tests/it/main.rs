@@ -8,6 +8,7 @@ mod hooks;
 mod instructions;
 mod lsp;
 mod mcp;
+mod mcp_offers;
 mod model_server;
 mod options;
 mod policy;

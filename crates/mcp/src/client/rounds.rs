@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use rmcp::model::ErrorCode;
 use rmcp::{ErrorData, ServiceError};
 use serde_json::{Map, Value, json};
 use tokio::time::{Instant, sleep};
@@ -62,6 +63,11 @@ impl Connection {
             let result = match self.exchange(method, &params, Some(caller)).await {
                 Err(ServiceError::McpError(error)) if error.code.0 == URL_NEEDED => {
                     return Err(self.show_urls(error, caller).await);
+                }
+                Err(ServiceError::McpError(error)) if needs_a_person(&error) => {
+                    return Err(wants_more(
+                        "has a question for the user, and there is nobody to ask",
+                    ));
                 }
                 exchanged => exchanged?,
             };
@@ -149,6 +155,13 @@ impl Course {
             sleep(ROUND_PAUSE).await;
         }
     }
+}
+
+/// A 2026-07-28 server does not ask a client that has not said that it can answer.
+fn needs_a_person(error: &ErrorData) -> bool {
+    let missing = error.data.as_ref().map(|data| &data["requiredCapabilities"]);
+    error.code == ErrorCode::MISSING_REQUIRED_CLIENT_CAPABILITY
+        && missing.is_some_and(|missing| missing.get("elicitation").is_some())
 }
 
 fn wants_more(what: &str) -> Fault {
