@@ -22,6 +22,7 @@ pages! {
     instructions = "docs/instructions.md",
     long_jobs = "docs/long-jobs.md",
     mcp = "docs/mcp.md",
+    mcp_questions = "docs/mcp-questions.md",
     planning = "docs/planning.md",
     providers = "docs/providers.md",
     sandbox = "docs/sandbox.md",

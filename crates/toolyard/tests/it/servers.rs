@@ -142,3 +142,22 @@ fn servers_that_the_user_has_switched_off_in_claude_code_stay_off() {
     machine.write("home/.claude.json", account.to_string());
     assert_eq!(names(&machine, Trust::Trusted), "b web");
 }
+
+#[cfg(all(unix, feature = "subagents"))]
+#[tokio::test]
+async fn the_hosts_setup_reaches_the_servers_of_an_agent_file() {
+    let agent = "---\nname: own\ndescription: Has a server.\n\
+                 mcpServers: {silent: {command: sleep, args: ['60']}}\n---\nWork.";
+    let machine = Machine::with("project/.claude/agents/own.md", agent);
+    let limit = std::time::Duration::from_millis(70);
+    let settings = machine.load(Trust::Trusted).with_mcp_setup(move |it| it.connect_timeout(limit));
+    let model = std::sync::Arc::new(toolyard::agent::ScriptedModel::new([]));
+    let runtime = Runtime::builder().default_tools().settings(&settings).model(model);
+    let runtime = runtime.mode(Mode::BypassPermissions).build().unwrap();
+    let session = runtime.session(machine.path("project")).unwrap();
+
+    let input = json!({"subagent_type": "own", "description": "Work", "prompt": "Work."});
+    let outcome = session.turn([ToolCall::new("a", "Agent", input)]).await;
+    let failure = format!("{:?}", outcome.results()[0].failure);
+    assert!(failure.contains("within 70ms"), "{failure}");
+}
