@@ -19,6 +19,9 @@ use super::{approval, internal};
 /// Numbers the calls. A client's own request ids can repeat, and need not be fit for a file name.
 static CALLS: AtomicU64 = AtomicU64::new(1);
 
+/// The pipeline bounds a result's text but not its data, and clients show both to their models.
+const MAX_DATA_BYTES: usize = 32 << 10;
+
 pub(super) async fn run(
     guest: &Guest,
     mut request: CallToolRequestParams,
@@ -53,7 +56,7 @@ pub(super) async fn run(
     {
         return Err(ErrorData::invalid_params(unknown.to_string(), None));
     }
-    result(outcome).map(Into::into)
+    result(outcome, has_rounds).map(Into::into)
 }
 
 /// Whether the request is in 2026-07-28 or later.
@@ -61,7 +64,7 @@ pub(super) fn is_stateless(context: &RequestContext<RoleServer>) -> bool {
     context.protocol_version().is_some_and(|version| !version.has_initialize())
 }
 
-fn result(outcome: Outcome) -> Result<CallToolResult, ErrorData> {
+fn result(outcome: Outcome, is_stateless: bool) -> Result<CallToolResult, ErrorData> {
     let mut notices = outcome.notices().to_vec();
     if let Stop::Interrupted { reason, .. } = outcome.stop() {
         notices.push(format!("Stop working, and tell the user why: {reason}"));
@@ -71,6 +74,12 @@ fn result(outcome: Outcome) -> Result<CallToolResult, ErrorData> {
     let blocks = call.content.into_iter().chain(notices.into_iter().map(Block::text));
     let mut result = CallToolResult::success(blocks.map(content).collect());
     result.is_error = Some(is_error);
+    // A success has none, since some clients would show it in place of the text and the notices.
+    // Earlier versions of the protocol allow only an object.
+    let has_data = call.data.is_object() || is_stateless && !call.data.is_null();
+    if is_error && has_data && call.data.to_string().len() <= MAX_DATA_BYTES {
+        result.structured_content = Some(call.data);
+    }
     let mut meta = call.meta;
     if !call.changed.is_empty() {
         let paths = call.changed.iter().map(|path| path.to_string_lossy()).collect();

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
-use serde_json::json;
-use toolyard_core::{Cancellation, Context, NoInput, build_tool};
+use serde_json::{Value, json};
+use toolyard_core::{Block, Cancellation, Context, NoInput, ToolError, build_tool};
 use toolyard_dispatch::{EventKind, event_channel};
 use toolyard_fs::{Edit, Read};
 use toolyard_mcp::McpServer;
@@ -147,4 +147,27 @@ async fn the_host_gets_a_calls_events_as_well_as_the_client() {
     wire.receive().await;
     let mut seen = std::iter::from_fn(|| events.try_recv());
     assert!(seen.any(|event| matches!(event.kind, EventKind::Progress(_))));
+}
+
+#[tokio::test]
+async fn a_failure_keeps_its_image_and_the_data_that_the_client_can_take() {
+    for version in VERSIONS {
+        let tool = build_tool("Fail", |input: Value, _| async move {
+            let error = ToolError::failed("It broke.").with_data(input["data"].clone());
+            Err::<(), _>(error.with_media([Block::image("image/png", png(1, 1))]))
+        });
+        let tool = tool.with_schema(json!({"type": "object"}));
+        let mut wire =
+            Wire::new(server(unrestricted().tool(tool), Path::new(".")), version, json!({})).await;
+        for (data, is_kept) in [
+            (json!({"code": 7}), true),
+            (json!([7]), version == VERSIONS[1]),
+            (json!({"log": "x".repeat(40_000)}), false),
+        ] {
+            let reply = wire.call("Fail", json!({"data": data})).await;
+            assert_eq!(outcome(&reply), (true, "It broke."));
+            assert_eq!(reply["result"]["content"][1]["data"], png(1, 1));
+            assert_eq!(reply["result"].get("structuredContent"), is_kept.then_some(&data));
+        }
+    }
 }

@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::TcpListener;
-use toolyard_core::ToolSource;
+use toolyard_core::{BoxError, ToolSource, async_trait};
 use toolyard_dispatch::Session;
+use toolyard_mcp::{Elicitation, ElicitationAnswer, Elicitor, McpClient};
 
 use super::suite;
 use crate::support::*;
@@ -53,7 +54,21 @@ pub(super) async fn try_call(session: &Session, tool: &str, input: Value) {
     println!("  {tool}: {}", call(session, tool, input).await.text());
 }
 
-async fn use_everything(session: &Session) {
+/// A person who accepts each form without changing it.
+struct Agreeable;
+
+#[async_trait]
+impl Elicitor for Agreeable {
+    async fn ask(&self, _: Elicitation) -> Result<ElicitationAnswer, BoxError> {
+        Ok(ElicitationAnswer::accept([]))
+    }
+}
+
+async fn use_everything(client: &McpClient, session: &Session) {
+    for prompt in client.prompts() {
+        let line = format!("/{}", prompt.command);
+        println!("  {line}: {:?}", client.run_prompt(&line, session.state()).await);
+    }
     for tool in names(session) {
         if tool == "ListMcpResourcesTool" {
             let listed = call(session, &tool, json!({})).await;
@@ -69,7 +84,7 @@ async fn use_everything(session: &Session) {
 
 async fn act(trial: Trial) {
     let client = client(json!({"srv": {"type": "http", "url": trial.url}}));
-    let client = client.connect_timeout(PATIENCE).connect();
+    let client = client.elicitor(Agreeable).connect_timeout(PATIENCE).connect();
     client.settled().await;
     println!("  {:?}", client.status());
     let session = session(unrestricted(), &client);
@@ -86,7 +101,7 @@ async fn act(trial: Trial) {
             let input = json!({"schema": entry.tool().input_schema()});
             try_call(&session, "mcp__srv__json_schema_echo", input).await;
         }
-        _ => use_everything(&session).await,
+        _ => use_everything(&client, &session).await,
     }
     client.shutdown().await;
 }
