@@ -151,7 +151,7 @@ async fn the_hosts_setup_reaches_the_servers_of_an_agent_file() {
     let machine = Machine::with("project/.claude/agents/own.md", agent);
     let limit = std::time::Duration::from_millis(70);
     let settings = machine.load(Trust::Trusted).with_mcp_setup(move |it| it.connect_timeout(limit));
-    let model = std::sync::Arc::new(toolyard::agent::ScriptedModel::new([]));
+    let model = std::sync::Arc::new(toolyard_test::ScriptedModel::new([]));
     let runtime = Runtime::builder().default_tools().settings(&settings).model(model);
     let runtime = runtime.mode(Mode::BypassPermissions).build().unwrap();
     let session = runtime.session(machine.path("project")).unwrap();
