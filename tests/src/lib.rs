@@ -23,6 +23,7 @@ pages! {
     long_jobs = "docs/long-jobs.md",
     mcp = "docs/mcp.md",
     mcp_questions = "docs/mcp-questions.md",
+    mcp_sign_in = "docs/mcp-sign-in.md",
     planning = "docs/planning.md",
     providers = "docs/providers.md",
     sandbox = "docs/sandbox.md",

@@ -4,6 +4,7 @@ mod analyze;
 mod doctor;
 mod exec;
 mod explain;
+mod login;
 mod mcp;
 mod model;
 mod options;
@@ -40,6 +41,10 @@ enum Command {
     Explain(explain::Args),
     /// Say what a bash command line would do, without running it
     Analyze(analyze::Args),
+    /// Sign in to an MCP server, and store its tokens
+    Login(login::Args),
+    /// Forget an MCP server's tokens
+    Logout(login::Target),
     /// Report what works on this machine, and why the rest does not
     Doctor(options::Options),
 }
@@ -56,6 +61,8 @@ fn main() -> ExitCode {
         Command::Analyze(args) => {
             analyze::run(&args).map(|()| ExitCode::SUCCESS).map_err(Into::into)
         }
+        Command::Login(args) => block_on(login::login(&args)),
+        Command::Logout(target) => block_on(login::logout(&target)),
         Command::Doctor(options) => block_on(doctor::run(&options)),
     };
     ended.unwrap_or_else(|error| {

@@ -11,6 +11,10 @@ pub(crate) fn print(data: impl Display) -> io::Result<()> {
     stdout.flush()
 }
 
+pub(crate) fn note(message: impl Display) {
+    let _ = writeln!(io::stderr(), "{message}");
+}
+
 pub(crate) fn warn(message: impl Display) {
     let _ = writeln!(io::stderr(), "warning: {message}");
 }

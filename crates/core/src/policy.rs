@@ -143,6 +143,9 @@ pub struct PathLimits {
     /// outside the project, and only an untrusted project's rules name them.
     #[doc(hidden)] // For toolyard-shell.
     pub unheld: Vec<PathBuf>,
+    /// The folder of toolyard's own tokens, which no confined command may read.
+    #[doc(hidden)] // For toolyard-shell.
+    pub credentials: Option<PathBuf>,
     /// A pattern could not be expanded in full, so a sandbox can only partly enforce the rules.
     pub incomplete: bool,
 }

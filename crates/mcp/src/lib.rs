@@ -40,10 +40,11 @@
 //! | `client` | yes | [`McpClient`], for stdio servers |
 //! | `image` | yes | Images in their results |
 //! | `client-http` | | Streamable HTTP servers |
+//! | `client-oauth` | | Signing in to them, with [`OAuth`] |
 //! | `server` | | [`McpServer`], on stdio |
 //! | `server-http` | | [`HttpServer`] |
 #![cfg_attr(
-    not(all(feature = "client", feature = "server-http")),
+    not(all(feature = "client-oauth", feature = "server-http")),
     allow(rustdoc::broken_intra_doc_links)
 )]
 
@@ -62,6 +63,8 @@ pub use client::{
     AuthRequest, Authorizer, ConfigError, McpClient, McpClientBuilder, McpConfig, ServerState,
     ServerStatus,
 };
+#[cfg(feature = "client-oauth")]
+pub use client::{Browser, OAuth, SignInError, SignInPage, TokenStore};
 #[cfg(feature = "client")]
 pub use client::{
     Elicitation, ElicitationAnswer, ElicitationMode, Elicitor, McpPrompt, McpPromptArgument,

@@ -30,6 +30,7 @@
 //! [`Classifier`].
 
 mod classifier;
+mod credentials;
 mod decision;
 mod layers;
 mod limits;

@@ -28,6 +28,8 @@ pub(crate) fn path_limits(permissions: &Permissions) -> PathLimits {
         Expansion::new(denials, &mut limits).run();
     }
 
+    limits.credentials = permissions.credentials.first().cloned();
+
     let directories = &permissions.directories;
     let home = permissions.home.as_deref();
     let home_inside = home.filter(|home| directories.contains(home));

@@ -44,6 +44,8 @@ pub struct Permissions {
     #[doc(hidden)] // For toolyard-dispatch.
     pub only_managed_allow_rules: bool,
     pub(crate) linked_rules: Vec<Arc<RuleSet>>,
+    /// The folder of toolyard's own tokens: first where it really is.
+    pub(crate) credentials: Vec<PathBuf>,
 }
 
 impl Permissions {
@@ -64,15 +66,18 @@ impl Permissions {
             read_only: false,
             only_managed_allow_rules: false,
             linked_rules: Vec::new(),
+            credentials: Vec::new(),
         }
     }
 
     /// Makes deny and ask rules hold where links in their patterns lead: if `~/.ssh` is a link,
     /// `Read(~/.ssh/**)` then covers its target too. It blocks on the file system. Call it once the
-    /// rules and folders are set, and again when they change.
+    /// rules and folders are set, and again when they change. It also finds the folder of
+    /// toolyard's own tokens, which is closed to every call.
     pub fn follow_links(&mut self) {
         let moved = self.rules.iter().filter_map(|set| set.through_links(self.own_scope()));
         self.linked_rules = moved.map(Arc::new).collect();
+        self.credentials = crate::credentials::folders_in(self.home.as_deref());
     }
 
     /// Decides on a call. It touches the file system only if [`may_block`](Self::may_block).

@@ -71,6 +71,7 @@ impl Policy for CallPolicy {
 
     fn hides(&self, path: &Path, is_dir: bool) -> bool {
         self.hides_all
+            || self.permissions.is_a_credential(path)
             || self.lacks_approval(path, is_dir)
             || self.hides_any
                 && self.permissions.scopes().any(|scope| {

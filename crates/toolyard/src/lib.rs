@@ -70,7 +70,7 @@
 //! | `triggers-http` | RemoteTrigger, SubscribePR, and notifications by webhook |
 //! | `subagents` | Agent and Skill; behind gates, forks, teams, worktrees, workflows and context tools |
 //! | `web` | WebFetch, WebSearch |
-//! | `mcp`, `mcp-http` | Tools from MCP servers on stdio, and over HTTP |
+//! | `mcp`, `mcp-http`, `mcp-oauth` | Tools from MCP servers on stdio, over HTTP, and behind a sign-in |
 //! | `mcp-server`, `mcp-server-http` | A pool as an MCP server on stdio, and over HTTP |
 //! | `browser` | WebBrowser, behind the gate `browser` |
 

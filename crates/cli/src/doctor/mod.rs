@@ -144,7 +144,10 @@ async fn mcp_rows(options: &Options, settings: &Settings) -> Result<Vec<Row>, Bo
         state @ ServerState::Connected { .. } => {
             ("ok", format!("{} {state}; tools: {}", server.name, server.tool_count))
         }
-        state => ("failed", format!("{} {state}", server.name)),
+        state => match &server.advice {
+            Some(advice) => ("login", format!("{} {advice}", server.name)),
+            None => ("failed", format!("{} {state}", server.name)),
+        },
     }));
     for server in client.status() {
         let named = |warning: &String| ("warning", format!("{}: {warning}", server.name));

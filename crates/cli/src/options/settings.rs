@@ -2,7 +2,7 @@
 
 use std::env;
 
-use toolyard::mcp::{ConfigError, McpConfig};
+use toolyard::mcp::{ConfigError, McpConfig, OAuth};
 use toolyard::{Settings, SettingsProblem, Trust};
 
 use super::Options;
@@ -38,7 +38,8 @@ impl Options {
         for name in &self.pass_env {
             loader = loader.pass_env(name);
         }
-        loader.load()
+        // With no browser, the clients use the stored tokens and never wait for a person.
+        Ok(loader.load()?.with_mcp_setup(|client| client.oauth(OAuth::new())))
     }
 
     /// The warnings about the settings, and about the options that they overrule.

@@ -16,6 +16,7 @@ mod programs;
 mod run;
 mod sdk_types;
 mod setups;
+mod sign_in;
 mod state;
 mod stored;
 mod subagents;

@@ -16,7 +16,14 @@ const MIN_SECRET_LINE: usize = 16;
 ///
 /// A value is found as it is and as JSON escapes it, not in other encodings such as base64.
 #[derive(Clone, Default)]
-pub struct Secrets(Arc<RwLock<Arc<[String]>>>);
+pub struct Secrets(Arc<RwLock<Known>>);
+
+#[derive(Clone, Default)]
+struct Known {
+    own: Arc<[String]>,
+    /// Others, whose own values count here too.
+    followed: Vec<Secrets>,
+}
 
 impl Secrets {
     /// Adds a value. Space around it is ignored, and so is a blank value.
@@ -36,18 +43,27 @@ impl Secrets {
         }
 
         let mut known = self.0.write().unwrap_or_else(PoisonError::into_inner);
-        let mut all = known.to_vec();
+        let mut all = known.own.to_vec();
         all.extend(forms);
         all.sort();
         all.dedup();
-        *known = all.into();
+        known.own = all.into();
+    }
+
+    /// Also masks what has been added to `other`, and whatever is added to it later.
+    #[doc(hidden)] // For the tokens of MCP servers, which change while a session runs.
+    pub fn follow(&self, other: &Self) {
+        let mut known = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        if !known.followed.iter().chain([self]).any(|each| Arc::ptr_eq(&each.0, &other.0)) {
+            known.followed.push(other.clone());
+        }
     }
 
     /// An independent copy. Unlike a clone, it does not share values that are added later.
     #[doc(hidden)] // For `toolyard-dispatch`.
     #[must_use]
     pub fn copy(&self) -> Self {
-        Self(Arc::new(RwLock::new(self.current())))
+        Self(Arc::new(RwLock::new(self.known())))
     }
 
     /// Masks a text in place.
@@ -83,6 +99,19 @@ impl Secrets {
     }
 
     fn current(&self) -> Arc<[String]> {
+        let Known { mut own, followed } = self.known();
+        for other in followed {
+            let theirs = other.known().own;
+            if own.is_empty() {
+                own = theirs;
+            } else if !theirs.is_empty() {
+                own = own.iter().chain(theirs.iter()).cloned().collect();
+            }
+        }
+        own
+    }
+
+    fn known(&self) -> Known {
         self.0.read().unwrap_or_else(PoisonError::into_inner).clone()
     }
 }

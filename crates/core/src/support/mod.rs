@@ -28,6 +28,17 @@ pub fn random_id() -> String {
     uuid::Uuid::new_v4().simple().to_string()
 }
 
+/// The folder of a home that holds tokens. Tools and confined commands are kept away from it.
+pub const CREDENTIALS: &str = ".toolyard/credentials";
+
+/// Creates a folder and its missing parents, on Unix for their owner alone.
+pub fn create_private_folder(path: &Path) -> std::io::Result<()> {
+    let mut builder = std::fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
+}
+
 /// The folder of a checkout that holds toolyard's worktrees.
 pub const WORKTREES: &str = ".toolyard/worktrees";
 

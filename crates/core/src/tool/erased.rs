@@ -57,6 +57,12 @@ pub trait ToolSource: Send + Sync {
 
     /// Ends whatever the source has started.
     async fn shutdown(&self) {}
+
+    /// What the sessions of a runtime with this source must mask.
+    #[doc(hidden)] // For the tokens of MCP servers.
+    fn secrets(&self) -> Option<crate::Secrets> {
+        None
+    }
 }
 
 impl<T: Tool> From<T> for AnyTool {

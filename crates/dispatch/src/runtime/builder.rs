@@ -102,6 +102,9 @@ impl RuntimeBuilder {
 
     /// Adds tools that can change, such as those of MCP servers.
     pub fn source(mut self, source: Arc<dyn ToolSource>) -> Self {
+        if let Some(secrets) = source.secrets() {
+            self.config.secrets.follow(&secrets);
+        }
         self.sources.push(source);
         self
     }

@@ -28,6 +28,8 @@ use std::time::Duration;
 use toolyard_core::{AnyTool, Cancellation, EnvPolicy, ToolSource, async_trait};
 
 pub use self::auth::{AuthRequest, Authorizer};
+#[cfg(feature = "client-oauth")]
+pub use self::auth::{Browser, OAuth, SignInError, SignInPage, TokenStore};
 pub use self::config::{ConfigError, McpConfig, ServerPattern};
 pub use self::prompts::{McpPrompt, McpPromptArgument, PromptError};
 pub use self::questions::{Elicitation, ElicitationAnswer, ElicitationMode, Elicitor};
@@ -59,6 +61,10 @@ struct Shared {
     env_policy: EnvPolicy,
     authorizer: Option<Box<dyn Authorizer>>,
     elicitor: Option<Arc<dyn Elicitor>>,
+    #[cfg(feature = "client-oauth")]
+    oauth: Option<OAuth>,
+    /// The tokens that have been seen so far.
+    secrets: toolyard_core::Secrets,
     connect_timeout: Duration,
     progress_ceiling: Duration,
     revision: AtomicU64,
@@ -105,6 +111,13 @@ impl McpClientBuilder {
         self
     }
 
+    /// Turns on signing in to HTTP servers. An [`Authorizer`] is asked before any person is.
+    #[cfg(feature = "client-oauth")]
+    pub fn oauth(mut self, oauth: OAuth) -> Self {
+        self.shared.oauth = Some(oauth);
+        self
+    }
+
     /// Sets how long a server may take to start and list its tools: 30 seconds by default.
     pub fn connect_timeout(mut self, timeout: Duration) -> Self {
         self.shared.connect_timeout = timeout;
@@ -133,6 +146,9 @@ impl McpClient {
             env_policy: EnvPolicy::default(),
             authorizer: None,
             elicitor: None,
+            #[cfg(feature = "client-oauth")]
+            oauth: None,
+            secrets: toolyard_core::Secrets::default(),
             connect_timeout: Duration::from_secs(30),
             progress_ceiling: Duration::from_secs(60 * 60),
             revision: AtomicU64::new(0),
@@ -144,14 +160,14 @@ impl McpClient {
     /// Waits until each server has connected or given up, and any [`Authorizer`] has answered.
     pub async fn settled(&self) {
         for server in self.0.servers.iter() {
-            server.settled().await;
+            server.settled_afresh().await;
         }
     }
 
     /// As [`settled`](Self::settled), but only for a server that a tool of this name could be from.
     pub async fn settled_for(&self, tool: &str) {
         for server in self.0.servers.iter().filter(|each| tools::name::fits(&each.name, tool)) {
-            server.settled().await;
+            server.settled_afresh().await;
         }
     }
 
@@ -192,7 +208,12 @@ impl ToolSource for McpClient {
         self.0.shared.closed.cancel();
         for server in self.0.servers.iter() {
             server.gone.cancelled().await;
+            server.credentials.finish().await;
         }
+    }
+
+    fn secrets(&self) -> Option<toolyard_core::Secrets> {
+        Some(self.0.shared.secrets.clone())
     }
 }
 

@@ -59,6 +59,7 @@ impl Connection {
     ) -> Result<Value, Fault> {
         let mut course = Course::default();
         let mut params = first_params.clone();
+        let mut has_begun = false;
         loop {
             let result = match self.exchange(method, &params, Some(caller)).await {
                 Err(ServiceError::McpError(error)) if error.code.0 == URL_NEEDED => {
@@ -69,8 +70,10 @@ impl Connection {
                         "has a question for the user, and there is nobody to ask",
                     ));
                 }
+                Err(error) if has_begun => return Err(after_first_round(error.into())),
                 exchanged => exchanged?,
             };
+            has_begun = true;
             if result["resultType"] != "input_required" {
                 return Ok(result);
             }
@@ -162,6 +165,18 @@ fn needs_a_person(error: &ErrorData) -> bool {
     let missing = error.data.as_ref().map(|data| &data["requiredCapabilities"]);
     error.code == ErrorCode::MISSING_REQUIRED_CLIENT_CAPABILITY
         && missing.is_some_and(|missing| missing.get("elicitation").is_some())
+}
+
+/// A refused request is sent again after a sign-in, but an earlier round of this one may have run.
+fn after_first_round(fault: Fault) -> Fault {
+    match fault {
+        Fault::Unauthorized(_) => Fault::Answered(
+            "it refused authorization part of the way through the call. Check what it has done \
+             before you call again."
+                .into(),
+        ),
+        other => other,
+    }
 }
 
 fn wants_more(what: &str) -> Fault {

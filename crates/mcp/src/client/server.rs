@@ -66,7 +66,8 @@ impl From<Fault> for Phase {
 }
 
 impl Server {
-    pub(super) fn start(name: String, entry: Entry, shared: Arc<Shared>) -> Arc<Self> {
+    pub(super) fn start(name: String, mut entry: Entry, shared: Arc<Shared>) -> Arc<Self> {
+        let credentials = Credentials::new(&name, &mut entry, &shared);
         let server = Arc::new(Self {
             questions: Arc::new(Questions::new(&name, &entry, &shared)),
             vigil: Vigil::new(entry.timeout),
@@ -78,7 +79,7 @@ impl Server {
             wanted: Notify::new(),
             gone: Cancellation::new(),
             offers: Offers::default(),
-            credentials: Credentials::default(),
+            credentials,
         });
         tokio::spawn(supervisor::run(server.clone()));
         server
@@ -98,18 +99,30 @@ impl Server {
             }
             Phase::Closed => ServerState::Closed,
         };
-        ServerStatus {
+        let mut status = ServerStatus {
             name: self.name.clone(),
             state,
             tool_count: self.offers.tools().len(),
             warnings: self.offers.warnings(),
-        }
+            advice: None,
+        };
+        self.credentials.amend(&mut status);
+        status
     }
 
     pub(super) async fn settled(&self) -> Phase {
         let mut phases = self.phase.subscribe();
         let settled = phases.wait_for(|phase| !phase.is_busy()).await;
         settled.map_or(Phase::Closed, |phase| phase.clone())
+    }
+
+    /// As [`settled`](Self::settled), but a sign-in that has just been made elsewhere counts.
+    pub(super) async fn settled_afresh(&self) {
+        let needs_auth = |phase: &Phase| matches!(phase, Phase::NeedsAuth);
+        if needs_auth(&self.settled().await) && self.credentials.adopt_new_sign_in().await {
+            self.change_if(needs_auth, Phase::Connecting);
+        }
+        self.settled().await;
     }
 
     pub(super) fn change_if(&self, condition: impl FnOnce(&Phase) -> bool, next: Phase) -> bool {
@@ -135,7 +148,7 @@ impl Server {
         self.change_if(|phase| matches!(phase, Phase::NeedsAuth), Phase::Connecting);
         match phase {
             Phase::Connecting => Some(self.error(CONNECTING)),
-            Phase::Authorizing(_) | Phase::NeedsAuth => Some(self.error(UNAUTHORIZED)),
+            Phase::Authorizing(_) | Phase::NeedsAuth => Some(self.credentials.error()),
             Phase::Down(_) => {
                 self.wanted.notify_one();
                 Some(self.error(DOWN))
@@ -152,21 +165,23 @@ impl Server {
         params: Value,
         cx: Option<&Context>,
     ) -> Result<Value, ToolError> {
-        let connection = self.connection().await?;
-        let result = self.vigil.over(connection.request(method, params, cx)).await;
+        let connection = self.credentials.waiting(cx, self.connection()).await?;
+        let request = || self.vigil.over(connection.request(method, params.clone(), cx));
+        let result = self.credentials.retrying(cx, request).await?;
         result.map_err(|fault| self.failed(&connection, fault))
     }
 
     pub(super) async fn resources(&self) -> Result<Listing, ToolError> {
         let connection = self.connection().await?;
-        let listed = self.vigil.over(connection.list("resources")).await;
+        let request = || self.vigil.over(connection.list("resources"));
+        let listed = self.credentials.retrying(None, request).await?;
         listed.map_err(|fault| self.failed(&connection, fault))
     }
 
     fn failed(&self, connection: &Arc<Connection>, fault: Fault) -> ToolError {
         let error = match &fault {
             Fault::Answered(problem) => return self.error(&format!("reports an error: {problem}")),
-            Fault::Unauthorized(_) => self.error(UNAUTHORIZED),
+            Fault::Unauthorized(_) => self.credentials.error(),
             Fault::Lost(reason) => self.error(LOST).with_source(reason.clone()),
             Fault::Unreached(reason) => self.error(UNAVAILABLE).with_source(reason.clone()),
         };
@@ -201,7 +216,7 @@ impl Server {
         self.change_if(is_down, Phase::Connecting);
         match self.settled().await {
             Phase::Up(connection) => Ok(connection),
-            Phase::NeedsAuth => Err(self.error(UNAUTHORIZED)),
+            Phase::NeedsAuth => Err(self.credentials.error()),
             Phase::Down(reason) => Err(self.error(UNAVAILABLE).with_source(reason)),
             _ => Err(self.error(CLOSED)),
         }
@@ -215,8 +230,6 @@ impl Server {
 const LOST: &str = "stopped before it answered. The call may have taken effect and was not \
                     repeated, so check before you call again. The next call restarts the server \
                     if it is down.";
-const UNAUTHORIZED: &str = "needs authorization, so the call did not run. Try once more; if that \
-                            fails too, ask the user to log in to it.";
 const UNAVAILABLE: &str = "cannot be started or reached, so the call did not run. Use another \
                            tool, and tell the user.";
 const CONNECTING: &str = "is still starting, so its tools cannot be used yet. Try again shortly.";

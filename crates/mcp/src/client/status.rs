@@ -10,6 +10,8 @@ pub struct ServerStatus {
     pub tool_count: usize,
     /// What is wrong with its lists, such as one that was cut. Show these to the user.
     pub warnings: Vec<String>,
+    /// If it needs a sign-in, what the user should do. It ends a sentence that starts with the name.
+    pub advice: Option<String>,
 }
 
 /// Whether a server is connected.
@@ -24,7 +26,7 @@ pub enum ServerState {
         /// The version of the protocol in use, such as `2025-11-25`.
         protocol: String,
     },
-    /// It has answered 401. See [`Authorizer`](crate::Authorizer).
+    /// It wants a sign-in, or a token from an [`Authorizer`](crate::Authorizer).
     NeedsAuth,
     /// It could not be started, or has stopped. A call to one of its tools starts it again, and
     /// one that has never connected is tried again by itself.

@@ -57,7 +57,12 @@ impl Supervisor {
                 }
                 _ => match self.connect().await {
                     Ok(connection) => Phase::Up(connection),
-                    Err(Fault::Unauthorized(_)) if token_is_new => Phase::NeedsAuth,
+                    Err(Fault::Unauthorized(challenge))
+                        if token_is_new
+                            && !server.credentials.wants_another(challenge.as_deref()).await =>
+                    {
+                        Phase::NeedsAuth
+                    }
                     Err(fault) => self.end_with(fault).await,
                 },
             };
@@ -69,7 +74,8 @@ impl Supervisor {
             server.phase.send_replace(next.clone());
             match next {
                 Phase::Up(connection) => self.attend(&connection).await,
-                Phase::Down(_) | Phase::NeedsAuth => self.report(),
+                Phase::Down(_) => self.report(),
+                Phase::NeedsAuth => self.await_sign_in().await,
                 _ => {}
             }
         }
@@ -109,7 +115,21 @@ impl Supervisor {
     }
 
     fn report(&self) {
-        tracing::warn!("MCP server {:?} {}", self.server.name, self.server.status().state);
+        let status = self.server.status();
+        let news = status.advice.unwrap_or_else(|| status.state.to_string());
+        tracing::warn!("MCP server {:?} {news}", status.name);
+    }
+
+    /// Ends when the server is to be tried again: for a call, or after a sign-in elsewhere.
+    async fn await_sign_in(&self) {
+        self.report();
+        let needs_auth = |phase: &Phase| matches!(phase, Phase::NeedsAuth);
+        let mut phases = self.server.phase.subscribe();
+        tokio::select! {
+            _ = phases.wait_for(|phase| !needs_auth(phase)) => return,
+            () = self.server.credentials.stored_anew() => {}
+        }
+        self.server.change_if(needs_auth, Phase::Connecting);
     }
 
     async fn connect(&mut self) -> Result<Arc<Connection>, Fault> {
@@ -139,10 +159,9 @@ impl Supervisor {
             }
             #[cfg(feature = "client-http")]
             Endpoint::Http { url, headers } => {
-                let token = self.server.credentials.token();
+                let credentials = &self.server.credentials;
                 let transport =
-                    super::http::transport(url, headers, token.as_deref(), self.renewed.clone())
-                        .await?;
+                    super::http::transport(url, headers, credentials, self.renewed.clone()).await?;
                 Connection::open(transport, probe, &self.server).await?
             }
             #[cfg(not(feature = "client-http"))]

@@ -21,4 +21,5 @@ mod real_servers;
 mod served_clients;
 mod served_tools;
 mod server;
+mod sign_in;
 mod support;

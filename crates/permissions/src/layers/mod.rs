@@ -33,6 +33,7 @@ impl Review<'_> {
 
         let denial = (self.matching_rule(Verdict::Deny))
             .or_else(|| saying(Verdict::Deny).next())
+            .or_else(|| self.credentials())
             .or_else(|| self.confinement())
             .or_else(|| self.forbidden_change());
         if let Some(denial) = denial {
@@ -55,12 +56,14 @@ impl Review<'_> {
             Layer::AllowRules => (None, Some(coverage)),
             _ => (Some(coverage), None),
         };
+        let safety =
+            self.credentials().or_else(|| self.confinement()).or_else(|| self.safety_checks());
         [
             (Layer::DenyRules, self.matching_rule(Verdict::Deny)),
             (Layer::AskRules, self.ask_rules()),
             (Layer::Hooks, self.hooks()),
             (Layer::Tool, self.tool()),
-            (Layer::Safety, self.confinement().or_else(|| self.safety_checks())),
+            (Layer::Safety, safety),
             (Layer::Mode, self.forbidden_change().or(by_mode)),
             (Layer::AllowRules, by_rules),
         ]
@@ -70,7 +73,7 @@ impl Review<'_> {
         let search = |access, verdict| TreeSearch::new(self.scope.rules(verdict), access);
         let either =
             |access| search(access, Verdict::Deny).or_else(|| search(access, Verdict::Ask));
-        self.subject.find(either).is_some()
+        self.subject.find(either).is_some() || self.tree_around_credentials().is_some()
     }
 
     fn mode(self) -> Mode {

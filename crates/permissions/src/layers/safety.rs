@@ -12,7 +12,35 @@ use crate::scope::{PathUse, is_known, spellings};
 use crate::tree::TreeSearch;
 use crate::{Decision, Layer};
 
-impl Review<'_> {
+impl<'a> Review<'a> {
+    pub(super) fn credentials(self) -> Option<Decision> {
+        let own = self.scope.permissions;
+        let access = self.subject.find(|access| {
+            spellings(access.path()?).any(|path| own.is_a_credential(path)).then_some(access)
+        })?;
+        let reason = sentence(format!(
+            "{} reaches the user's tokens, which no tool may read or change; the user manages \
+             them with `toolyard login` and `toolyard logout`",
+            Action(access, self.subject.tool)
+        ));
+        Some(Decision::new(Layer::Safety, Verdict::Deny, reason))
+    }
+
+    /// A tree that would take the folder of tokens with it. A sandbox hides that folder.
+    pub(super) fn tree_around_credentials(self) -> Option<&'a Access> {
+        let own = self.scope.permissions;
+        let tree = self.subject.find(|access| own.takes_in_credentials(access).then_some(access));
+        tree.filter(|_| !self.subject.is_sandboxed())
+    }
+
+    fn might_take_credentials(self) -> Option<Decision> {
+        let tree =
+            self.tree_around_credentials().filter(|_| self.scope.permissions.has_credentials())?;
+        let action = Action(tree, self.subject.tool);
+        let reason = sentence(format!("{action} takes in the user's tokens; name a narrower path"));
+        Some(Decision::new(Layer::Safety, Verdict::Ask, reason))
+    }
+
     pub(super) fn confinement(self) -> Option<Decision> {
         let roots = self.scope.permissions.confined_to.as_ref()?;
         let (access, fault) = self.subject.find(|access| {
@@ -47,7 +75,8 @@ impl Review<'_> {
 
     pub(super) fn safety_checks(self) -> Option<Decision> {
         let found = (self.subject.find(|access| self.dangerous_change(access)))
-            .or_else(|| self.subject.find(|access| self.might_evade_a_rule(access)));
+            .or_else(|| self.subject.find(|access| self.might_evade_a_rule(access)))
+            .or_else(|| self.might_take_credentials());
         found.map(Decision::for_a_person)
     }
 

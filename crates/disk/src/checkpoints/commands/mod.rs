@@ -171,6 +171,11 @@ impl CommandUndo {
             }
         });
         self.leave_out(session.state_dir.path());
+        // Tokens are not to be copied, and an undo must not bring back one that has been spent.
+        if let Some(home) = &session.home {
+            let tokens = home.join(toolyard_core::support::CREDENTIALS);
+            self.leave_out(&tokens.canonicalize().unwrap_or(tokens));
+        }
         let left_out = lock(&self.left_out).clone();
         state.observer.cover(directories, &left_out, &session.state_dir);
         self.look(state);

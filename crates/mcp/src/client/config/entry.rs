@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde_json::{Map, Value};
 use toolyard_core::Secrets;
 
+use super::oauth::SignInSettings;
 use super::variables::{expand, value_of};
 
 const MAX_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
@@ -17,6 +18,7 @@ const FIELDS: &[&str] = &[
     "disabled",
     "env",
     "headers",
+    "oauth",
     "timeout",
     "type",
     "url",
@@ -30,6 +32,7 @@ pub(crate) struct Entry {
     pub(crate) always_load: bool,
     /// Whether its tools that say they only read count as read-only.
     pub(crate) trusts_hints: bool,
+    pub(crate) sign_in: SignInSettings,
     /// What else a list of servers may call it.
     pub(super) other_names: Vec<String>,
     /// What to mask in the reason for a failure, which quotes its command and its stderr.
@@ -68,6 +71,7 @@ impl Entry {
             timeout: fields.timeout(),
             always_load: fields.flag("alwaysLoad")?,
             trusts_hints: false,
+            sign_in: SignInSettings::parse(&mut fields)?,
             other_names: Vec::new(),
             secrets: Secrets::default(),
         };
@@ -79,17 +83,36 @@ impl Entry {
         }
         Ok(Some(entry))
     }
+
+    /// Whether it brings a token of its own.
+    pub(crate) fn has_authorization(&self) -> bool {
+        let Endpoint::Http { headers, .. } = &self.endpoint else { return false };
+        headers.iter().any(|(name, _)| is_authorization(name))
+    }
+
+    /// Takes away what would keep a sign-in from being used.
+    #[cfg(feature = "client-oauth")]
+    pub(crate) fn allow_sign_in(&mut self) {
+        self.sign_in = SignInSettings::default();
+        if let Endpoint::Http { headers, .. } = &mut self.endpoint {
+            headers.retain(|(name, _)| !is_authorization(name));
+        }
+    }
 }
 
-struct Fields<'a> {
+fn is_authorization(header: &str) -> bool {
+    header.eq_ignore_ascii_case("authorization")
+}
+
+pub(super) struct Fields<'a> {
     all: &'a Map<String, Value>,
     /// They come before this process's own.
     variables: &'a [(String, String)],
-    warn: &'a mut dyn FnMut(String),
+    pub(super) warn: &'a mut dyn FnMut(String),
 }
 
 impl<'a> Fields<'a> {
-    fn get(&self, key: &str) -> Option<&'a Value> {
+    pub(super) fn get(&self, key: &str) -> Option<&'a Value> {
         self.all.get(key).filter(|value| !value.is_null())
     }
 
@@ -150,7 +173,7 @@ impl<'a> Fields<'a> {
         given.map(|(name, value)| Ok((name.clone(), self.expanded(key, value)?))).collect()
     }
 
-    fn expanded(&mut self, key: &str, value: &Value) -> Result<String, String> {
+    pub(super) fn expanded(&mut self, key: &str, value: &Value) -> Result<String, String> {
         let text = match value {
             Value::String(text) => text,
             Value::Number(_) | Value::Bool(_) => return Ok(value.to_string()),

@@ -2,6 +2,7 @@
 
 mod entry;
 mod lists;
+mod oauth;
 mod variables;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,6 +18,8 @@ use toolyard_media::{Kind, sniff};
 
 pub(super) use self::entry::{Endpoint, Entry, Program};
 pub use self::lists::ServerPattern;
+#[cfg(feature = "client-oauth")]
+pub(super) use self::oauth::SignInSettings;
 
 const MAX_MIB: u64 = 4;
 const SERVERS: &str = "mcpServers";
@@ -196,6 +199,14 @@ impl McpConfig {
     pub fn mask(&mut self, secrets: &Secrets) {
         for entry in self.servers.values_mut() {
             entry.secrets = secrets.clone();
+        }
+    }
+
+    /// Gives a server's `oauth.clientId` this secret, unless its entry has one.
+    pub fn offer_client_secret(&mut self, server: &str, secret: &str) {
+        let secret = secret.trim();
+        if let Some(entry) = self.servers.get_mut(server).filter(|_| !secret.is_empty()) {
+            entry.sign_in.client_secret.get_or_insert_with(|| secret.to_owned());
         }
     }
 

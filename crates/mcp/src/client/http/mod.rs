@@ -15,13 +15,14 @@ use reqwest::redirect::{Attempt, Policy};
 use rmcp::transport::StreamableHttpClientTransport as Transport;
 use rmcp::transport::common::client_side_sse::SseRetryPolicy;
 use rmcp::transport::streamable_http_client::{
-    StreamableHttpClientTransportConfig, StreamableHttpError,
+    StreamableHttpClient, StreamableHttpClientTransportConfig, StreamableHttpError,
 };
 use tokio::sync::Notify;
 use toolyard_core::support::clip_bytes;
 use toolyard_net::http::{self, root_cause};
 
 use self::requests::Requests;
+use super::auth::Credentials;
 use super::fault::Fault;
 
 /// How long a new session may take, and before that, the calls that the old one has not answered.
@@ -33,9 +34,9 @@ type HttpError = StreamableHttpError<reqwest::Error>;
 pub(super) async fn transport(
     url: &str,
     headers: &[(String, String)],
-    token: Option<&str>,
+    credentials: &Credentials,
     renewed: Arc<Notify>,
-) -> Result<Transport<Requests>, Fault> {
+) -> Result<Transport<impl StreamableHttpClient + use<>>, Fault> {
     let parsed = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     let parsed = parsed.ok_or(Fault::Lost("its `url` is not an http or https URL".into()))?;
     let mut custom_headers = HashMap::new();
@@ -43,7 +44,7 @@ pub(super) async fn transport(
         let (name, value) = secret_header(name, value)?;
         custom_headers.insert(name, value);
     }
-    if let Some(token) = token {
+    if let Some(token) = credentials.token() {
         let (name, value) = secret_header(AUTHORIZATION.as_str(), &format!("Bearer {token}"))?;
         custom_headers.insert(name, value);
     }
@@ -57,7 +58,7 @@ pub(super) async fn transport(
         .await
         .map_err(|cause| Fault::Lost(format!("HTTP could not be set up: {cause}")))?;
     let client = Requests::new(client, renewed);
-    Ok(Transport::with_client(client, config))
+    Ok(Transport::with_client(credentials.signed(client), config))
 }
 
 fn secret_header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), Fault> {

@@ -6,4 +6,5 @@
 mod client;
 mod left_out;
 mod server;
+mod sign_in;
 mod suite;

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use toolyard_core::support::{CREDENTIALS, create_private_folder};
 use toolyard_core::{
     Access, Confinement, Context, PathAccess, RunAccess, StateDir, ToolError, Verdict,
 };
@@ -89,12 +90,17 @@ impl Enclosure {
     ) -> Result<Self, ToolError> {
         let settings = &configured.settings;
         let files = Located::new(&configured.sources.files, cx);
+        make_room_for_tokens(configured, cx);
         let rules = cx.policy().path_limits();
         let in_roots = |path: &Path| roots.is_none_or(|roots| is_beneath(&real(path), roots));
         let deny_write = files.deny_write;
         let deny_read = files.deny_read;
         // In a policy the innermost path decides, but a denial must beat a grant inside it.
-        let may_read = |path: &PathBuf| in_roots(path) && !is_beneath(path, &rules.unreadable);
+        let may_read = |path: &PathBuf| {
+            in_roots(path)
+                && !is_beneath(path, &rules.unreadable)
+                && !is_beneath(&real(path), rules.credentials.as_slice())
+        };
         let may_write = |path: &PathBuf| {
             may_read(path) && !is_beneath(path, &deny_write) && !is_beneath(path, &rules.read_only)
         };
@@ -124,6 +130,7 @@ impl Enclosure {
         policy = settings.credentials.variables().fold(policy, Policy::hidden_variable);
         policy = readable.iter().fold(policy, Policy::readable);
         policy = rules.unreadable.iter().chain(&deny_read).fold(policy, Policy::hidden);
+        policy = rules.credentials.iter().fold(policy, Policy::hidden);
         let reading_policy = writable.iter().fold(policy.clone(), Policy::readable);
         policy = writable.iter().fold(policy, Policy::writable);
         policy = read_only.iter().chain(&deny_write).fold(policy, Policy::read_only);
@@ -242,6 +249,18 @@ impl Enclosure {
         let shown = shown.join("; ");
         (!self.is_full())
             .then(|| format!("Commands are only partly confined by {backend}: {shown}{more}."))
+    }
+}
+
+/// Only a folder that exists can be hidden, and the user may sign in while a command still runs. A
+/// home that toolyard has no other use for is left alone.
+fn make_room_for_tokens(configured: &Inner, cx: &Context) {
+    let Some(home) = cx.home() else { return };
+    let folder = home.join(CREDENTIALS);
+    let Some(own) = folder.parent() else { return };
+    if own.is_dir() || configured.cache_root.as_ref().is_some_and(|it| it.starts_with(own)) {
+        // If it cannot be made here, a sign-in cannot make it either.
+        let _ = create_private_folder(&folder);
     }
 }
 

@@ -22,6 +22,7 @@ impl McpConnector for Connector {
         client.settled().await;
         for name in wanted {
             let status = client.status().into_iter().find(|it| it.name == name);
+            let advice = status.as_ref().and_then(|it| it.advice.clone());
             let (what, cause) = match status.map(|it| it.state) {
                 Some(ServerState::Connected { .. }) => continue,
                 Some(ServerState::Failed { reason, .. }) => ("did not connect", reason),
@@ -29,6 +30,7 @@ impl McpConnector for Connector {
                 None => ("did not connect: it is faulty, or the settings forbid it", warnings),
             };
             client.shutdown().await;
+            let what = advice.as_deref().unwrap_or(what);
             // The cause may hold secrets, so only the host gets it.
             let error = ToolError::failed(format!("its MCP server `{name}` {what}."));
             return Err(error.with_source(cause).into_failure().into());
