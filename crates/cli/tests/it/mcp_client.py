@@ -31,7 +31,8 @@ async def main(mode: Any, target: str, token: str = "") -> None:
             assert not result.is_error, result
             return "".join(block.text for block in result.content if isinstance(block, types.TextContent))
 
-        assert {"Bash", "Edit", "Grep", "Read"} <= {tool.name for tool in (await client.list_tools()).tools}
+        hints: dict[str, Any] = {tool.name: tool.annotations for tool in (await client.list_tools()).tools}
+        assert [hints[name].read_only_hint for name in ("Bash", "Edit", "Grep", "Read")] == [False, False, True, True]
         assert "a.txt" in await call("Grep", pattern="ALPHA")
         assert "ALPHA" in await call("Read", file_path="a.txt")
         await call("Edit", file_path="a.txt", old_string="ALPHA", new_string="BETA")
