@@ -15,6 +15,7 @@ use toolyard_core::support::{clip_bytes, json};
 pub(crate) use self::pipes::Pipes;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+const MAX_EXACT_INTEGER: f64 = (1u64 << 53) as f64;
 
 /// What becomes of a message that rmcp cannot read.
 #[derive(Debug, PartialEq)]
@@ -56,7 +57,9 @@ pub(crate) fn mend<Role: ServiceRole>(text: &[u8]) -> Vec<Mended> {
                 if follows_text {
                     object.damage.get_or_insert("It is not alone on its line.".into());
                 }
-                if is_message(&message) && !(follows_text && Role::IS_CLIENT && is_ours(&message)) {
+                // Only a server's output has logs in it.
+                let is_log = !is_message(&message) || follows_text && is_ours(&message);
+                if !(Role::IS_CLIENT && is_log) {
                     messages.extend(reshape::<Role>(message, object.damage));
                 }
             }
@@ -64,16 +67,24 @@ pub(crate) fn mend<Role: ServiceRole>(text: &[u8]) -> Vec<Mended> {
                 at = start + 1;
                 false_starts += 1;
                 // After stray text it may be a log's excerpt of a message that is still to come.
-                if !follows_text && let Some(failure) = unreadable(&object.fields, &error) {
+                if !follows_text && let Some(failure) = unreadable(&object, &error) {
                     return vec![failure];
                 }
             }
         }
     }
+    // A whole message that was passed over on purpose is not broken.
+    let is_broken = || json::parse(&text[next_object(text, 0).unwrap_or_default()..]).is_err();
     if messages.is_empty()
         && let Some(id) = id_at_end(text)
+        && is_broken()
     {
-        messages.push(failed_answer(&id, "it is not valid JSON"));
+        if is_request(text) {
+            let why = "The request is not valid JSON.";
+            messages.extend(refusal(&id, ErrorCode::PARSE_ERROR, why));
+        } else {
+            messages.push(failed_answer(&id, "it is not valid JSON"));
+        }
     }
     messages
 }
@@ -87,8 +98,8 @@ fn next_object(text: &[u8], from: usize) -> Option<usize> {
 /// Tells a message from a log that is written in JSON.
 fn is_message(object: &Value) -> bool {
     let is_answer = object["result"].is_object() || object["error"]["code"].is_number();
-    let is_request = object["method"].is_string() && object["params"].is_object();
-    object.get("jsonrpc").is_some() || object.get("id").is_some() && (is_answer || is_request)
+    let is_call = object["method"].is_string() && object["params"].is_object();
+    object.get("jsonrpc").is_some() || object.get("id").is_some() && (is_answer || is_call)
 }
 
 /// Whether a client could have sent it. Some servers log what they receive on stdout.
@@ -104,35 +115,37 @@ fn is_ours(message: &Value) -> bool {
 
 fn reshape<Role: ServiceRole>(mut message: Value, damage: Option<String>) -> Option<Mended> {
     message["jsonrpc"] = "2.0".into();
-    if let Some(id) =
-        message["id"].as_f64().filter(|id| message["id"].is_f64() && id.fract() == 0.0)
+    if let Some(id) = message["id"].as_f64().filter(|_| message["id"].is_f64())
+        && id.fract() == 0.0
+        && id.abs() < MAX_EXACT_INTEGER
     {
         message["id"] = (id as i64).into();
     }
     // Some libraries write every field that a message can have.
     let fields = message.as_object_mut()?;
     fields.retain(|name, value| !value.is_null() || name == "result");
-    let is_request = fields.contains_key("method");
-    if is_request || fields.contains_key("error") {
+    let has_method = fields.contains_key("method");
+    if has_method || fields.contains_key("error") {
         fields.remove("result");
     }
     if let Some(error) = fields.get_mut("error") {
         *error = error_object(error.take());
     }
     let id = message["id"].clone();
+    if !Role::IS_CLIENT && !is_id(&id) && message["method"] == "tools/call" {
+        let why = "A call needs an id that is a string or an integer. It did not run.";
+        return Some(Mended::Refusal(error(&Value::Null, ErrorCode::INVALID_REQUEST, why)));
+    }
     // A call must not run with data that its sender never wrote.
     if let Some(damage) = damage.filter(|_| message["method"] == "tools/call") {
         return refusal(&id, ErrorCode::INVALID_PARAMS, &format!("{damage} The call did not run."));
     }
     if RxJsonRpcMessage::<Role>::deserialize(&message).is_ok() {
         Some(Mended::Message(message))
-    } else if is_request {
+    } else if has_method || !Role::IS_CLIENT {
         refusal(&id, ErrorCode::INVALID_REQUEST, "The request does not have JSON-RPC's shape.")
-    } else if Role::IS_CLIENT {
-        is_id(&id).then(|| failed_answer(&id, "it has neither a result nor an error"))
     } else {
-        // It may be a request that has lost its method, which rmcp answers.
-        None
+        is_id(&id).then(|| failed_answer(&id, "it has neither a result nor an error"))
     }
 }
 
@@ -148,27 +161,37 @@ fn error_object(mut error: Value) -> Value {
 }
 
 /// The failure of a message that is not JSON, if its id can be made out.
-fn unreadable(fields: &[(String, String)], error: &serde_json::Error) -> Option<Mended> {
-    let field = |name: &str| fields.iter().find(|(key, _)| key.trim_matches('"') == name);
-    let id: Value = serde_json::from_str(&field("id")?.1).ok().filter(is_id)?;
-    if field("method").is_some() {
+fn unreadable(object: &text::Object, error: &serde_json::Error) -> Option<Mended> {
+    let id = object.id()?;
+    if object.field("method").is_some() {
         let why = format!("The request is not valid JSON: {error}.");
         return refusal(&id, ErrorCode::PARSE_ERROR, &why);
     }
-    field("jsonrpc").or(field("result"))?;
+    object.field("jsonrpc").or(object.field("result"))?;
     Some(failed_answer(&id, &format!("it is not valid JSON: {error}")))
 }
 
-/// The id of a broken answer that ends as those of the TypeScript SDK do: `"jsonrpc":"2.0","id":7}`.
+/// The id of a broken message that ends as those of the TypeScript SDK do: `"jsonrpc":"2.0","id":7}`.
 fn id_at_end(text: &[u8]) -> Option<Value> {
     let end = String::from_utf8_lossy(&text[text.len().saturating_sub(64)..]).replace(' ', "");
     let (_, id) = end.strip_suffix('}')?.rsplit_once(r#"},"jsonrpc":"2.0","id":"#)?;
-    // A whole message that was passed over on purpose is not broken.
-    let start = next_object(text, 0).unwrap_or_default();
-    if json::parse(&text[start..]).is_ok() {
-        return None;
-    }
     serde_json::from_str(id).ok().filter(is_id)
+}
+
+/// Whether the text starts as a request does.
+fn is_request(text: &[u8]) -> bool {
+    head(text).field("method").is_some()
+}
+
+fn head(text: &[u8]) -> text::Object {
+    text::object(text[..text.len().min(8192)].trim_ascii_start())
+}
+
+/// The error for a request that is too long, of which only the two ends have been kept.
+fn too_long(start: &[u8], end: &[u8], limit: usize) -> Value {
+    let id = head(start).id().or_else(|| id_at_end(end.trim_ascii_end())).unwrap_or_default();
+    let why = format!("The request is over {} MiB, so it did not run. Send less.", limit >> 20);
+    error(&id, ErrorCode::INVALID_REQUEST, &why)
 }
 
 fn is_id(id: &Value) -> bool {

@@ -7,13 +7,13 @@ use rmcp::model::{ErrorCode, JsonRpcMessage, RequestId};
 use rmcp::service::{RxJsonRpcMessage, ServiceRole, TxJsonRpcMessage};
 use rmcp::transport::Transport;
 use rmcp::transport::async_rw::AsyncRwTransport;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, BufReader};
 use tokio::task::JoinHandle;
 use tokio_util::io::StreamReader;
 use toolyard_core::support::random_id;
 
-use super::{Mended, is_sound, mend};
+use super::{Mended, error, is_request, is_sound, mend, too_long};
 
 type Input = Box<dyn AsyncRead + Send + Unpin>;
 
@@ -125,40 +125,73 @@ struct Lines {
 
 impl Lines {
     async fn next<Role: ServiceRole>(mut self) -> io::Result<Option<(Cursor<Vec<u8>>, Self)>> {
-        let mut line = Vec::new();
-        (&mut self.input).take(self.max_line as u64).read_until(b'\n', &mut line).await?;
+        let mut line = self.read().await?;
         if line.is_empty() {
             return Ok(None);
         }
-        let is_cut = line.len() == self.max_line && !line.ends_with(b"\n");
-        // rmcp finds the id in a line that is too long, and fails that request.
-        let is_long = std::mem::replace(&mut self.is_in_long_line, is_cut) || is_cut;
-        if !is_long && !is_sound::<Role>(&line) {
+        let is_cut = self.is_cut(&line);
+        if self.is_in_long_line || is_cut && !is_request(&line) {
+            // rmcp finds the id in an answer that is too long, and fails its request.
+            self.is_in_long_line = is_cut;
+        } else if is_cut {
+            let end = self.skip_to_end(&line).await?;
+            line = self.refusal(too_long(&line, &end, self.max_line)).into_bytes();
+        } else if !is_sound::<Role>(&line) {
             line = self.mended::<Role>(line);
-        }
-        if !is_cut && !line.ends_with(b"\n") {
+        } else if !line.ends_with(b"\n") {
             line.push(b'\n');
         }
         Ok(Some((Cursor::new(line), self)))
     }
 
+    /// A line, or as much of it as a message may have.
+    async fn read(&mut self) -> io::Result<Vec<u8>> {
+        let mut line = Vec::new();
+        (&mut self.input).take(self.max_line as u64).read_until(b'\n', &mut line).await?;
+        Ok(line)
+    }
+
+    fn is_cut(&self, line: &[u8]) -> bool {
+        line.len() == self.max_line && !line.ends_with(b"\n")
+    }
+
+    /// Reads the rest of a line, and returns its last bytes.
+    async fn skip_to_end(&mut self, start: &[u8]) -> io::Result<Vec<u8>> {
+        let last_bytes = |text: &[u8]| text[text.len().saturating_sub(128)..].to_vec();
+        let mut end = last_bytes(start);
+        loop {
+            let more = self.read().await?;
+            end = last_bytes(&[end, last_bytes(&more)].concat());
+            if !self.is_cut(&more) {
+                return Ok(end);
+            }
+        }
+    }
+
     fn mended<Role: ServiceRole>(&self, line: Vec<u8>) -> Vec<u8> {
-        let messages = mend::<Role>(&line);
-        // A server owes its client an error for what is no message. A client owes none for a log.
-        if messages.is_empty() && !Role::IS_CLIENT {
-            return line;
-        }
         let mut lines = String::new();
-        for mended in messages {
-            let message = match mended {
-                Mended::Message(message) => message,
-                Mended::Refusal(mut refusal) => {
-                    refusal["error"]["data"] = json!(self.refusal_mark);
-                    refusal
-                }
+        for mended in mend::<Role>(&line) {
+            lines += &match mended {
+                Mended::Message(message) => format!("{message}\n"),
+                Mended::Refusal(refusal) => self.refusal(refusal),
             };
-            lines += &format!("{message}\n");
         }
-        lines.into_bytes()
+        // A server owes its client an error for what is no message. A client owes none for a log.
+        if !lines.is_empty() || Role::IS_CLIENT || line.trim_ascii().is_empty() {
+            return lines.into_bytes();
+        }
+        match serde_json::from_slice::<Value>(&line) {
+            // rmcp answers this, unless it is a notification.
+            Ok(_) => line,
+            Err(fault) => {
+                let why = format!("The line is not valid JSON: {fault}.");
+                self.refusal(error(&Value::Null, ErrorCode::PARSE_ERROR, &why)).into_bytes()
+            }
+        }
+    }
+
+    fn refusal(&self, mut error: Value) -> String {
+        error["error"]["data"] = json!(self.refusal_mark);
+        format!("{error}\n")
     }
 }

@@ -1,5 +1,6 @@
 //! Turns text that is nearly JSON into JSON.
 
+use serde_json::Value;
 use toolyard_core::support::clip_bytes;
 use toolyard_core::support::json::first_half;
 
@@ -17,7 +18,18 @@ pub(super) struct Object {
     /// The first thing that had to be changed, other than in the `_meta` of a request.
     pub(super) damage: Option<String>,
     /// The text of its keys, each with its value if that is a string or a number.
-    pub(super) fields: Vec<(String, String)>,
+    fields: Vec<(String, String)>,
+}
+
+impl Object {
+    pub(super) fn field(&self, name: &str) -> Option<&str> {
+        let (_, value) = self.fields.iter().find(|(key, _)| key.trim_matches('"') == name)?;
+        Some(value)
+    }
+
+    pub(super) fn id(&self) -> Option<Value> {
+        serde_json::from_str(self.field("id")?).ok().filter(super::is_id)
+    }
 }
 
 /// Reads the object that `input` starts with.

@@ -175,3 +175,43 @@ async fn our_server_refuses_a_damaged_call_and_names_the_cause() {
     assert!(!outcome(&write(99, r#""whole""#, "NaN").await).0);
     assert_eq!(std::fs::read_to_string(folder.path().join("a.txt")).unwrap(), "whole");
 }
+
+#[tokio::test]
+async fn our_server_answers_whatever_it_cannot_take_as_a_request() {
+    let server = server(unrestricted(), ".".as_ref());
+    let (ours, theirs) = tokio::io::duplex(1 << 16);
+    tokio::spawn(async move {
+        let (input, output) = tokio::io::split(theirs);
+        server.serve(input, output, &Cancellation::new()).await
+    });
+    let mut pipe = BufReader::new(ours);
+    for (line, id, expected) in [
+        (r#"{"id":ID,"method":"ping"}"#, Some(7), "result"),
+        (r#"{"jsonrpc":"2.0","id":ID}"#, Some(7), "JSON-RPC's shape"),
+        (
+            r#"{"jsonrpc":"2.0","id":ID,"method":"tools/call","params":3}"#,
+            Some(7),
+            "JSON-RPC's shape",
+        ),
+        (r#"{"jsonrpc":"2.0","id":null,"method":"tools/call"}"#, None, "needs an id"),
+        (
+            r#"{"jsonrpc":"2.0","id":99999999999999999999,"method":"tools/call"}"#,
+            None,
+            "needs an id",
+        ),
+        ("hello", None, "not valid JSON"),
+        (
+            r#"{"method":"ping","params":{"a":"b"c"},"jsonrpc":"2.0","id":ID}"#,
+            Some(7),
+            "not valid JSON",
+        ),
+        (r#"{"jsonrpc":"2.0","id":ID,"method":"ping","params":{"a":"<long>"}}"#, Some(7), "16 MiB"),
+        (r#"{"method":"ping","params":{"a":"<long>"},"jsonrpc":"2.0","id":ID}"#, Some(7), "16 MiB"),
+    ] {
+        pipe.write_all(&filled(&format!("{line}\n"), &json!(7))).await.unwrap();
+        let mut reply = String::new();
+        tokio::time::timeout(PATIENCE, pipe.read_line(&mut reply)).await.unwrap().unwrap();
+        assert!(reply.contains(expected), "{line}: {reply}");
+        assert_eq!(serde_json::from_str::<Value>(&reply).unwrap()["id"], json!(id), "{line}");
+    }
+}
