@@ -189,6 +189,7 @@ impl Supervisor {
             fault = server.vigil.keep(connection) => Some(fault.map_or_else(|| self.stuck(), Phase::from)),
             () = self.exit() => Some(Phase::Down("it exited".into())),
             () = renewals => None,
+            never = server.vigil.prod(connection), if self.process.is_some() => match never {},
         };
         if let Some(next) = next {
             server.change_if(|phase| phase.uses(connection), next);

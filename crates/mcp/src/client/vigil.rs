@@ -4,6 +4,7 @@
 //! person. So silence counts only once no request is under way. New requests are held back until
 //! the verdict: they have not been sent, so they can still go to the server's replacement.
 
+use std::convert::Infallible;
 use std::time::Duration;
 
 use serde_json::json;
@@ -17,6 +18,7 @@ use super::fault::Fault;
 const USUAL_TIMEOUT: Duration = Duration::from_secs(120);
 /// How long a server that has nothing to do may take over a ping.
 const PING_TIME: Duration = Duration::from_secs(5);
+const PROD_PAUSE: Duration = Duration::from_secs(3);
 const SECOND_PROBE_DELAY: Duration = Duration::from_secs(1);
 
 pub(super) struct Vigil {
@@ -84,6 +86,24 @@ impl Vigil {
                 return Some(fault);
             }
             self.clear();
+        }
+    }
+
+    /// Writes to a stdio server now and then while a request is under way. A Python server that has
+    /// crashed exits only once it has read one more line, and until then its call would wait.
+    pub(super) async fn prod(&self, connection: &Connection) -> Infallible {
+        // An older server may be reading the answer to its own question, and take any line for it.
+        if connection.info.protocol_version.has_initialize() {
+            return std::future::pending().await;
+        }
+        let mut states = self.state.subscribe();
+        loop {
+            let _ = states.wait_for(|state| state.under_way > 0).await;
+            sleep(PROD_PAUSE).await;
+            if !self.is_idle() {
+                // This protocol has no ping, but refusing one costs the server least.
+                let _ = connection.request("ping", json!({}), None).await;
+            }
         }
     }
 

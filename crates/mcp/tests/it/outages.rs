@@ -22,8 +22,9 @@ while read -r line; do
   case $line in
     *'"server/discover"'*) reply=$DISCOVERY ;;
     *'"initialize"'*) reply='"result":{"protocolVersion":"2025-11-25","capabilities":{},"serverInfo":{"name":"s","version":"1"}}' ;;
-    *'"tools/list"'*) reply='"result":{"tools":[{"name":"work"},{"name":"quick"}]}' ;;
+    *'"tools/list"'*) reply='"result":{"tools":[{"name":"work"},{"name":"quick"},{"name":"crash"}]}' ;;
     *'"work"'*) echo work >> log; until [[ -e done ]]; do sleep 0.05; done; reply='"result":{"content":[{"type":"text","text":"worked"}]}' ;;
+    *'"crash"'*) read -r line; exit 1 ;;
     *'"quick"'*) reply='"result":{"content":[{"type":"text","text":"ok"}]}' ;;
     *) continue ;;
   esac
@@ -93,6 +94,13 @@ async fn a_stuck_server_is_replaced_and_its_call_is_not_repeated() {
 }
 
 #[tokio::test]
+async fn a_crash_that_shows_only_at_the_next_line_fails_its_call() {
+    let place = Place::new();
+    let (_client, session) = connected(&place.entry(NEW)).await;
+    assert!(said(&session, "mcp__srv__crash").await.contains("stopped before it answered"));
+}
+
+#[tokio::test]
 async fn a_server_that_is_busy_with_another_call_is_left_alone() {
     let place = Place::new();
     let (client, patient) = connected(&place.entry(OLD)).await;
@@ -139,7 +147,7 @@ async fn a_server_that_was_down_at_the_start_says_so_until_it_is_up() {
     assert!(said(&without, "mcp__srv__quick").await.contains("There is no tool named"));
 
     fs::remove_file(place.0.path().join("broken")).unwrap();
-    eventually(|| client.status()[0].tool_count == 2).await;
+    eventually(|| client.status()[0].tool_count == 3).await;
     assert_eq!(said(&session, "mcp__srv__quick").await, "ok");
     assert!(said(&session, "mcp__srv__quik").await.contains("Did you mean mcp__srv__quick?"));
 }
