@@ -139,23 +139,25 @@ impl Server {
         self.settled().await;
     }
 
-    /// Why its tools are not known, if they are not. Asking brings the next try forward.
+    /// Why its tools are not known, if they are not.
     pub(super) fn why_no_tools(&self) -> Option<ToolError> {
         if self.has_connected.load(SeqCst) {
             return None;
         }
         let phase = self.phase.borrow().clone();
-        self.change_if(|phase| matches!(phase, Phase::NeedsAuth), Phase::Connecting);
         match phase {
             Phase::Connecting => Some(self.error(CONNECTING)),
             Phase::Authorizing(_) | Phase::NeedsAuth => Some(self.credentials.error()),
-            Phase::Down(_) => {
-                self.wanted.notify_one();
-                Some(self.error(DOWN))
-            }
+            Phase::Down(_) => Some(self.error(DOWN)),
             Phase::Closed => Some(self.error(CLOSED)),
             Phase::Up(_) => None,
         }
+    }
+
+    /// Brings forward the next try of a server that has never connected.
+    pub(super) fn hurry(&self) {
+        self.change_if(|phase| matches!(phase, Phase::NeedsAuth), Phase::Connecting);
+        self.wanted.notify_one();
     }
 
     /// Makes a request, starting the server if it is down. What may have run is never sent again.

@@ -1,17 +1,21 @@
 //! What a model is told about the tools of a server that has not listed them yet.
 
+use std::sync::Arc;
+
 use serde_json::Value;
+use toolyard_core::support::clip_bytes;
 use toolyard_core::{AnyTool, Context, McpOrigin, Reply, Tool, ToolError, async_trait};
 
 use super::server::Server;
 use super::tools::name;
 
 /// `asked` is the name of a tool, or a keyword that may be the server's name.
-pub(super) fn of(server: &Server, asked: &str) -> Option<AnyTool> {
+pub(super) fn of(server: &Arc<Server>, asked: &str) -> Option<AnyTool> {
     let prefix = format!("mcp__{}__", server.name);
     let bare = asked.strip_prefix("mcp__").unwrap_or(asked);
-    let name = if name::fits(&server.name, asked) {
-        toolyard_core::support::clip_bytes(asked, 128)
+    let is_tool = name::fits(&server.name, asked);
+    let name = if is_tool {
+        clip_bytes(asked, 128)
     } else if bare.eq_ignore_ascii_case(&server.name) {
         prefix.clone()
     } else {
@@ -19,13 +23,15 @@ pub(super) fn of(server: &Server, asked: &str) -> Option<AnyTool> {
     };
     let why = server.why_no_tools()?;
     let origin = McpOrigin::new(&server.name, name.strip_prefix(&prefix).unwrap_or_default());
-    Some(StandIn { name, origin, why }.into())
+    Some(StandIn { name, origin, why, wanted: is_tool.then(|| server.clone()) }.into())
 }
 
 struct StandIn {
     name: String,
     origin: McpOrigin,
     why: ToolError,
+    /// The server, if one of its tools was asked for by name.
+    wanted: Option<Arc<Server>>,
 }
 
 #[async_trait]
@@ -38,6 +44,11 @@ impl Tool for StandIn {
     }
 
     fn description(&self) -> String {
+        // This is read only if the session's rules keep the tool. So a call to a server that is
+        // denied never starts a sign-in.
+        if let Some(server) = &self.wanted {
+            server.hurry();
+        }
         self.why.message().to_owned()
     }
 

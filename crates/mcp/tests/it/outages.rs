@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use toolyard_core::{Cancellation, ToolCall};
 use toolyard_dispatch::Session;
-use toolyard_mcp::ServerState;
+use toolyard_mcp::{HttpOptions, ServerState};
 
 use crate::support::*;
 
@@ -170,4 +170,18 @@ async fn a_server_that_is_starting_says_so_through_search_and_through_our_server
     let reply =
         Wire::new(server, "2025-11-25", json!({})).await.call("mcp__slow__t", json!({})).await;
     assert!(reply.to_string().contains("is still starting"), "{reply}");
+}
+
+#[tokio::test]
+async fn a_call_to_a_denied_server_starts_no_sign_in() {
+    let place = Place::new();
+    let (url, _serving) =
+        listening(&server(unrestricted(), place.0.path()), HttpOptions::default()).await;
+    let (client, allowed) = connected(&json!({"url": url})).await;
+    let denied = session(unrestricted().deny("mcp__srv"), &client);
+    assert!(denied.pool().get("mcp__srv__t").unwrap_err().message().contains("is denied"));
+    assert_eq!(client.status()[0].state, ServerState::NeedsAuth);
+    let refusal = allowed.pool().get("mcp__srv__t").unwrap_err();
+    assert!(refusal.message().contains("needs authorization"), "{refusal}");
+    assert_eq!(client.status()[0].state, ServerState::Connecting);
 }
