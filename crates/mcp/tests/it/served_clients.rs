@@ -234,6 +234,9 @@ async fn a_call_in_odd_json_is_answered_under_its_id_and_not_run() {
             assert_eq!(body["id"], client.requests);
             assert!(body["error"]["message"].as_str().unwrap().contains(cause), "{body}");
         }
+        let no_id =
+            br#"{"jsonrpc":"2.0","id":1.5,"method":"tools/call","params":{"name":"Count"}}"#;
+        assert_eq!(status(&read(client.post("", no_id).await).await), "400");
         assert_eq!(served.runs.load(SeqCst), 0);
 
         client.headers += "Origin: http://other.test\r\n";

@@ -60,8 +60,10 @@ impl Door {
         let Some(refusal) = refusal.filter(|_| reply.status() == StatusCode::BAD_REQUEST) else {
             return reply;
         };
-        // Many clients take a 400 for a fault of the connection, or for a lost session.
-        let mut reply = plain(StatusCode::OK, refusal.to_string());
+        // Many clients take a 400 for a fault of the connection, or for a lost session. But without
+        // an id, only the status can tell them which request has failed.
+        let status = if refusal["id"].is_null() { StatusCode::BAD_REQUEST } else { StatusCode::OK };
+        let mut reply = plain(status, refusal.to_string());
         reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         reply
     }
