@@ -94,7 +94,7 @@ impl Browser for Terminal {
             && let Some(mut browser) = browser_command()
         {
             browser.arg(&page.url).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-            if let Err(error) = browser.spawn() {
+            if let Err(error) = browser.env_remove(CLIENT_SECRET).spawn() {
                 warn(format_args!("{:?} could not be started: {error}", browser.get_program()));
             }
         }

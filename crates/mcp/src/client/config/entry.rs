@@ -40,7 +40,6 @@ pub(crate) struct Entry {
 }
 
 #[derive(Clone)]
-#[cfg_attr(not(feature = "client-http"), expect(dead_code))]
 pub(crate) enum Endpoint {
     Stdio(Program),
     Http { url: String, headers: Vec<(String, String)> },
@@ -71,7 +70,7 @@ impl Entry {
             timeout: fields.timeout(),
             always_load: fields.flag("alwaysLoad")?,
             trusts_hints: false,
-            sign_in: SignInSettings::parse(&mut fields)?,
+            sign_in: SignInSettings::read(&mut fields),
             other_names: Vec::new(),
             secrets: Secrets::default(),
         };

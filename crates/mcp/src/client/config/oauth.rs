@@ -19,7 +19,15 @@ pub(crate) struct SignInSettings {
 }
 
 impl SignInSettings {
-    pub(super) fn parse(fields: &mut Fields<'_>) -> Result<Self, String> {
+    /// A fault costs only the sign-in, since the server may work without one.
+    pub(super) fn read(fields: &mut Fields<'_>) -> Self {
+        Self::parse(fields).unwrap_or_else(|fault| {
+            (fields.warn)(format!("cannot be signed in to: {fault}"));
+            Self { is_off: true, ..Self::default() }
+        })
+    }
+
+    fn parse(fields: &mut Fields<'_>) -> Result<Self, String> {
         let mut settings = Self::default();
         let all = match fields.get("oauth") {
             None => return Ok(settings),

@@ -33,6 +33,22 @@ async fn more_scope_is_granted_during_a_call_whose_clock_stands_still() {
 }
 
 #[tokio::test]
+async fn a_call_that_waits_for_a_connections_sign_in_does_not_time_out() {
+    let site = Site::new().await;
+    let home = Home::signed_in(&site).await;
+    let servers = json!({"srv": {"url": site.url(), "timeout": 3000}});
+    let (client, session) = start(servers, home.oauth().browser(Dawdler)).await;
+    site.state().access.clear();
+    site.state().refresh.clear();
+    let call = async {
+        eventually(|| client.status()[0].advice.is_some()).await;
+        answer(&session, "echo").await
+    };
+    assert_eq!(tokio::join!(client.reconnect("srv"), call).1, RAN);
+    assert_eq!(scopes_asked(&site).len(), 2);
+}
+
+#[tokio::test]
 async fn a_server_cannot_ask_for_more_scope_without_end() {
     let site = Site::new().await;
     let home = Home::new();

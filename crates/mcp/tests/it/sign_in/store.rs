@@ -74,6 +74,7 @@ async fn a_token_goes_only_to_its_own_url_and_never_replaces_an_entrys_header() 
     for (field, value, sent) in [
         ("headers", json!({"authorization": "Bearer own"}), "Bearer own"),
         ("oauth", json!(false), ""),
+        ("oauth", json!({"callbackPort": "eighty"}), ""),
         ("oauth", json!({"clientId": "another"}), ""),
     ] {
         site.state().bearers.clear();

@@ -78,7 +78,7 @@ impl Account {
             return Err("its entry has an Authorization header; remove that to sign in".into());
         }
         if entry.sign_in.is_off {
-            return Err("its entry has `oauth` switched off".into());
+            return Err("`oauth` in its entry is switched off, or has a fault".into());
         }
         let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let mut url = url.ok_or("its `url` is not an http or https URL")?;
