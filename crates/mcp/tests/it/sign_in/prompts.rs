@@ -103,6 +103,23 @@ async fn the_entry_can_name_the_authorization_servers_metadata() {
     assert_eq!((scopes_asked(&site).len(), scopes_asked(&issuer).len()), (0, 1));
 }
 
+#[tokio::test]
+async fn a_stored_client_secret_goes_to_no_other_issuer() {
+    let (site, other) = (Site::new().await, Site::new().await);
+    let home = Home::new();
+    let entry = |oauth: Value| json!({"srv": {"url": site.url(), "oauth": oauth}});
+    home.log_in(&entry(json!({"clientId": "mine", "clientSecret": "hush"}))).await.unwrap();
+    home.log_in(&entry(json!({"clientId": "mine"}))).await.unwrap();
+    assert_eq!(site.state().token_requests[1]["authorization"], "Basic bWluZTpodXNo");
+
+    other.state().metadata = json!({"issuer": site.origin});
+    let metadata = format!("{}/.well-known/oauth-authorization-server", other.origin);
+    let moved = entry(json!({"clientId": "mine", "authServerMetadataUrl": metadata}));
+    let error = home.log_in(&moved).await.unwrap_err();
+    assert!(error.to_string().contains("sign out of it first"), "{error}");
+    assert!(other.state().token_requests.is_empty());
+}
+
 /// Hands back the URL at which a browser elsewhere ended, with this added to it.
 struct Remote(&'static str);
 

@@ -75,12 +75,17 @@ impl Account {
         earlier: Option<Grant>,
         issuer: &Issuer,
     ) -> Result<Option<Grant>, String> {
+        // Metadata from the entry can claim to be any issuer's, since discovery has not checked it.
+        let is_same = |known: &Issuer| match self.settings.metadata_url {
+            Some(_) => known.id == issuer.id && known.token_endpoint == issuer.token_endpoint,
+            None => known.id == issuer.id,
+        };
         match earlier {
-            Some(grant) if grant.issuer.id == issuer.id => Ok(Some(grant)),
+            Some(grant) if is_same(&grant.issuer) => Ok(Some(grant)),
             Some(grant) if self.settings.client_id.is_some() => Err(format!(
                 "its `oauth.clientId` was registered with {}, but it now names {}; if that is \
                  right, sign out of it first",
-                grant.issuer.id, issuer.id
+                grant.issuer.token_endpoint, issuer.token_endpoint
             )),
             _ => Ok(None),
         }

@@ -38,7 +38,7 @@ pub(super) struct Issuer {
     /// Its identifier or, if it publishes none, its token endpoint.
     pub(super) id: String,
     authorization_endpoint: String,
-    token_endpoint: String,
+    pub(super) token_endpoint: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) revocation_endpoint: Option<String>,
 }
