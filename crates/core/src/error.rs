@@ -2,7 +2,7 @@ use std::error::Error;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::Block;
 
@@ -98,6 +98,8 @@ pub struct Attachments {
     pub media: Vec<Block>,
     /// Details as JSON, or null.
     pub data: Value,
+    /// MCP `_meta`.
+    pub meta: Option<Map<String, Value>>,
 }
 
 impl ToolError {
@@ -161,10 +163,10 @@ impl ToolError {
         self
     }
 
-    /// Removes the media and the data, and returns them.
-    #[doc(hidden)] // For `toolyard-dispatch`.
-    pub fn take_attachments(&mut self) -> Option<Box<Attachments>> {
-        self.attachments.take()
+    /// What it has beside its message.
+    #[doc(hidden)] // For `toolyard-dispatch` and `toolyard-mcp`.
+    pub fn attachments(&mut self) -> &mut Option<Box<Attachments>> {
+        &mut self.attachments
     }
 
     /// Why the call failed.

@@ -1,5 +1,6 @@
 //! Takes the session's secrets out of what a tool has returned.
 
+use serde_json::{Map, Value};
 use toolyard_core::host::Output;
 use toolyard_core::{Block, Secrets, ToolError};
 
@@ -23,15 +24,17 @@ fn mask_output(output: &mut Output, secrets: &Secrets) {
     if let Some(text) = &mut output.rendered {
         secrets.mask(text);
     }
-    if let Some(meta) = &mut output.meta {
-        for value in meta.values_mut() {
-            secrets.mask_json(value);
-        }
+    mask_meta(&mut output.meta, secrets);
+}
+
+fn mask_meta(meta: &mut Option<Map<String, Value>>, secrets: &Secrets) {
+    for value in meta.iter_mut().flat_map(Map::values_mut) {
+        secrets.mask_json(value);
     }
 }
 
 fn mask_error(error: &mut ToolError, secrets: &Secrets) {
-    let attachments = error.take_attachments();
+    let attachments = error.attachments().take();
     let mut message = error.message().to_owned();
     secrets.mask(&mut message);
     // The error's source is likely to hold the same secret, so the new error has none.
@@ -40,6 +43,7 @@ fn mask_error(error: &mut ToolError, secrets: &Secrets) {
     }
     if let Some(mut attachments) = attachments {
         secrets.mask_json(&mut attachments.data);
-        *error = error.clone().with_media(attachments.media).with_data(attachments.data);
+        mask_meta(&mut attachments.meta, secrets);
+        *error.attachments() = Some(attachments);
     }
 }

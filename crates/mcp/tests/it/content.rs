@@ -69,8 +69,10 @@ async fn structured_content_is_shown_unless_the_text_has_said_it() {
 async fn a_failure_keeps_its_text_its_image_and_its_structured_content() {
     let image = json!({"type": "image", "mimeType": "image/png", "data": png(2, 2)});
     let content = json!([{"type": "text", "text": "OUT-OF-STOCK"}, image]);
-    let failure = json!({"isError": true, "content": content, "structuredContent": {"left": 0}});
+    let mut failure = json!({"isError": true, "content": content, "_meta": {"trace": "7"}});
+    failure["structuredContent"] = json!({"left": 0});
     let (result, _) = answered(failure).await;
+    assert_eq!(json!(result.meta), json!({"trace": "7"}));
     assert_eq!((result.is_error(), result.text()), (true, "OUT-OF-STOCK\n{\"left\":0}".to_owned()));
     assert_eq!((result.content[1].kind(), &result.data), ("image", &json!({"left": 0})));
 }

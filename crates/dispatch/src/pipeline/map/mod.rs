@@ -87,7 +87,7 @@ async fn success(call: &Call, output: Output) -> CallResult {
 
 fn failure(call: &Call, mut error: ToolError) -> CallResult {
     let kind = error.kind();
-    let attachments = error.take_attachments();
+    let attachments = error.attachments().take();
     if error.message().trim().is_empty() {
         error = ToolError::new(kind, "The call failed without saying why. Try another way.");
     }
@@ -96,6 +96,7 @@ fn failure(call: &Call, mut error: ToolError) -> CallResult {
         result.content.extend(attachments.media);
         result.content = acceptable(result.content, &call.session().state.model_info);
         result.data = attachments.data;
+        result.meta = attachments.meta;
     }
     if kind == FailureKind::Cancelled {
         result.cancelled_by = call.turn.signals.cancelled_by().map(str::to_owned);

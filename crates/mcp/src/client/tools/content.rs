@@ -33,11 +33,14 @@ pub(super) fn reply(result: Value, cx: &Context) -> Result<Reply<Value>, ToolErr
     if let Some(structured) = structured.as_ref().filter(|value| !is_repeated(value, items)) {
         blocks.push(Block::text(structured.to_string()));
     }
+    let meta = result.get("_meta").and_then(Value::as_object).cloned();
     if result.get("isError") == Some(&Value::Bool(true)) {
-        return Err(failure(blocks, structured));
+        let mut error = failure(blocks, structured);
+        error.attachments().get_or_insert_default().meta = meta;
+        return Err(error);
     }
     let mut reply = Reply::new(structured.unwrap_or(content)).with_blocks(blocks);
-    reply.meta = result.get("_meta").and_then(Value::as_object).cloned();
+    reply.meta = meta;
     Ok(reply)
 }
 
