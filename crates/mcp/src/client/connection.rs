@@ -15,7 +15,7 @@ use toolyard_core::{Context, Progress};
 
 use super::fault::Fault;
 use super::listener::Listener;
-use super::questions::Caller;
+use super::questions::{Caller, wire};
 use super::server::Server;
 
 pub(super) type Running = RunningService<RoleClient, Listener>;
@@ -84,8 +84,7 @@ impl Connection {
             }
         };
         pending.0 = None;
-        serde_json::to_value(answer.unwrap_or(Err(ServiceError::TransportClosed))?)
-            .map_err(malformed)
+        wire::plain(&answer.unwrap_or(Err(ServiceError::TransportClosed))?).map_err(malformed)
     }
 
     fn pass_on(&self, news: ProgressNotificationParam, cx: &Context) {

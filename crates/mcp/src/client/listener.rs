@@ -12,19 +12,19 @@ use rmcp::{ErrorData, RoleClient, Service};
 use serde_json::{Value, json};
 use tokio::sync::{Notify, broadcast};
 
-use super::questions::Questions;
+use super::questions::{Questions, wire};
 
 #[derive(Clone)]
 pub(super) struct Listener {
     pub(super) progress: broadcast::Sender<ProgressNotificationParam>,
     /// Signalled when the server's tools or prompts have changed.
-    pub(super) tools_changed: Arc<Notify>,
+    pub(super) lists_changed: Arc<Notify>,
     pub(super) questions: Arc<Questions>,
 }
 
 impl Listener {
     pub(super) fn new(questions: Arc<Questions>) -> Self {
-        Self { progress: broadcast::channel(256).0, tools_changed: Arc::default(), questions }
+        Self { progress: broadcast::channel(256).0, lists_changed: Arc::default(), questions }
     }
 
     async fn answer_question(&self, params: &Value, context: &RequestContext<RoleClient>) -> Value {
@@ -57,10 +57,14 @@ impl Service<RoleClient> for Listener {
         request: ServerRequest,
         context: RequestContext<RoleClient>,
     ) -> Result<ClientResult, ErrorData> {
+        let params = match &request {
+            ServerRequest::ElicitRequest(request) => wire::params(request),
+            other => json!(other)["params"].take(),
+        };
         let result = match request.method() {
             "ping" => json!({}),
             "roots/list" => json!({"roots": []}),
-            "elicitation/create" => self.answer_question(&json!(request)["params"], &context).await,
+            "elicitation/create" => self.answer_question(&params, &context).await,
             other => {
                 return Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, other.to_owned(), None));
             }
@@ -80,7 +84,7 @@ impl Service<RoleClient> for Listener {
             }
             ServerNotification::ToolListChangedNotification(_)
             | ServerNotification::PromptListChangedNotification(_) => {
-                self.tools_changed.notify_one();
+                self.lists_changed.notify_one();
             }
             _ => {}
         }

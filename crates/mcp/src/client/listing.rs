@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use serde_json::{Value, json};
+use toolyard_core::support::clip_to_line;
 
 use super::connection::Connection;
 use super::fault::Fault;
@@ -15,13 +16,15 @@ pub(super) struct Listing {
     pub(super) items: Vec<Value>,
     /// If the server may have more, a sentence that says so, without the server's name.
     pub(super) cut: Option<String>,
+    /// A page after the first was refused, so the list may be whole another time.
+    pub(super) has_broken_off: bool,
     /// The names of the items, or the URIs of resources.
     seen: HashSet<String>,
 }
 
 impl Listing {
-    /// Says whether the page had anything new.
-    fn add(&mut self, kind: &str, page: Vec<Value>) -> bool {
+    /// Adds the items whose names are new, and says whether there were any.
+    pub(super) fn add(&mut self, kind: &str, page: Vec<Value>) -> bool {
         let key = if kind == "resources" { "uri" } else { "name" };
         let before = self.items.len();
         for item in page {
@@ -41,8 +44,8 @@ impl Listing {
 }
 
 impl Connection {
-    /// Every item of `tools`, `prompts` or `resources`, or as many as there are before the pages go
-    /// round in a circle or pass the limits.
+    /// Every item of `tools`, `prompts` or `resources`, or as many as there are before a page is
+    /// refused, or the pages go round in a circle or pass the limits.
     pub(super) async fn list(&self, kind: &str) -> Result<Listing, Fault> {
         let mut listing = Listing::default();
         let mut cursors = HashSet::new();
@@ -53,6 +56,11 @@ impl Connection {
             let may_have_ended = params["cursor"] == "";
             let (page, cursor) = match self.page(kind, params).await {
                 Err(Fault::Answered(_)) if may_have_ended => return Ok(listing),
+                Err(Fault::Answered(why)) if !listing.items.is_empty() => {
+                    listing.has_broken_off = true;
+                    let why = format!("its next page failed: {}", clip_to_line(&why, 200));
+                    return Ok(listing.cut_because(kind, &why));
+                }
                 page => page?,
             };
             let is_empty = page.is_empty();

@@ -73,11 +73,15 @@ pub(super) fn set_warning(server: &Server, subject: &'static str, warning: Optio
 /// Lists what the server offers again, for pools to find at their next turn.
 pub(super) async fn refresh(server: &Arc<Server>, connection: &Connection) -> Result<(), Fault> {
     let declared = &connection.info.capabilities;
-    let listed = match connection.list("tools").await {
+    let mut listed = match list(server, connection, "tools").await {
         // Some servers have tools without saying so, so each is asked.
         Err(Fault::Answered(_)) if declared.tools.is_none() => Listing::default(),
         listed => listed?,
     };
+    if listed.has_broken_off {
+        // The tools of the later pages are likely to be there still.
+        listed.add("tools", lock(&server.offers.catalogue).definitions());
+    }
     set_warning(server, "tools", listed.cut);
     let instructions = instructions_for_model(server, connection);
     let has_resources = declared.resources.is_some();
@@ -94,6 +98,15 @@ pub(super) async fn refresh(server: &Arc<Server>, connection: &Connection) -> Re
     Ok(())
 }
 
+/// A server may quote its own token in a description.
+async fn list(server: &Server, connection: &Connection, kind: &str) -> Result<Listing, Fault> {
+    let mut listed = connection.list(kind).await?;
+    for description in listed.items.iter_mut().filter_map(|item| item.get_mut("description")) {
+        server.entry.secrets.mask_json(description);
+    }
+    Ok(listed)
+}
+
 fn instructions_for_model(server: &Server, connection: &Connection) -> Option<Arc<str>> {
     let mut given = connection.info.instructions.clone().unwrap_or_default();
     server.entry.secrets.mask(&mut given);
@@ -106,7 +119,7 @@ fn instructions_for_model(server: &Server, connection: &Connection) -> Option<Ar
 /// A fault here costs only the prompts.
 async fn refresh_prompts(server: &Server, connection: &Connection) {
     let limit = PROMPTS_TIME.min(server.shared.connect_timeout / 2);
-    let warning = match timeout(limit, connection.list("prompts")).await {
+    let warning = match timeout(limit, list(server, connection, "prompts")).await {
         Ok(Ok(listed)) => {
             let prompts = listed.items.iter().filter_map(|it| McpPrompt::read(&server.name, it));
             *lock(&server.offers.prompts) = prompts.collect();
@@ -128,7 +141,7 @@ pub(super) async fn follow(server: &Arc<Server>, connection: &Connection) -> Fau
 
 async fn refresh_when_told(server: &Arc<Server>, connection: &Connection) -> Fault {
     loop {
-        connection.listener.tools_changed.notified().await;
+        connection.listener.lists_changed.notified().await;
         let refreshing = timeout(server.shared.connect_timeout, refresh(server, connection));
         let late = |_| Err(Fault::Answered("it did not answer in time".into()));
         match refreshing.await.unwrap_or_else(late) {
@@ -158,9 +171,9 @@ async fn subscribe(connection: &Connection) -> Infallible {
         let subscribing = timeout(Duration::from_secs(30), connection.peer.listen(filter.clone()));
         if let Ok(Ok(mut subscription)) = subscribing.await {
             // The list may have changed while nobody was listening.
-            connection.listener.tools_changed.notify_one();
+            connection.listener.lists_changed.notify_one();
             while let Ok(Some(_)) = subscription.next().await {
-                connection.listener.tools_changed.notify_one();
+                connection.listener.lists_changed.notify_one();
             }
         }
         sleep(pause).await;

@@ -7,14 +7,12 @@ use rmcp::model::ErrorCode;
 use rmcp::{ErrorData, ServiceError};
 use serde_json::{Map, Value, json};
 use tokio::time::{Instant, sleep};
-use toolyard_core::Context;
+use toolyard_core::{Context, SessionState};
 
 use super::connection::Connection;
 use super::fault::Fault;
 use super::questions::{BROWSER_TIME, Caller};
 
-/// The requests that a server may answer with a question.
-const MAY_ASK: [&str; 3] = ["tools/call", "prompts/get", "resources/read"];
 /// The error with which a 2025-11-25 server sends the user to a browser.
 const URL_NEEDED: i32 = -32042;
 const MAX_QUESTIONS: usize = 50;
@@ -34,21 +32,29 @@ struct Course {
 
 impl Connection {
     /// The final result, as plain JSON. The caller sets the deadline: dropping the future cancels
-    /// the request.
+    /// the request. Only a call's request, which has a `cx`, may be answered with a question.
     pub(super) async fn request(
         &self,
         method: &str,
         params: Value,
         cx: Option<&Context>,
     ) -> Result<Value, Fault> {
-        if !MAY_ASK.contains(&method) {
-            return Ok(self.exchange(method, &params, None).await?);
-        }
-        let under_way = self.listener.questions.callers.begin(cx);
+        let Some(cx) = cx else { return Ok(self.exchange(method, &params, None).await?) };
+        let under_way = self.listener.questions.callers.begin(cx.session(), Some(cx));
         tokio::select! {
             result = self.in_rounds(method, params, &under_way.caller) => result,
             never = under_way.mind_clock() => match never {},
         }
+    }
+
+    /// As [`request`](Self::request), for a prompt that the person of this session has run.
+    pub(super) async fn get_prompt(
+        &self,
+        params: Value,
+        session: &Arc<SessionState>,
+    ) -> Result<Value, Fault> {
+        let under_way = self.listener.questions.callers.begin(session, None);
+        self.in_rounds("prompts/get", params, &under_way.caller).await
     }
 
     async fn in_rounds(
@@ -167,7 +173,7 @@ fn needs_a_person(error: &ErrorData) -> bool {
         && missing.is_some_and(|missing| missing.get("elicitation").is_some())
 }
 
-/// A refused request is sent again after a sign-in, but an earlier round of this one may have run.
+/// These faults say that the request did not run, but an earlier round of this one may have.
 fn after_first_round(fault: Fault) -> Fault {
     match fault {
         Fault::Unauthorized(_) => Fault::Answered(
@@ -175,6 +181,7 @@ fn after_first_round(fault: Fault) -> Fault {
              before you call again."
                 .into(),
         ),
+        Fault::Unreached(reason) => Fault::Lost(reason),
         other => other,
     }
 }

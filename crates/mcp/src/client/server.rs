@@ -180,7 +180,7 @@ impl Server {
         listed.map_err(|fault| self.failed(&connection, fault))
     }
 
-    fn failed(&self, connection: &Arc<Connection>, fault: Fault) -> ToolError {
+    pub(super) fn failed(&self, connection: &Arc<Connection>, fault: Fault) -> ToolError {
         let error = match &fault {
             Fault::Answered(problem) => return self.error(&format!("reports an error: {problem}")),
             Fault::Unauthorized(_) => self.credentials.error(),
@@ -200,7 +200,7 @@ impl Server {
     }
 
     /// A connection that is not in doubt, or else the one that has replaced it.
-    async fn connection(&self) -> Result<Arc<Connection>, ToolError> {
+    pub(super) async fn connection(&self) -> Result<Arc<Connection>, ToolError> {
         let connection = self.started().await?;
         let mut phases = self.phase.subscribe();
         tokio::select! {

@@ -180,7 +180,7 @@ impl Supervisor {
         let renewals = async {
             loop {
                 self.renewed.notified().await;
-                connection.listener.tools_changed.notify_one();
+                connection.listener.lists_changed.notify_one();
             }
         };
         let next = tokio::select! {

@@ -6,6 +6,7 @@ use toolyard_dispatch::Session;
 use toolyard_mcp::McpClient;
 
 use crate::by_hand::{ByHand, NEW, OLD};
+use crate::questions::{Person, filled};
 use crate::support::*;
 
 async fn with_prompts(version: &'static str, list: Value) -> (ByHand, McpClient, Session) {
@@ -113,4 +114,34 @@ async fn a_faulty_list_costs_only_the_prompts_and_a_change_is_followed() {
     let request = server.next().await;
     server.answer(&request, one_prompt());
     eventually(|| client.prompts().len() == 1 && client.status()[0].warnings.is_empty()).await;
+}
+
+#[tokio::test]
+async fn a_prompts_question_names_its_conversation_and_may_take_its_time() {
+    let about = json!({"tools": [], "capabilities": {"prompts": {}}});
+    let mut server = ByHand::new(OLD, about).await;
+    server.entry["timeout"] = 1000.into();
+    let (mut person, dialog) = Person::new();
+    let client = client(json!({"srv": server.entry})).elicitor(dialog).connect();
+    let request = server.next().await;
+    server.answer(&request, one_prompt());
+    let session = session(unrestricted().secret("a-secret-for-tests"), &client);
+
+    let asking = async {
+        let request = server.next().await;
+        let schema = json!({"type": "object", "properties": {}});
+        let params = json!({"message": "Is it a-secret-for-tests?", "requestedSchema": schema});
+        server.send(json!({"id": "q", "method": "elicitation/create", "params": params}));
+        let (question, reply) = person.next().await;
+        tokio::time::sleep(std::time::Duration::from_millis(1600)).await;
+        reply.send(filled(&json!({}))).unwrap();
+        server.next().await;
+        server.answer(&request, json!({"messages": [said("user", "Go.")]}));
+        question
+    };
+    let running = client.run_prompt("/mcp__srv__file Crash", session.state());
+    let (message, question) = tokio::join!(running, asking);
+    assert!(message.unwrap().is_some());
+    assert_eq!(question.session_id.as_ref(), Some(&session.state().id));
+    assert!(!question.message.contains("a-secret"), "{question:?}");
 }

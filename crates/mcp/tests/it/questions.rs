@@ -136,6 +136,70 @@ async fn a_form_reaches_the_person_and_the_clock_stands_still_meanwhile() {
 }
 
 #[tokio::test]
+async fn a_form_keeps_its_choices_and_its_labels_are_safe_to_show() {
+    let form = |label: &str| {
+        let titled = json!([{"const": "s", "title": label}]);
+        let fields = json!({
+            "title": {"type": "string", "title": label, "format": "email", "minLength": 3},
+            "old": {"type": "string", "enum": ["s"], "enumNames": [label], "default": "s"},
+            "one": {"type": "string", "description": label, "oneOf": titled},
+            "some": {"type": "array", "maxItems": 1, "items": {"anyOf": titled}},
+        });
+        json!({"type": "object", "properties": fields, "required": ["title"]})
+    };
+    for version in [OLD, NEW] {
+        let (mut person, dialog) = Person::new();
+        let (mut server, _client, session) = set_up(version, Some(dialog)).await;
+        let _turn = start(&session, &["a"]);
+        let call = server.next().await;
+        let params = json!({"message": "Pick.", "requestedSchema": form("Sm\u{1b}all")});
+        tokio::select! {
+            _ = ask(&mut server, version, call, params) => panic!("nobody has answered"),
+            (question, _) = person.next() => assert_eq!(json!(question)["schema"], form("Small")),
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_question_is_declined_if_the_elicitor_panics() {
+    struct Broken;
+    #[async_trait]
+    impl Elicitor for Broken {
+        async fn ask(&self, _: Elicitation) -> Result<ElicitationAnswer, BoxError> {
+            panic!("no screen")
+        }
+    }
+    for version in [OLD, NEW] {
+        let mut server = ByHand::new(version, json!({"tools": [tool("t")]})).await;
+        let client = client(json!({"srv": server.entry})).elicitor(Broken).connect();
+        client.settled().await;
+        let session = session(unrestricted(), &client);
+        let turn = start(&session, &["a"]);
+        let call = server.next().await;
+        let (answer, call) = ask(&mut server, version, call, form()).await;
+        assert_eq!(answer, json!({"action": "decline"}), "{version}");
+        server.answer(&call, text("declined"));
+        assert!(turn.await.unwrap().notices().concat().contains("could not be reached"));
+    }
+}
+
+#[tokio::test]
+async fn a_question_for_one_of_two_conversations_is_declined_if_neither_takes_any() {
+    let (person, dialog) = Person::new();
+    let mut server = ByHand::new(OLD, json!({"tools": [tool("t")]})).await;
+    let client = client(json!({"srv": server.entry})).elicitor(dialog).connect();
+    client.settled().await;
+    let quiet = || session(Runtime::builder().mode(Mode::DontAsk).allow("mcp__srv"), &client);
+    let sessions = [quiet(), quiet()];
+    let _turns = sessions.each_ref().map(|session| start(session, &["a"]));
+    server.next().await;
+    let call = server.next().await;
+    let (answer, _) = ask(&mut server, OLD, call, form()).await;
+    assert_eq!(answer, json!({"action": "decline"}));
+    assert!(person.0.is_empty());
+}
+
+#[tokio::test]
 async fn the_clock_stands_still_while_the_person_is_in_the_browser() {
     for version in [OLD, NEW] {
         let (mut person, dialog) = Person::new();

@@ -102,6 +102,7 @@ async fn server_everything_asks_and_has_prompts() {
     let (question, result, client) =
         call_answering(entry.clone(), tool, json!({}), json!({"name": "Ann"})).await;
     assert_eq!(question["schema"]["required"], json!(["name"]));
+    assert_eq!((&question["fields"][0], &question["fields"][1]), (&json!("name"), &json!("check")));
     assert!(result.text().contains("Name: Ann"), "{result:?}");
 
     let session = session(unrestricted(), &client);
@@ -146,6 +147,7 @@ server.run()
     let (question, result, client) =
         call_answering(entry, "mcp__srv__order", json!({}), json!({"street": "Elm"})).await;
     assert!(client.status()[0].state.to_string().contains("2026-07-28"), "{client:?}");
+    assert_eq!(question["fields"], json!(["street", "floor", "note"]));
     assert_eq!(
         (&question["message"], result.text()),
         (&json!("Where to?"), "Sent to Elm, floor 3.".into())

@@ -10,6 +10,7 @@ use toolyard_core::support::{clip_bytes, clip_to_line};
 use toolyard_core::{Block, Message, Role, SessionState};
 
 use super::McpClient;
+use super::fault::Fault;
 use super::server::Server;
 use super::tools::{content, name};
 
@@ -138,7 +139,7 @@ impl McpClient {
         self.settled_for(command).await;
         let (server, prompt) = self.find_prompt(command)?;
         let values = arguments::read(&prompt, given)?;
-        let result = get(server, &prompt, values).await?;
+        let result = get(server, &prompt, values, session).await?;
         let session = session.clone();
         let converting = tokio::task::spawn_blocking(move || blocks(&prompt, &result, &session));
         converting.await.map_err(|crash| crash.to_string())?
@@ -170,15 +171,25 @@ async fn get(
     server: &Server,
     prompt: &McpPrompt,
     values: Map<String, Value>,
+    session: &Arc<SessionState>,
 ) -> Result<Value, String> {
     let params = json!({"name": prompt.name, "arguments": values});
     let limit = server.entry.timeout.unwrap_or(ANSWER_TIME);
-    tokio::select! {
-        result = server.request("prompts/get", params, None) => result.map_err(|it| it.to_string()),
-        () = server.questions.callers.unasked_for(limit) => {
-            Err(format!("its server did not answer within {limit:?}; try again later"))
+    let late = format!("it did not answer within {limit:?}; try again later");
+    let connection = tokio::select! {
+        connection = server.connection() => connection.map_err(|error| error.to_string())?,
+        () = server.questions.callers.unasked_for(limit) => return Err(late),
+    };
+    // Each try has its own limit, because a person may sign in between two.
+    let request = || async {
+        tokio::select! {
+            result = server.vigil.over(connection.get_prompt(params.clone(), session)) => result,
+            () = server.questions.callers.unasked_for(limit) => Err(Fault::Answered(late.clone())),
         }
-    }
+    };
+    let result = server.credentials.retrying(None, request).await;
+    let result = result.map_err(|error| error.to_string())?;
+    result.map_err(|fault| server.failed(&connection, fault).to_string())
 }
 
 /// One notice with the text of all the prompt's messages, and then their images. It blocks.

@@ -8,11 +8,12 @@ use std::time::Duration;
 use rmcp::model::RequestId;
 use tokio::sync::watch;
 use toolyard_core::support::lock;
-use toolyard_core::{Cancellation, Context};
+use toolyard_core::{Cancellation, Context, SessionState};
 
 /// A request that is under way, in all its rounds.
 pub(in crate::client) struct Caller {
-    /// `None` if it is the host's own.
+    pub(super) session: Arc<SessionState>,
+    /// `None` if it is for a prompt, which is no call.
     pub(in crate::client) cx: Option<Context>,
     /// The id that the present round has on the wire.
     request_id: Mutex<Option<RequestId>>,
@@ -25,16 +26,10 @@ impl Caller {
         *lock(&self.request_id) = Some(id.clone());
     }
 
-    pub(super) fn session_id(&self) -> Option<&str> {
-        Some(&self.cx.as_ref()?.session().id)
-    }
-
-    /// Gives the call's model a notice, unless it has had one about this call.
+    /// Gives the model a notice, unless it has had one about this request.
     pub(super) fn tell_once(&self, notice: String) {
-        if let Some(cx) = &self.cx
-            && !self.has_been_told.swap(true, SeqCst)
-        {
-            cx.session().inbox.push(notice);
+        if !self.has_been_told.swap(true, SeqCst) {
+            self.session.inbox.push(notice);
         }
     }
 }
@@ -55,8 +50,13 @@ pub(super) enum Holds {
 
 impl Callers {
     /// Counts a request as under way until the returned value is dropped.
-    pub(in crate::client) fn begin(&self, cx: Option<&Context>) -> UnderWay<'_> {
+    pub(in crate::client) fn begin(
+        &self,
+        session: &Arc<SessionState>,
+        cx: Option<&Context>,
+    ) -> UnderWay<'_> {
         let caller = Arc::new(Caller {
+            session: session.clone(),
             cx: cx.cloned(),
             request_id: Mutex::default(),
             ended: Cancellation::new(),

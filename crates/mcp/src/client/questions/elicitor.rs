@@ -31,7 +31,7 @@ pub trait Elicitor: Send + Sync {
     ///
     /// # Errors
     ///
-    /// If the person cannot be reached. The question is then declined.
+    /// If the person cannot be reached. The question is then declined, as it is after a panic.
     async fn ask(&self, question: Elicitation) -> Result<ElicitationAnswer, BoxError>;
 }
 
@@ -49,11 +49,13 @@ pub struct Elicitation {
     /// The server's name in the configuration. Show it, since all else is that server's text.
     pub server: String,
     /// The id of the conversation that the question is for. It is `None` if the question is for no
-    /// call, or if the server has calls of several conversations and does not say which it means. A
-    /// host with several users should then decline.
+    /// call or prompt, or if the server has those of several conversations and does not say which it
+    /// means. A host with several users should then decline.
     pub session_id: Option<String>,
     /// The id of the call that the question is for, if that can be told.
     pub call_id: Option<String>,
+    /// The name of the sub-agent that made that call, if one did.
+    pub agent: Option<String>,
     /// What the server says, with secrets masked.
     pub message: String,
     /// What it wants.
@@ -72,6 +74,8 @@ pub enum ElicitationMode {
         /// The form as a JSON Schema. Each of its `properties` is a field for a text, a number, a
         /// yes or no, or a choice.
         schema: Value,
+        /// The names of its `properties`, in the order in which to show them.
+        fields: Vec<String>,
     },
     /// To do something in a browser. Show the whole URL, and open it only if the person agrees.
     #[non_exhaustive]

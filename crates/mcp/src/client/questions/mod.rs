@@ -5,11 +5,13 @@
 
 mod callers;
 mod elicitor;
-mod wire;
+pub(super) mod wire;
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use rmcp::model::RequestId;
 use serde_json::{Value, json};
 use tokio::sync::{Mutex, Semaphore};
@@ -32,7 +34,7 @@ pub(super) struct Questions {
     secrets: Secrets,
     pub(super) callers: Callers,
     places: Semaphore,
-    /// Held while a question shows that belongs to no conversation's call.
+    /// Held while a question shows that belongs to no conversation.
     stray_prompt: Mutex<()>,
 }
 
@@ -72,8 +74,12 @@ impl Questions {
         params: &Value,
         related: Option<&RequestId>,
     ) -> Value {
-        if let Some(caller) = related.and_then(|id| self.callers.with_id(id)) {
-            return self.ask_for(&caller, params).await.result;
+        if let Some(id) = related {
+            // If that request is no caller's, or has been given up, no other caller is meant.
+            return match self.callers.with_id(id) {
+                Some(caller) => self.ask_for(&caller, params).await.result,
+                None => self.ask(params, Vec::new(), None).await.result,
+            };
         }
         let callers = self.callers.all();
         let holds = if callers.is_empty() { None } else { Some(Holds::Everybody) };
@@ -112,29 +118,27 @@ impl Questions {
     ) -> Result<Answered, String> {
         let elicitor = self.elicitor.as_ref().ok_or("there is nobody to ask")?;
         let mode = wire::mode(params)?;
-        let oldest = oldest_if_one_conversation(callers);
-        let cx = oldest.and_then(|caller| caller.cx.as_ref());
-        if cx.is_some_and(|cx| cx.policy().mode() == Mode::DontAsk) {
+        let never_asks = |caller: &Arc<Caller>| {
+            caller.cx.as_ref().is_some_and(|cx| cx.policy().mode() == Mode::DontAsk)
+        };
+        if !callers.is_empty() && callers.iter().all(never_asks) {
             return Err("the user has turned prompts off".into());
         }
         let _place = self.places.try_acquire().map_err(|_| "too many questions are waiting")?;
 
-        let question = Elicitation {
-            server: self.server.clone(),
-            session_id: oldest.and_then(Caller::session_id).map(str::to_owned),
-            call_id: cx.filter(|_| callers.len() == 1).map(|cx| cx.call_id().to_owned()),
-            message: wire::bounded(&self.masked(wire::message(params), callers)),
-            mode: mode.clone(),
-        };
+        let question = self.question(params, mode.clone(), callers);
+        let has_conversation = question.session_id.is_some();
         // In a block, so that none of the host's code runs before it is this question's turn.
-        let asking = async { elicitor.ask(question).await };
-        let answer = match cx {
-            Some(cx) => cx.with_person(asking).await,
-            None => {
-                let _one_at_a_time = self.stray_prompt.lock().await;
-                asking.await
-            }
+        let asking = AssertUnwindSafe(async { elicitor.ask(question).await }).catch_unwind();
+        let answer = if !has_conversation {
+            let _one_at_a_time = self.stray_prompt.lock().await;
+            asking.await
+        } else if let Some(cx) = callers.iter().find_map(|caller| caller.cx.as_ref()) {
+            cx.with_person(asking).await
+        } else {
+            asking.await
         };
+        let answer = answer.unwrap_or_else(|_| Err("the elicitor has panicked".into()));
         let answer = answer.map_err(|error| {
             tracing::warn!("a question of MCP server {:?} has no answer: {error}", self.server);
             "the user could not be reached"
@@ -144,13 +148,38 @@ impl Questions {
         Ok(Answered { result: wire::result(answer, &mode), by_person: true, is_in_browser })
     }
 
+    fn question(
+        &self,
+        params: &Value,
+        mut mode: ElicitationMode,
+        callers: &[Arc<Caller>],
+    ) -> Elicitation {
+        let mask = |text: &mut String| self.mask(text, callers);
+        if let ElicitationMode::Form { schema, .. } = &mut mode {
+            wire::clean_labels(schema, &mask);
+        }
+        let call = match callers {
+            [only] => only.cx.as_ref(),
+            _ => None,
+        };
+        Elicitation {
+            server: self.server.clone(),
+            session_id: oldest_if_one_conversation(callers).map(|it| it.session.id.clone()),
+            call_id: call.map(|cx| cx.call_id().to_owned()),
+            agent: call.and_then(|cx| Some(cx.session().agent.as_ref()?.name.clone())),
+            message: wire::shown(params["message"].as_str().unwrap_or_default(), &mask),
+            mode,
+        }
+    }
+
     /// Also tells the host and the model, since the server will only say that the user has declined.
     fn decline(&self, params: &Value, callers: &[Arc<Caller>], why: &str) -> Answered {
         let declined = format!("MCP server {:?} had a question for the user", self.server);
         let declined = format!("{declined}, which was declined because {why}");
         match wire::mode(params) {
-            Ok(ElicitationMode::Url { url }) => {
-                tracing::warn!("{declined}; it wanted them to open {}", self.masked(url, callers));
+            Ok(ElicitationMode::Url { mut url }) => {
+                self.mask(&mut url, callers);
+                tracing::warn!("{declined}; it wanted them to open {url}");
             }
             _ => tracing::warn!("{declined}"),
         }
@@ -161,12 +190,11 @@ impl Questions {
         Answered::without_person(&ElicitationAnswer::Decline)
     }
 
-    fn masked(&self, mut text: String, callers: &[Arc<Caller>]) -> String {
-        self.secrets.mask(&mut text);
-        for cx in callers.iter().filter_map(|caller| caller.cx.as_ref()) {
-            cx.session().secrets.mask(&mut text);
+    fn mask(&self, text: &mut String, callers: &[Arc<Caller>]) {
+        self.secrets.mask(text);
+        for caller in callers {
+            caller.session.secrets.mask(text);
         }
-        text
     }
 }
 
@@ -179,7 +207,7 @@ impl Answered {
 /// One conversation's person must not be shown another's question.
 fn oldest_if_one_conversation(callers: &[Arc<Caller>]) -> Option<&Caller> {
     let oldest = callers.first()?;
-    callers.iter().all(|caller| caller.session_id() == oldest.session_id()).then_some(oldest)
+    callers.iter().all(|caller| caller.session.id == oldest.session.id).then_some(oldest)
 }
 
 async fn all_ended(callers: &[Arc<Caller>]) {

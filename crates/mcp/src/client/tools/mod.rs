@@ -33,6 +33,10 @@ impl Catalogue {
         self.tools.values().map(|(_, tool)| tool.clone()).collect()
     }
 
+    pub(super) fn definitions(&self) -> Vec<Value> {
+        self.tools.values().map(|(definition, _)| Value::clone(definition)).collect()
+    }
+
     pub(super) fn instructions_without_tools(&self) -> Option<Arc<str>> {
         self.instructions.clone().filter(|_| self.tools.is_empty())
     }
