@@ -140,17 +140,30 @@ impl Credentials {
         if let Some(account) = &self.account {
             let mut has_signed_in = false;
             loop {
+                let refusals = account.refusals();
                 let outcome = request().await;
+                // A call that was refused in a later round may have run in part, and is not repeated.
+                if let Err(Fault::Answered(problem)) = &outcome
+                    && let Some(challenge) = account.challenge_after(refusals)
+                    && !account.meet(Some(&challenge), cx).await
+                    && let Some(advice) = account.advice()
+                {
+                    let problem = format!("{problem} Tell the user: it {advice}.");
+                    return Ok(Err(Fault::Answered(problem)));
+                }
                 let Err(Fault::Unauthorized(challenge)) = &outcome else {
                     account.note_answer();
                     return Ok(outcome);
                 };
-                if self.token().is_some() || self.has_authorizer && !account.is_signed_in().await {
+                let challenge = challenge.as_deref();
+                let is_for_authorizer = self.has_authorizer
+                    && account.outage().is_none()
+                    && account.missing_scopes(challenge).is_none();
+                if self.token().is_some() || is_for_authorizer {
                     return Ok(outcome);
                 }
-                let challenge = challenge.as_deref();
                 let is_futile = has_signed_in && !self.wants_another(challenge).await;
-                if is_futile || account.outage().is_some() || !account.meet(challenge, cx).await {
+                if is_futile || !account.meet(challenge, cx).await {
                     return Err(self.error());
                 }
                 has_signed_in = true;

@@ -1,3 +1,4 @@
+mod odd_issuers;
 mod prompts;
 mod renewal;
 pub(crate) mod site;

@@ -72,6 +72,25 @@ async fn the_next_login_asks_for_the_scope_that_an_unattended_call_lacked() {
 }
 
 #[tokio::test]
+async fn a_refusal_in_a_later_round_leads_to_a_sign_in_and_repeats_nothing() {
+    let site = Site::new().await;
+    let home = Home::signed_in(&site).await;
+    let (_client, session) = start(site.servers(), home.oauth()).await;
+    let refused = answer(&session, "late").await;
+    assert!(refused.contains("part of the way") && refused.contains("toolyard login"), "{refused}");
+    home.log_in(&site.servers()).await.unwrap();
+    assert_eq!(answer(&session, "late").await, RAN);
+
+    let home = Home::signed_in(&site).await;
+    let (_client, session) = start(site.servers(), home.oauth().browser(Person)).await;
+    site.state().calls = 0;
+    let refused = answer(&session, "late").await;
+    assert!(refused.contains("part of the way") && !refused.contains("login"), "{refused}");
+    assert_eq!(site.state().calls, 1);
+    assert_eq!(answer(&session, "late").await, RAN);
+}
+
+#[tokio::test]
 async fn the_entrys_client_port_and_scopes_are_used() {
     let site = Site::new().await;
     let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();

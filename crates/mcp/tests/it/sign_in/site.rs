@@ -20,6 +20,10 @@ pub(super) struct State {
     pub(super) refresh: HashMap<String, String>,
     pub(super) life: Option<u64>,
     pub(super) issuer_is_down: bool,
+    /// Changes the status and the body of the token endpoint's answers.
+    pub(super) quirk: Option<fn(&mut u16, &mut Value)>,
+    /// The client's secret, which is then taken only in the form.
+    pub(super) posted_secret: Option<&'static str>,
     /// Fields that replace those of the authorization server's metadata.
     pub(super) metadata: Value,
     pub(super) authorizations: Vec<HashMap<String, String>>,
@@ -111,7 +115,7 @@ impl Site {
                 }
                 (200, metadata)
             }
-            "/register" => (201, json!({"client_id": "registered", "redirect_uris": []})),
+            "/register" => (201, json!({"client_id": "registered"})),
             "/authorize" => {
                 let asked: HashMap<_, _> = url.query_pairs().into_owned().collect();
                 let code = format!("for {}", asked["scope"]);
@@ -120,7 +124,13 @@ impl Site {
                 state.authorizations.push(asked);
                 return (302, format!("Location: {back}\r\n"), Value::Null);
             }
-            "/token" => state.token(authorization, body),
+            "/token" => {
+                let (mut status, mut answer) = state.token(authorization, body);
+                if let Some(quirk) = state.quirk {
+                    quirk(&mut status, &mut answer);
+                }
+                (status, answer)
+            }
             "/moved" => {
                 let location = state.metadata["moved_to"].as_str().unwrap();
                 return (307, format!("Location: {location}\r\n"), Value::Null);
@@ -138,6 +148,12 @@ impl State {
         self.token_requests.push(form.clone());
         if self.issuer_is_down {
             return (503, Value::Null);
+        }
+        if let Some(secret) = self.posted_secret
+            && (form.get("client_secret").is_none_or(|it| it != secret)
+                || !authorization.is_empty())
+        {
+            return (401, json!({"error": "invalid_client"}));
         }
         let scope = match form.get("code") {
             Some(code) => code.strip_prefix("for ").map(str::to_owned),
@@ -158,7 +174,8 @@ impl State {
         (200, tokens)
     }
 
-    /// The tool `write` needs the scope of that name, and `greedy` always needs one more.
+    /// The tool `write` needs the scope of that name, `late` needs it in its second round, and
+    /// `greedy` always needs one more.
     fn mcp(&mut self, authorization: &str, body: &[u8]) -> (u16, String, Value) {
         self.bearers.push(authorization.to_owned());
         let token = authorization.trim_start_matches("Bearer ");
@@ -166,7 +183,9 @@ impl State {
             return (401, "WWW-Authenticate: Bearer\r\n".into(), Value::Null);
         };
         let request: Value = serde_json::from_slice(body).unwrap_or_default();
+        let is_first_round = request["params"]["requestState"].is_null();
         let needed = match request["params"]["name"].as_str() {
+            Some("late") if !is_first_round => "write".to_owned(),
             Some("write") => "write".to_owned(),
             Some("greedy") => format!("more{}", self.issued),
             _ => "read".to_owned(),
@@ -183,7 +202,13 @@ impl State {
             }),
             "notifications/initialized" => return (202, String::new(), Value::Null),
             "ping" => json!({}),
-            "tools/list" => json!({"tools": (["echo", "slow", "write", "greedy"].map(tool))}),
+            "tools/list" => {
+                json!({"tools": (["echo", "slow", "write", "late", "greedy"].map(tool))})
+            }
+            "tools/call" if request["params"]["name"] == "late" && is_first_round => {
+                self.calls += 1;
+                json!({"resultType": "input_required", "requestState": "half done"})
+            }
             "tools/call" => {
                 self.calls += 1;
                 text(&format!("ran with {token}"))

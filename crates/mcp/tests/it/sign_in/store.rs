@@ -129,3 +129,18 @@ async fn a_hosts_store_is_used_and_a_renewal_that_it_refuses_is_not_lost() {
     }
     assert_eq!(site.state().authorizations.len(), 1);
 }
+
+#[tokio::test]
+#[ignore = "needs git"]
+async fn git_does_not_take_the_tokens_of_a_home_that_it_keeps() {
+    let site = Site::new().await;
+    let home = Home::signed_in(&site).await;
+    fs::write(home.0.path().join("notes.txt"), "").unwrap();
+    let git = |args: &[&str]| {
+        let output = std::process::Command::new("git").args(args).current_dir(&home.0).output();
+        String::from_utf8(output.unwrap().stdout).unwrap()
+    };
+    git(&["init"]);
+    git(&["add", "-A"]);
+    assert_eq!(git(&["ls-files"]), "notes.txt\n");
+}

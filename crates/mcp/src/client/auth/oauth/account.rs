@@ -41,6 +41,8 @@ pub(in crate::client) struct Account {
 pub(super) struct State {
     /// Present from a request that was refused until a call gets through.
     pub(super) refusal: Option<Refusal>,
+    /// How many requests have been refused.
+    refusals: u64,
     /// How often a person has been asked.
     pub(super) prompts: u64,
     /// How often they have been asked for more scope since a call last got through.
@@ -52,6 +54,7 @@ pub(super) struct State {
 pub(super) struct Refusal {
     /// The sign-in that the server was not content with, if there was one.
     pub(super) grant_id: Option<String>,
+    pub(super) challenge: String,
     pub(super) cause: Option<String>,
     /// The tokens could not be renewed for a reason that may pass, so a sign-in is not called for.
     pub(super) is_outage: bool,
@@ -134,8 +137,21 @@ impl Account {
         let _ = timeout(STORE_TIME, self.turn.lock()).await;
     }
 
-    pub(in crate::client) async fn is_signed_in(&self) -> bool {
-        matches!(self.load().await, Ok(Some(Grant { tokens: Some(_), .. })))
+    pub(super) fn note_refusal(&self, refusal: Refusal) {
+        let mut state = lock(&self.state);
+        state.refusal = Some(refusal);
+        state.refusals += 1;
+    }
+
+    pub(in crate::client) fn refusals(&self) -> u64 {
+        lock(&self.state).refusals
+    }
+
+    /// The last refusal's challenge, if that came after so many others.
+    pub(in crate::client) fn challenge_after(&self, refusals: u64) -> Option<String> {
+        let state = lock(&self.state);
+        let refusal = state.refusal.as_ref().filter(|_| state.refusals > refusals)?;
+        Some(refusal.challenge.clone())
     }
 
     pub(in crate::client) fn note_answer(&self) {

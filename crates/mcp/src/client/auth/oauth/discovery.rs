@@ -1,11 +1,13 @@
 //! Finding a server's authorization server.
 
+use std::sync::Arc;
+
 use reqwest::header::{ACCEPT, CONTENT_TYPE, WWW_AUTHENTICATE};
 use reqwest::{StatusCode, Url};
-use rmcp::transport::auth::{AuthError, AuthorizationManager, AuthorizationMetadata};
-use toolyard_net::http::root_cause;
+use rmcp::transport::auth::{AuthorizationManager, AuthorizationMetadata};
 
 use super::Account;
+use super::relay::Relay;
 
 const PING: &str = r#"{"jsonrpc":"2.0","id":0,"method":"ping"}"#;
 
@@ -14,14 +16,15 @@ impl Account {
     pub(super) async fn discover(
         &self,
         challenge: Option<&str>,
+        relay: &Arc<Relay>,
     ) -> Result<(AuthorizationManager, AuthorizationMetadata), String> {
         let challenge = match challenge {
             Some(challenge) => Some(challenge.to_owned()),
             None => self.provoke_challenge().await?,
         };
-        let network = self.network.clone();
-        let manager = AuthorizationManager::new_with_oauth_http_client(self.url.clone(), network);
-        let mut manager = manager.await.map_err(|error| self.describe(&error))?;
+        let manager =
+            AuthorizationManager::new_with_oauth_http_client(self.url.clone(), relay.clone());
+        let mut manager = manager.await.map_err(|error| relay.describe(&error))?;
         // Even with metadata from the entry, this finds the server's name for itself and its scopes.
         let found = manager.resolve_metadata_from_challenge(challenge.as_deref()).await;
 
@@ -29,16 +32,24 @@ impl Account {
             let given = self.fetch_metadata(url).await;
             given.map_err(|cause| format!("`oauth.authServerMetadataUrl` is of no use: {cause}"))?
         } else {
-            let found = found.map_err(|error| self.describe(&error))?;
+            let remedy = match relay.seen().metadata_url {
+                Some(url) => format!("set `oauth.authServerMetadataUrl` in its entry to {url}"),
+                None => "name its metadata in `oauth.authServerMetadataUrl`".to_owned(),
+            };
+            let found = found.map_err(|error| {
+                let cause = relay.describe(&error);
+                format!("{cause}; if you trust its authorization server, {remedy}")
+            })?;
             if !found.source.is_discovered() && challenge.is_none() {
                 return Err("it neither asks for a sign-in nor offers one".into());
             }
             if found.source.is_discovered()
                 && found.metadata.code_challenge_methods_supported.is_none()
             {
-                return Err("its authorization server does not say that it supports PKCE; if it \
-                            does, name its metadata in `oauth.authServerMetadataUrl`"
-                    .into());
+                return Err(format!(
+                    "its authorization server does not say that it supports PKCE; if it does, \
+                     {remedy}"
+                ));
             }
             found.metadata
         };
@@ -72,20 +83,5 @@ impl Account {
             return Err(format!("HTTP {}", answer.status()));
         }
         serde_json::from_slice(answer.body()).map_err(|error| error.to_string())
-    }
-
-    /// One of rmcp's errors, with its cause.
-    pub(super) fn describe(&self, error: &AuthError) -> String {
-        let cause = match error {
-            AuthError::TokenExchangeFailed(_) | AuthError::TokenRefreshFailed(_) => {
-                self.network.last_failure()
-            }
-            AuthError::DiscoveryRequestFailed { .. } => Some(root_cause(error)),
-            _ => None,
-        };
-        match cause {
-            Some(cause) => format!("{error}: {cause}"),
-            None => error.to_string(),
-        }
     }
 }

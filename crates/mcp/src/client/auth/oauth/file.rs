@@ -93,6 +93,11 @@ impl Drop for Lock {
 fn open_private(path: &Path) -> io::Result<File> {
     if let Some(folder) = path.parent() {
         create_private_folder(folder)?;
+        // Some keep their home folder in git, where `git add -A` would take the tokens.
+        let ignored = folder.join(".gitignore");
+        if !ignored.exists() {
+            std::fs::write(ignored, "*\n")?;
+        }
     }
     let mut options = File::options();
     #[cfg(unix)]

@@ -7,6 +7,7 @@ use toolyard_core::support::random_id;
 
 use super::grant::{self, Client, Grant, Issuer, Tokens};
 use super::redirect::{Redirect, parameter};
+use super::relay::Relay;
 use super::{Account, SignInPage};
 use crate::client::auth::{LOGIN_TIME, keep_secret};
 
@@ -19,7 +20,8 @@ impl Account {
         let browser = self.oauth.browser.as_ref().ok_or("there is no browser to sign in with")?;
         // A store that cannot be used should fail before the person has gone to any trouble.
         let earlier = self.load().await?;
-        let (mut manager, metadata) = self.discover(challenge).await?;
+        let relay = Relay::new(&self.network, None);
+        let (mut manager, metadata) = self.discover(challenge, &relay).await?;
         let issuer = Issuer::of(&metadata);
         let earlier = self.check_issuer(earlier, &issuer)?;
         let scopes = self.scopes(&manager, &metadata, earlier.as_ref()).await;
@@ -30,7 +32,7 @@ impl Account {
             Some(config) => config,
             None => self.register(&mut manager, &metadata, &redirect, &scope_names).await?,
         };
-        let client = Client {
+        let mut client = Client {
             id: config.client_id.clone(),
             secret: config.client_secret.clone(),
             posts_secret: grant::wants_secret_posted(&metadata),
@@ -39,11 +41,13 @@ impl Account {
         if let Some(secret) = &client.secret {
             keep_secret(&self.secrets, secret);
         }
-        manager.configure_client(config).map_err(|error| self.describe(&error))?;
+        manager.configure_client(config).map_err(|error| relay.describe(&error))?;
 
         let url = manager.get_authorization_url(&scope_names).await;
-        let url = url.map_err(|error| self.describe(&error))?;
-        let url = Url::parse(&url).map_err(|error| error.to_string())?;
+        let url = url.map_err(|error| relay.describe(&error))?;
+        let mut url = Url::parse(&url).map_err(|error| error.to_string())?;
+        let offline = offline_parameters(&url, &scope_names);
+        url.query_pairs_mut().extend_pairs(offline);
         let state = parameter(&url, "state").unwrap_or_default();
         let page = SignInPage { server: self.name.clone(), url: url.to_string() };
         let returned = timeout(LOGIN_TIME, redirect.wait(browser.open(page), &state)).await;
@@ -53,7 +57,16 @@ impl Account {
         let named_issuer = parameter(&returned, "iss").filter(|_| metadata.issuer.is_some());
         let response =
             manager.exchange_code_for_token_with_issuer(&code, &state, named_issuer.as_deref());
-        let response = response.await.map_err(|error| self.describe(&error))?;
+        let response = response.await.map_err(|error| relay.describe(&error))?;
+        client.posts_secret |= relay.seen().has_posted_secret;
+        let tokens = Tokens::of(&response)?;
+        if let Some(seconds) = tokens.expires_in.filter(|_| tokens.refresh.is_none()) {
+            let name = &self.name;
+            let minutes = seconds.div_ceil(60);
+            tracing::warn!(
+                "MCP server {name:?} gave no refresh token, so this sign-in ends within {minutes} min"
+            );
+        }
         let grant = Grant {
             version: grant::VERSION,
             id: random_id(),
@@ -62,7 +75,7 @@ impl Account {
             resource: parameter(&url, "resource").unwrap_or_else(|| self.url.to_string()),
             scopes,
             wanted_scopes: Vec::new(),
-            tokens: Some(Tokens::of(&response)?),
+            tokens: Some(tokens),
         };
         grant.keep_secret(&self.secrets);
         let mut turn = self.take_turn().await?;
@@ -156,11 +169,26 @@ impl Account {
         if !redirect.is_on_this_machine() {
             // This is rmcp's only way to set the type of the application.
             let config = OAuthClientConfig::new("", redirect.url()).with_application_type("web");
-            manager.configure_client(config).map_err(|error| self.describe(&error))?;
+            manager.configure_client(config).map_err(|error| error.to_string())?;
         }
         let registered = manager.register_client(CLIENT_NAME, redirect.url(), scopes).await;
         registered.map_err(|error| format!("toolyard could not register; {REMEDY}. {error}"))
     }
+}
+
+/// What else an issuer must be told, if it is to give a refresh token.
+fn offline_parameters(page: &Url, scopes: &[&str]) -> Vec<(&'static str, &'static str)> {
+    let mut parameters = match page.host_str().unwrap_or_default() {
+        // Google knows no scope for it.
+        "accounts.google.com" => vec![("access_type", "offline"), ("prompt", "consent")],
+        // There, asking for consent locks out all who need an administrator's.
+        host if host.starts_with("login.microsoftonline.") => Vec::new(),
+        // Without this, OpenID Connect lets a provider ignore the scope.
+        _ if scopes.contains(&OFFLINE) => vec![("prompt", "consent")],
+        _ => Vec::new(),
+    };
+    parameters.retain(|(name, _)| parameter(page, name).is_none());
+    parameters
 }
 
 fn code_in(returned: &Url, metadata: &AuthorizationMetadata) -> Result<String, String> {
@@ -171,7 +199,11 @@ fn code_in(returned: &Url, metadata: &AuthorizationMetadata) -> Result<String, S
     }
     if let Some(error) = parameter(returned, "error") {
         let description = parameter(returned, "error_description").unwrap_or_default();
-        return Err(format!("the sign-in was refused: {error} {description}").trim_end().into());
+        let mut cause = format!("the sign-in was refused: {error} {description}").trim().to_owned();
+        if error == "invalid_scope" {
+            cause += "; sign out, which forgets earlier scopes, or choose them in `oauth.scopes`";
+        }
+        return Err(cause);
     }
     parameter(returned, "code").ok_or_else(|| "the browser came back without a code".into())
 }

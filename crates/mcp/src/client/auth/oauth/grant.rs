@@ -62,7 +62,7 @@ pub(super) struct Tokens {
     /// In seconds since 1970.
     received_at: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    expires_in: Option<u64>,
+    pub(super) expires_in: Option<u64>,
 }
 
 impl Grant {

@@ -12,6 +12,7 @@ mod host;
 mod network;
 mod prompting;
 mod redirect;
+mod relay;
 mod renewal;
 mod signed;
 

@@ -5,11 +5,7 @@ use std::time::Duration;
 
 use reqwest::header::{HeaderName, HeaderValue, LOCATION, USER_AGENT};
 use reqwest::{StatusCode, Url};
-use rmcp::transport::auth::{
-    OAuthHttpClient, OAuthHttpClientFuture, OAuthHttpRedirectPolicy, OAuthHttpRequest,
-};
 use tokio::time::timeout;
-use toolyard_core::support::lock;
 use toolyard_net::http::{self as clients, is_loopback, root_cause};
 use toolyard_net::{AddressClass, classify};
 
@@ -17,8 +13,8 @@ const REQUEST_TIME: Duration = Duration::from_secs(30);
 const MAX_BODY_BYTES: usize = 1 << 20;
 const MAX_REDIRECTS: usize = 5;
 
-type Request = http::Request<Vec<u8>>;
-type Response = http::Response<Vec<u8>>;
+pub(super) type Request = http::Request<Vec<u8>>;
+pub(super) type Response = http::Response<Vec<u8>>;
 
 pub(super) struct Network {
     server: Url,
@@ -26,8 +22,6 @@ pub(super) struct Network {
     headers: Vec<(String, String)>,
     /// The entry's `authServerMetadataUrl`. Like the server, it may be wherever the user likes.
     metadata: Option<Url>,
-    /// Why the last request got no answer. The library that redeems tokens says only that it failed.
-    last_failure: std::sync::Mutex<Option<String>>,
 }
 
 impl Network {
@@ -36,12 +30,7 @@ impl Network {
             server: server.clone(),
             headers: headers.to_vec(),
             metadata: metadata.and_then(|url| Url::parse(url).ok()),
-            last_failure: std::sync::Mutex::default(),
         }
-    }
-
-    pub(super) fn last_failure(&self) -> Option<String> {
-        lock(&self.last_failure).clone()
     }
 
     /// With `follows`, it follows the redirects that keep the request and stay within its origin.
@@ -169,23 +158,6 @@ async fn addresses_of(url: &Url) -> Vec<SocketAddr> {
     let url = url.clone();
     let found = tokio::task::spawn_blocking(move || url.socket_addrs(|| None)).await;
     found.ok().and_then(Result::ok).unwrap_or_default()
-}
-
-impl OAuthHttpClient for Network {
-    fn execute(&self, request: OAuthHttpRequest) -> OAuthHttpClientFuture<'_> {
-        let follows = request.redirect_policy == OAuthHttpRedirectPolicy::Follow;
-        Box::pin(async move {
-            let answer = self.send(request.request, follows).await;
-            *lock(&self.last_failure) = match &answer {
-                Ok(answer) if answer.status().is_server_error() => {
-                    Some(format!("HTTP {}", answer.status()))
-                }
-                Ok(_) => None,
-                Err(cause) => Some(cause.clone()),
-            };
-            Ok(answer?)
-        })
-    }
 }
 
 #[cfg(test)]

@@ -9,6 +9,7 @@ use toolyard_core::support::lock;
 
 use super::Account;
 use super::grant::{Grant, Issuer};
+use super::relay::Relay;
 
 /// How often a person is asked for more scope while no call gets through.
 const MAX_STEP_UPS: u8 = 3;
@@ -29,7 +30,8 @@ impl Account {
         let (Some(_), Ok(Some(grant))) = (&self.oauth.browser, self.load().await) else {
             return false;
         };
-        let Ok((_, metadata)) = self.discover(challenge).await else { return false };
+        let relay = Relay::new(&self.network, None);
+        let Ok((_, metadata)) = self.discover(challenge, &relay).await else { return false };
         Issuer::of(&metadata).id != grant.issuer.id && self.count_step_up()
     }
 
@@ -39,6 +41,9 @@ impl Account {
         challenge: Option<&str>,
         cx: Option<&Context>,
     ) -> bool {
+        if self.outage().is_some() {
+            return false;
+        }
         if self.has_new_grant().await {
             return true;
         }

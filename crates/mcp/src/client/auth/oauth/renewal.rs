@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use reqwest::Url;
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE};
 use rmcp::transport::auth::{
     AuthError, AuthorizationManager, CredentialStore, InMemoryCredentialStore, OAuthClientConfig,
@@ -17,17 +16,27 @@ use url::form_urlencoded::{Serializer, byte_serialize};
 
 use super::Account;
 use super::grant::{Grant, Tokens};
+use super::relay::{FORM, Relay};
 
-/// For a step that a renewal or a sign-out can do without.
-const OPTIONAL_STEP_TIME: Duration = Duration::from_secs(5);
-/// Answers by which an issuer says that asking again will not help.
-const FINAL_ANSWERS: [&str; 3] =
-    ["invalid_client", "unauthorized_client", "unsupported_grant_type"];
+const REVOCATION_TIME: Duration = Duration::from_secs(5);
+
+/// Why a renewal has failed. The refresh token is as it was.
+pub(super) struct Failure {
+    pub(super) cause: String,
+    /// It may pass, so a sign-in is not called for.
+    pub(super) is_outage: bool,
+}
+
+impl From<String> for Failure {
+    fn from(cause: String) -> Self {
+        Self { cause, is_outage: true }
+    }
+}
 
 impl Account {
     /// Replaces the access token `stale`, unless that has been done meanwhile, and returns the grant
-    /// as it then is. An error may pass, and leaves the refresh token as it was.
-    pub(super) async fn renew(self: &Arc<Self>, stale: &str) -> Result<Option<Grant>, String> {
+    /// as it then is.
+    pub(super) async fn renew(self: &Arc<Self>, stale: &str) -> Result<Option<Grant>, Failure> {
         let account = self.clone();
         let stale = stale.to_owned();
         // The issuer may end the old refresh token at once, so the new one must be stored even if
@@ -36,17 +45,22 @@ impl Account {
         renewal.await.map_err(|crash| crash.to_string())?
     }
 
-    async fn renew_in_turn(&self, stale: String) -> Result<Option<Grant>, String> {
+    async fn renew_in_turn(&self, stale: String) -> Result<Option<Grant>, Failure> {
         let mut turn = self.take_turn().await?;
         let Some(mut grant) = self.load().await? else { return Ok(None) };
         let is_renewable = |tokens: &&Tokens| tokens.access == stale && tokens.refresh.is_some();
         let Some(tokens) = grant.tokens.as_ref().filter(is_renewable) else {
             return Ok(Some(grant));
         };
-        grant.tokens = match self.refresh(&grant, tokens).await {
+        let relay = Relay::new(&self.network, Some(&grant.resource));
+        grant.tokens = match self.refresh(&grant, tokens, relay.clone()).await {
             Ok(tokens) => Some(tokens),
-            Err(error) if is_final(&error) => None,
-            Err(error) => return Err(self.describe(&error)),
+            Err(AuthError::TokenRefreshRejected(_)) => None,
+            // Other processes may yet use the token, as when only this entry's secret is wrong.
+            Err(error) => {
+                let is_outage = relay.seen().outage.is_some();
+                return Err(Failure { cause: relay.describe(&error), is_outage });
+            }
         };
         grant.keep_secret(&self.secrets);
         let saved = self.save(Some(&grant), &mut turn).await;
@@ -63,17 +77,14 @@ impl Account {
         Ok(Some(grant))
     }
 
-    async fn refresh(&self, grant: &Grant, tokens: &Tokens) -> Result<Tokens, AuthError> {
-        // rmcp sends its base URL as the resource, unless it has discovered one. Parsing would add a
-        // slash to a bare origin, which some issuers take for another resource.
-        let resource =
-            Url::parse(&grant.resource).ok().filter(|url| url.as_str() == grant.resource);
-        let base = resource.as_ref().unwrap_or(&self.url).clone();
+    async fn refresh(
+        &self,
+        grant: &Grant,
+        tokens: &Tokens,
+        relay: Arc<Relay>,
+    ) -> Result<Tokens, AuthError> {
         let mut manager =
-            AuthorizationManager::new_with_oauth_http_client(base, self.network.clone()).await?;
-        if resource.is_none() {
-            let _ = timeout(OPTIONAL_STEP_TIME, manager.resolve_metadata()).await;
-        }
+            AuthorizationManager::new_with_oauth_http_client(self.url.clone(), relay).await?;
         manager.set_metadata(grant.metadata());
 
         let client = &grant.client;
@@ -106,7 +117,7 @@ impl Account {
         self.save(None, &mut turn).await?;
         drop(turn);
         if let Ok(Some(grant)) = grant
-            && timeout(OPTIONAL_STEP_TIME, self.revoke(&grant)).await != Ok(true)
+            && timeout(REVOCATION_TIME, self.revoke(&grant)).await != Ok(true)
         {
             let name = &self.name;
             tracing::warn!("the tokens of MCP server {name:?} are forgotten, but were not revoked");
@@ -136,17 +147,8 @@ impl Account {
             secret => fields.push(("client_secret", secret.map_or("", String::as_str))),
         }
         let form = Serializer::new(String::new()).extend_pairs(fields).finish();
-        let request = request.header(CONTENT_TYPE, "application/x-www-form-urlencoded");
+        let request = request.header(CONTENT_TYPE, FORM);
         let Ok(request) = request.body(form.into_bytes()) else { return false };
         self.network.send(request, false).await.is_ok_and(|answer| answer.status().is_success())
-    }
-}
-
-fn is_final(error: &AuthError) -> bool {
-    match error {
-        AuthError::TokenRefreshRejected(_) => true,
-        // rmcp gives the other error codes only as text.
-        AuthError::TokenRefreshFailed(text) => FINAL_ANSWERS.iter().any(|code| text.contains(code)),
-        _ => false,
     }
 }

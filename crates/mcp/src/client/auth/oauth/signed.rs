@@ -17,6 +17,7 @@ use toolyard_core::support::lock;
 use super::Account;
 use super::account::Refusal;
 use super::grant::{Grant, Tokens};
+use super::renewal::Failure;
 
 /// How long a request whose token is still good waits for the next one.
 const EARLY_RENEWAL_TIME: Duration = Duration::from_secs(2);
@@ -35,7 +36,7 @@ pub(in crate::client) struct Signed<C> {
 #[derive(Default)]
 struct Held {
     grant: Option<Grant>,
-    problem: Option<String>,
+    problem: Option<Failure>,
     was_renewed: bool,
 }
 
@@ -43,7 +44,9 @@ impl Held {
     async fn load(account: &Arc<Account>) -> Self {
         let mut held = match account.load().await {
             Ok(grant) => Self { grant, ..Self::default() },
-            Err(problem) => Self { problem: Some(problem), ..Self::default() },
+            Err(cause) => {
+                Self { problem: Some(Failure { cause, is_outage: false }), ..Self::default() }
+            }
         };
         match held.tokens().filter(|tokens| tokens.refresh.is_some()) {
             Some(tokens) if tokens.has_expired() => held.renew(account).await,
@@ -110,10 +113,11 @@ impl<C: StreamableHttpClient + Sync> Signed<C> {
                 let refused = "it refused the token for its stream of events";
                 return Err(StreamableHttpError::UnexpectedServerResponse(refused.into()));
             }
-            lock(&account.state).refusal = Some(Refusal {
-                is_outage: held.was_renewed && held.problem.is_some() && !lacks_scope,
+            account.note_refusal(Refusal {
+                is_outage: held.problem.as_ref().is_some_and(|it| it.is_outage) && !lacks_scope,
                 grant_id: held.grant.map(|grant| grant.id),
-                cause: held.problem,
+                cause: held.problem.map(|problem| problem.cause),
+                challenge: challenge.clone(),
             });
             return Err(match error {
                 StreamableHttpError::InsufficientScope(_) => {
