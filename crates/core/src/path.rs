@@ -30,6 +30,7 @@ pub struct PathAccess {
     located: Option<Located>,
     extent: Extent,
     filtered: bool,
+    names_only: bool,
     follows_last_link: bool,
 }
 
@@ -41,7 +42,14 @@ struct Located {
 
 impl PathAccess {
     fn new(given: PathBuf, extent: Extent) -> Self {
-        Self { given, located: None, extent, filtered: false, follows_last_link: true }
+        Self {
+            given,
+            located: None,
+            extent,
+            filtered: false,
+            names_only: false,
+            follows_last_link: true,
+        }
     }
 
     /// One file, or a folder's own entry or listing.
@@ -65,6 +73,14 @@ impl PathAccess {
     #[must_use]
     pub fn filtered(mut self) -> Self {
         self.filtered = true;
+        self
+    }
+
+    /// Promises that the call opens no file for the names that it finds here, as with `du`.
+    #[doc(hidden)] // For toolyard-shell.
+    #[must_use]
+    pub fn names_only(mut self) -> Self {
+        self.names_only = true;
         self
     }
 
@@ -104,6 +120,12 @@ impl PathAccess {
     /// Whether the tool checks the tree file by file.
     pub fn is_filtered(&self) -> bool {
         self.filtered
+    }
+
+    /// See [`names_only`](Self::names_only).
+    #[doc(hidden)] // For toolyard-permissions.
+    pub fn is_names_only(&self) -> bool {
+        self.names_only
     }
 
     pub(crate) fn is_pending(&self) -> bool {

@@ -24,13 +24,14 @@ impl Permissions {
         self.credentials.iter().any(|folder| is_within(path, folder))
     }
 
-    /// Whether an access takes a whole tree that has the folder in it, and would not leave it out.
+    /// Whether an access takes a whole tree that has the folder in it, and might open what is there.
     pub(crate) fn takes_in_credentials(&self, access: &Access) -> bool {
         let Some(tree) = access.path() else { return false };
-        let is_filtered = tree.is_filtered() && matches!(access, Access::Read(_));
+        let spares_them =
+            matches!(access, Access::Read(_)) && (tree.is_filtered() || tree.is_names_only());
         let holds_them = |root| self.credentials.iter().any(|folder| is_within(folder, root));
         tree.extent() == Extent::Tree
-            && !is_filtered
+            && !spares_them
             && is_known(tree)
             && spellings(tree).any(holds_them)
     }

@@ -159,7 +159,7 @@ impl<'a> Subject<'a> {
         })
     }
 
-    fn all_commands(&self, test: impl Fn(&RunAccess) -> bool) -> bool {
+    pub(crate) fn all_commands(&self, test: impl Fn(&RunAccess) -> bool) -> bool {
         let mut runs = self.accesses.iter().filter_map(|access| match access {
             Access::Run(run) => Some(run),
             _ => None,

@@ -140,9 +140,18 @@ fn no_tool_reaches_the_tokens_whatever_the_mode_and_the_rules() {
         ("Bash", json!({"command": "cat ~/.toolyard/credentials/mcp.json"})),
         ("Bash", json!({"command": "cat ~/.toolyard/cred*/*"})),
         ("Bash", json!({"command": "grep -r TOKEN ~"})),
+        ("Bash", json!({"command": "find ~ -name mcp.json -exec cat {} +"})),
+        ("Bash", json!({"command": "find ~ -name mcp.json | xargs cat"})),
+        ("Bash", json!({"command": "find ~ -name mcp.json | xargs sh show.sh"})),
+        ("Bash", json!({"command": "find ~ -name mcp.json | while read f; do cat \"$f\"; done"})),
+        ("Bash", json!({"command": "cat \"$(find ~ -name mcp.json | rev | rev)\""})),
     ] {
         let answer = session.call(tool, input.clone());
         assert!(answer.contains("the user's tokens"), "{input}: {answer}");
+    }
+    for command in ["find ~ -name '*.txt' 2>/dev/null | head", "du -a ~", "cd ~ && ls -R"] {
+        let answer = session.call("Bash", json!({"command": command}));
+        assert!(answer.contains("notes.txt"), "{command}: {answer}");
     }
     let search = json!({"pattern": "TOKEN", "path": "../home", "output_mode": "content"});
     let found = session.call("Grep", search);
@@ -185,4 +194,23 @@ fn a_confined_command_cannot_read_tokens_that_are_stored_while_it_runs() {
     place.write("go", "");
     let answer = session.hear();
     assert!(answer.contains("NOTES") && !answer.contains("THE-TOKEN"), "{answer}");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs Landlock"]
+fn a_sandbox_that_cannot_hide_the_tokens_does_not_lift_the_question() {
+    let place = Place::new();
+    place.write("../settings.json", json!({"sandbox": {"enabled": true}}));
+    place.write(STORE, "THE-TOKEN");
+    // With no bubblewrap on the path, Landlock is used.
+    std::fs::create_dir(place.path("../bin")).unwrap();
+    for program in ["bash", "grep"] {
+        let link = place.path(&format!("../bin/{program}"));
+        std::os::unix::fs::symlink(format!("/bin/{program}"), link).unwrap();
+    }
+    let options = ["exec", BYPASS, "--settings=../settings.json", "--add-dir=../home"];
+    let mut session = Talk::new(place.command(&options).env("PATH", place.path("../bin")));
+    let answer = session.call("Bash", json!({"command": "grep -r TOKEN ~ | grep . > found"}));
+    assert!(answer.contains("the user's tokens"), "{answer}");
 }

@@ -26,11 +26,12 @@ impl<'a> Review<'a> {
         Some(Decision::new(Layer::Safety, Verdict::Deny, reason))
     }
 
-    /// A tree that would take the folder of tokens with it. A sandbox hides that folder.
+    /// A tree that would take the folder of tokens with it. A sandbox hides that folder, but one
+    /// that holds only in part may fail to.
     pub(super) fn tree_around_credentials(self) -> Option<&'a Access> {
         let own = self.scope.permissions;
         let tree = self.subject.find(|access| own.takes_in_credentials(access).then_some(access));
-        tree.filter(|_| !self.subject.is_sandboxed())
+        tree.filter(|_| !self.subject.all_commands(|run| run.confinement == Confinement::Full))
     }
 
     fn might_take_credentials(self) -> Option<Decision> {

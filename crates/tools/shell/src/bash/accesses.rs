@@ -3,11 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use toolyard_bash_analyzer::{Analysis, Command};
-use toolyard_core::{Access, Context, Prepared, RunAccess, ToolError};
+use toolyard_core::{Access, Context, Extent, Prepared, RunAccess, ToolError};
 
 use super::paths::Paths;
 use crate::git;
 use crate::run::{Author, Environment, Influence, Plan, Runner, ShellInput};
+
+/// Programs that open none of the files that they find, and wrappers that open none themselves.
+const LISTERS: &[&str] = &["du", "fd", "find", "ls", "tree", "nice", "timeout", "xargs"];
 
 /// Says what a line that starts in `directory` will touch, and where it will run. Blocks on the
 /// file system.
@@ -64,6 +67,7 @@ pub(super) fn declare(
     }
     warnings.dedup();
     redirects.dedup();
+    mark_listings(commands, &mut runs, &redirects);
 
     plan.read_only = analysis.is_parsed()
         && runs.iter().all(|run| run.read_only)
@@ -88,6 +92,30 @@ pub(super) fn declare(
     prepared.destructive = !analysis.warnings().is_empty();
     prepared.warnings.splice(..0, warnings);
     Ok((plan, prepared))
+}
+
+/// Marks the reads of the commands that only list names. Another command may be handed those names,
+/// so it does nothing unless the line shows every file that it opens.
+fn mark_listings(commands: &[Command], runs: &mut [RunAccess], redirects: &[Access]) {
+    let is_unknown =
+        |access: &Access| access.path().is_none_or(|it| it.extent() == Extent::Unknown);
+    let mut accesses = runs.iter().flat_map(|run| &run.operands).chain(redirects);
+    if accesses.any(is_unknown) || !commands.iter().all(Command::program_is_read_only) {
+        return;
+    }
+    for (command, run) in commands.iter().zip(runs) {
+        let programs = command.programs();
+        if programs.is_empty() || !programs.iter().all(|name| LISTERS.contains(&name.as_str())) {
+            continue;
+        }
+        for operand in &mut run.operands {
+            if let Access::Read(path) = operand
+                && path.extent() == Extent::Tree
+            {
+                *path = path.clone().names_only();
+            }
+        }
+    }
 }
 
 /// Whether [`declare`] will look at any file for this line.
