@@ -10,6 +10,7 @@ use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue, WWW_AUTHENTICATE};
 use hyper::{Method, Request, Response, StatusCode};
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 
+use super::STALL_TIME;
 use super::protocol_sessions::ProtocolSessions;
 use super::roster::Roster;
 use crate::odd_json::{Mended, mend_request};
@@ -42,7 +43,14 @@ impl Door {
     async fn post(&self, request: Request<Incoming>) -> Reply {
         let limit = self.service.config.max_request_body_bytes;
         let (head, body) = request.into_parts();
-        let body = match Limited::new(body, limit).collect().await {
+        let reading = Limited::new(body, limit).collect();
+        let Ok(body) = tokio::time::timeout(STALL_TIME, reading).await else {
+            return plain(
+                StatusCode::REQUEST_TIMEOUT,
+                "The request's body never ended. Send it again.",
+            );
+        };
+        let body = match body {
             Ok(body) => body.to_bytes(),
             Err(error) if error.is::<LengthLimitError>() => {
                 let why = format!("A request may have at most {limit} bytes. Send less at a time.");

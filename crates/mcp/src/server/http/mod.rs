@@ -1,31 +1,31 @@
 //! Streamable HTTP, behind a bearer token.
 
 mod backlog;
+mod connection;
 mod door;
 mod protocol_sessions;
 mod roster;
 
-use std::convert::Infallible;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
-use hyper::server::conn::http1;
-use hyper::service::service_fn;
-use hyper_util::rt::{TokioIo, TokioTimer};
 use rmcp::transport::StreamableHttpServerConfig;
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use toolyard_core::Cancellation;
 
-use self::door::{Door, respond};
+use self::connection::converse;
+use self::door::Door;
 use self::roster::Roster;
 use super::guest::Guests;
 use super::{McpServer, random_token};
 
 const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
 const MAX_CONNECTIONS: usize = 2048;
+/// How long a client may take to send a request's body, or to read on in a reply.
+const STALL_TIME: Duration = Duration::from_secs(600);
 
 /// Where an [`HttpServer`] listens, and whom it lets in. The default is a free port on 127.0.0.1
 /// and one generated token.
@@ -166,6 +166,7 @@ impl HttpServer {
             while connections.try_join_next().is_some() {}
             match accepted {
                 Ok((stream, _)) if connections.len() < MAX_CONNECTIONS => {
+                    let _ = stream.set_nodelay(true);
                     connections.spawn(converse(stream, doors.clone()));
                 }
                 Ok(_) => {}
@@ -175,18 +176,5 @@ impl HttpServer {
         }
         drop((closing, connections));
         guests.shutdown().await;
-    }
-}
-
-async fn converse(stream: TcpStream, doors: Arc<[Door]>) {
-    let _ = stream.set_nodelay(true);
-    let service =
-        service_fn(|request| async { Ok::<_, Infallible>(respond(request, &doors).await) });
-    // The timer gives a client 30 seconds to send its headers.
-    let serving = http1::Builder::new()
-        .timer(TokioTimer::new())
-        .serve_connection(TokioIo::new(stream), service);
-    if let Err(error) = serving.await {
-        tracing::debug!("an HTTP connection ended: {error}");
     }
 }
