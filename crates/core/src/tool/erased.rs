@@ -28,6 +28,7 @@ pub(super) struct Wrapping {
     /// Hooks know a renamed tool by its original name.
     pub(super) shows_original_name: bool,
     pub(super) description: Option<String>,
+    pub(super) hides_hints: bool,
     /// Innermost first.
     pub(super) input_changes: Vec<InputChange>,
     /// Innermost first.
@@ -86,6 +87,7 @@ macro_rules! forward {
             fn name(&self) -> &str;
             fn aliases(&self) -> Vec<String>;
             fn description(&self) -> String;
+            fn hints(&self) -> ToolHints;
             fn parse(self: Arc<Self>, input: &Value) -> serde_json::Result<Box<dyn ParsedCall>>;
         }
 
@@ -104,6 +106,10 @@ macro_rules! forward {
 
             fn description(&self) -> String {
                 Tool::description(self)
+            }
+
+            fn hints(&self) -> ToolHints {
+                Tool::hints(self)
             }
 
             fn parse(self: Arc<Self>, input: &Value) -> serde_json::Result<Box<dyn ParsedCall>> {
@@ -132,7 +138,6 @@ forward! {
     fn need(&self) -> Option<Need>;
     fn is_deferrable(&self) -> bool;
     fn mcp_origin(&self) -> Option<&McpOrigin>;
-    fn hints(&self) -> ToolHints;
     fn result_limit(&self) -> ResultLimit;
     fn stops_when_cancelled(&self) -> bool;
     fn normalize_input(&self, input: &mut Value, cx: &Context);
@@ -176,6 +181,12 @@ impl AnyTool {
     pub fn description(&self) -> String {
         let replaced = self.wrapping.as_ref().and_then(|wrapping| wrapping.description.clone());
         replaced.unwrap_or_else(|| self.tool.description())
+    }
+
+    /// See [`Tool::hints`].
+    pub fn hints(&self) -> ToolHints {
+        let is_hidden = self.wrapping.as_ref().is_some_and(|wrapping| wrapping.hides_hints);
+        if is_hidden { ToolHints::default() } else { self.tool.hints() }
     }
 
     /// Whether both are clones of one tool.

@@ -47,6 +47,13 @@ pub trait ToolExt: Into<AnyTool> + sealed::Sealed {
         self.into().wrapped(|wrapping| wrapping.description = Some(description.into()))
     }
 
+    /// Withdraws what its [hints](crate::ToolHints) promise, such as that it only reads. Use this
+    /// with a [wrapper](Self::around_call) that does more than the tool.
+    #[must_use]
+    fn without_hints(self) -> AnyTool {
+        self.into().wrapped(|wrapping| wrapping.hides_hints = true)
+    }
+
     /// Changes each input that the model, or another tool, sends to it.
     ///
     /// `change` gets input that fits the schema, and runs before anything else looks at it. Hooks,
@@ -71,9 +78,9 @@ pub trait ToolExt: Into<AnyTool> + sealed::Sealed {
     /// it returns a [`Reply`](crate::Reply) or any serialisable value.
     ///
     /// The wrapper shares the call's timeout, and its permission covers only what the tool declared.
-    /// To touch anything else, use [`Context::call_tool`] or [`Context::ask_permission`]. To keep
-    /// something from the model, use a post-hook instead, which also deletes the files that hold a
-    /// long output.
+    /// To touch anything else, use [`Context::call_tool`] or [`Context::ask_permission`], and add
+    /// [`without_hints`](Self::without_hints). To keep something from the model, use a post-hook
+    /// instead, which also deletes the files that hold a long output.
     #[must_use]
     fn around_call<F, Fut, R>(self, wrapper: F) -> AnyTool
     where

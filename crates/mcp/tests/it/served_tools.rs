@@ -28,8 +28,9 @@ async fn every_tool_has_annotations_which_survive_wrapping() {
         let tool = |name| build_tool(name, |_: NoInput, _| async { Ok(()) });
         let wrapped =
             Read::default().renamed("View").around_call(|call: WrappedCall, _| call.run());
-        let tools: [AnyTool; 6] = [
+        let tools: [AnyTool; 7] = [
             wrapped,
+            tool("Logged").read_only().without_hints().with_description("Also writes a log."),
             Write::default().into(),
             Edit::default().into(),
             tool("Silent").into(),
@@ -41,6 +42,7 @@ async fn every_tool_has_annotations_which_survive_wrapping() {
         assert_eq!(hints(&tools["Write"]), [false, true, true, false]);
         assert_eq!(hints(&tools["Edit"]), [false, true, false, false]);
         assert_eq!(hints(&tools["Silent"]), [false, true, false, true]);
+        assert_eq!(hints(&tools["Logged"]), hints(&tools["Silent"]));
         assert_eq!(hints(&tools["Look"]), [true, false, true, true]);
         assert_eq!(hints(&tools["Post"]), [false, false, false, true]);
         assert_eq!(tools["Post"]["title"], "Post a note");
