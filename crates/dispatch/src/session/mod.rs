@@ -12,13 +12,13 @@ use std::sync::Arc;
 use serde_json::Value;
 use toolyard_core::support::lock;
 use toolyard_core::{
-    Answer, Context, Conversation, Dialect, Directories, Failure, FailureKind, Forgotten, Mode,
-    Opinion, SessionState, ToolCall, Verdict,
+    Access, Answer, Context, Conversation, Dialect, Directories, Failure, FailureKind, Forgotten,
+    Mode, Opinion, SessionState, ToolCall, ToolError, Verdict,
 };
 use toolyard_permissions::{Explanation, Permissions};
-use toolyard_registry::Pool;
+use toolyard_registry::{Entry, Pool};
 
-use crate::call::checked::call_of;
+use crate::call::checked::{CheckedCall, call_of};
 use crate::call::state::Call;
 use crate::call::undoable;
 use crate::conversation_access::ConversationAccess;
@@ -135,11 +135,7 @@ impl Session {
             }
             Err(error) => return Err(error.into()),
         };
-        let turn = Arc::new(TurnState::new(self.inner.clone(), TurnOptions::default()));
-        let call = Arc::new(Call::new(&turn, ToolCall::new("explain", tool, input)));
-        let input =
-            entry.check_input(validate::after_wrappers(&call, &entry, &Nested)?.as_ref())?;
-        let checked = validate::run(&call, entry.tool(), input, &Nested).await?;
+        let (call, checked) = self.prepare(&entry, ToolCall::new("explain", tool, input)).await?;
         let mut explained = checked.consult(&Opinion::none(), Permissions::explain).await?;
         if entry.tool().changes_input()
             && let Some((as_sent, decision)) =
@@ -150,6 +146,31 @@ impl Session {
         }
         explained.undoable = undoable::forecast(&checked).await?;
         Ok(explained)
+    }
+
+    /// Whether the call would change nothing, not even the shell's directory, and start no others.
+    #[doc(hidden)] // For `toolyard-mcp`.
+    pub async fn only_reads(&self, call: &ToolCall) -> bool {
+        let Ok(entry) = self.pool().get(&call.name) else { return false };
+        let Ok((_, checked)) = self.prepare(&entry, call.clone()).await else {
+            return entry.tool().hints().read_only;
+        };
+        let prepared = &checked.prepared;
+        let may_lead_on = prepared.accesses.iter().any(|access| matches!(access, Access::Named(_)));
+        prepared.read_only && prepared.concurrency_safe && !may_lead_on
+    }
+
+    /// Validates a call outside any turn.
+    async fn prepare(
+        &self,
+        entry: &Entry,
+        call: ToolCall,
+    ) -> Result<(Arc<Call>, CheckedCall), ToolError> {
+        let turn = Arc::new(TurnState::new(self.inner.clone(), TurnOptions::default()));
+        let call = Arc::new(Call::new(&turn, call));
+        let input = entry.check_input(validate::after_wrappers(&call, entry, &Nested)?.as_ref())?;
+        let checked = validate::run(&call, entry.tool(), input, &Nested).await?;
+        Ok((call, checked))
     }
 
     /// Cancels one call, running or waiting. Says whether a running turn has it.

@@ -22,6 +22,8 @@ static CALLS: AtomicU64 = AtomicU64::new(1);
 /// The pipeline bounds a result's text but not its data, and clients show both to their models.
 const MAX_DATA_BYTES: usize = 32 << 10;
 
+const CANCELLED: &str = "the call was cancelled before it ran";
+
 pub(super) async fn run(
     guest: &Guest,
     mut request: CallToolRequestParams,
@@ -29,7 +31,7 @@ pub(super) async fn run(
 ) -> Result<CallToolResponse, ErrorData> {
     let starting = guest.session.run_hooks_into_inbox(Milestone::start());
     if context.ct.run_until_cancelled(guest.left.run(starting)).await.is_none() {
-        return Err(super::internal("the call was cancelled before it ran"));
+        return Err(internal(CANCELLED));
     }
     let input = Value::Object(request.arguments.take().unwrap_or_default());
     let mut call =
@@ -45,7 +47,13 @@ pub(super) async fn run(
     let can_ask =
         context.client_capabilities().is_some_and(|offers| approval::is_supported(&offers));
     let has_rounds = is_stateless(context);
-    let outcome = Running::new(guest, context, &call.id, can_ask && !has_rounds).finish(turn).await;
+    let mut running = Running::new(guest, context, &call.id);
+    if can_ask && !has_rounds {
+        let waiting = context.ct.run_until_cancelled(guest.line.wait(&guest.session, &call));
+        let front = waiting.await.ok_or_else(|| internal(CANCELLED))?;
+        running.send_forms(front);
+    }
+    let outcome = running.finish(turn).await;
 
     if let Some(suspension) = outcome.suspension().filter(|_| can_ask && has_rounds) {
         return guest.parked.add(call, suspension.clone()).map(Into::into);

@@ -11,6 +11,7 @@ use toolyard_disk::FilesRead;
 use toolyard_dispatch::{Milestone, Session};
 
 use super::approval::{Askers, Parked};
+use super::line::Line;
 use super::{Sessions, internal};
 
 /// A source of tools does not announce its changes, so the pool is looked at this often.
@@ -54,7 +55,7 @@ impl Guests {
             session,
             askers,
             parked: Parked::default(),
-            calls: CallCount::default(),
+            line: Line::default(),
             listed: Mutex::default(),
             left: left.clone(),
         };
@@ -80,7 +81,7 @@ pub(super) struct Guest {
     pub(super) session: Session,
     pub(super) askers: Askers,
     pub(super) parked: Parked,
-    pub(super) calls: CallCount,
+    pub(super) line: Line,
     /// The tools that the client was last given.
     pub(super) listed: Mutex<Option<Vec<AnyTool>>>,
     pub(super) left: Cancellation,
@@ -89,30 +90,6 @@ pub(super) struct Guest {
 impl Drop for Guest {
     fn drop(&mut self) {
         self.left.cancel();
-    }
-}
-
-/// How many of a guest's calls have come in and have no result yet.
-#[derive(Default)]
-pub(super) struct CallCount(watch::Sender<usize>);
-
-/// Counts as one call until it is dropped.
-pub(super) struct Counted<'a>(&'a CallCount);
-
-impl CallCount {
-    pub(super) fn enter(&self) -> Counted<'_> {
-        self.0.send_modify(|count| *count += 1);
-        Counted(self)
-    }
-
-    pub(super) async fn until_several(&self) {
-        let _ = self.0.subscribe().wait_for(|count| *count > 1).await;
-    }
-}
-
-impl Drop for Counted<'_> {
-    fn drop(&mut self) {
-        self.0.0.send_modify(|count| *count -= 1);
     }
 }
 

@@ -7,6 +7,7 @@ mod guest;
 mod handler;
 #[cfg(feature = "server-http")]
 pub(crate) mod http;
+mod line;
 mod running;
 #[cfg(unix)]
 mod sockets;

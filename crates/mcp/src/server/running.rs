@@ -11,6 +11,7 @@ use toolyard_dispatch::{Event, EventKind, Events, Outcome, Turn, event_channel};
 
 use super::approval::{self, Ask};
 use super::guest::Guest;
+use super::line::Front;
 
 /// A form that the client has been sent, and has not answered yet.
 type OpenForm<'a> = BoxFuture<'a, Result<Answer, BoxError>>;
@@ -20,8 +21,9 @@ pub(super) struct Running<'a> {
     guest: &'a Guest,
     context: &'a RequestContext<RoleServer>,
     call_id: &'a str,
-    /// The questions of this call. It is closed from the start if no form can be sent meanwhile.
-    asks: mpsc::Receiver<Ask>,
+    /// The questions of this call, if forms can be sent while it runs.
+    asks: Option<mpsc::Receiver<Ask>>,
+    front: Option<Front<'a>>,
     /// From then on the call cannot be suspended.
     has_started: bool,
     last_progress: Option<f64>,
@@ -34,25 +36,29 @@ impl<'a> Running<'a> {
         guest: &'a Guest,
         context: &'a RequestContext<RoleServer>,
         call_id: &'a str,
-        sends_forms: bool,
     ) -> Self {
-        let (asker, asks) = mpsc::channel(1);
-        if sends_forms {
-            guest.askers.add(call_id, asker);
-        }
         Self {
             guest,
             context,
             call_id,
-            asks,
+            asks: None,
+            front: None,
             has_started: false,
             last_progress: None,
             open_form: None,
         }
     }
 
+    /// Puts the call's questions to the client. `front` is kept until the call starts.
+    pub(super) fn send_forms(&mut self, front: Option<Front<'a>>) {
+        let (asker, asks) = mpsc::channel(1);
+        self.guest.askers.add(self.call_id, asker);
+        self.asks = Some(asks);
+        self.front = front;
+    }
+
     pub(super) async fn finish(mut self, mut turn: Turn) -> Outcome {
-        let _counted = self.guest.calls.enter();
+        let _admitted = self.guest.line.admitted.enter();
         loop {
             let outcome = self.drive(turn).await;
             let Some(form) = self.open_form.take() else { return outcome };
@@ -65,13 +71,17 @@ impl<'a> Running<'a> {
         }
     }
 
-    async fn drive(&mut self, turn: Turn) -> Outcome {
+    async fn drive(&mut self, mut turn: Turn) -> Outcome {
         let guest = self.guest;
         let cancelled = &self.context.ct;
         let cancellation = Cancellation::new();
         let finished = Cancellation::new();
         let (sink, events) = event_channel();
-        let mut turn = turn.also_events(sink).cancellation(cancellation.clone()).into_future();
+        // Events hold copies of input and result, so they are made only if they are needed.
+        if self.asks.is_some() || self.context.meta.get_progress_token().is_some() {
+            turn = turn.also_events(sink);
+        }
+        let mut turn = turn.cancellation(cancellation.clone()).into_future();
         let running = async {
             let _finished = finished.cancel_on_drop();
             let outcome = match cancelled.run_until_cancelled(&mut turn).await {
@@ -94,7 +104,7 @@ impl<'a> Running<'a> {
             tokio::select! {
                 biased;
                 () = finished.cancelled() => break,
-                Some(ask) = self.asks.recv() => {
+                Some(ask) = async { self.asks.as_mut()?.recv().await } => {
                     // They say whether the call has started.
                     self.report_waiting(&mut events).await;
                     self.put(ask, finished).await;
@@ -115,7 +125,10 @@ impl<'a> Running<'a> {
 
     async fn report(&mut self, event: Event) {
         match event.kind {
-            EventKind::Started { .. } => self.has_started = true,
+            EventKind::Started { .. } => {
+                self.has_started = true;
+                self.front = None;
+            }
             EventKind::Progress(progress) => self.send_progress(progress).await,
             _ => {}
         }
@@ -134,16 +147,18 @@ impl<'a> Running<'a> {
         let _ = self.context.peer.notify_progress(news).await;
     }
 
-    /// A call that waits for its approval keeps the client's other calls out, and nobody may be
-    /// reading its form. So it is suspended as soon as there is another call.
+    /// A call that waits for its approval keeps the session's other calls out. So it is suspended as
+    /// soon as the [`Line`](super::line::Line) has admitted another.
     async fn put(&mut self, (request, reply): Ask, finished: &Cancellation) {
         let can_wait = !self.has_started && request.call_id == self.call_id;
-        let mut form = approval::elicit(request, self.context).boxed();
+        let line = &self.guest.line;
+        let open = can_wait.then(|| line.open_forms.enter());
+        let mut form = approval::elicit(request, self.context).inspect(move |_| drop(open)).boxed();
         tokio::select! {
             biased;
             answer = &mut form => drop(reply.send(answer)),
             () = finished.cancelled() => {}
-            () = self.guest.calls.until_several(), if can_wait => {
+            () = line.admitted.until_over(1), if can_wait => {
                 self.open_form = Some(form);
                 let _ = reply.send(Ok(Answer::Defer));
             }

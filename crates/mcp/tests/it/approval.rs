@@ -1,10 +1,12 @@
 use std::fs;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use toolyard_core::{Access, Checkpointing, NoInput, PathAccess, Prepared, build_tool};
 use toolyard_dispatch::Runtime;
-use toolyard_fs::{Read, Write};
+use toolyard_fs::{Edit, Read, Write};
 
 use crate::support::*;
 
@@ -25,6 +27,10 @@ fn written(folder: &TempDir) -> Option<String> {
 
 fn accept(content: Value) -> Value {
     json!({"action": "accept", "content": content})
+}
+
+fn approve(form: &Value) -> Value {
+    json!({"id": form["id"], "result": accept(json!({"allow": true}))})
 }
 
 #[tokio::test]
@@ -93,7 +99,7 @@ async fn in_the_newer_protocol_an_answer_counts_once_and_for_its_own_call() {
 }
 
 #[tokio::test]
-async fn an_open_form_holds_up_no_other_call_and_its_answer_still_counts() {
+async fn an_open_form_holds_up_no_read_and_its_answer_still_counts() {
     for allowed in [true, false] {
         let (mut wire, folder) = start("2025-11-25", json!({"elicitation": {}})).await;
         fs::write(folder.path().join("b.txt"), "BETA").unwrap();
@@ -111,14 +117,96 @@ async fn an_open_form_holds_up_no_other_call_and_its_answer_still_counts() {
 #[tokio::test]
 async fn a_form_that_was_open_while_its_file_changed_is_sent_again() {
     let (mut wire, folder) = start("2025-11-25", json!({"elicitation": {}})).await;
-    let first = wire.call("Write", write("first")).await;
-    let second = wire.call("Write", write("second")).await;
-    wire.send(json!({"id": second["id"], "result": accept(json!({"allow": true}))})).await;
-    assert!(!outcome(&wire.receive().await).0);
-    wire.send(json!({"id": first["id"], "result": accept(json!({"allow": true}))})).await;
+    let form = wire.call("Write", write("first")).await;
+    fs::write(folder.path().join("a.txt"), "second").unwrap();
+    wire.call("Read", json!({"file_path": "a.txt"})).await;
+    wire.send(approve(&form)).await;
     let again = wire.receive().await;
     assert!(again["params"]["message"].as_str().unwrap().contains("-second"), "{again}");
     assert_eq!(written(&folder).as_deref(), Some("second"));
+}
+
+/// A client of three tools that note their runs. `Move` asks, `Save` does not, and `Shell` only reads
+/// if its input says so.
+async fn start_with_log() -> (Wire, Arc<Mutex<Vec<&'static str>>>) {
+    let log = Arc::<Mutex<Vec<_>>>::default();
+    let tool = |name: &'static str| {
+        let log = log.clone();
+        build_tool(name, move |_: Value, _| {
+            log.lock().unwrap().push(name);
+            std::future::ready(Ok(name))
+        })
+        .with_schema(json!({"type": "object", "properties": {"reads": {}}}))
+    };
+    let shell = tool("Shell").prepare_with(|input: Value, _| async move {
+        let mut prepared = Prepared::new([]);
+        prepared.read_only = true;
+        prepared.concurrency_safe = input["reads"] == true;
+        Ok(prepared)
+    });
+    let runtime =
+        Runtime::builder().tool(tool("Move")).tool(tool("Save")).tool(shell).allow("Save");
+    let ours = server(runtime, Path::new("."));
+    (Wire::new(ours, "2025-11-25", json!({"elicitation": {}})).await, log)
+}
+
+#[tokio::test]
+async fn a_call_that_changes_something_never_passes_an_open_form() {
+    let (mut wire, log) = start_with_log().await;
+    let form = wire.call("Move", json!({})).await;
+    wire.begin("tools/call", json!({"name": "Save"})).await;
+    // As `cd` is: it changes no file, but what the other calls mean.
+    wire.begin("tools/call", json!({"name": "Shell"})).await;
+    wire.call("Shell", json!({"reads": true})).await;
+    assert_eq!(*log.lock().unwrap(), ["Shell"]);
+
+    wire.send(approve(&form)).await;
+    for _ in 0..3 {
+        assert!(!outcome(&wire.receive().await).0);
+    }
+    assert_eq!(*log.lock().unwrap(), ["Shell", "Move", "Save", "Shell"]);
+}
+
+#[tokio::test]
+async fn a_cancelled_call_leaves_the_line_and_never_runs() {
+    let (mut wire, log) = start_with_log().await;
+    let asking = wire.begin("tools/call", json!({"name": "Move"})).await;
+    let form = wire.receive().await;
+    let waiting = wire.begin("tools/call", json!({"name": "Save"})).await;
+    wire.call("Shell", json!({"reads": true})).await;
+    for id in [waiting, asking] {
+        wire.send(json!({"method": "notifications/cancelled", "params": {"requestId": id}})).await;
+    }
+    while wire.receive().await["params"]["requestId"] != form["id"] {}
+    wire.send(approve(&form)).await;
+
+    let last = wire.begin("tools/call", json!({"name": "Save"})).await;
+    while wire.receive().await["id"] != last {}
+    assert_eq!(*log.lock().unwrap(), ["Shell", "Save"]);
+}
+
+#[tokio::test]
+async fn edits_of_one_file_that_come_together_each_ask_once() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("a.txt"), "a b c").unwrap();
+    let runtime = Runtime::builder().tool(Edit::default()).tool(Read::default());
+    let ours = server(runtime, folder.path());
+    let mut wire = Wire::new(ours, "2025-11-25", json!({"elicitation": {}})).await;
+    wire.call("Read", json!({"file_path": "a.txt"})).await;
+    for (old, new) in [("a", "1"), ("b", "2"), ("c", "3")] {
+        let input = json!({"file_path": "a.txt", "old_string": old, "new_string": new});
+        wire.begin("tools/call", json!({"name": "Edit", "arguments": input})).await;
+    }
+    let mut forms = 0;
+    for _ in 0..6 {
+        let message = wire.receive().await;
+        if message["method"] == "elicitation/create" {
+            forms += 1;
+            wire.send(approve(&message)).await;
+        }
+    }
+    assert_eq!(forms, 3);
+    assert_eq!(written(&folder).as_deref(), Some("1 2 3"));
 }
 
 #[tokio::test]
@@ -158,5 +246,7 @@ async fn a_form_says_that_a_call_cannot_be_undone_only_if_that_is_so() {
         let form = wire.call(tool, json!({})).await;
         let message = form["params"]["message"].as_str().unwrap();
         assert_eq!(message.contains("cannot be undone"), is_final, "{message}");
+        wire.send(approve(&form)).await;
+        wire.receive().await;
     }
 }

@@ -4,6 +4,7 @@
 
 mod approval;
 mod auth;
+mod both_ends;
 mod by_hand;
 mod client;
 mod config;
