@@ -90,7 +90,12 @@ impl ServerHandler for Handler {
     /// rmcp uses this to check the headers that repeat a call's arguments in 2026-07-28.
     fn get_tool(&self, name: &str) -> Option<Tool> {
         let entry = self.shared.get()?.session.pool().get(name).ok()?;
-        definition::of(entry.tool(), entry.definition(Dialect::Anthropic), Schema::Whole).ok()
+        let for_model = entry.definition(Dialect::Anthropic);
+        // It asks for every call, few tools have such headers, and a tool's own schema is slow to make.
+        if !for_model["input_schema"].to_string().contains("x-mcp-header") {
+            return None;
+        }
+        definition::of(entry.tool(), for_model, Schema::Whole).ok()
     }
 
     async fn call_tool(
