@@ -1,8 +1,8 @@
 //! The regular expressions in an MCP server's schemas.
 //!
 //! A server writes them in its own language's dialect, and checks its input itself. So we check
-//! only where the dialects agree: a plain pattern, against printable ASCII. Model APIs are sent only
-//! plain patterns too, because they refuse a whole request for one that they cannot read.
+//! only where the dialects agree: a plain pattern, and mostly against ASCII. Model APIs are sent
+//! only plain patterns too, because they refuse a whole request for one that they cannot read.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
@@ -67,9 +67,23 @@ impl<'i> Keyword<'i> for Pattern {
 
     fn is_valid(&self, value: &'i Value) -> bool {
         let (Some(regex), Some(text)) = (&self.0, value.as_str()) else { return true };
-        let is_printable_ascii = text.bytes().all(|byte| matches!(byte, b' '..=b'~'));
-        !is_printable_ascii || regex.is_match(text.as_bytes())
+        !dialects_agree(regex.as_str(), text) || regex.is_match(text.as_bytes())
     }
+}
+
+/// Whether a plain pattern gives the same verdict on this text in every dialect.
+fn dialects_agree(pattern: &str, text: &str) -> bool {
+    // In Python, `$` also matches before a last line break.
+    if text.ends_with('\n') {
+        return false;
+    }
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\t' | b'\n')) {
+        return true;
+    }
+    // Dialects differ over which other characters these take, and how many at a time.
+    let pattern = pattern.replace(r"\\", "_").replace(r"\.", "_");
+    let wide = [".", "[^", r"\d", r"\D", r"\w", r"\W", r"\s", r"\S", r"\b", r"\B"];
+    pattern.is_ascii() && !wide.iter().any(|syntax| pattern.contains(syntax))
 }
 
 /// The schema for a model's API. A pattern that is not plain moves into the description.

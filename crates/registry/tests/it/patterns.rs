@@ -46,6 +46,10 @@ fn what_the_servers_dialect_accepts_is_accepted() {
         (r"^\w+ \d$", "Zoë ٣"),
         (r"^[a-z]+$", "abc\n"),
         (r"^.{2}$", "😀"),
+        (r"^[^a]$", "é"),
+        (r"^\\.$", "\\é"),
+        (r"^é+$", "éé"),
+        (r"^.$", "\r"),
         (r"(?<=a+)b", "aab"),
         (r"(?i)^abc$", "ABC"),
         (r"^https\:\/\/", "https://a"),
@@ -95,6 +99,17 @@ fn a_plain_pattern_is_still_checked_and_sent() {
     }
     for entry in served(&json!({"patternProperties": {"^x-": {}}, "additionalProperties": false})) {
         assert!(entry.check_input(&json!({"a": {"y": 1}})).is_err());
+    }
+}
+
+#[test]
+fn text_that_every_dialect_refuses_is_refused() {
+    for (pattern, text) in
+        [(r"^[a-z]+\.md$", "é.md"), ("^[a-z]+$", "a\rb"), (r"^\w+$", "a\nb"), ("^.*$", "a\nb")]
+    {
+        for entry in served(&json!({"type": "string", "pattern": pattern})) {
+            assert!(entry.check_input(&json!({"a": text})).is_err(), "{pattern} {text}");
+        }
     }
 }
 
