@@ -4,6 +4,8 @@
 //! a message is repaired. One that cannot be is turned into an error that has its id.
 
 mod pipes;
+#[cfg(test)]
+mod tests;
 mod text;
 
 use rmcp::model::{ErrorCode, RequestId};
@@ -15,6 +17,7 @@ use toolyard_core::support::{clip_bytes, json};
 pub(crate) use self::pipes::Pipes;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+const LARGE_BYTES: usize = 64 << 10;
 const MAX_EXACT_INTEGER: f64 = (1u64 << 53) as f64;
 
 /// What becomes of a message that rmcp cannot read.
@@ -26,16 +29,22 @@ pub(crate) enum Mended {
     Refusal(Value),
 }
 
-/// Whether rmcp can read the text as it is.
-pub(crate) fn is_sound<Role: ServiceRole>(text: &[u8]) -> bool {
-    serde_json::from_slice::<RxJsonRpcMessage<Role>>(text).is_ok()
+/// Reads a message of `size` bytes, on another thread if that would hold up this one.
+pub(crate) async fn aside_if_large<T: Send + 'static>(
+    size: usize,
+    read: impl FnOnce() -> T + Send + 'static,
+) -> std::io::Result<T> {
+    if size < LARGE_BYTES {
+        return Ok(read());
+    }
+    Ok(tokio::task::spawn_blocking(read).await?)
 }
 
 /// What to make of the body of a request to our server. `None` if it can be left to rmcp.
 #[cfg(feature = "server-http")]
 pub(crate) fn mend_request(body: &[u8]) -> Option<Mended> {
     let is_batch = body.trim_ascii_start().starts_with(b"[");
-    if is_batch || is_sound::<rmcp::RoleServer>(body) {
+    if is_batch || serde_json::from_slice::<rmcp::model::ClientJsonRpcMessage>(body).is_ok() {
         return None;
     }
     mend::<rmcp::RoleServer>(body).into_iter().next()
@@ -54,7 +63,8 @@ pub(crate) fn mend<Role: ServiceRole>(text: &[u8]) -> Vec<Mended> {
         match json::parse(&object.json) {
             Ok(message) => {
                 at = start + object.length;
-                if follows_text {
+                // A stray brace ends an object early, and what is left of it follows.
+                if follows_text || at < text.len() {
                     object.damage.get_or_insert("It is not alone on its line.".into());
                 }
                 // Only a server's output has logs in it.
@@ -187,11 +197,26 @@ fn head(text: &[u8]) -> text::Object {
     text::object(text[..text.len().min(8192)].trim_ascii_start())
 }
 
-/// The error for a request that is too long, of which only the two ends have been kept.
-fn too_long(start: &[u8], end: &[u8], limit: usize) -> Value {
-    let id = head(start).id().or_else(|| id_at_end(end.trim_ascii_end())).unwrap_or_default();
-    let why = format!("The request is over {} MiB, so it did not run. Send less.", limit >> 20);
-    error(&id, ErrorCode::INVALID_REQUEST, &why)
+/// What becomes of a message that is too long, of which only the two ends have been kept.
+fn too_long(start: &[u8], end: &[u8], limit: usize) -> Option<Mended> {
+    let head = head(start);
+    let id = head.id().or_else(|| id_in_last_fields(end));
+    let limit = limit >> 20;
+    if head.field("method").is_some() {
+        let why = format!("The request is over {limit} MiB, so it did not run. Send less.");
+        let id = id.unwrap_or_default();
+        return Some(Mended::Refusal(error(&id, ErrorCode::INVALID_REQUEST, &why)));
+    }
+    head.field("result").or(head.field("error"))?;
+    Some(failed_answer(&id?, &format!("it is over {limit} MiB")))
+}
+
+/// The id in the end of an object, such as `…]},"id":7,"jsonrpc":"2.0"}`.
+fn id_in_last_fields(end: &[u8]) -> Option<Value> {
+    let end = String::from_utf8_lossy(end);
+    let fields: Value =
+        serde_json::from_str(&format!("{{{}", &end[end.rfind(r#""id""#)?..])).ok()?;
+    Some(fields["id"].clone()).filter(is_id)
 }
 
 fn is_id(id: &Value) -> bool {

@@ -1,28 +1,31 @@
 //! A transport over two pipes, with a message to a line, that mends what it receives.
 
-use std::io::{self, Cursor};
+use std::io;
 
-use futures_util::stream;
+use futures_util::stream::{self, BoxStream};
+use futures_util::{StreamExt, TryStreamExt};
 use rmcp::model::{ErrorCode, JsonRpcMessage, RequestId};
 use rmcp::service::{RxJsonRpcMessage, ServiceRole, TxJsonRpcMessage};
 use rmcp::transport::Transport;
 use rmcp::transport::async_rw::AsyncRwTransport;
-use serde_json::{Value, json};
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, BufReader};
+use serde_json::Value;
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, BufReader, Empty};
 use tokio::task::JoinHandle;
-use tokio_util::io::StreamReader;
-use toolyard_core::support::random_id;
 
-use super::{Mended, error, is_request, is_sound, mend, too_long};
-
-type Input = Box<dyn AsyncRead + Send + Unpin>;
+use super::{Mended, aside_if_large, error, mend, too_long};
 
 pub(crate) struct Pipes<Role: ServiceRole, Output: AsyncWrite> {
-    inner: AsyncRwTransport<Role, Input, Output>,
-    /// Refusals pass through `inner` as errors with this for their data. No peer can guess it.
-    refusal_mark: String,
+    /// rmcp drops a `receive` whenever it has other work. A stream keeps its place meanwhile.
+    input: BoxStream<'static, io::Result<Received<Role>>>,
+    output: AsyncRwTransport<Role, Empty, Output>,
     refusing: Option<JoinHandle<io::Result<()>>>,
     sent: SentSinceAnswer,
+}
+
+enum Received<Role: ServiceRole> {
+    Message(RxJsonRpcMessage<Role>),
+    /// The peer gets this error.
+    Refusal(TxJsonRpcMessage<Role>),
 }
 
 /// What has been sent since the peer last answered anything.
@@ -38,17 +41,16 @@ impl<Role: ServiceRole, Output: AsyncWrite + Send + Unpin + 'static> Pipes<Role,
         output: Output,
         max_line: usize,
     ) -> Self {
-        let refusal_mark = random_id();
-        let lines = Lines {
-            input: BufReader::new(Box::new(input)),
-            max_line,
-            is_in_long_line: false,
-            refusal_mark: refusal_mark.clone(),
-        };
-        let lines = stream::try_unfold(lines, Lines::next::<Role>);
-        let input: Input = Box::new(StreamReader::new(Box::pin(lines)));
-        let inner = AsyncRwTransport::new(input, output).with_max_line_length(max_line);
-        Self { inner, refusal_mark, refusing: None, sent: SentSinceAnswer::Nothing }
+        let lines = Lines { input: BufReader::new(input), max_line };
+        Self {
+            input: stream::try_unfold(lines, Lines::next)
+                .map_ok(|received| stream::iter(received).map(Ok))
+                .try_flatten()
+                .boxed(),
+            output: AsyncRwTransport::new(tokio::io::empty(), output),
+            refusing: None,
+            sent: SentSinceAnswer::Nothing,
+        }
     }
 
     /// A peer that cannot read a request answers with an error that has no id. If only one request
@@ -82,25 +84,21 @@ impl<Role: ServiceRole, Output: AsyncWrite + Send + Unpin + 'static> Transport<R
             }
             _ => SentSinceAnswer::Other,
         };
-        self.inner.send(message)
+        self.output.send(message)
     }
 
     async fn receive(&mut self) -> Option<RxJsonRpcMessage<Role>> {
         loop {
-            // rmcp drops this future whenever it has other work, so a refusal is sent by a task.
+            // This future may be dropped, so a refusal is sent by a task.
             if let Some(refusing) = &mut self.refusing {
                 let _ = refusing.await;
                 self.refusing = None;
             }
-            match self.inner.receive().await? {
-                JsonRpcMessage::Error(mut refusal)
-                    if refusal.error.data.as_ref().is_some_and(|it| *it == self.refusal_mark) =>
-                {
-                    refusal.error.data = None;
-                    let sending = self.inner.send(JsonRpcMessage::Error(refusal));
-                    self.refusing = Some(tokio::spawn(sending));
+            match self.input.next().await?.ok()? {
+                Received::Refusal(refusal) => {
+                    self.refusing = Some(tokio::spawn(self.output.send(refusal)));
                 }
-                mut message => {
+                Received::Message(mut message) => {
                     self.attribute(&mut message);
                     return Some(message);
                 }
@@ -112,36 +110,28 @@ impl<Role: ServiceRole, Output: AsyncWrite + Send + Unpin + 'static> Transport<R
         if let Some(refusing) = self.refusing.take() {
             refusing.abort();
         }
-        self.inner.close().await
+        self.output.close().await
     }
 }
 
-struct Lines {
+struct Lines<Input> {
     input: BufReader<Input>,
     max_line: usize,
-    is_in_long_line: bool,
-    refusal_mark: String,
 }
 
-impl Lines {
-    async fn next<Role: ServiceRole>(mut self) -> io::Result<Option<(Cursor<Vec<u8>>, Self)>> {
-        let mut line = self.read().await?;
+impl<Input: AsyncRead + Unpin> Lines<Input> {
+    async fn next<Role: ServiceRole>(mut self) -> io::Result<Option<(Vec<Received<Role>>, Self)>> {
+        let line = self.read().await?;
         if line.is_empty() {
             return Ok(None);
         }
-        let is_cut = self.is_cut(&line);
-        if self.is_in_long_line || is_cut && !is_request(&line) {
-            // rmcp finds the id in an answer that is too long, and fails its request.
-            self.is_in_long_line = is_cut;
-        } else if is_cut {
+        let received = if self.is_cut(&line) {
             let end = self.skip_to_end(&line).await?;
-            line = self.refusal(too_long(&line, &end, self.max_line)).into_bytes();
-        } else if !is_sound::<Role>(&line) {
-            line = self.mended::<Role>(line);
-        } else if !line.ends_with(b"\n") {
-            line.push(b'\n');
-        }
-        Ok(Some((Cursor::new(line), self)))
+            Vec::from_iter(too_long(&line, &end, self.max_line).and_then(Received::of))
+        } else {
+            aside_if_large(line.len(), move || Received::in_line(&line)).await?
+        };
+        Ok(Some((received, self)))
     }
 
     /// A line, or as much of it as a message may have.
@@ -167,31 +157,35 @@ impl Lines {
             }
         }
     }
+}
 
-    fn mended<Role: ServiceRole>(&self, line: Vec<u8>) -> Vec<u8> {
-        let mut lines = String::new();
-        for mended in mend::<Role>(&line) {
-            lines += &match mended {
-                Mended::Message(message) => format!("{message}\n"),
-                Mended::Refusal(refusal) => self.refusal(refusal),
-            };
+impl<Role: ServiceRole> Received<Role> {
+    fn in_line(line: &[u8]) -> Vec<Self> {
+        if let Ok(message) = serde_json::from_slice(line) {
+            return vec![Self::Message(message)];
         }
+        let mut mended = mend::<Role>(line);
         // A server owes its client an error for what is no message. A client owes none for a log.
-        if !lines.is_empty() || Role::IS_CLIENT || line.trim_ascii().is_empty() {
-            return lines.into_bytes();
+        if mended.is_empty() && !Role::IS_CLIENT && !line.trim_ascii().is_empty() {
+            mended.extend(complaint(line).map(Mended::Refusal));
         }
-        match serde_json::from_slice::<Value>(&line) {
-            // rmcp answers this, unless it is a notification.
-            Ok(_) => line,
-            Err(fault) => {
-                let why = format!("The line is not valid JSON: {fault}.");
-                self.refusal(error(&Value::Null, ErrorCode::PARSE_ERROR, &why)).into_bytes()
-            }
-        }
+        mended.into_iter().filter_map(Self::of).collect()
     }
 
-    fn refusal(&self, mut error: Value) -> String {
-        error["error"]["data"] = json!(self.refusal_mark);
-        format!("{error}\n")
+    fn of(mended: Mended) -> Option<Self> {
+        match mended {
+            Mended::Message(message) => serde_json::from_value(message).ok().map(Self::Message),
+            Mended::Refusal(refusal) => serde_json::from_value(refusal).ok().map(Self::Refusal),
+        }
     }
+}
+
+/// The error for a line that holds no request. A notification is never answered.
+fn complaint(line: &[u8]) -> Option<Value> {
+    let (code, why) = match serde_json::from_slice::<Value>(line) {
+        Ok(value) if value["method"].is_string() && value.get("id").is_none() => return None,
+        Ok(_) => (ErrorCode::INVALID_REQUEST, "The line does not have JSON-RPC's shape.".into()),
+        Err(fault) => (ErrorCode::PARSE_ERROR, format!("The line is not valid JSON: {fault}.")),
+    };
+    Some(error(&Value::Null, code, &why))
 }

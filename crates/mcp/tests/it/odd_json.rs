@@ -9,7 +9,11 @@ use crate::support::*;
 
 /// A reply to a call, and a part of what the model then reads. In the reply, `ID` stands for the
 /// call's id, `<ff>` for that byte, and `<deep>` for 300 levels of arrays.
-pub(crate) const REPLIES: [(&str, &str); 19] = [
+pub(crate) const REPLIES: [(&str, &str); 20] = [
+    (
+        r#"{"jsonrpc":"2.0","id":ID,"result":{"a":["<large>",NaN],"content":[{"type":"text","text":"fine"}]}}"#,
+        "fine",
+    ),
     (
         r#"{"jsonrpc":"2.0","id":ID,"result":{"content":[],"structuredContent":{"a":[NaN,Infinity,-Infinity,1e999,"NaN",1e3]}}}"#,
         r#"[null,null,null,null,"NaN",1000.0]"#,
@@ -73,6 +77,7 @@ pub(crate) const REPLIES: [(&str, &str); 19] = [
 pub(crate) fn filled(template: &str, id: &Value) -> Vec<u8> {
     let mut text = template.replace("ID", &id.to_string());
     text = text.replace("<deep>", &("[".repeat(300) + &"]".repeat(300)));
+    text = text.replace("<large>", &"x".repeat(1 << 20));
     if text.contains("<long>") {
         text = text.replace("<long>", &"x".repeat(33 << 20));
     }
@@ -112,7 +117,11 @@ async fn an_odd_answer_is_repaired_or_fails_its_call() {
     let (_client, session) = connected(&parrot().await).await;
     let broken_line =
         "{\"result\":{\"content\":[{\"text\":\"a\nb\"}]},\"jsonrpc\":\"2.0\",\"id\":ID}";
-    for (reply, expected) in REPLIES.into_iter().chain([(broken_line, "not valid JSON")]) {
+    let only_on_pipes = [
+        (broken_line, "not valid JSON"),
+        (r#"{"result":{"id":0,"a":"<long>"}, "id": ID, "jsonrpc": "2.0"}"#, "over 32 MiB"),
+    ];
+    for (reply, expected) in only_on_pipes.into_iter().chain(REPLIES) {
         let result = call(&session, "mcp__srv__say", json!({"reply": reply})).await;
         assert!(result.text().contains(expected), "{reply}: {result:?}");
     }
@@ -200,6 +209,8 @@ async fn our_server_answers_whatever_it_cannot_take_as_a_request() {
             "needs an id",
         ),
         ("hello", None, "not valid JSON"),
+        ("[1]", None, "JSON-RPC's shape"),
+        (r#"{"id":ID,"method":"tools/call","params":{"name":"t"}},"a":1}"#, Some(7), "not alone"),
         (
             r#"{"method":"ping","params":{"a":"b"c"},"jsonrpc":"2.0","id":ID}"#,
             Some(7),

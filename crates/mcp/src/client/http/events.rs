@@ -3,29 +3,31 @@
 //! rmcp's reader ends the stream at a byte that is not UTF-8 or a line that it does not know, and
 //! the answer is lost with it.
 
-use futures_util::{StreamExt, stream};
+use futures_util::{StreamExt, TryStreamExt, stream};
 use reqwest::Response;
 use rmcp::RoleClient;
+use rmcp::model::ServerJsonRpcMessage as Message;
 use rmcp::transport::common::client_side_sse::BoxedSseResponse;
 use rmcp::transport::streamable_http_client::SseError;
 use rmcp_sse::Sse;
 use serde_json::{Value, json};
+use toolyard_core::BoxError;
 
 use crate::client::fault::MAX_MESSAGE_BYTES;
-use crate::odd_json::{Mended, is_sound, mend, unread_answer};
+use crate::odd_json::{Mended, aside_if_large, mend, unread_answer};
 
 /// `request` is the id of the request that the stream answers, or null.
 pub(super) fn of(response: Response, request: Value) -> BoxedSseResponse {
-    let mut reader = Reader { request, ..Reader::default() };
+    let reader = Reader { request, ..Reader::default() };
     // Some servers leave out the blank line after their last event.
-    let chunks = response.bytes_stream().chain(stream::iter([Ok("\n\n\n".into())]));
-    let events = chunks.flat_map(move |chunk| {
-        stream::iter(match chunk {
-            Ok(chunk) => reader.read(&chunk).into_iter().map(Ok).collect(),
-            Err(error) => vec![Err(SseError::Body(error.into()))],
-        })
+    let chunks = response.bytes_stream().chain(stream::iter([Ok("\n\n\n".into())])).boxed();
+    let events = stream::try_unfold((chunks, reader), |(mut chunks, mut reader)| async move {
+        let Some(chunk) = chunks.try_next().await? else { return Ok(None) };
+        let size = reader.line.len() + reader.data.len() + chunk.len();
+        let (events, reader) = aside_if_large(size, move || (reader.read(&chunk), reader)).await?;
+        Ok::<_, BoxError>(Some((stream::iter(events).map(Ok), (chunks, reader))))
     });
-    events.boxed()
+    events.map_err(SseError::Body).try_flatten().boxed()
 }
 
 #[derive(Default)]
@@ -117,8 +119,7 @@ impl Reader {
 fn messages(data: &[u8], request: &Value) -> Vec<String> {
     // An error may need its id put right, even if rmcp can read it.
     if let Ok(text) = str::from_utf8(data)
-        && !text.contains(r#""error""#)
-        && is_sound::<RoleClient>(data)
+        && serde_json::from_str(text).is_ok_and(|message| !matches!(message, Message::Error(_)))
     {
         return vec![text.to_owned()];
     }
