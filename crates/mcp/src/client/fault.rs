@@ -8,6 +8,12 @@ use toolyard_core::support::clip_bytes;
 /// The longest message that a server may send.
 pub(super) const MAX_MESSAGE_BYTES: usize = 32 << 20;
 
+/// The errors with which rmcp itself ends a request that a lost session had taken.
+const SESSION_ENDED: [&str; 2] = [
+    "Session expired (HTTP 404)",
+    "streamable HTTP session was re-initialized before the response arrived",
+];
+
 /// Why a request, or the handshake, has no result.
 #[derive(Debug, Clone)]
 pub(super) enum Fault {
@@ -51,6 +57,9 @@ impl Fault {
 impl From<ServiceError> for Fault {
     fn from(error: ServiceError) -> Self {
         match error {
+            ServiceError::McpError(error) if SESSION_ENDED.contains(&&*error.message) => {
+                Self::Lost("it has lost the session".into())
+            }
             ServiceError::McpError(error) => Self::Answered(clip_bytes(&error.message, 10_000)),
             ServiceError::ResponseTooLarge { .. } => Self::too_large(),
             ServiceError::TransportClosed => Self::Lost("it closed the connection".into()),

@@ -8,6 +8,7 @@ mod fault;
 mod http;
 mod listener;
 mod listing;
+mod lives;
 mod offers;
 mod process;
 mod prompts;

@@ -12,6 +12,7 @@ use super::config::{Endpoint, Entry};
 use super::connection::Connection;
 use super::fault::Fault;
 use super::listing::Listing;
+use super::lives::Lives;
 use super::offers::Offers;
 use super::questions::Questions;
 use super::vigil::Vigil;
@@ -26,6 +27,7 @@ pub(super) struct Server {
     /// Told when a model asks for a tool before the server has ever connected.
     pub(super) wanted: Notify,
     pub(super) vigil: Vigil,
+    pub(super) lives: Lives,
     /// Signalled when the supervisor has ended, and the process with it.
     pub(super) gone: Cancellation,
     pub(super) offers: Offers,
@@ -77,6 +79,7 @@ impl Server {
             phase: watch::Sender::new(Phase::Connecting),
             has_connected: AtomicBool::new(false),
             wanted: Notify::new(),
+            lives: Lives::default(),
             gone: Cancellation::new(),
             offers: Offers::default(),
             credentials,
@@ -167,10 +170,22 @@ impl Server {
         params: Value,
         cx: Option<&Context>,
     ) -> Result<Value, ToolError> {
-        let connection = self.credentials.waiting(cx, self.connection()).await?;
-        let request = || self.vigil.over(connection.request(method, params.clone(), cx));
-        let result = self.credentials.retrying(cx, request).await?;
-        result.map_err(|fault| self.failed(&connection, fault))
+        let mut is_first_try = true;
+        loop {
+            let connection = self.credentials.waiting(cx, self.connection()).await?;
+            let request = || self.vigil.over(connection.request(method, params.clone(), cx));
+            let result = self.credentials.retrying(cx, request).await?;
+            if let (Some(cx), Ok(_) | Err(Fault::Answered(_))) = (cx, &result) {
+                self.lives.note_answer(&self.name, cx);
+            }
+            // A server that has come back with another protocol version takes a new connection.
+            if is_first_try && matches!(result, Err(Fault::Unreached(_))) && self.vigil.is_idle() {
+                is_first_try = false;
+                self.change_if(|phase| phase.uses(&connection), Phase::Connecting);
+                continue;
+            }
+            return result.map_err(|fault| self.failed(&connection, fault));
+        }
     }
 
     pub(super) async fn resources(&self) -> Result<Listing, ToolError> {

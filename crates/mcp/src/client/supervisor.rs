@@ -21,6 +21,9 @@ const CLOSE_TIME: Duration = Duration::from_secs(1);
 /// The pause before a server that has never connected is tried again doubles between these.
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
+/// A program that starts and never answers may be waiting for a person, in a window that each start
+/// opens anew. After this many such starts, only a call starts it again.
+const MAX_SILENT_STARTS: usize = 3;
 
 pub(super) async fn run(server: Arc<Server>) {
     let _gone = server.gone.cancel_on_drop();
@@ -30,6 +33,7 @@ pub(super) async fn run(server: Arc<Server>) {
         running: None,
         renewed: Arc::default(),
         pause: FIRST_PAUSE,
+        silent_starts: 0,
     };
     server.shared.closed.run(supervisor.follow_phases()).await;
     server.phase.send_replace(Phase::Closed);
@@ -43,6 +47,7 @@ struct Supervisor {
     /// Told when an HTTP server has been given a new session, in which its tools may differ.
     renewed: Arc<Notify>,
     pause: Duration,
+    silent_starts: usize,
 }
 
 impl Supervisor {
@@ -67,7 +72,11 @@ impl Supervisor {
                 },
             };
             token_is_new = matches!(next, Phase::Connecting);
-            if matches!(next, Phase::Up(_)) {
+            if let Phase::Up(connection) = &next {
+                // Over HTTP, 2026-07-28 keeps nothing for a connection.
+                if self.process.is_some() || connection.info.protocol_version.has_initialize() {
+                    server.lives.begin();
+                }
                 server.has_connected.store(true, SeqCst);
                 server.vigil.clear();
             }
@@ -100,7 +109,11 @@ impl Supervisor {
         let is_down = |phase: &Phase| matches!(phase, Phase::Down(_));
         loop {
             sleep(FIRST_PAUSE).await;
-            let _ = timeout(self.pause - FIRST_PAUSE, self.server.wanted.notified()).await;
+            let is_due = self.silent_starts < MAX_SILENT_STARTS;
+            tokio::select! {
+                () = sleep(self.pause - FIRST_PAUSE), if is_due => {}
+                () = self.server.wanted.notified() => {}
+            }
             self.pause = LONGEST_PAUSE.min(self.pause * 2);
             let next = match self.connect().await {
                 Ok(connection) => return Phase::Up(connection),
@@ -143,8 +156,11 @@ impl Supervisor {
             offers::refresh(&self.server, &connection).await?;
             Ok(Arc::new(connection))
         };
-        let late = |_| Err(Fault::Lost(format!("it did not answer within {limit:?}")));
-        timeout(limit, connecting).await.unwrap_or_else(late)
+        let Ok(connected) = timeout(limit, connecting).await else {
+            self.silent_starts += usize::from(self.process.is_some());
+            return Err(Fault::Lost(format!("it did not answer within {limit:?}")));
+        };
+        connected
     }
 
     async fn open(&mut self, probe: bool) -> Result<Connection, Fault> {
@@ -180,6 +196,7 @@ impl Supervisor {
         let renewals = async {
             loop {
                 self.renewed.notified().await;
+                server.lives.begin();
                 connection.listener.lists_changed.notify_one();
             }
         };

@@ -3,6 +3,9 @@
 //! A server that does one thing at a time answers no ping while it works, or while it waits for a
 //! person. So silence counts only once no request is under way. New requests are held back until
 //! the verdict: they have not been sent, so they can still go to the server's replacement.
+//!
+//! Silence never proves that a server is stuck, and replacing one costs its work and its state. So
+//! that is done only for the sake of a request that is being held back.
 
 use std::convert::Infallible;
 use std::time::Duration;
@@ -29,6 +32,7 @@ pub(super) struct Vigil {
 #[derive(Default, Clone, Copy)]
 struct State {
     under_way: usize,
+    held_back: usize,
     /// Set while the server is in doubt. Until then it may be at work on a cancelled call.
     excused_until: Option<Instant>,
 }
@@ -64,9 +68,9 @@ impl Vigil {
     /// Holds a new request back while the server is in doubt.
     pub(super) async fn cleared(&self) {
         let mut states = self.state.subscribe();
-        let mut held = Held(Some(self));
+        self.state.send_modify(|state| state.held_back += 1);
+        let _held = Held(self);
         let _ = states.wait_for(|state| state.excused_until.is_none()).await;
-        held.0 = None;
     }
 
     /// Probes whenever the server is in doubt. Returns `None` if it is stuck, or else what has
@@ -92,22 +96,19 @@ impl Vigil {
     /// Writes to a stdio server now and then while a request is under way. A Python server that has
     /// crashed exits only once it has read one more line, and until then its call would wait.
     pub(super) async fn prod(&self, connection: &Connection) -> Infallible {
-        // An older server may be reading the answer to its own question, and take any line for it.
-        if connection.info.protocol_version.has_initialize() {
-            return std::future::pending().await;
-        }
         let mut states = self.state.subscribe();
         loop {
             let _ = states.wait_for(|state| state.under_way > 0).await;
-            sleep(PROD_PAUSE).await;
+            // A server that is reading the answer to its own question may take any line for it.
+            connection.listener.questions.callers.unasked_for(PROD_PAUSE).await;
             if !self.is_idle() {
-                // This protocol has no ping, but refusing one costs the server least.
+                // 2026-07-28 has no ping, but refusing one costs the server least.
                 let _ = connection.request("ping", json!({}), None).await;
             }
         }
     }
 
-    /// Ends when the server has had no reason to be silent for [`PING_TIME`].
+    /// Ends when the server has had no reason to be silent for [`PING_TIME`], and is needed.
     async fn patience(&self) {
         let mut states = self.state.subscribe();
         let mut idle_since = None;
@@ -121,7 +122,7 @@ impl Vigil {
             let idle_since = *idle_since.get_or_insert_with(Instant::now);
             let since = idle_since.max(state.excused_until.unwrap_or(idle_since));
             tokio::select! {
-                () = sleep_until(since + PING_TIME) => return,
+                () = sleep_until(since + PING_TIME), if state.held_back > 0 => return,
                 _ = states.changed() => {}
             }
         }
@@ -160,13 +161,13 @@ impl Drop for UnderWay<'_> {
 }
 
 /// Once a second call has been given up over the same silence, the first excuses it no longer.
-struct Held<'a>(Option<&'a Vigil>);
+struct Held<'a>(&'a Vigil);
 
 impl Drop for Held<'_> {
     fn drop(&mut self) {
-        if let Some(vigil) = self.0 {
-            let now = Some(Instant::now());
-            vigil.state.send_modify(|state| state.excused_until = state.excused_until.min(now));
-        }
+        self.0.state.send_modify(|state| {
+            state.held_back -= 1;
+            state.excused_until = state.excused_until.min(Some(Instant::now()));
+        });
     }
 }

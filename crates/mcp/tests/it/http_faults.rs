@@ -26,6 +26,8 @@ struct Site {
     /// The session in which it answers nothing.
     stalled: Option<usize>,
     calls: usize,
+    /// It speaks 2026-07-28 instead, and no older version.
+    is_new: bool,
 }
 
 type Shared = Arc<Mutex<Site>>;
@@ -77,9 +79,17 @@ impl Site {
         let answer = |result: Value| plain(200, &format!(r#"{{"id":ID,"result":{result}}}"#));
         let input = &request["params"]["arguments"];
         match request["method"].as_str() {
+            Some("server/discover") if self.is_new => answer(json!({
+                "resultType": "complete",
+                "supportedVersions": ["2026-07-28"],
+                "capabilities": {"tools": {}},
+                "ttlMs": 0,
+                "cacheScope": "private",
+            })),
+            Some("initialize") if self.is_new => plain(400, ""),
             // As a web framework does that has a route only for POST.
             None => plain(404, "Cannot GET /mcp"),
-            Some("server/discover") => plain(400, ""),
+            Some("server/discover") => plain(400, self.refusal.1),
             Some("initialize") => {
                 self.session += 1;
                 answer(json!({
@@ -88,8 +98,10 @@ impl Site {
                     "serverInfo": {"name": "site", "version": "1"},
                 }))
             }
-            _ if session == self.stalled => None,
-            _ if session != Some(self.session) => plain(self.refusal.0, self.refusal.1),
+            _ if session.is_some() && session == self.stalled => None,
+            _ if session != (!self.is_new).then_some(self.session) => {
+                plain(self.refusal.0, self.refusal.1)
+            }
             Some("tools/list") => {
                 let mut say = tool("say");
                 say["annotations"] = json!({"readOnlyHint": true});
@@ -97,6 +109,8 @@ impl Site {
             }
             Some("tools/call") => {
                 self.calls += 1;
+                self.is_new &= input["goes_back"] != true;
+                self.session += usize::from(input["ends_session"] == true);
                 let text = |name: &str| input[name].as_str().unwrap().to_owned();
                 Some((input["status"].as_u64().unwrap() as u16, text("kind"), text("body")))
             }
@@ -203,4 +217,45 @@ async fn a_stuck_session_is_replaced() {
     let trying = async { while say(&session, input(200, JSON, FINE)).await != "fine" {} };
     tokio::time::timeout(PATIENCE, trying).await.unwrap();
     assert_eq!(site.lock().unwrap().session, 2);
+}
+
+#[tokio::test]
+async fn a_server_that_comes_back_with_another_version_is_followed() {
+    let refusal = (400, r#"{"jsonrpc":"2.0","id":null,"error":{"code":-32000,"message":"No"}}"#);
+    let (site, entry) = site().await;
+    let (client, session) = connected(&entry).await;
+    for (is_new, version) in [(true, "2026-07-28"), (false, "2025-11-25")] {
+        *site.lock().unwrap() = Site { is_new, refusal, ..Site::default() };
+        assert_eq!(say(&session, input(200, JSON, FINE)).await, "fine");
+        assert!(client.status()[0].state.to_string().ends_with(version), "{client:?}");
+        // A refusal that is the call's own repeats nothing.
+        assert!(say(&session, input(400, JSON, refusal.1)).await.ends_with("error: No"));
+        assert_eq!(site.lock().unwrap().calls, 2);
+    }
+}
+
+#[tokio::test]
+async fn a_call_that_is_lost_with_its_session_may_have_run() {
+    let (site, entry) = site().await;
+    let (_client, session) = connected(&entry).await;
+    site.lock().unwrap().refusal = (404, "");
+    let mut input = input(200, EVENTS, "id: 1\ndata:\n\n");
+    input["ends_session"] = true.into();
+    let said = say(&session, input).await;
+    assert!(said.contains("may have taken effect"), "{said}");
+    assert_eq!(site.lock().unwrap().calls, 1);
+}
+
+#[tokio::test]
+async fn a_call_whose_later_round_is_refused_does_not_start_again() {
+    let (site, entry) = site().await;
+    *site.lock().unwrap() = Site { is_new: true, refusal: (400, ""), ..Site::default() };
+    let (_client, session) = connected(&entry).await;
+    let again =
+        r#"{"jsonrpc":"2.0","id":ID,"result":{"resultType":"input_required","requestState":"1"}}"#;
+    let mut input = input(200, JSON, again);
+    input["goes_back"] = true.into();
+    let said = say(&session, input).await;
+    assert!(said.contains("may have taken effect"), "{said}");
+    assert_eq!(site.lock().unwrap().calls, 1);
 }

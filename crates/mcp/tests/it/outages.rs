@@ -95,9 +95,54 @@ async fn a_stuck_server_is_replaced_and_its_call_is_not_repeated() {
 
 #[tokio::test]
 async fn a_crash_that_shows_only_at_the_next_line_fails_its_call() {
+    let crash = async |discovery| {
+        let place = Place::new();
+        let (_client, session) = connected(&place.entry(discovery)).await;
+        assert!(said(&session, "mcp__srv__crash").await.contains("stopped before it answered"));
+    };
+    tokio::join!(crash(OLD), crash(NEW));
+}
+
+#[tokio::test]
+async fn a_model_is_told_once_that_a_server_which_it_used_has_started_afresh() {
     let place = Place::new();
-    let (_client, session) = connected(&place.entry(NEW)).await;
-    assert!(said(&session, "mcp__srv__crash").await.contains("stopped before it answered"));
+    let (client, early) = connected(&place.entry(OLD)).await;
+    let is_told = async |session: &Session| {
+        let outcome = session.turn([ToolCall::new("a", "mcp__srv__quick", json!({}))]).await;
+        format!("{outcome:?}").contains("has started afresh")
+    };
+    assert!(!is_told(&early).await);
+    client.reconnect("srv").await.unwrap();
+    assert!(is_told(&early).await);
+    assert!(!is_told(&early).await);
+    assert!(!is_told(&session(unrestricted(), &client)).await);
+}
+
+#[tokio::test]
+async fn a_server_that_outlasts_its_call_is_left_alone_while_no_call_needs_it() {
+    let place = Place::new();
+    let mut entry = place.entry(OLD);
+    entry["timeout"] = 2000.into();
+    let (_client, session) = connected(&entry).await;
+    assert!(said(&session, "mcp__srv__work").await.contains("timed out"));
+    long_silence().await;
+    assert_eq!(place.log(), "start work ");
+}
+
+#[tokio::test]
+async fn a_program_that_never_answers_is_not_started_for_ever() {
+    let place = Place::new();
+    let script = "echo start >> log; exec sleep 600";
+    let entry = json!({"command": "bash", "args": ["-c", script], "cwd": place.0.path()});
+    let client = client(json!({"srv": entry})).connect_timeout(Duration::from_secs(2)).connect();
+    let starts = || place.log().matches("start").count();
+    eventually(|| starts() == 3).await;
+    long_silence().await;
+    tokio::time::sleep(Duration::from_secs(2)).await;
+    assert_eq!(starts(), 3);
+    let said = said(&session(unrestricted(), &client), "mcp__srv__t").await;
+    assert!(said.contains("It is being tried again"), "{said}");
+    eventually(|| starts() == 4).await;
 }
 
 #[tokio::test]

@@ -1,5 +1,6 @@
 //! What a server's HTTP responses mean.
 
+use std::fmt;
 use std::time::Duration;
 
 use reqwest::header::{CONTENT_TYPE, WWW_AUTHENTICATE};
@@ -12,7 +13,7 @@ use toolyard_core::support::clip_bytes;
 
 use super::HttpError;
 use crate::client::fault::MAX_MESSAGE_BYTES;
-use crate::odd_json::{Mended, mend, unread_answer};
+use crate::odd_json::{Mended, aside_if_large, mend, unread_answer};
 
 /// How much of a refusal's body is read, and for how long.
 const MAX_REFUSAL_BYTES: usize = 1 << 20;
@@ -61,15 +62,20 @@ pub(super) async fn answer(mut response: Response, id: &RequestId) -> Result<Mes
             return Err(HttpError::ResponseBodyTooLarge { max_size: MAX_MESSAGE_BYTES });
         }
     }
-    if let Ok(Message::Response(answer)) = serde_json::from_slice(&body) {
-        return Ok(Message::response(answer.result, id.clone()));
+    let id = id.clone();
+    Ok(aside_if_large(body.len(), move || read_answer(&body, id)).await??)
+}
+
+fn read_answer(body: &[u8], id: RequestId) -> serde_json::Result<Message> {
+    if let Ok(Message::Response(answer)) = serde_json::from_slice(body) {
+        return Ok(Message::response(answer.result, id));
     }
-    let mut answer = answer_in(&body).unwrap_or_else(|| {
-        let why = format!("it is not a JSON-RPC answer: {:?}", excerpt(&body));
+    let mut answer = answer_in(body).unwrap_or_else(|| {
+        let why = format!("it is not a JSON-RPC answer: {:?}", excerpt(body));
         unread_answer(&Value::Null, &why)
     });
     answer["id"] = json!(id);
-    Ok(serde_json::from_value(answer)?)
+    serde_json::from_value(answer)
 }
 
 fn answer_in(body: &[u8]) -> Option<Value> {
@@ -80,7 +86,9 @@ fn answer_in(body: &[u8]) -> Option<Value> {
 }
 
 fn excerpt(body: &[u8]) -> String {
-    clip_bytes(String::from_utf8_lossy(body).trim(), 250)
+    let text = String::from_utf8_lossy(body);
+    let words: Vec<_> = text.split_whitespace().take(250).collect();
+    clip_bytes(&words.join(" "), 250)
 }
 
 /// A response whose status is not a success.
@@ -119,6 +127,10 @@ impl Refusal {
         matches!(self.status.as_u16(), 400 | 404) && !lacks_method
     }
 
+    pub(super) fn is_about_access(&self) -> bool {
+        matches!(self.status.as_u16(), 401 | 403)
+    }
+
     pub(super) fn has_same_cause(&self, other: &Self) -> bool {
         let blames_session = |error: &ErrorData| error.message.to_lowercase().contains("session");
         let has_same_error = match (&self.error, &other.error) {
@@ -131,10 +143,12 @@ impl Refusal {
     }
 
     pub(super) fn into_error(self) -> HttpError {
-        let mut text = format!("HTTP {}: {}", self.status, self.text);
-        if self.status.is_server_error() {
-            text += "\nThe call may have taken effect, so check before you call again.";
-        }
-        HttpError::UnexpectedServerResponse(text.into())
+        HttpError::UnexpectedServerResponse(self.to_string().into())
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "HTTP {}: {}", self.status, self.text)
     }
 }

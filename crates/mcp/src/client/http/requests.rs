@@ -25,6 +25,7 @@ use super::reply::{self, Refusal};
 use super::{HttpError, events};
 
 const SESSION: &str = "mcp-session-id";
+const METHOD: &str = "mcp-method";
 const PING_TIME: Duration = Duration::from_secs(5);
 
 type Headers = HashMap<HeaderName, HeaderValue>;
@@ -40,6 +41,7 @@ pub(in crate::client) struct Requests {
 }
 
 /// What the requests of one session have in common.
+#[derive(Clone)]
 struct Target {
     client: Client,
     url: Arc<str>,
@@ -75,10 +77,15 @@ impl Requests {
         request: &JsonRpcRequest<ClientRequest>,
     ) -> Result<Reply, HttpError> {
         let response = target.post(serde_json::to_vec(request)?).await?;
-        if !response.status().is_success() {
-            return refused(target, request, Refusal::read(response).await).await;
-        }
         let is_initialize = matches!(request.request, ClientRequest::InitializeRequest(_));
+        if !response.status().is_success() {
+            let refusal = Refusal::read(response).await;
+            // rmcp hands this error to the calls that wait for the new session. They have not run.
+            if is_initialize && self.has_had_session.load(SeqCst) && !refusal.is_about_access() {
+                return Err(HttpError::SessionExpired);
+            }
+            return refused(target, request, refusal).await;
+        }
         if is_initialize && self.has_had_session.swap(true, SeqCst) {
             self.renewed.notify_one();
         }
@@ -108,15 +115,22 @@ async fn refused(
 ) -> Result<Reply, HttpError> {
     let is_discovery = matches!(request.request, ClientRequest::DiscoverRequest(_));
     let is_initialize = matches!(request.request, ClientRequest::InitializeRequest(_));
+    let is_call = matches!(request.request, ClientRequest::CallToolRequest(_));
     if !is_discovery && !is_initialize && target.has_lost_session(&refusal, request).await {
         return Err(HttpError::SessionExpired);
     }
     let error = match refusal.error {
-        _ if matches!(refusal.status.as_u16(), 401 | 403) => return Err(refusal.into_error()),
+        _ if refusal.is_about_access() => return Err(refusal.into_error()),
         Some(error) => error,
         // An error makes rmcp try the older protocol.
         None if is_discovery && refusal.status.is_client_error() => {
             ErrorData::invalid_request(refusal.into_error().to_string(), None)
+        }
+        None if is_call && refusal.status.is_server_error() => {
+            let text = format!(
+                "{refusal}\nThe call may have taken effect, so check before you call again."
+            );
+            ErrorData::internal_error(text, None)
         }
         None => return Err(refusal.into_error()),
     };
@@ -140,27 +154,45 @@ impl Target {
         Ok(response)
     }
 
-    /// Servers word this in many ways. But if a ping is refused in the same way, the fault is in
-    /// the session and not in the request.
+    /// Servers word this in many ways. But if a harmless request is refused in the same way, the
+    /// fault is in the session, or in the protocol version, and not in the request.
     async fn has_lost_session(
         &self,
         refusal: &Refusal,
         request: &JsonRpcRequest<ClientRequest>,
     ) -> bool {
-        // Only 2026-07-28 has this header, and it has no sessions.
-        if !refusal.may_mean_lost_session() || self.headers.contains_key("mcp-method") {
+        if !refusal.may_mean_lost_session() {
             return false;
         }
-        if refusal.status == StatusCode::NOT_FOUND && refusal.id != json!(request.id) {
+        // Only 2026-07-28 has this header. It has neither sessions nor a ping.
+        let other = if self.headers.contains_key(METHOD) {
+            self.refusal_of_discovery(request).await
+        } else if refusal.status == StatusCode::NOT_FOUND && refusal.id != json!(request.id) {
             return self.has_session();
-        }
-        self.refusal_of_ping().await.is_some_and(|other| other.has_same_cause(refusal))
+        } else {
+            self.refusal_of_ping().await
+        };
+        other.is_some_and(|other| other.has_same_cause(refusal))
     }
 
     async fn refusal_of_ping(&self) -> Option<Refusal> {
-        let ping = json!({"jsonrpc": "2.0", "id": random_id(), "method": "ping"});
-        let pinging = tokio::time::timeout(PING_TIME, self.post(ping.to_string().into()));
-        let response = pinging.await.ok()?.ok().filter(|it| !it.status().is_success())?;
+        self.refusal_of(json!({"jsonrpc": "2.0", "id": random_id(), "method": "ping"})).await
+    }
+
+    async fn refusal_of_discovery(&self, like: &JsonRpcRequest<ClientRequest>) -> Option<Refusal> {
+        let method = "server/discover";
+        let mut target = self.clone();
+        target.headers.insert(METHOD, HeaderValue::from_static(method));
+        target.headers.remove("mcp-name");
+        let params = json!({"_meta": json!(like)["params"]["_meta"]});
+        let request =
+            json!({"jsonrpc": "2.0", "id": random_id(), "method": method, "params": params});
+        target.refusal_of(request).await
+    }
+
+    async fn refusal_of(&self, request: Value) -> Option<Refusal> {
+        let asking = tokio::time::timeout(PING_TIME, self.post(request.to_string().into()));
+        let response = asking.await.ok()?.ok().filter(|it| !it.status().is_success())?;
         Some(Refusal::read(response).await).filter(Refusal::may_mean_lost_session)
     }
 }
@@ -186,7 +218,7 @@ impl StreamableHttpClient for Requests {
         }
         let refusal = Refusal::read(response).await;
         // A server that has read a notification and does not know it may still be usable.
-        if refusal.error.is_some() && !matches!(refusal.status.as_u16(), 401 | 403) {
+        if refusal.error.is_some() && !refusal.is_about_access() {
             return Ok(Reply::Accepted);
         }
         Err(refusal.into_error())
