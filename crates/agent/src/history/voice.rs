@@ -26,6 +26,11 @@ pub(crate) fn results(message: &Message) -> impl Iterator<Item = &ToolResult> {
     })
 }
 
+/// Whether a block of this message is a failed call's image or document. Those follow the results.
+pub(crate) fn is_media_of_a_result(block: &Block, message: &Message) -> bool {
+    block.as_media().is_some() && results(message).next().is_some()
+}
+
 /// APIs refuse blank text.
 pub(crate) fn is_blank_text(block: &Block) -> bool {
     block.as_text().is_some_and(|text| text.trim().is_empty())

@@ -9,8 +9,10 @@ use super::reminders::Reminders;
 use super::store::store;
 use crate::context::NextRequest;
 use crate::history::rewrite::{loads_a_tool, put_stub};
+use crate::history::voice::is_media_of_a_result;
 
 const STUB_START: &str = "[Cleared to make room.";
+const MEDIA_STUB: &str = "[Cleared to make room. It was not kept.]";
 /// About what a stub takes. A result is cleared only if it takes twice that.
 const STUB_TOKENS: u64 = 50;
 
@@ -29,6 +31,11 @@ impl Clearing {
         let messages = &next.request.messages[..whole_from];
         for (index, message) in messages.iter().enumerate().skip(1) {
             for (position, block) in message.content.iter().enumerate() {
+                if is_media_of_a_result(block, message) {
+                    let tokens = next.with.scales.block(block).tokens;
+                    clearing.places.push((index, position));
+                    clearing.gain += tokens.saturating_sub(STUB_TOKENS);
+                }
                 let Block::ToolResult(result) = block else { continue };
                 let tokens = next.with.scales.block(block).tokens;
                 // A tool with a reminder has results that must last, as a skill's instructions must.
@@ -52,9 +59,12 @@ impl Clearing {
         let session = next.session().clone();
         for (index, position) in self.places {
             let message = Arc::make_mut(&mut next.request.messages[index]);
-            if let Block::ToolResult(result) = &mut message.content[position] {
-                let stub = store_and_describe(result, &session).await;
-                put_stub(result, &stub);
+            match &mut message.content[position] {
+                Block::ToolResult(result) => {
+                    let stub = store_and_describe(result, &session).await;
+                    put_stub(result, &stub);
+                }
+                media => *media = Block::text(MEDIA_STUB),
             }
         }
     }

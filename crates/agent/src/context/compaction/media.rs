@@ -109,6 +109,7 @@ fn drop_oldest(
         if !has_media(message) || !all_blocks(message).any(|block| is_in_the_way(block, total)) {
             continue;
         }
+        let is_attached = results(message).next().is_none();
         for block in &mut Arc::make_mut(message).content {
             // Beside the user's own words, the note must not pass for theirs.
             let (blocks, note) = match block {
@@ -119,8 +120,7 @@ fn drop_oldest(
                 if is_in_the_way(block, total) {
                     *total = total.without(scales.block(block));
                     *block = note.clone();
-                    if note.is_notice() && !next.warnings.iter().any(|it| it == ATTACHMENT_DROPPED)
-                    {
+                    if is_attached && !next.warnings.iter().any(|it| it == ATTACHMENT_DROPPED) {
                         next.warnings.push(ATTACHMENT_DROPPED.to_owned());
                     }
                 }

@@ -11,7 +11,7 @@ use super::store::{SMALLEST_EXCERPT, excerpt};
 use super::{lasting, media};
 use crate::context::{NextRequest, Occasion};
 use crate::history::rewrite::loads_a_tool;
-use crate::history::voice::results;
+use crate::history::voice::{is_media_of_a_result, results};
 
 /// The index of the first message that stays whole. Those from there on take at most a quarter of
 /// the room, but always include the model's latest reply, whose results it has yet to see. The one
@@ -63,7 +63,7 @@ pub(super) fn freeable_tokens(next: &NextRequest<'_>, index: usize) -> u64 {
     scales.blocks(&message.content).tokens - scales.blocks(lasting::blocks(next, index)).tokens
 }
 
-/// A result or a notice, which can be cut.
+/// A result, a failed one's medium or a notice, which can be cut.
 struct Piece {
     message: usize,
     position: usize,
@@ -88,6 +88,7 @@ fn pieces(next: &NextRequest<'_>, from: usize) -> Vec<Piece> {
                 {
                     text.clone()
                 }
+                _ if is_media_of_a_result(block, message) => String::new(),
                 _ => continue,
             };
             let text_tokens = estimate_tokens(&text) as u64;
