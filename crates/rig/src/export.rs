@@ -50,7 +50,14 @@ async fn call(
     if let Stop::Interrupted { reason, .. } = outcome.stop() {
         notices.push(format!("Stop working, and tell the user why: {reason}"));
     }
-    let result = outcome.into_results().pop().unwrap_or_default();
+    let mut result = outcome.into_results().pop().unwrap_or_default();
+    if result.is_error() {
+        // rig would put it into the failed result, and Anthropic's API would refuse every request.
+        for media in result.content.iter_mut().filter(|block| block.as_media().is_some()) {
+            let kind = media.kind();
+            *media = Block::text(format!("[One {kind} is left out: rig cannot carry it here.]"));
+        }
+    }
     let shown =
         result.content.iter().map(content).chain(notices.into_iter().map(ToolResultContent::text));
     let output = ToolOutput::content(shown.collect()).unwrap_or_else(|_| ToolOutput::text(""));

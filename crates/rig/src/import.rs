@@ -39,8 +39,12 @@ pub fn from_dynamic(tool: DynamicTool) -> FnTool<Value, Value> {
     let call = move |input: Value, cx: Context| {
         let tool = tool.clone();
         async move {
-            let output = tool.execute(input).await.map_err(failure)?;
-            cx.blocking(move |cx| Ok(reply(&output, cx))).await
+            let ended = tool.execute(input).await;
+            cx.blocking(move |cx| match ended {
+                Ok(output) => Ok(reply(&output, cx)),
+                Err(error) => Err(failure(error, cx)),
+            })
+            .await
         }
     };
     build_tool(definition.name.to_string(), call)
@@ -49,7 +53,7 @@ pub fn from_dynamic(tool: DynamicTool) -> FnTool<Value, Value> {
 }
 
 /// The model gets only what the rig tool meant it to see. The rest goes to the host.
-fn failure(error: ToolExecutionError) -> ToolError {
+fn failure(error: ToolExecutionError, cx: &Context) -> ToolError {
     let kind = match error.kind() {
         ToolErrorKind::InvalidArgs => FailureKind::Invalid,
         ToolErrorKind::PermissionDenied => FailureKind::Denied,
@@ -57,10 +61,17 @@ fn failure(error: ToolExecutionError) -> ToolError {
         ToolErrorKind::Cancelled => FailureKind::Cancelled,
         _ => FailureKind::Failed,
     };
-    ToolError::new(kind, error.model_output().render()).with_source(error)
+    let blocks = blocks(error.model_output(), cx);
+    ToolError::new(kind, Block::join_text(&blocks)).with_media(blocks).with_source(error)
 }
 
 fn reply(output: &ToolOutput, cx: &Context) -> Reply<Value> {
+    let blocks = blocks(output, cx);
+    let data = output.as_json().cloned().unwrap_or_else(|| Block::join_text(&blocks).into());
+    Reply::new(data).with_blocks(blocks)
+}
+
+fn blocks(output: &ToolOutput, cx: &Context) -> Vec<Block> {
     let block = |content: &ToolResultContent| match content {
         ToolResultContent::Text(text) => Block::text(&text.text),
         ToolResultContent::Json { value } => {
@@ -72,9 +83,7 @@ fn reply(output: &ToolOutput, cx: &Context) -> Reply<Value> {
         ToolResultContent::Image(picture) => image(&picture.data)
             .unwrap_or_else(|why| Block::text(format!("[The image is left out: {why}]"))),
     };
-    let blocks: Vec<_> = output.as_content().iter().map(block).collect();
-    let data = output.as_json().cloned().unwrap_or_else(|| Block::join_text(&blocks).into());
-    Reply::new(data).with_blocks(blocks)
+    output.as_content().iter().map(block).collect()
 }
 
 #[cfg(feature = "image")]

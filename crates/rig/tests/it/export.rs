@@ -7,7 +7,7 @@ use rig_agent::AgentBuilder;
 use rig_agent::test_utils::{MockCompletionModel, MockTurn};
 use rig_core::tool::ToolErrorKind;
 use serde_json::json;
-use toolyard_core::{Block, NoInput, Reply, build_tool};
+use toolyard_core::{Block, NoInput, Reply, ToolError, build_tool};
 use toolyard_dispatch::Runtime;
 use toolyard_fs::{Edit, Read};
 use toolyard_rig::dynamic_tools;
@@ -79,4 +79,21 @@ async fn failures_keep_their_kind_and_images_and_notices_arrive() {
     let png = rig_core::message::ImageMediaType::PNG;
     use rig_core::message::ToolResultContent as Content;
     assert_eq!(shown, [Content::image_base64("AAAA", Some(png), None), Content::text("NOTE")]);
+}
+
+#[tokio::test]
+async fn a_failed_result_holds_only_text_because_anthropic_takes_nothing_else() {
+    let click = build_tool("Click", |_: NoInput, _| async {
+        let screenshot = Block::image("image/png", "AAAA");
+        Err::<(), _>(ToolError::failed("No button.").with_media([screenshot]))
+    });
+    let session = Runtime::builder().tool(click.harmless()).build().unwrap().session(".").unwrap();
+    let turns = [MockTurn::tool_call("1", "Click", json!({})), MockTurn::text("Done.")];
+    let model = MockCompletionModel::from_turns(turns);
+    let agent = AgentBuilder::new(model.clone()).dynamic_tools(dynamic_tools(&session)).build();
+    agent.prompt("Go.").max_turns(3).await.unwrap();
+
+    let answer = json!(model.requests()[1].chat_history.last()).to_string();
+    assert!(answer.contains("No button.") && answer.contains("One image is left out"), "{answer}");
+    assert!(!answer.contains("AAAA"), "{answer}");
 }

@@ -60,7 +60,11 @@ async fn images_are_checked() {
     let output = ToolOutput::content(
         images.map(|bytes| ToolResultContent::image_raw(bytes, None, None)).into(),
     );
-    let result = call(giving(output).harmless(), json!({})).await;
-    let kinds: Vec<_> = result.content.iter().map(|block| block.kind()).collect();
-    assert_eq!(kinds, ["image", "text"]);
+    let output = output.unwrap();
+    let error = ToolExecutionError::timeout("Late.").with_model_output(output.clone());
+    for (given, expected) in [(Ok(output), ["image", "text"]), (Err(error), ["text", "image"])] {
+        let result = call(giving(given).harmless(), json!({})).await;
+        let kinds: Vec<_> = result.content.iter().map(|block| block.kind()).collect();
+        assert_eq!(kinds, expected);
+    }
 }
