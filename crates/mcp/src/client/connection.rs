@@ -84,6 +84,9 @@ impl Connection {
             }
         };
         pending.0 = None;
+        if let Some(caller) = caller {
+            caller.got_answer();
+        }
         wire::plain(&answer.unwrap_or(Err(ServiceError::TransportClosed))?).map_err(malformed)
     }
 

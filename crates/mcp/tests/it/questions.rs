@@ -347,6 +347,30 @@ async fn a_question_on_a_pipe_holds_every_call_and_names_no_conversation_that_it
 }
 
 #[tokio::test]
+async fn a_late_question_of_a_cancelled_call_is_not_put_to_another_conversation() {
+    let (mut person, dialog) = Person::new();
+    let mut server = ByHand::new(OLD, json!({"tools": [tool("t")]})).await;
+    let client = client(json!({"srv": server.entry})).elicitor(dialog).connect();
+    client.settled().await;
+    let first = session(unrestricted(), &client);
+    let second = session(unrestricted(), &client);
+    let stop = Cancellation::new();
+    let turn = first.turn([ToolCall::new("a", "mcp__srv__t", json!({}))]);
+    let cancelling = async {
+        server.next().await;
+        stop.cancel();
+    };
+    let (outcome, ()) = tokio::join!(turn.cancellation(stop.clone()).into_future(), cancelling);
+    assert!(outcome.results()[0].is_error());
+
+    let _theirs = start(&second, &["b"]);
+    server.next().await;
+    server.send(json!({"id": "q", "method": "elicitation/create", "params": form()}));
+    let (question, _) = person.next().await;
+    assert_eq!((question.session_id, question.call_id), (None, None));
+}
+
+#[tokio::test]
 async fn our_client_approves_a_call_at_our_server() {
     let folder = tempfile::tempdir().unwrap();
     let ours = server(Runtime::builder().tool(toolyard_fs::Write::new()), folder.path());

@@ -1,5 +1,6 @@
 //! Which requests a server's question may be for, and which of them wait for its answer.
 
+use std::collections::HashMap;
 use std::convert::Infallible;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
@@ -7,15 +8,19 @@ use std::time::Duration;
 
 use rmcp::model::RequestId;
 use tokio::sync::watch;
+use tokio::time::Instant;
 use toolyard_core::support::lock;
 use toolyard_core::{Cancellation, Context, SessionState};
+
+/// How long a server is taken to go on with a request that has been given up.
+const LINGERING: Duration = Duration::from_secs(120);
 
 /// A request that is under way, in all its rounds.
 pub(in crate::client) struct Caller {
     pub(super) session: Arc<SessionState>,
     /// `None` if it is for a prompt, which is no call.
     pub(in crate::client) cx: Option<Context>,
-    /// The id that the present round has on the wire.
+    /// The id that the present round has on the wire, until that is answered.
     request_id: Mutex<Option<RequestId>>,
     pub(super) ended: Cancellation,
     has_been_told: AtomicBool,
@@ -24,6 +29,10 @@ pub(in crate::client) struct Caller {
 impl Caller {
     pub(in crate::client) fn sent_as(&self, id: &RequestId) {
         *lock(&self.request_id) = Some(id.clone());
+    }
+
+    pub(in crate::client) fn got_answer(&self) {
+        *lock(&self.request_id) = None;
     }
 
     /// Gives the model a notice, unless it has had one about this request.
@@ -38,6 +47,8 @@ impl Caller {
 #[derive(Default)]
 pub(in crate::client) struct Callers {
     under_way: Mutex<Vec<Arc<Caller>>>,
+    /// When each conversation last gave a request up, by its id.
+    given_up: Mutex<HashMap<String, Instant>>,
     open: watch::Sender<Vec<Arc<Holds>>>,
 }
 
@@ -74,6 +85,11 @@ impl Callers {
     /// Oldest first.
     pub(super) fn all(&self) -> Vec<Arc<Caller>> {
         lock(&self.under_way).clone()
+    }
+
+    /// Whether the server may still be at work on a request that another conversation has given up.
+    pub(super) fn may_work_for_another_than(&self, session_id: &str) -> bool {
+        lock(&self.given_up).iter().any(|(id, when)| id != session_id && when.elapsed() < LINGERING)
     }
 
     /// Counts a question as open until the returned value is dropped.
@@ -123,6 +139,11 @@ impl UnderWay<'_> {
 
 impl Drop for UnderWay<'_> {
     fn drop(&mut self) {
+        if lock(&self.caller.request_id).is_some() {
+            let mut given_up = lock(&self.callers.given_up);
+            given_up.retain(|_, when| when.elapsed() < LINGERING);
+            given_up.insert(self.caller.session.id.clone(), Instant::now());
+        }
         lock(&self.callers.under_way).retain(|other| !Arc::ptr_eq(other, &self.caller));
         self.caller.ended.cancel();
     }

@@ -93,9 +93,10 @@ impl Questions {
         callers: Vec<Arc<Caller>>,
         holds: Option<Holds>,
     ) -> Answered {
+        let is_guess = matches!(holds, Some(Holds::Everybody));
         let open = holds.map(|holds| self.callers.open_question(holds));
         let asked = tokio::select! {
-            asked = self.ask_person(params, &callers) => asked,
+            asked = self.ask_person(params, &callers, is_guess) => asked,
             () = all_ended(&callers), if !callers.is_empty() => {
                 return Answered::without_person(&ElicitationAnswer::Cancel);
             }
@@ -115,6 +116,7 @@ impl Questions {
         &self,
         params: &Value,
         callers: &[Arc<Caller>],
+        is_guess: bool,
     ) -> Result<Answered, String> {
         let elicitor = self.elicitor.as_ref().ok_or("there is nobody to ask")?;
         let mode = wire::mode(params)?;
@@ -126,7 +128,13 @@ impl Questions {
         }
         let _place = self.places.try_acquire().map_err(|_| "too many questions are waiting")?;
 
-        let question = self.question(params, mode.clone(), callers);
+        let mut question = self.question(params, mode.clone(), callers);
+        if let Some(id) = &question.session_id
+            && is_guess
+            && self.callers.may_work_for_another_than(id)
+        {
+            question = Elicitation { session_id: None, call_id: None, agent: None, ..question };
+        }
         let has_conversation = question.session_id.is_some();
         // In a block, so that none of the host's code runs before it is this question's turn.
         let asking = AssertUnwindSafe(async { elicitor.ask(question).await }).catch_unwind();
