@@ -56,6 +56,9 @@ pub struct Failure {
     /// Set by [`ToolError::cancelled`].
     #[serde(skip)]
     has_nothing_to_show: bool,
+    /// In a box, because few errors have any. A call's result has them in its own fields.
+    #[serde(skip)]
+    attachments: Option<Box<Attachments>>,
 }
 
 /// What a tool fails with. Its message goes to the model, so say what to do next.
@@ -83,11 +86,7 @@ pub struct Failure {
 /// For a [`BoxError`], or a type such as `anyhow::Error`, write `.map_err(Failure::from)?`. Rust does
 /// not let a type convert both from everything that makes a `BoxError` and into one.
 #[derive(Debug, Clone)]
-pub struct ToolError {
-    failure: Failure,
-    /// In a box, because few errors have any.
-    attachments: Option<Box<Attachments>>,
-}
+pub struct ToolError(Failure);
 
 /// What a failed call has to show beside its message.
 #[doc(hidden)] // For `toolyard-dispatch`.
@@ -106,8 +105,7 @@ impl ToolError {
     /// A failure of any kind.
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
         let message = message.into();
-        let failure = Failure { kind, message, source: None, has_nothing_to_show: false };
-        Self { failure, attachments: None }
+        Self(Failure { kind, message, source: None, has_nothing_to_show: false, attachments: None })
     }
 
     /// The input is wrong.
@@ -130,20 +128,20 @@ impl ToolError {
     pub fn cancelled() -> Self {
         let mut error =
             Self::new(FailureKind::Cancelled, "The call was cancelled before it finished.");
-        error.failure.has_nothing_to_show = true;
+        error.0.has_nothing_to_show = true;
         error
     }
 
     /// Whether it came from [`cancelled`](Self::cancelled).
     #[doc(hidden)] // For `toolyard-dispatch`, which says why the call was cancelled.
     pub fn has_nothing_to_show(&self) -> bool {
-        self.failure.has_nothing_to_show
+        self.0.has_nothing_to_show
     }
 
     /// Attaches a cause that only the host sees.
     #[must_use]
     pub fn with_source(mut self, source: impl Into<BoxError>) -> Self {
-        self.failure.source = Some(source.into().into());
+        self.0.source = Some(source.into().into());
         self
     }
 
@@ -152,54 +150,54 @@ impl ToolError {
     #[must_use]
     pub fn with_media(mut self, blocks: impl IntoIterator<Item = Block>) -> Self {
         let media = blocks.into_iter().filter(|block| block.as_media().is_some());
-        self.attachments.get_or_insert_default().media.extend(media);
+        self.0.attachments.get_or_insert_default().media.extend(media);
         self
     }
 
     /// Sets details for the host, which become the result's [`data`](crate::CallResult::data).
     #[must_use]
     pub fn with_data(mut self, data: Value) -> Self {
-        self.attachments.get_or_insert_default().data = data;
+        self.0.attachments.get_or_insert_default().data = data;
         self
     }
 
     /// What it has beside its message.
     #[doc(hidden)] // For `toolyard-dispatch` and `toolyard-mcp`.
     pub fn attachments(&mut self) -> &mut Option<Box<Attachments>> {
-        &mut self.attachments
+        &mut self.0.attachments
     }
 
     /// Why the call failed.
     pub fn kind(&self) -> FailureKind {
-        self.failure.kind
+        self.0.kind
     }
 
     /// The text for the model.
     pub fn message(&self) -> &str {
-        &self.failure.message
+        &self.0.message
     }
 
     /// The same failure as a standard error.
     pub fn into_failure(self) -> Failure {
-        self.failure
+        self.0
     }
 }
 
 impl std::fmt::Display for ToolError {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.failure.fmt(f)
+        self.0.fmt(f)
     }
 }
 
 impl From<ToolError> for Failure {
     fn from(error: ToolError) -> Self {
-        error.failure
+        error.0
     }
 }
 
 impl From<ToolError> for Box<dyn Error> {
     fn from(error: ToolError) -> Self {
-        Box::new(error.failure)
+        Box::new(error.0)
     }
 }
 
@@ -207,7 +205,7 @@ impl<E: Into<BoxError>> From<E> for ToolError {
     fn from(error: E) -> Self {
         // A nested call's failure keeps its kind.
         match error.into().downcast::<Failure>() {
-            Ok(failure) => Self { failure: *failure, attachments: None },
+            Ok(failure) => Self(*failure),
             Err(other) => Self::failed(other.to_string()).with_source(other),
         }
     }
