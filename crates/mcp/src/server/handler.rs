@@ -40,7 +40,13 @@ impl Handler {
 }
 
 fn instructions(guest: &Guest) -> Option<String> {
-    Some(guest.session.system_prompt()).filter(|text| !text.is_empty())
+    // This settles the tools' texts. That of a tool which comes later follows a result, as a notice.
+    guest.session.definitions(Dialect::Anthropic);
+    let mut texts = vec![guest.session.system_prompt()];
+    // Those may have gone to another client with the same token.
+    texts.extend(guest.session.pool().past_notices());
+    texts.retain(|text| !text.is_empty());
+    Some(texts.join("\n\n")).filter(|text| !text.is_empty())
 }
 
 impl ServerHandler for Handler {

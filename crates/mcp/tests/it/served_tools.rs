@@ -1,4 +1,4 @@
-//! What `tools/list` says about our tools.
+//! What a client is told about our tools.
 
 use std::path::Path;
 
@@ -7,6 +7,7 @@ use toolyard_core::{AnyTool, NoInput, ToolExt, ToolHints, WrappedCall, build_too
 use toolyard_dispatch::RuntimeBuilder;
 use toolyard_fs::{Edit, Read, Write};
 
+use crate::by_hand::{ByHand, NEW, OLD};
 use crate::support::*;
 
 /// The definitions, by name.
@@ -70,5 +71,32 @@ async fn only_the_newer_protocol_gets_a_union_at_a_schemas_root() {
         let tool = build_tool("Either", |_: Value, _| async { Ok(()) }).with_schema(schema.clone());
         let tools = listed(unrestricted().tool(tool), version).await;
         assert_eq!(tools["Either"]["inputSchema"]["anyOf"], expected);
+    }
+}
+
+#[tokio::test]
+async fn the_instructions_of_a_late_server_follow_a_result() {
+    for version in [OLD, NEW] {
+        let mut late = ByHand::new(OLD, json!({"instructions": "Search first."})).await;
+        let upstream = client(json!({"srv": late.entry})).connect_timeout(PATIENCE).connect();
+        let runtime = unrestricted()
+            .tool(build_tool("Ping", |_: NoInput, _| async { Ok(()) }))
+            .source(std::sync::Arc::new(upstream.clone()));
+        let mut wire = Wire::new(server(runtime, Path::new(".")), version, json!({})).await;
+        if version == NEW {
+            wire.request("server/discover", json!({})).await;
+        }
+        let listing = late.next().await;
+        late.answer(&listing, json!({"tools": [tool("a")]}));
+        upstream.settled().await;
+
+        for is_first in [true, false] {
+            let reply = wire.call("Ping", json!({})).await;
+            assert_eq!(reply.to_string().contains("Search first."), is_first, "{reply}");
+        }
+        if version == NEW {
+            let greeting = wire.request("server/discover", json!({})).await;
+            assert!(greeting.to_string().contains("Search first."), "{greeting}");
+        }
     }
 }
