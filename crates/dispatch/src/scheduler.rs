@@ -154,6 +154,6 @@ async fn conclude(turn: &TurnState, mut calls: Vec<Finished>, mut notices: Vec<S
 fn save(call: &mut Finished) -> SavedCall {
     match call.waiting.take() {
         Some(waiting) => *waiting,
-        None => SavedCall::Finished { result: call.result.clone() },
+        None => SavedCall::Finished { result: Box::new(call.result.clone()) },
     }
 }

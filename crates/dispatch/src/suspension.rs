@@ -24,7 +24,7 @@ struct Saved {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "state", rename_all = "snake_case")]
 pub(crate) enum SavedCall {
-    Finished { result: CallResult },
+    Finished { result: Box<CallResult> },
     Pending { call: ToolCall, question: Box<Question> },
     NotStarted { call: ToolCall },
 }

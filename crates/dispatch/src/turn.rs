@@ -160,7 +160,7 @@ fn requeue(
         SavedCall::Finished { result } => {
             // Its id stays taken, so that a later call with the same id is still refused.
             turn.signals.add_call(&result.call_id);
-            Queued::Done(Box::new(result))
+            Queued::Done(result)
         }
         SavedCall::NotStarted { call } => Queued::new(turn, call),
         SavedCall::Pending { call, question } => {
