@@ -1,6 +1,7 @@
 //! Other people's servers, as a source of tools.
 
 mod auth;
+mod clock;
 mod config;
 mod connection;
 mod fault;

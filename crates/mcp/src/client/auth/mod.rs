@@ -231,21 +231,21 @@ impl Credentials {
 
     /// The error of a call that was refused.
     pub(super) fn error(&self) -> ToolError {
-        let name = &self.name;
-        ToolError::failed(match self.advice() {
-            Some(advice) => format!(
-                "The MCP server {name:?} needs authorization, so the call did not run. Tell the \
-                 user: it {advice}."
-            ),
-            None if self.has_own_header && lock(&self.token).is_none() => format!(
-                "The MCP server {name:?} needs authorization, so the call did not run. Try once \
-                 more; if that fails too, ask the user to check the Authorization header in its entry."
-            ),
-            None => format!(
-                "The MCP server {name:?} needs authorization, so the call did not run. Try once \
-                 more; if that fails too, ask the user to log in to it."
-            ),
-        })
+        let next = match self.advice() {
+            Some(advice) => format!("Tell the user: it {advice}"),
+            None => {
+                let sends_own_header = self.has_own_header && lock(&self.token).is_none();
+                let remedy = match sends_own_header {
+                    true => "check the Authorization header in its entry",
+                    false => "log in to it",
+                };
+                format!("Try once more; if that fails too, ask the user to {remedy}")
+            }
+        };
+        ToolError::failed(format!(
+            "The MCP server {:?} needs authorization, so the call did not run. {next}.",
+            self.name
+        ))
     }
 
     /// Adds what is known here to a server's status.

@@ -37,8 +37,7 @@ pub(super) async fn transport(
     credentials: &Credentials,
     renewed: Arc<Notify>,
 ) -> Result<Transport<impl StreamableHttpClient + use<>>, Fault> {
-    let parsed = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    let parsed = parsed.ok_or(Fault::Lost("its `url` is not an http or https URL".into()))?;
+    let parsed = parse_url(url).map_err(Fault::Lost)?;
     let mut custom_headers = HashMap::new();
     for (name, value) in headers {
         let (name, value) = secret_header(name, value)?;
@@ -59,6 +58,12 @@ pub(super) async fn transport(
         .map_err(|cause| Fault::Lost(format!("HTTP could not be set up: {cause}")))?;
     let client = Requests::new(client, renewed);
     Ok(Transport::with_client(credentials.signed(client), config))
+}
+
+/// Reads an entry's `url`.
+pub(super) fn parse_url(url: &str) -> Result<Url, String> {
+    let parsed = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    parsed.ok_or_else(|| "its `url` is not an http or https URL".into())
 }
 
 fn secret_header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), Fault> {
@@ -91,15 +96,17 @@ impl SseRetryPolicy for BriefRetry {
     }
 }
 
+/// Whether this is a 401 that has no challenge.
+pub(super) fn is_bare_401<E: Error + Send + Sync>(error: &StreamableHttpError<E>) -> bool {
+    matches!(error, StreamableHttpError::UnexpectedServerResponse(text) if text.starts_with("HTTP 401"))
+}
+
 pub(super) fn fault(error: &(dyn Error + 'static)) -> Option<Fault> {
     Some(match error.downcast_ref::<HttpError>()? {
         StreamableHttpError::AuthRequired(required) => {
             Fault::Unauthorized(Some(required.www_authenticate_header.clone()))
         }
-        // This is how a 401 without a challenge arrives.
-        StreamableHttpError::UnexpectedServerResponse(text) if text.starts_with("HTTP 401") => {
-            Fault::Unauthorized(None)
-        }
+        error if is_bare_401(error) => Fault::Unauthorized(None),
         StreamableHttpError::ResponseBodyTooLarge { .. } => Fault::too_large(),
         answer @ (StreamableHttpError::HttpStatus(_)
         | StreamableHttpError::InsufficientScope(_)

@@ -36,21 +36,12 @@ pub(super) fn check_challenge(response: &Response) -> Result<(), HttpError> {
             Err(HttpError::AuthRequired(AuthRequiredError::new(challenge.into())))
         }
         StatusCode::FORBIDDEN => {
-            let lacking = InsufficientScopeError::new(challenge.into(), scope(challenge));
+            // A sign-in reads the scopes from the challenge itself.
+            let lacking = InsufficientScopeError::new(challenge.into(), None);
             Err(HttpError::InsufficientScope(lacking))
         }
         _ => Ok(()),
     }
-}
-
-fn scope(challenge: &str) -> Option<String> {
-    let name = "scope=";
-    let value = &challenge[challenge.to_ascii_lowercase().find(name)? + name.len()..];
-    let scope = match value.strip_prefix('"') {
-        Some(quoted) => quoted.split('"').next(),
-        None => value.split([',', ';', ' ']).next(),
-    };
-    scope.map(str::to_owned)
 }
 
 /// The body of a response to a request. Whatever it holds, the result answers that request.

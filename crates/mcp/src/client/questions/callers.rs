@@ -12,6 +12,8 @@ use tokio::time::Instant;
 use toolyard_core::support::lock;
 use toolyard_core::{Cancellation, Context, SessionState};
 
+use crate::client::clock::pause_while;
+
 /// How long a server is taken to go on with a request that has been given up.
 const LINGERING: Duration = Duration::from_secs(120);
 
@@ -127,13 +129,7 @@ impl UnderWay<'_> {
                 Holds::Everybody => true,
             })
         };
-        let mut open = self.callers.open.subscribe();
-        loop {
-            // These cannot fail, because `self.callers` holds the sender.
-            let _ = open.wait_for(is_held).await;
-            let _still = cx.pause_clock();
-            let _ = open.wait_for(|open| !is_held(open)).await;
-        }
+        pause_while(cx, &self.callers.open, is_held).await
     }
 }
 

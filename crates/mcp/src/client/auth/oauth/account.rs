@@ -15,6 +15,7 @@ use super::network::Network;
 use super::{OAuth, SignInError};
 use crate::client::auth::keep_secret;
 use crate::client::config::{Endpoint, Entry, SignInSettings};
+use crate::client::http::parse_url;
 
 /// Longer than one renewal can take, so that waiting for another process's is enough.
 const LOCK_TIME: Duration = Duration::from_secs(45);
@@ -83,8 +84,7 @@ impl Account {
         if entry.sign_in.is_off {
             return Err("`oauth` in its entry is switched off, or has a fault".into());
         }
-        let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let mut url = url.ok_or("its `url` is not an http or https URL")?;
+        let mut url = parse_url(url)?;
         url.set_fragment(None);
         if let Some(secret) = &entry.sign_in.client_secret {
             keep_secret(secrets, secret);

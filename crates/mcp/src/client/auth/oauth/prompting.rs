@@ -10,6 +10,7 @@ use toolyard_core::support::lock;
 use super::Account;
 use super::grant::{Grant, Issuer};
 use super::relay::Relay;
+use crate::client::clock::pause_while;
 
 /// How often a person is asked for more scope while no call gets through.
 const MAX_STEP_UPS: u8 = 3;
@@ -134,12 +135,7 @@ impl Account {
 
     /// Keeps a call's clock still whenever a person is being asked, for as long as it is polled.
     pub(in crate::client) async fn stop_the_clock(&self, cx: &Context) -> Infallible {
-        let mut is_asking = self.is_asking.subscribe();
-        loop {
-            let _ = is_asking.wait_for(|is_asking| *is_asking).await;
-            let _paused = cx.pause_clock();
-            let _ = is_asking.wait_for(|is_asking| !is_asking).await;
-        }
+        pause_while(cx, &self.is_asking, |is_asking| *is_asking).await
     }
 }
 

@@ -9,7 +9,6 @@ use rmcp::model::ClientJsonRpcMessage;
 use rmcp::transport::common::client_side_sse::BoxedSseResponse;
 use rmcp::transport::streamable_http_client::{
     AuthRequiredError, StreamableHttpClient, StreamableHttpError, StreamableHttpPostResponse,
-    StreamableHttpResponseLimits,
 };
 use tokio::time::timeout;
 use toolyard_core::support::lock;
@@ -18,6 +17,7 @@ use super::Account;
 use super::account::Refusal;
 use super::grant::{Grant, Tokens};
 use super::renewal::Failure;
+use crate::client::http::is_bare_401;
 
 /// How long a request whose token is still good waits for the next one.
 const EARLY_RENEWAL_TIME: Duration = Duration::from_secs(2);
@@ -135,9 +135,7 @@ fn challenge_of<E: std::error::Error + Send + Sync>(
     account: &Account,
 ) -> Option<String> {
     match error {
-        StreamableHttpError::UnexpectedServerResponse(text) if text.starts_with("HTTP 401") => {
-            Some(String::new())
-        }
+        _ if is_bare_401(error) => Some(String::new()),
         StreamableHttpError::AuthRequired(it) => Some(it.www_authenticate_header.clone()),
         StreamableHttpError::InsufficientScope(it) => {
             let challenge = &it.www_authenticate_header;
@@ -158,27 +156,13 @@ impl<C: StreamableHttpClient + Sync> StreamableHttpClient for Signed<C> {
         token: Option<String>,
         headers: Headers,
     ) -> Outcome<StreamableHttpPostResponse, C> {
-        let limits = StreamableHttpResponseLimits::default();
-        self.post_message_with_response_limits(uri, message, session, token, headers, limits).await
-    }
-
-    async fn post_message_with_response_limits(
-        &self,
-        uri: Arc<str>,
-        message: ClientJsonRpcMessage,
-        session: Option<Arc<str>>,
-        token: Option<String>,
-        headers: Headers,
-        limits: StreamableHttpResponseLimits,
-    ) -> Outcome<StreamableHttpPostResponse, C> {
         let post = |token| {
-            self.client.post_message_with_response_limits(
+            self.client.post_message(
                 uri.clone(),
                 message.clone(),
                 session.clone(),
                 token,
                 headers.clone(),
-                limits,
             )
         };
         self.send(token, true, post).await
@@ -208,28 +192,13 @@ impl<C: StreamableHttpClient + Sync> StreamableHttpClient for Signed<C> {
         token: Option<String>,
         headers: Headers,
     ) -> Outcome<BoxedSseResponse, C> {
-        let limit = StreamableHttpResponseLimits::default().max_sse_event_size;
-        self.get_stream_with_max_sse_event_size(uri, session, last_event, token, headers, limit)
-            .await
-    }
-
-    async fn get_stream_with_max_sse_event_size(
-        &self,
-        uri: Arc<str>,
-        session: Option<Arc<str>>,
-        last_event: Option<String>,
-        token: Option<String>,
-        headers: Headers,
-        limit: usize,
-    ) -> Outcome<BoxedSseResponse, C> {
         let get = |token| {
-            self.client.get_stream_with_max_sse_event_size(
+            self.client.get_stream(
                 uri.clone(),
                 session.clone(),
                 last_event.clone(),
                 token,
                 headers.clone(),
-                limit,
             )
         };
         self.send(token, false, get).await
