@@ -1,13 +1,14 @@
-//! How toolyard's own crates set up an HTTP client.
+//! How toolyard's own crates set up an HTTP client, and read what it gets.
 //!
 //! No client follows redirects unless its user adds a policy, because a redirect would carry keys
 //! and bodies to wherever it points.
 
 use std::error::Error;
 use std::net::IpAddr;
+use std::time::Duration;
 
 use reqwest::redirect::Policy;
-use reqwest::{Certificate, Client, ClientBuilder, Url};
+use reqwest::{Certificate, Client, ClientBuilder, Response, Url};
 
 /// The name that toolyard gives to servers.
 pub const USER_AGENT: &str = concat!("toolyard/", env!("CARGO_PKG_VERSION"));
@@ -56,6 +57,40 @@ pub fn root_cause(mut error: &dyn Error) -> String {
         error = source;
     }
     error.to_string()
+}
+
+/// The whole body, or `None` as soon as it is over `limit` bytes.
+///
+/// # Errors
+///
+/// If the body breaks off.
+pub async fn body_within(
+    response: &mut Response,
+    limit: usize,
+) -> reqwest::Result<Option<Vec<u8>>> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        if body.len() + chunk.len() > limit {
+            return Ok(None);
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(Some(body))
+}
+
+/// What arrives of a refusal's body within `time`, until there are `enough` bytes. The status says
+/// enough if the body breaks off or never ends.
+pub async fn start_of_body(response: &mut Response, enough: usize, time: Duration) -> Vec<u8> {
+    let mut body = Vec::new();
+    let reading = async {
+        while body.len() < enough
+            && let Ok(Some(chunk)) = response.chunk().await
+        {
+            body.extend_from_slice(&chunk);
+        }
+    };
+    let _ = tokio::time::timeout(time, reading).await;
+    body
 }
 
 /// Whether a URL names this machine.

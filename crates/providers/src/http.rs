@@ -75,15 +75,6 @@ async fn client_for(url: &Url) -> Result<Client, Failure> {
 }
 
 async fn start_of_body(mut response: Response) -> String {
-    let mut body = Vec::new();
-    let reading = async {
-        while body.len() < MAX_ERROR_BODY
-            && let Ok(Some(chunk)) = response.chunk().await
-        {
-            body.extend_from_slice(&chunk);
-        }
-    };
-    // The status says enough if the body never ends.
-    let _ = timeout(ERROR_BODY_TIMEOUT, reading).await;
+    let body = http::start_of_body(&mut response, MAX_ERROR_BODY, ERROR_BODY_TIMEOUT).await;
     String::from_utf8_lossy(&body).into_owned()
 }

@@ -1,6 +1,6 @@
 //! The file: a header, then one record to a line.
 
-use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
+use std::fs::{File, TryLockError};
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
@@ -162,15 +162,5 @@ fn open_private(path: &Path) -> io::Result<File> {
     if path.metadata().is_ok_and(|found| !found.is_file()) {
         return Err(invalid("it is not a regular file"));
     }
-    let mut folders = DirBuilder::new();
-    let mut options = OpenOptions::new();
-    #[cfg(unix)]
-    {
-        std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    }
-    if let Some(parent) = path.parent() {
-        folders.recursive(true).create(parent)?;
-    }
-    options.read(true).write(true).create(true).truncate(false).open(path)
+    toolyard_core::support::open_private_file(path)
 }

@@ -39,6 +39,18 @@ pub fn create_private_folder(path: &Path) -> std::io::Result<()> {
     builder.recursive(true).create(path)
 }
 
+/// Opens a file to read and write. On Unix, it and any folders that have to be created are for their
+/// owner alone.
+pub fn open_private_file(path: &Path) -> std::io::Result<std::fs::File> {
+    if let Some(folder) = path.parent() {
+        create_private_folder(folder)?;
+    }
+    let mut options = std::fs::File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.read(true).write(true).create(true).truncate(false).open(path)
+}
+
 /// The folder of a checkout that holds toolyard's worktrees.
 pub const WORKTREES: &str = ".toolyard/worktrees";
 

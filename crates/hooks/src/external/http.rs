@@ -4,7 +4,7 @@ use reqwest::Url;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use serde_json::Value;
 use toolyard_core::SessionState;
-use toolyard_net::http::{USER_AGENT, build, for_service, root_cause};
+use toolyard_net::http::{USER_AGENT, body_within, build, for_service, root_cause};
 
 use super::command::MAX_OUTPUT_MIB;
 use crate::protocol::output::{self, Heard};
@@ -39,13 +39,8 @@ impl HttpHook {
         if !reply.status().is_success() {
             return Err(format!("got the status {}", reply.status()));
         }
-        let mut body = Vec::new();
-        while let Some(chunk) = reply.chunk().await.map_err(unanswered)? {
-            body.extend_from_slice(&chunk);
-            if body.len() > MAX_OUTPUT_MIB << 20 {
-                return Err(format!("replied with more than {MAX_OUTPUT_MIB} MiB"));
-            }
-        }
+        let body = body_within(&mut reply, MAX_OUTPUT_MIB << 20).await.map_err(unanswered)?;
+        let body = body.ok_or_else(|| format!("replied with more than {MAX_OUTPUT_MIB} MiB"))?;
         Ok(output::of_body(event, &String::from_utf8_lossy(&body)))
     }
 

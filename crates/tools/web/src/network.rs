@@ -175,12 +175,5 @@ pub(crate) async fn read_body(
     if response.content_length().is_some_and(|length| length > limit as u64) {
         return Ok(None);
     }
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(|error| root_cause(&error))? {
-        if body.len() + chunk.len() > limit {
-            return Ok(None);
-        }
-        body.extend_from_slice(&chunk);
-    }
-    Ok(Some(body))
+    http::body_within(&mut response, limit).await.map_err(|error| root_cause(&error))
 }

@@ -10,6 +10,7 @@ use rmcp::model::{ErrorCode, ErrorData, RequestId, ServerJsonRpcMessage as Messa
 use rmcp::transport::streamable_http_client::{AuthRequiredError, InsufficientScopeError};
 use serde_json::{Value, json};
 use toolyard_core::support::clip_bytes;
+use toolyard_net::http::{body_within, start_of_body};
 
 use super::HttpError;
 use crate::client::fault::MAX_MESSAGE_BYTES;
@@ -46,13 +47,8 @@ pub(super) fn check_challenge(response: &Response) -> Result<(), HttpError> {
 
 /// The body of a response to a request. Whatever it holds, the result answers that request.
 pub(super) async fn answer(mut response: Response, id: &RequestId) -> Result<Message, HttpError> {
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await? {
-        body.extend(chunk);
-        if body.len() > MAX_MESSAGE_BYTES {
-            return Err(HttpError::ResponseBodyTooLarge { max_size: MAX_MESSAGE_BYTES });
-        }
-    }
+    let body = body_within(&mut response, MAX_MESSAGE_BYTES).await?;
+    let body = body.ok_or(HttpError::ResponseBodyTooLarge { max_size: MAX_MESSAGE_BYTES })?;
     let id = id.clone();
     Ok(aside_if_large(body.len(), move || read_answer(&body, id)).await??)
 }
@@ -93,15 +89,7 @@ pub(super) struct Refusal {
 
 impl Refusal {
     pub(super) async fn read(mut response: Response) -> Self {
-        let mut body = Vec::new();
-        let reading = async {
-            while body.len() < MAX_REFUSAL_BYTES
-                && let Ok(Some(chunk)) = response.chunk().await
-            {
-                body.extend(chunk);
-            }
-        };
-        let _ = tokio::time::timeout(REFUSAL_TIME, reading).await;
+        let body = start_of_body(&mut response, MAX_REFUSAL_BYTES, REFUSAL_TIME).await;
         let mut answer = answer_in(&body).unwrap_or_default();
         Self {
             status: response.status(),

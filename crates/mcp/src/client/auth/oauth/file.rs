@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tokio::task::spawn_blocking;
-use toolyard_core::support::{CREDENTIALS, create_private_folder};
+use toolyard_core::support::{CREDENTIALS, open_private_file};
 use toolyard_core::{BoxError, async_trait};
 
 use super::TokenStore;
@@ -70,7 +70,7 @@ impl TokenStore for TokenFile {
         let path = self.path(&format!("{:.16}.lock", blake3::hash(url.as_bytes()).to_hex()))?;
         let open = move || {
             let problem = |error| format!("{} cannot be opened: {error}", path.display());
-            open_private(&path).map_err(problem)
+            open_lock(&path).map_err(problem)
         };
         let file = spawn_blocking(open).await??;
         // Any other error comes from a file system without locks, where one process still works.
@@ -90,19 +90,14 @@ impl Drop for Lock {
     }
 }
 
-fn open_private(path: &Path) -> io::Result<File> {
-    if let Some(folder) = path.parent() {
-        create_private_folder(folder)?;
-        // Some keep their home folder in git, where `git add -A` would take the tokens.
-        let ignored = folder.join(".gitignore");
-        if !ignored.exists() {
-            std::fs::write(ignored, "*\n")?;
-        }
+fn open_lock(path: &Path) -> io::Result<File> {
+    let file = open_private_file(path)?;
+    // Some keep their home folder in git, where `git add -A` would take the tokens.
+    let ignored = path.with_file_name(".gitignore");
+    if !ignored.exists() {
+        std::fs::write(ignored, "*\n")?;
     }
-    let mut options = File::options();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.read(true).write(true).create(true).truncate(false).open(path)
+    Ok(file)
 }
 
 fn read(path: &Path) -> Result<Content, BoxError> {

@@ -97,12 +97,9 @@ impl Network {
         {
             return Ok(response);
         }
-        while let Some(chunk) = answer.chunk().await.map_err(|error| root_cause(&error))? {
-            response.body_mut().extend_from_slice(&chunk);
-            if response.body().len() > MAX_BODY_BYTES {
-                return Err("its answer is over 1 MiB".into());
-            }
-        }
+        let body = clients::body_within(&mut answer, MAX_BODY_BYTES).await;
+        let body = body.map_err(|error| root_cause(&error))?;
+        *response.body_mut() = body.ok_or("its answer is over 1 MiB")?;
         Ok(response)
     }
 
