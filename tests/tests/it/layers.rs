@@ -9,7 +9,7 @@ const FLOORS: [&[&str]; 7] = [
     &["core", "bash-analyzer", "process", "net", "media", "journal"],
     &["sandbox", "disk", "permissions", "hooks", "registry", "providers"],
     &["dispatch", "fs", "search", "shell", "web", "lsp", "planning", "triggers", "undo"],
-    &["agent", "mcp", "rig", "test"],
+    &["agent", "mcp", "remote", "rig", "test"],
     &["subagents"],
     &["toolyard"],
     &["cli"],

@@ -1,0 +1,1 @@
+//! Tools in a container or over SSH, with policy and keys at home.
