@@ -35,6 +35,8 @@ enum Command {
     Exec(exec::Args),
     /// Offer the tools as an MCP server, on stdio or HTTP
     Serve(serve::Args),
+    /// Run the tools of a host that has this command as its --workspace, on stdio
+    Worker,
     /// List the tools, or print their definitions for an API
     Tools(tools::Args),
     /// Show the permission decision for a call, layer by layer, without running it
@@ -56,6 +58,10 @@ fn main() -> ExitCode {
         Command::Run(args) => block_on(run::run(&args)),
         Command::Serve(args) => block_on(serve::run(args)),
         Command::Exec(args) => block_on(exec::run(&args)),
+        Command::Worker => block_on(async {
+            toolyard::remote::default_worker().serve_stdio().await?;
+            Ok(ExitCode::SUCCESS)
+        }),
         Command::Tools(args) => block_on(tools::run(&args)),
         Command::Explain(args) => block_on(explain::run(&args)),
         Command::Analyze(args) => {

@@ -200,8 +200,7 @@ impl Context {
     ///
     /// If it attached no `T`. That happens when one tool runs another's `call` without its `prepare`.
     pub fn payload<T: Any>(&self) -> Result<&T, ToolError> {
-        let payload = self.prepared.as_ref().and_then(|prepared| prepared.payload.as_deref());
-        payload.and_then(|payload| payload.downcast_ref()).ok_or_else(|| {
+        self.prepared.as_ref().and_then(|prepared| prepared.payload()).ok_or_else(|| {
             ToolError::failed(
                 "The call was not prepared. This is a fault in the tool; tell the user. A tool that \
                  wraps another must be made with `ToolExt`.",

@@ -93,6 +93,8 @@ mod cancellation;
 mod context;
 mod dialect;
 mod error;
+#[doc(hidden)] // For remote workspaces, and changes with their protocol.
+pub mod far;
 mod format_version;
 #[doc(hidden)] // The contract with `toolyard-dispatch`, which changes with it.
 pub mod host;

@@ -52,6 +52,16 @@ impl PathAccess {
         }
     }
 
+    /// A path that another machine has resolved.
+    pub(crate) fn located(
+        given: PathBuf,
+        extent: Extent,
+        typed: PathBuf,
+        resolved: PathBuf,
+    ) -> Self {
+        Self { located: Some(Located { typed, resolved }), ..Self::new(given, extent) }
+    }
+
     /// One file, or a folder's own entry or listing.
     pub fn file(path: impl Into<PathBuf>) -> Self {
         Self::new(path.into(), Extent::File)
@@ -174,7 +184,7 @@ pub(crate) fn absolute(path: &Path, cwd: &Path, home: Option<&Path>) -> PathBuf 
 }
 
 /// Removes `.` and `..` without looking at the file system.
-fn normalize(path: &Path) -> PathBuf {
+pub fn normalize(path: &Path) -> PathBuf {
     let mut normal = PathBuf::new();
     for part in path.components() {
         match part {

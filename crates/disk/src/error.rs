@@ -9,7 +9,8 @@ pub struct Error {
 }
 
 /// The kinds of [`Error`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// The file does not exist.
@@ -48,6 +49,8 @@ pub(crate) enum Fault {
     Worded(ErrorKind, &'static str),
     /// With words that were made for the case.
     Explained(ErrorKind, String),
+    /// With the whole text that another machine gave.
+    Told(ErrorKind, String),
     Io(io::Error),
 }
 
@@ -73,7 +76,8 @@ impl Error {
     /// What went wrong.
     pub fn kind(&self) -> ErrorKind {
         match self.fault {
-            Fault::Kind(kind) | Fault::Worded(kind, _) | Fault::Explained(kind, _) => kind,
+            Fault::Kind(kind) | Fault::Worded(kind, _) => kind,
+            Fault::Explained(kind, _) | Fault::Told(kind, _) => kind,
             Fault::Io(_) => ErrorKind::Io,
         }
     }
@@ -91,6 +95,7 @@ impl fmt::Display for Error {
             Fault::Kind(kind) => kind,
             Fault::Worded(_, words) => return write!(f, "{path} {words}"),
             Fault::Explained(_, words) => return write!(f, "{path} {words}"),
+            Fault::Told(_, text) => return f.write_str(text),
             Fault::Io(error) => return write!(f, "{path}: {error}{}", advice_on(error)),
         };
         let advice = match kind {
@@ -140,7 +145,7 @@ impl std::error::Error for Error {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
         match &self.fault {
             Fault::Io(error) => Some(error),
-            Fault::Kind(_) | Fault::Worded(..) | Fault::Explained(..) => None,
+            _ => None,
         }
     }
 }
@@ -151,7 +156,7 @@ impl From<Error> for io::Error {
             Fault::Io(source) => source.kind(),
             Fault::Kind(ErrorKind::NotFound) => io::ErrorKind::NotFound,
             Fault::Kind(ErrorKind::ReadOnly) => io::ErrorKind::PermissionDenied,
-            Fault::Kind(_) | Fault::Worded(..) | Fault::Explained(..) => io::ErrorKind::Other,
+            _ => io::ErrorKind::Other,
         };
         Self::new(kind, error)
     }

@@ -24,6 +24,8 @@
 mod checkpoints;
 mod dir;
 mod error;
+#[doc(hidden)] // For remote workspaces.
+pub mod far;
 mod files_read;
 mod fingerprint;
 mod lock;

@@ -1,10 +1,13 @@
 //! What a runtime was built with. It never changes afterwards.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use toolyard_core::{EnvPolicy, Mode, Model, RuleStore, Secrets};
+use futures_util::future::BoxFuture;
+use serde_json::Value;
+use toolyard_core::{Context, EnvPolicy, Mode, Model, RuleStore, Secrets, ToolError};
 use toolyard_hooks::Hooks;
 use toolyard_permissions::{Classifier, RuleSet};
 use toolyard_registry::Registry;
@@ -15,6 +18,8 @@ use crate::stop::Cascade;
 use crate::tool_changes::ToolChanges;
 
 type AddExtension = Box<dyn Fn(&toolyard_core::Extensions) + Send + Sync>;
+type Answer =
+    Box<dyn Fn(Value, Context) -> BoxFuture<'static, Result<Value, ToolError>> + Send + Sync>;
 type FindHooks = Box<dyn Fn(&toolyard_core::SessionState) -> Hooks + Send + Sync>;
 
 #[derive(Default)]
@@ -44,6 +49,8 @@ pub(crate) struct RuntimeConfig {
     pub(crate) rule_store: Option<Arc<dyn RuleStore>>,
     /// Kept for the sources that sessions add.
     pub(crate) tool_changes: ToolChanges,
+    /// What it answers as a worker, by the service's name.
+    pub(crate) services: HashMap<&'static str, Answer>,
     pub(crate) audit: Option<AuditLog>,
     /// The real path of the audit log.
     pub(crate) audit_file: Option<PathBuf>,

@@ -47,6 +47,7 @@
 //   audit, error, events, stop,     plain data
 //   suspension, outcome, version, lasting,
 //   conversation_access, milestone
+//   workspace                       what passes between a host and its worker
 //   tool_changes, config            what a runtime was built with
 //   state                           what the calls of a session or a turn share
 //   call                            one call, and the seam by which a tool gets back in
@@ -55,6 +56,7 @@
 //   nested                          the other side of that seam
 //   streaming, turn, snapshot,      what a host holds
 //   session, runtime
+//   mirror                          what a worker holds
 
 mod audit;
 mod call;
@@ -64,6 +66,7 @@ mod error;
 mod events;
 mod lasting;
 mod milestone;
+mod mirror;
 mod nested;
 mod outcome;
 mod pipeline;
@@ -78,6 +81,8 @@ mod suspension;
 mod tool_changes;
 mod turn;
 mod version;
+#[doc(hidden)] // For `toolyard-remote`.
+pub mod workspace;
 
 #[doc(hidden)]
 pub use conversation_access::ConversationAccess;
@@ -85,6 +90,8 @@ pub use error::SetupError;
 pub use events::{Event, EventKind, EventSink, Events, event_channel};
 pub use lasting::LastingCalls;
 pub use milestone::Milestone;
+#[doc(hidden)] // For `toolyard-remote`.
+pub use mirror::{Mirror, MirroredCall};
 pub use outcome::Outcome;
 pub use runtime::Runtime;
 pub use runtime::builder::RuntimeBuilder;

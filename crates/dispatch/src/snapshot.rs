@@ -8,7 +8,7 @@ use serde_json::Value;
 use toolyard_core::support::lock;
 use toolyard_core::{Directories, Mode, SessionState, Verdict};
 
-use crate::error::{SetupError, real_directory};
+use crate::error::SetupError;
 use crate::state::session::SessionInner;
 
 const VERSION: u64 = 1;
@@ -81,7 +81,9 @@ impl Snapshot {
         let running = state.jobs.list().into_iter().filter(|job| job.end().is_none());
         let running = running.map(|job| format!("{} ({})", job.id(), job.description()));
         let Directories { cwd, additional, .. } = &*permissions.directories;
-        let added = additional.iter().filter(|path| !session.runtime.directories.contains(path));
+        let is_the_runtimes =
+            |path| session.far.is_none() && session.runtime.directories.contains(path);
+        let added = additional.iter().filter(|path| !is_the_runtimes(path));
         let controls = lock(&session.controls);
         let remembered = controls.remembered.clone();
         let mode_before_plan = controls.mode_before_plan;
@@ -109,6 +111,14 @@ impl Snapshot {
             notices: notices.into_iter().map(|notice| session.masked(notice)).collect(),
             running_jobs: running.map(|job| session.masked(job)).collect(),
         })
+    }
+
+    pub(crate) fn id(&self) -> &str {
+        &self.0.id
+    }
+
+    pub(crate) fn extension(&self, key: &str) -> Option<&Value> {
+        self.0.extensions.get(key)
     }
 
     /// Restores what is needed to build the session, and returns the saved mode.
@@ -141,7 +151,7 @@ impl Snapshot {
             inbox.push(notice);
         }
 
-        let existing = |path: &PathBuf| match real_directory(path) {
+        let existing = |path: &PathBuf| match session.real_directory(path) {
             Ok(real) => Some(real),
             Err(error) => {
                 inbox.push(format!("On resuming: {error}."));

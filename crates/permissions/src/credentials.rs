@@ -40,7 +40,7 @@ impl Permissions {
     pub(crate) fn has_credentials(&self) -> bool {
         let is_in_use =
             |folder: &PathBuf| folder.read_dir().is_ok_and(|mut it| it.next().is_some());
-        self.credentials.iter().any(is_in_use)
+        !self.is_elsewhere && self.credentials.iter().any(is_in_use)
     }
 }
 

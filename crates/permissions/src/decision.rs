@@ -79,6 +79,17 @@ impl Decision {
         }
     }
 
+    /// A refusal by a safety check.
+    #[doc(hidden)] // For toolyard-dispatch.
+    pub fn refusal(reason: impl Into<String>) -> Self {
+        Self::new(Layer::Safety, Verdict::Deny, reason)
+    }
+
+    /// Whatever another machine has said, it is at least an ask, and no classifier may settle it.
+    pub(crate) fn only_restricting(self) -> Self {
+        Self { verdict: self.verdict.max(Verdict::Ask), classifiable: false, ..self }
+    }
+
     pub(crate) fn by_rule(self, entry: &Entry) -> Self {
         Self { rule: Some(entry.text.clone()), source: Some(entry.origin.source), ..self }
     }

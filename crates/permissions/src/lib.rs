@@ -32,6 +32,7 @@
 mod classifier;
 mod credentials;
 mod decision;
+mod far;
 mod layers;
 mod limits;
 #[doc(hidden)] // For `toolyard-subagents`, which fills variables into rules.
@@ -51,6 +52,8 @@ mod worktrees;
 pub use classifier::model::ModelClassifier;
 pub use classifier::{Classification, Classifier, ClassifierRequest};
 pub use decision::{Decision, Explanation, Finding, Layer};
+#[doc(hidden)] // For remote workspaces.
+pub use far::PermissionsForm;
 pub use permissions::Permissions;
 pub use rules::RuleSet;
 pub use rules::origin::{Origin, Source};

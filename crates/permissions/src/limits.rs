@@ -16,6 +16,11 @@ use crate::{Permissions, Source, protected};
 
 pub(crate) fn path_limits(permissions: &Permissions) -> PathLimits {
     let mut limits = PathLimits::default();
+    if permissions.is_elsewhere {
+        limits.incomplete = true;
+        limits.credentials = permissions.credentials.first().cloned();
+        return limits;
+    }
     for scope in permissions.scopes() {
         let denials = scope.rules(Verdict::Deny);
         let folders = || permissions.directories.iter().map(Path::to_owned);

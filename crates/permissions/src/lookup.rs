@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::path::Path;
+use std::sync::Arc;
 
 use serde_json::Value;
 use toolyard_core::{Access, Extent, NamedAccess, RunAccess, Verdict};
@@ -10,7 +11,7 @@ use crate::pattern::{PathPattern, Place, Spelling, normal_host};
 use crate::rules::table::{Compiled, PathRules, Table};
 use crate::rules::{Entry, kind};
 use crate::scope::{PathUse, Scope, is_known, spellings};
-use crate::{Source, Subject, ToolName, worktrees};
+use crate::{RuleSet, Source, Subject, ToolName, worktrees};
 
 /// Of the rules that have matched so far, the one to report.
 #[derive(Default, Clone, Copy)]
@@ -44,7 +45,14 @@ impl<'a> Scope<'a> {
 impl<'a> Lookup<'a> {
     fn tables(self) -> impl Iterator<Item = &'a Table> {
         let own = self.scope.permissions;
-        own.rules.iter().chain(&own.linked_rules).map(move |set| set.table(self.verdict))
+        let counts = move |set: &&Arc<RuleSet>| {
+            self.restricts() || !(own.distrusts_workspace && set.is_from_workspace)
+        };
+        own.rules
+            .iter()
+            .filter(counts)
+            .chain(&own.linked_rules)
+            .map(move |set| set.table(self.verdict))
     }
 
     /// For a hook's `if`, whose script may be written for one shell.

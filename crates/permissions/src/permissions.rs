@@ -43,6 +43,12 @@ pub struct Permissions {
     /// An allow rule counts only if it comes from managed settings, so none is suggested.
     #[doc(hidden)] // For toolyard-dispatch.
     pub only_managed_allow_rules: bool,
+    /// The paths are another machine's, so no file is looked at. That machine's
+    /// [objection](Self::objection) comes with each call.
+    #[doc(hidden)] // For toolyard-dispatch.
+    pub is_elsewhere: bool,
+    /// Set for a tool of the host's in a remote session. See [`RuleSet::from_workspace`].
+    pub(crate) distrusts_workspace: bool,
     pub(crate) linked_rules: Vec<Arc<RuleSet>>,
     /// The folder of toolyard's own tokens: first where it really is.
     pub(crate) credentials: Vec<PathBuf>,
@@ -65,6 +71,8 @@ impl Permissions {
             parent: None,
             read_only: false,
             only_managed_allow_rules: false,
+            is_elsewhere: false,
+            distrusts_workspace: false,
             linked_rules: Vec::new(),
             credentials: Vec::new(),
         }
@@ -75,6 +83,9 @@ impl Permissions {
     /// rules and folders are set, and again when they change. It also finds the folder of
     /// toolyard's own tokens, which is closed to every call.
     pub fn follow_links(&mut self) {
+        if self.is_elsewhere {
+            return;
+        }
         let moved = self.rules.iter().filter_map(|set| set.through_links(self.own_scope()));
         self.linked_rules = moved.map(Arc::new).collect();
         self.credentials = crate::credentials::folders_in(self.home.as_deref());
@@ -113,10 +124,17 @@ impl Permissions {
             let findings = Review { scope, subject }.findings();
             findings.map(|(layer, found)| Finding::new(depth, layer, found))
         });
+        let mut layers: Vec<_> = layers.collect();
+        if let Some(objection) = &subject.objection
+            && let Some(finding) = layers.iter_mut().find(|it| it.layer == objection.layer)
+            && finding.verdict < Some(objection.verdict)
+        {
+            *finding = Finding::new(0, objection.layer, Some(objection.clone()));
+        }
         Explanation {
             decision: self.decide(subject),
             mode: self.mode,
-            layers: layers.collect(),
+            layers,
             suggested_rules: self.suggest(subject),
             undoable: toolyard_core::Undoable::Unknown,
         }
@@ -170,7 +188,10 @@ impl Permissions {
                 decision = decision.stricter(Review { scope, subject }.decide());
             }
         }
-        decision
+        match &subject.objection {
+            Some(objection) => decision.stricter(objection.clone().only_restricting()),
+            None => decision,
+        }
     }
 
     pub(crate) fn any_in_mode(&self, mode: Mode) -> bool {

@@ -3,6 +3,8 @@ use std::sync::Arc;
 use serde_json::Value;
 use toolyard_core::{Access, AnyTool, Confinement, McpOrigin, Opinion, Prepared, RunAccess};
 
+use crate::Decision;
+
 /// Every name by which a rule can refer to one tool. It is cheap to clone.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ToolName(Arc<Names>);
@@ -63,7 +65,9 @@ impl ToolName {
         self.0.original.as_deref().unwrap_or(&self.0.name)
     }
 
-    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+    /// Its name and its other ones.
+    #[doc(hidden)] // For `toolyard-dispatch`.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
         std::iter::once(&self.0.name).chain(&self.0.others).map(String::as_str)
     }
 
@@ -105,6 +109,9 @@ pub struct Subject<'a> {
     pub tool_opinion: Opinion,
     /// The strictest answer of the hooks.
     pub hook_opinion: Opinion,
+    /// An ask or a denial from outside these rules. It can only make the decision stricter.
+    #[doc(hidden)] // For toolyard-dispatch.
+    pub objection: Option<Decision>,
 }
 
 impl<'a> Subject<'a> {
@@ -121,7 +128,7 @@ impl<'a> Subject<'a> {
     ) -> Self {
         let tool_opinion = Opinion::none();
         let hook_opinion = Opinion::none();
-        Self { tool, input, accesses, read_only, tool_opinion, hook_opinion }
+        Self { tool, input, accesses, read_only, tool_opinion, hook_opinion, objection: None }
     }
 
     /// The first thing that `test` finds among the accesses and their operands.

@@ -93,7 +93,8 @@ pub(crate) struct TreeSearch<'a> {
 impl<'a> TreeSearch<'a> {
     /// Touches no file.
     pub(crate) fn new(rules: Lookup<'a>, access: &'a Access) -> Option<Self> {
-        let (usage, tree) = PathUse::of(access)?;
+        let (usage, tree) =
+            PathUse::of(access).filter(|_| !rules.scope.permissions.is_elsewhere)?;
         let is_filtered = tree.is_filtered() && usage == PathUse::Read;
         if tree.extent() != Extent::Tree || is_filtered || !is_known(tree) {
             return None;

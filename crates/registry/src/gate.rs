@@ -14,6 +14,10 @@ impl Flags {
         self.0.insert(flag.into());
     }
 
+    pub(crate) fn names(&self) -> Vec<String> {
+        self.0.iter().cloned().collect()
+    }
+
     /// Whether a flag is open.
     fn is_open(&self, flag: &str) -> bool {
         self.0.contains(flag) || self.0.contains("all")

@@ -17,6 +17,8 @@ pub struct Registry {
     sources: Vec<Arc<Source>>,
     /// This many sources, at the front, belong to the registry that this one was derived from.
     inherited_sources: usize,
+    /// The tools of a remote workspace. Each takes the place of any other of its name.
+    workspace: Option<Arc<Source>>,
     flags: Flags,
     pub(crate) threshold: Option<usize>,
 }
@@ -28,6 +30,7 @@ impl Default for Registry {
             paragraphs: Vec::new(),
             sources: Vec::new(),
             inherited_sources: 0,
+            workspace: None,
             flags: Flags::default(),
             threshold: Some(DEFAULT_THRESHOLD),
         }
@@ -77,6 +80,38 @@ impl Registry {
         self.sources.push(Arc::new(Source { source, latest: Mutex::default() }));
     }
 
+    /// Adds the tools of a remote workspace. Each takes the place of any other of its name, and
+    /// keeps that one's gate.
+    #[doc(hidden)] // For `toolyard-dispatch`.
+    pub fn set_workspace(&mut self, source: Arc<dyn ToolSource>) {
+        self.workspace = Some(Arc::new(Source { source, latest: Mutex::default() }));
+    }
+
+    /// The tool of this name that was added one by one.
+    #[doc(hidden)] // For `toolyard-dispatch`.
+    pub fn own_entry(&self, name: &str) -> Option<&Entry> {
+        self.tools.iter().map(|(entry, _)| entry).find(|entry| entry.name() == name)
+    }
+
+    /// The flags that are open.
+    #[doc(hidden)] // For `toolyard-dispatch`, which tells a worker.
+    pub fn open_flags(&self) -> Vec<String> {
+        self.flags.names()
+    }
+
+    /// Every tool there is now, and whether its gate is open.
+    #[doc(hidden)] // For `toolyard-dispatch`, which lists a worker's tools.
+    pub fn all_entries(&self, session: &SessionState) -> Vec<(Entry, bool)> {
+        let mut all = Vec::new();
+        for (entry, gate) in &self.tools {
+            all.push((entry.clone(), self.is_open(gate, session)));
+        }
+        for source in &self.sources {
+            all.extend(source.listing().entries.iter().map(|entry| (entry.clone(), true)));
+        }
+        all
+    }
+
     /// Why each tool that its sources offer now, and that no pool will hold, was left out.
     pub fn rejected(&self) -> Vec<RegistryError> {
         self.sources.iter().flat_map(|source| source.listing().rejected.clone()).collect()
@@ -118,6 +153,7 @@ impl Registry {
             paragraphs: self.paragraphs.clone(),
             sources: self.sources.clone(),
             inherited_sources: self.sources.len(),
+            workspace: self.workspace.clone(),
             flags: self.flags.clone(),
             threshold: self.threshold,
         }
@@ -130,8 +166,10 @@ impl Registry {
         }
     }
 
-    pub(crate) fn revisions(&self) -> impl Iterator<Item = u64> {
-        self.sources.iter().map(|each| each.source.revision())
+    /// A number for each source, which changes with its tools.
+    #[doc(hidden)] // For `toolyard-dispatch`.
+    pub fn revisions(&self) -> impl Iterator<Item = u64> {
+        self.sources.iter().chain(&self.workspace).map(|each| each.source.revision())
     }
 
     pub(crate) fn stand_in(&self, name: &str) -> Option<AnyTool> {
@@ -140,25 +178,38 @@ impl Registry {
 
     /// Every tool there is now, and whether this session may have it.
     pub(crate) fn candidates(&self, session: &SessionState) -> Vec<(Entry, bool)> {
+        let far =
+            self.workspace.as_ref().map(|it| it.listing().entries.clone()).unwrap_or_default();
+        let is_replaced = |entry: &Entry| far.iter().any(|far| far.name() == entry.name());
         let mut candidates = Vec::new();
-        for (entry, gate) in &self.tools {
-            let mut entry = entry.clone();
-            for (tool, paragraph, gate) in &self.paragraphs {
-                if entry.names().any(|name| name == tool) && self.is_open(gate, session) {
-                    entry = entry.with_paragraph(paragraph);
-                }
-            }
+        for entry in &far {
+            let replaced = self.tools.iter().find(|(own, _)| own.name() == entry.name());
+            let is_open = replaced.is_none_or(|(_, gate)| self.is_open(gate, session));
+            let is_available = is_open && entry.tool().is_enabled(session);
+            candidates.push((self.with_paragraphs(entry, session), is_available));
+        }
+        for (entry, gate) in self.tools.iter().filter(|(entry, _)| !is_replaced(entry)) {
             let is_available = self.is_open(gate, session) && entry.tool().is_enabled(session);
-            candidates.push((entry, is_available));
+            candidates.push((self.with_paragraphs(entry, session), is_available));
         }
         for source in &self.sources {
             let entries = source.listing().entries.clone();
-            for entry in entries {
+            for entry in entries.into_iter().filter(|entry| !is_replaced(entry)) {
                 let is_available = entry.tool().is_enabled(session);
                 candidates.push((entry, is_available));
             }
         }
         candidates
+    }
+
+    fn with_paragraphs(&self, entry: &Entry, session: &SessionState) -> Entry {
+        let mut entry = entry.clone();
+        for (tool, paragraph, gate) in &self.paragraphs {
+            if entry.names().any(|name| name == tool) && self.is_open(gate, session) {
+                entry = entry.with_paragraph(paragraph);
+            }
+        }
+        entry
     }
 }
 

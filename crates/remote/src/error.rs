@@ -46,3 +46,16 @@ pub enum Error {
         message: String,
     },
 }
+
+impl Error {
+    pub(crate) fn connect(why: impl std::fmt::Display) -> Self {
+        Self::Connect { message: why.to_string() }
+    }
+
+    /// `why` may be the worker's own text.
+    pub(crate) fn refused(why: &str) -> Self {
+        Self::Refused {
+            message: crate::link::printable(&toolyard_core::support::clip_bytes(why, 4_000)),
+        }
+    }
+}

@@ -46,7 +46,7 @@
 //!
 //! All of `toolyard-core` and `toolyard-dispatch` is at the root. Each other layer is a module:
 //! [`tools`], [`permissions`], [`hooks`], [`registry`], [`disk`], [`media`], [`process`] and, with their
-//! features, `agent`, `providers` and `mcp`.
+//! features, `agent`, `providers`, `remote` and `mcp`.
 //!
 //! # Features
 //!
@@ -58,6 +58,7 @@
 //! | `undo` | Undo for what commands, hooks and other tools change in the working directories |
 //! | `hooks-http` | Hooks of the type `http` |
 //! | `providers` | Clients for the model APIs of Anthropic, OpenAI and Gemini |
+//! | `remote` | Sessions whose tools run in a container or over SSH, and the worker for them |
 //! | `fs` | Read, Edit, Write, NotebookEdit, ApplyPatch |
 //! | `image`, `pdf` | Those kinds of file, for Read and WebFetch, and their checkers in [`media`] |
 //! | `search` | Grep, Glob |
@@ -76,6 +77,8 @@
 
 mod builder;
 mod config;
+#[cfg(feature = "remote")]
+pub mod remote;
 mod settings;
 pub mod tools;
 

@@ -20,10 +20,9 @@ pub use toolyard_web as web;
 pub use crate::config::{Config, Preference};
 use crate::{RuntimeBuilder, Settings};
 
-/// A new family is a re-export above and a block here. A gated tool goes through
-/// [`RuntimeBuilder::gated_tool`].
+/// The tools that work on a machine's files and programs, and so run in a remote workspace.
 #[allow(unused_variables, reason = "what is used depends on the features")]
-pub(crate) fn add_all(builder: RuntimeBuilder, settings: &Settings) -> RuntimeBuilder {
+pub(crate) fn add_workspace_tools(builder: RuntimeBuilder, settings: &Settings) -> RuntimeBuilder {
     #[cfg(feature = "fs")]
     let builder = builder
         .tools(fs::tools())
@@ -72,6 +71,14 @@ pub(crate) fn add_all(builder: RuntimeBuilder, settings: &Settings) -> RuntimeBu
         let gate = Gate::all([Gate::flag("lsp"), may_find_server]);
         builder.gated_tool(settings.lsp().well_known_servers(), gate)
     };
+
+    builder
+}
+
+/// A new family is a re-export above, and a block here or in [`add_workspace_tools`]. A gated tool
+/// goes through [`RuntimeBuilder::gated_tool`].
+pub(crate) fn add_all(builder: RuntimeBuilder, settings: &Settings) -> RuntimeBuilder {
+    let builder = add_workspace_tools(builder, settings);
 
     #[cfg(feature = "planning")]
     let builder = {

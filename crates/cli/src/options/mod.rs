@@ -9,6 +9,7 @@ use std::sync::{Arc, OnceLock};
 use toolyard::agent::ProjectInstructions;
 use toolyard::hooks::{HookReply, Hooks, on_pre_tool_use};
 use toolyard::mcp::McpClient;
+use toolyard::remote::{Endpoint, Workspace};
 use toolyard::tools::subagents::coordinator;
 use toolyard::undo::CommandUndo;
 use toolyard::{BoxError, Dialect, Mode, Runtime, Session, SessionBuilder, Settings, Snapshot};
@@ -22,6 +23,10 @@ pub(crate) struct Options {
     /// The working directory
     #[arg(long, value_name = "DIR", default_value = ".")]
     pub(crate) cwd: PathBuf,
+    /// Run the tools in the worker that this command starts, such as 'ssh box toolyard worker';
+    /// --cwd and --add-dir then name folders there
+    #[arg(long, value_name = "COMMAND")]
+    workspace: Option<String>,
     /// Another working directory; repeatable
     #[arg(long, value_name = "DIR")]
     add_dir: Vec<PathBuf>,
@@ -96,6 +101,10 @@ impl Options {
         setup: Setup,
         work: impl AsyncFnOnce(&Session, &McpClient) -> Result<T, BoxError>,
     ) -> Result<T, BoxError> {
+        let workspace = match &self.workspace {
+            Some(command) => Some(Workspace::connect(Endpoint::command_line(command)?).await?),
+            None => None,
+        };
         let (runtime, client) = self.runtime(&setup)?;
         let outcome = async {
             let mut session = self.session(&runtime)?;
@@ -110,13 +119,19 @@ impl Options {
                 let mode = self.loaded.get().and_then(Settings::mode).unwrap_or_default();
                 session = session.restore(snapshot).mode(mode);
             }
-            let session = session.build()?;
+            let session = match &workspace {
+                Some(workspace) => workspace.open(session).await?,
+                None => session.build()?,
+            };
             let outcome = work(&session, &client).await;
             session.shutdown().await;
             outcome
         };
         let outcome = outcome.await;
         runtime.shutdown().await;
+        if let Some(workspace) = workspace {
+            workspace.shutdown().await;
+        }
         outcome
     }
 
@@ -160,7 +175,7 @@ impl Options {
             if folder.exists() && !folder.is_dir() {
                 return Err(format!("--state-dir {} is not a directory", folder.display()).into());
             }
-            session = session.state_dir(folder);
+            session = session.state_dir(folder).workspace_state_dir(folder);
         }
         if self.undo_commands {
             session = session.extension(undo_for_commands());

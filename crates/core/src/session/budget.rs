@@ -115,6 +115,12 @@ impl Budget {
         self.stored_bytes.spent()
     }
 
+    /// How many more bytes may be stored, if there is a limit.
+    #[doc(hidden)] // For a remote workspace, which stores them.
+    pub fn stored_bytes_left(&self) -> Option<u64> {
+        Some(self.stored_bytes.limit?.saturating_sub(self.stored_bytes.spent()))
+    }
+
     /// Charges one call.
     ///
     /// # Errors

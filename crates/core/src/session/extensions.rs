@@ -229,6 +229,8 @@ struct Table {
     /// For dormant state that has missed a rewind, what it was at the point that was gone back to.
     /// Only its type knows whether it rewinds, so this waits until it is restored.
     rewound: BTreeMap<String, Value>,
+    /// The dormant state was saved by this very session, and is no copy of its parent's.
+    is_restored: bool,
 }
 
 impl Table {
@@ -284,6 +286,13 @@ impl Extensions {
         lock(&self.own).put(value)
     }
 
+    /// Drops this session's own value, and says whether there was one.
+    #[doc(hidden)] // For `toolyard-dispatch`.
+    pub fn remove<T: Extension>(&self) -> bool {
+        let removed = lock(&self.own).live.remove(&TypeId::of::<T>());
+        removed.is_some()
+    }
+
     /// The value, if there is one.
     pub fn get<T: Extension>(&self) -> Option<Arc<T>> {
         let mut table = lock(&self.own);
@@ -292,8 +301,8 @@ impl Extensions {
         }
         let Some((parent, kind)) = &self.parent else { return table.wake() };
         match T::inherit(*kind) {
-            Inherit::Fresh => None,
-            Inherit::Copied => table.wake(),
+            Inherit::Fresh if !table.is_restored => None,
+            Inherit::Fresh | Inherit::Copied => table.wake(),
             Inherit::Shared => parent.get(),
         }
     }
@@ -378,6 +387,7 @@ impl Extensions {
     pub fn restore(&self, saved: BTreeMap<String, Value>) {
         let mut table = lock(&self.own);
         table.dormant = saved;
+        table.is_restored = true;
         table.stale.clear();
         table.rewound.clear();
     }
@@ -424,7 +434,7 @@ impl Extensions {
     pub(super) fn child(&self, kind: ChildKind) -> Self {
         let dormant = self.save_where(|extension| extension.is_copied(kind));
         let rewound = self.missed_rewinds();
-        let table = Table { live: HashMap::new(), dormant, stale: self.stale(), rewound };
+        let table = Table { dormant, stale: self.stale(), rewound, ..Table::default() };
         Self { own: Arc::new(Mutex::new(table)), parent: Some((Box::new(self.clone()), kind)) }
     }
 

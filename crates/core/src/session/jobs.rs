@@ -86,6 +86,8 @@ struct JobInner {
     id: String,
     spec: JobSpec,
     owner: Arc<[u64]>,
+    /// It stands for a job in a remote workspace.
+    is_far: bool,
     /// Its session's working directory when it started.
     started_in: Option<PathBuf>,
     attachment: Mutex<Option<Arc<dyn Any + Send + Sync>>>,
@@ -187,10 +189,34 @@ impl Jobs {
     where
         Fut: Future<Output = JobEnd> + Send + 'static,
     {
-        let job = self.register(spec)?;
+        let job = self.register(spec, None)?;
         let task = tokio::spawn(work(job.clone()));
         tokio::spawn(report_end(job.clone(), task, self.clone()));
         Ok(job)
+    }
+
+    /// Stands for a job that runs in a remote workspace, under the id that it has there. `work`
+    /// waits for that job's end. The workspace sends the notices about it.
+    #[doc(hidden)] // For `toolyard-remote`.
+    pub fn follow_far_job<Fut>(
+        &self,
+        id: String,
+        description: String,
+        work: impl FnOnce(Job) -> Fut,
+    ) -> Result<Job, ToolError>
+    where
+        Fut: Future<Output = JobEnd> + Send + 'static,
+    {
+        let job = self.register(JobSpec::new("", description), Some(id))?;
+        let task = tokio::spawn(work(job.clone()));
+        tokio::spawn(report_end(job.clone(), task, self.clone()));
+        Ok(job)
+    }
+
+    /// The jobs that this session has started itself, without those of its sub-agents.
+    #[doc(hidden)] // For `toolyard-remote`.
+    pub fn own(&self) -> Vec<Job> {
+        lock(&self.table).jobs.iter().filter(|job| job.0.owner == self.owner).cloned().collect()
     }
 
     /// The job with this id.
@@ -226,7 +252,7 @@ impl Jobs {
                 self.0.0.end.send_replace(Some(JobEnd::new(false, "How it ended is not known.")));
             }
         }
-        let job = self.new_job(name, JobSpec::new("leftover", ""));
+        let job = self.new_job(name, JobSpec::new("leftover", ""), false);
         let mut table = lock(&self.table);
         table.leftovers.retain(Job::is_running);
         table.leftovers.push(job.clone());
@@ -240,6 +266,7 @@ impl Jobs {
         *lock(&self.cwd) = Some(cwd.to_owned());
         for job in self.list() {
             if job.is_running()
+                && !job.0.is_far
                 && job.0.owner == self.owner
                 && let Some(elsewhere) = self.elsewhere(&job)
             {
@@ -270,7 +297,7 @@ impl Jobs {
         job.0.owner.starts_with(&self.owner)
     }
 
-    fn register(&self, spec: JobSpec) -> Result<Job, ToolError> {
+    fn register(&self, spec: JobSpec, far_id: Option<String>) -> Result<Job, ToolError> {
         if self.ended.is_cancelled() {
             return Err(ToolError::cancelled());
         }
@@ -290,17 +317,19 @@ impl Jobs {
         table.jobs_started += 1;
         // A restored conversation counts from 1 again. The random part keeps an id in its history
         // from matching a new job.
-        let id = format!("{}-{}-{:.4}", spec.kind, table.jobs_started, random_id());
-        let job = self.new_job(id, spec);
+        let new_id = format!("{}-{}-{:.4}", spec.kind, table.jobs_started, random_id());
+        let is_far = far_id.is_some();
+        let job = self.new_job(far_id.unwrap_or(new_id), spec, is_far);
         table.jobs.push(job.clone());
         Ok(job)
     }
 
-    fn new_job(&self, id: String, spec: JobSpec) -> Job {
+    fn new_job(&self, id: String, spec: JobSpec, is_far: bool) -> Job {
         Job(Arc::new(JobInner {
             id,
             spec,
             owner: self.owner.clone(),
+            is_far,
             started_in: lock(&self.cwd).clone(),
             attachment: Mutex::default(),
             is_newly_driven: AtomicBool::new(true),
@@ -318,7 +347,7 @@ async fn report_end(job: Job, task: JoinHandle<JobEnd>, jobs: Jobs) {
         Err(error) if error.is_panic() => JobEnd::new(false, "It crashed."),
         Err(_) => JobEnd::new(false, "It was stopped."),
     };
-    if !job.cancellation().is_cancelled() {
+    if !job.cancellation().is_cancelled() && !job.0.is_far {
         jobs.inbox.push(completion_notice(&job, &end, jobs.elsewhere(&job)));
     }
     job.0.end.send_replace(Some(end));

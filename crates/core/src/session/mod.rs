@@ -11,6 +11,7 @@ pub(crate) mod turn_values;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use crate::far::Elsewhere;
 use crate::support::{lock, random_id};
 use crate::{
     Budget, Cancellation, ChildKind, EnvPolicy, Extensions, Inbox, Jobs, Model, ModelInfo, Secrets,
@@ -51,6 +52,9 @@ pub struct SessionState {
     pub state_dir: StateDir,
     /// Signalled when the session ends. Signalling it stops the session's turns and jobs for good.
     pub ended: Cancellation,
+    /// Set if the session's files are in a remote workspace. Its `home` is then that machine's.
+    #[doc(hidden)] // For toolyard's own crates.
+    pub elsewhere: Option<Elsewhere>,
 }
 
 /// Names a sub-agent in prompts, hooks and logs.
@@ -87,6 +91,7 @@ impl Default for SessionState {
             env_overlay: Arc::default(),
             state_dir: StateDir::temporary(),
             ended,
+            elsewhere: None,
         }
     }
 }
@@ -115,6 +120,7 @@ impl SessionState {
             env_overlay: self.env_overlay.clone(),
             state_dir: self.state_dir.clone(),
             ended,
+            elsewhere: self.elsewhere.clone(),
         }
     }
 

@@ -62,9 +62,12 @@ impl Delta {
             }
             (Self::Items(parts), Value::Array(mut old)) => {
                 let mut new = Vec::new();
+                // No item is used twice. A change that did could make a huge array from a small one.
+                let mut unused = old.len();
                 for part in parts {
                     match part {
                         Items::Old(from, to) => {
+                            unused = unused.checked_sub(to.checked_sub(*from)?)?;
                             new.extend(old.get_mut(*from..*to)?.iter_mut().map(Value::take))
                         }
                         Items::New(item) => new.push(item.clone()),

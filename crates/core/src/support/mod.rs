@@ -1,5 +1,6 @@
 //! Small helpers that toolyard's own crates share. They are not promised.
 
+pub mod any_path;
 pub mod delta;
 pub mod diff;
 pub mod json;
@@ -10,6 +11,7 @@ mod text;
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use crate::path::normalize;
 pub use output_file::OutputFile;
 pub use text::{
     clip, clip_bytes, clip_to_line, clip_with_mark, ends_lines_with_cr, estimate_tokens,

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use tokio::task::spawn_blocking;
 
+use crate::far::StoreResult;
 use crate::{Budget, SessionState, StateDir};
 
 /// A private file whose bytes are charged to the session's budget. No method blocks.
@@ -46,8 +47,14 @@ impl OutputFile {
         self.write(text).await
     }
 
-    /// Stores a whole result, and returns its path. If the budget refuses it, no file is made.
+    /// Stores a whole result where the session's tools can read it, which may be in a remote
+    /// workspace, and returns its path. If the budget refuses it, no file is made.
     pub async fn store(session: &SessionState, call_id: &str, text: &str) -> io::Result<PathBuf> {
+        if let Some(workspace) = &session.elsewhere {
+            let mut result = StoreResult { call_id: call_id.to_owned(), text: text.to_owned() };
+            session.secrets.mask(&mut result.text);
+            return result.send_to(workspace).await;
+        }
         charge(&session.budget, text)?;
         let file = Self::create(session, StateDir::RESULTS, call_id).await?;
         if let Err(error) = file.write(text).await {

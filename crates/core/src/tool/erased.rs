@@ -136,6 +136,8 @@ forward! {
     fn is_enabled(&self, session: &SessionState) -> bool;
     #[doc(hidden)] // For `toolyard-registry` and `toolyard-dispatch`.
     fn need(&self) -> Option<Need>;
+    #[doc(hidden)] // For `toolyard-dispatch`.
+    fn job_field(&self) -> Option<&'static str>;
     fn is_deferrable(&self) -> bool;
     fn mcp_origin(&self) -> Option<&McpOrigin>;
     fn result_limit(&self) -> ResultLimit;

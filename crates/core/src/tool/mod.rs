@@ -107,6 +107,12 @@ pub trait Tool: Send + Sync + 'static {
         None
     }
 
+    /// The field of the input that holds a job's id. The call goes to the machine where that job runs.
+    #[doc(hidden)] // For `toolyard-shell`.
+    fn job_field(&self) -> Option<&'static str> {
+        None
+    }
+
     /// Whether a session with very many tools may leave this one out of the model's request until
     /// the model searches for it. By default that is true of tools from MCP servers.
     fn is_deferrable(&self) -> bool {

@@ -112,6 +112,12 @@ impl Prepared {
         self
     }
 
+    /// The payload, if it is a `T`.
+    #[doc(hidden)] // For `toolyard-dispatch`.
+    pub fn payload<T: Any>(&self) -> Option<&T> {
+        self.payload.as_deref()?.downcast_ref()
+    }
+
     /// Says how the changes get their checkpoints. It lapses if an access is added afterwards.
     #[doc(hidden)] // For the built-in tools.
     #[must_use]
@@ -161,7 +167,7 @@ impl Prepared {
 }
 
 /// How a call's changes get their checkpoints.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[doc(hidden)] // From the built-in tools, for `toolyard-dispatch`.
 #[allow(clippy::exhaustive_enums, reason = "hidden items are not promised")]
 pub enum Checkpointing {

@@ -26,7 +26,8 @@ impl Lineage {
         Self(calls)
     }
 
-    fn began(&self) -> u64 {
+    /// The mark at which its last call began.
+    pub fn began(&self) -> u64 {
         self.0.last().map_or(0, |(_, mark)| *mark)
     }
 }

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
+use toolyard_core::support::any_path;
 
-use super::any_path;
 use super::node::Node;
 use super::stored::Stored;
 use crate::Fingerprint;

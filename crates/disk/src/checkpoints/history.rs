@@ -9,12 +9,13 @@ use std::sync::{Arc, Mutex};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use toolyard_core::StateDir;
+use toolyard_core::support::any_path;
 use toolyard_core::support::lock;
 
+use super::Checkpoint;
 use super::author::Author;
 use super::change::Change;
 use super::page::Page;
-use super::{Checkpoint, any_path};
 use crate::error::{Error, ErrorKind, Fault};
 use crate::saved;
 

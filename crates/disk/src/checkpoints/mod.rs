@@ -1,4 +1,3 @@
-mod any_path;
 pub(crate) mod author;
 mod change;
 pub(crate) mod commands;
@@ -21,6 +20,7 @@ use std::sync::{Mutex, OnceLock, Weak};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use toolyard_core::support::any_path;
 use toolyard_core::support::delta::{Delta, LastSeen};
 use toolyard_core::support::lock;
 use toolyard_core::{BoxError, ChildKind, Extension, Inherit, SessionState};
@@ -160,6 +160,12 @@ impl Checkpoints {
     /// The present moment, to [come back to](Self::undo_to).
     pub fn mark(&self) -> u64 {
         self.next.get()
+    }
+
+    /// Whether another thread is at work on the list, so that saving it would block.
+    #[doc(hidden)] // For `toolyard-remote`.
+    pub fn is_busy(&self) -> bool {
+        matches!(self.history.try_lock(), Err(std::sync::TryLockError::WouldBlock))
     }
 
     /// The [`mark`](Self::mark), and the number of changes that have not been undone.

@@ -4,9 +4,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use toolyard_core::support::any_path;
 use toolyard_journal::{Kind, Stamp};
 
-use super::any_path;
 use crate::dir::Attributes;
 use crate::error::{Error, Fault};
 use crate::place::Place;

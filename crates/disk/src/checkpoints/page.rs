@@ -5,10 +5,11 @@ use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use toolyard_core::support::any_path;
 use toolyard_core::{BoxError, StateDir, check_format_version};
 
 use super::stored::{NotWritten, write_file};
-use super::{Checkpoint, any_path, room};
+use super::{Checkpoint, room};
 use crate::error::{Error, Fault};
 
 pub(super) const NAME_PREFIX: &str = "changes-to-";

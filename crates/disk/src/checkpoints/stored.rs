@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use toolyard_core::support::any_path;
 use toolyard_core::{BoxError, StateDir, check_format_version};
 
-use super::any_path;
 use crate::Fingerprint;
 use crate::error::{Error, ErrorKind, Fault};
 

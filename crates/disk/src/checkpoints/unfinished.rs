@@ -9,9 +9,10 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use toolyard_core::StateDir;
+use toolyard_core::support::any_path;
 use toolyard_core::support::random_id;
 
-use super::{Checkpoint, any_path};
+use super::Checkpoint;
 use crate::{Fingerprint, Step};
 
 pub(super) const VERSION: u64 = 1;

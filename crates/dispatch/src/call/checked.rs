@@ -14,8 +14,10 @@ use toolyard_core::{
 };
 use toolyard_permissions::{Decision, Permissions, Subject, ToolName};
 
+use super::far;
 use super::state::{Call, ResultFile};
 use crate::events::EventKind;
+use crate::workspace::{Facts, FarCall, FarPayload};
 
 const MAX_RENDERED_BYTES: usize = 2_000;
 
@@ -71,7 +73,34 @@ impl CheckedCall {
 
     /// The input as hooks and rules see it.
     pub(crate) fn input(&self) -> &Value {
-        self.host.normalized_input.get().unwrap_or(&Value::Null)
+        match self.far_facts() {
+            Some(facts) => &facts.input,
+            None => self.host.normalized_input.get().unwrap_or(&Value::Null),
+        }
+    }
+
+    pub(crate) fn tool_opinion(&self) -> &Opinion {
+        &self.tool_opinion
+    }
+
+    /// Set if the tool runs in a remote workspace.
+    pub(crate) fn far_call(&self) -> Option<&dyn FarCall> {
+        self.call().session().far.as_ref()?;
+        Some(&*self.prepared.payload::<FarPayload>()?.call)
+    }
+
+    /// What the tool has said of its input, if it runs in a remote workspace.
+    pub(crate) fn far_facts(&self) -> Option<&Facts> {
+        self.call().session().far.as_ref()?;
+        self.host.prepared.get()?.payload::<FarPayload>()?.facts.as_ref()
+    }
+
+    /// The call as its tool renders it, with no secret masked.
+    pub(crate) fn own_rendering(&self) -> Option<&str> {
+        match self.far_facts() {
+            Some(facts) => facts.rendered.as_deref(),
+            None => self.host.rendered.as_deref(),
+        }
     }
 
     pub(crate) fn context(&self) -> Context {
@@ -85,7 +114,7 @@ impl CheckedCall {
     /// The call as plain text, with secrets masked.
     pub(crate) fn rendered(&self) -> String {
         let call = self.call();
-        let text = match &self.host.rendered {
+        let text = match self.own_rendering() {
             Some(rendered) => call.masked(rendered),
             None => {
                 let text = call.masked(format!("{}({})", self.tool().name(), self.input()));
@@ -116,13 +145,34 @@ impl CheckedCall {
         hook_opinion: &Opinion,
         question: fn(&Permissions, &Subject<'_>) -> T,
     ) -> Result<T, ToolError> {
-        let permissions = self.call().session().permissions();
-        let subject = self.subject(hook_opinion);
+        let session = self.call().session();
+        let (permissions, objection) = match &session.far {
+            Some(_) => Box::pin(self.in_remote_session()).await?,
+            None => (session.permissions(), None),
+        };
+        let subject = self.subject(hook_opinion, objection);
         if !permissions.may_block(&subject) {
             return Ok(question(&permissions, &subject));
         }
-        let hook_opinion = hook_opinion.clone();
-        self.blocking(move |checked| question(&permissions, &checked.subject(&hook_opinion))).await
+        let Subject { hook_opinion, objection, .. } = subject;
+        let ask = move |checked: &Self| {
+            question(&permissions, &checked.subject(&hook_opinion, objection))
+        };
+        self.blocking(ask).await
+    }
+
+    /// The permissions that the call is judged by, and what they cannot see.
+    async fn in_remote_session(&self) -> Result<(Arc<Permissions>, Option<Decision>), ToolError> {
+        let session = self.call().session();
+        if let Some(far) = self.far_call() {
+            let objection = far.objection().await?;
+            return Ok((session.permissions(), objection));
+        }
+        let permissions = far::host_tools_permissions(session, &self.host.name);
+        Ok((
+            Arc::new(permissions),
+            far::refusal_on_host(session, self.tool(), &self.prepared.accesses),
+        ))
     }
 
     /// Looks at the call on a thread that may block.
@@ -130,19 +180,25 @@ impl CheckedCall {
         &self,
         work: impl FnOnce(&Self) -> T + Send + 'static,
     ) -> Result<T, ToolError> {
-        let copy = Self {
+        let copy = self.without_tool();
+        self.context().blocking(move |_| Ok(work(&copy))).await
+    }
+
+    /// A copy that can be looked at, but not run.
+    pub(crate) fn without_tool(&self) -> Self {
+        Self {
             host: self.host.clone(),
             prepared: self.prepared.clone(),
             tool_opinion: self.tool_opinion.clone(),
             parsed: None,
-        };
-        self.context().blocking(move |_| Ok(work(&copy))).await
+        }
     }
 
-    fn subject(&self, hook_opinion: &Opinion) -> Subject<'_> {
+    fn subject(&self, hook_opinion: &Opinion, objection: Option<Decision>) -> Subject<'_> {
         let mut subject = Subject::new(&self.host.name, self.input(), &self.prepared);
         subject.tool_opinion = self.tool_opinion.clone();
         subject.hook_opinion = hook_opinion.clone();
+        subject.objection = objection;
         subject
     }
 }
@@ -204,6 +260,7 @@ impl CallHost for ContextHost {
 
     fn is_nested(&self) -> bool {
         self.call.turn.caller.is_some()
+            || self.call.from_host.as_ref().is_some_and(|it| it.is_nested)
     }
 
     fn session(&self) -> &Arc<SessionState> {
@@ -231,15 +288,25 @@ impl CallHost for ContextHost {
             Some(prepared) => prepared.accesses.as_slice(),
             None => &[],
         };
-        self.call.session().permissions().policy(self.name.clone(), declared)
+        let session = self.call.session();
+        if session.far.is_some() {
+            return far::host_tools_permissions(session, &self.name)
+                .policy(self.name.clone(), declared);
+        }
+        session.permissions().policy(self.name.clone(), declared)
     }
 
     fn progress(&self, mut progress: Progress) {
-        if self.call.running.load(Relaxed) {
-            self.call.emit(|| {
-                self.session().secrets.mask(&mut progress.text);
-                EventKind::Progress(progress)
-            });
+        if !self.call.running.load(Relaxed) {
+            return;
+        }
+        let masked = || {
+            self.session().secrets.mask(&mut progress.text);
+            progress
+        };
+        match &self.call.from_host {
+            Some(from_host) => from_host.upstream.progress(masked()),
+            None => self.call.emit(|| EventKind::Progress(masked())),
         }
     }
 
@@ -274,7 +341,10 @@ impl CallHost for ContextHost {
     }
 
     fn renew_timeout(&self, ceiling: Duration) {
-        self.call.clock().renew(ceiling);
+        match &self.call.from_host {
+            Some(from_host) => from_host.upstream.renew_timeout(ceiling),
+            None => self.call.clock().renew(ceiling),
+        }
     }
 
     fn pause_clock(&self) -> Box<dyn Send> {

@@ -5,6 +5,7 @@
 
 pub(crate) mod checked;
 pub(crate) mod exit;
+pub(crate) mod far;
 pub(crate) mod for_hooks;
 pub(crate) mod mask;
 pub(crate) mod record;

@@ -10,6 +10,7 @@ use toolyard_core::{Cancellation, ToolCall, ToolError};
 use toolyard_disk::Lineage;
 
 use super::exit::skipped;
+use super::far::FromHost;
 use crate::events::EventKind;
 use crate::state::clock::Clock;
 use crate::state::session::SessionInner;
@@ -17,6 +18,7 @@ use crate::state::side_work::SideWork;
 use crate::state::slots::{Door, Slots};
 use crate::state::turn::TurnState;
 use crate::suspension::LateAnswer;
+use crate::workspace::Traces;
 
 #[derive(Debug)]
 pub(crate) struct Call {
@@ -43,6 +45,10 @@ pub(crate) struct Call {
     /// Made when the tool first calls another.
     pub(crate) nesting: OnceLock<Nesting>,
     clock: OnceLock<Arc<Clock>>,
+    /// Set once it has run in a remote workspace.
+    pub(crate) far_traces: Mutex<Option<Box<Traces>>>,
+    /// Set in a worker.
+    pub(crate) from_host: Option<Box<FromHost>>,
 }
 
 /// A file in which the tool has put part of its result.
@@ -64,6 +70,9 @@ impl Call {
     /// Adds a call to a turn. From now on it can be cancelled by its id.
     pub(crate) fn new(turn: &Arc<TurnState>, request: ToolCall) -> Self {
         turn.report_queued(&request);
+        if turn.session.far.is_some() && turn.caller.is_none() {
+            lock(&turn.upcoming).push_back(request.clone());
+        }
         let cancellation = turn.signals.add_call(&request.id);
         Self {
             turn: turn.clone(),
@@ -81,6 +90,8 @@ impl Call {
             side_work: SideWork::default(),
             nesting: OnceLock::new(),
             clock: OnceLock::new(),
+            far_traces: Mutex::default(),
+            from_host: None,
         }
     }
 
@@ -101,6 +112,9 @@ impl Call {
     }
 
     pub(crate) fn lineage(&self) -> Lineage {
+        if let Some(lineage) = self.from_host.as_ref().and_then(|it| it.lineage.get()) {
+            return lineage.clone();
+        }
         let leading_here = match &self.turn.caller {
             Some(caller) => &caller.lineage,
             None => &self.session().started_by,

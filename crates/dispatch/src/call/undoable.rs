@@ -15,6 +15,13 @@ const MAY_DO_MORE: &str = "What it changes in the working directories can be und
 
 pub(crate) async fn forecast(checked: &CheckedCall) -> Result<Undoable, ToolError> {
     let prepared = &checked.prepared;
+    if let Some(far) = checked.far_call() {
+        let mut undoable = far.for_approval().await?.undoable;
+        if let Undoable::Partly { reason, .. } | Undoable::No { reason, .. } = &mut undoable {
+            checked.call().session().state.secrets.mask(reason);
+        }
+        return Ok(undoable);
+    }
     if prepared.read_only {
         if prepared.accesses.iter().any(|access| matches!(access, Access::Named(_))) {
             return Ok(Undoable::partly(
@@ -22,6 +29,9 @@ pub(crate) async fn forecast(checked: &CheckedCall) -> Result<Undoable, ToolErro
             ));
         }
         return Ok(Undoable::Fully);
+    }
+    if checked.call().session().far.is_some() {
+        return Ok(Undoable::no("Undo takes back only changes to the workspace's files."));
     }
     match prepared.checkpointing() {
         Checkpointing::ByTool => return Ok(Undoable::Fully),

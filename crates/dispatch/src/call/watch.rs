@@ -47,8 +47,15 @@ pub(super) fn may_change_files(access: &Access) -> bool {
 /// Lets the checkpoints that the tool makes itself say which call they belong to.
 pub(crate) fn announce(checked: &CheckedCall) -> Option<RunningCall> {
     let call = checked.call();
-    changed_paths(&checked.prepared).next()?;
+    changed_paths(&checked.prepared).next().filter(|_| call.session().far.is_none())?;
     Some(RunningCall::new(&call.session().state, call.lineage()))
+}
+
+/// Whether the working directories are watched while the call runs, if commands can be undone.
+pub(crate) fn needs_watching(prepared: &Prepared) -> bool {
+    !prepared.read_only
+        && prepared.checkpointing() == Checkpointing::Watched
+        && prepared.accesses.iter().any(may_change_files)
 }
 
 /// Opens a window, if the tool may change files and the host wants that undoable.
@@ -56,13 +63,9 @@ pub(crate) fn announce(checked: &CheckedCall) -> Option<RunningCall> {
 /// # Errors
 /// If the call is cancelled meanwhile, or the directories cannot be read in time.
 pub(crate) async fn before_tool(checked: &CheckedCall) -> Result<Option<Window>, ToolError> {
-    let prepared = &checked.prepared;
     let call = checked.call();
     let session = &call.session().state;
-    if prepared.read_only
-        || prepared.checkpointing() != Checkpointing::Watched
-        || !prepared.accesses.iter().any(may_change_files)
-    {
+    if !needs_watching(&checked.prepared) || call.session().far.is_some() {
         return Ok(None);
     }
     let Some(commands) = session.extensions.get::<CommandUndo>() else { return Ok(None) };

@@ -22,13 +22,13 @@ use crate::stop::Cascade;
 const GRACE: Duration = Duration::from_secs(10);
 
 /// A call that has run.
-pub(super) struct Ran {
+pub(crate) struct Ran {
     pub(super) checked: CheckedCall,
-    pub(super) output: Result<Output, ToolError>,
+    pub(crate) output: Result<Output, ToolError>,
     pub(super) duration: Duration,
 }
 
-pub(super) async fn run(mut checked: CheckedCall) -> Ran {
+pub(crate) async fn run(mut checked: CheckedCall) -> Ran {
     let parsed = checked.parsed.take();
     let call = checked.call();
     let _announced = watch::announce(&checked);
@@ -39,7 +39,13 @@ pub(super) async fn run(mut checked: CheckedCall) -> Ran {
     let started = Instant::now();
     call.running.store(true, Relaxed);
     let session = &call.session().state;
-    LastingCalls::count(checked.tool().name(), &checked.prepared, window.is_some(), session);
+    if call.from_host.is_none() {
+        let is_watched = match checked.far_facts() {
+            Some(facts) => facts.undoes_commands && watch::needs_watching(&checked.prepared),
+            None => window.is_some(),
+        };
+        LastingCalls::count(checked.tool().name(), &checked.prepared, is_watched, session);
+    }
     let output = match parsed {
         Some(parsed) => call.side_work.run_beside(pin!(run_tool(&checked, parsed))).await,
         None => Err(ToolError::failed("This call has already run. Tell the user.")),
@@ -61,17 +67,18 @@ pub(super) async fn run(mut checked: CheckedCall) -> Ran {
 async fn run_tool(checked: &CheckedCall, parsed: Box<dyn ParsedCall>) -> Result<Output, ToolError> {
     lost_worktree::check(checked).await?;
     let call = checked.call();
-    let limit = match std::panic::catch_unwind(AssertUnwindSafe(|| parsed.timeout())) {
-        Ok(Some(own_limit)) => own_limit,
-        Ok(None) | Err(_) => call.session().runtime.limits.timeout,
-    };
+    let limit = time_limit(checked, &*parsed);
     call.emit(|| EventKind::Started { rendered: checked.rendered() });
 
     let mut tool = pin!(async {
         let ended = AssertUnwindSafe(parsed.call(checked.context())).catch_unwind().await;
         ended.unwrap_or_else(|panic| Err(crashed("in the tool", &*panic)))
     });
-    let cancelled = || call.turn.signals.cut_short("was stopped before it finished");
+    let cancelled = || match call.from_host {
+        // Only the host knows why.
+        Some(_) => ToolError::cancelled(),
+        None => call.turn.signals.cut_short("was stopped before it finished"),
+    };
     tokio::select! {
         biased;
         output = &mut tool => match output {
@@ -85,6 +92,19 @@ async fn run_tool(checked: &CheckedCall, parsed: Box<dyn ParsedCall>) -> Result<
             wind_down(checked, tool, timed_out(allowed)).await
         }
     }
+}
+
+fn time_limit(checked: &CheckedCall, parsed: &dyn ParsedCall) -> Duration {
+    let call = checked.call();
+    if call.from_host.is_some() {
+        // The host keeps the time, since it knows when a person is being asked.
+        return Duration::MAX;
+    }
+    let own_limit = match checked.far_facts() {
+        Some(facts) => facts.timeout,
+        None => std::panic::catch_unwind(AssertUnwindSafe(|| parsed.timeout())).unwrap_or_default(),
+    };
+    own_limit.unwrap_or(call.session().runtime.limits.timeout)
 }
 
 /// Gives a tool that watches its signal time to return. If it succeeds after all, that stands.
@@ -106,6 +126,9 @@ async fn wind_down(
 fn explain(why: ToolError, own: &ToolError) -> ToolError {
     if own.has_nothing_to_show() {
         return why;
+    }
+    if why.has_nothing_to_show() {
+        return own.clone();
     }
     ToolError::new(why.kind(), format!("{why}\n{own}"))
 }

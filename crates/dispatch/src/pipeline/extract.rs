@@ -15,6 +15,20 @@ pub(super) async fn run(call: &Call) -> Result<Entry, ToolError> {
         Err(error) if error.kind() == FailureKind::Denied => {
             Err(Box::pin(record::removed_tool(call, error)).await)
         }
+        Ok(entry) if call.session().far.is_some() => {
+            Ok(for_job_on_host(call, &entry).unwrap_or(entry))
+        }
         found => found,
     }
+}
+
+/// A remote session has jobs on both machines: commands in the workspace, and sub-agents here. A call
+/// about a job that the worker lacks goes to the host's own tool of that name.
+fn for_job_on_host(call: &Call, entry: &Entry) -> Option<Entry> {
+    let session = call.session();
+    let own = session.pool.registry().own_entry(entry.name())?;
+    let field = own.tool().job_field()?;
+    let input = own.check_input(&call.request.input).ok()?;
+    let id = input[field].as_str()?.trim();
+    (!session.far.as_ref()?.has_job(id)).then(|| own.clone())
 }

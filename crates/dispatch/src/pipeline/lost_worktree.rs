@@ -11,6 +11,9 @@ use toolyard_core::{Access, ToolError};
 use crate::call::checked::CheckedCall;
 
 pub(super) async fn check(checked: &CheckedCall) -> Result<(), ToolError> {
+    if checked.call().session().far.is_some() {
+        return Ok(());
+    }
     let directories = checked.call().session().directories();
     let Some(top) = directories.cwd.ancestors().find(|folder| is_worktree(folder)) else {
         return Ok(());

@@ -20,7 +20,8 @@
 //! every call, even one that never reaches them.
 
 mod admission;
-mod execute;
+mod ahead;
+pub(crate) mod execute;
 mod extract;
 pub(crate) mod lost_worktree;
 pub(crate) mod map;
@@ -123,7 +124,14 @@ async fn approve(
     admission.enter().await?;
     let entry = extract::run(call).await?;
     let input = validate::after_wrappers(call, &entry, reentry)?;
+    let is_remote = call.session().far.is_some();
+    if is_remote && entry.tool().hints().read_only {
+        ahead::prepare_neighbours(call);
+    }
     let mut checked = validate_in_place(call, admission, &entry, &input, reentry).await?;
+    if is_remote && checked.prepared.concurrency_safe {
+        ahead::prepare_neighbours(call);
+    }
     // The calls that it had to wait for have finished, and its hooks have not begun.
     call.began();
     let mut reason_to_ask = None;

@@ -6,7 +6,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use toolyard_core::{AnyTool, EnvPolicy, Mode, Model, RuleStore, ToolSource, TurnValues, Verdict};
+use futures_util::FutureExt;
+use toolyard_core::far::Service;
+use toolyard_core::{
+    AnyTool, Context, EnvPolicy, Mode, Model, RuleStore, ToolError, ToolSource, TurnValues, Verdict,
+};
 use toolyard_hooks::{Hook, Hooks};
 use toolyard_permissions::{Classifier, Origin, RuleSet, Source};
 use toolyard_registry::{Gate, Registry, RegistryError};
@@ -335,6 +339,24 @@ impl RuntimeBuilder {
         self.config.extensions.push(Box::new(move |extensions| {
             extensions.insert(make());
         }));
+        self
+    }
+
+    /// Says how a worker with this runtime answers a question of its host's. The context is of the
+    /// session that asks, and is cancelled if the host stops waiting.
+    #[doc(hidden)] // For toolyard's own crates.
+    pub fn service<Q: Service, Fut>(
+        mut self,
+        answer: impl Fn(Q, Context) -> Fut + Send + Sync + 'static,
+    ) -> Self
+    where
+        Fut: Future<Output = Result<Q::Answer, ToolError>> + Send + 'static,
+    {
+        let erased = move |question, cx| {
+            let answering = serde_json::from_value(question).map(|question| answer(question, cx));
+            async move { Ok(serde_json::to_value(answering?.await?)?) }.boxed()
+        };
+        self.config.services.insert(Q::NAME, Box::new(erased));
         self
     }
 

@@ -2,7 +2,7 @@
 
 pub(crate) mod builder;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use toolyard_registry::Registry;
@@ -52,6 +52,10 @@ impl Runtime {
     /// The registered tools.
     pub fn registry(&self) -> &Registry {
         &self.config.registry
+    }
+
+    pub(crate) fn home(&self) -> Option<&Path> {
+        self.config.home.as_deref()
     }
 
     /// What was odd about the configuration, such as a rule that can never match.

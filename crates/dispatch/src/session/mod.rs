@@ -1,6 +1,7 @@
 //! One conversation, as its host sees it.
 
 pub(crate) mod builder;
+mod elsewhere;
 mod hooks;
 mod undo;
 
@@ -22,7 +23,7 @@ use crate::call::checked::{CheckedCall, call_of};
 use crate::call::state::Call;
 use crate::call::undoable;
 use crate::conversation_access::ConversationAccess;
-use crate::error::{SetupError, real_directory};
+use crate::error::SetupError;
 use crate::events::EventSink;
 use crate::nested::Nested;
 use crate::pipeline::validate;
@@ -80,6 +81,10 @@ impl Drop for Owner {
 }
 
 impl Session {
+    pub(crate) fn inner(&self) -> &Arc<SessionInner> {
+        &self.inner
+    }
+
     /// The tool definitions for the next request. Once given, a definition never changes or moves,
     /// so that the provider's prompt cache keeps working.
     pub fn definitions(&self, dialect: Dialect) -> Vec<Value> {
@@ -271,13 +276,14 @@ impl Session {
         self.inner.directories()
     }
 
-    /// Adds a working directory, from the next decision on. Looks it up on the file system.
+    /// Adds a working directory, from the next decision on. Looks it up on the file system, unless
+    /// the session [is remote](Self::is_remote): then give its real path there.
     ///
     /// # Errors
     ///
     /// If it is not a directory.
     pub fn add_dir(&self, directory: impl AsRef<Path>) -> Result<(), SetupError> {
-        let real = real_directory(&self.directories().cwd.join(directory))?;
+        let real = self.inner.real_directory(&self.directories().cwd.join(directory))?;
         self.inner.change_directories(|all| all.additional.push(real));
         Ok(())
     }
@@ -285,7 +291,7 @@ impl Session {
     /// Removes an added working directory, from the next decision on.
     pub fn remove_dir(&self, directory: impl AsRef<Path>) {
         let path = self.directories().cwd.join(directory);
-        let real = path.canonicalize().unwrap_or(path);
+        let real = self.inner.real_directory(&path).unwrap_or(path);
         self.inner.change_directories(|all| all.additional.retain(|other| *other != real));
     }
 

@@ -1,20 +1,26 @@
 //! Taking a session's changes to files back, and showing them.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use tokio::task::{JoinError, spawn_blocking};
 use toolyard_core::SessionState;
 use toolyard_disk::{Checkpoints, CommandUndo, FileDiff, Undone};
 
 use super::Session;
+use crate::workspace::services::{Diff, Mark, MarkBefore, Undo};
 
 const MAX_FILES_NAMED: usize = 50;
+const FAR_UNDO_LIMIT: Duration = Duration::from_secs(30 * 60);
 
 impl Session {
     /// The present moment among the session's checkpoints, to [undo to](Self::undo_to) or to
     /// [compare](Self::diff). Each call's result also has the [mark](toolyard_core::CallResult::mark)
     /// at which it began.
     pub async fn mark(&self) -> u64 {
+        if let Some(workspace) = &self.state().elsewhere {
+            return workspace.ask(&Mark).await.unwrap_or_else(|_| self.inner.mark());
+        }
         if self.state().extensions.get::<CommandUndo>().is_some() {
             // If this breaks off, what jobs have changed so far comes after the mark.
             let _ = self.with_checkpoints(|checkpoints, _| checkpoints.catch_up()).await;
@@ -25,6 +31,9 @@ impl Session {
     /// The mark at which the last call with this id began, if it changed anything.
     pub async fn mark_before(&self, call_id: &str) -> Option<u64> {
         let call_id = call_id.to_owned();
+        if let Some(workspace) = &self.state().elsewhere {
+            return workspace.ask(&MarkBefore { call_id }).await.ok()?;
+        }
         let find = move |checkpoints: &Checkpoints, _: &SessionState| {
             checkpoints.catch_up();
             checkpoints.mark_before(&call_id)
@@ -37,26 +46,33 @@ impl Session {
     ///
     /// The undo is finished even if its future is dropped.
     pub async fn undo_to(&self, mark: u64) -> Undone {
-        self.undo(move |checkpoints, _| checkpoints.undo_to(mark)).await
+        self.undo(mark, false).await
     }
 
     /// As [`undo_to`](Self::undo_to), but it also overwrites what others have changed since. It
     /// first keeps what it overwrites, so that [it can be undone](Undone::forced) itself.
     pub async fn force_undo_to(&self, mark: u64) -> Undone {
-        self.undo(move |checkpoints, session| checkpoints.force_undo_to(mark, session)).await
+        self.undo(mark, true).await
     }
 
     /// What calls changed from one mark up to another, path by path, with secrets masked. It is for
     /// the person: it can show files that rules hide from the model.
     pub async fn diff(&self, from: u64, to: u64) -> Vec<FileDiff> {
-        let compare = move |checkpoints: &Checkpoints, session: &SessionState| {
-            let mut diffs = checkpoints.diff(from, to);
+        let mut far_diffs = None;
+        if let Some(workspace) = &self.state().elsewhere {
+            let forms = workspace.ask(&Diff { from, to }).await.unwrap_or_default();
+            far_diffs = Some(Vec::from_iter(forms.into_iter().map(FileDiff::from)));
+        }
+        let session = self.state().clone();
+        let compare = move || {
+            let here = || session.extensions.get_or_default::<Checkpoints>().diff(from, to);
+            let mut diffs = far_diffs.unwrap_or_else(here);
             for diff in &mut diffs {
                 session.secrets.mask(&mut diff.text);
             }
             diffs
         };
-        self.with_checkpoints(compare).await.unwrap_or_default()
+        spawn_blocking(compare).await.unwrap_or_default()
     }
 
     /// Puts a notice about restored files in the inbox.
@@ -77,23 +93,41 @@ impl Session {
         self.state().inbox.push(notice);
     }
 
-    async fn undo(
-        &self,
-        undo: impl FnOnce(&Checkpoints, &SessionState) -> Undone + Send + 'static,
-    ) -> Undone {
+    async fn undo(&self, mark: u64, force: bool) -> Undone {
+        let Some(workspace) = self.state().elsewhere.clone() else {
+            return self.undo_here(mark, force, true).await;
+        };
+        let handle = self.handle();
+        let undoing = tokio::spawn(async move {
+            match workspace.ask_within(FAR_UNDO_LIMIT, &Undo { mark, force }).await {
+                Ok(form) => {
+                    let undone = Undone::from(form);
+                    handle.tell_model_of_undo(&undone.restored);
+                    undone
+                }
+                Err(error) => broken_off(error),
+            }
+        });
+        undoing.await.unwrap_or_else(broken_off)
+    }
+
+    /// Undoes on this machine. In a worker it is the host that tells the model.
+    pub(crate) async fn undo_here(&self, mark: u64, force: bool, tells_model: bool) -> Undone {
         let handle = self.handle();
         let undo_and_tell = move |checkpoints: &Checkpoints, session: &SessionState| {
             // The changes of a call that was killed are taken back with the rest.
             Checkpoints::recover(session);
-            let undone = undo(checkpoints, session);
-            handle.tell_model_of_undo(&undone.restored);
+            let undone = if force {
+                checkpoints.force_undo_to(mark, session)
+            } else {
+                checkpoints.undo_to(mark)
+            };
+            if tells_model {
+                handle.tell_model_of_undo(&undone.restored);
+            }
             undone
         };
-        self.with_checkpoints(undo_and_tell).await.unwrap_or_else(|crash| {
-            let mut undone = Undone::default();
-            undone.remarks.push(format!("The undo broke off ({crash}). Undo again to finish it."));
-            undone
-        })
+        self.with_checkpoints(undo_and_tell).await.unwrap_or_else(broken_off)
     }
 
     async fn with_checkpoints<T: Send + 'static>(
@@ -104,4 +138,10 @@ impl Session {
         let checkpoints = session.extensions.get_or_default::<Checkpoints>();
         spawn_blocking(move || work(&checkpoints, &session)).await
     }
+}
+
+fn broken_off(why: impl std::fmt::Display) -> Undone {
+    let mut undone = Undone::default();
+    undone.remarks.push(format!("The undo broke off ({why}). Undo again to finish it."));
+    undone
 }

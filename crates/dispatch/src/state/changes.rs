@@ -5,17 +5,18 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use toolyard_core::support::lock;
 use toolyard_core::{BoxError, ContextChange, Directories, Mode, Verdict};
-use toolyard_permissions::{Origin, RuleSet, Source};
+use toolyard_permissions::{Origin, Source};
 
 use super::session::SessionInner;
-use crate::error::{SetupError, real_directory};
-
-/// Checks a rule by itself, so that a bad one never joins the lists.
-fn check(verdict: Verdict, rule: &str) -> Result<Option<String>, SetupError> {
-    Ok(RuleSet::default().add(verdict, rule, &Origin::new(Source::Conversation))?)
-}
+use crate::error::SetupError;
 
 impl SessionInner {
+    /// Checks a rule by itself, so that a bad one never joins the lists.
+    fn check(&self, verdict: Verdict, rule: &str) -> Result<Option<String>, SetupError> {
+        let mut alone = lock(&self.controls).empty_set();
+        Ok(alone.add(verdict, rule, &Origin::new(Source::Conversation))?)
+    }
+
     pub(crate) fn set_mode(&self, mode: Mode) -> Result<(), SetupError> {
         self.runtime.permit_mode(mode)?;
         let before = self.permissions().mode;
@@ -34,7 +35,7 @@ impl SessionInner {
         verdict: Verdict,
         rule: &str,
     ) -> Result<Option<String>, SetupError> {
-        let warning = check(verdict, rule)?;
+        let warning = self.check(verdict, rule)?;
         let rule = (verdict, rule.to_owned());
         let mut controls = lock(&self.controls);
         if !controls.remembered.contains(&rule) {
@@ -60,7 +61,7 @@ impl SessionInner {
 
     pub(crate) fn grant(&self, rules: &[String]) -> Result<(), SetupError> {
         for rule in rules {
-            check(Verdict::Allow, rule)?;
+            self.check(Verdict::Allow, rule)?;
         }
         let mut controls = lock(&self.controls);
         controls.granted.extend_from_slice(rules);
@@ -70,7 +71,7 @@ impl SessionInner {
     /// The pool stays as it is, since a change of its definitions would lose the prompt cache.
     pub(crate) fn deny_until_next_message(&self, rules: &[String]) -> Result<(), SetupError> {
         for rule in rules {
-            check(Verdict::Deny, rule)?;
+            self.check(Verdict::Deny, rule)?;
         }
         let mut controls = lock(&self.controls);
         controls.denied_for_now.extend_from_slice(rules);
@@ -110,15 +111,20 @@ impl SessionInner {
         drop(controls);
         if cwd != before {
             self.state.moved_to(&cwd);
+            if let Some(far) = &self.far {
+                far.directories_changed();
+            }
         }
     }
 
     /// Makes the change that a call asked for.
-    pub(crate) async fn apply(&self, change: &ContextChange) -> Result<(), BoxError> {
+    pub(crate) async fn apply(self: &Arc<Self>, change: &ContextChange) -> Result<(), BoxError> {
         match change {
             ContextChange::WorkingDirectory(path) => {
                 let path = self.directories().cwd.join(path);
-                let real = tokio::task::spawn_blocking(move || real_directory(&path)).await??;
+                let session = self.clone();
+                let real =
+                    tokio::task::spawn_blocking(move || session.real_directory(&path)).await??;
                 if let Some(roots) = &self.permissions().confined_to
                     && !roots.iter().any(|root| real.starts_with(root))
                 {

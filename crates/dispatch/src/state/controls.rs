@@ -26,6 +26,8 @@ pub(crate) struct Controls {
     pub(crate) denied_for_now: Vec<String>,
     /// Hooks that were added during the conversation.
     pub(crate) added_hooks: Hooks,
+    /// `own` came from a host, and has its parents in it already.
+    is_from_host: bool,
 }
 
 impl Controls {
@@ -39,11 +41,23 @@ impl Controls {
             granted: Vec::new(),
             denied_for_now: Vec::new(),
             added_hooks: Hooks::default(),
+            is_from_host: false,
         }
     }
 
+    /// In a worker, takes the permissions of the host's session.
+    pub(crate) fn replace_with(&mut self, hosts: Permissions) {
+        self.own = Arc::new(hosts);
+        self.is_from_host = true;
+    }
+
+    /// A set whose rules look at no file of the wrong machine.
+    pub(super) fn empty_set(&self) -> RuleSet {
+        if self.own.is_elsewhere { RuleSet::elsewhere() } else { RuleSet::default() }
+    }
+
     pub(crate) fn with_parent(&self, parent: Option<Arc<Permissions>>) -> Arc<Permissions> {
-        let Some(parent) = parent else { return self.own.clone() };
+        let Some(parent) = parent.filter(|_| !self.is_from_host) else { return self.own.clone() };
         let mut permissions = Permissions::clone(&self.own);
         permissions.rules.splice(0..0, parent.rules.iter().cloned());
         permissions.mode = self.mode.unwrap_or(parent.mode);
@@ -60,12 +74,15 @@ impl Controls {
     }
 
     pub(crate) fn recompile(&mut self) -> Result<(), SetupError> {
-        let mut rules = RuleSet::default();
+        let mut rules = self.empty_set();
         for (verdict, rule) in &self.remembered {
             rules.add(*verdict, rule, &Origin::new(Source::Conversation))?;
         }
+        // A skill may have been written in the workspace.
+        let mut grants =
+            if self.own.is_elsewhere { RuleSet::from_workspace() } else { RuleSet::default() };
         for rule in &self.granted {
-            rules.add(Verdict::Allow, rule, &Origin::new(Source::Skill))?;
+            grants.add(Verdict::Allow, rule, &Origin::new(Source::Skill))?;
         }
         for rule in &self.denied_for_now {
             rules.add(Verdict::Deny, rule, &Origin::new(Source::Skill))?;
@@ -73,6 +90,9 @@ impl Controls {
         let sets = &mut Arc::make_mut(&mut self.own).rules;
         sets.truncate(self.fixed_sets);
         sets.push(Arc::new(rules));
+        if !grants.is_empty() {
+            sets.push(Arc::new(grants));
+        }
         Ok(())
     }
 }

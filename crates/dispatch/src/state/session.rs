@@ -1,11 +1,12 @@
 //! What the turns of one session share.
 
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 use toolyard_core::host::Need;
-use toolyard_core::support::lock;
+use toolyard_core::support::{lock, normalize};
 use toolyard_core::{
     AnyTool, CallResult, ChildKind, Conversation, Directories, Mode, Prepared, Prompter,
     SessionState, ToolCall, ToolError,
@@ -21,9 +22,11 @@ use super::signals::Signals;
 use super::slots::Slots;
 use crate::config::RuntimeConfig;
 use crate::conversation_access::ConversationAccess;
+use crate::error::{SetupError, real_directory};
 use crate::events::EventSink;
 use crate::outcome::failed;
 use crate::tool_changes::has_name;
+use crate::workspace::FarSession;
 
 pub(crate) type ToolFilter = Arc<dyn Fn(&AnyTool) -> bool + Send + Sync>;
 
@@ -57,6 +60,10 @@ pub(crate) struct SessionInner {
     /// was assembled.
     pub(crate) pool_is_stale: AtomicBool,
     pub(crate) warnings: Vec<String>,
+    /// Set if its files are in a remote workspace.
+    pub(crate) far: Option<Arc<dyn FarSession>>,
+    /// The host's tools that may use the host's files and programs all the same.
+    pub(crate) stay_on_host: Vec<String>,
 }
 
 impl SessionInner {
@@ -99,8 +106,17 @@ impl SessionInner {
         lock(&self.controls).own.directories.clone()
     }
 
+    /// The real path of a directory, which blocks on the file system. In a remote workspace it is
+    /// taken as it is written: if that is not real, no resolved path is within it.
+    pub(crate) fn real_directory(&self, path: &Path) -> Result<PathBuf, SetupError> {
+        if self.far.is_some() { Ok(normalize(path)) } else { real_directory(path) }
+    }
+
     /// The mark of the next checkpoint.
     pub(crate) fn mark(&self) -> u64 {
+        if let Some(far) = &self.far {
+            return far.mark();
+        }
         self.state.extensions.get::<Checkpoints>().map_or(0, |checkpoints| checkpoints.mark())
     }
 

@@ -61,6 +61,8 @@ pub(crate) struct TurnState {
     /// It continues a suspension, so its host answers later rather than through a prompter.
     pub(crate) resumed: bool,
     pub(crate) hold: Mutex<Hold>,
+    /// In a remote workspace, the calls whose turn has not come, for `pipeline::ahead`.
+    pub(crate) upcoming: Mutex<VecDeque<ToolCall>>,
     abandoned: AtomicBool,
     /// The calls, without their input, that the event sink has seen queued and not finished.
     announced: Mutex<VecDeque<ToolCall>>,
@@ -77,6 +79,7 @@ impl TurnState {
             caller: None,
             resumed: false,
             hold: Mutex::default(),
+            upcoming: Mutex::default(),
             abandoned: AtomicBool::new(false),
             announced: Mutex::default(),
             warnings: Mutex::default(),

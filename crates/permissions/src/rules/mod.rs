@@ -38,7 +38,10 @@ pub(crate) mod kind {
 /// Compiled rules. They hold no session's directories, so one set serves any number of sessions.
 #[derive(Debug, Clone, Default)]
 pub struct RuleSet {
-    entries: Vec<Arc<Entry>>,
+    pub(crate) entries: Vec<Arc<Entry>>,
+    /// Its paths are another machine's, so their links are not looked up.
+    pub(crate) is_elsewhere: bool,
+    pub(crate) is_from_workspace: bool,
     allow: Table,
     ask: Table,
     deny: Table,
@@ -54,6 +57,19 @@ pub(crate) struct Entry {
 }
 
 impl RuleSet {
+    /// An empty set for a session in a remote workspace. Adding to it touches no file.
+    #[doc(hidden)] // For remote workspaces.
+    pub fn elsewhere() -> Self {
+        Self { is_elsewhere: true, ..Self::default() }
+    }
+
+    /// As [`elsewhere`](Self::elsewhere), for rules that the workspace may have written. Their allow
+    /// rules count only for the tools that run there.
+    #[doc(hidden)] // For remote workspaces.
+    pub fn from_workspace() -> Self {
+        Self { is_from_workspace: true, ..Self::elsewhere() }
+    }
+
     /// Adds a rule, and returns a warning if it can never match.
     ///
     /// A malformed deny or ask rule is an error. A malformed allow rule grants nothing, so it is
@@ -65,7 +81,8 @@ impl RuleSet {
         rule: &str,
         origin: &Origin,
     ) -> Result<Option<String>, RuleError> {
-        match rule.parse().and_then(|rule| self.insert(verdict, &rule, origin, true)) {
+        let resolves_links = !self.is_elsewhere;
+        match rule.parse().and_then(|rule| self.insert(verdict, &rule, origin, resolves_links)) {
             Ok(doubt) => Ok(doubt.map(|doubt| format!("the rule `{rule}` from {origin} {doubt}"))),
             Err(error) if verdict == Verdict::Allow => Ok(Some(error.found_in(origin).to_string())),
             Err(error) => Err(error.found_in(origin)),
@@ -75,7 +92,7 @@ impl RuleSet {
     /// Adds all the rules of another set after these.
     pub fn extend(&mut self, other: impl Borrow<Self>) {
         let other = other.borrow();
-        if self.is_empty() {
+        if self.is_empty() && !self.is_elsewhere {
             return self.clone_from(other);
         }
         for entry in &other.entries {

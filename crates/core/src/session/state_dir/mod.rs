@@ -70,6 +70,12 @@ impl StateDir {
         &self.0.path
     }
 
+    /// Whether it goes with its session.
+    #[doc(hidden)] // For a remote workspace, whose own folder lasts as long.
+    pub fn is_temporary(&self) -> bool {
+        self.0.temporary
+    }
+
     /// Creates a private folder inside it, unless that exists. Blocks on the file system.
     ///
     /// # Errors
@@ -105,7 +111,20 @@ impl StateDir {
         removal::sweep(&std::env::temp_dir());
     }
 
-    /// Does the same on a thread of its own, the first time that a process calls it.
+    /// Whether a folder belongs to this user, and is no link. Blocks on the file system.
+    #[doc(hidden)] // For `toolyard-remote`.
+    pub fn is_this_users(path: &Path) -> bool {
+        removal::is_own_folder(path)
+    }
+
+    /// Removes a state folder, also where its commands have made parts of it read-only. Blocks on
+    /// the file system.
+    #[doc(hidden)] // For `toolyard-remote`.
+    pub fn remove_folder(path: &Path) -> io::Result<()> {
+        removal::remove_all(path)
+    }
+
+    /// Does the same as `remove_abandoned` on a thread of its own, the first time that a process calls it.
     #[doc(hidden)] // For the binary, which does not wait until it needs a folder.
     pub fn start_sweep() {
         static STARTED: Once = Once::new();

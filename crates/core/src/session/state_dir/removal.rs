@@ -26,14 +26,16 @@ pub(super) fn sweep(parent: &Path) {
 pub(super) fn temporary_folders(parent: &Path) -> Vec<PathBuf> {
     let mut folders = Vec::new();
     for entry in parent.read_dir().into_iter().flatten().flatten() {
-        // An entry's metadata is a link's own, so a link is not taken for a folder.
-        if has_temporary_name(&entry.path())
-            && entry.metadata().is_ok_and(|found| found.is_dir() && is_this_users(&found))
-        {
+        if has_temporary_name(&entry.path()) && is_own_folder(&entry.path()) {
             folders.push(entry.path());
         }
     }
     folders
+}
+
+/// A link is not taken for a folder.
+pub(super) fn is_own_folder(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|found| found.is_dir() && is_this_users(&found))
 }
 
 pub(super) fn has_unfinished_change(folder: &Path) -> bool {

@@ -1,7 +1,7 @@
 //! Stage 7: whatever happened becomes one masked, bounded result.
 
 pub(crate) mod bound;
-mod changes;
+pub(crate) mod changes;
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -56,11 +56,18 @@ pub(super) async fn run(call: &Call, ran: Result<Ran, Exit>) -> Finished {
     result.duration = duration;
     result.files = lock(&call.files).iter().map(|file| file.path.clone()).collect();
     result.mark = call.began();
+    let mut far_changes = None;
+    if session.far.is_some()
+        && let Some(traces) = lock(&call.far_traces).take()
+    {
+        result.files.extend(traces.files);
+        far_changes = traces.changes;
+    }
 
     let mut finished = Finished::from(result);
     finished.apply_limit(max_chars, &session.state).await;
     if session.mark() != finished.result.mark {
-        Box::pin(changes::add_to(&mut finished.result, call)).await;
+        Box::pin(changes::add_to(&mut finished.result, call, far_changes)).await;
     }
     call.turn.report_finished(&call.request, &finished.result);
     finished.notices = std::mem::take(&mut *lock(&call.notices));

@@ -1,7 +1,7 @@
 //! Stage 4: rules, safety checks and the mode decide. If they ask, somebody has to answer.
 
 mod approvers;
-mod request;
+pub(crate) mod request;
 
 use std::sync::atomic::Ordering::Relaxed;
 

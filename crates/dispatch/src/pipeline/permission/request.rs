@@ -38,10 +38,19 @@ pub(super) async fn build(
     if request.suggested_rules.iter().any(|rule| call.masked(rule) != *rule) {
         request.suggested_rules.clear();
     }
-    if !prepared.previews.is_empty() {
-        request.diff = Some(checked.blocking(all_diffs).await?);
-    }
+    request.diff = diff(checked).await?;
     Ok(request)
+}
+
+/// What the call would change, with secrets masked. `None` if it has no previews.
+pub(crate) async fn diff(checked: &CheckedCall) -> Result<Option<String>, ToolError> {
+    if let Some(far) = checked.far_call() {
+        return Ok(far.for_approval().await?.diff.map(|diff| checked.call().masked(diff)));
+    }
+    if checked.prepared.previews.is_empty() {
+        return Ok(None);
+    }
+    checked.blocking(all_diffs).await.map(Some)
 }
 
 /// The diffs of all previews. If they are too long the longest are cut, so that no file hides another.
@@ -68,8 +77,12 @@ fn all_diffs(checked: &CheckedCall) -> String {
 
 /// A digest of what an approval is for: the input, where its paths lead, and the previewed files.
 /// Stored suspensions hold it, so it must never be computed differently.
-pub(super) async fn digest(checked: &CheckedCall) -> Result<String, ToolError> {
-    checked.blocking(compute_digest).await
+pub(crate) async fn digest(checked: &CheckedCall) -> Result<String, ToolError> {
+    let digest = checked.blocking(compute_digest).await?;
+    // The previews are in the worker.
+    let Some(far) = checked.far_call() else { return Ok(digest) };
+    let both = digest + &far.for_approval().await?.digest;
+    Ok(blake3::hash(both.as_bytes()).to_string())
 }
 
 fn compute_digest(checked: &CheckedCall) -> String {

@@ -48,6 +48,7 @@ impl Drop for Written {
 pub(super) async fn read_files(ran: &Ran, event: &HookCall) -> Option<Written> {
     let checked = &ran.checked;
     if ran.output.is_err()
+        || checked.call().session().far.is_some()
         || checked.prepared.checkpointing() != Checkpointing::ByTool
         || !checked.call().session().all_hooks().has_any_for(event, Occasion::Success, false)
     {

@@ -64,6 +64,10 @@ impl Tool for TaskOutput {
         Some(input.wait() + READING_TIME)
     }
 
+    fn job_field(&self) -> Option<&'static str> {
+        Some("task_id")
+    }
+
     fn hints(&self) -> ToolHints {
         ToolHints::new().only_reads().closed_world()
     }

@@ -33,6 +33,10 @@ impl Tool for TaskStop {
         "TaskStop"
     }
 
+    fn job_field(&self) -> Option<&'static str> {
+        Some("task_id")
+    }
+
     fn hints(&self) -> ToolHints {
         ToolHints::new().idempotent().closed_world()
     }

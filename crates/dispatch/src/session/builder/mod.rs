@@ -1,9 +1,12 @@
 //! Building a session.
 
-use std::path::PathBuf;
+mod elsewhere;
+
+use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
+use toolyard_core::support::normalize;
 use toolyard_core::{
     Answer, AnyTool, BoxError, Budget, ChildKind, Context, Directories, EnvPolicy, Extension, Mode,
     Model, ModelInfo, PermissionRequest, Prompter, SessionState, StateDir, ToolSource, Verdict,
@@ -25,6 +28,7 @@ use crate::state::controls::Controls;
 use crate::state::course::Course;
 use crate::state::session::{SessionInner, ToolFilter, keeps};
 use crate::state::slots::Slots;
+use crate::workspace::FarSession;
 
 /// Builds a [`Session`], for a conversation or for a sub-agent.
 #[must_use]
@@ -46,6 +50,12 @@ pub struct SessionBuilder {
     prompter: Option<Arc<dyn Prompter>>,
     events: Option<EventSink>,
     snapshot: Option<Snapshot>,
+    /// Set for a session in a remote workspace, whose directories are real paths there.
+    far: Option<Arc<dyn FarSession>>,
+    /// The state folder that the session's tools use, if that is in the workspace.
+    far_state_dir: Option<PathBuf>,
+    workspace_rules: Vec<Arc<RuleSet>>,
+    stay_on_host: Vec<String>,
 }
 
 impl Session {
@@ -81,6 +91,7 @@ impl SessionBuilder {
             prompter: parent.prompter(),
             events: parent.events.clone(),
             parent: Some(parent.clone()),
+            stay_on_host: parent.stay_on_host.clone(),
             ..Self::with_state(parent.runtime.clone(), state, directories)
         }
     }
@@ -108,6 +119,10 @@ impl SessionBuilder {
             prompter: None,
             events: None,
             snapshot: None,
+            far: None,
+            far_state_dir: None,
+            workspace_rules: Vec::new(),
+            stay_on_host: Vec::new(),
         }
     }
 
@@ -295,6 +310,7 @@ impl SessionBuilder {
         {
             commands.leave_out(file);
         }
+        self.join_workspace();
         self.state.interactive = self.prompter.is_some();
         let inheritable_filters = self.filters.len();
         self.filters.append(&mut self.own_filters);
@@ -324,7 +340,10 @@ impl SessionBuilder {
             owns_sources: !self.sources.is_empty(),
             pool_is_stale: AtomicBool::new(false),
             warnings,
+            far: self.far,
+            stay_on_host: self.stay_on_host,
         });
+        elsewhere::attach(&inner);
         let session = Session { inner: inner.clone(), _owner: Some(Arc::new(Owner(inner))) };
         if let Some(snapshot) = self.snapshot {
             snapshot.restore_into(&session.inner)?;
@@ -333,7 +352,7 @@ impl SessionBuilder {
     }
 
     fn compile_rules(&self) -> Result<(RuleSet, Vec<String>), SetupError> {
-        let mut rules = RuleSet::default();
+        let mut rules = if self.far.is_some() { RuleSet::elsewhere() } else { RuleSet::default() };
         let mut warnings = Vec::new();
         for (verdict, rule) in &self.rules {
             if let Some(warning) = rules.add(*verdict, rule, &Origin::new(Source::Host))? {
@@ -348,8 +367,8 @@ impl SessionBuilder {
     }
 
     fn permissions(&self, rules: RuleSet) -> Result<Permissions, SetupError> {
-        let mut directories = Directories::new(real_directory(&self.directories.cwd)?);
-        directories.additional = real_directories(&self.directories.additional)?;
+        let mut directories = Directories::new(self.real_directory(&self.directories.cwd)?);
+        directories.additional = self.real_directories(&self.directories.additional)?;
         let mut permissions = match &self.parent {
             Some(parent) => {
                 let mut inherited = Permissions::clone(&parent.permissions());
@@ -359,11 +378,15 @@ impl SessionBuilder {
                 inherited
             }
             None => {
-                directories.additional.extend_from_slice(&self.runtime.directories);
                 let mut fresh = Permissions::new(directories.clone());
-                fresh.rules = vec![self.runtime.rules.clone()];
+                if self.far.is_some() {
+                    self.set_far_rules(&mut fresh);
+                } else {
+                    directories.additional.extend_from_slice(&self.runtime.directories);
+                    fresh.rules = vec![self.runtime.rules.clone()];
+                }
                 fresh.mode = self.mode.unwrap_or(self.runtime.mode);
-                fresh.home.clone_from(&self.runtime.home);
+                fresh.home.clone_from(&self.state.home);
                 fresh.trusts_project = self.runtime.trusts_project;
                 fresh.only_managed_allow_rules = self.runtime.only_managed_rules;
                 fresh
@@ -371,12 +394,18 @@ impl SessionBuilder {
         };
         permissions.directories = Arc::new(directories);
         permissions.read_only |= self.read_only;
-        let tmp = toolyard_core::PrivateFiles::tmp_folder(&self.state);
-        let readable = [StateDir::RESULTS, StateDir::JOBS, StateDir::COMMANDS_TMPDIR, &tmp];
-        permissions.freely_readable =
-            readable.map(|name| self.state.state_dir.path().join(name)).into();
+        // A remote sub-agent keeps its parent's.
+        let state_dir = match &self.far {
+            Some(_) => self.far_state_dir.as_deref(),
+            None => Some(self.state.state_dir.path()),
+        };
+        if let Some(state_dir) = state_dir {
+            let tmp = toolyard_core::PrivateFiles::tmp_folder(&self.state);
+            let readable = [StateDir::RESULTS, StateDir::JOBS, StateDir::COMMANDS_TMPDIR, &tmp];
+            permissions.freely_readable = readable.map(|name| state_dir.join(name)).into();
+        }
         if let Some(roots) = &self.confined_to {
-            permissions.confined_to = Some(real_directories(roots)?);
+            permissions.confined_to = Some(self.real_directories(roots)?);
         }
         if !rules.is_empty() {
             permissions.rules.push(Arc::new(rules));
@@ -401,6 +430,11 @@ impl SessionBuilder {
             Some(parent) => parent.pool.registry().clone(),
             None => self.runtime.registry.clone(),
         };
+        if let Some(far) = self.far.as_ref().filter(|_| self.parent.is_none()) {
+            let mut derived = registry.derive();
+            derived.set_workspace(self.runtime.tool_changes.apply_to_source(far.tools()));
+            registry = Arc::new(derived);
+        }
         if !self.sources.is_empty() {
             let mut derived = registry.derive();
             for source in &self.sources {
@@ -410,10 +444,14 @@ impl SessionBuilder {
         }
         Pool::new(registry, &self.state, &keep)
     }
-}
 
-fn real_directories(paths: &[PathBuf]) -> Result<Vec<PathBuf>, SetupError> {
-    paths.iter().map(|path| real_directory(path)).collect()
+    fn real_directory(&self, path: &Path) -> Result<PathBuf, SetupError> {
+        if self.far.is_some() { Ok(normalize(path)) } else { real_directory(path) }
+    }
+
+    fn real_directories(&self, paths: &[PathBuf]) -> Result<Vec<PathBuf>, SetupError> {
+        paths.iter().map(|path| self.real_directory(path)).collect()
+    }
 }
 
 /// The prompter of a session whose approvals are all given later.

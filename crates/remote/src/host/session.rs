@@ -1,0 +1,405 @@
+//! The host's handle on one mirror: opens it, opens it again after a lost link, and keeps it told.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::time::timeout;
+use toolyard_core::far::FarSide;
+use toolyard_core::support::lock;
+use toolyard_core::{AnyTool, ChildKind, Inbox, SessionState, ToolError, ToolSource, async_trait};
+use toolyard_dispatch::permissions::{Permissions, PermissionsForm};
+use toolyard_dispatch::workspace::{FarSession, LivePermissions, Place, Wishes};
+
+use super::Workspace;
+use super::ahead::Ahead;
+use super::connection::{Connection, Failure};
+use super::conversation::Conversation;
+use super::kept::{Kept, WorkspaceState};
+use super::ticket::Preparing;
+use super::tools::FarTools;
+use crate::Error;
+use crate::protocol::{Answer, News, Open, OpenChild, Order, Saved, Update};
+
+const OPENING_LIMIT: Duration = Duration::from_secs(100);
+/// A stopped job has ten seconds to end.
+const CLOSING_LIMIT: Duration = Duration::from_secs(30);
+
+pub(super) struct RemoteSession {
+    pub(super) number: u64,
+    pub(super) conversation: Arc<Conversation>,
+    pub(super) kept: Mutex<Kept>,
+    pub(super) ahead: Ahead,
+    kind: Kind,
+    attached: OnceLock<Attached>,
+    /// The notices that came before the host's session was built.
+    early_notices: Inbox,
+    /// The worker that has the mirror, or had it last. Held while that is told anything.
+    told: Mutex<Option<Told>>,
+    reopening: tokio::sync::Mutex<()>,
+    is_closed: AtomicBool,
+    this: Weak<Self>,
+}
+
+enum Kind {
+    /// `made_its_folder` unless that came with a snapshot.
+    Root {
+        open: Box<Open>,
+        made_its_folder: bool,
+    },
+    Child {
+        parent: Arc<RemoteSession>,
+        open: OpenChild,
+    },
+}
+
+struct Attached {
+    state: Weak<SessionState>,
+    permissions: LivePermissions,
+}
+
+struct Told {
+    connection: Arc<Connection>,
+    permissions: Option<Arc<Permissions>>,
+    /// The number of the last update.
+    updates: u64,
+}
+
+impl RemoteSession {
+    pub(super) fn root(workspace: Workspace, wishes: Wishes, setup: Value) -> Arc<Self> {
+        let restored = wishes.saved.and_then(|saved| {
+            let restored = Kept::from_snapshot(&saved);
+            restored
+                .inspect_err(|error| tracing::warn!(%error, "saved state was not restored"))
+                .ok()
+        });
+        let made_its_folder = restored.is_none();
+        let kept = restored.unwrap_or_else(Kept::new);
+        let open = Box::new(Open {
+            opening: wishes.opening,
+            setup,
+            folder: kept.folder.clone(),
+            keeps_state: wishes.keeps_state,
+            saved: Saved::default(),
+            is_reconnect: false,
+        });
+        let tools = FarTools::new(wishes.host_tools, wishes.stay_on_host);
+        let conversation = Arc::new(Conversation::new(workspace, tools));
+        Self::new(conversation, Kind::Root { open, made_its_folder }, kept)
+    }
+
+    fn new(conversation: Arc<Conversation>, kind: Kind, kept: Kept) -> Arc<Self> {
+        Arc::new_cyclic(|this| Self {
+            number: conversation.workspace.new_session_number(),
+            conversation,
+            kept: Mutex::new(kept),
+            ahead: Ahead::default(),
+            kind,
+            attached: OnceLock::new(),
+            early_notices: Inbox::default(),
+            told: Mutex::default(),
+            reopening: tokio::sync::Mutex::default(),
+            is_closed: AtomicBool::new(false),
+            this: this.clone(),
+        })
+    }
+
+    /// A link on which the mirror is open.
+    pub(super) async fn connection(&self) -> Result<Arc<Connection>, Failure> {
+        match self.open_connection() {
+            Some(connection) => Ok(connection),
+            None => Box::pin(self.reopen()).await,
+        }
+    }
+
+    fn open_connection(&self) -> Option<Arc<Connection>> {
+        let connection = lock(&self.told).as_ref()?.connection.clone();
+        (connection.is_open() && !self.is_closed.load(Relaxed)).then_some(connection)
+    }
+
+    async fn reopen(&self) -> Result<Arc<Connection>, Failure> {
+        let _alone = self.reopening.lock().await;
+        if let Some(connection) = self.open_connection() {
+            return Ok(connection);
+        }
+        if self.is_closed.load(Relaxed) {
+            return Err(Failure::NotSent("the session has ended".to_owned()));
+        }
+        let unreachable =
+            |error: Error| Failure::NotSent(format!("the workspace cannot be reached ({error})"));
+        match &self.kind {
+            Kind::Root { .. } => {
+                let connection =
+                    self.conversation.workspace.connection().await.map_err(unreachable)?;
+                self.open_root(&connection).await.map_err(unreachable)?;
+                Ok(connection)
+            }
+            Kind::Child { parent, .. } => {
+                let connection = parent.connection().await?;
+                self.open_child(&connection)?;
+                Ok(connection)
+            }
+        }
+    }
+
+    pub(super) async fn open_root(&self, connection: &Arc<Connection>) -> Result<Place, Error> {
+        let Kind::Root { open, .. } = &self.kind else {
+            return Err(Error::refused("a sub-agent is opened through its parent"));
+        };
+        let mut open = open.clone();
+        open.saved = lock(&self.kept).saved.clone();
+        if let Some(state) = self.state() {
+            open.is_reconnect = true;
+            open.opening.stored_bytes_left = state.budget.stored_bytes_left();
+            // They come with the permissions, and one that has gone must not stop the rest.
+            open.opening.additional.clear();
+            open.opening.confined_to = None;
+        }
+        connection.add_session(self.number, self.this.clone());
+        let place =
+            match timeout(OPENING_LIMIT, connection.ask(self.number, Order::Open(open))).await {
+                Ok(Ok(Answer::Opened(place))) => *place,
+                Ok(Ok(_)) => return Err(Error::connect(connection.wrong_answer().why())),
+                Ok(Err(Failure::Refused(error))) => return Err(Error::refused(error.message())),
+                Ok(Err(failure)) => return Err(Error::connect(failure.why())),
+                Err(_) => return Err(Error::refused(&format!("it took over {OPENING_LIMIT:?}"))),
+            };
+        self.note_opened(connection);
+        Ok(place)
+    }
+
+    fn open_child(&self, connection: &Arc<Connection>) -> Result<(), Failure> {
+        let Kind::Child { open, .. } = &self.kind else { return Ok(()) };
+        let mut open = Box::new(open.clone());
+        if lock(&self.told).is_some() {
+            open.saved = Some(lock(&self.kept).saved.clone());
+        }
+        connection.add_session(self.number, self.this.clone());
+        connection.tell(self.number, 0, Order::OpenChild(open))?;
+        self.note_opened(connection);
+        Ok(())
+    }
+
+    fn note_opened(&self, connection: &Arc<Connection>) {
+        let updates = lock(&self.kept).updates_applied;
+        *lock(&self.told) =
+            Some(Told { connection: connection.clone(), permissions: None, updates });
+    }
+
+    /// Sends what the mirror has not heard, so that the next request meets it. Returns the
+    /// permissions.
+    pub(super) fn bring_up_to_date(
+        &self,
+        connection: &Arc<Connection>,
+    ) -> Result<Arc<Permissions>, Failure> {
+        let ended = || Failure::NotSent("the session has ended".to_owned());
+        let mut told = lock(&self.told);
+        let Some(told) = told.as_mut().filter(|told| Arc::ptr_eq(&told.connection, connection))
+        else {
+            return Err(Failure::NotSent("the link to the workspace was lost".to_owned()));
+        };
+        let attached = self.attached.get().ok_or_else(ended)?;
+        let now = (attached.permissions)().ok_or_else(ended)?;
+        if !told.permissions.as_ref().is_some_and(|then| now.is_same_as(then)) {
+            let form =
+                PermissionsForm::new(&now, &attached.state.upgrade().ok_or_else(ended)?.secrets);
+            connection.tell(self.number, 0, Order::Permit(Box::new(form)))?;
+            told.permissions = Some(now.clone());
+        }
+        let kept = lock(&self.kept);
+        for (number, update) in (kept.updates_applied + 1..).zip(&kept.updates) {
+            if number > told.updates {
+                connection.tell(
+                    self.number,
+                    0,
+                    Order::Update { number, update: update.clone() },
+                )?;
+                told.updates = number;
+            }
+        }
+        Ok(now)
+    }
+
+    /// What cannot be sent now is sent before the next request.
+    fn bring_up_to_date_if_open(&self) {
+        if let Some(connection) = self.open_connection() {
+            let _ = self.bring_up_to_date(&connection);
+        }
+    }
+
+    pub(super) fn update(&self, update: Update) {
+        lock(&self.kept).updates.push_back(update);
+        self.bring_up_to_date_if_open();
+    }
+
+    /// An error is the reason to end the link.
+    pub(super) fn take_in(
+        &self,
+        news: News,
+        bytes: usize,
+        connection: &Arc<Connection>,
+    ) -> Result<(), &'static str> {
+        let mut kept = lock(&self.kept);
+        kept.change(news.extensions, news.missed, bytes)?;
+        kept.acknowledge(news.applied.unwrap_or(0));
+        drop(kept);
+        if let Some(tools) = news.tools {
+            self.conversation.tools.replace(tools, bytes)?;
+        }
+        if let Some(mark) = news.mark {
+            self.conversation.mark.store(mark, Relaxed);
+        }
+        self.tell_model(news.notices);
+        if let Some(state) = self.state() {
+            // If that is over the limit, the next call finds out.
+            let _ = news.stored_bytes.map(|bytes| state.budget.charge_stored_bytes(bytes));
+            if !news.jobs.is_empty() {
+                self.conversation.jobs.take_in(news.jobs, self.number, &state, connection);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn report_lost_jobs(&self) {
+        self.tell_model(self.conversation.jobs.lose(self.number));
+    }
+
+    fn tell_model(&self, notices: impl IntoIterator<Item = String>) {
+        for mut notice in notices {
+            match self.state() {
+                Some(state) => {
+                    // Masked first, since the inbox may cut it.
+                    state.secrets.mask(&mut notice);
+                    state.inbox.push(notice);
+                }
+                None => self.early_notices.push(notice),
+            }
+        }
+    }
+
+    fn state(&self) -> Option<Arc<SessionState>> {
+        self.attached.get()?.state.upgrade()
+    }
+
+    /// Tells the worker now to end the mirror. The future waits until it has.
+    pub(super) fn close(&self) -> impl Future<Output = ()> + Send + use<> {
+        let connection = self.open_connection();
+        let was_closed = self.is_closed.swap(true, Relaxed);
+        self.ahead.clear();
+        let keeps_state = match &self.kind {
+            Kind::Root { open, made_its_folder } => open.keeps_state || !made_its_folder,
+            Kind::Child { .. } => true,
+        };
+        let closing = connection.filter(|_| !was_closed).and_then(|connection| {
+            let request = connection.new_request(self.number);
+            request.settle();
+            Some((request.send(Order::Close { keeps_state }).ok()?, request))
+        });
+        async move {
+            if let Some((closed, _request)) = closing {
+                let _ = timeout(CLOSING_LIMIT, closed).await;
+            }
+        }
+    }
+}
+
+impl Drop for RemoteSession {
+    fn drop(&mut self) {
+        drop(self.close());
+        self.conversation.jobs.lose(self.number);
+        if let Some(told) = lock(&self.told).as_ref() {
+            told.connection.remove_session(self.number);
+        }
+    }
+}
+
+#[async_trait]
+impl FarSide for RemoteSession {
+    async fn ask(&self, service: &'static str, question: Value) -> Result<Value, ToolError> {
+        let asking = async {
+            let connection = self.connection().await?;
+            // Before the host's session is built, there are no permissions to send.
+            if self.attached.get().is_some() {
+                self.bring_up_to_date(&connection)?;
+            }
+            let _changing = self.conversation.changing();
+            match connection
+                .ask(self.number, Order::Ask { service: service.to_owned(), question })
+                .await?
+            {
+                Answer::Service(answer) => Ok(answer),
+                _ => Err(connection.wrong_answer()),
+            }
+        };
+        asking.await.map_err(|failure| match failure {
+            Failure::Refused(error) => error,
+            other => ToolError::failed(format!("The workspace gave no answer: {}.", other.why())),
+        })
+    }
+}
+
+impl FarSession for RemoteSession {
+    fn attach(self: Arc<Self>, state: &Arc<SessionState>, permissions: LivePermissions) {
+        self.attached.get_or_init(|| Attached { state: Arc::downgrade(state), permissions });
+        self.tell_model(self.early_notices.take());
+        state.extensions.insert(WorkspaceState::Live(self));
+    }
+
+    fn child(self: Arc<Self>, state: &SessionState) -> Arc<dyn FarSession> {
+        let agent = state.agent.as_ref();
+        let open = OpenChild {
+            parent: self.number,
+            name: agent.map(|agent| agent.name.clone()).unwrap_or_default(),
+            is_fork: agent.is_some_and(|agent| agent.kind == ChildKind::Fork),
+            model: (&state.model_info).into(),
+            saved: None,
+        };
+        let kind = Kind::Child { parent: self.clone(), open };
+        let child = Self::new(self.conversation.clone(), kind, Kept::new());
+        // At once if that can be, because a fork copies the state as it is now.
+        if let Some(connection) = self.open_connection() {
+            let _ = self.bring_up_to_date(&connection).and_then(|_| child.open_child(&connection));
+        }
+        child
+    }
+
+    fn tools(&self) -> Arc<dyn ToolSource> {
+        self.conversation.tools.clone()
+    }
+
+    fn has_tool(&self, tool: &AnyTool) -> bool {
+        self.conversation.tools.has(tool)
+    }
+
+    fn has_job(&self, id: &str) -> bool {
+        self.conversation.jobs.has(id)
+    }
+
+    fn mark(&self) -> u64 {
+        self.conversation.mark.load(Relaxed)
+    }
+
+    fn directories_changed(&self) {
+        self.bring_up_to_date_if_open();
+    }
+
+    fn is_prepared_ahead(&self, call_id: &str) -> bool {
+        self.ahead.has(call_id, self.conversation.changes())
+    }
+
+    fn prepare_ahead(&self, call_id: &str, tool: &AnyTool, input: Value) {
+        let Some(connection) = self.open_connection() else { return };
+        let changes = self.conversation.changes();
+        let name = tool.original_name();
+        let order = Order::Prepare {
+            call_id: call_id.to_owned(),
+            tool: name.to_owned(),
+            input: input.clone(),
+            is_nested: false,
+        };
+        if let Ok(preparing) = Preparing::start(self, &connection, order) {
+            self.ahead.add(call_id, name, input, changes, preparing);
+        }
+    }
+}
