@@ -13,6 +13,8 @@ pub struct HookContext {
     pub allowed_variables: Option<Vec<String>>,
     /// The kind of file.
     pub owner: HookOwner,
+    /// The file is a remote workspace's. Nothing that it names may run on this machine.
+    pub is_from_workspace: bool,
 }
 
 /// The kind of file that hooks are read from.
