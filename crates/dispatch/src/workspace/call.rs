@@ -10,8 +10,8 @@ use toolyard_core::far::{ErrorForm, OpinionForm, OutputForm, accesses};
 use toolyard_core::support::any_path;
 use toolyard_core::support::delta::Delta;
 use toolyard_core::{
-    Access, AnyTool, Checkpointing, Equivalent, NoInput, Opinion, PersonsQuestion, Prepared,
-    ToolError, ToolExt, Undoable, build_tool,
+    Access, Checkpointing, Equivalent, NoInput, Opinion, PersonsQuestion, Prepared, ToolError,
+    Undoable, build_tool,
 };
 use toolyard_permissions::Decision;
 
@@ -150,11 +150,11 @@ fn is_rule_for(rule: &str, access: &Access) -> bool {
 /// Hooks look only at the tool's names, and never call it.
 fn for_hooks(form: EquivalentForm) -> Equivalent {
     let refuse = |_: NoInput, _| async { Err::<(), _>(ToolError::cancelled()) };
-    let mut tool = AnyTool::from(build_tool(form.tool, refuse));
+    let mut tool = build_tool(form.tool, refuse);
     for alias in form.aliases.into_iter().take(MAX_ALIASES) {
-        tool = tool.renamed(alias);
+        tool = tool.with_alias(alias);
     }
-    Equivalent { tool: tool.under_original_name(), input: form.input, accesses: form.accesses }
+    Equivalent { tool: tool.into(), input: form.input, accesses: form.accesses }
 }
 
 /// The answer to running a call.

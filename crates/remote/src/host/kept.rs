@@ -127,7 +127,7 @@ fn weigh(value: &Value) -> usize {
 pub(super) enum WorkspaceState {
     Live(Arc<RemoteSession>),
     /// What was saved at a point that is being rewound to.
-    Earlier(Mutex<Kept>),
+    Earlier(Box<Mutex<Kept>>),
 }
 
 pub(super) fn remote_session_of(cx: &Context) -> Result<Arc<RemoteSession>, ToolError> {
@@ -163,7 +163,7 @@ impl Extension for WorkspaceState {
     }
 
     fn restore(saved: &Value) -> Result<Self, BoxError> {
-        Ok(Self::Earlier(Mutex::new(Kept::from_snapshot(saved)?)))
+        Ok(Self::Earlier(Box::new(Mutex::new(Kept::from_snapshot(saved)?))))
     }
 
     fn forget(&self, forgotten: &Forgotten) {

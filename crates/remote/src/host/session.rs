@@ -50,7 +50,7 @@ enum Kind {
     },
     Child {
         parent: Arc<RemoteSession>,
-        open: OpenChild,
+        open: Box<OpenChild>,
     },
 }
 
@@ -171,7 +171,7 @@ impl RemoteSession {
 
     fn open_child(&self, connection: &Arc<Connection>) -> Result<(), Failure> {
         let Kind::Child { open, .. } = &self.kind else { return Ok(()) };
-        let mut open = Box::new(open.clone());
+        let mut open = open.clone();
         if lock(&self.told).is_some() {
             open.saved = Some(lock(&self.kept).saved.clone());
         }
@@ -199,11 +199,9 @@ impl RemoteSession {
         else {
             return Err(Failure::NotSent("the link to the workspace was lost".to_owned()));
         };
-        let attached = self.attached.get().ok_or_else(ended)?;
-        let now = (attached.permissions)().ok_or_else(ended)?;
+        let now = self.permissions().ok_or_else(ended)?;
         if !told.permissions.as_ref().is_some_and(|then| now.is_same_as(then)) {
-            let form =
-                PermissionsForm::new(&now, &attached.state.upgrade().ok_or_else(ended)?.secrets);
+            let form = PermissionsForm::new(&now, &self.state().ok_or_else(ended)?.secrets);
             connection.tell(self.number, 0, Order::Permit(Box::new(form)))?;
             told.permissions = Some(now.clone());
         }
@@ -276,6 +274,10 @@ impl RemoteSession {
                 None => self.early_notices.push(notice),
             }
         }
+    }
+
+    pub(super) fn permissions(&self) -> Option<Arc<Permissions>> {
+        (self.attached.get()?.permissions)()
     }
 
     fn state(&self) -> Option<Arc<SessionState>> {
@@ -355,7 +357,7 @@ impl FarSession for RemoteSession {
             model: (&state.model_info).into(),
             saved: None,
         };
-        let kind = Kind::Child { parent: self.clone(), open };
+        let kind = Kind::Child { parent: self.clone(), open: Box::new(open) };
         let child = Self::new(self.conversation.clone(), kind, Kept::new());
         // At once if that can be, because a fork copies the state as it is now.
         if let Some(connection) = self.open_connection() {

@@ -111,13 +111,49 @@ impl Ticket {
         .map_err(Failure::before_running)
     }
 
-    pub(super) fn of(cx: &Context) -> Result<&Self, ToolError> {
-        let call: &dyn Any = &*cx.payload::<FarPayload>()?.call;
+    fn of(payload: &FarPayload) -> Result<&Self, ToolError> {
+        let call: &dyn Any = &*payload.call;
         call.downcast_ref().ok_or_else(|| ToolError::failed("The call was not prepared."))
     }
 
+    /// Runs the call that `cx` has permission for.
+    pub(super) async fn run_permitted(
+        tool: &str,
+        input: &Value,
+        cx: &Context,
+    ) -> Result<Output, ToolError> {
+        let permitted = Self::of(cx.payload()?)?;
+        if permitted.request.connection.is_open() {
+            return permitted.run(cx).await;
+        }
+        // A link often goes while a person is away from the prompt. Their answer still holds for a
+        // call that a new worker prepares in just the same way.
+        let preparing = Box::pin(Self::prepare(permitted.session.clone(), tool, input, cx));
+        let prepared =
+            cx.cancellation().run(preparing).await.ok_or_else(ToolError::cancelled)??;
+        let again = Self::of(prepared.payload().ok_or_else(ToolError::cancelled)?)?;
+        if prepared.accesses == cx.accesses() && again.is_judged_like(permitted).await? {
+            return again.run(cx).await;
+        }
+        Err(ToolError::failed(
+            "This call did not run: the link to the workspace was lost after it was permitted, and \
+             its files have changed since. Look at them, and call again.",
+        ))
+    }
+
+    async fn is_judged_like(&self, earlier: &Self) -> Result<bool, ToolError> {
+        let objection = lock(&earlier.judged).1.clone();
+        let shown = lock(&earlier.for_approval).clone();
+        if let Some(shown) = shown
+            && self.for_approval().await?.digest != shown.digest
+        {
+            return Ok(false);
+        }
+        Ok(self.objection().await?.is_none_or(|now| Some(now) == objection))
+    }
+
     /// The order to run is sent once, whatever becomes of the link.
-    pub(super) async fn run(&self, cx: &Context) -> Result<Output, ToolError> {
+    async fn run(&self, cx: &Context) -> Result<Output, ToolError> {
         let request = &self.request;
         let connection = &request.connection;
         self.session.bring_up_to_date(connection).map_err(Failure::before_running)?;
@@ -187,12 +223,12 @@ impl Drop for Running<'_> {
 #[async_trait]
 impl FarCall for Ticket {
     async fn objection(&self) -> Result<Option<Decision>, ToolError> {
-        let connection = &self.request.connection;
-        let now = self.session.bring_up_to_date(connection).map_err(Failure::before_running)?;
         let (then, objection) = lock(&self.judged).clone();
-        if now.is_same_as(&then) {
+        if self.session.permissions().is_some_and(|now| now.is_same_as(&then)) {
             return Ok(objection);
         }
+        let connection = &self.request.connection;
+        let now = self.session.bring_up_to_date(connection).map_err(Failure::before_running)?;
         let Answer::Objection(objection) =
             self.ask(Order::Judge { ticket: self.request.id }).await?
         else {

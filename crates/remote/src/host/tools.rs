@@ -165,9 +165,9 @@ impl Tool for FarTool {
         facts.map(|facts| facts.opinion.clone()).unwrap_or_default()
     }
 
-    async fn call(&self, _: Value, cx: Context) -> Result<Reply<FarOutput>, ToolError> {
+    async fn call(&self, input: Value, cx: Context) -> Result<Reply<FarOutput>, ToolError> {
         let Output { data, blocks, rendered, follow_ups, changes, meta, .. } =
-            Ticket::of(&cx)?.run(&cx).await?;
+            Ticket::run_permitted(&self.form.name, &input, &cx).await?;
         let mut reply = Reply::new(FarOutput { data, rendered });
         reply.blocks = Some(blocks);
         reply.follow_ups = follow_ups;

@@ -1,0 +1,12 @@
+//! Hosts and workers, over real streams and real files.
+#![cfg(unix)]
+#![allow(clippy::unwrap_used, clippy::panic, reason = "a test's helpers may panic")]
+
+mod calls;
+mod decisions;
+mod hostile;
+mod jobs;
+mod lost_links;
+mod round_trips;
+mod saving;
+mod support;
