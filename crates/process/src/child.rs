@@ -161,6 +161,14 @@ impl Child {
         GroupProbe(Arc::downgrade(&self.owner.group))
     }
 
+    /// A way to lend our terminal to a child that [shares](crate::Command::share_terminal) it, if we
+    /// have one.
+    #[cfg(unix)]
+    #[doc(hidden)] // For toolyard-remote.
+    pub fn terminal_loan(&self) -> Option<crate::TerminalLoan> {
+        crate::TerminalLoan::new(Arc::clone(&self.owner.group))
+    }
+
     /// Begins to end the group: `SIGTERM` now, `SIGKILL` after the grace period. Keep calling
     /// [`next`](Self::next) for its last words.
     pub fn terminate(&mut self) {

@@ -40,6 +40,9 @@ pub struct Command {
     merge_stderr: bool,
     #[cfg(unix)]
     claims_terminal: bool,
+    #[cfg(unix)]
+    shares_terminal: bool,
+    ends_gently: bool,
     grace: Duration,
     max_output: usize,
 }
@@ -58,12 +61,31 @@ pub(crate) struct Streams {
     /// They are a terminal, which is to be the child's controlling one.
     #[cfg(unix)]
     pub(crate) claims_terminal: bool,
+    /// The child stays in our session, and so keeps our controlling terminal.
+    #[cfg(unix)]
+    pub(crate) shares_terminal: bool,
 }
 
 impl Streams {
-    pub(crate) fn attach(self, command: &mut process::Command) {
-        command.stdin(self.stdin.map_or_else(process::Stdio::null, Into::into));
+    pub(crate) fn attach(self, command: &mut process::Command) -> io::Result<()> {
+        match self.stdin {
+            Some(pipe) => command.stdin(pipe),
+            #[cfg(unix)]
+            None => command.stdin(no_input()?),
+            #[cfg(not(unix))]
+            None => command.stdin(process::Stdio::null()),
+        };
         command.stdout(self.stdout).stderr(self.stderr);
+        Ok(())
+    }
+}
+
+/// `/dev/null`, or an empty pipe in a root that lacks it.
+#[cfg(unix)]
+pub(crate) fn no_input() -> io::Result<std::os::fd::OwnedFd> {
+    match std::fs::File::open("/dev/null") {
+        Ok(null) => Ok(null.into()),
+        Err(_) => Ok(io::pipe()?.0.into()),
     }
 }
 
@@ -80,6 +102,9 @@ impl Command {
             merge_stderr: false,
             #[cfg(unix)]
             claims_terminal: true,
+            #[cfg(unix)]
+            shares_terminal: false,
+            ends_gently: false,
             grace: DEFAULT_GRACE,
             max_output: DEFAULT_MAX_OUTPUT,
         }
@@ -156,6 +181,23 @@ impl Command {
     #[doc(hidden)] // A shortcut between toolyard-sandbox and toolyard-shell.
     pub fn instead_of_hooks(mut self, step: Arc<BeforeExec>) -> Self {
         self.before_exec = Some(step);
+        self
+    }
+
+    /// Marks a child that must tidy up, so that it always gets `SIGTERM` and time to act on it: also
+    /// if this process is killed, or its runtime shuts down.
+    #[doc(hidden)] // For toolyard-remote, whose child may be a worker with children of its own.
+    pub fn end_gently(mut self) -> Self {
+        self.ends_gently = true;
+        self
+    }
+
+    /// Keeps the child in this process's session, as a background job, so that it can ask for our
+    /// terminal. See [`Child::terminal_loan`]. Its group is then only its process group.
+    #[cfg(unix)]
+    #[doc(hidden)] // For toolyard-remote, where ssh may ask for a password.
+    pub fn share_terminal(mut self) -> Self {
+        self.shares_terminal = true;
         self
     }
 
@@ -250,8 +292,10 @@ impl Command {
             stderr: child_stderr,
             #[cfg(unix)]
             claims_terminal: false,
+            #[cfg(unix)]
+            shares_terminal: self.shares_terminal,
         };
-        let group = if self.prepared {
+        let mut group = if self.prepared {
             let command = without_inherited_variables(self.inner);
             #[cfg(target_os = "linux")]
             let started = match &self.before_exec {
@@ -264,6 +308,10 @@ impl Command {
         } else {
             Group::start(&locate(&self.inner)?, &self.inner, streams)?
         };
+
+        if self.ends_gently {
+            group.end_gently(self.grace)?;
+        }
 
         let feeder = match self.stdin {
             Stdin::Bytes(bytes) => pipes.stdin.take().map(|mut pipe| {

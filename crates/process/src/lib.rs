@@ -69,3 +69,16 @@ pub use lookup::find_program;
 pub use output::Output;
 #[cfg(unix)]
 pub use pty::Pty;
+#[cfg(unix)]
+#[doc(hidden)] // For toolyard-remote.
+pub use system::TerminalLoan;
+#[cfg(target_os = "linux")]
+#[doc(hidden)] // For the worker's binaries.
+pub use system::keeper::run_under_keeper;
+
+/// Only Linux lets a process adopt orphans, so elsewhere the caller does its work itself.
+#[cfg(not(target_os = "linux"))]
+#[doc(hidden)] // For the worker's binaries.
+pub fn run_under_keeper() -> Option<std::process::ExitCode> {
+    None
+}

@@ -42,6 +42,7 @@ impl Pty {
             stdout: theirs.try_clone()?.into(),
             stderr: theirs.into(),
             claims_terminal: true,
+            shares_terminal: false,
         };
         Ok((ours, pipes, streams))
     }

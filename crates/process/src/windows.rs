@@ -30,9 +30,14 @@ impl Group {
         mut command: process::Command,
         streams: Streams,
     ) -> io::Result<Self> {
-        streams.attach(&mut command);
+        streams.attach(&mut command)?;
         command.creation_flags(CREATE_NEW_PROCESS_GROUP | CREATE_NO_WINDOW);
         Ok(Self(Mutex::new(command.spawn()?)))
+    }
+
+    /// There is no gentle signal, but a child here outlives its parent and sees its input end.
+    pub(crate) fn end_gently(&mut self, _grace: Duration) -> io::Result<()> {
+        Ok(())
     }
 
     pub(crate) fn id(&self) -> u32 {

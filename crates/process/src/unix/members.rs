@@ -1,11 +1,13 @@
-//! The members of a session on Linux, found through `/proc`.
+//! The members of a session on Linux.
 //!
 //! A process group is not enough: `timeout` and shells with job control start groups of their own.
 
-use std::{fs, io};
+use std::io;
 
 use rustix::io::Errno;
 use rustix::process::{self, Pid, PidfdFlags, Signal};
+
+use super::table::{self, is_alive};
 
 /// Whether anything but zombies is left. If that cannot be told, something may be.
 pub(super) fn any_alive(leader: Pid) -> bool {
@@ -47,29 +49,17 @@ fn signal_member(member: Pid, leader: Pid, signal: Signal) -> Result<(), Errno> 
 
 /// Every process in the leader's session but itself.
 fn followers(leader: Pid) -> io::Result<impl Iterator<Item = Pid>> {
-    Ok(fs::read_dir("/proc")?
-        .filter_map(|entry| Pid::from_raw(entry.ok()?.file_name().to_str()?.parse().ok()?))
+    Ok(table::with_all_since(leader)?
         .filter(move |&process| process != leader && in_session(process, leader)))
 }
 
-#[allow(unsafe_code)]
 fn in_session(process: Pid, leader: Pid) -> bool {
-    // SAFETY: `getsid` takes and returns plain integers. rustix's wrapper cannot be used, because
-    // it assumes a non-zero session, and kernel threads have none.
-    unsafe { libc::getsid(process.as_raw_pid()) == leader.as_raw_pid() }
+    session_of(process) == leader.as_raw_pid()
 }
 
-fn is_alive(process: Pid) -> bool {
-    // Counted from the state, which follows the name. The name may hold anything.
-    const THREADS: usize = 17;
-    match fs::read(format!("/proc/{}/stat", process.as_raw_pid())) {
-        Ok(stat) => {
-            let after_name = stat.rsplit(|&byte| byte == b')').next().unwrap_or_default();
-            let fields: Vec<&[u8]> = after_name.trim_ascii().split(|&byte| byte == b' ').collect();
-            // A process whose first thread has exited also shows as a zombie.
-            let ended = matches!(fields.first(), Some(&(b"Z" | b"X")));
-            !(ended && matches!(fields.get(THREADS), Some(&(b"0" | b"1"))))
-        }
-        Err(error) => error.kind() != io::ErrorKind::NotFound,
-    }
+#[allow(unsafe_code)]
+pub(super) fn session_of(process: Pid) -> i32 {
+    // SAFETY: `getsid` takes and returns plain integers. rustix's wrapper cannot be used, because
+    // it assumes a non-zero session, and kernel threads have none.
+    unsafe { libc::getsid(process.as_raw_pid()) }
 }

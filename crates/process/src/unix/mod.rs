@@ -2,10 +2,15 @@
 
 mod exit;
 #[cfg(target_os = "linux")]
+pub(crate) mod keeper;
+mod loan;
+#[cfg(target_os = "linux")]
 mod members;
 #[cfg(not(target_os = "linux"))]
 #[path = "members_portable.rs"]
 mod members;
+#[cfg(target_os = "linux")]
+mod table;
 #[cfg(target_os = "linux")]
 mod tether;
 #[cfg(target_os = "linux")]
@@ -20,6 +25,7 @@ use std::time::{Duration, Instant};
 use std::{io, thread};
 
 pub(crate) use exit::ExitWatch;
+pub use loan::TerminalLoan;
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitIdStatus, WaitOptions};
 #[cfg(target_os = "linux")]
@@ -40,7 +46,9 @@ pub(crate) struct Group {
     /// Held while signalling or reaping, so that the leader's id is ours whenever we use it.
     id_in_use: Mutex<()>,
     #[cfg(target_os = "linux")]
-    _tether: Tether,
+    tether: Tether,
+    /// How long it gets to end by itself even as a last resort.
+    last_grace: Duration,
 }
 
 #[derive(Debug, Default)]
@@ -95,13 +103,14 @@ impl Group {
         streams: Streams,
     ) -> io::Result<Self> {
         let claims_terminal = streams.claims_terminal;
-        streams.attach(&mut command);
+        let shares_terminal = streams.shares_terminal;
+        streams.attach(&mut command)?;
         #[cfg(target_os = "linux")]
         let tether = Tether::new()?;
         #[cfg(target_os = "linux")]
         let ends = tether.ends();
         let lead_a_session = move || {
-            rustix::process::setsid()?;
+            lead(shares_terminal)?;
             // An earlier hook may have made this impossible, so the parent does it too.
             #[cfg(target_os = "linux")]
             let _ = ends.tie(rustix::process::getpid());
@@ -130,8 +139,16 @@ impl Group {
             state: Mutex::default(),
             id_in_use: Mutex::default(),
             #[cfg(target_os = "linux")]
-            _tether: tether,
+            tether,
+            last_grace: Duration::ZERO,
         }
+    }
+
+    pub(crate) fn end_gently(&mut self, grace: Duration) -> io::Result<()> {
+        self.last_grace = grace;
+        #[cfg(target_os = "linux")]
+        self.tether.soften()?;
+        Ok(())
     }
 
     pub(crate) fn id(&self) -> u32 {
@@ -212,11 +229,30 @@ impl Group {
 /// The last resort, for a runtime that is shutting down or a leader that would not die.
 impl Drop for Group {
     fn drop(&mut self) {
-        if let Some(leader) = self.with_id(|leader| leader) {
+        let Some(leader) = self.with_id(|leader| leader) else { return };
+        let grace = self.last_grace;
+        if grace.is_zero() {
             members::signal(leader, &[Signal::KILL]);
-            let wait = move || rustix::process::waitpid(Some(leader), WaitOptions::empty());
-            drop(thread::Builder::new().spawn(move || retry_on_intr(wait).is_ok()));
+        } else {
+            members::signal(leader, &[Signal::TERM, Signal::CONT]);
         }
+        drop(thread::Builder::new().spawn(move || {
+            if !grace.is_zero() {
+                thread::sleep(grace);
+                members::signal(leader, &[Signal::KILL]);
+            }
+            retry_on_intr(|| rustix::process::waitpid(Some(leader), WaitOptions::empty())).is_ok()
+        }));
+    }
+}
+
+/// Makes this process, which is a new child, the leader of its group. It makes only system calls.
+fn lead(shares_terminal: bool) -> rustix::io::Result<Pid> {
+    if shares_terminal {
+        rustix::process::setpgid(None, None)?;
+        Ok(rustix::process::getpid())
+    } else {
+        rustix::process::setsid()
     }
 }
 

@@ -31,6 +31,11 @@ impl Tether {
         Ok(tether)
     }
 
+    /// Has the group asked to end, rather than killed.
+    pub(super) fn soften(&self) -> io::Result<()> {
+        self.ends().set(F_SETSIG, libc::SIGTERM)
+    }
+
     pub(super) fn ends(&self) -> Ends {
         Ends([self.0.as_raw_fd(), self.1.as_raw_fd()])
     }

@@ -5,7 +5,6 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, CString, OsStr};
-use std::fs::File;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
@@ -31,6 +30,7 @@ struct Recipe<'a> {
     environment: &'a [*const c_char],
     directory: Option<&'a CStr>,
     streams: [BorrowedFd<'a>; 3],
+    shares_terminal: bool,
     tether: Ends,
     before_exec: Option<&'a BeforeExec>,
     /// Where the child leaves its error number if it cannot start.
@@ -56,7 +56,7 @@ pub(super) fn spawn(
     let stdin = match &streams.stdin {
         Some(pipe) => pipe.as_fd(),
         None => {
-            nothing = File::open("/dev/null")?;
+            nothing = crate::command::no_input()?;
             nothing.as_fd()
         }
     };
@@ -66,6 +66,7 @@ pub(super) fn spawn(
         environment: &pointers(&environment),
         directory: directory.as_deref(),
         streams: [stdin, streams.stdout.as_fd(), streams.stderr.as_fd()],
+        shares_terminal: streams.shares_terminal,
         tether: tether.ends(),
         before_exec,
         failure: AtomicI32::new(0),
@@ -112,7 +113,7 @@ extern "C" fn child(recipe: *mut c_void) -> c_int {
 
 impl Recipe<'_> {
     fn prepare(&self) -> io::Result<()> {
-        self.tether.tie(rustix::process::setsid()?)?;
+        self.tether.tie(super::lead(self.shares_terminal)?)?;
         let [stdin, stdout, stderr] = self.streams;
         rustix::stdio::dup2_stdin(stdin)?;
         rustix::stdio::dup2_stdout(stdout)?;
