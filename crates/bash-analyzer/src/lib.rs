@@ -37,6 +37,8 @@ mod variables;
 mod walk;
 
 pub use analyzer::{Analyzer, Shell, analyze};
+#[doc(hidden)] // For toolyard-shell, where there is only `sh`.
+pub use programs::shells::may_need_bash;
 pub use programs::{Operands, Program};
 #[doc(hidden)] // For toolyard-shell.
 pub use report::NumberedPath;

@@ -18,7 +18,7 @@ mod prefix;
 mod readers;
 mod search;
 mod sed;
-mod shells;
+pub(crate) mod shells;
 mod system;
 mod table;
 mod wrappers;

@@ -10,6 +10,13 @@ const BASHISMS: [&str; 14] = [
     "<<",
 ];
 
+/// Whether another shell may read `script` otherwise than bash does.
+pub fn may_need_bash(script: &str) -> bool {
+    let has_brace_list =
+        script.split('{').skip(1).any(|after| after.contains(',') || after.contains(".."));
+    has_brace_list || BASHISMS.iter().any(|token| script.contains(token))
+}
+
 pub(super) fn judge(call: &mut Call<'_>, name: &str, args: &[Value<'_>]) {
     let mut letters = String::new();
     let mut rest = &args[1..];
@@ -87,9 +94,7 @@ fn run_script(call: &mut Call<'_>, shell: &str, script: &Value<'_>) {
             "is shell code, and its text is not known",
         );
     };
-    let has_brace_list =
-        text.split('{').skip(1).any(|after| after.contains(',') || after.contains(".."));
-    if shell != "bash" && (has_brace_list || BASHISMS.iter().any(|token| text.contains(token))) {
+    if shell != "bash" && may_need_bash(text) {
         call.unproven(script.span, "has syntax that shells read differently");
     }
     let kind = ScriptKind::Child { state: call.state.child(), is_zsh: shell == "zsh" };

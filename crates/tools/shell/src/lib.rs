@@ -76,7 +76,8 @@ pub use terminal::{
 pub use toolyard_bash_analyzer::{Operands, Program};
 pub use toolyard_sandbox::Backend;
 
-/// Finds a program on this process's `PATH`.
+/// Finds a program on this process's `PATH`, or where a shell would look if there is none.
 fn find_program(name: &str) -> Option<std::path::PathBuf> {
-    toolyard_process::find_program(name, std::env::var_os("PATH")?)
+    let search_path = std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
+    toolyard_process::find_program(name, search_path)
 }

@@ -6,8 +6,10 @@ use toolyard_bash_analyzer::{Analysis, Command};
 use toolyard_core::{Access, Context, Extent, Prepared, RunAccess, ToolError};
 
 use super::paths::Paths;
+use super::shell::Kind;
+use super::{Bash, plain_sh};
 use crate::git;
-use crate::run::{Author, Environment, Influence, Plan, Runner, ShellInput};
+use crate::run::{Author, Environment, Influence, Plan, ShellInput};
 
 /// Programs that open none of the files that they find, and wrappers that open none themselves.
 const LISTERS: &[&str] = &["du", "fd", "find", "ls", "tree", "nice", "timeout", "xargs"];
@@ -17,14 +19,19 @@ const LISTERS: &[&str] = &["du", "fd", "find", "ls", "tree", "nice", "timeout", 
 pub(super) fn declare(
     analysis: &Analysis,
     input: &ShellInput,
-    runner: &Runner,
+    bash: &Bash,
     directory: PathBuf,
     environment: Environment,
     cx: &Context,
 ) -> Result<(Plan, Prepared), ToolError> {
+    let runner = &bash.runner;
     let commands = analysis.commands();
     let mut runs: Vec<RunAccess> = commands.iter().map(run_access).collect();
     name_pipelines(&input.command, commands, &mut runs);
+    let mut warnings = warnings(analysis);
+    if bash.shell.kind == Kind::Sh {
+        warnings.extend(plain_sh::review(&input.command, &mut runs));
+    }
     let mut influence = Influence::new(&runs, &directory, environment, &runner.sandbox, cx);
     let home = influence.home().map(Path::to_owned);
     let paths = Paths::new(&input.command, commands, &directory, home.as_deref(), cx.directories());
@@ -39,7 +46,6 @@ pub(super) fn declare(
     let (mut plan, doubts) =
         influence.plan(runner, &mut runs, input.asks_to_leave_sandbox(), cx)?;
 
-    let mut warnings = warnings(analysis);
     warnings.extend(doubts);
     let mut repositories = git::Repositories::new(&plan.site, &runner.sandbox, cx);
     let mut redirects = Vec::new();

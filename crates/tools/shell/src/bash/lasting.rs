@@ -12,13 +12,13 @@ impl Bash {
         input: &ShellInput,
         cx: &Context,
     ) -> Result<Prepared, ToolError> {
-        let runner = self.runner.clone();
+        let bash = self.clone();
         let environment = Environment::new(cx, cx.cwd());
         let analyzer = self.analyzer_in(&environment);
         let declare = move |input: &ShellInput, directory, cx: &Context| {
             let analysis = analyzer.analyze(&input.command);
             let (plan, mut prepared) =
-                accesses::declare(&analysis, input, &runner, directory, environment, cx)?;
+                accesses::declare(&analysis, input, &bash, directory, environment, cx)?;
             prepared.concurrency_safe = false;
             Ok(prepared.with_payload(plan))
         };

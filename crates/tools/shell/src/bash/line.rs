@@ -57,8 +57,11 @@ impl Line {
         cx: &Context,
     ) -> Result<Prepared, ToolError> {
         let (plan, mut prepared) =
-            accesses::declare(analysis, input, &bash.runner, directory, environment, cx)?;
-        let edit = sed::Edit::work_out(analysis, input, &plan, cx).map(Arc::new);
+            accesses::declare(analysis, input, &bash, directory, environment, cx)?;
+        let mut edit = None;
+        if !bash.shell.is_hosts_choice {
+            edit = sed::Edit::work_out(analysis, input, &plan, cx).map(Arc::new);
+        }
         if let Some(edit) = &edit {
             prepared.previews.extend(edit.preview());
             prepared = prepared.with_checkpointing(Checkpointing::ByTool);

@@ -5,6 +5,7 @@ mod for_tools;
 mod lasting;
 mod line;
 mod paths;
+mod plain_sh;
 mod sed;
 mod shell;
 
@@ -13,12 +14,12 @@ use std::time::Duration;
 
 use line::Line;
 use serde_json::Value;
-use shell::Shell;
+use shell::{Kind, Shell};
 use toolyard_bash_analyzer::{Analyzer, Program};
 use toolyard_core::{Context, Opinion, Prepared, Reply, Tool, ToolError, async_trait};
 
 use crate::run::{Environment, Runner, ShellInput};
-use crate::{ShellOutput, ShellSandbox, find_program};
+use crate::{ShellOutput, ShellSandbox};
 
 /// Runs a command line in bash or zsh.
 ///
@@ -64,22 +65,31 @@ impl Default for Bash {
 }
 
 impl Bash {
-    /// Uses the `bash` on this process's `PATH`, with jobs and without a sandbox.
+    /// Uses the `bash` on this process's `PATH`, with jobs and without a sandbox. Where there is
+    /// none, as in many containers, it uses `sh`.
     pub fn new() -> Self {
-        let shell = Shell { is_zsh: false, program: find_program("bash") };
+        let mut shell = Shell::find(Kind::Bash);
+        if shell.program.is_none() {
+            let sh = Shell::find(Kind::Sh);
+            if sh.program.is_some() {
+                shell = sh;
+            }
+        }
         Self { runner: Runner::new("Bash"), shell, analyzer: Analyzer::new() }
     }
 
     /// Like [`new`](Self::new), but uses `zsh`. Fewer lines can be shown to be read-only there.
     pub fn zsh() -> Self {
-        let shell = Shell { is_zsh: true, program: find_program("zsh") };
+        let shell = Shell::find(Kind::Zsh);
         let analyzer = Analyzer::new().shell(toolyard_bash_analyzer::Shell::Zsh);
         Self { runner: Runner::new("Bash"), shell, analyzer }
     }
 
-    /// Sets the path of the shell.
+    /// Sets the path of the shell, or of a wrapper that takes its arguments. That may see other files
+    /// than this process does, so it gets every line: a `sed -i` is not carried out in its place.
     pub fn program(mut self, path: impl Into<PathBuf>) -> Self {
-        self.shell.program = Some(path.into());
+        let kind = if self.shell.kind == Kind::Zsh { Kind::Zsh } else { Kind::Bash };
+        self.shell = Shell { kind, program: Some(path.into()), is_hosts_choice: true };
         self
     }
 

@@ -1,4 +1,4 @@
-//! How bash and zsh are started.
+//! How bash, zsh and sh are started.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -13,8 +13,13 @@ const LONGEST_ARGUMENT: usize = 100 << 10;
 
 /// Reads the command from stdin, runs it, and reports where it ended: on `exit`, and afterwards in
 /// case the command set a trap of its own. It is one line, so that errors count the command's lines.
-static WRAPPER: LazyLock<String> =
-    LazyLock::new(|| include_str!("wrapper.sh").lines().collect::<Vec<_>>().join("; "));
+static WRAPPER: LazyLock<String> = LazyLock::new(|| one_line(include_str!("wrapper.sh")));
+/// The same with nothing but POSIX's syntax.
+static SH_WRAPPER: LazyLock<String> = LazyLock::new(|| one_line(include_str!("sh_wrapper.sh")));
+
+fn one_line(script: &str) -> String {
+    script.lines().collect::<Vec<_>>().join("; ")
+}
 
 /// The signal that a dying host sends spares the first process of a PID namespace, so bubblewrap may
 /// still go on to start the shell. The writing end of a pipe counts as readable only when its reader
@@ -23,13 +28,32 @@ const EXIT_IF_THE_HOST_IS_GONE: &str = "builtin read -t 0 <&1 && builtin exit 1;
 
 #[derive(Debug, Clone)]
 pub(super) struct Shell {
-    pub(super) is_zsh: bool,
+    pub(super) kind: Kind,
     pub(super) program: Option<PathBuf>,
+    /// The host named the program, which may be a wrapper that enters a container.
+    pub(super) is_hosts_choice: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    Bash,
+    Zsh,
+    Sh,
 }
 
 impl Shell {
+    pub(super) fn find(kind: Kind) -> Self {
+        let mut shell = Self { kind, program: None, is_hosts_choice: false };
+        shell.program = crate::find_program(shell.name());
+        shell
+    }
+
     pub(super) fn name(&self) -> &'static str {
-        if self.is_zsh { "zsh" } else { "bash" }
+        match self.kind {
+            Kind::Bash => "bash",
+            Kind::Zsh => "zsh",
+            Kind::Sh => "sh",
+        }
     }
 }
 
@@ -47,16 +71,27 @@ impl Syntax for Shell {
             ))
         })?;
         // No start-up files: they could give any name another meaning.
-        let no_start_up_files = if self.is_zsh { "-f" } else { "--norc" };
-        let mut args: Vec<OsString> = vec![no_start_up_files.into(), "-c".into(), "--".into()];
-        let check = if is_wrapped && !self.is_zsh { EXIT_IF_THE_HOST_IS_GONE } else { "" };
+        let mut args: Vec<OsString> = match self.kind {
+            Kind::Bash => vec!["--norc".into()],
+            Kind::Zsh => vec!["-f".into()],
+            Kind::Sh => Vec::new(),
+        };
+        args.extend(["-c".into(), "--".into()]);
+        let can_check = is_wrapped && self.kind == Kind::Bash;
+        let check = if can_check { EXIT_IF_THE_HOST_IS_GONE } else { "" };
         if report.is_none() && check.is_empty() && command.len() <= LONGEST_ARGUMENT {
             args.extend([command.into(), name.into()]);
             return Ok(Launch { program, args, stdin: None });
         }
-        let script = format!("{check}{}", *WRAPPER);
+        let (wrapper, end) =
+            if self.kind == Kind::Sh { (&*SH_WRAPPER, b"\n") } else { (&*WRAPPER, b"\0") };
+        let script = format!("{check}{wrapper}");
         args.extend([script.into(), name.into(), report.unwrap_or(Path::new("")).into()]);
-        Ok(Launch { program, args, stdin: Some([command.as_bytes(), b"\0"].concat()) })
+        if self.kind == Kind::Sh {
+            // Its wrapper puts the command's lines together again, and has no way to spell a newline.
+            args.push("\n".into());
+        }
+        Ok(Launch { program, args, stdin: Some([command.as_bytes(), end].concat()) })
     }
 }
 
@@ -69,7 +104,7 @@ mod tests {
 
     #[test]
     fn a_wrapped_shell_runs_nothing_once_its_host_is_gone() -> std::io::Result<()> {
-        let shell = Shell { is_zsh: false, program: Some("bash".into()) };
+        let shell = Shell::find(Kind::Bash);
         for is_host_alive in [true, false] {
             let launch = shell.launch("exit 7", None, true);
             let launch = launch.map_err(|error| std::io::Error::other(error.message()))?;

@@ -10,12 +10,32 @@ async fn the_prompt_shows_the_diff_and_that_is_what_is_written() {
     let project = Project::new();
     project.file("a.txt", "\u{feff}keep\r\none one");
     let approver = Approver::new(|| ());
-    // With no shell to run, only the edit that was worked out can succeed.
-    let session = project.session(Bash::new().program("/no/bash")).prompter(approver.clone());
+    // With no sed to run, only the edit that was worked out can succeed.
+    let runtime = project.runtime(Bash::new()).env_policy(project.environment().set("PATH", "/no"));
+    let session =
+        runtime.build().unwrap().session_builder(&project.work).prompter(approver.clone());
     assert_eq!(bash(&session.build().unwrap(), EDIT).await, ok("(no output)"));
     let diff = approver.last().diff.unwrap();
     assert!(diff.contains("-one one") && diff.contains("+two one"), "{diff}");
     assert_eq!(project.read("a.txt").unwrap(), "\u{feff}keep\r\ntwo one");
+}
+
+#[tokio::test]
+async fn a_program_of_the_hosts_choosing_runs_the_real_sed_on_the_files_that_it_sees() {
+    for shell in [Bash::new(), Bash::zsh()] {
+        let project = Project::new();
+        project.file("a.txt", "one here\n");
+        let far = project.file(project.outside.join("a.txt"), "one there\n");
+        let script = format!("#!/bin/sh\ncd {} && exec bash \"$@\"\n", project.outside.display());
+        let wrapper = project.file("enter", &script);
+        project.sh("chmod +x enter");
+        let approver = Approver::new(|| ());
+        let session = project.session(shell.program(wrapper)).prompter(approver.clone());
+        assert_eq!(bash(&session.build().unwrap(), EDIT).await, ok("(no output)"));
+        assert_eq!(approver.last().diff, None);
+        assert_eq!(project.read("a.txt").unwrap(), "one here\n");
+        assert_eq!(project.read(far).unwrap(), "two there\n");
+    }
 }
 
 #[tokio::test]
