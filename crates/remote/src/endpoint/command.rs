@@ -16,6 +16,8 @@ use crate::link::{Carrier, Reader, Tail, Writer, printable};
 /// How long the command gets to exit once its input is closed. The worker ends its own children in
 /// that time, and gives them a grace period.
 const EXIT_PATIENCE: Duration = Duration::from_secs(5);
+/// How long it then gets after `SIGTERM`.
+const GRACE: Duration = Duration::from_secs(4);
 /// A command closes its output just before it exits, and may complain in between.
 const LAST_WORDS_PATIENCE: Duration = Duration::from_millis(300);
 /// How much of its stderr is passed on to the log, which a worker must not be able to fill.
@@ -25,7 +27,11 @@ const MOST_LOGGED: usize = 1 << 20;
 pub(super) struct Running {
     program: String,
     seen: watch::Receiver<Seen>,
-    unwanted: Arc<SetOnce<()>>,
+    /// How long it gets to exit by itself, once it is not wanted.
+    unwanted: Arc<SetOnce<Duration>>,
+    /// Until the worker has answered.
+    #[cfg(unix)]
+    loan: Option<toolyard_process::TerminalLoan>,
 }
 
 #[derive(Default)]
@@ -42,9 +48,16 @@ pub(super) fn empty() -> Error {
 pub(super) fn start(
     words: &[OsString],
     variables: &EnvPolicy,
+    may_ask: bool,
 ) -> Result<(Reader, Writer, Running), Error> {
     let (program, arguments) = words.split_first().ok_or_else(empty)?;
-    let command = Command::new(program).args(arguments).envs(variables.current()).pipe_stdin();
+    let command = Command::new(program).args(arguments).envs(variables.current());
+    // It may be the worker itself, which has to end what it has started.
+    let command = command.pipe_stdin().end_gently().grace(GRACE);
+    #[cfg(unix)]
+    let command = if may_ask { command.share_terminal() } else { command };
+    #[cfg(not(unix))]
+    let _ = may_ask;
     let mut child =
         command.spawn().map_err(|error| Error::Connect { message: error.to_string() })?;
     let (Some(stdout), Some(stdin)) = (child.take_stdout(), child.take_stdin()) else {
@@ -52,13 +65,44 @@ pub(super) fn start(
     };
     let (report, seen) = watch::channel(Seen::default());
     let unwanted = Arc::new(SetOnce::new());
-    tokio::spawn(supervise(child, report, Arc::clone(&unwanted)));
-    let program = printable(&program.to_string_lossy());
-    Ok((Box::pin(stdout), Box::pin(stdin), Running { program, seen, unwanted }))
+    let running = Running {
+        program: printable(&program.to_string_lossy()),
+        seen,
+        unwanted: Arc::clone(&unwanted),
+        #[cfg(unix)]
+        loan: if may_ask { child.terminal_loan() } else { None },
+    };
+    tokio::spawn(supervise(child, report, unwanted));
+    Ok((Box::pin(stdout), Box::pin(stdin), running))
+}
+
+impl Running {
+    /// Lends the command the terminal if it wants that. Says whether it has it.
+    pub(super) fn is_asking(&mut self) -> bool {
+        #[cfg(unix)]
+        if let Some(loan) = &mut self.loan {
+            return loan.lend_if_wanted();
+        }
+        false
+    }
+
+    /// Ends a command that turned out to be no worker, and so has nothing to finish.
+    pub(super) fn give_up(&self) {
+        let _ = self.unwanted.set(Duration::ZERO);
+    }
+
+    pub(super) fn take_terminal_back(&mut self) {
+        #[cfg(unix)]
+        drop(self.loan.take());
+    }
 }
 
 /// Reads the command's stderr until its whole group is gone.
-async fn supervise(mut child: Child, report: watch::Sender<Seen>, unwanted: Arc<SetOnce<()>>) {
+async fn supervise(
+    mut child: Child,
+    report: watch::Sender<Seen>,
+    unwanted: Arc<SetOnce<Duration>>,
+) {
     let mut logged = 0;
     let listen = async {
         while let Some(event) = child.next().await {
@@ -79,8 +123,7 @@ async fn supervise(mut child: Child, report: watch::Sender<Seen>, unwanted: Arc<
         }
     };
     let given_up = async {
-        unwanted.wait().await;
-        tokio::time::sleep(EXIT_PATIENCE).await;
+        tokio::time::sleep(*unwanted.wait().await).await;
     };
     tokio::select! {
         () = listen => {}
@@ -105,7 +148,7 @@ impl Carrier for Running {
     }
 
     async fn end(&self) {
-        let _ = self.unwanted.set(());
+        let _ = self.unwanted.set(EXIT_PATIENCE);
         let mut seen = self.seen.clone();
         while seen.changed().await.is_ok() {}
     }
@@ -113,6 +156,6 @@ impl Carrier for Running {
 
 impl Drop for Running {
     fn drop(&mut self) {
-        let _ = self.unwanted.set(());
+        let _ = self.unwanted.set(EXIT_PATIENCE);
     }
 }

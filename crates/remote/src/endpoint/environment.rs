@@ -43,10 +43,14 @@ const LOGINS: &[&str] = &[
 /// A provider's extra headers or base URL may hold a key, though their names do not say so.
 const PROVIDERS: &[&str] = &["ANTHROPIC_", "GEMINI_", "OPENAI_"];
 
-pub(super) fn for_command(words: &[OsString]) -> EnvPolicy {
+/// Which of the variables with these `names` the command gets.
+pub(super) fn for_command(
+    words: &[OsString],
+    names: impl IntoIterator<Item = OsString>,
+) -> EnvPolicy {
     let logs_in = names_a_client(words);
     let mut policy = EnvPolicy::default();
-    for (name, _) in std::env::vars_os() {
+    for name in names {
         let text = name.to_string_lossy();
         if PROVIDERS.iter().any(|start| text.starts_with(start)) {
             policy = policy.unset(name);
@@ -57,14 +61,24 @@ pub(super) fn for_command(words: &[OsString]) -> EnvPolicy {
     policy
 }
 
+/// Programs that only start another, so that a client may follow.
+const WRAPPERS: &[&str] = &["bash", "env", "nice", "sh", "sudo", "timeout", "zsh"];
+
 /// The client need not come first, as in `timeout 1h ssh …` or `sh -c 'kubectl exec …'`.
-fn names_a_client(words: &[OsString]) -> bool {
+pub(super) fn names_a_client(words: &[OsString]) -> bool {
+    let Some(program) = words.first().and_then(|word| Path::new(word).file_stem()) else {
+        return false;
+    };
+    if CLIENTS.iter().any(|client| program == *client) {
+        return true;
+    }
+    if !WRAPPERS.iter().any(|wrapper| program == *wrapper) {
+        return false;
+    }
+    // Only a bare name counts here, since a path may be a folder's.
     for word in words {
-        for part in word.to_string_lossy().split_whitespace() {
-            let name = Path::new(part).file_stem().unwrap_or_default();
-            if CLIENTS.iter().any(|client| name == *client) {
-                return true;
-            }
+        if word.to_string_lossy().split_whitespace().any(|part| CLIENTS.contains(&part)) {
+            return true;
         }
     }
     false

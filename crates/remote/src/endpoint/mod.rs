@@ -1,20 +1,25 @@
 //! Where a worker is, and how a host gets to it.
 
+mod attempt;
 mod command;
+mod delivery;
 mod environment;
+#[cfg(all(test, target_os = "linux"))]
+mod tests;
 
 use std::ffi::OsString;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 use std::{fmt, io};
 
 use tokio::io::{AsyncRead, AsyncWrite};
 use toolyard_core::EnvPolicy;
 
-use self::command::Running;
+use self::attempt::Attempt;
+use self::delivery::{Delivered, Parcel};
 use crate::Error;
-use crate::link::{self, Carrier, Lines, Reader, Receiver, Sender, Side, Unanswered, Writer};
+use crate::link::{Reader, Receiver, Sender, Unanswered, Writer};
 
 const DEFAULT_CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -27,6 +32,9 @@ pub struct Endpoint {
     /// What the host passes to the command or sets for it, besides what it gets anyway.
     variables: EnvPolicy,
     connect_timeout: Duration,
+    asks_on_terminal: bool,
+    /// The program to send, and its arguments.
+    worker: Option<Vec<OsString>>,
 }
 
 enum Way {
@@ -90,10 +98,17 @@ impl Endpoint {
     }
 
     fn new(way: Way) -> Self {
-        Self { way, variables: EnvPolicy::default(), connect_timeout: DEFAULT_CONNECT_TIMEOUT }
+        Self {
+            way,
+            variables: EnvPolicy::default(),
+            connect_timeout: DEFAULT_CONNECT_TIMEOUT,
+            asks_on_terminal: false,
+            worker: None,
+        }
     }
 
-    /// Sets how long the worker may take to greet. The default is 30 seconds.
+    /// Sets how long the far side may keep the host waiting at each step of connecting.
+    /// The default is 30 seconds.
     pub fn connect_timeout(mut self, timeout: Duration) -> Self {
         self.connect_timeout = timeout;
         self
@@ -111,35 +126,67 @@ impl Endpoint {
         self
     }
 
+    /// Lets a client such as `ssh` ask on this process's terminal while it connects, for a password
+    /// or about a new host key. Nothing else may be reading the terminal then. The time that the
+    /// person takes does not count. By default the command has no terminal, so it fails instead.
+    ///
+    /// A command that names no such client never gets the terminal, since it may be the worker.
+    pub fn ask_on_terminal(mut self, allowed: bool) -> Self {
+        self.asks_on_terminal = allowed;
+        self
+    }
+
+    /// Takes the far side for a plain `sh`, and sends it the worker to run. The first of `words` is a
+    /// program on this machine, and the rest are its arguments. The far side keeps it by its hash, so
+    /// it is sent only once.
+    ///
+    /// ```
+    /// use toolyard_remote::Endpoint;
+    ///
+    /// let endpoint = Endpoint::command(["ssh", "box", "sh"]).send_worker(["dist/toolyard-worker"]);
+    /// ```
+    pub fn send_worker(mut self, words: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        self.worker = Some(words.into_iter().map(Into::into).collect());
+        self
+    }
+
     /// Opens a link. It is called again to reconnect.
     pub(crate) async fn connect(&self) -> Result<(Sender, Receiver), Error> {
-        let (reader, mut writer, command) = self.open().await?;
-        let mut lines = Lines::new(reader);
-        let greeting = link::greet(Side::Host, &mut lines, &mut writer);
-        let greeted = tokio::time::timeout(self.connect_timeout, greeting).await;
-        match greeted.unwrap_or(Err(Unanswered::Silent(self.connect_timeout))) {
-            Ok(()) => {
-                let carrier = command.map(|command| Arc::new(command) as Arc<dyn Carrier>);
-                Ok(link::open(Side::Host, lines, writer, carrier))
-            }
-            Err(Unanswered::Refused(error)) => Err(error),
-            Err(cause) => {
-                let mut message = format!("no worker answered: {cause}");
-                if let Some(command) = command {
-                    message.push_str(&command.last_words().await);
+        let Some(words) = &self.worker else {
+            let mut attempt = self.open().await?;
+            return match attempt.greet().await {
+                Ok(()) => Ok(attempt.into_link()),
+                Err(cause) => Err(attempt.explain("no worker answered", cause).await),
+            };
+        };
+        let mut parcel = Parcel::open(words).await?;
+        loop {
+            let mut attempt = self.open().await?;
+            let copy = parcel.deliver(&mut attempt).await?;
+            match attempt.greet().await {
+                Ok(()) => return Ok(attempt.into_link()),
+                // The copy that was kept there may have been damaged since.
+                Err(Unanswered::Ended) if copy == Delivered::Earlier && self.can_reconnect() => {
+                    parcel.insist();
                 }
-                message.push_str(&lines.noise().quoted("In place of a greeting came"));
-                Err(Error::Connect { message })
+                Err(cause) => return Err(attempt.explain(delivery::DID_NOT_START, cause).await),
             }
         }
     }
 
-    async fn open(&self) -> Result<(Reader, Writer, Option<Running>), Error> {
+    fn can_reconnect(&self) -> bool {
+        !matches!(self.way, Way::Stream(_))
+    }
+
+    async fn open(&self) -> Result<Attempt, Error> {
+        let patience = self.connect_timeout;
         match &self.way {
             Way::Command(words) => {
-                let variables = environment::for_command(words).overlaid(&self.variables);
-                let (reader, writer, running) = command::start(words, &variables)?;
-                Ok((reader, writer, Some(running)))
+                let names = std::env::vars_os().map(|(name, _)| name);
+                let variables = environment::for_command(words, names).overlaid(&self.variables);
+                let may_ask = self.asks_on_terminal && environment::names_a_client(words);
+                let (reader, writer, running) = command::start(words, &variables, may_ask)?;
+                Ok(Attempt::new(reader, writer, Some(running), patience))
             }
             Way::Stream(stream) => {
                 let stream = stream.lock().unwrap_or_else(PoisonError::into_inner).take();
@@ -148,12 +195,12 @@ impl Endpoint {
                                    `Endpoint::dial` and `Endpoint::command` can";
                     return Err(Error::Endpoint { message: message.to_owned() });
                 };
-                Ok((reader, writer, None))
+                Ok(Attempt::new(reader, writer, None, patience))
             }
             Way::Dial(open) => {
-                let opened = tokio::time::timeout(self.connect_timeout, open()).await;
+                let opened = tokio::time::timeout(patience, open()).await;
                 match opened.unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into())) {
-                    Ok((reader, writer)) => Ok((reader, writer, None)),
+                    Ok((reader, writer)) => Ok(Attempt::new(reader, writer, None, patience)),
                     Err(error) => {
                         Err(Error::Connect { message: format!("cannot reach the worker: {error}") })
                     }

@@ -52,7 +52,7 @@ impl Side {
 pub(crate) enum Unanswered {
     #[error("the stream ended")]
     Ended,
-    #[error("no greeting came within {0:?}")]
+    #[error("it was silent for {0:?}")]
     Silent(Duration),
     #[error("much came, but no greeting")]
     Noisy,

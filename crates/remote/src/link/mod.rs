@@ -10,6 +10,8 @@ mod lost;
 mod receiver;
 mod sender;
 mod stdio;
+#[cfg(test)]
+mod tests;
 
 use std::pin::Pin;
 use std::time::Duration;
