@@ -29,6 +29,7 @@ pages! {
     sandbox = "docs/sandbox.md",
     search = "docs/search.md",
     settings = "docs/settings.md",
+    remote_connecting = "docs/remote-connecting.md",
     shell = "docs/shell.md",
     skills = "docs/skills.md",
     subagents = "docs/subagents.md",

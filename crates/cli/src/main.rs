@@ -53,6 +53,11 @@ enum Command {
 
 fn main() -> ExitCode {
     let command = Command::parse();
+    if matches!(command, Command::Worker)
+        && let Some(code) = toolyard_process::run_under_keeper()
+    {
+        return code;
+    }
     output::start_logging();
     let ended = match command {
         Command::Run(args) => block_on(run::run(&args)),

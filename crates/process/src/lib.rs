@@ -51,6 +51,7 @@ mod output;
 mod pipe;
 #[cfg(unix)]
 mod pty;
+mod signals;
 
 #[cfg(unix)]
 #[path = "unix/mod.rs"]
@@ -69,6 +70,8 @@ pub use lookup::find_program;
 pub use output::Output;
 #[cfg(unix)]
 pub use pty::Pty;
+#[doc(hidden)] // For the binary and the worker.
+pub use signals::listen_for_end;
 #[cfg(unix)]
 #[doc(hidden)] // For toolyard-remote.
 pub use system::TerminalLoan;

@@ -12,7 +12,7 @@ const FLOORS: [&[&str]; 7] = [
     &["agent", "mcp", "remote", "rig", "test"],
     &["subagents"],
     &["toolyard"],
-    &["cli"],
+    &["cli", "worker"],
 ];
 
 fn cargo(arguments: &str) -> String {
@@ -91,5 +91,14 @@ fn heavy_crates_come_only_with_a_feature_that_needs_them() {
     assert_eq!(facade("web"), ["reqwest"]);
     for package in ["toolyard-agent", "toolyard-dispatch", "toolyard-test"] {
         assert_eq!(heavy(package), [""; 0], "{package}");
+    }
+}
+
+#[test]
+fn the_small_worker_has_no_http_client() {
+    let compiled = compiled_for("toolyard-worker");
+    assert!(compiled.contains("toolyard-shell"), "{compiled:?}");
+    for client in ["reqwest", "hyper", "h2", "rustls", "curl", "ureq", "toolyard-providers"] {
+        assert!(!compiled.contains(client), "{client}");
     }
 }

@@ -3,7 +3,6 @@
 mod calls;
 mod conversation;
 mod news;
-mod signals;
 mod state_folder;
 mod upstream;
 
@@ -59,7 +58,7 @@ pub struct Setup<'a> {
 impl Worker {
     /// A worker whose sessions all have this runtime's tools.
     pub fn new(runtime: Runtime) -> Self {
-        Self { runtimes: Runtimes::Shared(runtime), state_root: std::env::temp_dir() }
+        Self { runtimes: Runtimes::Shared(runtime), state_root: state_folder::default_root() }
     }
 
     /// A worker that builds a runtime for each session, on a thread that may block, and shuts it
@@ -68,11 +67,14 @@ impl Worker {
     pub fn with_setup(
         make: impl Fn(&Setup<'_>) -> Result<Runtime, BoxError> + Send + Sync + 'static,
     ) -> Self {
-        Self { runtimes: Runtimes::PerSession(Arc::new(make)), state_root: std::env::temp_dir() }
+        Self {
+            runtimes: Runtimes::PerSession(Arc::new(make)),
+            state_root: state_folder::default_root(),
+        }
     }
 
     /// Sets where each session gets a folder for its large results, job output and checkpoints. The
-    /// default is the temporary directory.
+    /// default is the temporary directory, or another that can be written if that cannot.
     pub fn state_root(mut self, folder: impl Into<PathBuf>) -> Self {
         self.state_root = folder.into();
         self
@@ -87,7 +89,8 @@ impl Worker {
     /// As for `serve`.
     pub async fn serve_stdio(&self) -> Result<(), Error> {
         let (reader, writer) = link::stdio().map_err(Error::connect)?;
-        self.serve_until(reader, writer, signals::any_that_ends().map_err(Error::connect)?).await
+        let signal = toolyard_process::listen_for_end().map_err(Error::connect)?;
+        self.serve_until(reader, writer, async { _ = signal.await }).await
     }
 
     /// Serves one host until it goes, and then ends all that its calls have started.

@@ -77,6 +77,25 @@ impl StateFolder {
     }
 }
 
+/// The temporary directory. A container may lack it, or have it read-only.
+pub(super) fn default_root() -> PathBuf {
+    #[cfg(unix)]
+    {
+        use rustix::fs::Access;
+
+        let mut places = vec![std::env::temp_dir()];
+        places.extend(["/tmp", "/var/tmp", "/dev/shm"].map(PathBuf::from));
+        places.extend(std::env::home_dir().map(|home| home.join(".cache")));
+        places.push("/".into());
+        for place in places {
+            if rustix::fs::access(&place, Access::WRITE_OK | Access::EXEC_OK).is_ok() {
+                return place;
+            }
+        }
+    }
+    std::env::temp_dir()
+}
+
 /// Makes a conversation's own folder if it is missing, and locks its [`IN_USE`] file.
 fn claim(own: &Path, open: &Open) -> io::Result<File> {
     if !open.folder.bytes().all(|byte| byte.is_ascii_alphanumeric()) {

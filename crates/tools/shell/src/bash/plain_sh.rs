@@ -4,11 +4,15 @@ use toolyard_core::RunAccess;
 
 /// Takes back what the analysis has promised of `runs`, as far as `sh` may read `line` otherwise.
 /// Returns a warning if it may even run other commands.
-pub(super) fn review(line: &str, runs: &mut [RunAccess]) -> Option<String> {
+pub(super) fn review(line: &str, runs: &mut Vec<RunAccess>) -> Option<String> {
     if !toolyard_bash_analyzer::may_need_bash(line) {
         return None;
     }
     let may_hide = may_hide_a_command(line);
+    // To bash, `[[ a > b ]]` is no command at all.
+    if may_hide && runs.is_empty() {
+        runs.push(RunAccess::new("Bash", line));
+    }
     for run in runs {
         run.read_only = false;
         run.edits_operands_only = false;

@@ -16,6 +16,7 @@ mod moving;
 mod output;
 mod own_tools;
 mod permissions;
+mod plain_sh;
 mod powershell;
 #[cfg(feature = "repl")]
 mod repl;
