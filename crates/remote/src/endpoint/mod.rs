@@ -4,7 +4,8 @@ mod attempt;
 mod command;
 mod delivery;
 mod environment;
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
+#[cfg(target_os = "linux")]
 mod tests;
 
 use std::ffi::OsString;

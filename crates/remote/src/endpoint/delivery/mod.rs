@@ -1,7 +1,8 @@
 //! Sending a worker to a plain `sh`. `receive.sh` is the other half.
 
 mod machine;
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
+#[cfg(target_os = "linux")]
 mod tests;
 
 use std::ffi::OsString;
