@@ -112,6 +112,8 @@ async fn through_a_slow_link(tree: &Path) -> Result<(), BoxError> {
     let workspace = Workspace::connect(Endpoint::stream(reader, writer)).await?;
     let session = workspace.open(tools()?.session_builder(tree)).await?;
 
+    // A file must have been read before it is edited.
+    session.turn([ToolCall::new("first", "Read", json!({"file_path": "edited.txt"}))]).await;
     let mut ours = Vec::new();
     for work in WORK {
         let mut times = Vec::new();
@@ -144,11 +146,14 @@ async fn time(session: &Session, work: &str, sample: usize) -> Result<f64, BoxEr
         "read" => (vec![read(0)], "lazy dog"),
         "ten reads" => ((0..10).map(read).collect(), "lazy dog"),
         "edit" => {
-            let (old, new) = if sample.is_multiple_of(2) { ("left", "right") } else { ("right", "left") };
+            let (old, new) =
+                if sample.is_multiple_of(2) { ("left", "right") } else { ("right", "left") };
             let input = json!({"file_path": "edited.txt", "old_string": old, "new_string": new});
             (vec![("Edit", input)], new)
         }
-        "grep" => (vec![("Grep", json!({"pattern": "needle", "output_mode": "content"}))], "1800.py"),
+        "grep" => {
+            (vec![("Grep", json!({"pattern": "needle", "output_mode": "content"}))], "1800.py")
+        }
         "glob" => (vec![("Glob", json!({"pattern": "**/*.py"}))], "1800.py"),
         _ => (vec![("Bash", json!({"command": "echo done"}))], "done"),
     };

@@ -18,8 +18,10 @@ mod tools;
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use serde_json::Value;
+use tokio::time::Instant;
 use toolyard_core::far::Elsewhere;
 use toolyard_core::support::lock;
 use toolyard_dispatch::workspace::Place;
@@ -28,6 +30,10 @@ use toolyard_dispatch::{Session, SessionBuilder};
 use self::connection::Connection;
 use self::session::RemoteSession;
 use crate::{Endpoint, Error};
+
+/// An attempt to reconnect that has taken this long to fail is not repeated for as long again. Each
+/// call of a turn would otherwise wait for the same timeout.
+const SLOW: Duration = Duration::from_secs(2);
 
 /// Another machine, or a container, with a worker in it. Clones share the link.
 ///
@@ -41,8 +47,9 @@ pub struct Workspace(Arc<Shared>);
 struct Shared {
     endpoint: Endpoint,
     current: Mutex<Arc<Connection>>,
-    /// Held while a new link is made, so that all sessions get the same one.
-    reconnecting: tokio::sync::Mutex<()>,
+    /// Held while a new link is made, so that all sessions get the same one. If the last attempt
+    /// failed slowly, it has when and why.
+    reconnecting: tokio::sync::Mutex<Option<(Instant, String)>>,
     sessions_opened: AtomicU64,
     is_shut_down: AtomicBool,
 }
@@ -108,7 +115,7 @@ impl Workspace {
 
     /// The link, made again if it was lost.
     async fn connection(&self) -> Result<Arc<Connection>, Error> {
-        let _alone = self.0.reconnecting.lock().await;
+        let mut slow_failure = self.0.reconnecting.lock().await;
         if self.0.is_shut_down.load(Relaxed) {
             return Err(Error::connect("the workspace has been shut down"));
         }
@@ -118,7 +125,18 @@ impl Workspace {
         }
         // Its last news must be in before a new worker is given the state.
         current.drained().await;
-        let new = Connection::start(self.0.endpoint.connect().await?);
+        if let Some((failed, why)) = &*slow_failure
+            && failed.elapsed() < SLOW
+        {
+            return Err(Error::connect(why));
+        }
+        let started = Instant::now();
+        let link = self.0.endpoint.connect().await.inspect_err(|error| {
+            if started.elapsed() >= SLOW {
+                *slow_failure = Some((Instant::now(), error.to_string()));
+            }
+        })?;
+        let new = Connection::start(link);
         *lock(&self.0.current) = new.clone();
         Ok(new)
     }

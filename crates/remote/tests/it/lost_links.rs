@@ -155,6 +155,26 @@ async fn while_the_workspace_is_unreachable_calls_and_undos_say_so_and_later_one
     assert_eq!(session.undo_to(0).await.restored, [scene.path("a.txt")]);
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_turn_waits_only_once_for_a_workspace_that_does_not_answer() {
+    let scene = Scene::new().await;
+    let session = scene.unrestricted().await;
+    let timeout = Duration::from_secs(30);
+    *scene.wire.delay.lock().unwrap() = timeout;
+    scene.wire.is_unreachable.store(true, Relaxed);
+    scene.wire.cut();
+    let started = Instant::now();
+    for result in session.turn([read("a"), read("b"), write("c", "")]).await.results() {
+        assert_has(result.text(), "NO-ROUTE");
+    }
+    assert!(started.elapsed() < 2 * timeout);
+
+    *scene.wire.delay.lock().unwrap() = Duration::ZERO;
+    scene.wire.is_unreachable.store(false, Relaxed);
+    tokio::time::sleep(Duration::from_secs(2)).await;
+    ok(&session, write("c", "")).await;
+}
+
 struct CutsThenAllows(std::sync::Arc<Wire>);
 
 #[async_trait]

@@ -28,6 +28,7 @@ pub(crate) struct Wire {
     pub(crate) to_worker: Mutex<Vec<String>>,
     pub(crate) to_host: Mutex<Vec<String>>,
     pub(crate) connections: AtomicU32,
+    /// Connecting then fails, after the `delay`.
     pub(crate) is_unreachable: AtomicBool,
     cut: Mutex<Cancellation>,
     silenced: Mutex<Cancellation>,
@@ -59,6 +60,8 @@ impl Wire {
             let (wire, worker) = (wire.clone(), worker.clone());
             async move {
                 if wire.is_unreachable.load(Relaxed) {
+                    let delay = *wire.delay.lock().unwrap();
+                    tokio::time::sleep(delay).await;
                     return Err(std::io::Error::other("NO-ROUTE"));
                 }
                 wire.connections.fetch_add(1, Relaxed);
