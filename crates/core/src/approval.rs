@@ -201,4 +201,15 @@ pub trait RuleStore: Send + Sync {
     ///
     /// If they cannot be saved. They then hold for this conversation only.
     async fn add_allow_rules(&self, rules: &[String], remember: Remember) -> Result<(), BoxError>;
+
+    /// As [`add_allow_rules`](Self::add_allow_rules), with the session that they were approved in.
+    #[doc(hidden)] // For the facade's settings, whose project may be in a remote workspace.
+    async fn add_allow_rules_for(
+        &self,
+        _session: &crate::SessionState,
+        rules: &[String],
+        remember: Remember,
+    ) -> Result<(), BoxError> {
+        self.add_allow_rules(rules, remember).await
+    }
 }

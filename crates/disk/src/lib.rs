@@ -55,7 +55,7 @@ pub use fingerprint::{Fingerprint, FingerprintBuilder};
 pub use locked::LockedFile;
 pub use place::open_regular;
 #[doc(hidden)] // For project instructions and settings files.
-pub use repository::repository_root;
+pub use repository::{folders_above, main_checkout, repository_root};
 pub use step::Step;
 pub use update::{update, update_private};
 #[doc(hidden)] // For `toolyard-fs`.

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use serde_json::Value;
-use toolyard_core::{Context, EnvPolicy, Mode, Model, RuleStore, Secrets, ToolError};
+use toolyard_core::{Context, EnvPolicy, Mode, Model, RuleStore, Secrets, SessionState, ToolError};
 use toolyard_hooks::Hooks;
 use toolyard_permissions::{Classifier, RuleSet};
 use toolyard_registry::Registry;
@@ -16,11 +16,12 @@ use crate::audit::AuditLog;
 use crate::error::SetupError;
 use crate::stop::Cascade;
 use crate::tool_changes::ToolChanges;
+use crate::workspace::ProjectTerms;
 
 type AddExtension = Box<dyn Fn(&toolyard_core::Extensions) + Send + Sync>;
 type Answer =
     Box<dyn Fn(Value, Context) -> BoxFuture<'static, Result<Value, ToolError>> + Send + Sync>;
-type FindHooks = Box<dyn Fn(&toolyard_core::SessionState) -> Hooks + Send + Sync>;
+type FindHooks = Box<dyn Fn(&SessionState) -> Hooks + Send + Sync>;
 
 #[derive(Default)]
 pub(crate) struct RuntimeConfig {
@@ -76,19 +77,28 @@ impl Default for Limits {
 }
 
 impl RuntimeConfig {
-    pub(crate) fn permit_mode(&self, mode: Mode) -> Result<Mode, SetupError> {
+    /// Fails if the runtime, or the session's project, has disabled the mode.
+    pub(crate) fn permit_mode(
+        &self,
+        session: &SessionState,
+        mode: Mode,
+    ) -> Result<Mode, SetupError> {
         match mode {
             Mode::BypassPermissions if self.bypass_disabled => Err(SetupError::BypassDisabled),
             Mode::Auto if self.auto_disabled => Err(SetupError::AutoDisabled),
-            _ => Ok(mode),
+            _ => ProjectTerms::permit(session, mode),
         }
     }
 
     /// The mode that a session gets if it is to start in `wanted`.
-    pub(crate) fn starting_mode(&self, wanted: Mode) -> Result<Mode, SetupError> {
-        match wanted {
-            Mode::Auto if self.auto_disabled => Ok(Mode::Default),
-            _ => self.permit_mode(wanted),
+    pub(crate) fn starting_mode(
+        &self,
+        session: &SessionState,
+        wanted: Mode,
+    ) -> Result<Mode, SetupError> {
+        match self.permit_mode(session, wanted) {
+            Err(SetupError::AutoDisabled) => Ok(Mode::Default),
+            other => other,
         }
     }
 }

@@ -81,8 +81,11 @@ impl Snapshot {
         let running = state.jobs.list().into_iter().filter(|job| job.end().is_none());
         let running = running.map(|job| format!("{} ({})", job.id(), job.description()));
         let Directories { cwd, additional, .. } = &*permissions.directories;
-        let is_the_runtimes =
-            |path| session.far.is_none() && session.runtime.directories.contains(path);
+        let terms = state.extensions.get::<crate::workspace::ProjectTerms>();
+        let is_the_runtimes = |path| match &terms {
+            Some(terms) => terms.directories.contains(path),
+            None => session.far.is_none() && session.runtime.directories.contains(path),
+        };
         let added = additional.iter().filter(|path| !is_the_runtimes(path));
         let controls = lock(&session.controls);
         let remembered = controls.remembered.clone();
@@ -144,7 +147,7 @@ impl Snapshot {
             let hooks = find(&session.state);
             lock(&session.controls).added_hooks.extend_once(&hooks);
         }
-        let permitted = |mode: &Mode| session.runtime.permit_mode(*mode).is_ok();
+        let permitted = |mode: &Mode| session.runtime.permit_mode(&session.state, *mode).is_ok();
         lock(&session.controls).mode_before_plan = saved.mode_before_plan.filter(permitted);
         session.pool.restore(&saved.pool)?;
         for notice in saved.notices {

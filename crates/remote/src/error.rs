@@ -38,6 +38,13 @@ pub enum Error {
     /// The host's side of the session cannot be built.
     #[error(transparent)]
     Setup(#[from] SetupError),
+    /// The settings of the workspace's project, or the host's, cannot be used.
+    #[error("{message}")]
+    #[non_exhaustive]
+    Settings {
+        /// The fault, with its file and line.
+        message: String,
+    },
     /// The worker could not open the session.
     #[error("the worker could not open the session: {message}")]
     #[non_exhaustive]

@@ -27,9 +27,9 @@ mod worker;
 
 pub use endpoint::Endpoint;
 pub use error::Error;
-#[doc(hidden)]
-pub use host::Begun;
 pub use host::Workspace;
+#[doc(hidden)]
+pub use host::{Begun, Furnisher, Furnishing};
 #[doc(hidden)]
 pub use worker::Setup;
 pub use worker::Worker;

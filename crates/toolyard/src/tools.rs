@@ -66,6 +66,10 @@ pub(crate) fn add_workspace_tools(builder: RuntimeBuilder, settings: &Settings) 
         let is_trusted = builder.trusts_project();
         let configured = settings.lsp();
         let may_find_server = Gate::predicate(move |session| {
+            #[cfg(feature = "remote")]
+            if let Some(project) = session.extensions.get::<crate::remote::Project>() {
+                return project.may_have_language_server();
+            }
             is_trusted || crate::Tool::is_enabled(&configured, session)
         });
         let gate = Gate::all([Gate::flag("lsp"), may_find_server]);

@@ -138,7 +138,7 @@ async fn mcp_rows(options: &Options, settings: &Settings) -> Result<Vec<Row>, Bo
     for line in settings.unread_mcp_servers() {
         rows.push(("off", format!("{line}; put it into a file for --mcp-config")));
     }
-    let client = mcp::connect(servers, settings, &options.cwd);
+    let client = mcp::connect(servers, settings, options.local_cwd());
     client.settled().await;
     rows.extend(client.status().iter().map(|server| match &server.state {
         state @ ServerState::Connected { .. } => {

@@ -116,8 +116,7 @@ impl Options {
             }
             if let Some(snapshot) = setup.snapshot {
                 // A mode that an earlier run was given must not outlast its command line.
-                let mode = self.loaded.get().and_then(Settings::mode).unwrap_or_default();
-                session = session.restore(snapshot).mode(mode);
+                session = session.restore(snapshot).ignore_saved_mode();
             }
             let session = match &workspace {
                 Some(workspace) => workspace.open(session).await?,
@@ -133,6 +132,11 @@ impl Options {
             workspace.shutdown().await;
         }
         outcome
+    }
+
+    /// The working directory, unless it is another machine's.
+    pub(crate) fn local_cwd(&self) -> Option<&Path> {
+        self.workspace.is_none().then_some(&self.cwd)
     }
 
     pub(crate) fn instructions(&self) -> ProjectInstructions {

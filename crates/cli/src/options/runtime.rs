@@ -26,7 +26,7 @@ impl Options {
 
         let servers = self.mcp_servers(&settings)?;
         servers.warnings().iter().map(with_flag).for_each(warn);
-        let client = mcp::connect(servers, &settings, &self.cwd);
+        let client = mcp::connect(servers, &settings, self.local_cwd());
 
         let runtime = builder.source(Arc::new(client.clone())).build()?;
         crate::output::warn_briefly(runtime.warnings());

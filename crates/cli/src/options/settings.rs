@@ -15,8 +15,11 @@ impl Options {
             (_, true) => Trust::Ignored,
             _ => Trust::RestrictOnly,
         };
-        let mut loader = Settings::loader(&self.cwd).trust(trust).keep_sandbox_caches();
-        loader = loader.skills_in_subfolders();
+        let mut loader = match self.workspace {
+            Some(_) => Settings::loader_for_workspaces(),
+            None => Settings::loader(&self.cwd),
+        };
+        loader = loader.trust(trust).keep_sandbox_caches().skills_in_subfolders();
         for folder in &self.add_dir {
             loader = loader.definitions_in(folder);
         }

@@ -10,6 +10,7 @@ use super::Mirror;
 use super::call::ToHost;
 use crate::call::checked::early_context;
 use crate::pipeline::map::changes;
+use crate::workspace::ProjectFiles;
 use crate::workspace::services::{ChangesOf, Diff, Mark, MarkBefore, Undo};
 
 impl Mirror {
@@ -42,6 +43,15 @@ impl Mirror {
                 let list =
                     async |it: ChangesOf| Ok(changes::gather(session.inner(), it.lineage).await);
                 answer(question, list).await
+            }
+            ProjectFiles::NAME => {
+                let permissions = session.permissions();
+                let read = async |it: ProjectFiles| {
+                    let read =
+                        move || it.read(&permissions.project_dir, permissions.home.as_deref());
+                    Ok(tokio::task::spawn_blocking(read).await?)
+                };
+                answer(question, read).await
             }
             StoreResult::NAME => {
                 let store = async |it: StoreResult| {

@@ -405,7 +405,7 @@ impl RuntimeBuilder {
         if let Some(error) = self.first_error {
             return Err(error);
         }
-        let mode = self.config.starting_mode(self.config.mode)?;
+        let mode = self.config.starting_mode(&Default::default(), self.config.mode)?;
         if mode != self.config.mode {
             self.warnings.push(format!("policy has disabled the auto mode, so the mode is {mode}"));
             self.config.mode = mode;

@@ -18,7 +18,7 @@ impl SessionInner {
     }
 
     pub(crate) fn set_mode(&self, mode: Mode) -> Result<(), SetupError> {
-        self.runtime.permit_mode(mode)?;
+        self.runtime.permit_mode(&self.state, mode)?;
         let before = self.permissions().mode;
         let mut controls = lock(&self.controls);
         if mode == Mode::Plan && before != Mode::Plan {

@@ -8,6 +8,7 @@
 
 mod call;
 mod opening;
+mod project;
 pub(crate) mod services;
 
 use std::any::Any;
@@ -23,6 +24,7 @@ use toolyard_permissions::{Decision, Permissions};
 
 pub use self::call::{Changes, Facts, ForApproval, MoreForm, PreparedForm, RanForm, Traces};
 pub use self::opening::{ModelForm, Opening, Place, ToolForm, Wishes};
+pub use self::project::{ProjectFile, ProjectFiles, ProjectTerms};
 
 /// Gives a session's permissions as they are now, unless the session has gone.
 pub type LivePermissions = Box<dyn Fn() -> Option<Arc<Permissions>> + Send + Sync>;

@@ -10,6 +10,7 @@ mod ahead;
 mod calls;
 mod connection;
 mod conversation;
+mod furnishing;
 mod jobs;
 mod kept;
 mod session;
@@ -28,6 +29,7 @@ use toolyard_dispatch::workspace::Place;
 use toolyard_dispatch::{Session, SessionBuilder};
 
 use self::connection::Connection;
+pub use self::furnishing::{Furnisher, Furnishing};
 use self::session::RemoteSession;
 use crate::{Endpoint, Error};
 
@@ -87,12 +89,19 @@ impl Workspace {
     /// Builds a session whose files are here. The builder's directories name folders in the
     /// workspace, and the worker's tools take the place of the runtime's of the same names.
     ///
+    /// If the runtime was given settings, the project's are read there, and hold for this session.
+    ///
     /// # Errors
     ///
-    /// If the link fails, a directory does not exist in the workspace, or the session
-    /// [cannot be built](SessionBuilder::build).
+    /// If the link fails, a directory does not exist in the workspace, its settings have a fault,
+    /// or the session [cannot be built](SessionBuilder::build).
     pub async fn open(&self, session: SessionBuilder) -> Result<Session, Error> {
-        Ok(self.begin(session, Value::Null).await?.builder.build()?)
+        let Some(furnishing) = session.state().extensions.get::<Furnishing>() else {
+            return Ok(self.begin(session, Value::Null).await?.builder.build()?);
+        };
+        let setup = furnishing.0.setup(&session)?;
+        let begun = self.begin(session, setup).await?;
+        Ok(furnishing.0.furnish(begun).await?.build()?)
     }
 
     /// Opens the session's mirror. `setup` goes to [`Worker::with_setup`](crate::Worker::with_setup).

@@ -10,10 +10,13 @@ use jsonc_parser::common::Ranged;
 use jsonc_parser::{CollectOptions, ParseOptions, ast, parse_to_ast};
 use serde_json::{Map, Value};
 use toolyard_media::{Encoding, Kind, sniff};
+use toolyard_permissions::Source;
 
-use super::SettingsProblem;
+use super::{SettingsFile, SettingsProblem};
 
 const MAX_MIB: u64 = 4;
+/// Each pointer repeats the keys above it, so a small file could otherwise fill the memory.
+const POINTER_BYTES_PER_BYTE: usize = 64;
 pub(super) const FORMAT_VERSION: u64 = 1;
 /// The top-level keys in which a repeated key or a garbled letter is a fault. Elsewhere it is a
 /// [doubt](Document::doubt_about).
@@ -45,10 +48,13 @@ pub(super) const SYNTAX: ParseOptions = ParseOptions {
 };
 
 /// Values are named by JSON Pointers, such as `/permissions/deny/0`.
+#[derive(Clone)]
 pub(super) struct Document {
     path: PathBuf,
     root: Value,
     offsets: HashMap<String, usize>,
+    text_bytes: usize,
+    pointer_bytes: usize,
     line_starts: Vec<usize>,
     /// By top-level key.
     doubts: HashMap<String, SettingsProblem>,
@@ -71,6 +77,23 @@ impl Document {
         Self::parse(path, &bytes).map(Some)
     }
 
+    /// Those of the files that exist. One that was given by name must.
+    pub(super) fn read_all(
+        files: Vec<SettingsFile>,
+    ) -> Result<Vec<(SettingsFile, Self)>, SettingsProblem> {
+        let mut found = Vec::new();
+        for file in files {
+            match Self::read(&file.path)? {
+                Some(document) => found.push((file, document)),
+                None if file.source == Source::GivenFile => {
+                    return Err(SettingsProblem::new(&file.path, None, "there is no such file"));
+                }
+                None => {}
+            }
+        }
+        Ok(found)
+    }
+
     pub(super) fn parse(path: &Path, bytes: &[u8]) -> Result<Self, SettingsProblem> {
         if bytes.len() as u64 > MAX_MIB << 20 {
             return Err(SettingsProblem::new(path, None, format!("it is over {MAX_MIB} MiB")));
@@ -82,6 +105,8 @@ impl Document {
             path: path.to_owned(),
             root: Map::new().into(),
             offsets: HashMap::new(),
+            text_bytes: text.len(),
+            pointer_bytes: 0,
             line_starts: line_starts.collect(),
             doubts: HashMap::new(),
         };
@@ -106,6 +131,10 @@ impl Document {
     }
 
     fn index(&mut self, pointer: &str, value: &ast::Value<'_>) -> Result<(), SettingsProblem> {
+        self.pointer_bytes += pointer.len();
+        if self.pointer_bytes > self.text_bytes * POINTER_BYTES_PER_BYTE {
+            return Err(self.problem_at(value.start(), "the keys above this are too long"));
+        }
         for (index, item) in value.as_array().iter().flat_map(|list| &list.elements).enumerate() {
             let pointer = format!("{pointer}/{index}");
             self.offsets.insert(pointer.clone(), item.start());
@@ -208,8 +237,58 @@ impl Document {
     }
 
     fn problem_at(&self, offset: usize, message: impl Display) -> SettingsProblem {
-        let line = self.line_starts.partition_point(|start| *start <= offset);
-        SettingsProblem::new(&self.path, Some(line), message)
+        SettingsProblem::new(&self.path, Some(self.line_at(offset)), message)
+    }
+
+    fn line_at(&self, offset: usize) -> usize {
+        self.line_starts.partition_point(|start| *start <= offset)
+    }
+}
+
+/// Sending a part of a file to a worker.
+#[cfg(feature = "remote")]
+impl Document {
+    /// The length of its text and of its keys, which tell two files apart and give no secret away.
+    pub(super) fn shape(&self) -> (usize, usize) {
+        (self.text_bytes, self.pointer_bytes)
+    }
+
+    /// The line of each value that `part` has too.
+    pub(super) fn lines_within(&self, part: &Value) -> Vec<(String, usize)> {
+        let mut lines = Vec::new();
+        for (pointer, offset) in self.offsets.iter().filter(|(it, _)| part.pointer(it).is_some()) {
+            lines.push((pointer.clone(), self.line_at(*offset)));
+        }
+        lines
+    }
+
+    /// The doubts about the keys that `part` has too.
+    pub(super) fn doubts_within(&self, part: &Value) -> Vec<(String, String)> {
+        let doubts = self.doubts.iter().filter(|(key, _)| part.get(key).is_some());
+        doubts.map(|(key, doubt)| (key.clone(), doubt.message.clone())).collect()
+    }
+
+    pub(super) fn from_parts(
+        path: &Path,
+        root: Value,
+        lines: &[(String, usize)],
+        doubts: &[(String, String)],
+    ) -> Self {
+        // As if each line had one byte.
+        let last_line = lines.iter().map(|(_, line)| *line).max().unwrap_or(0);
+        let mut document = Self {
+            path: path.to_owned(),
+            root,
+            offsets: lines.iter().cloned().collect(),
+            text_bytes: 0,
+            pointer_bytes: 0,
+            line_starts: (1..=last_line.min((MAX_MIB << 20) as usize)).collect(),
+            doubts: HashMap::new(),
+        };
+        for (key, why) in doubts {
+            document.doubts.insert(key.clone(), document.problem(&child("", key), why));
+        }
+        document
     }
 }
 

@@ -41,6 +41,14 @@ impl HookLimits {
         })
     }
 
+    /// The same limits, for the hooks that a remote workspace brings.
+    #[cfg(feature = "remote")]
+    pub(super) fn for_workspace(mut self) -> Self {
+        self.http.is_from_workspace = true;
+        self.managed_http.is_from_workspace = true;
+        self
+    }
+
     /// The key that keeps hooks from running, if one does. Only the administrator can switch off
     /// the administrator's hooks.
     pub(super) fn forbidden_by(&self, is_managed: bool) -> Option<&'static str> {
@@ -131,9 +139,10 @@ impl Settings {
     }
 }
 
+/// It looks at no file, since the rule may be about another machine's.
 fn check_rule(rule: &str) -> Result<(), String> {
     let origin = Origin::new(Source::Host);
-    match RuleSet::default().add(Verdict::Ask, rule, &origin) {
+    match RuleSet::elsewhere().add(Verdict::Ask, rule, &origin) {
         Ok(_) => Ok(()),
         Err(error) => Err(error.to_string().replace(&format!(" from {origin}"), "")),
     }

@@ -6,6 +6,7 @@ use toolyard_permissions::Source;
 
 use super::document::Document;
 use super::places::{self, LOCAL_FILE, SHARED_FILE, files_in, managed_files};
+use super::side::{ForWorkspaces, Side};
 use super::store::FileStore;
 use super::{Settings, SettingsFile, SettingsProblem, Trust, merge};
 use crate::Mode;
@@ -14,7 +15,8 @@ use crate::Mode;
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct SettingsLoader {
-    project: PathBuf,
+    /// `None` if each session has its own, in a remote workspace.
+    project: Option<PathBuf>,
     trust: Trust,
     home: Option<PathBuf>,
     /// The user's settings file, if Claude Code has been told to keep it elsewhere.
@@ -31,7 +33,7 @@ pub struct SettingsLoader {
 }
 
 impl SettingsLoader {
-    pub(super) fn new(project: PathBuf) -> Self {
+    pub(super) fn new(project: Option<PathBuf>) -> Self {
         let (home, managed) = (std::env::home_dir(), managed_files());
         Self {
             project,
@@ -132,85 +134,53 @@ impl SettingsLoader {
     /// If a file cannot be read or has a fault in a part that counts. Going on without it could
     /// drop a deny rule.
     pub fn load(self) -> Result<Settings, SettingsProblem> {
-        let project = self.project.canonicalize().map_err(|error| {
-            SettingsProblem::new(&self.project, None, format!("cannot open the project: {error}"))
-        })?;
-        let home = self.home.as_ref().filter(|home| !home.as_os_str().is_empty());
-        let home = home.map(|home| home.canonicalize().unwrap_or_else(|_| home.clone()));
-        let places = FileStore {
-            project: Some(project.clone()).filter(|_| self.trust != Trust::Ignored),
-            home,
+        let home = places::real_home(self.home.as_deref());
+        let mut settings = match &self.project {
+            Some(project) => Settings::start(project, home, self.trust)?,
+            None => {
+                let places = FileStore { project: None, home };
+                Settings { side: Side::Host, trust: self.trust, places, ..Settings::default() }
+            }
         };
-
-        #[cfg(feature = "shell")]
-        toolyard_shell::ShellSandbox::remove_leftovers(&project);
-
-        let mut settings = Settings { trust: self.trust, ..Settings::default() };
-        if places.project.is_some() {
-            settings.folders_above = places::folders_above(&project, places.home.as_deref());
-        }
-        settings.places = places;
-        settings.working_directory.clone_from(&project);
         settings.searches_subfolders = self.searches_subfolders;
-        settings.definition_folders.clone_from(&self.definition_folders);
         settings.environment.passed.clone_from(&self.passed);
         #[cfg(feature = "mcp")]
         {
-            let mut files = self.managed.iter().map(|it| it.with_file_name("managed-mcp.json"));
-            settings.mcp.managed_file = files.find(|file| file.symlink_metadata().is_ok());
+            settings.mcp.managed_file = places::managed_servers(&self.managed);
+        }
+        let found = Document::read_all(self.candidates(&settings)?)?;
+        if settings.side == Side::Host {
+            settings.for_workspaces = ForWorkspaces {
+                found: found.as_slice().into(),
+                mode: self.mode,
+                passed: self.passed,
+                definition_folders: self.definition_folders,
+                sandbox_by_default: self.sandbox_by_default,
+                keeps_sandbox_caches: self.keeps_sandbox_caches,
+                ..ForWorkspaces::default()
+            };
+        } else {
+            settings.definition_folders = self.definition_folders;
         }
 
-        let mut found = Vec::new();
-        for file in self.candidates(&settings)? {
-            match Document::read(&file.path)? {
-                Some(document) => found.push((file, document)),
-                None if file.source == Source::GivenFile => {
-                    return Err(SettingsProblem::new(&file.path, None, "there is no such file"));
-                }
-                None => {}
-            }
-        }
+        let project = settings.working_directory.clone();
         let mut settings =
             merge::merge(settings, &found, &project, self.mode, self.sandbox_by_default)?;
         settings.read_plugins(&self.plugins, &found)?;
-        Ok(if self.keeps_sandbox_caches { with_lasting_caches(settings) } else { settings })
+        if self.keeps_sandbox_caches {
+            settings.keep_sandbox_caches();
+        }
+        Ok(settings)
     }
 
     /// From the highest precedence to the lowest.
     fn candidates(&self, settings: &Settings) -> Result<Vec<SettingsFile>, SettingsProblem> {
         let mut all = Vec::new();
-        let mut add = |paths: &[PathBuf], source, trusted| {
-            all.extend(paths.iter().map(|path| SettingsFile {
-                path: path.clone(),
-                source,
-                trusted,
-            }));
-        };
-        for file in &self.managed {
-            add(&places::drop_ins(file)?, Source::Managed, true);
-            add(std::slice::from_ref(file), Source::Managed, true);
-        }
-        for file in self.given.iter().rev() {
-            add(std::slice::from_ref(file), Source::GivenFile, true);
-        }
-        if let Some(project) = settings.project() {
-            let is_trusted = self.trust == Trust::Trusted;
-            add(&files_in(project, LOCAL_FILE), Source::Local, is_trusted);
-            // In the home directory, these are the user's own.
-            if settings.home() != Some(project) {
-                add(&files_in(project, SHARED_FILE), Source::Project, is_trusted);
-            }
-            // The host has vouched for the project alone, so the rest of its repository restricts.
-            for folder in &settings.folders_above {
-                add(&files_in(folder, LOCAL_FILE), Source::Local, false);
-                add(&files_in(folder, SHARED_FILE), Source::Project, false);
-            }
-            if let Some(main) = places::main_checkout(project, settings.home()) {
-                add(&files_in(&main, LOCAL_FILE), Source::Local, false);
-            }
-        }
+        all.extend(listed(places::with_drop_ins(&self.managed)?, Source::Managed, true));
+        all.extend(listed(self.given.iter().rev().cloned(), Source::GivenFile, true));
+        all.extend(settings.project_files());
         if let Some(home) = settings.home() {
-            add(&files_in(home, SHARED_FILE), Source::User, true);
+            all.extend(listed(files_in(home, SHARED_FILE), Source::User, true));
         }
         // Nothing keeps the model from writing in a folder of any name, so this file only restricts.
         if let Some(path) = self.moved_user_file.clone()
@@ -222,15 +192,62 @@ impl SettingsLoader {
     }
 }
 
-#[cfg(feature = "shell")]
-fn with_lasting_caches(mut settings: Settings) -> Settings {
-    if let Some(home) = &settings.places.home {
-        settings.sandbox.keep_caches_in(home.join(".toolyard/caches"));
+impl Settings {
+    /// The settings of a project on this machine, before any file has been read.
+    pub(super) fn start(
+        project: &Path,
+        home: Option<PathBuf>,
+        trust: Trust,
+    ) -> Result<Self, SettingsProblem> {
+        let project = project.canonicalize().map_err(|error| {
+            SettingsProblem::new(project, None, format!("cannot open the project: {error}"))
+        })?;
+        #[cfg(feature = "shell")]
+        toolyard_shell::ShellSandbox::remove_leftovers(&project);
+
+        let mut settings = Self { trust, ..Self::default() };
+        if trust != Trust::Ignored {
+            settings.folders_above = toolyard_disk::folders_above(&project, home.as_deref());
+            settings.places.project = Some(project.clone());
+        }
+        settings.places.home = home;
+        settings.working_directory = project;
+        Ok(settings)
     }
-    settings
+
+    /// The files that the project may have, from the highest precedence to the lowest.
+    pub(super) fn project_files(&self) -> Vec<SettingsFile> {
+        let mut all = Vec::new();
+        let Some(project) = self.project() else { return all };
+        let is_trusted = self.trust == Trust::Trusted;
+        all.extend(listed(files_in(project, LOCAL_FILE), Source::Local, is_trusted));
+        // In the home directory, these are the user's own. A worker's home is not the user's.
+        if self.home() != Some(project) || self.side == Side::Worker {
+            all.extend(listed(files_in(project, SHARED_FILE), Source::Project, is_trusted));
+        }
+        // The host has vouched for the project alone, so the rest of its repository restricts.
+        for folder in &self.folders_above {
+            all.extend(listed(files_in(folder, LOCAL_FILE), Source::Local, false));
+            all.extend(listed(files_in(folder, SHARED_FILE), Source::Project, false));
+        }
+        if let Some(main) = toolyard_disk::main_checkout(project, self.home()) {
+            all.extend(listed(files_in(&main, LOCAL_FILE), Source::Local, false));
+        }
+        all
+    }
+
+    pub(super) fn keep_sandbox_caches(&mut self) {
+        #[cfg(feature = "shell")]
+        if let Some(home) = &self.places.home {
+            self.sandbox.keep_caches_in(home.join(".toolyard/caches"));
+        }
+    }
 }
 
-#[cfg(not(feature = "shell"))]
-fn with_lasting_caches(settings: Settings) -> Settings {
-    settings
+fn listed(
+    paths: impl IntoIterator<Item = PathBuf>,
+    source: Source,
+    trusted: bool,
+) -> impl Iterator<Item = SettingsFile> {
+    paths.into_iter().map(move |path| SettingsFile { path, source, trusted })
 }

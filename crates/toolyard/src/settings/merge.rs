@@ -7,6 +7,7 @@ use toolyard_permissions::Source;
 
 use super::document::Document;
 use super::hooks::HookLimits;
+use super::side::Side;
 use super::{Settings, SettingsFile, SettingsProblem, keys};
 use crate::Mode;
 
@@ -24,24 +25,19 @@ pub(super) fn merge(
     settings.sideloading_disabled = managed_switch(found, "/disableSideloadFlags");
 
     for (file, document) in found {
-        settings.files.push(file.clone());
-        settings.check_keys(file, document);
-        settings.read_permissions(file, document, project, chosen_mode)?;
-        if file.trusted {
-            settings.read_hooks(file, document)?;
-        } else {
-            settings.warn_of_what_needs_trust(file, document, project);
-        }
+        settings.read_file(file, document, project, chosen_mode)?;
     }
     settings.mode = settings.mode.or(chosen_mode);
     settings.leave_disabled_auto_mode(found);
     settings.read_environment(found);
-    settings.read_status_line(found);
-    settings.read_config(found, project)?;
+    if settings.side != Side::Worker {
+        settings.read_status_line(found);
+        settings.read_config(found, project)?;
+        #[cfg(feature = "triggers")]
+        settings.read_triggers(found, project)?;
+    }
     #[cfg(feature = "fs")]
     settings.read_file_encoding(found)?;
-    #[cfg(feature = "triggers")]
-    settings.read_triggers(found, project)?;
     #[cfg(feature = "mcp")]
     settings.read_mcp_policy(found);
 
@@ -55,9 +51,11 @@ pub(super) fn merge(
         }
     }
     #[cfg(feature = "shell")]
-    {
+    if settings.side.has_the_project() {
         settings.sandbox =
             super::sandbox::configure(found, project, sandbox_by_default, &mut settings.warnings)?;
+    } else {
+        settings.sandbox = super::sandbox::only_wanted(found, project, sandbox_by_default)?;
     }
     Ok(settings)
 }
@@ -79,6 +77,25 @@ pub(super) fn is_on(value: &Value) -> bool {
 }
 
 impl Settings {
+    /// Reads what one file adds by itself: its rules, directories, mode and hooks.
+    pub(super) fn read_file(
+        &mut self,
+        file: &SettingsFile,
+        document: &Document,
+        project: &Path,
+        chosen_mode: Option<Mode>,
+    ) -> Result<(), SettingsProblem> {
+        self.files.push(file.clone());
+        self.check_keys(file, document);
+        self.read_permissions(file, document, project, chosen_mode)?;
+        if !file.trusted {
+            self.warn_of_what_needs_trust(file, document, project);
+        } else if self.side != Side::Worker {
+            self.read_hooks(file, document)?;
+        }
+        Ok(())
+    }
+
     fn warn_of_what_needs_trust(
         &mut self,
         file: &SettingsFile,

@@ -2,6 +2,8 @@
 
 mod document;
 mod environment;
+#[cfg(feature = "remote")]
+pub(crate) mod far;
 #[cfg(feature = "fs")]
 mod files;
 mod hooks;
@@ -24,6 +26,7 @@ mod secrets;
 mod section;
 #[cfg(all(feature = "lsp", feature = "shell"))]
 mod server_sandbox;
+mod side;
 mod store;
 #[cfg(feature = "subagents")]
 mod subagents;
@@ -37,6 +40,7 @@ pub use problem::SettingsProblem;
 use toolyard_hooks::Hooks;
 use toolyard_permissions::{RuleSet, Source};
 
+use self::side::Side;
 use self::store::FileStore;
 use crate::config::Config;
 use crate::{EnvPolicy, Mode, RuleStore, RuntimeBuilder};
@@ -99,8 +103,10 @@ impl SettingsFile {
 /// [`warnings`](Self::warnings). The default is empty.
 #[derive(Debug, Clone, Default)]
 pub struct Settings {
+    side: Side,
+    for_workspaces: side::ForWorkspaces,
     places: FileStore,
-    /// The project's real path, even if its files are ignored.
+    /// The project's real path, even if its files are ignored. It is empty if that is elsewhere.
     working_directory: PathBuf,
     /// From there up to the root of the repository, unless the project's files are ignored.
     folders_above: Vec<PathBuf>,
@@ -149,7 +155,15 @@ pub struct Settings {
 impl Settings {
     /// Prepares to read the settings of this project, this user and this machine.
     pub fn loader(project: impl Into<PathBuf>) -> SettingsLoader {
-        SettingsLoader::new(project.into())
+        SettingsLoader::new(Some(project.into()))
+    }
+
+    /// Prepares to read the settings of this user and this machine, for a runtime whose sessions are
+    /// in [remote workspaces](crate::remote). Each of those reads its own project's when it opens,
+    /// with the loader's [`trust`](SettingsLoader::trust).
+    #[cfg(feature = "remote")]
+    pub fn loader_for_workspaces() -> SettingsLoader {
+        SettingsLoader::new(None)
     }
 
     /// The files that were read, from the highest precedence to the lowest.
@@ -196,10 +210,15 @@ impl Settings {
     /// What `${NAME}` stands for in the entry of a server, before this process's own variables.
     #[cfg(any(feature = "mcp", feature = "lsp"))]
     fn variables(&self) -> Vec<(String, String)> {
-        let project = self.working_directory.to_string_lossy().into_owned();
-        let mut variables = vec![(PROJECT_VARIABLE.to_owned(), project)];
+        let mut variables = Vec::from_iter(self.project_variable());
         variables.extend(self.environment.set.clone());
         variables
+    }
+
+    #[cfg(any(feature = "mcp", feature = "lsp"))]
+    fn project_variable(&self) -> Option<(String, String)> {
+        let project = self.working_directory.to_string_lossy().into_owned();
+        self.side.has_the_project().then(|| (PROJECT_VARIABLE.to_owned(), project))
     }
 
     /// The Config tool, with the preferences that the files declare.
@@ -216,7 +235,7 @@ impl Settings {
     /// If the host has a shell of its own, giving the sandbox to the other tools proves nothing.
     #[cfg(feature = "shell")]
     pub(crate) fn for_default_tools(mut self, host: &crate::registry::Registry) -> Self {
-        if host.catalogue().any(|(tool, _)| matches!(tool.original_name(), "Bash" | "PowerShell")) {
+        if has_own_shell(host) {
             self.sandbox.stop_tracking();
         }
         self
@@ -241,7 +260,6 @@ impl Settings {
         let mut builder = (self.directories.iter().fold(builder, RuntimeBuilder::add_dir))
             .rules(self.rules.clone())
             .hooks(&self.hooks)
-            .overlay_env(&self.env_policy())
             .trust_project(self.trust == Trust::Trusted)
             .rule_store(self.rule_store());
         if let Some(home) = self.home() {
@@ -250,12 +268,10 @@ impl Settings {
         if let Some(mode) = self.mode {
             builder = builder.mode(mode);
         }
-        for secret in self.declared_secrets() {
-            builder = builder.secret(secret);
-        }
-        #[cfg(feature = "fs")]
-        if let Some(encoding) = self.file_encoding {
-            builder = builder.extension(encoding);
+        builder = self.apply_to_tools(builder);
+        #[cfg(feature = "remote")]
+        {
+            builder = self.add_furnishing(builder);
         }
         if self.bypass_disabled {
             builder = builder.disable_bypass();
@@ -272,4 +288,21 @@ impl Settings {
         }
         builder
     }
+
+    /// Applies what is needed wherever files are read and programs run, so in a worker too.
+    fn apply_to_tools(&self, mut builder: RuntimeBuilder) -> RuntimeBuilder {
+        for secret in self.declared_secrets() {
+            builder = builder.secret(secret);
+        }
+        #[cfg(feature = "fs")]
+        if let Some(encoding) = self.file_encoding {
+            builder = builder.extension(encoding);
+        }
+        builder.overlay_env(&self.env_policy())
+    }
+}
+
+#[cfg(feature = "shell")]
+fn has_own_shell(tools: &crate::registry::Registry) -> bool {
+    tools.catalogue().any(|(tool, _)| matches!(tool.original_name(), "Bash" | "PowerShell"))
 }

@@ -8,6 +8,7 @@ use toolyard_permissions::{Origin, Source};
 use super::document::Document;
 use super::merge::{any_switch, is_on, managed_switch};
 use super::section::Section;
+use super::side::Side;
 use super::{Settings, SettingsFile, SettingsProblem};
 use crate::{Mode, Verdict};
 
@@ -57,7 +58,11 @@ impl Settings {
         chosen_mode: Option<Mode>,
     ) -> Result<(), SettingsProblem> {
         document.typed("/permissions", Value::as_object, "an object")?;
-        let origin = origin(file, project);
+        let mut origin = origin(file, project);
+        // `/x` then starts at each session's project.
+        if self.side == Side::Host && file.source != Source::User {
+            origin.root = None;
+        }
         self.add_rules(document, "/permissions/deny", Verdict::Deny, &origin)?;
         self.add_rules(document, "/permissions/ask", Verdict::Ask, &origin)?;
         if !file.trusted {
@@ -97,6 +102,10 @@ impl Settings {
         project: &Path,
     ) -> Result<(), SettingsProblem> {
         for (pointer, given) in document.strings(DIRECTORIES)? {
+            // The worker looks them up.
+            if !self.side.has_the_project() {
+                continue;
+            }
             let path = match (Path::new(given).strip_prefix("~"), self.home()) {
                 (Ok(rest), Some(home)) => home.join(rest),
                 _ => project.join(given),
@@ -111,7 +120,7 @@ impl Settings {
         Ok(())
     }
 
-    fn read_mode(
+    pub(super) fn read_mode(
         &mut self,
         document: &Document,
         source: Source,

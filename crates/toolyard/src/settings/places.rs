@@ -34,7 +34,7 @@ pub(super) fn managed_files() -> Vec<PathBuf> {
 }
 
 /// The files of `managed-settings.d` beside a managed file. The last by name wins, so it is first.
-pub(super) fn drop_ins(managed_file: &Path) -> Result<Vec<PathBuf>, SettingsProblem> {
+fn drop_ins(managed_file: &Path) -> Result<Vec<PathBuf>, SettingsProblem> {
     let folder = managed_file.with_file_name("managed-settings.d");
     let unreadable =
         |error| SettingsProblem::new(&folder, None, format!("it cannot be read: {error}"));
@@ -56,21 +56,24 @@ pub(super) fn drop_ins(managed_file: &Path) -> Result<Vec<PathBuf>, SettingsProb
     Ok(files)
 }
 
-/// The folders above the project, up to the root of its repository. The nearest is first.
-pub(super) fn folders_above(project: &Path, home: Option<&Path>) -> Vec<PathBuf> {
-    let Some(root) = toolyard_disk::repository_root(project, home) else { return Vec::new() };
-    let above = project.ancestors().skip(1).take_while(|folder| folder.starts_with(root));
-    above.map(Path::to_owned).collect()
+/// The managed files, each after its drop-ins.
+pub(super) fn with_drop_ins(managed: &[PathBuf]) -> Result<Vec<PathBuf>, SettingsProblem> {
+    let mut files = Vec::new();
+    for file in managed {
+        files.extend(drop_ins(file)?);
+        files.push(file.clone());
+    }
+    Ok(files)
 }
 
-/// If the project is in a linked worktree, the main checkout. A person's local settings are only
-/// there, since git does not track them.
-pub(super) fn main_checkout(project: &Path, home: Option<&Path>) -> Option<PathBuf> {
-    let root = toolyard_disk::repository_root(project, home)?;
-    let link = toolyard_disk::open_regular(&root.join(".git")).ok()?;
-    let link = std::io::read_to_string(std::io::Read::take(link, 8_192)).ok()?;
-    let own_folder = root.join(link.strip_prefix("gitdir:")?.trim()).canonicalize().ok()?;
-    let worktrees = own_folder.parent().filter(|folder| folder.ends_with(".git/worktrees"))?;
-    let main = worktrees.parent()?.parent()?;
-    (home != Some(main)).then(|| main.to_owned())
+/// The `managed-mcp.json` beside one of the managed files.
+#[cfg(feature = "mcp")]
+pub(super) fn managed_servers(managed: &[PathBuf]) -> Option<PathBuf> {
+    let mut files = managed.iter().map(|it| it.with_file_name("managed-mcp.json"));
+    files.find(|file| file.symlink_metadata().is_ok())
+}
+
+pub(super) fn real_home(home: Option<&Path>) -> Option<PathBuf> {
+    let home = home.filter(|home| !home.as_os_str().is_empty())?;
+    Some(home.canonicalize().unwrap_or_else(|_| home.to_owned()))
 }

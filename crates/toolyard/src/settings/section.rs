@@ -77,6 +77,12 @@ impl<'a> Section<'a> {
             let home = settings.home().ok_or_else(|| self.problem("there is no home directory"))?;
             return Ok(Some(home.join(rest)));
         }
+        if given.is_relative() && !settings.side.has_the_project() {
+            let warning = "a path inside the project is ignored, since that is in a remote \
+                           workspace; give an absolute one";
+            settings.warnings.push(self.problem(warning));
+            return Ok(None);
+        }
         // A file for all projects must not let a stranger's checkout supply the content, or a link.
         let is_vouched_for =
             settings.trust == Trust::Trusted || self.file.source == Source::GivenFile;

@@ -29,6 +29,26 @@ impl RuleStore for FileStore {
         })
         .await?
     }
+
+    #[cfg(feature = "remote")]
+    async fn add_allow_rules_for(
+        &self,
+        session: &toolyard_core::SessionState,
+        rules: &[String],
+        remember: Remember,
+    ) -> Result<(), BoxError> {
+        let is_the_projects = !matches!(remember, Remember::UserSettings | Remember::Conversation);
+        let Some(workspace) = session.elsewhere.as_ref().filter(|_| is_the_projects) else {
+            return self.add_allow_rules(rules, remember).await;
+        };
+        let mut masked = rules.to_vec();
+        masked.iter_mut().for_each(|rule| session.secrets.mask(rule));
+        if masked != rules {
+            return Err("it holds a secret, which is not sent to the workspace".into());
+        }
+        let kept = workspace.ask(&super::far::KeepRules { rules: masked, remember }).await;
+        kept.map_err(|error| error.message().into())
+    }
 }
 
 impl FileStore {

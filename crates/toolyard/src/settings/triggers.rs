@@ -26,6 +26,8 @@ pub(crate) struct Triggers {
     remote: RemoteTrigger,
     #[cfg(feature = "triggers-http")]
     pull_requests: SubscribePr,
+    /// Where `send_file` delivers.
+    pub(super) outbox: Option<Outbox>,
     /// What was read from the environment.
     pub(super) secrets: Vec<String>,
 }
@@ -77,7 +79,9 @@ impl Settings {
         if let Some(section) = first("/triggers/outbox")
             && let Some(folder) = section.path(project, self)?
         {
-            triggers.send_file = triggers.send_file.delivery(Outbox::new(folder));
+            let outbox = Outbox::new(folder);
+            triggers.send_file = triggers.send_file.delivery(outbox.clone());
+            triggers.outbox = Some(outbox);
         }
         if let Some(section) = first("/triggers/bell")
             && section.get(Value::as_bool, "true or false")? == Some(true)

@@ -240,7 +240,7 @@ async fn keep_rules(call: &Call, rules: &[String], remember: Remember) {
         return;
     }
     let stored = match &session.runtime.rule_store {
-        Some(store) => store.add_allow_rules(&kept, remember).await,
+        Some(store) => store.add_allow_rules_for(&session.state, &kept, remember).await,
         None => Err("this program keeps no settings files".into()),
     };
     if let Err(error) = stored {

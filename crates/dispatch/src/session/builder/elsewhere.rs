@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use toolyard_core::far::Elsewhere;
 use toolyard_core::support::any_path::AnyPath;
+use toolyard_core::{Mode, SessionState};
 use toolyard_disk::CommandUndo;
 use toolyard_permissions::{Permissions, RuleSet};
 
 use super::SessionBuilder;
 use crate::state::session::SessionInner;
-use crate::workspace::{FarSession, Opening, Place, Wishes};
+use crate::workspace::{FarSession, Opening, Place, ProjectTerms, Wishes};
 
 impl SessionBuilder {
     /// In a remote workspace, lets one of the host's tools declare paths or commands, and keeps a
@@ -78,6 +79,29 @@ impl SessionBuilder {
     pub fn workspace_rules(mut self, rules: RuleSet) -> Self {
         self.workspace_rules.push(Arc::new(rules));
         self
+    }
+
+    /// What the session has been given so far, such as its secrets and extensions.
+    #[doc(hidden)] // For `toolyard-remote` and the facade's settings.
+    pub fn state(&self) -> &SessionState {
+        &self.state
+    }
+
+    /// The mode that the runtime's sessions start in.
+    #[doc(hidden)] // For the facade's settings.
+    pub fn runtime_mode(&self) -> Mode {
+        self.runtime.mode
+    }
+
+    /// Whether any tool [stays on the host](Self::stays_on_host).
+    #[doc(hidden)] // For the facade's settings.
+    pub fn keeps_tools_on_host(&self) -> bool {
+        !self.stay_on_host.is_empty()
+    }
+
+    /// A sub-agent has none of its own, since it takes after its parent.
+    pub(super) fn project_terms(&self) -> Option<Arc<ProjectTerms>> {
+        self.state.extensions.get().filter(|_| self.parent.is_none())
     }
 
     /// A mirror has the id of the host's session.

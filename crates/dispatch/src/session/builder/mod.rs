@@ -41,6 +41,7 @@ pub struct SessionBuilder {
     confined_to: Option<Vec<PathBuf>>,
     stay_confined: Vec<String>,
     mode: Option<Mode>,
+    ignores_saved_mode: bool,
     read_only: bool,
     rules: Vec<(Verdict, String)>,
     hooks: Hooks,
@@ -111,6 +112,7 @@ impl SessionBuilder {
             confined_to: None,
             stay_confined: Vec::new(),
             mode: None,
+            ignores_saved_mode: false,
             read_only: false,
             rules: Vec::new(),
             filters: Vec::new(),
@@ -290,6 +292,13 @@ impl SessionBuilder {
         self
     }
 
+    /// Starts in the mode that a new session would have, whatever the snapshot's was.
+    #[doc(hidden)] // For the binary, whose `--permission-mode` must not outlast its command line.
+    pub fn ignore_saved_mode(mut self) -> Self {
+        self.ignores_saved_mode = true;
+        self
+    }
+
     /// Builds the session. Looks its directories up on the file system.
     ///
     /// # Errors
@@ -300,10 +309,16 @@ impl SessionBuilder {
         if let Some(snapshot) = &mut self.snapshot {
             let mode = snapshot.restore_state(&mut self.state);
             // Policy may have disabled the saved mode since.
-            self.mode = self.mode.or(self.runtime.starting_mode(mode).ok());
+            let saved = self.runtime.starting_mode(&self.state, mode).ok();
+            self.mode = self.mode.or(saved.filter(|_| !self.ignores_saved_mode));
+        }
+        let terms = self.project_terms();
+        if let Some(terms) = &terms {
+            self.mode = self.mode.or(terms.mode).or(Some(self.runtime.mode));
+            self.directories.additional.extend_from_slice(&terms.directories);
         }
         if let Some(mode) = self.mode {
-            self.mode = Some(self.runtime.starting_mode(mode)?);
+            self.mode = Some(self.runtime.starting_mode(&self.state, mode)?);
         }
         if let Some(file) = &self.runtime.audit_file
             && let Some(commands) = self.state.extensions.get::<CommandUndo>()
@@ -314,7 +329,8 @@ impl SessionBuilder {
         self.state.interactive = self.prompter.is_some();
         let inheritable_filters = self.filters.len();
         self.filters.append(&mut self.own_filters);
-        let (rules, warnings) = self.compile_rules()?;
+        let (rules, mut warnings) = self.compile_rules()?;
+        warnings.extend(terms.iter().flat_map(|terms| terms.warnings.clone()));
         let controls = Controls::new(self.permissions(rules)?, self.mode);
         let parent = self.parent.as_ref();
         let permissions = controls.with_parent(parent.map(|parent| parent.permissions()));
@@ -387,7 +403,8 @@ impl SessionBuilder {
                 }
                 fresh.mode = self.mode.unwrap_or(self.runtime.mode);
                 fresh.home.clone_from(&self.state.home);
-                fresh.trusts_project = self.runtime.trusts_project;
+                fresh.trusts_project =
+                    self.project_terms().map_or(self.runtime.trusts_project, |it| it.is_trusted);
                 fresh.only_managed_allow_rules = self.runtime.only_managed_rules;
                 fresh
             }

@@ -14,7 +14,7 @@ pub(super) use self::client::ClientSetup;
 #[cfg(feature = "subagents")]
 pub(super) use self::connector::Connector;
 pub(super) use self::policy::Policy;
-use super::{PROJECT_VARIABLE, Settings, Trust};
+use super::{Settings, Trust};
 
 impl Settings {
     /// The MCP servers of this set-up: those of the plugins, of a trusted project's `.mcp.json`,
@@ -28,11 +28,7 @@ impl Settings {
     ///
     /// If one of `files`, or the administrator's file, cannot be read.
     pub fn mcp_servers(&self, files: &[PathBuf]) -> Result<McpConfig, ConfigError> {
-        let mut servers = McpConfig::default();
-        for plugin in &self.plugins {
-            servers.merge(plugin.servers.clone());
-        }
-        servers.merge(self.project_servers());
+        let mut servers = self.found_servers();
         for file in files {
             servers.merge(self.given_mcp_servers(file)?);
         }
@@ -43,7 +39,28 @@ impl Settings {
             self.apply_mcp_policy(&mut managed);
             servers.merge(managed);
         }
+        self.mcp_setup.note_names(&servers);
         Ok(servers)
+    }
+
+    /// The servers that a worker starts. An administrator's own are started by the host alone.
+    #[cfg(feature = "remote")]
+    pub(super) fn servers_in_workspace(&self) -> McpConfig {
+        if Self::mcp_depth() > 0 {
+            return McpConfig::default();
+        }
+        let mut servers = self.found_servers();
+        self.leave_out_switched_off(&mut servers, "disabledMcpServers");
+        self.allowed_mcp_servers(servers)
+    }
+
+    fn found_servers(&self) -> McpConfig {
+        let mut servers = McpConfig::default();
+        for plugin in &self.plugins {
+            servers.merge(plugin.servers.clone());
+        }
+        servers.merge(self.project_servers());
+        servers
     }
 
     /// Those of your own servers that the settings allow. Each other one leaves a
@@ -102,7 +119,9 @@ impl Settings {
 
     fn read_servers(&self, file: &Path) -> Result<McpConfig, ConfigError> {
         let mut servers = McpConfig::read_with(file, &self.variables())?;
-        servers.export(PROJECT_VARIABLE, &self.working_directory.to_string_lossy());
+        if let Some((name, project)) = self.project_variable() {
+            servers.export(&name, &project);
+        }
         Ok(servers)
     }
 }

@@ -89,6 +89,17 @@ impl Settings {
         (is_whole && !is_in_doubt).then_some(patterns)
     }
 
+    /// All that a far project's lists do to the host's servers.
+    #[cfg(feature = "remote")]
+    pub(in crate::settings) fn deny_tools_of_denied_servers(
+        &mut self,
+        file: &SettingsFile,
+        document: &Document,
+    ) {
+        let (denied, _) = self.read_list(document, DENIED);
+        self.deny_tools_of(&Some(denied), file);
+    }
+
     /// A host may connect a server without asking the settings. Its tools are still denied.
     fn deny_tools_of(&mut self, denied: &Option<Vec<ServerPattern>>, file: &SettingsFile) {
         let origin = Origin::new(file.source).with_file(&file.path);

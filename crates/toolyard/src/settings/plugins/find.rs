@@ -5,6 +5,7 @@ use std::path::Path;
 use super::choices::Choice;
 use super::manifest::{MANIFEST, MARKETPLACE, Manifest, Part, UsualPlaces, legal_name};
 use super::store::Store;
+use crate::settings::side::Side;
 use crate::settings::{Settings, SettingsProblem, Trust};
 
 /// Stands for the marketplace in the id of a plugin that the host names.
@@ -78,7 +79,9 @@ impl Settings {
     pub(super) fn plugins_among_skills(&mut self) -> Vec<Manifest> {
         // Each place, and what it would take to trust it if it is not trusted.
         let mut places = Vec::new();
-        if let Some(project) = self.project().filter(|project| Some(*project) != self.home()) {
+        // A worker's home is not the user's.
+        let users_home = self.home().filter(|_| self.side != Side::Worker);
+        if let Some(project) = self.project().filter(|project| Some(*project) != users_home) {
             let until = "until the project is trusted".to_owned();
             places.push((project.to_owned(), (self.trust != Trust::Trusted).then_some(until)));
         }
@@ -86,7 +89,7 @@ impl Settings {
             let unless = format!("unless toolyard starts in {}, trusted", folder.display());
             places.push((folder.clone(), Some(unless)));
         }
-        places.extend(self.home().map(|home| (home.to_owned(), None)));
+        places.extend(users_home.map(|home| (home.to_owned(), None)));
 
         let mut plugins = Vec::new();
         for (place, until) in places {

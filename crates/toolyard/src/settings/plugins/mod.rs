@@ -30,7 +30,7 @@ const DATA_VARIABLE: &str = "CLAUDE_PLUGIN_DATA";
 pub(super) struct Plugin {
     pub(super) name: String,
     /// `name@marketplace`, as the settings call it.
-    id: String,
+    pub(super) id: String,
     pub(super) root: PathBuf,
     /// The folder that it keeps things in from one run to the next.
     pub(super) data: PathBuf,
@@ -91,6 +91,9 @@ impl Settings {
         }
         let mut missing = Vec::new();
         for choice in choices.iter().filter(|choice| choice.is_on) {
+            if self.for_workspaces.hosts_plugins.iter().any(|id| id == choice.id) {
+                continue;
+            }
             let is_replaced = wanted[..given].iter().any(|plugin| plugin.is_called(choice.name()));
             if is_replaced || wanted.iter().any(|plugin| plugin.id == choice.id) {
                 continue;

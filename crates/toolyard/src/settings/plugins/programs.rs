@@ -94,8 +94,14 @@ impl Settings {
                 let warning = format!("{fault}; {UNGUARDED}");
                 self.warnings.push(part.document.problem(&pointer, warning));
                 if !empty_entry(&mut value, &fault.pointer) {
-                    break;
+                    value = json!({});
                 }
+            }
+            #[cfg(feature = "remote")]
+            if self.side == crate::settings::side::Side::Worker {
+                let variables = context.variables.clone();
+                let hooks = crate::settings::far::PluginHooks { hooks: value, variables };
+                self.for_workspaces.plugin_hooks.push(hooks);
             }
         }
     }
@@ -130,8 +136,9 @@ impl Settings {
         }
         servers.export(super::ROOT_VARIABLE, &plugin.root.to_string_lossy());
         servers.export(super::DATA_VARIABLE, &plugin.data.to_string_lossy());
-        servers
-            .export(crate::settings::PROJECT_VARIABLE, &self.working_directory.to_string_lossy());
+        if let Some((name, project)) = self.project_variable() {
+            servers.export(&name, &project);
+        }
         servers.of_plugin(&plugin.name)
     }
 }

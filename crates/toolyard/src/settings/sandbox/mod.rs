@@ -74,6 +74,29 @@ impl Configured {
             })
         })
     }
+
+    /// For a worker that was not given the sandbox: denies the commands that it would not confine.
+    #[cfg(feature = "remote")]
+    pub(super) fn guard_for_workspace(&self) -> toolyard_hooks::Hooks {
+        let mut hooks = toolyard_hooks::Hooks::default();
+        if self.is_on {
+            hooks.add(on_pre_tool_use(|call| {
+                let is_unconfined = |access: &Access| {
+                    matches!(access, Access::Run(run) if run.confinement == crate::Confinement::None)
+                };
+                let reply = if call.cx.accesses().iter().any(is_unconfined) {
+                    HookReply::deny(
+                        "The settings turn the sandbox on, but the worker in this workspace does \
+                         not confine this command. Tell the user.",
+                    )
+                } else {
+                    HookReply::none()
+                };
+                std::future::ready(Ok(reply))
+            }));
+        }
+        hooks
+    }
 }
 
 pub(super) fn configure(
@@ -112,6 +135,23 @@ pub(super) fn configure(
         warnings.push(locate(&parts, warning));
     }
     Ok(Configured { sandbox, is_on, is_on_without_trust, unused: Arc::new(is_on.into()) })
+}
+
+/// Only whether the files turn the sandbox on. It is a worker that confines the commands, so this
+/// tries nothing and touches no file, and no tool here can be given it.
+pub(super) fn only_wanted(
+    found: &Found,
+    project: &Path,
+    on_by_default: bool,
+) -> Result<Configured, SettingsProblem> {
+    let locks = Locks::new(found);
+    let mut parts = Vec::new();
+    for (file, document) in found {
+        // The worker gives the warnings.
+        parts.push(Part::read(file, document, project, &locks, &mut Vec::new())?);
+    }
+    let is_on = merge(&parts, on_by_default)["enabled"] == true;
+    Ok(Configured { is_on, ..Configured::default() })
 }
 
 /// Lists merge; for a single value, the first file wins.
