@@ -34,13 +34,13 @@ impl Agent {
 
     /// Takes the history of a transcript, with the points that it can be rewound to.
     pub(crate) fn start_from(&mut self, history: History) {
-        forget_lost_results(self.session.state(), self.history(), history.messages());
+        forget_lost_results(&self.session, self.history(), history.messages());
         self.history = history;
     }
 
     /// The one way in which the history changes other than by growing.
     pub(crate) fn rewrite(&mut self, cause: Cause, messages: Vec<Arc<Message>>) {
-        forget_lost_results(self.session.state(), self.history(), &messages);
+        forget_lost_results(&self.session, self.history(), &messages);
         for transcript in &self.transcripts {
             transcript.record(|saved| {
                 // First, so that after a crash Read cannot count on a result that is gone.
@@ -84,10 +84,29 @@ impl Agent {
     /// If an earlier process was killed while it changed files, makes those changes undoable.
     /// Returns the notices that tell the model what is left.
     pub(crate) async fn recover_killed_changes(&self) -> Vec<String> {
+        if self.session.is_remote() {
+            return self.recover_in_workspace().await;
+        }
         let session = self.session.handle();
         let recover = move || Checkpoints::recover(session.state());
         // If it fails, the next change to a file is refused with the same words.
         tokio::task::spawn_blocking(recover).await.unwrap_or_default()
+    }
+
+    /// A worker recovers by itself when the session is opened there, and tells the inbox.
+    async fn recover_in_workspace(&self) -> Vec<String> {
+        // This makes a new link if the last was lost.
+        self.session.mark().await;
+        let inbox = &self.session.state().inbox;
+        let mut reports = Vec::new();
+        for notice in inbox.take() {
+            if Checkpoints::is_report_of_recovery(&notice) {
+                reports.push(notice);
+            } else {
+                inbox.push(notice);
+            }
+        }
+        reports
     }
 
     /// Answers the calls that a dropped run, a crash or an abandoned suspension left open.

@@ -61,6 +61,8 @@ pub use context::{
 pub use context::{FORK_MARKER, estimate_block_tokens};
 pub use event::AgentEvent;
 pub use instructions::ProjectInstructions;
+#[doc(hidden)]
+pub use instructions::serve_workspace;
 pub use report::{End, Report};
 pub use rewind::{Rewind, RewindError, Rewound};
 pub use run::Run;

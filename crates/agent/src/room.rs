@@ -19,7 +19,7 @@ impl Agent {
     /// future is dropped.
     pub async fn compact(&mut self) -> Result<Fitted, ContextError> {
         let stops = Stops::new(self, Cancellation::new());
-        instructions::prepare(self).await;
+        instructions::prepare(self, &stops.cancellation).await;
         let mut request = self.request();
         let fitted = self.fit(&mut request, Occasion::Demand, &stops).await;
         self.usage += self.context.take_usage();

@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -148,12 +148,14 @@ impl FilesRead {
 
     /// Notes which calls the model can still see. If `has_lost_some`, a file that came from any
     /// other call is out of its sight. If not, the host may have shown it in another way.
-    #[doc(hidden)] // For `toolyard-agent`.
-    pub fn keep_in_sight(&self, is_visible: impl Fn(&str) -> bool, has_lost_some: bool) {
+    #[doc(hidden)] // For `toolyard-dispatch` and `toolyard-remote`.
+    pub fn keep_in_sight(&self, visible_calls: &[impl AsRef<str>], has_lost_some: bool) {
+        let visible: HashSet<&str> = visible_calls.iter().map(AsRef::as_ref).collect();
+        let is_visible = |call_id: &str| visible.contains(call_id);
         for known in lock(&self.0).files.values_mut() {
             known.views.retain(|(_, call_id)| is_visible(call_id));
             known.is_out_of_sight |=
-                has_lost_some && !known.seen_in.as_deref().is_some_and(&is_visible);
+                has_lost_some && !known.seen_in.as_deref().is_some_and(is_visible);
         }
     }
 }
@@ -174,7 +176,7 @@ impl Record {
             let oldest = self.files.values().map(|known| known.used).min();
             self.files.retain(|_, known| Some(known.used) != oldest);
         }
-        self.clock += 1;
+        self.clock = self.clock.saturating_add(1);
         let known = self.files.entry(path.to_owned()).or_default();
         known.used = self.clock;
         known

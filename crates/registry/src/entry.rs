@@ -47,8 +47,15 @@ impl Entry {
 
     /// The same tool and compiled schema, with a paragraph added to its description.
     pub(crate) fn with_paragraph(self, text: &str) -> Self {
+        let description = self.neutral_definition().description.trim();
+        let longer = format!("{description}\n\n{}", text.trim());
+        self.with_description(longer)
+    }
+
+    /// The same tool and compiled schema, with another description.
+    pub(crate) fn with_description(self, text: String) -> Self {
         let mut definition = Definition::clone(self.neutral_definition());
-        definition.description = format!("{}\n\n{}", definition.description.trim(), text.trim());
+        definition.description = text;
         Self(self.0, Some(Arc::new(definition)))
     }
 

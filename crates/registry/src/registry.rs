@@ -178,8 +178,11 @@ impl Registry {
 
     /// Every tool there is now, and whether this session may have it.
     pub(crate) fn candidates(&self, session: &SessionState) -> Vec<(Entry, bool)> {
-        let far =
+        let mut far =
             self.workspace.as_ref().map(|it| it.listing().entries.clone()).unwrap_or_default();
+        for (own, _) in self.tools.iter().filter(|(own, _)| own.tool().leads_from_host()) {
+            far.retain(|entry| !entry.names().any(|name| own.names().any(|own| own == name)));
+        }
         let is_replaced = |entry: &Entry| far.iter().any(|far| far.name() == entry.name());
         let mut candidates = Vec::new();
         for entry in &far {
@@ -204,6 +207,9 @@ impl Registry {
 
     fn with_paragraphs(&self, entry: &Entry, session: &SessionState) -> Entry {
         let mut entry = entry.clone();
+        if let Some(description) = entry.tool().description_in(session) {
+            entry = entry.with_description(description);
+        }
         for (tool, paragraph, gate) in &self.paragraphs {
             if entry.names().any(|name| name == tool) && self.is_open(gate, session) {
                 entry = entry.with_paragraph(paragraph);

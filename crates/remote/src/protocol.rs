@@ -115,6 +115,8 @@ pub(crate) struct OpenChild {
     pub(crate) name: String,
     pub(crate) is_fork: bool,
     pub(crate) model: ModelForm,
+    /// Variables that guard something, which its commands must get.
+    pub(crate) pinned: Vec<(String, String)>,
     /// Set after a lost link.
     pub(crate) saved: Option<Saved>,
 }
@@ -133,6 +135,11 @@ pub(crate) struct Saved {
 pub(crate) enum Update {
     ForgetEverything,
     ForgetCalls(Vec<String>),
+    /// The model can still see the results of these calls, and no others.
+    KeepInSight {
+        calls: Vec<String>,
+        has_lost_some: bool,
+    },
     /// To this [`Saved::extensions`].
     Rewind(Value),
 }

@@ -224,7 +224,7 @@ impl ContextKeeper {
 
         let NextRequest { request: changed, warnings, with, .. } = next;
         if is_changed {
-            forget_lost_results(with.session.state(), &request.messages, &changed.messages);
+            forget_lost_results(&with.session, &request.messages, &changed.messages);
             request.messages = changed.messages;
         }
         with.gauge.note_sent(after);

@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use toolyard_core::wire::Protocol;
-use toolyard_core::{Block, Forgotten, Message, SessionState, ToolResult};
-use toolyard_disk::FilesRead;
+use toolyard_core::{Block, Forgotten, Message, ToolResult};
+use toolyard_dispatch::Session;
 
 use super::voice::results;
 
@@ -47,11 +47,7 @@ pub(crate) fn drop_bound_thinking(messages: &mut Vec<Arc<Message>>) {
 }
 
 /// Tells the session of each result that `old` has and `new` lacks or has changed.
-pub(crate) fn forget_lost_results(
-    session: &SessionState,
-    old: &[Arc<Message>],
-    new: &[Arc<Message>],
-) {
+pub(crate) fn forget_lost_results(session: &Session, old: &[Arc<Message>], new: &[Arc<Message>]) {
     // Some servers use an id again in each reply.
     let mut kept: HashMap<&str, Vec<&ToolResult>> = HashMap::new();
     for result in new.iter().flat_map(|message| results(message)) {
@@ -64,11 +60,10 @@ pub(crate) fn forget_lost_results(
         }
     }
     // Also if nothing is lost here: the session may have seen results that neither history has.
-    if let Some(files) = session.extensions.get::<FilesRead>() {
-        files.keep_in_sight(|id| kept.contains_key(id) && !lost.contains(id), !lost.is_empty());
-    }
+    let visible: Vec<_> = kept.into_keys().filter(|id| !lost.contains(id)).collect();
+    session.keep_in_sight(&visible, !lost.is_empty());
     if !lost.is_empty() {
-        session.extensions.forget(&Forgotten::Calls(lost.into_iter().map(str::to_owned).collect()));
+        session.forget(&Forgotten::Calls(lost.into_iter().map(str::to_owned).collect()));
     }
 }
 

@@ -4,8 +4,12 @@
 //! arrives as a notice. No separate record is kept of what the model has been told: `told` reads it
 //! from the prompt and the history, so it is still right after a rewind, a fork or a restart.
 
+mod entry;
+mod far;
+mod files;
 mod imports;
 mod news;
+mod on_disk;
 mod project;
 mod reader;
 mod section;
@@ -14,13 +18,19 @@ mod told;
 use std::sync::Arc;
 
 use tokio::task::spawn_blocking;
-use toolyard_core::{Block, ChildKind, Extension, Inherit, Message, Role};
+use toolyard_core::{Block, Cancellation, ChildKind, Extension, Inherit, Message, Role};
 use toolyard_dispatch::{Session, TouchedPaths};
 
+pub use self::far::serve_workspace;
+use self::far::{Inquiry, OnBothSides, Sent};
+use self::files::{Files, room_in};
 use self::news::News;
+use self::on_disk::{OnDisk, Whose};
+use self::project::Project;
+use self::section::Section;
 use self::told::Told;
-use crate::Agent;
 use crate::history::voice::is_blank_text;
+use crate::{Agent, AgentEvent};
 
 /// Makes a session's [`Agent`] and its sub-agents follow `AGENTS.md` and `CLAUDE.md`, and tells
 /// them the platform and the date. Without this extension, no such file is read.
@@ -28,7 +38,8 @@ use crate::history::voice::is_blank_text;
 /// The system prompt gets the user's files, and then the project's from the repository's root down
 /// to the working directory. Another folder's files arrive as a notice when a call first touches a
 /// path there. A project's files and imports must lie inside it, and obey the session's `Read`
-/// rules.
+/// rules. In a remote session the project's files are read in the workspace, and the user's on the
+/// host.
 ///
 /// ```
 /// use std::sync::Arc;
@@ -68,10 +79,21 @@ impl ProjectInstructions {
     }
 
     /// The files that a run in this session starts with, each with the reason if it is left out.
-    /// It blocks.
+    /// It blocks. In a remote session it gives only the user's.
     #[doc(hidden)] // For `toolyard doctor`.
     pub fn files(&self, session: &Session) -> Vec<(String, Option<&'static str>)> {
-        News::new(session, self, None).main_files()
+        let room = room_in(None);
+        let entries = if session.is_remote() {
+            far::users_entries(session, room)
+        } else {
+            self.on_disk(session, room).main().unwrap_or_default()
+        };
+        Section::new(None, entries).files()
+    }
+
+    fn on_disk(&self, session: &Session, room: usize) -> OnDisk {
+        let whose = Whose { users: true, projects: !self.is_user_only };
+        OnDisk::new(Project::of(session), session, whose, room)
     }
 }
 
@@ -91,83 +113,145 @@ enum Timing {
     Results,
 }
 
+/// One look at a session's instructions.
+struct Reading {
+    session: Session,
+    wanted: Arc<ProjectInstructions>,
+    room: usize,
+    /// Set in a remote session, before anything is worded.
+    sent: Option<Sent>,
+}
+
+impl Reading {
+    /// `None` if the session wants no instructions.
+    fn new(session: &Session, window: Option<u64>) -> Option<Self> {
+        let wanted = session.state().extensions.get()?;
+        Some(Self { session: session.handle(), wanted, room: room_in(window), sent: None })
+    }
+
+    fn for_agent(agent: &Agent) -> Option<Self> {
+        Self::new(&agent.session, agent.model.info().context_tokens)
+    }
+
+    /// `None` unless the session is remote.
+    fn inquiry<'a>(&'a self, told: &'a Told, stop: &'a Cancellation) -> Option<Inquiry<'a>> {
+        Some(Inquiry {
+            session: &self.session,
+            workspace: self.session.state().elsewhere.as_ref()?,
+            is_user_only: self.wanted.is_user_only,
+            room: self.room,
+            told,
+            stop,
+        })
+    }
+
+    fn pass_on_warning(&self, agent: &Agent) {
+        if let Some(message) = self.sent.as_ref().and_then(|sent| sent.warning.as_ref()) {
+            tracing::warn!("{message}");
+            agent.tell(AgentEvent::Warning { message });
+        }
+    }
+
+    /// Reads this machine's files and words the news, off the async threads.
+    async fn word<T: Send + 'static>(
+        self,
+        word: impl FnOnce(&News<'_>) -> T + Send + 'static,
+    ) -> Option<T> {
+        let Self { session, wanted, room, sent } = self;
+        let wording = spawn_blocking(move || {
+            let session = &session;
+            let files: &dyn Files = match sent {
+                Some(sent) => &OnBothSides { session, sent, room },
+                None => &wanted.on_disk(session, room),
+            };
+            word(&News::new(session, files, room))
+        });
+        let warn = |error: &_| tracing::warn!(%error, "the project's instructions were not read");
+        wording.await.inspect_err(warn).ok()
+    }
+}
+
 /// Starts watching which paths are touched, and builds the system prompt unless there is one.
-pub(crate) async fn prepare(agent: &mut Agent) {
-    let Some(wanted) = wanted_by(&agent.session) else { return };
+pub(crate) async fn prepare(agent: &mut Agent, stop: &Cancellation) {
+    let Some(mut reading) = Reading::for_agent(agent) else { return };
     // The pipeline records paths only once this extension exists.
     agent.session.state().extensions.get_or_default::<TouchedPaths>();
     if agent.system_prompt.is_some() {
         return;
     }
-    let session = agent.session.handle();
-    let window = agent.model.info().context_tokens;
-    let reading = spawn_blocking(move || News::new(&session, &wanted, window).for_system_prompt());
-    match reading.await {
-        Ok(ending) => {
-            // This settles the tools' texts. Those of a tool that comes later go to the inbox.
-            agent.session.definitions(agent.model.info().dialect);
-            agent.system_prompt = Some(agent.build_system_prompt(&ending));
-        }
-        Err(error) => tracing::warn!(%error, "the project's instructions were not read"),
+    let nothing = Told::default();
+    if let Some(inquiry) = reading.inquiry(&nothing, stop) {
+        reading.sent = Some(inquiry.main_and(&nothing).await);
+    }
+    reading.pass_on_warning(agent);
+    if let Some(ending) = reading.word(|news| news.for_system_prompt()).await {
+        // This settles the tools' texts. Those of a tool that comes later go to the inbox.
+        agent.session.definitions(agent.model.info().dialect);
+        agent.system_prompt = Some(agent.build_system_prompt(&ending));
     }
 }
 
 /// The notices that go before the inbox's and the user's own blocks, in a run's first message.
-pub(crate) async fn at_run_start(agent: &mut Agent, from_user: &[Block]) -> Vec<Block> {
-    prepare(agent).await;
+pub(crate) async fn at_run_start(
+    agent: &mut Agent,
+    from_user: &[Block],
+    stop: &Cancellation,
+) -> Vec<Block> {
+    let had_prompt = agent.system_prompt.is_some();
+    prepare(agent, stop).await;
     let is_waiting = agent.history().last().is_some_and(|last| last.role == Role::User);
     // A new date is no reason to wake a model that has nothing to answer.
     if from_user.iter().all(is_blank_text) && !is_waiting && agent.session.state().inbox.is_empty()
     {
         return Vec::new();
     }
-    notices(agent, Timing::RunStart).await
+    // A workspace that has just been asked for the prompt need not be asked again.
+    let is_fresh = !had_prompt && Told::of("", agent.history()).sections.is_empty();
+    if is_fresh && agent.session.is_remote() {
+        return Vec::new();
+    }
+    notices(agent, Timing::RunStart, stop).await
 }
 
 /// The notices that follow a turn's results, in the same message.
-pub(crate) async fn with_results(agent: &mut Agent) -> Vec<Block> {
-    notices(agent, Timing::Results).await
+pub(crate) async fn with_results(agent: &mut Agent, stop: &Cancellation) -> Vec<Block> {
+    notices(agent, Timing::Results, stop).await
 }
 
 /// What the model has not been told yet.
-async fn notices(agent: &mut Agent, timing: Timing) -> Vec<Block> {
-    let Some(wanted) = wanted_by(&agent.session) else { return Vec::new() };
+async fn notices(agent: &mut Agent, timing: Timing, stop: &Cancellation) -> Vec<Block> {
+    let Some(mut reading) = Reading::for_agent(agent) else { return Vec::new() };
     let told = Told::of(agent.system_prompt.as_deref().unwrap_or_default(), agent.history());
-    let touched = agent.session.state().extensions.get_or_default::<TouchedPaths>().take();
-    let session = agent.session.handle();
-    let window = agent.model.info().context_tokens;
-    let reading =
-        spawn_blocking(move || News::new(&session, &wanted, window).since(&told, &touched, timing));
-    match reading.await {
-        Ok(texts) => texts.iter().map(|text| Block::notice(text)).collect(),
-        Err(error) => {
-            tracing::warn!(%error, "the project's instructions were not read");
-            Vec::new()
-        }
+    let mut touched = agent.session.state().extensions.get_or_default::<TouchedPaths>().take();
+    if let Some(inquiry) = reading.inquiry(&told, stop) {
+        reading.sent = Some(inquiry.since(&mut touched, timing).await);
     }
+    reading.pass_on_warning(agent);
+    let texts = reading.word(move |news| news.since(&told, &touched, timing)).await;
+    texts.unwrap_or_default().iter().map(|text| Block::notice(text)).collect()
 }
 
 /// What must be said again when the `dropped` messages leave the history and the `kept` ones stay.
-/// Make each text a [`Block::notice`] of its own. Blocks on the file system.
-pub(crate) fn reminders(
+/// Make each text a [`Block::notice`] of its own.
+pub(crate) async fn reminders(
     session: &Session,
     system_prompt: &str,
     dropped: &[Arc<Message>],
     kept: &[Arc<Message>],
     window: Option<u64>,
 ) -> Vec<String> {
-    let Some(wanted) = wanted_by(session) else { return Vec::new() };
+    let Some(mut reading) = Reading::new(session, window) else { return Vec::new() };
     let lost = Told::of("", dropped);
-    News::new(session, &wanted, window).again(&Told::of(system_prompt, kept), &lost)
+    let told = Told::of(system_prompt, kept);
+    if let Some(inquiry) = reading.inquiry(&told, &session.state().ended) {
+        reading.sent = Some(inquiry.main_and(&lost).await);
+    }
+    reading.word(move |news| news.again(&told, &lost)).await.unwrap_or_default()
 }
 
 /// Whether a notice with this text is one of this module's.
 pub(crate) fn is_notice(text: &str) -> bool {
     text.starts_with(told::SITUATION_START) || section::Label::parse(text).is_some()
-}
-
-fn wanted_by(session: &Session) -> Option<Arc<ProjectInstructions>> {
-    session.state().extensions.get()
 }
 
 #[cfg(test)]
@@ -202,12 +286,12 @@ mod tests {
         let prompt = model.requests()[0].system.clone();
         let (dropped, kept) = agent.history().split_at(3);
 
-        let again = reminders(bench.session(), &prompt, dropped, kept, None);
+        let again = reminders(bench.session(), &prompt, dropped, kept, None).await;
         assert_eq!(again.len(), 1, "{again:?}");
         assert!(again[0].contains("A-RULE"));
 
         let old_prompt = prompt.replace("Today is", "Today was");
-        let with_date = reminders(bench.session(), &old_prompt, dropped, kept, None);
+        let with_date = reminders(bench.session(), &old_prompt, dropped, kept, None).await;
         assert!(with_date[0].contains("Today is"), "{with_date:?}");
 
         // A reminder counts as having been told.

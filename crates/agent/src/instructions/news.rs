@@ -1,74 +1,45 @@
 //! Compares the files with what the model has been told, and words the difference. Everything here
 //! blocks.
 
-use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use toolyard_core::support::estimate_tokens;
 use toolyard_dispatch::Session;
 
-use super::project::Project;
-use super::reader::{Reader, Seen};
+use super::Timing;
+use super::files::{Files, Place};
+use super::project::folders_down_to;
 use super::section::Section;
 use super::told::{SITUATION_START, Told};
-use super::{ProjectInstructions, Timing};
 use crate::prompt::where_it_works;
 
 const GUIDANCE: &str = include_str!("guidance.md");
-/// The main instructions may take an eighth of the window, and all other folders' as much again.
-const PARTS_OF_WINDOW: u64 = 8;
-const MAX_TOKENS: u64 = 16_000;
-const TOKENS_IF_WINDOW_UNKNOWN: u64 = 8_000;
-/// With more imports than one for this many tokens, there would be little room for their texts.
-const TOKENS_PER_IMPORT: usize = 128;
 const MAX_FOLDERS_AT_ONCE: usize = 10;
 const MORE_FOLDERS: &str =
     "More folders have instructions. You will get each one's when you next touch a file in it.";
 
 pub(super) struct News<'a> {
     session: &'a Session,
-    project: Project,
-    is_user_only: bool,
+    files: &'a dyn Files,
+    place: Place,
     /// The room for the main instructions, in tokens.
     room: usize,
-    /// Read when it is first needed, which in most turns is never.
-    main: OnceCell<(Section, Seen)>,
 }
 
 impl<'a> News<'a> {
-    pub(super) fn new(
-        session: &'a Session,
-        wanted: &ProjectInstructions,
-        window: Option<u64>,
-    ) -> Self {
-        let room = match window {
-            Some(tokens) => (tokens / PARTS_OF_WINDOW).min(MAX_TOKENS),
-            None => TOKENS_IF_WINDOW_UNKNOWN,
-        };
-        Self {
-            session,
-            project: Project::of(session),
-            is_user_only: wanted.is_user_only,
-            room: room as usize,
-            main: OnceCell::new(),
-        }
+    pub(super) fn new(session: &'a Session, files: &'a dyn Files, room: usize) -> Self {
+        Self { session, files, place: files.place(), room }
     }
 
     /// The end of a new system prompt.
     pub(super) fn for_system_prompt(&self) -> String {
         let mut parts = vec![GUIDANCE.trim().to_owned()];
-        let (main, _) = self.main();
-        if !main.is_empty() {
+        if let Some(main) = self.main().filter(|main| !main.is_empty()) {
             parts.push(main.render(self.room, false));
         }
-        parts.push(self.situation());
+        parts.push(situation(self.session, &self.place));
         parts.join("\n\n")
-    }
-
-    /// The files of the main instructions, each with the reason if it is left out.
-    pub(super) fn main_files(&self) -> Vec<(String, Option<&'static str>)> {
-        self.main().0.files()
     }
 
     /// The notices that bring the model up to date.
@@ -79,12 +50,12 @@ impl<'a> News<'a> {
         // A new working directory may have other files.
         if timing == Timing::RunStart || situation.is_some() {
             notices.extend(situation);
-            notices.extend(self.if_new(&self.main().0, told, self.room));
+            notices.extend(self.main_if_new(told));
             folders.extend(told.folders().map(PathBuf::from));
         }
         for path in touched {
-            for folder in self.project.folders_down_to(path) {
-                if told.section(Some(&self.name_of(&folder))).is_none() {
+            for folder in folders_down_to(&self.place.root, path) {
+                if told.section(Some(&name_of(self.session, &folder))).is_none() {
                     folders.insert(folder);
                 }
             }
@@ -115,7 +86,7 @@ impl<'a> News<'a> {
     pub(super) fn again(&self, told: &Told, lost: &Told) -> Vec<String> {
         let mut notices = Vec::new();
         notices.extend(self.situation_if_new(told));
-        notices.extend(self.if_new(&self.main().0, told, self.room));
+        notices.extend(self.main_if_new(told));
         let mut used = told.tokens_of_folders();
         for folder in lost.folders().rev() {
             let Some(section) = self.read_folder(Path::new(folder)) else { continue };
@@ -144,68 +115,47 @@ impl<'a> News<'a> {
         }
     }
 
-    fn situation(&self) -> String {
-        let mut text = where_it_works(self.session);
-        if self.project.root != self.project.cwd {
-            let root = self.project.root.display();
-            text += &format!(" The project's root is {root}; instructions name files from there.");
-        }
-        let today = jiff::ZonedDateTime::now().strftime("%A, %Y-%m-%d");
-        text += &format!(" The platform is {}. Today is {today}.", std::env::consts::OS);
-        self.session.state().secrets.mask(&mut text);
-        // `Told` finds this as the prompt's last paragraph, so it must not hold a blank line.
-        text.replace('\n', "\\n")
-    }
-
     fn situation_if_new(&self, told: &Told) -> Option<String> {
-        let situation = self.situation();
+        let situation = situation(self.session, &self.place);
         if told.knows_situation(&situation) {
             return None;
         }
         Some(format!("{SITUATION_START}{situation}"))
     }
 
-    fn reader(&self, room: usize) -> Reader<'_> {
-        Reader::new(&self.project, &self.session.state().secrets, room / TOKENS_PER_IMPORT)
+    fn main(&self) -> Option<Section> {
+        Some(Section::new(None, self.files.main()?))
     }
 
-    /// The user's files, and the project's from its root down to the working directory.
-    fn main(&self) -> &(Section, Seen) {
-        self.main.get_or_init(|| {
-            let mut reader = self.reader(self.room);
-            reader.read_users_files();
-            if !self.is_user_only {
-                for folder in self.project.folders_down_to(&self.project.cwd) {
-                    reader.read_folder(&folder);
-                }
-            }
-            (Section::new(None, reader.entries), reader.seen)
-        })
+    fn main_if_new(&self, told: &Told) -> Option<String> {
+        self.if_new(&self.main()?, told, self.room)
     }
 
-    /// A folder's own section. It has none if it is gone, or is part of the main instructions.
     fn read_folder(&self, folder: &Path) -> Option<Section> {
-        let path = self.project.root.join(folder);
-        if self.project.cwd.starts_with(&path) || !path.is_dir() {
-            return None;
-        }
-        let mut reader = self.reader(self.room_beside(0));
-        if !self.is_user_only && reader.has_files(folder) {
-            // Skip whatever the main instructions and the folders above this one already say.
-            let mut above = self.reader(self.room_beside(0));
-            above.seen = self.main().1.clone();
-            for outer in self.project.folders_down_to(path.parent()?) {
-                above.read_folder(&outer);
-            }
-            reader.seen = above.seen;
-            reader.read_folder(folder);
-        }
-        Some(Section::new(Some(self.name_of(folder)), reader.entries))
+        let entries = self.files.folder(folder)?;
+        Some(Section::new(Some(name_of(self.session, folder)), entries))
     }
+}
 
-    fn name_of(&self, folder: &Path) -> String {
-        let mut name = folder.display().to_string();
-        self.session.state().secrets.mask(&mut name);
-        name
+/// What the model is told of its directory, its platform and the date.
+pub(super) fn situation(session: &Session, place: &Place) -> String {
+    let mut text = where_it_works(session);
+    if place.root != place.cwd {
+        let root = place.root.display();
+        text += &format!(" The project's root is {root}; instructions name files from there.");
     }
+    if let Some(platform) = &place.platform {
+        text += &format!(" The platform is {platform}.");
+    }
+    text += &format!(" Today is {}.", jiff::ZonedDateTime::now().strftime("%A, %Y-%m-%d"));
+    session.state().secrets.mask(&mut text);
+    // `Told` finds this as the prompt's last paragraph, so it must not hold a blank line.
+    text.replace('\n', "\\n")
+}
+
+/// A folder as its section's tag has it.
+pub(super) fn name_of(session: &Session, folder: &Path) -> String {
+    let mut name = folder.display().to_string();
+    session.state().secrets.mask(&mut name);
+    name
 }

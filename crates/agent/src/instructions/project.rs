@@ -36,18 +36,25 @@ impl Project {
         project
     }
 
+    /// The user's side of a remote session, which has their own files and no project. No path of
+    /// the workspace's is in it.
+    pub(super) fn of_user(session: &Session) -> Self {
+        let mut permissions = session.permissions().for_host_tool();
+        // The roots of a confined session are in the workspace, so nothing here is within them.
+        let home = session.users_home().filter(|_| permissions.confined_to.is_none());
+        permissions.home = home.map(Path::to_owned);
+        Self {
+            root: PathBuf::new(),
+            original: None,
+            cwd: PathBuf::new(),
+            home: permissions.home.clone(),
+            policy: permissions.policy(ToolName::new("Read"), &[]),
+        }
+    }
+
     fn root_above(&self, start: &Path) -> PathBuf {
         let root = toolyard_disk::repository_root(start, self.home.as_deref());
         root.filter(|root| self.is_within_confinement(root)).unwrap_or(start).to_owned()
-    }
-
-    /// The folders from the root down to `path`, each relative to the root. There are none if the
-    /// path is outside the project.
-    pub(super) fn folders_down_to(&self, path: &Path) -> Vec<PathBuf> {
-        let Ok(relative) = path.strip_prefix(&self.root) else { return Vec::new() };
-        let mut folders: Vec<_> = relative.ancestors().map(Path::to_owned).collect();
-        folders.reverse();
-        folders
     }
 
     /// Resolves a path, which starts in `folder` if it is relative.
@@ -82,4 +89,13 @@ impl Project {
         }
         path.display().to_string()
     }
+}
+
+/// The folders from `root` down to `path`, each relative to the root. There are none if the path is
+/// outside it.
+pub(super) fn folders_down_to(root: &Path, path: &Path) -> Vec<PathBuf> {
+    let Ok(relative) = path.strip_prefix(root) else { return Vec::new() };
+    let mut folders: Vec<_> = relative.ancestors().map(Path::to_owned).collect();
+    folders.reverse();
+    folders
 }

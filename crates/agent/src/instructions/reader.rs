@@ -9,24 +9,18 @@ use toolyard_core::{PathAccess, Secrets};
 use toolyard_disk::{ErrorKind, open_regular};
 use toolyard_media::{Kind, sniff};
 
+use super::entry::{Entry, Why};
 use super::imports;
 use super::project::Project;
 
 const USER_FILES: [&str; 2] = [".claude/CLAUDE.md", ".toolyard/AGENTS.md"];
-const PROJECT_FILES: [&str; 3] = ["AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md"];
+pub(super) const PROJECT_FILES: [&str; 3] = ["AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md"];
 const MAX_IMPORT_DEPTH: u32 = 5;
 /// More than ever fits in a prompt.
 const MAX_FILE_BYTES: usize = 256 * 1024;
 /// How many words with an `@` are looked up on the file system, for one set of files.
 const MAX_LOOKUPS: usize = 1_000;
-const MAX_NAME_CHARS: usize = 200;
-
-/// One file's part in the instructions.
-#[derive(Debug)]
-pub(super) enum Entry {
-    File { name: String, text: String, is_whole: bool },
-    LeftOut { name: String, why: &'static str },
-}
+pub(super) const MAX_NAME_CHARS: usize = 200;
 
 /// The files and the texts that have been given, so that none is given twice.
 #[derive(Debug, Clone, Default)]
@@ -105,20 +99,20 @@ impl<'a> Reader<'a> {
 
     /// Why a file must not be read. This does not depend on whether the file exists, so the answer
     /// reveals nothing about it.
-    fn objection(&self, path: &PathAccess, owner: Owner<'_>, depth: u32) -> Option<&'static str> {
+    fn objection(&self, path: &PathAccess, owner: Owner<'_>, depth: u32) -> Option<Why> {
         if let Owner::Project(root) = owner
             && !path.resolved().starts_with(root)
         {
-            return Some("it leads outside the project");
+            return Some(Why::OutsideProject);
         }
         if !self.project.is_within_confinement(path.resolved()) {
-            return Some("it leads outside the folders that this session is confined to");
+            return Some(Why::OutsideConfinement);
         }
         // The user's own files are configuration, as their settings are. A rule that keeps the
         // model out of `~/.claude` is not meant to turn them off.
         let is_users_own = matches!(owner, Owner::User) && depth == 0;
         if !is_users_own && !self.project.rules_allow(path) {
-            return Some("a rule restricts reading it");
+            return Some(Why::Restricted);
         }
         None
     }
@@ -132,7 +126,7 @@ impl<'a> Reader<'a> {
             return self.leave_out(path, why);
         }
         if depth > MAX_IMPORT_DEPTH {
-            return self.leave_out(path, "imports are nested too deeply");
+            return self.leave_out(path, Why::TooDeep);
         }
         self.seen.real_paths.insert(real.to_owned());
         let (mut text, is_whole) = match read_text(real) {
@@ -176,11 +170,11 @@ impl<'a> Reader<'a> {
         if !self.has_dropped_imports {
             self.has_dropped_imports = true;
             let name = "further imports".to_owned();
-            self.entries.push(Entry::LeftOut { name, why: "there are too many" });
+            self.entries.push(Entry::LeftOut { name, why: Why::TooMany });
         }
     }
 
-    fn leave_out(&mut self, path: &PathAccess, why: &'static str) {
+    fn leave_out(&mut self, path: &PathAccess, why: Why) {
         let name = self.name_of(path);
         let is_said =
             |entry: &Entry| matches!(entry, Entry::LeftOut { name: said, .. } if *said == name);
@@ -196,17 +190,16 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// A file's text with plain line ends, and whether that is all of it. The error is for the model.
-fn read_text(real_path: &Path) -> Result<(String, bool), &'static str> {
-    const UNREADABLE: &str = "it cannot be read";
+/// A file's text with plain line ends, and whether that is all of it.
+fn read_text(real_path: &Path) -> Result<(String, bool), Why> {
     let file = open_regular(real_path).map_err(|error| match error.kind() {
-        ErrorKind::NotFound => "it does not exist",
-        ErrorKind::Directory | ErrorKind::SpecialFile => "it is not a regular file",
-        _ => UNREADABLE,
+        ErrorKind::NotFound => Why::Missing,
+        ErrorKind::Directory | ErrorKind::SpecialFile => Why::NotRegular,
+        _ => Why::Unreadable,
     })?;
     let mut bytes = Vec::new();
-    file.take(MAX_FILE_BYTES as u64).read_to_end(&mut bytes).map_err(|_| UNREADABLE)?;
-    let Kind::Text { encoding, .. } = sniff(&bytes) else { return Err("it is not text") };
+    file.take(MAX_FILE_BYTES as u64).read_to_end(&mut bytes).map_err(|_| Why::Unreadable)?;
+    let Kind::Text { encoding, .. } = sniff(&bytes) else { return Err(Why::NotText) };
     let text = encoding.decode(&bytes).replace("\r\n", "\n");
     let text = text.trim_start_matches('\n').trim_end();
     Ok((text.to_owned(), bytes.len() < MAX_FILE_BYTES))

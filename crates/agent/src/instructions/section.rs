@@ -5,7 +5,7 @@ use std::fmt::Write;
 use serde_json::json;
 use toolyard_core::support::{estimate_tokens, fair_share, head_and_tail};
 
-use super::reader::Entry;
+use super::entry::Entry;
 
 // Stored histories hold the opening tag, so its form must never change.
 pub(super) const TAG_START: &str = "<instructions ";
@@ -59,7 +59,7 @@ impl Section {
         for entry in &entries {
             let parts = match entry {
                 Entry::File { name, text, .. } => [name.as_str(), "\0", text, "\0"],
-                Entry::LeftOut { name, why } => [name.as_str(), "\0", why, "\0"],
+                Entry::LeftOut { name, why } => [name.as_str(), "\0", why.words(), "\0"],
             };
             for part in parts {
                 hasher.update(part.as_bytes());
@@ -73,7 +73,7 @@ impl Section {
     pub(super) fn files(&self) -> Vec<(String, Option<&'static str>)> {
         let file = |entry: &Entry| match entry {
             Entry::File { name, .. } => (name.clone(), None),
-            Entry::LeftOut { name, why } => (name.clone(), Some(*why)),
+            Entry::LeftOut { name, why } => (name.clone(), Some(why.words())),
         };
         self.entries.iter().map(file).collect()
     }
@@ -107,7 +107,9 @@ impl Section {
                         write!(body, "\n\nFrom {name}:\n{kept}\n{CUT_REMARK}")
                     }
                 }
-                Entry::LeftOut { name, why } => write!(body, "\n\n[Left out: {name}, as {why}.]"),
+                Entry::LeftOut { name, why } => {
+                    write!(body, "\n\n[Left out: {name}, as {}.]", why.words())
+                }
             };
         }
         // A file must not be able to close the tag, or to open another.

@@ -7,7 +7,6 @@ use std::path::PathBuf;
 
 use toolyard_core::support::clip_to_line;
 use toolyard_core::{Forgotten, Message, Mode};
-use toolyard_disk::Checkpoints;
 use toolyard_dispatch::{LastingCalls, Session};
 
 use crate::Agent;
@@ -149,25 +148,16 @@ async fn restore_files(session: &Session, moment: &Moment, rewound: &mut Rewound
     if !moment.knows_its_mark(session) {
         return rewound.not_restored.push(MARK_NOT_KNOWN.to_owned());
     }
-    let extensions = &session.state().extensions;
-    let checkpoints = extensions.get_or_default::<Checkpoints>();
-    let mark = moment.mark;
-    let undo = move || {
-        let (_, all_changes) = checkpoints.position();
-        let earlier_changes = all_changes.saturating_sub(checkpoints.list_from(mark).len());
-        (earlier_changes, checkpoints.undo_to(mark))
-    };
-    match tokio::task::spawn_blocking(undo).await {
-        Ok((earlier_changes, undone)) => {
-            if earlier_changes < moment.changes {
-                rewound.not_restored.push(UNDONE_ALREADY.to_owned());
-            }
-            rewound.restored = undone.restored;
-            rewound.not_restored.extend(undone.refused.iter().map(ToString::to_string));
-            rewound.not_restored.extend(undone.remarks);
-        }
-        Err(crash) => rewound.not_restored.push(format!("Restoring the files broke off: {crash}.")),
+    let position = moment.position(session);
+    if let Ok((earlier_changes, _)) = session.changes_around(position.mark).await
+        && earlier_changes < position.changes
+    {
+        rewound.not_restored.push(UNDONE_ALREADY.to_owned());
     }
+    let undone = session.undo_silently_to(position.mark).await;
+    rewound.restored = undone.restored;
+    rewound.not_restored.extend(undone.refused.iter().map(ToString::to_string));
+    rewound.not_restored.extend(undone.remarks);
     rewound.not_restored.extend(lasting_calls_since(moment, session));
 }
 

@@ -1,10 +1,6 @@
 //! What the model must be told after a rewind, where the world is not as its history would have it.
 
-use std::collections::BTreeSet;
-use std::path::PathBuf;
-
 use toolyard_core::{Block, Message, Mode};
-use toolyard_disk::{Checkpoint, Checkpoints};
 use toolyard_dispatch::Session;
 
 use super::lasting_calls_since;
@@ -56,19 +52,13 @@ async fn what_remains(moment: &Moment, session: &Session) -> Option<String> {
         ));
     }
     // Last, because a notice that is too long loses its end.
-    if let Some(checkpoints) = session.state().extensions.get::<Checkpoints>() {
-        let mark = moment.mark;
-        let later = tokio::task::spawn_blocking(move || checkpoints.list_from(mark)).await;
-        let files = lines(later.unwrap_or_default().iter().flat_map(Checkpoint::paths));
-        if !files.is_empty() {
-            facts.push(format!("These files keep their changes:\n{files}"));
+    match session.changes_around(moment.position(session).mark).await {
+        Ok((_, paths)) if paths.is_empty() => {}
+        Ok((_, paths)) => {
+            let files: Vec<_> = paths.iter().map(|path| path.display().to_string()).collect();
+            facts.push(format!("These files keep their changes:\n{}", files.join("\n")));
         }
+        Err(_) => facts.push("Files may keep their changes; which ones is not known.".to_owned()),
     }
     (!facts.is_empty()).then(|| format!("{WENT_BACK}\n{}", facts.join("\n")))
-}
-
-/// Each path once, on a line of its own.
-fn lines(paths: impl Iterator<Item = PathBuf>) -> String {
-    let sorted: BTreeSet<_> = paths.map(|path| path.display().to_string()).collect();
-    Vec::from_iter(sorted).join("\n")
 }

@@ -28,8 +28,21 @@ impl Run<'_> {
         if let Some(reason) = feedback.refusal {
             return Break(End::Interrupted { reason });
         }
-        if self.agent.history().last().is_some_and(|last| last.calls().next().is_some()) {
-            for notice in self.agent.recover_killed_changes().await {
+        let has_open_calls =
+            self.agent.history().last().is_some_and(|last| last.calls().next().is_some());
+        // What a lost worker has changed must have its checkpoints before a point to rewind to.
+        let may_have_lost_a_worker = self.agent.session.is_remote()
+            && !from_user.is_empty()
+            && !self.agent.history().is_empty();
+        if has_open_calls || may_have_lost_a_worker {
+            let recovering = self.agent.recover_killed_changes();
+            let notices = if self.agent.session.is_remote() {
+                // A run that is stopped meanwhile still keeps the user's message.
+                self.stops.race(recovering).await.continue_value().unwrap_or_default()
+            } else {
+                recovering.await
+            };
+            for notice in notices {
                 self.agent.session.state().inbox.push(notice);
             }
         }
@@ -43,7 +56,8 @@ impl Run<'_> {
             let notices = self.run_opening(call, &from_user).await?;
             from_user.extend(notices);
         }
-        let mut blocks = instructions::at_run_start(self.agent, &from_user).await;
+        let mut blocks =
+            instructions::at_run_start(self.agent, &from_user, &self.stops.cancellation).await;
         let state = self.agent.session.state();
         for mut notice in state.inbox.take() {
             state.secrets.mask(&mut notice);
@@ -68,7 +82,7 @@ impl Run<'_> {
         call: ToolCall,
         from_user: &[Block],
     ) -> ControlFlow<End, Vec<Block>> {
-        instructions::prepare(self.agent).await;
+        instructions::prepare(self.agent, &self.stops.cancellation).await;
         let mut request = self.agent.request();
         request.messages.push(Message::new(Role::User, from_user.to_vec()).into());
         let conversation = Conversation::new(request);
@@ -144,7 +158,7 @@ impl Run<'_> {
         suspension: Suspension,
         answers: Vec<(String, Answer)>,
     ) -> ControlFlow<End> {
-        instructions::prepare(self.agent).await;
+        instructions::prepare(self.agent, &self.stops.cancellation).await;
         // Without its last message, this is the request that the suspended reply answered.
         let mut request = self.agent.request();
         let reply = match request.messages.pop() {

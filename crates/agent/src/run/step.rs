@@ -154,7 +154,9 @@ impl Run<'_> {
         }
         let repeats = self.repetition.record(reply, outcome.results());
         let mut results = outcome.to_message();
-        results.content.extend(instructions::with_results(self.agent).await);
+        results
+            .content
+            .extend(instructions::with_results(self.agent, &self.stops.cancellation).await);
         if repeats > 0 && repeats + 1 == self.agent.max_repeats {
             results.content.push(Block::text(REPEAT_WARNING));
         }

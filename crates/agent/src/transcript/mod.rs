@@ -7,6 +7,7 @@ mod state;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use tokio::runtime::Handle;
 use tokio::task::spawn_blocking;
@@ -19,6 +20,8 @@ use self::read::Reader;
 pub(crate) use self::state::State;
 use crate::Agent;
 use crate::history::{History, Keeps};
+
+const PATIENCE_WITH_WORKSPACE: Duration = Duration::from_secs(10);
 
 /// A conversation in a versioned JSON Lines file: its messages, its system prompt and snapshots of
 /// its session. Clones share it.
@@ -132,8 +135,12 @@ impl Transcript {
     /// again.
     pub async fn save(&self, agent: &Agent) -> io::Result<()> {
         // What jobs have changed so far gets its checkpoints, so that those are saved too.
-        if agent.session.state().extensions.get::<CommandUndo>().is_some() {
+        let state = agent.session.state();
+        if state.extensions.get::<CommandUndo>().is_some() {
             agent.session.mark().await;
+        } else if agent.session.is_remote() && !state.jobs.list().is_empty() {
+            // The conversation must be saved even if the workspace cannot be reached.
+            let _ = tokio::time::timeout(PATIENCE_WITH_WORKSPACE, agent.session.mark()).await;
         }
         lock(&self.state).catch_up(agent);
         let transcript = self.clone();
@@ -205,8 +212,6 @@ impl std::fmt::Debug for Transcript {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use super::*;
 
     #[test]

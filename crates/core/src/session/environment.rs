@@ -86,6 +86,16 @@ impl EnvPolicy {
         self.set(name, value)
     }
 
+    /// The variables that have been [pinned](Self::pin), with their values.
+    #[doc(hidden)] // For `toolyard-remote`, since a guard must also hold in the workspace.
+    pub fn pinned(&self) -> Vec<(String, String)> {
+        let mut pinned = Vec::new();
+        for (name, value) in self.fixed.iter().filter(|(name, _)| self.pinned.contains(name)) {
+            pinned.push((name.to_string_lossy().into(), value.to_string_lossy().into()));
+        }
+        pinned
+    }
+
     /// Takes over what `overlay` passes by name, sets and unsets. The rest stays as it is.
     #[doc(hidden)] // For the facade's settings.
     pub fn overlaid(mut self, overlay: &Self) -> Self {

@@ -87,6 +87,7 @@ macro_rules! forward {
             fn name(&self) -> &str;
             fn aliases(&self) -> Vec<String>;
             fn description(&self) -> String;
+            fn description_in(&self, session: &SessionState) -> Option<String>;
             fn hints(&self) -> ToolHints;
             fn parse(self: Arc<Self>, input: &Value) -> serde_json::Result<Box<dyn ParsedCall>>;
         }
@@ -106,6 +107,10 @@ macro_rules! forward {
 
             fn description(&self) -> String {
                 Tool::description(self)
+            }
+
+            fn description_in(&self, session: &SessionState) -> Option<String> {
+                Tool::description_in(self, session)
             }
 
             fn hints(&self) -> ToolHints {
@@ -138,6 +143,8 @@ forward! {
     fn need(&self) -> Option<Need>;
     #[doc(hidden)] // For `toolyard-dispatch`.
     fn job_field(&self) -> Option<&'static str>;
+    #[doc(hidden)] // For `toolyard-registry` and `toolyard-dispatch`.
+    fn leads_from_host(&self) -> bool;
     fn is_deferrable(&self) -> bool;
     fn mcp_origin(&self) -> Option<&McpOrigin>;
     fn result_limit(&self) -> ResultLimit;
@@ -183,6 +190,15 @@ impl AnyTool {
     pub fn description(&self) -> String {
         let replaced = self.wrapping.as_ref().and_then(|wrapping| wrapping.description.clone());
         replaced.unwrap_or_else(|| self.tool.description())
+    }
+
+    /// See [`Tool::description_in`]. A description that the host has given stays.
+    #[doc(hidden)] // For `toolyard-registry`.
+    pub fn description_in(&self, session: &SessionState) -> Option<String> {
+        if self.wrapping.as_ref().is_some_and(|wrapping| wrapping.description.is_some()) {
+            return None;
+        }
+        self.tool.description_in(session)
     }
 
     /// See [`Tool::hints`].

@@ -113,6 +113,19 @@ pub trait Tool: Send + Sync + 'static {
         None
     }
 
+    /// Whether it runs on the host even in a remote session, because it needs the model or the
+    /// conversation. The paths that it declares are then the workspace's, and it opens none of them.
+    #[doc(hidden)] // For `toolyard-subagents`.
+    fn leads_from_host(&self) -> bool {
+        false
+    }
+
+    /// Its description, if this session's differs from the usual one.
+    #[doc(hidden)] // For `toolyard-subagents`, since a remote session has its own skills.
+    fn description_in(&self, session: &SessionState) -> Option<String> {
+        None
+    }
+
     /// Whether a session with very many tools may leave this one out of the model's request until
     /// the model searches for it. By default that is true of tools from MCP servers.
     fn is_deferrable(&self) -> bool {

@@ -134,11 +134,13 @@ impl History {
 
     /// Counts the forgotten changes too.
     pub(super) fn count(&self) -> usize {
-        self.forgotten.as_ref().map_or(0, |forgotten| forgotten.count) + self.listed()
+        let forgotten = self.forgotten.as_ref().map_or(0, |forgotten| forgotten.count);
+        // The counts may come from a remote workspace, which is not trusted.
+        forgotten.saturating_add(self.listed())
     }
 
     fn listed(&self) -> usize {
-        self.pages.iter().map(|page| page.count).sum::<usize>() + self.changes.len()
+        self.pages.iter().map(|page| page.count).fold(self.changes.len(), usize::saturating_add)
     }
 
     pub(super) fn first_held(&self) -> u64 {

@@ -16,6 +16,7 @@ use crate::Fingerprint;
 use crate::error::{Error, Fault};
 
 const MAX_FILES_NAMED: usize = 20;
+const REPORT_START: &str = "An earlier call (";
 
 impl Checkpoints {
     /// Adds the checkpoints of calls that were killed while they used this session's state folder,
@@ -27,6 +28,12 @@ impl Checkpoints {
             return Vec::new();
         }
         session.extensions.get_or_default::<Self>().take_over(session)
+    }
+
+    /// Whether a notice is one of the texts of [`recover`](Self::recover).
+    #[doc(hidden)] // For `toolyard-agent`.
+    pub fn is_report_of_recovery(notice: &str) -> bool {
+        notice.starts_with(REPORT_START)
     }
 
     fn take_over(&self, session: &SessionState) -> Vec<String> {
@@ -136,7 +143,7 @@ impl KilledCall {
             return None;
         }
         Some(format!(
-            "An earlier call ({}) was killed while it changed files.{}{}{}\nRead these files, and \
+            "{REPORT_START}{}) was killed while it changed files.{}{}{}\nRead these files, and \
              finish that change or take it back. A file of old content starts with one extra line.",
             clip_to_line(&self.header.call_id, 100),
             list("Already changed", &changed),

@@ -35,7 +35,10 @@ pub(super) fn refusal_on_host(
 ) -> Option<Decision> {
     let needs_a_machine =
         |access: &Access| matches!(access, Access::Run(_)) || access.path().is_some();
-    if !accesses.iter().any(needs_a_machine) || is_vouched_for(session, &ToolName::from(tool)) {
+    if !accesses.iter().any(needs_a_machine)
+        || tool.leads_from_host()
+        || is_vouched_for(session, &ToolName::from(tool))
+    {
         return None;
     }
     Some(Decision::refusal(format!(

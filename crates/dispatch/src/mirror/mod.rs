@@ -65,14 +65,22 @@ impl Mirror {
         located.resolved().to_owned()
     }
 
-    /// The mirror of a sub-agent. Blocks on the file system.
+    /// The mirror of a sub-agent, whose commands get the `pinned` variables. Blocks on the file
+    /// system.
     pub fn child(
         &self,
         name: &str,
         kind: ChildKind,
         model: &ModelForm,
+        pinned: &[(String, String)],
     ) -> Result<Self, SetupError> {
-        let session = self.session.child(name, kind).model_info(model.into()).build()?;
+        let mut env = self.state().env_policy.clone();
+        for (name, value) in pinned {
+            env = env.pin(name, value);
+        }
+        let builder = self.session.child(name, kind).env_policy(env);
+        let session = builder.model_info(model.into()).build()?;
+        self.session.note_mirrored_agent(&session);
         Ok(Self { session, tools: self.tools.clone() })
     }
 

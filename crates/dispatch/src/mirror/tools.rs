@@ -49,7 +49,7 @@ impl Tools {
         let sub_agent = state.child("", ChildKind::Plain);
         let mut forms = Vec::new();
         for (entry, is_open) in self.registry.all_entries(state) {
-            if listed.by_name.contains_key(entry.name()) {
+            if listed.by_name.contains_key(entry.name()) || entry.tool().leads_from_host() {
                 continue;
             }
             let mut form = ToolForm::new(entry.tool());

@@ -19,6 +19,7 @@ use super::Runtime;
 use crate::audit::AuditLog;
 use crate::config::{RuntimeConfig, misspelt_names};
 use crate::error::{SetupError, real_directory};
+use crate::session::far_agents;
 use crate::stop::Cascade;
 use crate::tool_changes::has_name;
 
@@ -411,6 +412,8 @@ impl RuntimeBuilder {
             self.config.mode = mode;
         }
         self.change_tools()?;
+        self = self.service(far_agents::answer_changes_around);
+        self = self.service(far_agents::answer_reminders);
 
         let Self { mut config, registry, rules, audit_log, mut warnings, .. } = self;
         warnings.extend(misspelt_names(&rules, &registry));

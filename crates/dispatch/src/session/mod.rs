@@ -2,6 +2,7 @@
 
 pub(crate) mod builder;
 mod elsewhere;
+pub(crate) mod far_agents;
 mod hooks;
 mod undo;
 

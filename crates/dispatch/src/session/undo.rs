@@ -1,16 +1,19 @@
 //! Taking a session's changes to files back, and showing them.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use tokio::task::{JoinError, spawn_blocking};
-use toolyard_core::SessionState;
-use toolyard_disk::{Checkpoints, CommandUndo, FileDiff, Undone};
+use toolyard_core::{SessionState, ToolError};
+use toolyard_disk::{Checkpoint, Checkpoints, CommandUndo, FileDiff, Undone};
 
 use super::Session;
-use crate::workspace::services::{Diff, Mark, MarkBefore, Undo};
+use crate::workspace::services::{ChangesAround, Diff, Mark, MarkBefore, Undo};
 
 const MAX_FILES_NAMED: usize = 50;
+/// More than a notice can hold.
+const MAX_PATHS_LISTED: usize = 5_000;
 const FAR_UNDO_LIMIT: Duration = Duration::from_secs(30 * 60);
 
 impl Session {
@@ -46,13 +49,13 @@ impl Session {
     ///
     /// The undo is finished even if its future is dropped.
     pub async fn undo_to(&self, mark: u64) -> Undone {
-        self.undo(mark, false).await
+        self.undo(mark, false, true).await
     }
 
     /// As [`undo_to`](Self::undo_to), but it also overwrites what others have changed since. It
     /// first keeps what it overwrites, so that [it can be undone](Undone::forced) itself.
     pub async fn force_undo_to(&self, mark: u64) -> Undone {
-        self.undo(mark, true).await
+        self.undo(mark, true, true).await
     }
 
     /// What calls changed from one mark up to another, path by path, with secrets masked. It is for
@@ -93,16 +96,42 @@ impl Session {
         self.state().inbox.push(notice);
     }
 
-    async fn undo(&self, mark: u64, force: bool) -> Undone {
+    /// As [`undo_to`](Self::undo_to), but the model is not told.
+    #[doc(hidden)] // For `toolyard-agent`, which may take the conversation back too.
+    pub async fn undo_silently_to(&self, mark: u64) -> Undone {
+        self.undo(mark, false, false).await
+    }
+
+    /// Of the changes that have not been undone: how many came before the mark, and the paths of
+    /// the others, in order.
+    #[doc(hidden)] // For `toolyard-agent`.
+    pub async fn changes_around(&self, mark: u64) -> Result<(usize, Vec<PathBuf>), ToolError> {
+        if let Some(workspace) = &self.state().elsewhere {
+            let (earlier, paths) = workspace.ask(&ChangesAround { mark }).await?;
+            let paths = paths.into_iter().take(MAX_PATHS_LISTED);
+            return Ok((earlier, paths.map(|path| path.0).collect()));
+        }
+        let list = move |checkpoints: &Checkpoints, _: &SessionState| {
+            let later = checkpoints.list_from(mark);
+            let (_, all) = checkpoints.position();
+            let paths: BTreeSet<_> = later.iter().flat_map(Checkpoint::paths).collect();
+            (all.saturating_sub(later.len()), paths.into_iter().take(MAX_PATHS_LISTED).collect())
+        };
+        Ok(self.with_checkpoints(list).await?)
+    }
+
+    async fn undo(&self, mark: u64, force: bool, tells_model: bool) -> Undone {
         let Some(workspace) = self.state().elsewhere.clone() else {
-            return self.undo_here(mark, force, true).await;
+            return self.undo_here(mark, force, tells_model).await;
         };
         let handle = self.handle();
         let undoing = tokio::spawn(async move {
             match workspace.ask_within(FAR_UNDO_LIMIT, &Undo { mark, force }).await {
                 Ok(form) => {
                     let undone = Undone::from(form);
-                    handle.tell_model_of_undo(&undone.restored);
+                    if tells_model {
+                        handle.tell_model_of_undo(&undone.restored);
+                    }
                     undone
                 }
                 Err(error) => broken_off(error),

@@ -22,6 +22,10 @@ pub(crate) struct Controls {
     pub(crate) remembered: Vec<(Verdict, String)>,
     /// Allow rules that last until the model has answered the user.
     pub(super) granted: Vec<String>,
+    /// Those of `granted` that came from a remote workspace.
+    granted_by_workspace: Vec<String>,
+    /// Lasting allow rules that came from a remote workspace.
+    allowed_by_workspace: Vec<String>,
     /// Deny rules that last until the user's next message.
     pub(crate) denied_for_now: Vec<String>,
     /// Hooks that were added during the conversation.
@@ -39,6 +43,8 @@ impl Controls {
             mode_before_plan: None,
             remembered: Vec::new(),
             granted: Vec::new(),
+            granted_by_workspace: Vec::new(),
+            allowed_by_workspace: Vec::new(),
             denied_for_now: Vec::new(),
             added_hooks: Hooks::default(),
             is_from_host: false,
@@ -73,16 +79,42 @@ impl Controls {
         }
     }
 
+    /// Adds allow rules that count only for a remote workspace's tools. Unless they are `lasting`,
+    /// they end with the other grants.
+    pub(crate) fn allow_far_tools(
+        &mut self,
+        rules: &[String],
+        lasting: bool,
+    ) -> Result<(), SetupError> {
+        for rule in rules {
+            RuleSet::from_workspace().add(Verdict::Allow, rule, &Origin::new(Source::Skill))?;
+        }
+        for rule in rules {
+            if lasting && !self.allowed_by_workspace.contains(rule) {
+                self.allowed_by_workspace.push(rule.clone());
+            } else if !lasting && !self.granted.contains(rule) {
+                self.granted.push(rule.clone());
+                self.granted_by_workspace.push(rule.clone());
+            }
+        }
+        self.recompile()
+    }
+
     pub(crate) fn recompile(&mut self) -> Result<(), SetupError> {
         let mut rules = self.empty_set();
         for (verdict, rule) in &self.remembered {
             rules.add(*verdict, rule, &Origin::new(Source::Conversation))?;
         }
-        // A skill may have been written in the workspace.
-        let mut grants =
-            if self.own.is_elsewhere { RuleSet::from_workspace() } else { RuleSet::default() };
+        self.granted_by_workspace.retain(|rule| self.granted.contains(rule));
+        let mut grants = self.empty_set();
+        let mut for_far_tools = RuleSet::from_workspace();
         for rule in &self.granted {
-            grants.add(Verdict::Allow, rule, &Origin::new(Source::Skill))?;
+            let is_far = self.granted_by_workspace.contains(rule);
+            let set = if is_far { &mut for_far_tools } else { &mut grants };
+            set.add(Verdict::Allow, rule, &Origin::new(Source::Skill))?;
+        }
+        for rule in &self.allowed_by_workspace {
+            for_far_tools.add(Verdict::Allow, rule, &Origin::new(Source::Skill))?;
         }
         for rule in &self.denied_for_now {
             rules.add(Verdict::Deny, rule, &Origin::new(Source::Skill))?;
@@ -90,8 +122,10 @@ impl Controls {
         let sets = &mut Arc::make_mut(&mut self.own).rules;
         sets.truncate(self.fixed_sets);
         sets.push(Arc::new(rules));
-        if !grants.is_empty() {
-            sets.push(Arc::new(grants));
+        for set in [grants, for_far_tools] {
+            if !set.is_empty() {
+                sets.push(Arc::new(set));
+            }
         }
         Ok(())
     }

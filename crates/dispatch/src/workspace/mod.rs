@@ -49,6 +49,9 @@ pub trait FarSession: FarSide {
     /// The mark of the next checkpoint, as last heard.
     fn mark(&self) -> u64;
 
+    /// See [`FilesRead::keep_in_sight`](toolyard_disk::FilesRead::keep_in_sight).
+    fn keep_in_sight(&self, visible_calls: Vec<String>, has_lost_some: bool);
+
     /// Tells the worker now that the working directories have changed.
     fn directories_changed(&self);
 

@@ -1,7 +1,8 @@
-//! The questions about checkpoints that every worker answers.
+//! The questions that every worker answers.
 
 use serde::{Deserialize, Serialize};
 use toolyard_core::far::Service;
+use toolyard_core::support::any_path::AnyPath;
 use toolyard_disk::Lineage;
 use toolyard_disk::far::{FileDiffForm, UndoneForm};
 
@@ -60,4 +61,25 @@ pub(crate) struct ChangesOf {
 impl Service for ChangesOf {
     const NAME: &'static str = "changes_of";
     type Answer = Changes;
+}
+
+/// For [`Session::changes_around`](crate::Session::changes_around).
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct ChangesAround {
+    pub(crate) mark: u64,
+}
+
+impl Service for ChangesAround {
+    const NAME: &'static str = "changes_around";
+    type Answer = (usize, Vec<AnyPath>);
+}
+
+/// For [`Session::reminders_from_workspace`](crate::Session::reminders_from_workspace).
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Reminders;
+
+impl Service for Reminders {
+    const NAME: &'static str = "reminders";
+    /// Each with the name of its tool.
+    type Answer = Vec<(String, String)>;
 }

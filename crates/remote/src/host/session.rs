@@ -355,6 +355,7 @@ impl FarSession for RemoteSession {
             name: agent.map(|agent| agent.name.clone()).unwrap_or_default(),
             is_fork: agent.is_some_and(|agent| agent.kind == ChildKind::Fork),
             model: (&state.model_info).into(),
+            pinned: state.env_policy.pinned(),
             saved: None,
         };
         let kind = Kind::Child { parent: self.clone(), open: Box::new(open) };
@@ -380,6 +381,10 @@ impl FarSession for RemoteSession {
 
     fn mark(&self) -> u64 {
         self.conversation.mark.load(Relaxed)
+    }
+
+    fn keep_in_sight(&self, calls: Vec<String>, has_lost_some: bool) {
+        self.update(Update::KeepInSight { calls, has_lost_some });
     }
 
     fn directories_changed(&self) {

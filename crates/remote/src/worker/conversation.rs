@@ -195,7 +195,7 @@ impl Conversation {
         };
         let opening = spawn_blocking(move || {
             let kind = if open.is_fork { ChildKind::Fork } else { ChildKind::Plain };
-            let mirror = parent.child(&open.name, kind, &open.model)?;
+            let mirror = parent.child(&open.name, kind, &open.model, &open.pinned)?;
             if let Some(saved) = &open.saved {
                 news::restore(mirror.state(), saved);
             }

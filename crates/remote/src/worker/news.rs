@@ -10,7 +10,7 @@ use toolyard_core::support::delta::{Delta, LastSeen};
 use toolyard_core::support::lock;
 use toolyard_core::{Forgotten, SessionState, ToolError};
 use toolyard_dispatch::Mirror;
-use toolyard_dispatch::disk::Checkpoints;
+use toolyard_dispatch::disk::{Checkpoints, FilesRead};
 
 use super::upstream::Host;
 use crate::protocol::{Answer, JobNews, News, Saved, Update};
@@ -82,6 +82,11 @@ impl Reporter {
         match update {
             Update::ForgetEverything => extensions.forget(&Forgotten::Everything),
             Update::ForgetCalls(ids) => extensions.forget(&Forgotten::Calls(ids)),
+            Update::KeepInSight { calls, has_lost_some } => {
+                if let Some(files) = extensions.get::<FilesRead>() {
+                    files.keep_in_sight(&calls, has_lost_some);
+                }
+            }
             Update::Rewind(earlier) => {
                 extensions.rewind(&serde_json::from_value(earlier).unwrap_or_default());
             }

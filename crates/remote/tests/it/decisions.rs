@@ -253,7 +253,7 @@ async fn allow_rules_from_the_workspace_count_only_for_its_own_tools() {
     }
     let host = Runtime::builder().tool(unknown("Near")).tool(unknown("Barred")).allow("Barred");
     let session = scene.open(scene.builder(host).workspace_rules(projects)).await;
-    session.grant(&["Near".to_owned(), "Bash(touch *)".to_owned()]).unwrap();
+    session.grant_to_workspace(&["Near".to_owned(), "Bash(touch *)".to_owned()]).unwrap();
 
     ok(&session, write("a.txt", "")).await;
     ok(&session, bash("touch b.txt")).await;

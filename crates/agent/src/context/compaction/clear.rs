@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures_util::future::join_all;
 use toolyard_core::{Block, ToolResult};
 use toolyard_dispatch::Session;
 
@@ -15,6 +16,7 @@ const STUB_START: &str = "[Cleared to make room.";
 const MEDIA_STUB: &str = "[Cleared to make room. It was not kept.]";
 /// About what a stub takes. A result is cleared only if it takes twice that.
 const STUB_TOKENS: u64 = 50;
+const STORED_AT_ONCE: usize = 16;
 
 /// The results that can be cleared.
 pub(super) struct Clearing {
@@ -56,15 +58,19 @@ impl Clearing {
     }
 
     pub(super) async fn carry_out(self, next: &mut NextRequest<'_>) {
-        let session = next.session().clone();
-        for (index, position) in self.places {
-            let message = Arc::make_mut(&mut next.request.messages[index]);
-            match &mut message.content[position] {
-                Block::ToolResult(result) => {
-                    let stub = store_and_describe(result, &session).await;
-                    put_stub(result, &stub);
+        // Several at once, since in a remote session each one waits for the link.
+        for places in self.places.chunks(STORED_AT_ONCE) {
+            let mut storing = Vec::new();
+            for &(index, position) in places {
+                let block = &next.request.messages[index].content[position];
+                storing.push(stub_for(block, next.session()));
+            }
+            let stubs = join_all(storing).await;
+            for (&(index, position), stub) in places.iter().zip(stubs) {
+                match &mut Arc::make_mut(&mut next.request.messages[index]).content[position] {
+                    Block::ToolResult(result) => put_stub(result, &stub),
+                    media => *media = Block::text(stub),
                 }
-                media => *media = Block::text(MEDIA_STUB),
             }
         }
     }
@@ -76,7 +82,9 @@ fn is_stub(result: &ToolResult) -> bool {
     text.starts_with(STUB_START) && !text.contains('\n') && text.len() < 2_000
 }
 
-async fn store_and_describe(result: &ToolResult, session: &Session) -> String {
+/// Stores a result's text, and says where it is.
+async fn stub_for(block: &Block, session: &Session) -> String {
+    let Block::ToolResult(result) = block else { return MEDIA_STUB.to_owned() };
     let text = Block::join_text(&result.content);
     let mut stub = STUB_START.to_owned();
     if !text.is_empty() {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use toolyard_core::support::{clip_to_line, estimate_tokens, fair_share};
 use toolyard_core::{Block, Message, Mode};
 use toolyard_dispatch::Session;
+use toolyard_dispatch::registry::Entry;
 
 use super::store::{SMALLEST_EXCERPT, excerpt};
 use crate::context::NextRequest;
@@ -20,19 +21,28 @@ pub(super) struct Reminders {
 
 impl Reminders {
     pub(super) async fn collect(session: &Session) -> Self {
+        let from_workspace = session.reminders_from_workspace().await.unwrap_or_else(|error| {
+            tracing::warn!("the model gets no reminder from the workspace's tools: {error}");
+            Vec::new()
+        });
         let session = session.handle();
-        let collected = tokio::task::spawn_blocking(move || Self::collect_now(&session)).await;
+        let collect = move || Self::collect_now(&session, from_workspace);
+        let collected = tokio::task::spawn_blocking(collect).await;
         collected.unwrap_or_else(|crash| {
             tracing::warn!("a tool's reminder crashed, so the model gets none: {crash}");
             Self::default()
         })
     }
 
-    fn collect_now(session: &Session) -> Self {
+    fn collect_now(session: &Session, mut by_tool: Vec<(Entry, String)>) -> Self {
         let mut all = Self { texts: vec![mode_and_directory(session)], tools: Vec::new() };
         all.texts.extend(running_jobs(session));
         for entry in session.pool().tools() {
-            let Some(text) = entry.tool().reminder(session.state()) else { continue };
+            if let Some(text) = entry.tool().reminder(session.state()) {
+                by_tool.push((entry, text));
+            }
+        }
+        for (entry, text) in by_tool {
             all.tools.push(entry.name().to_owned());
             all.tools.extend(entry.tool().aliases());
             // One tool may be there under several names.
@@ -51,23 +61,12 @@ impl Reminders {
         end: usize,
         lasting: &[Arc<Message>],
     ) {
-        let session = next.session().handle();
-        let request = next.request.clone();
-        let window = next.window();
-        let kept = [lasting, &request.messages[end..]].concat();
-        let reading = tokio::task::spawn_blocking(move || {
-            instructions::reminders(
-                &session,
-                &request.system,
-                &request.messages[..end],
-                &kept,
-                window,
-            )
-        });
-        match reading.await {
-            Ok(texts) => self.texts.extend(texts),
-            Err(error) => tracing::warn!(%error, "the project's instructions were not read"),
-        }
+        let (dropped, rest) = next.request.messages.split_at(end);
+        let kept = [lasting, rest].concat();
+        let prompt = &next.request.system;
+        let reading =
+            instructions::reminders(next.session(), prompt, dropped, &kept, next.window());
+        self.texts.extend(reading.await);
     }
 
     pub(super) fn has_one_from(&self, tool: &str) -> bool {
