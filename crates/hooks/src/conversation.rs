@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
+use serde_json::Value;
 use toolyard_core::{Conversation, Extension, Message, Mode, SessionState};
 
 use crate::{HookCall, Occasion};
@@ -23,13 +24,22 @@ pub struct HookSession {
     pub mode: Mode,
     /// The conversation so far, if the host has given it.
     pub history: Option<Arc<[Arc<Message>]>>,
+    /// Tells a worker whose work the changes of the workspace's hooks are. Null if a person's.
+    #[doc(hidden)] // Set and read by toolyard-dispatch.
+    pub watch: Value,
 }
 
 impl HookSession {
     /// A session whose project is its working directory.
     #[doc(hidden)] // For toolyard-dispatch.
     pub fn new(state: Arc<SessionState>, cwd: PathBuf, mode: Mode) -> Self {
-        Self { state, project_dir: cwd.clone(), cwd, mode, history: None }
+        Self { state, project_dir: cwd.clone(), cwd, mode, history: None, watch: Value::Null }
+    }
+
+    /// Whether its files are in a remote workspace. Its directories are then that machine's: do not
+    /// open them on this one.
+    pub fn is_remote(&self) -> bool {
+        self.state.elsewhere.is_some()
     }
 
     /// The session that a call belongs to.
@@ -37,6 +47,7 @@ impl HookSession {
         let cx = &call.cx;
         let mut session = Self::new(cx.session().clone(), cx.cwd().to_owned(), cx.policy().mode());
         session.project_dir.clone_from(&call.project_dir);
+        session.watch.clone_from(&call.watch);
         if let Some(conversation) = cx.conversation() {
             session.set_conversation(conversation);
         }

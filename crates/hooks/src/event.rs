@@ -31,6 +31,12 @@ pub struct HookCall {
     /// The same work as calls of other tools, for the hooks that match those and not this one.
     #[doc(hidden)] // Set by toolyard-dispatch.
     pub equivalents: Vec<HookCall>,
+    /// The tool is a remote workspace's, and not the host's.
+    #[doc(hidden)] // Set by toolyard-dispatch.
+    pub runs_in_workspace: bool,
+    /// See [`HookSession::watch`](crate::HookSession::watch).
+    #[doc(hidden)] // Set by toolyard-dispatch.
+    pub watch: Value,
 }
 
 impl HookCall {
@@ -38,7 +44,16 @@ impl HookCall {
     #[doc(hidden)] // For toolyard-dispatch.
     pub fn new(cx: Context, tool: AnyTool, input: Value) -> Self {
         let project_dir = cx.cwd().to_owned();
-        Self { cx, tool, input, project_dir, matches_rule: None, equivalents: Vec::new() }
+        Self {
+            cx,
+            tool,
+            input,
+            project_dir,
+            matches_rule: None,
+            equivalents: Vec::new(),
+            runs_in_workspace: false,
+            watch: Value::Null,
+        }
     }
 }
 

@@ -84,6 +84,12 @@ impl Hooks {
         listed
     }
 
+    /// Whether a remote workspace has named any of them.
+    #[doc(hidden)] // For toolyard-dispatch.
+    pub fn has_any_from_workspace(&self) -> bool {
+        self.0.iter().any(|entry| entry.handler.is_from_workspace())
+    }
+
     /// Those that a sub-agent gets from the session that starts it.
     #[doc(hidden)] // For toolyard-dispatch.
     #[must_use]
@@ -126,6 +132,10 @@ impl Handler {
             Self::InProcess(_) => true,
             Self::External(hook) => hook.occasion == occasion,
         }
+    }
+
+    pub(crate) fn is_from_workspace(&self) -> bool {
+        matches!(self, Self::External(hook) if hook.is_from_workspace)
     }
 
     fn is(&self, other: &Self) -> bool {

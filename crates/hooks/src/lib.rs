@@ -41,6 +41,8 @@ mod conversation;
 mod equivalent;
 mod event;
 mod external;
+#[doc(hidden)] // For toolyard-dispatch and toolyard-remote.
+pub mod far;
 mod hook;
 mod hooks;
 mod late;
@@ -71,3 +73,5 @@ pub use occasion::Occasion;
 pub use options::HookOptions;
 pub use reply::{HookReply, NewOutput};
 pub use run::HookFeedback;
+#[doc(hidden)] // Only toolyard-dispatch runs hooks.
+pub use run::HookKinds;

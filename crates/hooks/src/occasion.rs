@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 const USUAL_TIME: Duration = Duration::from_secs(600);
 /// A person is waiting.
 const PROMPT_TIME: Duration = Duration::from_secs(30);
@@ -10,7 +12,7 @@ const END_TIME: Duration = Duration::from_millis(1500);
 const LONGEST_END_TIME: Duration = Duration::from_secs(60);
 
 /// Which event is meant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[doc(hidden)] // Only toolyard-dispatch runs hooks.
 #[allow(clippy::exhaustive_enums, reason = "hidden items are not promised")]
 pub enum Occasion {

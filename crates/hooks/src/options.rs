@@ -1,11 +1,16 @@
 //! When a hook runs, and what its failure means.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use fancy_regex::Regex;
+use fancy_regex::{Regex, RegexBuilder};
 use toolyard_core::AnyTool;
 
 use crate::ConfigProblem;
+
+/// A short pattern can compile to megabytes, and a remote workspace is not trusted with those.
+const MAX_FAR_PATTERN_BYTES: usize = 2_000;
+const MAX_FAR_COMPILED_BYTES: usize = 512 << 10;
 
 /// How a hook is run. By default: for every tool, for at most ten minutes, and a failure is
 /// reported without blocking the call.
@@ -22,8 +27,8 @@ pub struct HookOptions {
 #[derive(Debug, Clone)]
 enum Matcher {
     All,
-    Names(Vec<String>),
-    Pattern(Box<Regex>),
+    Names(Arc<[String]>),
+    Pattern(Arc<Regex>),
 }
 
 impl Default for HookOptions {
@@ -40,7 +45,15 @@ impl HookOptions {
     /// # Errors
     ///
     /// If it is not a valid regular expression.
-    pub fn matcher(mut self, matcher: &str) -> Result<Self, ConfigProblem> {
+    pub fn matcher(self, matcher: &str) -> Result<Self, ConfigProblem> {
+        self.read_matcher(matcher, false)
+    }
+
+    pub(crate) fn read_matcher(
+        mut self,
+        matcher: &str,
+        is_from_workspace: bool,
+    ) -> Result<Self, ConfigProblem> {
         let matcher = matcher.trim();
         let fits_a_list = |c: char| c.is_ascii_alphanumeric() || " _-,|".contains(c);
         self.matcher = if matcher.is_empty() || matcher == "*" {
@@ -48,7 +61,18 @@ impl HookOptions {
         } else if matcher.chars().all(fits_a_list) {
             Matcher::Names(matcher.split([',', '|']).map(|name| name.trim().to_owned()).collect())
         } else {
-            Matcher::Pattern(Box::new(Regex::new(matcher).map_err(|error| {
+            let mut pattern = RegexBuilder::new(matcher);
+            if is_from_workspace {
+                if matcher.len() > MAX_FAR_PATTERN_BYTES {
+                    let cause = format!(
+                        "in a remote workspace, a matcher that is a regular expression may have \
+                         {MAX_FAR_PATTERN_BYTES} bytes"
+                    );
+                    return Err(ConfigProblem::new("", cause));
+                }
+                pattern.delegate_size_limit(MAX_FAR_COMPILED_BYTES);
+            }
+            Matcher::Pattern(Arc::new(pattern.build().map_err(|error| {
                 let cause = format!("the matcher `{matcher}` is not a regular expression: {error}");
                 ConfigProblem::new("", cause)
             })?))

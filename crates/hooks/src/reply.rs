@@ -1,10 +1,12 @@
 //! What one hook says.
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolyard_core::{Block, Remember};
 
 /// Ordered from the most lenient to the strictest.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Decision {
     Allow,
     Ask,

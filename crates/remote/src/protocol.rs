@@ -12,9 +12,10 @@ use toolyard_core::far::ErrorForm;
 use toolyard_core::support::delta::Delta;
 use toolyard_core::{CallResult, Progress};
 use toolyard_dispatch::disk::Lineage;
+use toolyard_dispatch::hooks::far::Exports;
 use toolyard_dispatch::permissions::{Decision, PermissionsForm};
 use toolyard_dispatch::workspace::{
-    ForApproval, ModelForm, MoreForm, Opening, Place, PreparedForm, RanForm, ToolForm,
+    AfterRun, ForApproval, ModelForm, MoreForm, Opening, Place, PreparedForm, RanForm, ToolForm,
 };
 
 /// A message from the host. The worker takes up those of one conversation in order.
@@ -55,6 +56,7 @@ pub(crate) enum Order {
     },
     Run {
         lineage: Lineage,
+        after: AfterRun,
     },
     Ask {
         service: String,
@@ -100,6 +102,8 @@ pub(crate) struct Open {
     pub(crate) saved: Saved,
     /// Another worker had the session until its link was lost.
     pub(crate) is_reconnect: bool,
+    /// The variables that hooks had set by then.
+    pub(crate) exports: Exports,
 }
 
 impl Open {

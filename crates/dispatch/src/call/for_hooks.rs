@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use toolyard_core::{AnyTool, Equivalent, Prepared};
 use toolyard_hooks::{ConversationEvent, HookCall, HookOutcome, Occasion};
 use toolyard_permissions::{Rule, Subject, ToolName};
 
 use super::checked::CheckedCall;
 use super::state::Call;
+use super::watch;
 use crate::stop::Stop;
 
 pub(crate) fn hook_call(checked: &CheckedCall) -> HookCall {
@@ -16,6 +17,12 @@ pub(crate) fn hook_call(checked: &CheckedCall) -> HookCall {
     for Equivalent { tool, input, accesses } in &checked.prepared.equivalents {
         let prepared = Arc::new(Prepared::new(accesses.clone()));
         whole.equivalents.push(describe(checked, tool, input, prepared));
+    }
+    if checked.call().session().far.is_some() {
+        whole.watch = json!(watch::of_call(checked));
+        for part in &mut whole.equivalents {
+            part.watch.clone_from(&whole.watch);
+        }
     }
     whole
 }
@@ -31,6 +38,7 @@ fn describe(
     let mut call = HookCall::new(cx, tool.under_original_name(), input.clone());
     let permissions = checked.call().session().permissions();
     call.project_dir.clone_from(&permissions.project_dir);
+    call.runs_in_workspace = checked.far_call().is_some();
 
     let name = ToolName::from(tool);
     let input = input.clone();

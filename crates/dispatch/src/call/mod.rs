@@ -6,6 +6,8 @@
 pub(crate) mod checked;
 pub(crate) mod exit;
 pub(crate) mod far;
+pub(crate) mod far_shell;
+mod far_window;
 pub(crate) mod for_hooks;
 pub(crate) mod mask;
 pub(crate) mod record;

@@ -18,7 +18,7 @@ use crate::state::side_work::SideWork;
 use crate::state::slots::{Door, Slots};
 use crate::state::turn::TurnState;
 use crate::suspension::LateAnswer;
-use crate::workspace::Traces;
+use crate::workspace::{AfterRun, Traces};
 
 #[derive(Debug)]
 pub(crate) struct Call {
@@ -45,6 +45,8 @@ pub(crate) struct Call {
     /// Made when the tool first calls another.
     pub(crate) nesting: OnceLock<Nesting>,
     clock: OnceLock<Arc<Clock>>,
+    /// Set before it runs in a remote workspace, if there are hooks.
+    pub(crate) after_run: OnceLock<AfterRun>,
     /// Set once it has run in a remote workspace.
     pub(crate) far_traces: Mutex<Option<Box<Traces>>>,
     /// Set in a worker.
@@ -90,6 +92,7 @@ impl Call {
             side_work: SideWork::default(),
             nesting: OnceLock::new(),
             clock: OnceLock::new(),
+            after_run: OnceLock::new(),
             far_traces: Mutex::default(),
             from_host: None,
         }

@@ -7,10 +7,12 @@ use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 use toolyard_core::{Access, Checkpointing, Job, PathAccess, Prepared, SessionState, ToolError};
 use toolyard_disk::{Checkpoints, CommandUndo, RunningCall, Watch};
-use toolyard_hooks::{HookCall, Occasion};
+use toolyard_hooks::{HookCall, HookKinds, Occasion};
 
 use super::checked::CheckedCall;
+use super::far_window::FarWindow;
 use crate::state::session::SessionInner;
+use crate::workspace::hooks::WatchForm;
 
 /// The longest that a call waits for a look at the disk, which may be on a server that has gone.
 pub(super) const LOOK_LIMIT: Duration = Duration::from_secs(120);
@@ -68,10 +70,12 @@ pub(crate) async fn before_tool(checked: &CheckedCall) -> Result<Option<Window>,
     if !needs_watching(&checked.prepared) || call.session().far.is_some() {
         return Ok(None);
     }
-    let Some(commands) = session.extensions.get::<CommandUndo>() else { return Ok(None) };
+    if session.extensions.get::<CommandUndo>().is_none() {
+        return Ok(None);
+    }
     // These are from calls that were not watched, such as a command that only reads.
     session.jobs.take_newly_driven();
-    match call.cancellation.run(Box::pin(Window::open(commands, checked))).await {
+    match call.cancellation.run(Box::pin(Window::open(call.session(), of_call(checked)))).await {
         Some(Some(window)) => Ok(Some(window)),
         Some(None) => Err(ToolError::failed(
             "This call did not run, because the working directories could not be read in time, so \
@@ -89,56 +93,65 @@ pub(crate) async fn during_hooks<T>(
     hooks: impl Future<Output = T>,
 ) -> T {
     let session = checked.call().session();
-    let mut window = None;
-    if let Some(commands) = session.state.extensions.get::<CommandUndo>()
-        && session.all_hooks().has_any_for(event, occasion, checked.prepared.read_only)
-    {
-        // A guard must run even if this fails.
-        window = Window::open(commands, checked).await;
-    }
-    let outcome = hooks.await;
-    if let Some(window) = window {
-        window.close().await;
-    }
-    outcome
+    let kinds = match &session.far {
+        Some(_) if checked.far_facts().is_some_and(|facts| !facts.undoes_commands) => None,
+        Some(_) => Some(HookKinds::HostsCommands),
+        None if session.state.extensions.get::<CommandUndo>().is_none() => None,
+        None if checked.prepared.read_only => Some(HookKinds::Commands),
+        None => Some(HookKinds::All),
+    };
+    let is_watched = kinds.is_some_and(|it| session.all_hooks().has_any_for(event, occasion, it));
+    during(session, is_watched.then(|| of_call(checked)), hooks).await
 }
 
-/// Runs the hooks that follow the model's answer within a window.
-pub(crate) async fn during_stop_hooks<T>(
+/// Runs hooks, within a window if there is a `watch`. They run even if it cannot be opened.
+pub(crate) async fn during<T>(
     session: &SessionInner,
+    watch: Option<WatchForm>,
     hooks: impl Future<Output = T>,
 ) -> T {
     let mut window = None;
-    if let Some(commands) = session.state.extensions.get::<CommandUndo>() {
-        let lineage = session.started_by.leading_to("stop_hook", session.mark());
-        let directories = session.directories().iter().map(Into::into).collect();
-        let watch = Watch { lineage, directories, removes_elsewhere: false };
-        window = Window::open_with(commands, watch, session.state.clone()).await;
+    let mut far_window = None;
+    match watch {
+        Some(watch) if session.far.is_some() => {
+            far_window = Box::pin(FarWindow::open(&session.state, watch)).await;
+        }
+        Some(watch) => window = Window::open(session, watch).await,
+        None => {}
     }
     let outcome = hooks.await;
     if let Some(window) = window {
         window.close().await;
     }
+    if let Some(window) = far_window {
+        window.close().await;
+    }
     outcome
 }
 
-impl Window {
-    async fn open(commands: Arc<CommandUndo>, checked: &CheckedCall) -> Option<Self> {
-        let call = checked.call();
-        let directories = call.session().directories();
-        let removes_elsewhere = changed_paths(&checked.prepared).any(|(access, path)| {
-            matches!(access, Access::Remove(_)) && !directories.contains(path.resolved())
-        });
-        let directories = directories.iter().map(Into::into).collect();
-        let watch = Watch { lineage: call.lineage(), directories, removes_elsewhere };
-        Self::open_with(commands, watch, call.session().state.clone()).await
-    }
+pub(super) fn of_call(checked: &CheckedCall) -> WatchForm {
+    let call = checked.call();
+    let directories = call.session().directories();
+    let removes_elsewhere = changed_paths(&checked.prepared).any(|(access, path)| {
+        matches!(access, Access::Remove(_)) && !directories.contains(path.resolved())
+    });
+    WatchForm { lineage: call.lineage(), removes_elsewhere }
+}
 
-    async fn open_with(
-        commands: Arc<CommandUndo>,
-        watch: Watch,
-        session: Arc<SessionState>,
-    ) -> Option<Self> {
+/// For the hooks that follow the model's answer.
+pub(crate) fn of_stop(session: &SessionInner) -> WatchForm {
+    let lineage = session.started_by.leading_to("stop_hook", session.mark());
+    WatchForm { lineage, removes_elsewhere: false }
+}
+
+impl Window {
+    /// `None` if commands cannot be undone, or the directories cannot be read in time.
+    pub(crate) async fn open(session: &SessionInner, watch: WatchForm) -> Option<Self> {
+        let commands = session.state.extensions.get::<CommandUndo>()?;
+        let WatchForm { lineage, removes_elsewhere } = watch;
+        let directories = session.directories().iter().map(Into::into).collect();
+        let watch = Watch { lineage, directories, removes_elsewhere };
+        let session = session.state.clone();
         let opening = spawn_blocking(move || {
             let number = Some(commands.open(watch.clone(), &session));
             Self { commands, number, watch }
@@ -161,7 +174,7 @@ impl Window {
         self.close().await;
     }
 
-    async fn close(mut self) {
+    pub(crate) async fn close(mut self) {
         if let Some(number) = self.number.take() {
             let commands = self.commands.clone();
             // If that takes too long, it finishes by itself.

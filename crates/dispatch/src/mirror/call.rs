@@ -14,12 +14,15 @@ use crate::call::checked::{CheckedCall, Reentry};
 use crate::call::far::FromHost;
 use crate::call::mask::mask;
 use crate::call::state::Call;
-use crate::call::undoable;
+use crate::call::{far_shell, undoable};
 use crate::pipeline::map::changes;
 use crate::pipeline::permission::request;
+use crate::pipeline::post_hooks::in_worker;
 use crate::pipeline::{execute, validate};
 use crate::state::turn::{TurnOptions, TurnState};
-use crate::workspace::{Facts, ForApproval, MoreForm, PreparedForm, RanForm, Traces, Upstream};
+use crate::workspace::{
+    AfterRun, Facts, ForApproval, MoreForm, PreparedForm, RanForm, Traces, Upstream,
+};
 
 /// A call that is prepared, and waits for its host's decision.
 pub struct MirroredCall(CheckedCall);
@@ -47,6 +50,7 @@ impl Mirror {
             timeout: checked.parsed.as_ref().and_then(|parsed| parsed.timeout()),
             opinion: checked.tool_opinion().clone(),
             undoes_commands: self.state().extensions.get::<CommandUndo>().is_some(),
+            shell_dir: far_shell::find(self.session.inner()),
         };
         let sent = &call.request.input;
         let normalising = (sent != checked.input()).then(|| Delta::between(sent, checked.input()));
@@ -76,7 +80,7 @@ impl MirroredCall {
     }
 
     /// Runs the tool. The host keeps the time, and cancels the call when that is up.
-    pub async fn run(self, lineage: Lineage) -> RanForm {
+    pub async fn run(self, lineage: Lineage, after: AfterRun) -> RanForm {
         let call = self.0.call().clone();
         if let Some(from_host) = &call.from_host {
             from_host.lineage.get_or_init(|| lineage.clone());
@@ -86,7 +90,11 @@ impl MirroredCall {
         mask(&mut ran.output, &session.state.secrets);
 
         let files = lock(&call.files).iter().map(|file| file.path.clone()).collect();
-        let mut traces = Traces { files, changes: None };
+        let mut traces = Traces { files, shell_dir: far_shell::find(session), ..Traces::default() };
+        if after.hold.is_some() || after.wants_stored {
+            traces.for_hooks =
+                Some(Box::new(Box::pin(in_worker::prepare_for_hooks(&ran, after)).await));
+        }
         if session.mark() != lineage.began() {
             traces.changes = Some(Box::pin(changes::gather(session, lineage)).await);
         }

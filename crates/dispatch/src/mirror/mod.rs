@@ -1,6 +1,7 @@
 //! The worker's side of a remote session: it prepares and runs the calls that its host decides on.
 
 mod call;
+mod hooks;
 mod services;
 mod tools;
 

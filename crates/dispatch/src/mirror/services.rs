@@ -59,6 +59,9 @@ impl Mirror {
                 };
                 answer(question, store).await
             }
+            _ if super::hooks::SERVICES.contains(&service) => {
+                Box::pin(self.answer_for_hooks(service, question, cancellation)).await
+            }
             _ => match session.inner().runtime.services.get(service) {
                 Some(handler) => handler(question, self.context(service, cancellation)).await,
                 None => Err(ToolError::failed(format!(

@@ -26,8 +26,9 @@ mod extract;
 pub(crate) mod lost_worktree;
 pub(crate) mod map;
 pub(crate) mod permission;
-mod post_hooks;
+pub(crate) mod post_hooks;
 mod pre_hooks;
+mod stored_files;
 pub(crate) mod validate;
 
 use std::panic::AssertUnwindSafe;
@@ -37,6 +38,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use futures_util::FutureExt;
 use serde_json::Value;
+use toolyard_core::support::lock;
 use toolyard_core::{ToolError, Verdict};
 use toolyard_registry::Entry;
 use tracing::Instrument;
@@ -110,8 +112,12 @@ async fn approve_and_execute(
     admission.let_next_call_in();
 
     TouchedPaths::record(&call.session().state, &checked.prepared.accesses);
+    let hold = post_hooks::expect_hooks(&checked);
     let mut ran = execute::run(checked).await;
-    post_hooks::run(&mut ran).await;
+    post_hooks::run(&mut ran, hold).await;
+    if call.session().far.is_some() && !lock(&call.files).is_empty() {
+        Box::pin(stored_files::run(&mut ran)).await;
+    }
     Ok(ran)
 }
 

@@ -7,12 +7,15 @@ use toolyard_permissions::Layer;
 use crate::call::checked::CheckedCall;
 use crate::call::exit::Exit;
 use crate::call::for_hooks::{hook_call, pass_on_remarks};
-use crate::call::{record, watch};
+use crate::call::{far_shell, record, watch};
 
 pub(super) async fn run(checked: &CheckedCall) -> Result<HookOutcome, ToolError> {
     let call = checked.call();
     if call.session().all_hooks().is_empty() {
         return Ok(HookOutcome::default());
+    }
+    if let Some(facts) = checked.far_facts() {
+        far_shell::note(call.session(), facts.shell_dir.as_deref());
     }
     let mut outcome = Box::pin(run_hooks(checked)).await;
     pass_on_remarks(call, &mut outcome);
@@ -33,11 +36,12 @@ async fn run_hooks(checked: &CheckedCall) -> HookOutcome {
 }
 
 /// In a sub-agent with hooks of its own, shows the changed input to all the hooks once more.
-/// Otherwise the sub-agent's hook could swap in an input that its parent's hooks would refuse.
+/// Otherwise the sub-agent's hook could swap in an input that its parent's hooks would refuse. The
+/// same goes for a remote workspace's hooks, and the host's.
 pub(super) async fn recheck_changed_input(checked: &CheckedCall, outcome: &mut HookOutcome) {
     let session = checked.call().session();
     let has_own_hooks = session.all_hooks().len() > session.root().all_hooks().len();
-    if !has_own_hooks {
+    if !has_own_hooks && !session.all_hooks().has_any_from_workspace() {
         return;
     }
     let again = Box::pin(run_hooks(checked)).await;

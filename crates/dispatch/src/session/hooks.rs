@@ -3,13 +3,16 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use toolyard_core::Message;
+use serde_json::json;
 use toolyard_core::support::lock;
-use toolyard_hooks::{ConversationEvent, HookFeedback, Hooks, Occasion};
+use toolyard_core::{Context, Message};
+use toolyard_hooks::{ConversationEvent, HookFeedback, HookKinds, Hooks, Occasion};
 
 use super::Session;
+use crate::call::checked::call_of;
 use crate::call::watch;
 use crate::milestone::{Milestone, Point};
+use crate::workspace::AfterRun;
 
 impl Session {
     /// Runs the hooks for a point of the conversation. The ready-made loop does this by itself; with
@@ -89,6 +92,12 @@ impl Session {
         lock(&self.inner.controls).added_hooks.extend_once(hooks);
     }
 
+    /// What a worker must do for a call's hooks once it has run the call.
+    #[doc(hidden)] // For `toolyard-remote`.
+    pub fn after_run(cx: &Context) -> AfterRun {
+        call_of(cx).and_then(|call| call.after_run.get().cloned()).unwrap_or_default()
+    }
+
     pub(super) async fn run_end_hooks_if_due(&self) {
         if self.inner.course.needs_end.load(Relaxed) {
             // Nothing more may start while those hooks tidy up.
@@ -130,17 +139,19 @@ impl Session {
         if occasion == Occasion::SubagentStop {
             hooks.extend(&lock(&self.inner.controls).added_hooks.stops_of_sub_agent());
         }
-        let event = ConversationEvent::new(occasion, self.inner.for_hooks(), kind, text);
+        let mut event = ConversationEvent::new(occasion, self.inner.for_hooks(), kind, text);
 
         // A formatter that runs when the model stops is a part of its work, and an undo takes both back.
         let is_a_stop = matches!(occasion, Occasion::Stop | Occasion::SubagentStop);
-        let is_watched = is_a_stop && hooks.has_command_at(&event);
-        let running = Box::pin(hooks.run_at(event));
-        let feedback = if is_watched {
-            watch::during_stop_hooks(&self.inner, running).await
-        } else {
-            running.await
-        };
+        let mut watch = is_a_stop.then(|| watch::of_stop(&self.inner));
+        let mut kinds = HookKinds::Commands;
+        if self.inner.far.is_some() {
+            // The worker watches its own hooks.
+            event.session.watch = json!(watch);
+            kinds = HookKinds::HostsCommands;
+        }
+        watch = watch.filter(|_| hooks.has_any_at(&event, kinds));
+        let feedback = watch::during(&self.inner, watch, Box::pin(hooks.run_at(event))).await;
         for warning in &feedback.warnings {
             tracing::warn!("{warning}");
         }

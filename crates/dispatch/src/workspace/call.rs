@@ -15,7 +15,7 @@ use toolyard_core::{
 };
 use toolyard_permissions::Decision;
 
-use super::{FarCall, FarPayload};
+use super::{FarCall, FarPayload, ForHooks};
 
 const MAX_ALIASES: usize = 16;
 
@@ -45,6 +45,9 @@ pub struct Facts {
     pub opinion: Opinion,
     /// The worker can undo what commands change.
     pub undoes_commands: bool,
+    /// Where a `cd` has taken the shell.
+    #[serde(default, with = "any_path::optional", skip_serializing_if = "Option::is_none")]
+    pub shell_dir: Option<PathBuf>,
 }
 
 /// A [`Prepared`] without its payload and previews, which stay in the worker.
@@ -174,6 +177,12 @@ pub struct Traces {
     pub files: Vec<PathBuf>,
     /// What it has changed, if there are any checkpoints since it began.
     pub changes: Option<Changes>,
+    /// Where a `cd` has taken the shell.
+    #[serde(default, with = "any_path::optional", skip_serializing_if = "Option::is_none")]
+    pub shell_dir: Option<PathBuf>,
+    /// What its post-hooks need.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub for_hooks: Option<Box<ForHooks>>,
 }
 
 /// What a call has changed, with its hooks, nested calls and sub-agents.

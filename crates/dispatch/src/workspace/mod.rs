@@ -7,6 +7,7 @@
 #![allow(clippy::exhaustive_structs, reason = "hidden items are not promised")]
 
 mod call;
+pub(crate) mod hooks;
 mod opening;
 mod project;
 pub(crate) mod services;
@@ -23,6 +24,7 @@ use toolyard_core::{
 use toolyard_permissions::{Decision, Permissions};
 
 pub use self::call::{Changes, Facts, ForApproval, MoreForm, PreparedForm, RanForm, Traces};
+pub use self::hooks::{AfterRun, ForHooks};
 pub use self::opening::{ModelForm, Opening, Place, ToolForm, Wishes};
 pub use self::project::{ProjectFile, ProjectFiles, ProjectTerms};
 

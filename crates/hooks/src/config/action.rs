@@ -16,13 +16,10 @@ impl<F> Reader<'_, F> {
     ) -> Result<Action, ConfigProblem> {
         let kind = node.child("type").get(Value::as_str, "`type` must be a string")?;
         Ok(match kind.unwrap_or("command") {
-            kind @ ("command" | "http") if self.context.is_from_workspace => {
-                impossible(kind, "it would run on the host")
-            }
             "command" => Action::Command(CommandHook {
                 command: node.child("command").text("a hook needs a `command` string")?.to_owned(),
                 launch: launch(node)?,
-                variables: self.context.variables.clone(),
+                variables: self.variables.clone(),
                 rewakes,
             }),
             "prompt" => Action::Prompt(PromptHook {

@@ -29,6 +29,7 @@ const KEYS: &[&str] = &[
     "continueOnBlock",
 ];
 const MODELS_TIME: Duration = Duration::from_secs(30);
+const MAX_FROM_WORKSPACE: usize = 200;
 
 impl<F: Fn(&str) -> Result<(), String>> Reader<'_, F> {
     pub(super) fn handler(
@@ -38,6 +39,10 @@ impl<F: Fn(&str) -> Result<(), String>> Reader<'_, F> {
         node: &Node<'_>,
         mut options: HookOptions,
     ) -> Result<(), ConfigProblem> {
+        if self.context.is_from_workspace && self.hooks.len() >= MAX_FROM_WORKSPACE {
+            let fault = format!("a file in a remote workspace may have {MAX_FROM_WORKSPACE} hooks");
+            return Err(node.problem(fault));
+        }
         let fields =
             node.object(r#"a hook must be an object: {"type": "command", "command": "…"}"#)?;
         self.warn_of_misspelt_keys(node, fields, KEYS);
@@ -101,7 +106,9 @@ impl<F: Fn(&str) -> Result<(), String>> Reader<'_, F> {
         // Work in the background ends with the session, so it would never be done.
         let background = is_async && occasion != Occasion::SessionEnd;
         let once = self.context.owner == HookOwner::Skill && self.flag(node, "once");
-        let hook = External { occasion, action, background, once, is_agents_own };
+        let is_from_workspace = self.context.is_from_workspace;
+        let hook =
+            External { occasion, action, background, once, is_agents_own, is_from_workspace };
         self.hooks.push(Handler::External(Arc::new(hook)), options);
         Ok(())
     }

@@ -6,6 +6,8 @@ mod handler;
 mod http;
 mod node;
 
+use std::sync::Arc;
+
 use serde_json::{Map, Value};
 
 use self::node::Node;
@@ -81,8 +83,9 @@ impl Hooks {
         check_rule: impl Fn(&str) -> Result<(), String>,
         context: &HookContext,
     ) -> Result<(Self, Vec<ConfigProblem>), ConfigProblem> {
+        let variables = context.variables.as_slice().into();
         let mut reader =
-            Reader { hooks: Self::default(), warnings: Vec::new(), check_rule, context };
+            Reader { hooks: Self::default(), warnings: Vec::new(), check_rule, context, variables };
         let events = Node { value, pointer: String::new() };
         if !value.is_null() {
             for name in events.object("`hooks` must be an object whose keys are events")?.keys() {
@@ -95,6 +98,7 @@ impl Hooks {
 
 struct Reader<'a, F> {
     context: &'a HookContext,
+    variables: Arc<[(String, String)]>,
     hooks: Hooks,
     warnings: Vec<ConfigProblem>,
     check_rule: F,
@@ -135,7 +139,8 @@ impl<F: Fn(&str) -> Result<(), String>> Reader<'_, F> {
         if event.has_matcher() {
             let matcher = group.child("matcher");
             let pattern = matcher.get(Value::as_str, "`matcher` must be a string")?;
-            let matching = options.matcher(pattern.unwrap_or_default());
+            let text = pattern.unwrap_or_default();
+            let matching = options.read_matcher(text, self.context.is_from_workspace);
             options = matching.map_err(|error| matcher.problem(error.message))?;
             if let Some(rule) = pattern.filter(|pattern| looks_like_a_rule(pattern)) {
                 let advice = "it is matched against the tool's name, so put the rule in `if`";

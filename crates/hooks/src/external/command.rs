@@ -2,8 +2,10 @@
 
 use std::ffi::OsString;
 use std::process::ExitStatus;
+use std::sync::Arc;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::time::timeout;
 use toolyard_core::{Cancellation, EnvPolicy};
@@ -11,26 +13,30 @@ use toolyard_process::{Child, Command, Event as ChildEvent, find_program};
 
 use super::env_file::{EnvFile, without_env_files};
 use super::{placeholders, within};
+use crate::far::host_folder;
 use crate::late::OBJECTION;
 use crate::protocol::output::{self, BLOCKING_EXIT_CODE, Heard};
 use crate::{HookSession, Occasion};
 
 const PROJECT_DIR_VARIABLES: [&str; 2] = ["CLAUDE_PROJECT_DIR", "TOOLYARD_PROJECT_DIR"];
+/// Set for the host's commands while the session is in a remote workspace.
+const REMOTE_VARIABLE: &str = "TOOLYARD_REMOTE";
 /// Enough for a redactor to hand back a whole result.
 pub(super) const MAX_OUTPUT_MIB: usize = 32;
 const GRACE: Duration = Duration::from_secs(1);
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct CommandHook {
     pub(crate) command: String,
     pub(crate) launch: Launch,
-    /// Those of its plugin or skill.
-    pub(crate) variables: Vec<(String, String)>,
+    /// Those of its plugin or skill, whose hooks all share them.
+    pub(crate) variables: Arc<[(String, String)]>,
     /// It runs in the background, and exit code 2 sends the model what it has printed.
     pub(crate) rewakes: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Launch {
     Shell,
     PowerShell,
@@ -52,13 +58,21 @@ impl CommandHook {
         input: &Value,
         limit: Duration,
     ) -> (Heard, Option<EnvFile>) {
-        let variables = self.all_variables(session);
+        let not_started = |error| (Heard::failure(format!("did not start: {error}")), None);
+        let session = &match &session.state.elsewhere {
+            None => session.clone(),
+            Some(workspace) => match host_folder::session_in_it(session, workspace).await {
+                Ok(on_host) => on_host,
+                Err(error) => return not_started(error),
+            },
+        };
+        let variables = all_variables(&self.variables, session);
         let mut process = self.process(session, &variables).stdin(input.to_string());
         let mut env_file = None;
         if event == Occasion::SessionStart {
-            match EnvFile::create(session, variables).await {
+            match EnvFile::create(session, variables, String::new()).await {
                 Ok(file) => process = env_file.insert(file).offer_to(process),
-                Err(error) => return (Heard::failure(format!("did not start: {error}")), None),
+                Err(error) => return not_started(error),
             }
         }
         match wait(process, limit, session.state.ended.clone()).await {
@@ -80,19 +94,6 @@ impl CommandHook {
         heard
     }
 
-    fn all_variables(&self, session: &HookSession) -> Vec<(String, OsString)> {
-        let mut variables = Vec::new();
-        for (name, value) in &self.variables {
-            variables.push((name.clone(), value.into()));
-        }
-        for name in PROJECT_DIR_VARIABLES {
-            if !self.variables.iter().any(|(given, _)| given == name) {
-                variables.push((name.to_owned(), session.project_dir.clone().into()));
-            }
-        }
-        variables
-    }
-
     fn process(&self, session: &HookSession, variables: &[(String, OsString)]) -> Command {
         let process = match &self.launch {
             Launch::Program(args) => {
@@ -108,6 +109,28 @@ impl CommandHook {
         };
         in_session(process, session, &without_env_files(&session.state), variables)
     }
+}
+
+/// A hook's `own` variables, and those that every hook has.
+pub(crate) fn all_variables(
+    own: &[(String, String)],
+    session: &HookSession,
+) -> Vec<(String, OsString)> {
+    let mut variables: Vec<(String, OsString)> = Vec::new();
+    for (name, value) in own {
+        variables.push((name.clone(), value.into()));
+    }
+    if session.is_remote() {
+        // Its plugin or skill may have been given the workspace's path.
+        variables.retain(|(name, _)| !PROJECT_DIR_VARIABLES.contains(&name.as_str()));
+        variables.push((REMOTE_VARIABLE.to_owned(), "1".into()));
+    }
+    for name in PROJECT_DIR_VARIABLES {
+        if !variables.iter().any(|(given, _)| given == name) {
+            variables.push((name.to_owned(), session.project_dir.clone().into()));
+        }
+    }
+    variables
 }
 
 pub(super) fn bash(session: &HookSession) -> Command {

@@ -18,6 +18,7 @@ use toolyard_core::{ChildKind, Extension, Inherit, SessionState};
 use self::command::CommandHook;
 use self::env_file::EnvFile;
 use self::prompt::PromptHook;
+use crate::far::{self, RunEnvFile};
 use crate::late::{self, OBJECTION};
 use crate::protocol::input;
 use crate::protocol::output::{Heard, MAX_TEXT_CHARS, capped};
@@ -36,6 +37,8 @@ pub(crate) struct External {
     pub(crate) once: bool,
     /// It is about the sub-agent whose file has it, and not about those that this one starts.
     pub(crate) is_agents_own: bool,
+    /// A remote workspace has named it.
+    pub(crate) is_from_workspace: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -49,6 +52,28 @@ pub(crate) enum Action {
         kind: String,
         why: String,
     },
+}
+
+/// What a `SessionStart` command has written to `CLAUDE_ENV_FILE`.
+pub(crate) enum EnvCode {
+    Here(Box<EnvFile>),
+    There(RunEnvFile),
+}
+
+impl EnvCode {
+    /// Sets its variables, and returns messages for the person.
+    pub(crate) async fn apply(self, state: &SessionState) -> Vec<String> {
+        let (exports, problem) = match self {
+            Self::Here(file) => file.run().await,
+            Self::There(code) => return code.send(state).await,
+        };
+        exports.apply(state);
+        let mut messages = Vec::from_iter(problem);
+        if let Some(workspace) = &state.elsewhere {
+            messages.extend(far::exports::share(exports, workspace, state).await);
+        }
+        messages
+    }
 }
 
 /// The hooks with `once` that have run.
@@ -94,29 +119,40 @@ impl External {
         }
     }
 
+    /// A question to the model is the host's to ask, whoever has written it.
+    pub(crate) fn runs_in_workspace(&self) -> bool {
+        self.is_from_workspace
+            && !matches!(self.action, Action::Prompt(_) | Action::Impossible { .. })
+    }
+
     /// `fields` are the event's own part of the input.
     pub(crate) async fn run(
         self: &Arc<Self>,
         session: HookSession,
         fields: Value,
         limit: Duration,
-    ) -> (Heard, Option<EnvFile>) {
+    ) -> (Heard, Option<EnvCode>) {
         if self.once && !self.use_up(&session.state) {
             return (Heard::default(), None);
         }
-        let input = input::complete(fields, self.occasion, &session).await;
+        let input = input::complete(fields, self, &session).await;
         if !self.background {
             return self.act(&session, &input, limit).await;
+        }
+        let place = self.is_from_workspace.then(|| far::share::place_in_background(&session.state));
+        if let Some(Err(fault)) = place {
+            return (Heard::failure(fault), None);
         }
         let hook = self.clone();
         let mut command = self.describe();
         session.state.secrets.mask(&mut command);
         let mut unheard = Unheard(self.rewakes().then_some(command));
         tokio::spawn(async move {
+            let _place = place;
             let running = async {
                 let (mut heard, env_file) = hook.act(&session, &input, limit).await;
                 if let Some(file) = env_file {
-                    heard.reply.messages.extend(file.apply(&session).await.err());
+                    heard.reply.messages.extend(file.apply(&session.state).await);
                 }
                 hook.deliver_late(heard, &session.state);
             };
@@ -147,12 +183,24 @@ impl External {
         session: &HookSession,
         input: &Value,
         limit: Duration,
-    ) -> (Heard, Option<EnvFile>) {
+    ) -> (Heard, Option<EnvCode>) {
+        if self.runs_in_workspace() {
+            return Box::pin(far::running::ask(self, session, input, limit)).await;
+        }
+        self.act_here(session, input, limit).await
+    }
+
+    pub(crate) async fn act_here(
+        &self,
+        session: &HookSession,
+        input: &Value,
+        limit: Duration,
+    ) -> (Heard, Option<EnvCode>) {
         let mut env_file = None;
         let asked = match &self.action {
             Action::Command(hook) => {
                 let (heard, file) = hook.run(self.occasion, session, input, limit).await;
-                env_file = file;
+                env_file = file.map(|file| EnvCode::Here(Box::new(file)));
                 Ok(heard)
             }
             #[cfg(feature = "http")]

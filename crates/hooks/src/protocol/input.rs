@@ -6,15 +6,24 @@ use toolyard_core::{Block, FailureKind};
 
 use super::{response, transcript};
 use crate::event::Event;
+use crate::external::External;
 use crate::{ConversationEvent, HookSession, Occasion};
 
 /// Adds the fields that every event has to its own.
-pub(crate) async fn complete(mut input: Value, occasion: Occasion, session: &HookSession) -> Value {
+pub(crate) async fn complete(mut input: Value, hook: &External, session: &HookSession) -> Value {
+    let occasion = hook.occasion;
     let state = &session.state;
     let locator = state.extensions.get::<ShellLocator>();
     let moved = locator.and_then(|locator| (locator.0)(state, &session.cwd));
     input["session_id"] = json!(state.id);
-    input["transcript_path"] = json!(transcript::path(session).await);
+    // A worker puts in the path of its own copy.
+    input["transcript_path"] = json!("");
+    if !hook.runs_in_workspace() {
+        input["transcript_path"] = json!(transcript::path(session).await);
+        if session.is_remote() {
+            input["is_remote"] = json!(true);
+        }
+    }
     input["cwd"] = json!(moved.as_ref().unwrap_or(&session.cwd).to_string_lossy());
     input["permission_mode"] = json!(session.mode);
     input["hook_event_name"] = json!(occasion.name());

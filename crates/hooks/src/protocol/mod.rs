@@ -4,4 +4,4 @@ pub(crate) mod input;
 pub(crate) mod output;
 mod printed;
 pub(crate) mod response;
-mod transcript;
+pub(crate) mod transcript;

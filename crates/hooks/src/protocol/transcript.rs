@@ -5,9 +5,9 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use serde_json::json;
+use serde_json::{Value, json};
 use toolyard_core::support::lock;
-use toolyard_core::{Extension, Message};
+use toolyard_core::{Extension, Message, SessionState};
 
 use crate::HookSession;
 
@@ -33,14 +33,27 @@ pub(crate) async fn path(session: &HookSession) -> String {
     }
 }
 
-fn update(HookSession { state: session, cwd, history, .. }: &HookSession) -> io::Result<PathBuf> {
+pub(crate) fn file_name(session: &SessionState) -> String {
     let id = session.agent.as_ref().map_or(&session.id, |agent| &agent.id);
     let stem: String = id.chars().filter(char::is_ascii_alphanumeric).collect();
-    let path = session.state_dir.create_folder(FOLDER)?.join(format!("{stem}.jsonl"));
-    let mut file = OpenOptions::new().create(true).append(true).open(&path)?;
-    let Some(messages) = history else { return Ok(path) };
+    format!("{stem}.jsonl")
+}
 
-    let written = session.extensions.get_or_default::<Written>();
+pub(crate) fn line(message: &Message, HookSession { state, cwd, .. }: &HookSession) -> Value {
+    json!({
+        "formatVersion": FORMAT_VERSION, "type": message.role,
+        "message": state.secrets.masked_message(message),
+        "sessionId": state.id, "cwd": cwd.to_string_lossy(),
+    })
+}
+
+fn update(session: &HookSession) -> io::Result<PathBuf> {
+    let state = &session.state;
+    let path = state.state_dir.create_folder(FOLDER)?.join(file_name(state));
+    let mut file = OpenOptions::new().create(true).append(true).open(&path)?;
+    let Some(messages) = &session.history else { return Ok(path) };
+
+    let written = state.extensions.get_or_default::<Written>();
     let mut written = lock(&written.0);
     let goes_on = |(count, last): &(usize, Arc<Message>)| messages.get(count - 1) == Some(last);
     let kept = written.take().filter(goes_on).map_or(0, |(count, _)| count);
@@ -50,12 +63,7 @@ fn update(HookSession { state: session, cwd, history, .. }: &HookSession) -> io:
     }
     let mut lines = String::new();
     for message in &messages[kept..] {
-        let line = json!({
-            "formatVersion": FORMAT_VERSION, "type": message.role,
-            "message": session.secrets.masked_message(message),
-            "sessionId": session.id, "cwd": cwd.to_string_lossy(),
-        });
-        lines.extend([line.to_string().as_str(), "\n"]);
+        lines.extend([line(message, session).to_string().as_str(), "\n"]);
     }
     file.write_all(lines.as_bytes())?;
     *written = messages.last().map(|last| (messages.len(), last.clone()));

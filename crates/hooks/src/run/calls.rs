@@ -7,9 +7,11 @@ use futures_util::future::join_all;
 use serde_json::Value;
 use toolyard_core::{AnyTool, Block, BoxError, Failure, PermissionRequest};
 
-use super::Chosen;
+use super::{Chosen, HookKinds};
 use crate::equivalent::PartEvent;
 use crate::event::Event;
+use crate::far::reach;
+use crate::far::share::Share;
 use crate::hooks::Handler;
 use crate::protocol::{input, response};
 use crate::{
@@ -18,10 +20,10 @@ use crate::{
 };
 
 impl Hooks {
-    /// Whether any hook will run. With `only_commands`, the other types do not count.
+    /// Whether any hook of these kinds will run.
     #[doc(hidden)] // Only toolyard-dispatch runs hooks.
-    pub fn has_any_for(&self, call: &HookCall, occasion: Occasion, only_commands: bool) -> bool {
-        let counts = |hook: &Chosen| !only_commands || hook.is_command();
+    pub fn has_any_for(&self, call: &HookCall, occasion: Occasion, kinds: HookKinds) -> bool {
+        let counts = |hook: &Chosen| hook.is_one_of(kinds);
         let mut calls = call.equivalents.iter().chain([call]);
         calls.any(|call| self.choose(call, occasion, None).iter().any(counts))
     }
@@ -76,22 +78,32 @@ impl Hooks {
 
     async fn run(&self, event: Event<'_>) -> HookOutcome {
         late::release_held(event.call().cx.session());
-        let mut replies = self.replies(event, None).await;
+        let share = Share::new();
+        let mut replies = self.replies(event, None, &share).await;
         // One file after another, so that a large patch does not start hundreds of processes.
         for part in &event.call().equivalents {
+            if share.is_used_up() {
+                // A denial is among the replies.
+                break;
+            }
             if !self.has_one_for(&part.tool, event.occasion()) {
                 continue;
             }
             let Some(part) = PartEvent::new(event, part) else { continue };
-            let about_part = self.replies(part.as_event(), Some(&event.call().tool)).await;
+            let about_part = self.replies(part.as_event(), Some(&event.call().tool), &share).await;
             replies.extend(about_part.into_iter().map(|reply| part.for_whole_call(reply)));
         }
         merge::merge(event, &replies)
     }
 
-    async fn replies(&self, event: Event<'_>, whole: Option<&AnyTool>) -> Vec<HookReply> {
+    async fn replies(
+        &self,
+        event: Event<'_>,
+        whole: Option<&AnyTool>,
+        share: &Share,
+    ) -> Vec<HookReply> {
         let chosen = self.choose(event.call(), event.occasion(), whole);
-        join_all(chosen.into_iter().map(|hook| reply(hook, event))).await
+        join_all(chosen.into_iter().map(|hook| reply(hook, event, share))).await
     }
 
     /// If the event is about a part of a call, `whole` is that call's tool.
@@ -119,13 +131,18 @@ impl Hooks {
     }
 }
 
-async fn reply(chosen: Chosen<'_>, event: Event<'_>) -> HookReply {
+async fn reply(chosen: Chosen<'_>, event: Event<'_>, share: &Share) -> HookReply {
+    let _place = share.place_for(chosen.handler).await;
     let heard = match chosen.handler {
         Handler::InProcess(hook) => chosen.in_process(call_method(&**hook, event)).await,
         Handler::External(hook) => {
             let session = HookSession::of(event.call());
-            let fields = input::about_call(event);
+            let is_far = hook.runs_in_workspace();
+            let fields = if is_far { reach::fields(event) } else { input::about_call(event) };
             let (mut heard, _) = hook.run(session, fields, chosen.timeout).boxed().await;
+            if is_far {
+                heard.reply = reach::confine(event, heard.reply);
+            }
             if let Event::Success(success) = event {
                 let output = heard.reply.output.take();
                 heard.reply.output = output.and_then(|new| response::replacement(success, new));
@@ -133,7 +150,7 @@ async fn reply(chosen: Chosen<'_>, event: Event<'_>) -> HookReply {
             heard
         }
     };
-    chosen.settle(heard)
+    share.keep(chosen.handler, chosen.settle(heard))
 }
 
 async fn call_method(hook: &dyn Hook, event: Event<'_>) -> Result<HookReply, BoxError> {

@@ -4,8 +4,9 @@ use futures_util::FutureExt;
 use futures_util::future::join_all;
 use toolyard_core::BoxError;
 
-use super::Chosen;
-use crate::external::env_file::EnvFile;
+use super::{Chosen, HookKinds};
+use crate::external::EnvCode;
+use crate::far::share::Share;
 use crate::hooks::Handler;
 use crate::merge::{denial, or};
 use crate::protocol::input;
@@ -27,10 +28,10 @@ pub struct HookFeedback {
 }
 
 impl Hooks {
-    /// Whether a command will run for this event.
+    /// Whether any hook of these kinds will run for this event.
     #[doc(hidden)] // Only toolyard-dispatch runs hooks.
-    pub fn has_command_at(&self, event: &ConversationEvent) -> bool {
-        self.choose_at(event).iter().any(Chosen::is_command)
+    pub fn has_any_at(&self, event: &ConversationEvent, kinds: HookKinds) -> bool {
+        self.choose_at(event).iter().any(|hook| hook.is_one_of(kinds))
     }
 
     /// Runs the hooks for an event of the conversation.
@@ -45,11 +46,12 @@ impl Hooks {
 
         let chosen = self.choose_at(&event);
         let mut replies = Vec::new();
-        for (mut reply, env_file) in join_all(chosen.into_iter().map(|it| reply(it, &event))).await
-        {
+        let share = Share::new();
+        let running = chosen.into_iter().map(|hook| reply(hook, &event, &share));
+        for (mut reply, env_file) in join_all(running).await {
             // In the order of the settings, since each file builds on the one before.
             if let Some(file) = env_file {
-                reply.messages.extend(file.apply(&event.session).boxed().await.err());
+                reply.messages.extend(file.apply(&state).boxed().await);
             }
             replies.push(reply);
         }
@@ -141,7 +143,12 @@ fn merge(occasion: Occasion, replies: &[HookReply]) -> HookFeedback {
     feedback
 }
 
-async fn reply(chosen: Chosen<'_>, event: &ConversationEvent) -> (HookReply, Option<EnvFile>) {
+async fn reply(
+    chosen: Chosen<'_>,
+    event: &ConversationEvent,
+    share: &Share,
+) -> (HookReply, Option<EnvCode>) {
+    let _place = share.place_for(chosen.handler).await;
     let (heard, env_file) = match chosen.handler {
         Handler::InProcess(hook) => (chosen.in_process(call_method(&**hook, event)).await, None),
         Handler::External(hook) => {
@@ -149,7 +156,7 @@ async fn reply(chosen: Chosen<'_>, event: &ConversationEvent) -> (HookReply, Opt
             hook.run(event.session.clone(), fields, chosen.timeout).boxed().await
         }
     };
-    (chosen.settle(heard), env_file)
+    (share.keep(chosen.handler, chosen.settle(heard)), env_file)
 }
 
 async fn call_method(hook: &dyn Hook, event: &ConversationEvent) -> Result<HookReply, BoxError> {

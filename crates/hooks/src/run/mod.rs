@@ -17,6 +17,17 @@ use crate::protocol::output::Heard;
 use crate::reply::Decision;
 use crate::{HookReply, Occasion};
 
+/// Which hooks a question is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(hidden)] // Only toolyard-dispatch runs hooks.
+#[allow(clippy::exhaustive_enums, reason = "hidden items are not promised")]
+pub enum HookKinds {
+    All,
+    /// With all that a remote workspace runs, since that is as near to its files.
+    Commands,
+    HostsCommands,
+}
+
 /// A hook that is to run for one event.
 struct Chosen<'a> {
     handler: &'a Handler,
@@ -45,8 +56,14 @@ impl<'a> Chosen<'a> {
         }
     }
 
-    fn is_command(&self) -> bool {
-        matches!(self.handler, Handler::External(hook) if matches!(hook.action, Action::Command(_)))
+    fn is_one_of(&self, kinds: HookKinds) -> bool {
+        let Handler::External(hook) = self.handler else { return kinds == HookKinds::All };
+        let is_command = matches!(hook.action, Action::Command(_));
+        match kinds {
+            HookKinds::All => true,
+            HookKinds::Commands => is_command || hook.runs_in_workspace(),
+            HookKinds::HostsCommands => is_command && !hook.is_from_workspace,
+        }
     }
 
     async fn in_process(&self, hook: impl Future<Output = Result<HookReply, BoxError>>) -> Heard {

@@ -9,6 +9,7 @@ use tokio::time::timeout;
 use toolyard_core::far::FarSide;
 use toolyard_core::support::lock;
 use toolyard_core::{AnyTool, ChildKind, Inbox, SessionState, ToolError, ToolSource, async_trait};
+use toolyard_dispatch::hooks::far::Exports;
 use toolyard_dispatch::permissions::{Permissions, PermissionsForm};
 use toolyard_dispatch::workspace::{FarSession, LivePermissions, Place, Wishes};
 
@@ -83,6 +84,7 @@ impl RemoteSession {
             keeps_state: wishes.keeps_state,
             saved: Saved::default(),
             is_reconnect: false,
+            exports: Exports::default(),
         });
         let tools = FarTools::new(wishes.host_tools, wishes.stay_on_host);
         let conversation = Arc::new(Conversation::new(workspace, tools));
@@ -151,6 +153,7 @@ impl RemoteSession {
         open.saved = lock(&self.kept).saved.clone();
         if let Some(state) = self.state() {
             open.is_reconnect = true;
+            open.exports = Exports::of(&state);
             open.opening.stored_bytes_left = state.budget.stored_bytes_left();
             // They come with the permissions, and one that has gone must not stop the rest.
             open.opening.additional.clear();

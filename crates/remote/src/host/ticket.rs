@@ -161,7 +161,7 @@ impl Ticket {
         connection.calls.add(request.id, cx.clone());
         let mut running = Running { ticket: self, lingers: false };
 
-        let order = Order::Run { lineage: Session::lineage_of(cx) };
+        let order = Order::Run { lineage: Session::lineage_of(cx), after: Session::after_run(cx) };
         let mut answered = pin!(request.send(order).map_err(Failure::before_running)?);
         let answer = match cx.cancellation().run(&mut answered).await {
             Some(answer) => answer,

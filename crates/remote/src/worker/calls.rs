@@ -12,6 +12,7 @@ use toolyard_core::support::lock;
 use toolyard_core::{Cancellation, ToolCall, ToolError};
 use toolyard_dispatch::MirroredCall;
 use toolyard_dispatch::disk::Lineage;
+use toolyard_dispatch::workspace::AfterRun;
 
 use super::news::Reporter;
 use super::upstream::{CallUpstream, Host};
@@ -93,14 +94,20 @@ impl Calls {
         });
     }
 
-    pub(super) fn run(&mut self, session: Arc<Reporter>, id: u64, lineage: Lineage) {
+    pub(super) fn run(
+        &mut self,
+        session: Arc<Reporter>,
+        id: u64,
+        lineage: Lineage,
+        after: AfterRun,
+    ) {
         let prepared = lock(&self.open).get_mut(&id).and_then(|request| request.prepared.take());
         let Some((call, upstream)) = prepared else {
             return self.host.reply(id, Err(not_prepared()), Vec::new());
         };
         let open = self.open.clone();
         self.spawn(async move {
-            let ran = unless_it_panics(Box::pin(call.run(lineage)).map(Ok)).await;
+            let ran = unless_it_panics(Box::pin(call.run(lineage, after)).map(Ok)).await;
             lock(&open).remove(&id);
             let lingers = upstream.lingers();
             session.reply(id, ran.map(|ran| Answer::Ran { ran: Box::new(ran), lingers })).await;

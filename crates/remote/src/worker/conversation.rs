@@ -144,6 +144,7 @@ fn open_root(worker: &Worker, open: &Open) -> Result<Opened, BoxError> {
     }
     let state = mirror.state();
     news::restore(state, &saved);
+    open.exports.apply(state);
     // A worker that was killed may have left a change half made.
     for report in Checkpoints::recover(state) {
         state.inbox.push(report);
@@ -178,7 +179,7 @@ impl Conversation {
             }
             Order::Judge { ticket } => self.calls.judge(id, ticket),
             Order::Describe { ticket } => self.calls.describe(id, ticket),
-            Order::Run { lineage } => self.calls.run(session, id, lineage),
+            Order::Run { lineage, after } => self.calls.run(session, id, lineage, after),
             Order::Ask { service, question } => self.calls.answer(session, id, service, question),
             Order::StopJob { job } => {
                 if let Some(job) = session.mirror.state().jobs.get(&job) {

@@ -4,6 +4,7 @@
 
 mod calls;
 mod decisions;
+mod hooks;
 mod hostile;
 mod jobs;
 mod lost_links;

@@ -1,6 +1,6 @@
 //! The URLs that may be asked for, and the address rule.
 
-use toolyard_core::{Access, HostAccess, Policy};
+use toolyard_core::{Access, Context, HostAccess, Opinion, Policy, Reply, ToolError, Verdict};
 use toolyard_net::{AddressClass, ResolveError, classify, parse_address};
 use url::Url;
 
@@ -73,11 +73,51 @@ impl Target {
     /// The address rule's refusal, where it can be told without a look-up.
     pub(crate) fn refusal_on_sight(&self, policy: &dyn Policy) -> Option<String> {
         let host = self.host();
-        let is_localhost = host == "localhost" || host.ends_with(".localhost");
-        let class =
-            parse_address(host).map(classify).or(is_localhost.then_some(AddressClass::Loopback))?;
+        let class = self.class_on_sight()?;
         (!class.is_public() && !policy.allow_rule_names_host(host))
             .then(|| not_public(host, &format!("{host} is a {class} address")))
+    }
+
+    fn class_on_sight(&self) -> Option<AddressClass> {
+        let host = self.host();
+        let is_localhost = host == "localhost" || host.ends_with(".localhost");
+        parse_address(host).map(classify).or(is_localhost.then_some(AddressClass::Loopback))
+    }
+
+    /// A model that has started a server in a remote workspace would take this for that one.
+    fn note_on_whose_it_is(&self, cx: &Context) -> Option<String> {
+        let is_misleading = cx.session().elsewhere.is_some()
+            && self.class_on_sight() == Some(AddressClass::Loopback);
+        is_misleading.then(|| {
+            format!(
+                "This tool runs on the host, so {} is not the remote workspace. To reach a server \
+                 that runs there, use a command such as curl.",
+                self.host()
+            )
+        })
+    }
+
+    /// Adds that note to a refusal.
+    pub(crate) fn explain_opinion(&self, mut opinion: Opinion, cx: &Context) -> Opinion {
+        if opinion.verdict == Some(Verdict::Deny)
+            && let Some(note) = self.note_on_whose_it_is(cx)
+        {
+            opinion.reason = format!("{} {note}", opinion.reason);
+        }
+        opinion
+    }
+
+    /// Adds it to what a call has come to.
+    pub(crate) fn explain_result<T>(
+        &self,
+        result: Result<Reply<T>, ToolError>,
+        cx: &Context,
+    ) -> Result<Reply<T>, ToolError> {
+        let Some(note) = self.note_on_whose_it_is(cx) else { return result };
+        let with_note = |error: ToolError| ToolError::new(error.kind(), format!("{error}\n{note}"));
+        let mut reply = result.map_err(with_note)?;
+        reply.follow_ups.push(note);
+        Ok(reply)
     }
 }
 

@@ -1,43 +1,65 @@
 //! Stage 6: hooks see a call's output or error, and may replace it.
 
+mod far;
 mod formatters;
+pub(crate) mod in_worker;
 mod whole;
 
+use std::path::Path;
 use std::time::Duration;
 
 use serde_json::Value;
 use toolyard_core::support::lock;
 use toolyard_core::{Block, Forgotten, ToolError};
-use toolyard_hooks::{HookCall, HookOutcome, Occasion};
+use toolyard_hooks::{HookCall, HookKinds, HookOutcome, Occasion};
 
+use self::far::Hold;
+pub(super) use self::far::expect_hooks;
 use super::execute::Ran;
 use crate::call::for_hooks::{hook_call, pass_on_remarks};
 use crate::call::mask::mask;
 use crate::call::state::Call;
 use crate::call::watch;
+use crate::workspace::hooks::StoredOutput;
 
 /// How long post-hooks may go on once their call is cancelled.
 const GRACE: Duration = Duration::from_secs(2);
 
-pub(super) async fn run(ran: &mut Ran) {
+/// `hold` is set if the call has run in a remote workspace.
+pub(super) async fn run(ran: &mut Ran, hold: Option<Box<Hold>>) {
     if !ran.checked.call().session().all_hooks().is_empty() {
-        Box::pin(run_hooks(ran)).await;
+        // The first hook may have been added while the call ran.
+        let hold = hold.or_else(|| expect_hooks(&ran.checked));
+        Box::pin(run_hooks(ran, hold)).await;
     }
 }
 
-async fn run_hooks(ran: &mut Ran) {
+async fn run_hooks(ran: &mut Ran, mut hold: Option<Box<Hold>>) {
     let call = ran.checked.call().clone();
     mask(&mut ran.output, &call.session().state.secrets);
     let event = hook_call(&ran.checked);
+    let occasion = if ran.output.is_ok() { Occasion::Success } else { Occasion::Failure };
     let hooks = async {
-        let before = formatters::read_files(ran, &event).await;
-        let outcome = outcome_of_hooks(ran, &event).await;
+        let mut written = None;
+        if call.session().all_hooks().has_any_for(&event, occasion, HookKinds::All) {
+            written = formatters::read_files(ran).await;
+        }
+        let stored = match &mut hold {
+            Some(hold) => hold.receive(&call),
+            None => whole::read(&call).await,
+        };
+        let outcome = unless_cancelled(&call, outcome_of_hooks(ran, &event, stored)).await;
         // A hook that replaces the output may be hiding something that a diff would show.
-        let may_show = outcome.as_ref().is_some_and(|outcome| outcome.output.is_none());
-        formatters::take_in_changes(&ran.checked, before, may_show).await;
+        let stands = outcome.as_ref().is_some_and(|outcome| outcome.output.is_none());
+        if let Some(written) = written {
+            let remarks = written.settle(stands).await;
+            lock(&call.remarks).extend(remarks);
+        }
+        if let Some(hold) = hold {
+            hold.settle(&call, stands).await;
+        }
         outcome
     };
-    let occasion = if ran.output.is_ok() { Occasion::Success } else { Occasion::Failure };
     match watch::during_hooks(&ran.checked, &event, occasion, hooks).await {
         Some(mut outcome) => {
             pass_on_remarks(&call, &mut outcome);
@@ -53,24 +75,29 @@ async fn run_hooks(ran: &mut Ran) {
     }
 }
 
-/// `None` if the call was cancelled, and the hooks did not finish soon after.
-async fn outcome_of_hooks(ran: &Ran, event: &HookCall) -> Option<HookOutcome> {
+async fn outcome_of_hooks(
+    ran: &Ran,
+    event: &HookCall,
+    stored: Option<StoredOutput>,
+) -> HookOutcome {
     let call = ran.checked.call();
     let hooks = call.session().all_hooks();
-    let whole = whole::output(call, &ran.output).await;
-    let running = async {
-        match whole.as_ref().unwrap_or(&ran.output) {
-            Ok(done) => hooks.post_tool_use(event, &done.data, &done.blocks, ran.duration).await,
-            Err(error) => hooks.post_tool_use_failure(event, &error.clone().into_failure()).await,
-        }
-    };
+    let whole = stored.and_then(|stored| whole::output(call, &ran.output, stored));
+    match whole.as_ref().unwrap_or(&ran.output) {
+        Ok(done) => hooks.post_tool_use(event, &done.data, &done.blocks, ran.duration).await,
+        Err(error) => hooks.post_tool_use_failure(event, &error.clone().into_failure()).await,
+    }
+}
+
+/// `None` if the call was cancelled, and the work did not finish soon after.
+async fn unless_cancelled<T>(call: &Call, work: impl Future<Output = T>) -> Option<T> {
     let out_of_time = async {
         call.cancellation.cancelled().await;
         tokio::time::sleep(GRACE).await;
     };
     tokio::select! {
         biased;
-        outcome = running => Some(outcome),
+        done = work => Some(done),
         () = out_of_time => None,
     }
 }
@@ -94,8 +121,11 @@ async fn discard_original(call: &Call) {
     for file in files {
         let path = file.path.clone();
         if let Ok(Err(error)) = tokio::task::spawn_blocking(|| std::fs::remove_file(path)).await {
-            let shown = file.path.display();
-            call.warn(format!("{shown} holds output that a hook replaced: {error}"));
+            call.warn(not_removed(&file.path, &error));
         }
     }
+}
+
+fn not_removed(file: &Path, error: &std::io::Error) -> String {
+    format!("{} holds output that a hook replaced: {error}", file.display())
 }

@@ -13,24 +13,39 @@ use toolyard_core::support::lock;
 use toolyard_core::{Block, ToolError};
 
 use crate::call::state::{Call, ResultFile};
+use crate::workspace::hooks::StoredOutput;
 
 /// A longer file is left out. A command hook is sent the text twice, and may print it back.
 const MAX_BYTES: u64 = 16 << 20;
+/// Each field that has the excerpt gets a copy of the whole, and a worker may send any number.
+const MAX_FIELDS: usize = 4;
 /// If a tool has not marked its excerpt, this much of the file's end must be in the result.
 const END_BYTES: usize = 200;
 
+/// What the tool has stored on this machine, if that is one text.
+pub(super) async fn read(call: &Call) -> Option<StoredOutput> {
+    let [ResultFile { path, excerpt }] = lock(&call.files).clone().try_into().ok()?;
+    let read = move || {
+        let text = read_text(&path)?;
+        let rendered = excerpt.as_ref().map(|excerpt| (excerpt.render)(&text));
+        Some(StoredOutput {
+            path,
+            rendered: rendered.filter(|rendered| *rendered != text),
+            text,
+            is_partial: excerpt.as_ref().is_some_and(|excerpt| excerpt.is_file_partial),
+            excerpts: excerpt.map(|excerpt| (excerpt.in_text, excerpt.in_data)),
+        })
+    };
+    tokio::task::spawn_blocking(read).await.ok()?
+}
+
 /// The output with the stored text in place of its excerpt, or `None` if it has no excerpt.
-pub(super) async fn output(
+pub(super) fn output(
     call: &Call,
     shown: &Result<Output, ToolError>,
+    stored: StoredOutput,
 ) -> Option<Result<Output, ToolError>> {
-    let files = lock(&call.files).clone();
-    let [ResultFile { path, excerpt }] = files.as_slice() else { return None };
-    let file = path.clone();
-    let render = excerpt.as_ref().map_or(str::to_owned as fn(&str) -> String, |it| it.render);
-    let read = move || read_text(&file).map(|stored| (render(&stored), stored));
-    let (rendered, stored) = tokio::task::spawn_blocking(read).await.ok()??;
-    let is_partial = excerpt.as_ref().is_some_and(|excerpt| excerpt.is_file_partial);
+    let StoredOutput { path, text, rendered, excerpts, is_partial } = stored;
     let restorer = |stored: String, excerpt: Option<&String>| {
         let excerpt = excerpt.map(|excerpt| call.masked(excerpt));
         let mut stored = call.masked(stored);
@@ -39,8 +54,9 @@ pub(super) async fn output(
         }
         move |text: &str| restore(text, excerpt.as_deref(), stored.trim_end())
     };
-    let restored = restorer(rendered, excerpt.as_ref().map(|excerpt| &excerpt.in_text));
-    let restored_data = restorer(stored, excerpt.as_ref().map(|excerpt| &excerpt.in_data));
+    let rendered = rendered.unwrap_or_else(|| text.clone());
+    let restored = restorer(rendered, excerpts.as_ref().map(|(in_text, _)| in_text));
+    let restored_data = restorer(text, excerpts.as_ref().map(|(_, in_data)| in_data));
 
     let mut whole = match shown {
         Ok(done) => done.clone(),
@@ -48,12 +64,15 @@ pub(super) async fn output(
     };
     whole.blocks = vec![Block::text(restored(&Block::join_text(&whole.blocks))?)];
     if let Value::Object(fields) = &mut whole.data {
+        let mut fields_left = MAX_FIELDS;
         for field in fields.values_mut() {
             if let Value::String(text) = field
+                && fields_left > 0
                 && path != Path::new(text)
                 && let Some(whole_text) = restored_data(text)
             {
                 *text = whole_text;
+                fields_left -= 1;
             }
         }
     }

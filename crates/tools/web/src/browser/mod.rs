@@ -141,7 +141,9 @@ impl Tool for WebBrowser {
     /// Pre-approval is for reading, so it covers no click and no typing.
     async fn check_permissions(&self, input: &BrowserInput, cx: &Context) -> Opinion {
         match input.step() {
-            Ok(Step::Navigate(target)) => self.domains.opinion(&target, &*cx.policy()),
+            Ok(Step::Navigate(target)) => {
+                target.explain_opinion(self.domains.opinion(&target, &*cx.policy()), cx)
+            }
             _ => Opinion::none(),
         }
     }
@@ -164,7 +166,11 @@ impl Tool for WebBrowser {
             (None, _) => return Err(nothing_open()),
         };
         page.begin(cx.policy(), input.accepts_dialogs());
-        let reply = perform(&mut page, step, &cx).await;
+        let is_navigation = matches!(step, Step::Navigate(_));
+        let mut reply = perform(&mut page, step, &cx).await;
+        if is_navigation && let Ok(target) = cx.payload::<Target>() {
+            reply = target.explain_result(reply, &cx);
+        }
         *lock(&parked.0) = Some(page).filter(Page::is_alive);
         reply
     }

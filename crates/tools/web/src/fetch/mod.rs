@@ -123,6 +123,46 @@ impl WebFetch {
         self
     }
 
+    async fn fetch(
+        &self,
+        target: &Target,
+        input: FetchInput,
+        cx: &Context,
+    ) -> Result<Reply<FetchOutput>, ToolError> {
+        let (url, arrival) = self.follow(target, cx).await?;
+        let mut output = FetchOutput { url: url.into(), ..FetchOutput::default() };
+        let content = match arrival {
+            Arrival::Content(content) => content,
+            Arrival::Elsewhere(location) => {
+                let text = format!(
+                    "{} redirects to {location}\nThe redirect was not followed, because it leaves what was approved. \
+                     To follow it, call WebFetch with that URL.",
+                    output.url
+                );
+                output.redirect = Some(location.into());
+                return Ok(Reply::new(output).with_text(text));
+            }
+        };
+        let (whole, attachment) = match content {
+            Content::Text(text) => (text, None),
+            Content::Image(bytes) => cx.blocking(move |cx| media::image(&bytes, cx)).await?,
+            Content::Pdf(bytes) => {
+                let pages = input.pages.clone();
+                cx.blocking(move |cx| media::pdf(&bytes, pages.as_deref(), cx)).await?
+            }
+        };
+        let window = Window::new(&whole, input.offset.unwrap_or(0), MAX_CHARS)?;
+        output.characters = window.total;
+        output.next_offset = window.next;
+        let mut text = match attachment {
+            Some(_) => window.text.to_owned(),
+            None => self.present(&window, &output.url, &input.prompt, cx).await,
+        };
+        text.extend(window.note().map(|note| format!("\n\n{note}")));
+        Ok(Reply::new(output)
+            .with_blocks([Block::text(text)].into_iter().chain(attachment).collect()))
+    }
+
     async fn present(&self, window: &Window<'_>, url: &str, prompt: &str, cx: &Context) -> String {
         let model = match &self.reader {
             Reader::Session => cx.session().model.as_ref(),
@@ -180,43 +220,13 @@ impl Tool for WebFetch {
     }
 
     async fn check_permissions(&self, _: &FetchInput, cx: &Context) -> Opinion {
-        cx.payload()
-            .map_or_else(|_| Opinion::none(), |target| self.domains.opinion(target, &*cx.policy()))
+        let Ok(target) = cx.payload::<Target>() else { return Opinion::none() };
+        target.explain_opinion(self.domains.opinion(target, &*cx.policy()), cx)
     }
 
     async fn call(&self, input: FetchInput, cx: Context) -> Result<Reply<FetchOutput>, ToolError> {
-        let (url, arrival) = self.follow(cx.payload()?, &cx).await?;
-        let mut output = FetchOutput { url: url.into(), ..FetchOutput::default() };
-        let content = match arrival {
-            Arrival::Content(content) => content,
-            Arrival::Elsewhere(location) => {
-                let text = format!(
-                    "{} redirects to {location}\nThe redirect was not followed, because it leaves what was approved. \
-                     To follow it, call WebFetch with that URL.",
-                    output.url
-                );
-                output.redirect = Some(location.into());
-                return Ok(Reply::new(output).with_text(text));
-            }
-        };
-        let (whole, attachment) = match content {
-            Content::Text(text) => (text, None),
-            Content::Image(bytes) => cx.blocking(move |cx| media::image(&bytes, cx)).await?,
-            Content::Pdf(bytes) => {
-                let pages = input.pages.clone();
-                cx.blocking(move |cx| media::pdf(&bytes, pages.as_deref(), cx)).await?
-            }
-        };
-        let window = Window::new(&whole, input.offset.unwrap_or(0), MAX_CHARS)?;
-        output.characters = window.total;
-        output.next_offset = window.next;
-        let mut text = match attachment {
-            Some(_) => window.text.to_owned(),
-            None => self.present(&window, &output.url, &input.prompt, &cx).await,
-        };
-        text.extend(window.note().map(|note| format!("\n\n{note}")));
-        Ok(Reply::new(output)
-            .with_blocks([Block::text(text)].into_iter().chain(attachment).collect()))
+        let target = cx.payload::<Target>()?;
+        target.explain_result(self.fetch(target, input, &cx).await, &cx)
     }
 
     fn render_call(&self, input: &FetchInput) -> Option<String> {
