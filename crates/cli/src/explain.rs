@@ -27,7 +27,7 @@ pub(crate) async fn run(args: &Args) -> Result<ExitCode, BoxError> {
     let work = async |session: &Session, client: &McpClient| {
         // The call may be one that only `run` can make.
         session.set_conversation_access(ConversationAccess::Rewrite);
-        client.settled_for(&args.tool).await;
+        crate::mcp::settled_for(session, client, &args.tool).await;
         session.pool().disable_deferral();
         let (text, json) = match session.explain(&args.tool, args.input.as_str().into()).await {
             Ok(explanation) => (explanation.to_string(), json!(explanation)),

@@ -1,6 +1,7 @@
 //! The options that name models, and the providers that they make.
 
 use std::env;
+use std::ffi::OsStr;
 use std::num::NonZeroU64;
 use std::sync::Arc;
 
@@ -69,6 +70,15 @@ impl ModelOptions {
         let keys = specs.filter_map(|spec| env::var(Provider::key_variable(spec)?).ok());
         keys.filter(|key| key.len() >= MIN_KEY_TO_MASK).collect()
     }
+}
+
+/// Whether a variable's value holds the key of any provider, in use or not.
+pub(crate) fn is_a_key(value: &OsStr) -> bool {
+    let value = value.to_string_lossy();
+    let names =
+        ["anthropic/x", "openai/x", "gemini/x"].into_iter().filter_map(Provider::key_variable);
+    let mut keys = names.flat_map(env::var);
+    keys.any(|key| key.trim().len() >= MIN_KEY_TO_MASK && value.contains(key.trim()))
 }
 
 fn level(text: &str) -> Result<String, &'static str> {

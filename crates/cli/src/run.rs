@@ -13,7 +13,7 @@ use toolyard::{BoxError, Cancellation, ModelError, Role, Session};
 
 use crate::options::{Options, Setup};
 use crate::output::{error, print, warn};
-use crate::signals;
+use crate::{mcp, signals};
 
 const NO_ANSWER: u8 = 3;
 /// Early enough to leave room for a long reply.
@@ -63,7 +63,12 @@ pub(crate) async fn run(args: &Args) -> Result<ExitCode, BoxError> {
             }
         }
     };
-    let setup = Setup { snapshot, dialect: None, transcript: args.transcript.clone() };
+    let setup = Setup {
+        snapshot,
+        dialect: None,
+        transcript: args.transcript.clone(),
+        handles_signals: true,
+    };
     args.options.with_session(setup, work).await
 }
 
@@ -79,7 +84,7 @@ async fn answer(
     }
     session.state().extensions.insert(args.options.instructions());
     // The first request should hold the tools of every MCP server that works.
-    stop.run(client.settled()).await;
+    stop.run(mcp::settled(session, client)).await;
     let max_turns = args.max_turns.map_or(u32::MAX, NonZeroU32::get);
     let mut agent = Agent::new(session.handle())?
         .max_turns(max_turns)
@@ -88,7 +93,7 @@ async fn answer(
         agent = transcript.attach(agent);
     }
 
-    let from_server = stop.run(client.run_prompt(&args.prompt, session.state())).await;
+    let from_server = stop.run(mcp::run_prompt(session, client, &args.prompt)).await;
     let run = match from_server.transpose()?.flatten() {
         Some(message) => agent.send(message),
         None => Skills::of(session).run(&mut agent, &args.prompt),
@@ -136,7 +141,8 @@ fn show(report: &Report, answer: Option<String>) -> std::io::Result<ExitCode> {
 
 /// A transcript holds the session's rules, so a model that can write it can grant itself any.
 async fn warn_if_within_reach(file: &Path, session: &Session) {
-    if let Ok(real) = tokio::fs::canonicalize(file).await
+    if !session.is_remote()
+        && let Ok(real) = tokio::fs::canonicalize(file).await
         && session.directories().contains(&real)
     {
         warn(format!(

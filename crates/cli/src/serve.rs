@@ -8,9 +8,10 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use toolyard::mcp::{HttpOptions, McpServer};
+use toolyard::remote::Workspace;
 use toolyard::{BoxError, Cancellation, Runtime, ToolSource};
 
-use crate::options::{Options, Setup};
+use crate::options::{Options, Setup, open};
 use crate::output::warn;
 use crate::signals;
 
@@ -55,8 +56,25 @@ pub(crate) async fn run(args: Args) -> Result<ExitCode, BoxError> {
 }
 
 async fn serve(args: Arc<Args>, runtime: Runtime, stop: &Cancellation) -> Result<(), BoxError> {
+    let Some(connected) = stop.run(args.options.connect()).await else { return Ok(()) };
+    let workspace = connected?;
+    let ended = serve_in(workspace.clone(), args, runtime, stop).await;
+    if let Some(workspace) = workspace {
+        workspace.shutdown().await;
+    }
+    ended
+}
+
+/// All clients share the link, and each has a session of its own.
+async fn serve_in(
+    workspace: Option<Workspace>,
+    args: Arc<Args>,
+    runtime: Runtime,
+    stop: &Cancellation,
+) -> Result<(), BoxError> {
     // A wrong directory is a usage error now, and not each client's later.
-    let probe = args.options.session(&runtime)?.build()?;
+    let opening = open(args.options.session(&runtime)?, workspace.as_ref());
+    let Some(probe) = stop.run(opening).await.transpose()? else { return Ok(()) };
     let token =
         env::var(TOKEN).ok().map(|token| token.trim().to_owned()).filter(|token| !token.is_empty());
     // Masking a short one would garble ordinary text.
@@ -65,10 +83,16 @@ async fn serve(args: Arc<Args>, runtime: Runtime, stop: &Cancellation) -> Result
     let has_cron = probe.pool().get("CronCreate").is_ok();
     let hooks = if has_cron { args.options.schedules_on_first_call() } else { Default::default() };
     drop(probe);
-    let server = McpServer::new(move || {
+    let mut server = McpServer::new(move || {
         let session = for_sessions.options.session(&runtime)?.hooks(&hooks);
         Ok(secret.iter().fold(session, |session, secret| session.secret(secret)))
     });
+    if let Some(workspace) = workspace {
+        server = server.build_with(move |session| {
+            let workspace = workspace.clone();
+            async move { Ok(workspace.open(session).await?) }
+        });
+    }
     let Some(address) = args.http else { return Ok(server.serve_stdio(stop).await?) };
 
     let mut options = token.iter().fold(HttpOptions::new().address(address), HttpOptions::token);

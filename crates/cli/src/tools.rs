@@ -28,7 +28,7 @@ pub(crate) async fn run(args: &Args) -> Result<ExitCode, BoxError> {
     let work = async |session: &Session, client: &McpClient| {
         // These are the tools of `exec`.
         session.set_conversation_access(ConversationAccess::Never);
-        client.settled().await;
+        crate::mcp::settled(session, client).await;
         crate::mcp::defer_only_with_servers(session, client);
         match args.format {
             Some(dialect) => print(serde_json::to_string_pretty(&session.definitions(dialect))?)?,

@@ -1,6 +1,7 @@
 //! `toolyard doctor`: what works on this machine, and why the rest does not.
 
 mod mask;
+mod workspace;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -8,7 +9,7 @@ use std::sync::Arc;
 use toolyard::mcp::ServerState;
 use toolyard::registry::Registry;
 use toolyard::tools::subagents::Subagents;
-use toolyard::{BoxError, Runtime, Secrets, Settings, Trust};
+use toolyard::{BoxError, Runtime, Secrets, Session, Settings, Trust};
 use toolyard_sandbox::{Backend, Sandbox};
 
 use crate::USAGE_ERROR;
@@ -37,15 +38,24 @@ pub(crate) async fn run(options: &Options) -> Result<ExitCode, BoxError> {
         is_usable = rows.is_ok();
         section("Skills, commands, agents and instructions", rows.unwrap_or_else(error_rows))?;
     }
-    section("Sandbox", sandbox_rows(settings.as_ref().ok()))?;
-    section("Shells", SHELLS.iter().map(program_row).collect())?;
+    let is_remote = options.workspace.is_remote();
+    if !is_remote {
+        section("Sandbox", sandbox_rows(settings.as_ref().ok()))?;
+        section("Shells", SHELLS.iter().map(program_row).collect())?;
+    }
     let servers = match &settings {
         Ok(settings) => mcp_rows(options, settings).await,
         Err(_) => Err("they are not started while the settings have an error".into()),
     };
     is_usable &= servers.is_ok();
     section("MCP servers", servers.unwrap_or_else(error_rows))?;
-    section("Optional programs", PROGRAMS.iter().map(program_row).collect())?;
+    if !is_remote {
+        section("Optional programs", PROGRAMS.iter().map(program_row).collect())?;
+    } else if let Ok(settings) = &settings {
+        let rows = workspace::rows(options, settings).await;
+        is_usable &= rows.is_ok();
+        section("Workspace", rows.unwrap_or_else(error_rows))?;
+    }
     Ok(if is_usable { ExitCode::SUCCESS } else { USAGE_ERROR.into() })
 }
 
@@ -100,7 +110,11 @@ async fn definition_rows(options: &Options, settings: &Settings) -> Result<Vec<R
 }
 
 async fn instruction_rows(options: &Options, runtime: &Runtime) -> Result<Vec<Row>, BoxError> {
-    let session = runtime.session(&options.cwd)?;
+    let Some(cwd) = options.local_cwd() else { return Ok(Vec::new()) };
+    instructions_of(options, runtime.session(cwd)?).await
+}
+
+async fn instructions_of(options: &Options, session: Session) -> Result<Vec<Row>, BoxError> {
     let instructions = options.instructions();
     let files = tokio::task::spawn_blocking(move || instructions.files(&session)).await?;
     let row = |(name, left_out)| match left_out {

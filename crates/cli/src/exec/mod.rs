@@ -18,7 +18,7 @@ use self::lines::{Request, refusal};
 use self::undo::CallMarks;
 use crate::options::{Options, Setup};
 use crate::output::warn;
-use crate::signals;
+use crate::{mcp, signals};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -33,7 +33,7 @@ pub(crate) async fn run(args: &Args) -> Result<ExitCode, BoxError> {
     let signal = signals::listen()?;
     let work = async |session: &Session, client: &McpClient| {
         session.set_conversation_access(ConversationAccess::Never);
-        crate::mcp::defer_only_with_servers(session, client);
+        mcp::defer_only_with_servers(session, client);
         session.pool().expect_dialect(args.dialect);
         args.options.start_schedules(session).await;
         let stop = Cancellation::new();
@@ -47,7 +47,8 @@ pub(crate) async fn run(args: &Args) -> Result<ExitCode, BoxError> {
             }
         }
     };
-    args.options.with_session(Setup { dialect: Some(args.dialect), ..Setup::default() }, work).await
+    let setup = Setup { dialect: Some(args.dialect), handles_signals: true, ..Setup::default() };
+    args.options.with_session(setup, work).await
 }
 
 async fn converse(
@@ -96,10 +97,10 @@ async fn respond(
         match call.input["query"].as_str().and_then(|query| query.strip_prefix("select:")) {
             Some(names) => {
                 for name in names.split(',') {
-                    stop.run(client.settled_for(name.trim())).await;
+                    stop.run(mcp::settled_for(session, client, name.trim())).await;
                 }
             }
-            None => drop(stop.run(client.settled_for(&call.name)).await),
+            None => drop(stop.run(mcp::settled_for(session, client, &call.name)).await),
         }
     }
     let outcome = session.turn(calls).cancellation(stop.clone()).await;

@@ -1,20 +1,23 @@
 //! The options that say what a session is like, and the session that they make.
 
+mod conversation;
 mod runtime;
 mod settings;
+mod workspace;
 
 use std::path::{self, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use toolyard::agent::ProjectInstructions;
 use toolyard::hooks::{HookReply, Hooks, on_pre_tool_use};
-use toolyard::mcp::McpClient;
-use toolyard::remote::{Endpoint, Workspace};
 use toolyard::tools::subagents::coordinator;
 use toolyard::undo::CommandUndo;
 use toolyard::{BoxError, Dialect, Mode, Runtime, Session, SessionBuilder, Settings, Snapshot};
+use toolyard_core::support::create_private_folder;
 
+pub(crate) use self::conversation::open;
 pub(crate) use self::settings::with_flag;
+use self::workspace::WorkspaceOptions;
 use crate::model::ModelOptions;
 
 #[derive(Debug, clap::Args)]
@@ -23,10 +26,8 @@ pub(crate) struct Options {
     /// The working directory
     #[arg(long, value_name = "DIR", default_value = ".")]
     pub(crate) cwd: PathBuf,
-    /// Run the tools in the worker that this command starts, such as 'ssh box toolyard worker';
-    /// --cwd and --add-dir then name folders there
-    #[arg(long, value_name = "COMMAND")]
-    workspace: Option<String>,
+    #[command(flatten)]
+    pub(crate) workspace: WorkspaceOptions,
     /// Another working directory; repeatable
     #[arg(long, value_name = "DIR")]
     add_dir: Vec<PathBuf>,
@@ -92,51 +93,14 @@ pub(crate) struct Setup {
     pub(crate) snapshot: Option<Snapshot>,
     /// The file that the conversation is kept in.
     pub(crate) transcript: Option<PathBuf>,
+    /// Once the session is open, the command itself winds down on a signal.
+    pub(crate) handles_signals: bool,
 }
 
 impl Options {
-    /// Runs `work` in one conversation, and then ends everything that was started.
-    pub(crate) async fn with_session<T>(
-        &self,
-        setup: Setup,
-        work: impl AsyncFnOnce(&Session, &McpClient) -> Result<T, BoxError>,
-    ) -> Result<T, BoxError> {
-        let workspace = match &self.workspace {
-            Some(command) => Some(Workspace::connect(Endpoint::command_line(command)?).await?),
-            None => None,
-        };
-        let (runtime, client) = self.runtime(&setup)?;
-        let outcome = async {
-            let mut session = self.session(&runtime)?;
-            // The history names files in the state folder, so that must last as long.
-            if self.state_dir.is_none()
-                && let Some(transcript) = &setup.transcript
-            {
-                session = session.state_dir(state_dir_beside(transcript)?);
-            }
-            if let Some(snapshot) = setup.snapshot {
-                // A mode that an earlier run was given must not outlast its command line.
-                session = session.restore(snapshot).ignore_saved_mode();
-            }
-            let session = match &workspace {
-                Some(workspace) => workspace.open(session).await?,
-                None => session.build()?,
-            };
-            let outcome = work(&session, &client).await;
-            session.shutdown().await;
-            outcome
-        };
-        let outcome = outcome.await;
-        runtime.shutdown().await;
-        if let Some(workspace) = workspace {
-            workspace.shutdown().await;
-        }
-        outcome
-    }
-
     /// The working directory, unless it is another machine's.
     pub(crate) fn local_cwd(&self) -> Option<&Path> {
-        self.workspace.is_none().then_some(&self.cwd)
+        (!self.workspace.is_remote()).then_some(&self.cwd)
     }
 
     pub(crate) fn instructions(&self) -> ProjectInstructions {
@@ -173,13 +137,15 @@ impl Options {
     pub(crate) fn session(&self, runtime: &Runtime) -> Result<SessionBuilder, BoxError> {
         let mut session = runtime.session_builder(&self.cwd);
         for directory in &self.add_dir {
-            session = session.add_dir(path::absolute(directory)?);
+            let is_remote = self.workspace.is_remote();
+            session = session.add_dir(if is_remote {
+                directory.clone()
+            } else {
+                path::absolute(directory)?
+            });
         }
         if let Some(folder) = &self.state_dir {
-            if folder.exists() && !folder.is_dir() {
-                return Err(format!("--state-dir {} is not a directory", folder.display()).into());
-            }
-            session = session.state_dir(folder).workspace_state_dir(folder);
+            session = self.with_state_dir(session, folder)?;
         }
         if self.undo_commands {
             session = session.extension(undo_for_commands());
@@ -187,6 +153,23 @@ impl Options {
         // Only now, so that a folder which `--state-dir` has just taken over is not swept.
         toolyard_core::StateDir::start_sweep();
         Ok(if self.coordinator { coordinator(session) } else { session })
+    }
+
+    fn with_state_dir(
+        &self,
+        session: SessionBuilder,
+        folder: &Path,
+    ) -> Result<SessionBuilder, BoxError> {
+        if self.workspace.is_remote() {
+            let session = session.workspace_state_dir(folder);
+            // A name that only the workspace can use leaves this side with its usual folder.
+            let is_usable = !folder.starts_with("~") && create_private_folder(folder).is_ok();
+            return Ok(if is_usable { session.state_dir(folder) } else { session });
+        }
+        if folder.exists() && !folder.is_dir() {
+            return Err(format!("--state-dir {} is not a directory", folder.display()).into());
+        }
+        Ok(session.state_dir(folder))
     }
 }
 
@@ -197,23 +180,6 @@ fn undo_for_commands() -> CommandUndo {
         commands.leave_out(&file);
     }
     commands
-}
-
-/// `talk.jsonl` gets `talk.state`. Any other ending stays, so that `talk.1` and `talk.2` do not
-/// share a folder.
-fn state_dir_beside(transcript: &Path) -> Result<PathBuf, String> {
-    let folder = if transcript.extension().is_some_and(|ending| ending == "jsonl") {
-        transcript.with_extension("state")
-    } else {
-        transcript.with_added_extension("state")
-    };
-    if folder.exists() && !folder.is_dir() {
-        return Err(format!(
-            "{} is not a directory; move it, or give --state-dir",
-            folder.display()
-        ));
-    }
-    Ok(folder)
 }
 
 fn variable_name(text: &str) -> Result<String, &'static str> {

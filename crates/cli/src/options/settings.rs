@@ -15,9 +15,9 @@ impl Options {
             (_, true) => Trust::Ignored,
             _ => Trust::RestrictOnly,
         };
-        let mut loader = match self.workspace {
-            Some(_) => Settings::loader_for_workspaces(),
-            None => Settings::loader(&self.cwd),
+        let mut loader = match self.local_cwd() {
+            Some(project) => Settings::loader(project),
+            None => Settings::loader_for_workspaces(),
         };
         loader = loader.trust(trust).keep_sandbox_caches().skills_in_subfolders();
         for folder in &self.add_dir {
@@ -77,6 +77,7 @@ pub(crate) fn with_flag(warning: impl ToString) -> String {
         ("until the project is trusted", "--trust"),
         ("as a plugin folder", "--plugin-dir"),
         ("as a settings file", "--settings"),
+        ("passes it by name", "--pass-env"),
     ] {
         if warning.contains(advice) {
             return format!("{warning} (see {flag})");

@@ -6,9 +6,9 @@ use std::time::Duration;
 use rmcp::ErrorData;
 use tokio::sync::{oneshot, watch};
 use toolyard_core::support::lock;
-use toolyard_core::{AnyTool, BoxError, Cancellation};
+use toolyard_core::{AnyTool, Cancellation};
 use toolyard_disk::FilesRead;
-use toolyard_dispatch::{Milestone, Session};
+use toolyard_dispatch::{ConversationAccess, Milestone, Session};
 
 use super::approval::{Askers, Parked};
 use super::line::Line;
@@ -37,14 +37,14 @@ impl Guests {
     /// Without `may_ask`, the session has nobody to ask.
     pub(super) async fn admit(&self, may_ask: bool) -> Result<Arc<Guest>, ErrorData> {
         let open = self.open.subscribe();
-        let sessions = self.sessions.clone();
+        let describe = self.sessions.describe.clone();
+        let described = tokio::task::spawn_blocking(move || describe()).await.map_err(internal)?;
+        let mut builder = described.map_err(internal)?.extension(ConversationAccess::Never);
         let askers = Askers::default();
-        let prompter = may_ask.then(|| askers.clone());
-        let session = tokio::task::spawn_blocking(move || -> Result<Session, BoxError> {
-            let builder = sessions()?.extension(toolyard_dispatch::ConversationAccess::Never);
-            Ok(prompter.into_iter().fold(builder, |it, asks| it.prompter(asks)).build()?)
-        });
-        let session = session.await.map_err(internal)?.map_err(internal)?;
+        if may_ask {
+            builder = builder.prompter(askers.clone());
+        }
+        let session = (self.sessions.build)(builder).await.map_err(internal)?;
         session.pool().disable_deferral();
         // The server cannot know which results the client's model still sees.
         session.state().extensions.get_or_default::<FilesRead>().always_show();

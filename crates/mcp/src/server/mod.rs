@@ -13,6 +13,7 @@ mod running;
 mod sockets;
 
 use std::io;
+use std::pin::Pin;
 use std::sync::Arc;
 
 use rmcp::ServiceExt;
@@ -20,13 +21,31 @@ use rmcp::service::ServerInitializeError;
 use rmcp::transport::async_rw::DEFAULT_MAX_LINE_LENGTH;
 use tokio::io::{AsyncRead, AsyncWrite};
 use toolyard_core::{BoxError, Cancellation};
-use toolyard_dispatch::SessionBuilder;
+use toolyard_dispatch::{Session, SessionBuilder};
 
 use self::guest::Guests;
 use self::handler::Handler;
 use crate::odd_json::Pipes;
 
-type Sessions = Arc<dyn Fn() -> Result<SessionBuilder, BoxError> + Send + Sync>;
+type Building = Pin<Box<dyn Future<Output = Result<Session, BoxError>> + Send>>;
+
+/// How each client's session is made.
+#[derive(Clone)]
+struct Sessions {
+    describe: Arc<dyn Fn() -> Result<SessionBuilder, BoxError> + Send + Sync>,
+    build: Arc<dyn Fn(SessionBuilder) -> Building + Send + Sync>,
+}
+
+impl Sessions {
+    fn new(
+        describe: impl Fn() -> Result<SessionBuilder, BoxError> + Send + Sync + 'static,
+    ) -> Self {
+        let build = |session: SessionBuilder| -> Building {
+            Box::pin(async { Ok(tokio::task::spawn_blocking(|| session.build()).await??) })
+        };
+        Self { describe: Arc::new(describe), build: Arc::new(build) }
+    }
+}
 
 /// Serves a pool over MCP. Each client gets a session of its own, and each call goes through the
 /// whole pipeline.
@@ -43,7 +62,21 @@ impl McpServer {
     pub fn new(
         session: impl Fn() -> Result<SessionBuilder, BoxError> + Send + Sync + 'static,
     ) -> Self {
-        Self { sessions: Arc::new(session) }
+        Self { sessions: Sessions::new(session) }
+    }
+
+    /// Sets what builds each session, in place of [`SessionBuilder::build`]. Use it to open them in
+    /// a remote workspace.
+    #[must_use]
+    pub fn build_with<F>(
+        mut self,
+        build: impl Fn(SessionBuilder) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<Session, BoxError>> + Send + 'static,
+    {
+        self.sessions.build = Arc::new(move |session| Box::pin(build(session)));
+        self
     }
 
     /// Serves one client on this process's stdin and stdout. See [`serve`](Self::serve).

@@ -127,6 +127,12 @@ impl Endpoint {
         self
     }
 
+    /// Keeps this process's variable from the command.
+    pub fn without_env(mut self, name: impl Into<OsString>) -> Self {
+        self.variables = self.variables.unset(name);
+        self
+    }
+
     /// Lets a client such as `ssh` ask on this process's terminal while it connects, for a password
     /// or about a new host key. Nothing else may be reading the terminal then. The time that the
     /// person takes does not count. By default the command has no terminal, so it fails instead.

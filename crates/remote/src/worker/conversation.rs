@@ -119,7 +119,12 @@ fn open_root(worker: &Worker, open: &Open) -> Result<Opened, BoxError> {
         Runtimes::PerSession(make) => {
             let cwd = locate(&open.opening.cwd);
             let undoes_commands = open.opening.undoes_commands;
-            let runtime = make(&Setup { cwd: &cwd, from_host: &open.setup, undoes_commands })?;
+            let runtime = make(&Setup {
+                cwd: &cwd,
+                from_host: &open.setup,
+                undoes_commands,
+                is_reconnect: open.is_reconnect,
+            })?;
             (runtime.clone(), Some(runtime))
         }
     };

@@ -53,6 +53,8 @@ pub struct Setup<'a> {
     pub from_host: &'a Value,
     /// The host wants to be able to undo commands.
     pub undoes_commands: bool,
+    /// The session was open before, on a link that was lost.
+    pub is_reconnect: bool,
 }
 
 impl Worker {

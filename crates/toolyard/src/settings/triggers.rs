@@ -26,14 +26,26 @@ pub(crate) struct Triggers {
     remote: RemoteTrigger,
     #[cfg(feature = "triggers-http")]
     pull_requests: SubscribePr,
-    /// Where `send_file` delivers.
-    pub(super) outbox: Option<Outbox>,
+    /// `send_file` has an outbox, and the files are in remote workspaces.
+    delivers_far_files: bool,
     /// What was read from the environment.
     pub(super) secrets: Vec<String>,
 }
 
+/// A session has this if it delivers what a worker's SendUserFile reads.
+#[derive(Clone)]
+pub(super) struct DeliversFarFiles;
+
+impl crate::Extension for DeliversFarFiles {}
+
 impl Triggers {
-    pub(crate) fn add_tools(&self, builder: RuntimeBuilder) -> RuntimeBuilder {
+    pub(crate) fn add_tools(&self, mut builder: RuntimeBuilder) -> RuntimeBuilder {
+        let has_its_own = builder.registry().catalogue().any(|(it, _)| it.name() == "SendUserFile");
+        if self.delivers_far_files && !has_its_own {
+            let send_file = self.send_file.clone();
+            builder = builder.wrap_tool("SendUserFile", move |tool| send_file.delivering(tool));
+            builder = builder.extension(DeliversFarFiles);
+        }
         #[cfg(feature = "triggers-http")]
         let builder = builder
             .gated_tool(self.remote.clone(), Gate::flag("notify"))
@@ -79,9 +91,8 @@ impl Settings {
         if let Some(section) = first("/triggers/outbox")
             && let Some(folder) = section.path(project, self)?
         {
-            let outbox = Outbox::new(folder);
-            triggers.send_file = triggers.send_file.delivery(outbox.clone());
-            triggers.outbox = Some(outbox);
+            triggers.send_file = triggers.send_file.delivery(Outbox::new(folder));
+            triggers.delivers_far_files = !self.side.has_the_project();
         }
         if let Some(section) = first("/triggers/bell")
             && section.get(Value::as_bool, "true or false")? == Some(true)

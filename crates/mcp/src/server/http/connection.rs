@@ -36,7 +36,8 @@ mod tests {
 
     /// Sends this, and then does nothing until the connection ends. Returns what fitted in `room`.
     async fn stall(request: &str, room: usize) -> String {
-        let guests = Guests::new(Arc::new(|| Err("no session is needed".into())));
+        let guests =
+            Guests::new(crate::server::Sessions::new(|| Err("no session is needed".into())));
         let door = Door::new("one", guests, Arc::new(Roster::new(1)), Default::default());
         let (mut client, ours) = tokio::io::duplex(room);
         let serving = tokio::time::timeout(STALL_TIME * 2, converse(ours, Arc::new([door])));

@@ -1,5 +1,6 @@
 //! Handing a file to the user.
 
+mod far;
 mod outbox;
 
 use std::io::Read;
@@ -53,6 +54,25 @@ impl SendUserFile {
         self.delivery = Some(Arc::new(delivery));
         self
     }
+
+    /// Returns what the model is told.
+    async fn deliver(
+        &self,
+        file: UserFile,
+        was_masked: bool,
+        cx: &Context,
+    ) -> Result<String, ToolError> {
+        let unsent = |why: BoxError| {
+            ToolError::failed(format!("The file was not sent: {why}. Tell the user its path."))
+        };
+        let delivery =
+            self.delivery.as_ref().ok_or_else(|| unsent("nothing delivers it".into()))?;
+        cx.cancellation().check()?;
+        let sent = format!("Sent {} ({} bytes)", file.name, file.bytes.len());
+        let place = delivery.deliver(file).await.map_err(unsent)?;
+        let note = if was_masked { "\nIt held a secret, which is masked in the copy." } else { "" };
+        Ok(format!("{sent}: {place}{note}"))
+    }
 }
 
 impl std::fmt::Debug for SendUserFile {
@@ -71,24 +91,30 @@ pub struct SendFileInput {
 }
 
 /// The file, and whether a secret in it was masked.
-fn load(given: &str, cx: &Context) -> Result<(UserFile, bool), ToolError> {
+fn load(given: &str, max_mib: u64, cx: &Context) -> Result<(UserFile, bool), ToolError> {
     let opened = toolyard_disk::open_regular(cx.approved_path(given)?)?;
     let mut bytes = Vec::new();
-    let is_small = opened.metadata()?.len() <= MAX_MIB << 20;
-    if !is_small || opened.take((MAX_MIB << 20) + 1).read_to_end(&mut bytes)? as u64 > MAX_MIB << 20
+    let is_small = opened.metadata()?.len() <= max_mib << 20;
+    if !is_small || opened.take((max_mib << 20) + 1).read_to_end(&mut bytes)? as u64 > max_mib << 20
     {
         return Err(ToolError::failed(format!(
-            "{given} is over {MAX_MIB} MiB, which is the limit. Tell the user its path instead."
+            "{given} is over {max_mib} MiB, which is the limit. Tell the user its path instead."
         )));
     }
-    let mut filter = cx.session().secrets.filter();
-    let mut masked = filter.push(&bytes);
-    masked.extend(filter.finish());
-    let was_masked = masked != bytes;
+    let (bytes, was_masked) = masked(&bytes, cx);
     let path = cx.absolute(given);
     let name =
         path.file_name().unwrap_or_default().to_string_lossy().replace(char::is_control, "_");
-    Ok((UserFile { name, bytes: masked }, was_masked))
+    Ok((UserFile { name, bytes }, was_masked))
+}
+
+/// The bytes with the session's secrets masked, and whether there was one.
+fn masked(bytes: &[u8], cx: &Context) -> (Vec<u8>, bool) {
+    let mut filter = cx.session().secrets.filter();
+    let mut masked = filter.push(bytes);
+    masked.extend(filter.finish());
+    let was_masked = masked != bytes;
+    (masked, was_masked)
 }
 
 #[async_trait]
@@ -104,8 +130,9 @@ impl Tool for SendUserFile {
         include_str!("description.md").trim_end().to_owned()
     }
 
-    fn is_enabled(&self, _: &SessionState) -> bool {
-        self.delivery.is_some()
+    /// In a remote workspace, a worker's tool takes its place.
+    fn is_enabled(&self, session: &SessionState) -> bool {
+        self.delivery.is_some() && session.elsewhere.is_none()
     }
 
     /// A delivery that has begun is finished, so that the result says whether the user has the file.
@@ -122,17 +149,8 @@ impl Tool for SendUserFile {
     }
 
     async fn call(&self, input: SendFileInput, cx: Context) -> Result<Reply<String>, ToolError> {
-        let unsent = |why: BoxError| {
-            ToolError::failed(format!("The file was not sent: {why}. Tell the user its path."))
-        };
-        let delivery =
-            self.delivery.as_ref().ok_or_else(|| unsent("nothing delivers it".into()))?;
-        let (file, was_masked) = cx.blocking(move |cx| load(&input.file_path, cx)).await?;
-        cx.cancellation().check()?;
-        let sent = format!("Sent {} ({} bytes)", file.name, file.bytes.len());
-        let place = delivery.deliver(file).await.map_err(unsent)?;
-        let note = if was_masked { "\nIt held a secret, which is masked in the copy." } else { "" };
-        Ok(format!("{sent}: {place}{note}").into())
+        let (file, was_masked) = cx.blocking(move |cx| load(&input.file_path, MAX_MIB, cx)).await?;
+        Ok(self.deliver(file, was_masked, &cx).await?.into())
     }
 
     fn render_call(&self, input: &SendFileInput) -> Option<String> {

@@ -9,7 +9,7 @@ use toolyard_permissions::Source;
 
 use crate::settings::document::Document;
 use crate::settings::{Settings, SettingsFile, SettingsProblem, Trust};
-use crate::{EnvPolicy, Secrets};
+use crate::{EnvPolicy, Secrets, SessionState};
 
 /// The keys that a worker acts on, and that travel as they are.
 const KEYS: &[&str] = &[
@@ -99,7 +99,12 @@ impl HostFile {
 
 impl Settings {
     /// The brief for a session, and a warning for each variable that is kept back.
-    pub(super) fn brief(&self, trust: Trust, secrets: &Secrets) -> (Brief, Vec<SettingsProblem>) {
+    pub(super) fn brief(
+        &self,
+        trust: Trust,
+        session: &SessionState,
+    ) -> (Brief, Vec<SettingsProblem>) {
+        let secrets = &session.secrets;
         let mut warnings = Vec::new();
         let mut files = Vec::new();
         for (file, document) in self.for_workspaces.found.iter() {
@@ -141,7 +146,8 @@ impl Settings {
         }
         #[cfg(feature = "triggers")]
         {
-            brief.delivers_files = self.triggers.outbox.is_some();
+            brief.delivers_files =
+                session.extensions.get::<crate::settings::triggers::DeliversFarFiles>().is_some();
         }
         (brief, warnings)
     }

@@ -15,6 +15,7 @@ mod project;
 mod servers;
 mod services;
 mod session;
+mod stand_ins;
 mod worker;
 
 use std::sync::Arc;

@@ -1,15 +1,20 @@
 //! A remote session's project, as its host sees it.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use toolyard_core::far::Elsewhere;
-use toolyard_core::support::lock;
+use toolyard_core::support::clip_bytes;
 
-use super::services::{Diagnose, Report, Settle, printable};
+use super::services::{Diagnose, Report, RunPrompt, Settle, printable};
+use super::stand_ins::StandIns;
 use crate::settings::{Settings, SettingsFile, Trust};
-use crate::{ChildKind, Extension, Inherit, Session, SessionBuilder};
+use crate::{
+    Block, BoxError, ChildKind, Extension, Inherit, Message, Role, Secrets, Session, SessionBuilder,
+};
 
 const MAX_ROWS: usize = 2_000;
+const MAX_PROMPT_BYTES: usize = 1 << 20;
+const MAX_PROMPT_BLOCKS: usize = 32;
 
 /// What a host can say about one session in a remote workspace.
 pub trait SessionBuilderExt: sealed::Sealed + Sized {
@@ -42,8 +47,8 @@ pub struct Project {
     servers: Vec<String>,
     has_language_servers: bool,
     workspace: Elsewhere,
-    /// The last tool that was waited for in vain, and what its server's trouble is.
-    pub(super) missing: Arc<Mutex<Option<(String, String)>>>,
+    stand_ins: Arc<StandIns>,
+    secrets: Secrets,
 }
 
 impl Extension for Project {
@@ -59,8 +64,17 @@ impl Project {
             servers: report.servers,
             has_language_servers: report.has_language_servers,
             workspace,
-            missing: Arc::default(),
+            stand_ins: Arc::default(),
+            secrets: Secrets::default(),
         }
+    }
+
+    pub(super) fn add_to(mut self, mut session: SessionBuilder) -> SessionBuilder {
+        self.secrets = session.state().secrets.clone();
+        if !self.servers.is_empty() {
+            session = session.source(self.stand_ins.clone());
+        }
+        session.extension(self)
     }
 
     /// `None` unless the session was opened in a workspace, on a runtime with settings.
@@ -93,7 +107,34 @@ impl Project {
             return;
         }
         let trouble = self.workspace.ask(&Settle { tool: Some(tool.to_owned()) }).await;
-        *lock(&self.missing) = trouble.ok().flatten().map(|why| (tool.to_owned(), printable(&why)));
+        self.stand_ins.note(tool, trouble.ok().flatten().map(|why| printable(&why)));
+    }
+
+    /// Turns the line `/mcp__server__prompt arguments` into the message to send to the model, or
+    /// gives `None` if the line names none of its servers.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such prompt, the arguments do not fit it, or its server or the link fails.
+    pub async fn run_prompt(&self, line: &str) -> Result<Option<Message>, BoxError> {
+        let line = line.trim();
+        if !self.servers.iter().any(|server| line.starts_with(&format!("/mcp__{server}__"))) {
+            return Ok(None);
+        }
+        let answer = self.workspace.ask(&RunPrompt { line: line.to_owned() }).await;
+        let blocks = answer.map_err(|error| printable(error.message()))?;
+        // The worker must not speak in the user's voice, nor send a block that acts on the API.
+        let mut content = vec![Block::text(line)];
+        for block in blocks.into_iter().take(MAX_PROMPT_BLOCKS) {
+            if let Some(text) = block.notice_text() {
+                let mut text = text.to_owned();
+                self.secrets.mask(&mut text);
+                content.push(Block::notice(&clip_bytes(&text, MAX_PROMPT_BYTES)));
+            } else if block.kind() == "image" && block.as_media().is_some() {
+                content.push(block);
+            }
+        }
+        Ok(Some(Message::new(Role::User, content)))
     }
 
     /// As [`Settings::report`], with what the worker says of its machine and its servers.

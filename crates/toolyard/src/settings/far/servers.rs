@@ -1,14 +1,16 @@
 //! In a worker: the MCP servers of the project and its plugins.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use toolyard_mcp::{McpClient, ServerPattern, ServerState};
 
 use super::brief::Brief;
-use super::services::{Report, Settle};
+use super::services::{Report, RunPrompt, Settle};
 use crate::settings::Settings;
-use crate::{RuntimeBuilder, ToolExt, ToolSource};
+use crate::{RuntimeBuilder, Session, ToolError, ToolExt, ToolSource};
 
+const WAIT_AFTER_RECONNECT: Duration = Duration::from_secs(10);
 /// The host's servers have tools of these names too.
 const RESOURCE_TOOLS: [(&str, &str); 2] = [
     ("ListMcpResourcesTool", "ListWorkspaceMcpResourcesTool"),
@@ -47,7 +49,23 @@ pub(super) fn start(
             Ok(client.stand_in(&tool).map(|stand_in| stand_in.description()))
         }
     });
+    let with_prompts = client.clone();
+    let builder = builder.service(move |question: RunPrompt, cx| {
+        let client = with_prompts.clone();
+        async move {
+            let session = Session::of(&cx).ok_or_else(ToolError::cancelled)?;
+            let message = client.run_prompt(&question.line, session.state()).await;
+            let message = message.map_err(|error| ToolError::failed(error.to_string()))?;
+            Ok(message.map(|message| message.content).unwrap_or_default())
+        }
+    });
     (builder, client)
+}
+
+/// The model knows their tools, and the call that has reconnected may be for one. It blocks.
+pub(super) fn wait_briefly(client: &McpClient) {
+    let settled = async { tokio::time::timeout(WAIT_AFTER_RECONNECT, client.settled()).await };
+    let _ = tokio::runtime::Handle::current().block_on(settled);
 }
 
 /// How each server is doing, once it has connected or given up.
@@ -65,6 +83,9 @@ pub(super) async fn rows_of(client: &McpClient) -> Vec<(String, String)> {
         for warning in &server.warnings {
             rows.push(("warning".to_owned(), format!("{}: {warning}", server.name)));
         }
+    }
+    for prompt in client.prompts() {
+        rows.push(("prompt".to_owned(), format!("/{} {}", prompt.command, prompt.description)));
     }
     rows
 }

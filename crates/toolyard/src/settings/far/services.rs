@@ -103,3 +103,15 @@ impl Service for Settle {
     /// Why there is no such tool, if its server has none to offer.
     type Answer = Option<String>;
 }
+
+/// Fills in a prompt of one of the project's MCP servers.
+#[derive(Serialize, Deserialize)]
+pub(super) struct RunPrompt {
+    pub(super) line: String,
+}
+
+impl Service for RunPrompt {
+    const NAME: &'static str = "run_prompt";
+    /// The content of the message for the model.
+    type Answer = Vec<crate::Block>;
+}

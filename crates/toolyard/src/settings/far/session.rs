@@ -45,7 +45,7 @@ impl Furnisher for HostSettings {
         if self.0.side == Side::Local && self.0.working_directory != Path::new("") {
             return Err(Error::settings(NOT_FOR_WORKSPACES));
         }
-        let (brief, _) = self.0.brief(self.trust_for(session), &session.state().secrets);
+        let (brief, _) = self.0.brief(self.trust_for(session), session.state());
         serde_json::to_value(brief).map_err(Error::settings)
     }
 
@@ -72,7 +72,7 @@ impl Furnisher for HostSettings {
             reading.await.map_err(Error::settings)?.map_err(Error::settings)?;
 
         let builder = self.0.apply_project(builder, &settings, &report);
-        Ok(builder.extension(Project::new(settings, report, workspace)))
+        Ok(Project::new(settings, report, workspace).add_to(builder))
     }
 }
 
@@ -187,7 +187,7 @@ impl Settings {
         project: &Self,
         report: &Report,
     ) -> SessionBuilder {
-        let mut problems = self.brief(project.trust, &builder.state().secrets).1;
+        let mut problems = self.brief(project.trust, builder.state()).1;
         problems.extend_from_slice(&project.warnings);
         problems.extend(report.problems.iter().map(SettingsProblem::from));
         let mut warnings = Vec::new();

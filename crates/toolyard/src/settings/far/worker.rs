@@ -39,6 +39,11 @@ pub(crate) fn runtime_for(
         .trust_project(brief.trusts_project)
         .rules(machines.rules);
     builder = settings.apply_to_tools(builder);
+    #[cfg(feature = "triggers")]
+    if brief.delivers_files {
+        let gate = crate::registry::Gate::flag("notify");
+        builder = builder.gated_tool(toolyard_triggers::SendUserFile::for_worker(), gate);
+    }
     #[cfg(feature = "undo")]
     if setup.undoes_commands {
         builder = builder.undo_commands();
@@ -47,6 +52,10 @@ pub(crate) fn runtime_for(
     let settings = Arc::new(settings);
     #[cfg(feature = "mcp")]
     let (builder, client) = super::servers::start(builder, &settings, &brief, &mut report);
+    #[cfg(feature = "mcp")]
+    if setup.is_reconnect {
+        super::servers::wait_briefly(&client);
+    }
     let described = settings.clone();
     let builder = builder.service(move |Diagnose, cx| {
         let settings = described.clone();
