@@ -32,6 +32,7 @@ pages! {
     remote_connecting = "docs/remote-connecting.md",
     shell = "docs/shell.md",
     skills = "docs/skills.md",
+    remote_projects = "docs/remote-projects.md",
     subagents = "docs/subagents.md",
     undo = "docs/undo.md",
     web = "docs/web.md",

@@ -42,6 +42,8 @@ async fn call(
     input: Value,
 ) -> Result<ToolOutput, ToolExecutionError> {
     let id = format!("rig_{}", CALLS.fetch_add(1, Relaxed));
+    // A remote workspace has the record of the files read. If it is out of reach, the call says so.
+    let _ = session.always_show_files().await;
     let outcome = session.turn([ToolCall::new(id, name, input)]).await;
     // Nothing says when the model has answered its user, which is when grants end.
     session.end_grants();

@@ -114,6 +114,7 @@ async fn instruction_rows(options: &Options, runtime: &Runtime) -> Result<Vec<Ro
     instructions_of(options, runtime.session(cwd)?).await
 }
 
+/// Of a remote session, only the user's own.
 async fn instructions_of(options: &Options, session: Session) -> Result<Vec<Row>, BoxError> {
     let instructions = options.instructions();
     let files = tokio::task::spawn_blocking(move || instructions.files(&session)).await?;

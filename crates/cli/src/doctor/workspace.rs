@@ -18,7 +18,9 @@ pub(super) async fn rows(options: &Options, settings: &Settings) -> Result<Vec<R
     let Some(workspace) = options.connect().await? else { return Ok(Vec::new()) };
     let rows = async {
         let session = workspace.open(options.session(&runtime)?).await?;
-        Ok(rows_of(&session).await)
+        let mut rows = rows_of(&session).await;
+        rows.extend(super::instructions_of(options, session).await?);
+        Ok(rows)
     };
     let rows = rows.await;
     workspace.shutdown().await;

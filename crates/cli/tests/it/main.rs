@@ -23,3 +23,4 @@ mod subagents;
 mod support;
 mod triggers;
 mod undo;
+mod workspace;

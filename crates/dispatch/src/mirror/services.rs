@@ -10,8 +10,8 @@ use super::Mirror;
 use super::call::ToHost;
 use crate::call::checked::early_context;
 use crate::pipeline::map::changes;
-use crate::workspace::ProjectFiles;
 use crate::workspace::services::{ChangesOf, Diff, Mark, MarkBefore, Undo};
+use crate::workspace::{AlwaysShow, ProjectFiles};
 
 impl Mirror {
     /// Answers a [`Service`].
@@ -43,6 +43,9 @@ impl Mirror {
                 let list =
                     async |it: ChangesOf| Ok(changes::gather(session.inner(), it.lineage).await);
                 answer(question, list).await
+            }
+            AlwaysShow::NAME => {
+                answer(question, async |AlwaysShow| session.always_show_files().await).await
             }
             ProjectFiles::NAME => {
                 let permissions = session.permissions();

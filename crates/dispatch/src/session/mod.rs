@@ -3,6 +3,7 @@
 pub(crate) mod builder;
 mod elsewhere;
 pub(crate) mod far_agents;
+mod files_read;
 mod hooks;
 mod undo;
 

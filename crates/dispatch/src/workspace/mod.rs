@@ -7,6 +7,7 @@
 #![allow(clippy::exhaustive_structs, reason = "hidden items are not promised")]
 
 mod call;
+mod files_read;
 pub(crate) mod hooks;
 mod opening;
 mod project;
@@ -24,6 +25,7 @@ use toolyard_core::{
 use toolyard_permissions::{Decision, Permissions};
 
 pub use self::call::{Changes, Facts, ForApproval, MoreForm, PreparedForm, RanForm, Traces};
+pub(crate) use self::files_read::AlwaysShow;
 pub use self::hooks::{AfterRun, ForHooks};
 pub use self::opening::{ModelForm, Opening, Place, ToolForm, Wishes};
 pub use self::project::{ProjectFile, ProjectFiles, ProjectTerms};

@@ -7,7 +7,6 @@ use rmcp::ErrorData;
 use tokio::sync::{oneshot, watch};
 use toolyard_core::support::lock;
 use toolyard_core::{AnyTool, Cancellation};
-use toolyard_disk::FilesRead;
 use toolyard_dispatch::{ConversationAccess, Milestone, Session};
 
 use super::approval::{Askers, Parked};
@@ -47,7 +46,7 @@ impl Guests {
         let session = (self.sessions.build)(builder).await.map_err(internal)?;
         session.pool().disable_deferral();
         // The server cannot know which results the client's model still sees.
-        session.state().extensions.get_or_default::<FilesRead>().always_show();
+        session.always_show_files().await.map_err(internal)?;
 
         let left = self.stop.child();
         let owned = session.clone();

@@ -17,3 +17,5 @@ mod sources;
 mod store;
 mod stored;
 mod support;
+#[cfg(feature = "remote")]
+mod workspace;

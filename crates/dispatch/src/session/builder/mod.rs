@@ -375,7 +375,9 @@ impl SessionBuilder {
                 warnings.push(warning);
             }
         }
-        warnings.extend(misspelt_names(&rules, &self.runtime.registry));
+        for rules in self.workspace_rules.iter().map(Arc::as_ref).chain([&rules]) {
+            warnings.extend(misspelt_names(rules, &self.runtime.registry));
+        }
         for warning in &warnings {
             tracing::warn!("{warning}");
         }
