@@ -19,7 +19,7 @@ pub trait McpConnector: Send + Sync {
 pub struct InlineServers {
     /// Each server by name, as under `mcpServers` in `.mcp.json`.
     pub servers: Map<String, Value>,
-    /// The agent's working directory.
+    /// The agent's working directory. In a remote session it is the user's home on the host.
     pub cwd: PathBuf,
     /// Which variables the session's child processes get.
     pub env_policy: EnvPolicy,

@@ -15,7 +15,7 @@ use crate::{
 #[derive(Clone)]
 #[must_use]
 pub struct Subagents {
-    pub(crate) library: Library,
+    pub(crate) library: Arc<Library>,
     pub(crate) models: BTreeMap<String, Arc<dyn Model>>,
     pub(crate) connector: Option<Arc<dyn McpConnector>>,
     pub(crate) max_depth: u32,
@@ -26,7 +26,7 @@ pub struct Subagents {
 impl Default for Subagents {
     fn default() -> Self {
         Self {
-            library: Library::default(),
+            library: Arc::default(),
             models: BTreeMap::new(),
             connector: None,
             max_depth: 3,
@@ -48,7 +48,7 @@ impl Subagents {
     ///
     /// Of two definitions with one name, a trusted one wins, and otherwise the one read first.
     pub fn directory(mut self, path: impl AsRef<Path>, origin: Origin) -> Self {
-        self.library.read(path.as_ref(), origin);
+        Arc::make_mut(&mut self.library).read(path.as_ref(), origin);
         self
     }
 
@@ -57,35 +57,43 @@ impl Subagents {
     pub fn subfolders(mut self, project: &Path, names: &[&str], origin: Origin) -> Self {
         // The sandbox guards only the project's own folders, so a command may have written these.
         let origin = if self.is_beside_sandbox { Origin::Untrusted } else { origin };
-        self.library.read_subfolders(project, names, origin);
+        Arc::make_mut(&mut self.library).read_subfolders(project, names, origin);
         self
     }
 
     /// Reads a plugin's definitions, which are trusted and answer to `plugin:name`. It blocks.
     #[doc(hidden)] // For the facade.
     pub fn plugin(mut self, parts: PluginParts) -> Self {
-        self.library.read_plugin(parts);
+        Arc::make_mut(&mut self.library).read_plugin(parts);
+        self
+    }
+
+    /// Says that a remote workspace's definitions rank after those that have been read so far, and
+    /// before the later ones.
+    #[doc(hidden)] // For the facade.
+    pub fn workspace_comes_next(mut self) -> Self {
+        Arc::make_mut(&mut self.library).leave_room_for_workspace();
         self
     }
 
     /// Replaces the commands in every skill's text by a note, so that none is run. It also applies
     /// to the directories that have been read already.
     pub fn disable_skill_commands(mut self) -> Self {
-        self.library.switch(|switches| switches.no_commands = true);
+        Arc::make_mut(&mut self.library).switch(|switches| switches.no_commands = true);
         self
     }
 
     /// Leaves out the hooks of all skills and agent types, each with a warning.
     #[doc(hidden)] // For the facade.
     pub fn without_hooks(mut self) -> Self {
-        self.library.switch(|switches| switches.no_hooks = true);
+        Arc::make_mut(&mut self.library).switch(|switches| switches.no_hooks = true);
         self
     }
 
     /// Makes every skill's `allowed-tools` grant nothing.
     #[doc(hidden)] // For the facade.
     pub fn without_grants(mut self) -> Self {
-        self.library.switch(|switches| switches.no_grants = true);
+        Arc::make_mut(&mut self.library).switch(|switches| switches.no_grants = true);
         self
     }
 
@@ -97,7 +105,7 @@ impl Subagents {
         allowed_variables: Option<Vec<String>>,
     ) -> Self {
         if allowed_urls.is_some() || allowed_variables.is_some() {
-            self.library.switch(|switches| {
+            Arc::make_mut(&mut self.library).switch(|switches| {
                 switches.hook_urls = allowed_urls;
                 switches.hook_variables = allowed_variables;
             });
@@ -172,18 +180,33 @@ impl Subagents {
             warnings.into_iter().fold(builder, RuntimeBuilder::warning)
         });
         let builder = agent::add_to(builder, &family);
-        skill::add_to(builder, &family)
+        let builder = skill::add_to(builder, &family)
             .gated_tool(teams::create::TeamCreate, teams::gate())
             .gated_tool(teams::delete::TeamDelete, teams::gate())
             .gated_tool(teams::send::SendMessage, teams::gate())
-            .gated_tool(teams::peers::ListPeers, teams::gate())
-            .gated_tool(worktree::enter::EnterWorktree(family.clone()), Gate::flag("worktrees"))
-            .gated_tool(worktree::exit::ExitWorktree(family.clone()), Gate::flag("worktrees"))
+            .gated_tool(teams::peers::ListPeers, teams::gate());
+        add_workspace_parts(builder, &family)
             .gated_tool(context::inspect::CtxInspect, Gate::flag("context"))
             .gated_tool(context::snip::Snip, Gate::flag("context"))
             .gated_tool(workflow::WorkflowTool(family.clone()), Gate::flag("workflow"))
             .gated_tool(pull_request::SuggestBackgroundPr(family), Gate::flag("pull-requests"))
     }
+
+    /// Adds only what works on a machine's files: the worktree tools, and what a host's agents and
+    /// skills ask of their remote workspace.
+    #[doc(hidden)] // For the facade's default worker.
+    pub fn add_to_worker(mut self, builder: RuntimeBuilder) -> RuntimeBuilder {
+        // The host has the definitions.
+        self.library = Arc::default();
+        add_workspace_parts(builder, &Arc::new(self))
+    }
+}
+
+fn add_workspace_parts(builder: RuntimeBuilder, family: &Arc<Subagents>) -> RuntimeBuilder {
+    let builder = skill::folders::serve(worktree::far::serve(builder, family));
+    builder
+        .gated_tool(worktree::enter::EnterWorktree(family.clone()), Gate::flag("worktrees"))
+        .gated_tool(worktree::exit::ExitWorktree(family.clone()), Gate::flag("worktrees"))
 }
 
 impl std::fmt::Debug for Subagents {

@@ -55,7 +55,7 @@ pub use connector::{InlineServers, McpConnector};
 pub use family::Subagents;
 pub use library::Origin;
 #[doc(hidden)] // For the facade.
-pub use library::{Loaded, PluginParts};
+pub use library::{Loaded, PluginParts, far::Definitions};
 pub use skill::person::{SkillInfo, Skills};
 pub use teams::coordinator::coordinator;
 

@@ -13,7 +13,8 @@ use crate::shell_text::{Spot, is_plain};
 pub(crate) fn check_rule(verdict: Verdict, rule: &str) -> Result<Option<String>, String> {
     let origin = permissions::Origin::new(permissions::Source::Skill);
     let placeless = |text: String| text.replace(&format!(" from {origin}"), "");
-    let added = RuleSet::default().add(verdict, rule, &origin);
+    // This set follows no link, which for a remote workspace's rule would be on the wrong machine.
+    let added = RuleSet::elsewhere().add(verdict, rule, &origin);
     added.map(|warning| warning.map(placeless)).map_err(|error| placeless(error.to_string()))
 }
 

@@ -18,6 +18,7 @@ impl Settings {
         for plugin in &self.plugins {
             family = family.plugin(parts_of(plugin));
         }
+        family = family.workspace_comes_next();
         for (place, origin) in self.places_of_definitions() {
             for folder in FOLDERS {
                 family = family.directory(place.join(folder), origin);

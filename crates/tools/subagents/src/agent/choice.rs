@@ -1,5 +1,6 @@
 //! Which type a call of `Agent` means, and whether its caller may start that type.
 
+use serde_json::Value;
 use toolyard_core::{ChildKind, Context, Extension, Inherit, ToolError, Verdict};
 use toolyard_dispatch::Session;
 
@@ -88,6 +89,9 @@ fn from_file(library: &Library, found: &Found<AgentType>, session: &Session) -> 
     agent.names = found.every_name();
 
     let variables = agent.variables.in_session(session);
+    if session.is_remote() && !found.file.place.is_far {
+        keep_apart_from_workspace(&mut agent);
+    }
     agent.prompt = variables.fill(&agent.prompt);
     agent.deny_rules = rules::filled(Verdict::Deny, &agent.deny_rules, &variables);
     for server in agent.inline_servers.values_mut() {
@@ -110,16 +114,36 @@ fn from_file(library: &Library, found: &Found<AgentType>, session: &Session) -> 
     agent
 }
 
+/// For a type of the host's in a remote session, whose servers and plugin stay on the host.
+fn keep_apart_from_workspace(agent: &mut AgentType) {
+    if agent.prompt.contains("_PLUGIN_ROOT}") || agent.prompt.contains("_PLUGIN_DATA}") {
+        agent.prompt += "\n\nYour plugin's folders are on the user's machine, where your tools cannot \
+                         reach them. If you need their files, say so in your report.";
+    }
+    // Such a server would open the workspace's path on the host. Its absence is reported.
+    let names_project = |server: &Value| server.to_string().contains("_PROJECT_DIR");
+    for (name, server) in std::mem::take(&mut agent.inline_servers) {
+        if names_project(&server) {
+            agent.shared_servers.push(name);
+        } else {
+            agent.inline_servers.insert(name, server);
+        }
+    }
+}
+
 /// Gives the type the skills that it lists. Returns a note for each that is left out.
-pub(super) fn preload_skills(
+pub(super) async fn preload_skills(
     library: &Library,
     agent: &mut AgentType,
     session: &Session,
 ) -> Vec<String> {
     let mut notes = Vec::new();
     for name in std::mem::take(&mut agent.skills) {
-        let found = library.skills.get(&name).ok_or("which does not exist");
-        if let Err(why) = found.and_then(|found| skill::preload(found, agent, session)) {
+        let preloaded = match library.skills.get(&name) {
+            Some(found) => skill::preload(found, agent, session).await,
+            None => Err("which does not exist"),
+        };
+        if let Err(why) = preloaded {
             notes.push(format!("It ran without the skill `{name}`, {why}."));
         }
     }

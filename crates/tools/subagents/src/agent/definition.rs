@@ -85,6 +85,15 @@ impl Definition for AgentType {
             if !agent.inline_servers.is_empty() && !source.may_grant("inline `mcpServers`") {
                 agent.inline_servers.clear();
             }
+            if !agent.inline_servers.is_empty() && file.place.is_far {
+                source.warn(
+                    "inline `mcpServers` will not be used, because the file is in a remote \
+                     workspace; define them in the project's .mcp.json, and list their names here",
+                );
+                // The agent gets those that the project has, and its parent hears of the others.
+                let servers = std::mem::take(&mut agent.inline_servers);
+                agent.shared_servers.extend(servers.into_iter().map(|(name, _)| name));
+            }
         }
         // Files copy this from skills. An agent has a conversation of its own anyway.
         if fields.take("context").is_some_and(|context| context != "fork") {

@@ -24,9 +24,10 @@ use toolyard_registry::Gate;
 use self::choice::MayStart;
 use self::definition::AgentType;
 use crate::child::{Launch, Opening, Outcome, parent_of};
-use crate::library::listing;
+use crate::library::far::own_library;
+use crate::library::{Library, listing};
 use crate::teams::{self, Team, coordinator};
-use crate::worktree::repository::Repository;
+use crate::worktree::any::AnyRepository;
 use crate::{Subagents, WHILE_OTHERS_RUN, given};
 
 pub(crate) const NAME: &str = "Agent";
@@ -100,12 +101,21 @@ enum Output {
 /// What `prepare` has settled.
 struct Choice {
     agent: AgentType,
-    repository: Option<Repository>,
+    repository: Option<AnyRepository>,
 }
 
 struct AgentTool(Arc<Subagents>);
 
 impl AgentTool {
+    fn describe(&self, library: &Library) -> String {
+        let models = self.0.models.keys().cloned().collect::<Vec<_>>().join(", ");
+        let models = if models.is_empty() { "none, so leave it out" } else { &models };
+        let text = include_str!("description.md");
+        let types = choice::offered(library, false);
+        let types = listing(types.iter().map(|(name, about)| (name.as_str(), about.as_str())));
+        text.replace("{models}", models) + &types
+    }
+
     async fn launch(
         &self,
         task: &Task,
@@ -125,7 +135,10 @@ impl AgentTool {
         if let (Some(_), Some(only)) = (teammate, &mut agent.tools.only) {
             only.extend(teams::MEMBERS_TOOLS.map(str::to_owned));
         }
-        let notes = choice::preload_skills(&self.0.library, &mut agent, &parent_of(cx)?);
+        let library = self.0.library_in(cx.session());
+        let parent = parent_of(cx)?;
+        let preloading = choice::preload_skills(&library, &mut agent, &parent);
+        let notes = cx.cancellation().run(preloading).await.ok_or_else(ToolError::cancelled)?;
         let mut launch = Launch::new(&self.0, &agent, label, kind, opening, cx)?;
         launch.notes.extend(notes);
         if let Some(types) = &agent.may_start {
@@ -154,13 +167,16 @@ impl Tool for AgentTool {
         vec!["Task".to_owned()]
     }
 
+    fn leads_from_host(&self) -> bool {
+        true
+    }
+
     fn description(&self) -> String {
-        let models = self.0.models.keys().cloned().collect::<Vec<_>>().join(", ");
-        let models = if models.is_empty() { "none, so leave it out" } else { &models };
-        let text = include_str!("description.md");
-        let types = choice::offered(&self.0.library, false);
-        let types = listing(types.iter().map(|(name, about)| (name.as_str(), about.as_str())));
-        text.replace("{models}", models) + &types
+        self.describe(&self.0.library)
+    }
+
+    fn description_in(&self, session: &SessionState) -> Option<String> {
+        own_library(session).map(|library| self.describe(&library))
     }
 
     fn is_enabled(&self, session: &SessionState) -> bool {
@@ -190,17 +206,17 @@ impl Tool for AgentTool {
 
     async fn prepare(&self, task: &Task, cx: &Context) -> Result<Prepared, ToolError> {
         let name = given(task.subagent_type.as_ref()).unwrap_or(built_in::GENERAL);
-        let mut agent = choice::choose(&self.0.library, name, cx)?;
+        let mut agent = choice::choose(&self.0.library_in(cx.session()), name, cx)?;
         if agent.name != fork::NAME {
             agent.model = given(task.model.as_ref()).map(str::to_owned).or(agent.model);
         }
         let repository = if task.isolation.is_some() || agent.in_worktree {
-            Some(Repository::find(cx, &self.0).await?)
+            Some(AnyRepository::find(cx, &self.0).await?)
         } else {
             None
         };
         let named = agent.names.iter().map(|name| Access::Named(NamedAccess::new(NAME, name)));
-        let mut prepared = Prepared::new(named.chain(repository.iter().map(Repository::access)));
+        let mut prepared = Prepared::new(named.chain(repository.iter().map(AnyRepository::access)));
         // Plan mode binds the agent's calls, but not a server that starts with it.
         let runs_a_program = agent.inline_servers.values().any(|it| it.get("command").is_some());
         prepared.read_only = repository.is_none() && !runs_a_program;
@@ -211,6 +227,10 @@ impl Tool for AgentTool {
     }
 
     async fn check_permissions(&self, _: &Task, cx: &Context) -> Opinion {
+        let repository = cx.payload::<Choice>().ok().and_then(|it| it.repository.as_ref());
+        if let Some(objection) = repository.and_then(AnyRepository::objection) {
+            return objection;
+        }
         // A worktree is a write like any other, which is left to the rules and the mode.
         let policy = cx.policy();
         let mut writes = cx.accesses().iter().filter(|access| access.path().is_some());

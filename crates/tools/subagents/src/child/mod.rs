@@ -23,13 +23,19 @@ use self::setup::{Servers, choose_model, inline_servers, restrict};
 use crate::Subagents;
 use crate::agent::definition::{AgentType, DEFAULT_TURNS};
 use crate::worktree::Worktree;
-use crate::worktree::repository::Repository;
+use crate::worktree::any::AnyRepository;
 
 /// The session that a call belongs to.
 pub(crate) fn parent_of(cx: &Context) -> Result<Session, ToolError> {
     Session::of(cx).ok_or_else(|| {
         ToolError::failed("This tool works only in toolyard's own runtime. Tell the user.")
     })
+}
+
+/// Whether a call of the tool with this name would run on the host, and not in a remote workspace.
+pub(crate) fn is_the_hosts(tool: &str, cx: &Context) -> bool {
+    let Some(session) = Session::of(cx) else { return true };
+    session.pool().get(tool).is_ok_and(|entry| !session.runs_in_workspace(entry.tool()))
 }
 
 /// What a child's model is sent first.
@@ -51,7 +57,7 @@ pub(crate) struct Launch {
     watcher: Option<Context>,
     seat: Seat,
     /// Where it gets a worktree.
-    pub(crate) repository: Option<Repository>,
+    pub(crate) repository: Option<AnyRepository>,
     /// What that is named after.
     pub(crate) topic: String,
     /// For the child, after its task.
@@ -142,7 +148,7 @@ impl Launch {
         let checkout = match self.repository.take() {
             Some(repository) => {
                 let worktree = repository.add_fresh(&self.topic, stop).await?;
-                self = self.moved_into(&worktree);
+                self = self.moved_into(&worktree, repository.is_here());
                 Some((repository, worktree))
             }
             None => None,
@@ -178,13 +184,13 @@ impl Launch {
         Ok(Child { agent, values: self.values, checkout, outcome, _seat: self.seat })
     }
 
-    fn moved_into(mut self, worktree: &Worktree) -> Self {
+    fn moved_into(mut self, worktree: &Worktree, is_here: bool) -> Self {
         self.briefing.push(format!(
             "You work in a git worktree of your own: {worktree}. It has the last commit and none \
              of the uncommitted changes. Where a path names the original checkout, use the same \
              file here, and read it again before you edit it."
         ));
-        if let Some((_, servers)) = &mut self.servers {
+        if is_here && let Some((_, servers)) = &mut self.servers {
             servers.cwd.clone_from(&worktree.cwd);
         }
         self.configure(|session| session.cwd(&worktree.cwd))

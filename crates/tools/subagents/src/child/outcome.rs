@@ -3,7 +3,7 @@ use toolyard_agent::End;
 use toolyard_core::{FailureKind, Inbox, Job, JobEnd, ToolError, Usage};
 
 use crate::worktree::Worktree;
-use crate::worktree::repository::Repository;
+use crate::worktree::any::AnyRepository;
 
 pub(super) const KEPT: &str = "Its worktree is kept:";
 
@@ -41,7 +41,7 @@ impl Outcome {
     }
 
     /// Removes the child's worktree unless that holds work, and notes whatever is left.
-    pub(super) async fn remove_worktree(&mut self, checkout: Option<(Repository, Worktree)>) {
+    pub(super) async fn remove_worktree(&mut self, checkout: Option<(AnyRepository, Worktree)>) {
         let Some((repository, worktree)) = checkout else { return };
         match repository.remove(&worktree).await {
             Ok(None) => {}

@@ -11,13 +11,13 @@ use super::Outcome;
 use super::outcome::KEPT;
 use super::seats::Seat;
 use crate::worktree::Worktree;
-use crate::worktree::repository::Repository;
+use crate::worktree::any::AnyRepository;
 
 /// Its owner runs in a task of its own and always calls [`finish`](Self::finish).
 pub(crate) struct Child {
     pub(super) agent: Agent,
     pub(super) values: TurnValues,
-    pub(crate) checkout: Option<(Repository, Worktree)>,
+    pub(crate) checkout: Option<(AnyRepository, Worktree)>,
     pub(crate) outcome: Outcome,
     pub(super) _seat: Seat,
 }

@@ -6,6 +6,7 @@ use toolyard_core::support::clip_to_line;
 use toolyard_core::{ChildKind, Context, Model, ToolError};
 use toolyard_dispatch::SessionBuilder;
 
+use super::parent_of;
 use crate::agent::definition::AgentType;
 use crate::agent::effort::WithEffort;
 use crate::agent::manual::Manual;
@@ -87,9 +88,16 @@ pub(super) fn inline_servers(
             agent.name
         ))
     })?;
+    let session = parent_of(cx)?;
+    // The servers run on the host, where a remote workspace's directories mean nothing.
+    let cwd = match session.users_home() {
+        _ if !session.is_remote() => cx.cwd().to_owned(),
+        Some(home) => home.to_owned(),
+        None => std::env::temp_dir(),
+    };
     let servers = InlineServers {
         servers: agent.inline_servers.clone(),
-        cwd: cx.cwd().to_owned(),
+        cwd,
         env_policy: cx.session().child_env_policy(),
     };
     Ok(Some((connector, servers)))

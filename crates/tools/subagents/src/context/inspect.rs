@@ -49,6 +49,10 @@ impl Tool for CtxInspect {
         "CtxInspect"
     }
 
+    fn leads_from_host(&self) -> bool {
+        true
+    }
+
     fn description(&self) -> String {
         include_str!("inspect.md").trim_end().to_owned()
     }

@@ -29,6 +29,10 @@ impl Tool for Snip {
         "Snip"
     }
 
+    fn leads_from_host(&self) -> bool {
+        true
+    }
+
     fn description(&self) -> String {
         include_str!("snip.md").trim_end().to_owned()
     }

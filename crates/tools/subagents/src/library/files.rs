@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 
 use toolyard_media::{Kind, sniff};
 
-const MAX_FILE_BYTES: u64 = 256 * 1024;
-pub(super) const MAX_FILES: usize = 2_000;
+pub(super) const MAX_FILE_BYTES: u64 = 256 * 1024;
+pub(crate) const MAX_FILES: usize = 2_000;
 const MAX_ENTRIES: usize = 50_000;
 /// Folders of packages that have been installed.
 pub(super) const INSTALLED: [&str; 3] = ["node_modules", "site-packages", "__pycache__"];
 
-pub(super) struct Folder {
+pub(crate) struct Folder {
     pub(super) path: PathBuf,
     pub(super) is_trusted: bool,
     /// Where an untrusted folder's links must stay.
@@ -27,13 +27,13 @@ impl Folder {
     }
 
     /// The same for a folder somewhere in a project, whose links may lead anywhere in that project.
-    pub(super) fn open_in(project: &Path, path: &Path, is_trusted: bool) -> Option<Self> {
+    pub(crate) fn open_in(project: &Path, path: &Path, is_trusted: bool) -> Option<Self> {
         Some(Self { project: project.canonicalize().ok()?, ..Self::open(path, is_trusted)? })
     }
 
     /// The wanted files up to `depth` levels beneath `top`, the nearest first, or `top` itself if it
     /// is a file.
-    pub(super) fn list(
+    pub(crate) fn list(
         &self,
         top: &Path,
         depth: usize,
@@ -119,7 +119,7 @@ impl Folder {
         Ok(text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n"))
     }
 
-    fn follow(&self, path: &Path) -> std::io::Result<PathBuf> {
+    pub(crate) fn follow(&self, path: &Path) -> std::io::Result<PathBuf> {
         let real = path.canonicalize()?;
         if !self.is_trusted && !real.starts_with(&self.project) {
             let why = "it is a link that leaves the project, and the folder is not trusted";

@@ -1,5 +1,6 @@
 //! Agent types, skills, commands and workflows from the directories that the host names.
 
+pub(crate) mod far;
 mod files;
 pub(crate) mod frontmatter;
 mod listing;
@@ -12,12 +13,12 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use self::files::{Folder, MAX_FILES};
+pub(crate) use self::files::{Folder, MAX_FILES};
 pub(crate) use self::listing::{listing, unknown, unknown_among};
 use self::shelf::Shelf;
 pub(crate) use self::shelf::{Found, check_name};
 pub(crate) use self::source::{Definition, Kind, Source, Switches};
-use self::source::{File, Place};
+use self::source::{File, Order, Place};
 pub(crate) use self::variables::Variables;
 use crate::agent::built_in;
 use crate::agent::definition::AgentType;
@@ -80,6 +81,8 @@ pub(crate) struct Library {
     pub(crate) warnings: Vec<String>,
     files: Vec<Arc<File>>,
     places: usize,
+    /// The number of the place before which a remote workspace's come. By default they come last.
+    before_workspace: Option<usize>,
     folder_warnings: Vec<String>,
     switches: Switches,
 }
@@ -148,9 +151,14 @@ impl Library {
         subfolder: Option<String>,
         tops: &[(Kind, PathBuf)],
     ) {
-        let path = folder.path.clone();
-        let is_trusted = folder.is_trusted;
-        let place = Arc::new(Place { number: self.places, path, is_trusted, plugin, subfolder });
+        let place = Arc::new(Place {
+            number: Order(self.places, usize::MAX),
+            real_path: folder.path.canonicalize().ok(),
+            is_far: false,
+            is_trusted: folder.is_trusted,
+            plugin,
+            subfolder,
+        });
         self.places += 1;
         let mut seen = HashSet::new();
         for (kind, top) in tops {
@@ -164,10 +172,18 @@ impl Library {
                 }
                 let subfolders = folders_between(&top, &path);
                 let text = folder.read(&path);
-                let file = File { kind: *kind, path, subfolders, place: place.clone(), text };
+                let is_skill = *kind == Kind::Skill;
+                let real_folder = if is_skill { place.real_folder_of(&path) } else { None };
+                let place = place.clone();
+                let file = File { kind: *kind, path, subfolders, real_folder, place, text };
                 self.shelve(Arc::new(file));
             }
         }
+    }
+
+    /// Says that a remote workspace's places come after those that have been read so far.
+    pub(crate) fn leave_room_for_workspace(&mut self) {
+        self.before_workspace = Some(self.places);
     }
 
     /// Changes a switch, also for the files that have been read.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use toolyard_core::support::clip_to_line;
 use toolyard_core::{Access, NamedAccess};
 
-use super::source::{Definition, File, Kind, Source, Switches};
+use super::source::{Definition, File, Kind, Order, Source, Switches};
 
 const MAX_NAME_CHARS: usize = 64;
 
@@ -35,7 +35,7 @@ struct Rank {
     is_untrusted: bool,
     is_command: bool,
     is_alias: bool,
-    place: usize,
+    place: Order,
     /// A sample that one skill keeps among its files must not take another skill's name.
     depth: usize,
     /// A skill that was copied to a new folder often keeps the old name in its frontmatter.

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolyard_core::Verdict;
 use toolyard_hooks::{HookContext, HookOwner, Hooks};
@@ -11,7 +12,11 @@ use super::PluginParts;
 use super::variables::Variables;
 use crate::rules::check_rule;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// For one file.
+const MAX_WARNINGS: usize = 30;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Kind {
     Agent,
     Skill,
@@ -30,11 +35,18 @@ impl Kind {
     }
 }
 
+/// Places are numbered in the order in which they were given. Those of a remote workspace all come
+/// just before one of the host's, and the second number orders them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Order(pub(super) usize, pub(super) usize);
+
 /// A directory or a plugin.
 pub(crate) struct Place {
-    /// Places are numbered in the order in which they were given.
-    pub(super) number: usize,
-    pub(super) path: PathBuf,
+    pub(super) number: Order,
+    /// Its real path, if it exists.
+    pub(crate) real_path: Option<PathBuf>,
+    /// It is in a remote workspace, so none of its paths may be opened on this machine.
+    pub(crate) is_far: bool,
     pub(crate) is_trusted: bool,
     pub(crate) plugin: Option<PluginParts>,
     /// The subfolder of the project that keeps it, such as `apps/web`.
@@ -47,6 +59,8 @@ pub(crate) struct File {
     pub(crate) path: PathBuf,
     /// The folders between it and the one that was listed, such as `commands`.
     pub(crate) subfolders: Vec<String>,
+    /// A skill's real folder, unless that is where an untrusted link leads.
+    pub(crate) real_folder: Option<PathBuf>,
     pub(crate) place: Arc<Place>,
     pub(super) text: Result<String, String>,
 }
@@ -59,12 +73,13 @@ impl File {
     pub(crate) fn stem(&self) -> String {
         self.path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
     }
+}
 
-    /// Its real folder, unless that is where an untrusted link leads. It blocks.
-    pub(crate) fn real_folder(&self) -> Option<PathBuf> {
-        let real = self.folder().canonicalize().ok()?;
-        let home = self.place.path.canonicalize().ok()?;
-        (self.place.is_trusted || real.starts_with(home)).then_some(real)
+impl Place {
+    /// See [`File::real_folder`]. It blocks.
+    pub(super) fn real_folder_of(&self, file: &Path) -> Option<PathBuf> {
+        let real = file.parent()?.canonicalize().ok()?;
+        (self.is_trusted || real.starts_with(self.real_path.as_ref()?)).then_some(real)
     }
 }
 
@@ -101,7 +116,9 @@ impl<'a> Source<'a> {
     }
 
     pub(crate) fn warn(&mut self, warning: impl std::fmt::Display) {
-        self.warnings.push(format!("{}: {warning}", self.file.path.display()));
+        if self.warnings.len() < MAX_WARNINGS {
+            self.warnings.push(format!("{}: {warning}", self.file.path.display()));
+        }
     }
 
     /// Whether a part that grants something counts. Warns if it does not.
@@ -130,6 +147,7 @@ impl<'a> Source<'a> {
         }
         let mut context = HookContext::default();
         context.owner = owner;
+        context.is_from_workspace = self.file.place.is_far;
         context.variables = variables.for_environment();
         context.allowed_urls.clone_from(&self.switches.hook_urls);
         context.allowed_variables.clone_from(&self.switches.hook_variables);

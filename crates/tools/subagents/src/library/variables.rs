@@ -39,6 +39,12 @@ impl Variables {
         self.set(name, &path.to_string_lossy());
     }
 
+    /// Gives a variable another value, under both of its prefixes.
+    pub(crate) fn replace_path(&mut self, name: &str, path: &Path) {
+        self.0.retain(|(own, _)| ![USUAL, OWN].iter().any(|it| own.strip_prefix(it) == Some(name)));
+        self.set_path(name, path);
+    }
+
     /// With those that are known only in a conversation.
     pub(crate) fn in_session(&self, session: &Session) -> Self {
         let mut all = self.clone();

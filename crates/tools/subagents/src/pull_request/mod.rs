@@ -9,7 +9,7 @@ use toolyard_core::host::Need;
 use toolyard_core::support::clip_to_line;
 use toolyard_core::{
     Access, Cancellation, Checkpointing, ChildKind, Context, JobSpec, NamedAccess, Opinion,
-    Prepared, Reply, SessionState, Tool, ToolError, async_trait,
+    Prepared, Reply, SessionState, Tool, ToolError, Verdict, async_trait,
 };
 
 use crate::Subagents;
@@ -17,7 +17,7 @@ use crate::agent::{self, built_in};
 use crate::child::{Launch, Opening, Outcome};
 use crate::teams::only_at_root;
 use crate::worktree::Worktree;
-use crate::worktree::repository::Repository;
+use crate::worktree::any::AnyRepository;
 
 const MAX_TITLE_CHARS: usize = 100;
 const MAX_DESCRIPTION_CHARS: usize = 8_000;
@@ -44,6 +44,10 @@ impl Tool for SuggestBackgroundPr {
         "SuggestBackgroundPR"
     }
 
+    fn leads_from_host(&self) -> bool {
+        true
+    }
+
     fn description(&self) -> String {
         include_str!("description.md").trim_end().to_owned()
     }
@@ -61,7 +65,7 @@ impl Tool for SuggestBackgroundPr {
         if proposal.title.trim().is_empty() || proposal.description.trim().is_empty() {
             return Err(ToolError::invalid("Give both a `title` and a `description` of the work."));
         }
-        let repository = Repository::find(cx, &self.0).await?;
+        let repository = AnyRepository::find(cx, &self.0).await?;
         let agent = Access::Named(NamedAccess::new(agent::NAME, built_in::GENERAL));
         let mut prepared =
             Prepared::new([agent, repository.access()]).with_checkpointing(Checkpointing::Never);
@@ -69,7 +73,11 @@ impl Tool for SuggestBackgroundPr {
         Ok(prepared.with_payload(repository))
     }
 
-    async fn check_permissions(&self, _: &Proposal, _: &Context) -> Opinion {
+    async fn check_permissions(&self, _: &Proposal, cx: &Context) -> Opinion {
+        let objection = cx.payload().ok().and_then(AnyRepository::objection);
+        if let Some(denial) = objection.filter(|it| it.verdict == Some(Verdict::Deny)) {
+            return denial;
+        }
         Opinion::ask_person(
             "This is side work that you did not ask for. An agent would do it on a branch of its own.",
         )
@@ -97,7 +105,7 @@ impl Tool for SuggestBackgroundPr {
                 tool.mcp_origin().is_none() && tool.original_name() != "RemoteTrigger"
             })
         });
-        let repository = cx.payload::<Repository>()?;
+        let repository = cx.payload::<AnyRepository>()?;
         launch.repository = Some(repository.clone());
         launch.topic.clone_from(&title);
         launch.briefing.push(include_str!("briefing.md").trim_end().to_owned());
@@ -122,7 +130,7 @@ async fn work(launch: Launch, title: &str, stop: &Cancellation) -> Result<Outcom
     let Some((repository, worktree)) = child.checkout.clone() else {
         return Ok(child.finish().await);
     };
-    let start = repository.head(&worktree.path).await;
+    let start = repository.head(&worktree).await;
     child.run(stop).await;
     child.shut_down().await;
     if child.outcome.has_answered() {
@@ -145,14 +153,14 @@ async fn work(launch: Launch, title: &str, stop: &Cancellation) -> Result<Outcom
 
 /// Puts the work and its description on the branch, and says where it is. `None` if there is none.
 async fn record(
-    repository: &Repository,
+    repository: &AnyRepository,
     worktree: &Worktree,
     start: &str,
     description: &str,
 ) -> Result<Option<String>, String> {
     repository.commit_all(worktree, description).await?;
     // If git cannot say, the branch may have work, and the parent must hear of it.
-    if repository.head(&worktree.path).await.is_ok_and(|head| head == start) {
+    if repository.head(worktree).await.is_ok_and(|head| head == start) {
         return Ok(None);
     }
     let branch = &worktree.branch;

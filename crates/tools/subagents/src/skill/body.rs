@@ -7,6 +7,7 @@ use toolyard_core::Context;
 
 use super::commands;
 use super::template::{Scan, Template, Values};
+use crate::child::is_the_hosts;
 use crate::library::{Source, Variables};
 use crate::shell_text::Spot;
 
@@ -22,6 +23,8 @@ pub(super) enum Shell {
 pub(super) struct Body {
     parts: Vec<Part>,
     shell: Shell,
+    /// It came from a remote workspace, so its commands may run only there.
+    is_far: bool,
 }
 
 #[derive(Clone)]
@@ -60,7 +63,7 @@ impl Body {
             done = command.whole.end;
         }
         parts.push(prose(&text[done..]));
-        Self { parts, shell }
+        Self { parts, shell, is_far: source.file.place.is_far }
     }
 
     pub(super) fn runs_commands(&self) -> bool {
@@ -98,6 +101,9 @@ impl Body {
             Shell::Bash => "Bash",
             Shell::PowerShell => "PowerShell",
         };
+        if self.is_far && is_the_hosts(tool, cx) {
+            return format!("[`{command}` was not run: {tool} does not run in this workspace.]");
+        }
         let result = cx.call_tool(tool, json!({"command": command})).await;
         if result.is_error() {
             return format!("[`{command}` failed: {}]", result.text());

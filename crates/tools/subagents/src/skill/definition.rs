@@ -20,8 +20,10 @@ pub(crate) struct Skill {
     pub(super) for_the_model: String,
     pub(super) body: Body,
     pub(super) variables: Variables,
-    /// What may be read without asking once it is loaded.
-    pub(super) own_folders: Vec<PathBuf>,
+    /// The real path of its plugin, if its text names that.
+    pub(super) plugin_folder: Option<PathBuf>,
+    /// Its text has the variable for its own folder.
+    pub(super) names_own_folder: bool,
     /// Its plugin's lasting folder, if it uses that.
     pub(super) data_folder: Option<PathBuf>,
     pub(super) grants: Vec<String>,
@@ -66,13 +68,9 @@ impl Definition for Skill {
         let effort = fork.as_ref().and_then(|fork| fork.effort.as_deref());
         variables.set("EFFORT", effort.unwrap_or("default"));
 
-        // A command shares its folder with the others.
-        let mut own_folders =
-            Vec::from_iter(file.real_folder().filter(|_| file.kind == Kind::Skill));
         let plugin = file.place.plugin.as_ref();
-        if let Some(plugin) = plugin.filter(|_| text.contains("_PLUGIN_ROOT}")) {
-            own_folders.extend(plugin.root.canonicalize());
-        }
+        let names_plugin = plugin.is_some() && text.contains("_PLUGIN_ROOT}");
+        let plugin_folder = file.place.real_path.clone().filter(|_| names_plugin);
         let data_folder =
             plugin.filter(|_| whole.contains("_PLUGIN_DATA")).map(|it| it.data.clone());
 
@@ -86,7 +84,8 @@ impl Definition for Skill {
             body: Body::parse(text, &names, read_shell(&mut fields, source), source),
             hooks: source.hooks(fields.take("hooks"), owner(fork.as_ref()), &variables)?,
             variables,
-            own_folders,
+            plugin_folder,
+            names_own_folder: text.contains("_SKILL_DIR}"),
             data_folder,
             fork,
             model_may_load: fields.flag("disable-model-invocation")? != Some(true),

@@ -9,9 +9,9 @@ use toolyard_dispatch::Session;
 use toolyard_hooks::Hooks;
 
 use super::definition::{Fork, Skill};
+use crate::agent;
 use crate::agent::definition::AgentType;
-use crate::library::Found;
-use crate::{Subagents, agent};
+use crate::library::{Found, Library};
 
 /// What the skill adds to its agent's type. The `Agent` tool's input has no fields for it.
 #[derive(Clone)]
@@ -57,7 +57,7 @@ pub(super) fn plan<'a>(
 
 /// Starts the agent through the pipeline, so that rules and hooks about agents bind it.
 pub(super) async fn run(
-    family: &Subagents,
+    library: &Library,
     found: &Found<Skill>,
     fork: &Fork,
     denials: Vec<String>,
@@ -69,7 +69,7 @@ pub(super) async fn run(
     *lock(&forking.0.0) = Some(Additions { denials, hooks, effort: fork.effort.clone() });
 
     let wanted = fork.agent.as_deref().unwrap_or(agent::built_in::GENERAL);
-    let from_file = family.library.agents.get_from(found, wanted);
+    let from_file = library.agents.get_from(found, wanted);
     let mut task = json!({
         "description": format!("Skill {}", found.name),
         "prompt": format!("Follow this skill, which is loaded already. {text}"),

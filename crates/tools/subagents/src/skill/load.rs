@@ -5,19 +5,20 @@ use toolyard_core::support::clip;
 use toolyard_core::{Context, Opinion, Prepared, SessionState, ToolError, Verdict};
 use toolyard_dispatch::Session;
 use toolyard_hooks::Hooks;
-use toolyard_permissions::{Subject, ToolName, literal};
+use toolyard_permissions::{Subject, ToolName};
 
 use super::definition::Skill;
+use super::folders;
 use super::loaded::LoadedSkills;
 use super::{MAX_RESULT_CHARS, NAME, fork};
 use crate::agent::definition::AgentType;
 use crate::child::parent_of;
-use crate::library::{Found, Kind};
+use crate::library::{Found, Library};
 use crate::{Subagents, rules};
 
 /// Returns what the model is to read.
 pub(super) async fn load(
-    family: &Subagents,
+    library: &Library,
     found: &Found<Skill>,
     arguments: &str,
     cx: &Context,
@@ -25,30 +26,28 @@ pub(super) async fn load(
     let skill = &found.definition;
     let session = parent_of(cx)?;
     let fork = fork::plan(found, &session)?;
-    if let Some(folder) = skill.data_folder.clone() {
-        let make = move || {
-            std::fs::create_dir_all(&folder).map_err(|error| {
-                let folder = folder.display();
-                ToolError::failed(format!(
-                    "Its plugin's folder {folder} cannot be made: {error}. Tell the user."
-                ))
-            })
-        };
-        tokio::task::spawn_blocking(make).await.map_err(|_| ToolError::cancelled())??;
-    }
-    let variables = skill.variables.in_session(&session);
+    let preparing = async {
+        folders::make_data_folder(found, &session).await?;
+        folders::open(found, &session).await
+    };
+    let opened = cx.cancellation().run(preparing).await.ok_or_else(ToolError::cancelled)??;
+    let variables = opened.variables;
     let denials = rules::filled(Verdict::Deny, &skill.denials, &variables);
-    open_folders(skill, &session)?;
     if !skill.grants.is_empty() {
-        session.grant(&rules::filled(Verdict::Allow, &skill.grants, &variables))?;
+        let grants = rules::filled(Verdict::Allow, &skill.grants, &variables);
+        if found.file.place.is_far {
+            session.grant_to_workspace(&grants)?;
+        } else {
+            session.grant(&grants)?;
+        }
     }
     // Its own commands come before its restrictions, which are meant for the model.
-    let text = heading(found) + &skill.body.expand(arguments, &variables, cx).await;
+    let text = opened.heading + &skill.body.expand(arguments, &variables, cx).await;
     if cx.cancellation().is_cancelled() {
         return Err(ToolError::cancelled());
     }
     if let Some(fork) = fork {
-        return fork::run(family, found, fork, denials, text, cx).await;
+        return fork::run(library, found, fork, denials, text, cx).await;
     }
     if !denials.is_empty() {
         session.deny_until_next_message(&denials)?;
@@ -62,7 +61,7 @@ pub(super) async fn load(
 
 /// Gives an agent's type the skill's text and restrictions. It runs no command and grants no rule.
 /// The error is why it is left out.
-pub(crate) fn preload(
+pub(crate) async fn preload(
     found: &Found<Skill>,
     agent: &mut AgentType,
     session: &Session,
@@ -79,9 +78,10 @@ pub(crate) fn preload(
     if session.permissions().decide(&subject).verdict != Verdict::Allow {
         return Err("which a rule restricts");
     }
-    open_folders(skill, session).map_err(|_| "whose folder cannot be named in a rule")?;
-    let variables = skill.variables.in_session(session);
-    agent.prompt += &format!("\n\n{}{}", heading(found), skill.body.without_running(&variables));
+    let opened = folders::open(found, session).await;
+    let folders::Opened { variables, heading } =
+        opened.map_err(|_| "whose folder cannot be named in a rule")?;
+    agent.prompt += &format!("\n\n{heading}{}", skill.body.without_running(&variables));
     agent.deny_rules.extend(rules::filled(Verdict::Deny, &skill.denials, &variables));
     agent.hooks.extend(&skill.hooks);
     Ok(())
@@ -91,25 +91,11 @@ pub(crate) fn preload(
 pub(super) fn hooks_of_loaded(family: &Subagents, session: &SessionState) -> Hooks {
     let mut hooks = Hooks::default();
     let Some(loaded) = session.extensions.get::<LoadedSkills>() else { return hooks };
+    let library = family.library_in(session);
     for name in loaded.names() {
-        if let Some(found) = family.library.skills.get(&name) {
+        if let Some(found) = library.skills.get(&name) {
             hooks.extend(&found.definition.hooks);
         }
     }
     hooks
-}
-
-/// The rules go to the root, because a sub-agent may read only what its parents may.
-fn open_folders(skill: &Skill, session: &Session) -> Result<(), ToolError> {
-    for folder in &skill.own_folders {
-        session.root().add_rule(Verdict::Allow, &format!("Read({}/**)", literal::path(folder)))?;
-    }
-    Ok(())
-}
-
-fn heading(found: &Found<Skill>) -> String {
-    if found.file.kind == Kind::Command {
-        return format!("The skill {}:\n\n", found.name);
-    }
-    format!("The skill {}, whose files are in {}:\n\n", found.name, found.file.folder().display())
 }

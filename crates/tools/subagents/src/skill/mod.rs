@@ -3,6 +3,7 @@
 mod body;
 mod commands;
 pub(crate) mod definition;
+pub(crate) mod folders;
 pub(crate) mod fork;
 mod load;
 mod loaded;
@@ -24,7 +25,8 @@ use self::definition::Skill;
 pub(crate) use self::load::preload;
 use self::loaded::LoadedSkills;
 use self::person::ForPerson;
-use crate::library::{Found, listing, unknown_among};
+use crate::library::far::own_library;
+use crate::library::{Found, Library, listing, unknown_among};
 use crate::{Subagents, WHILE_OTHERS_RUN, given};
 
 const NAME: &str = "Skill";
@@ -52,25 +54,31 @@ struct Request {
     args: Option<String>,
 }
 
-impl SkillTool {
-    /// The names and descriptions that the model sees.
-    fn offered(&self) -> impl Iterator<Item = (&str, &str)> {
-        let offered = self.0.library.skills.iter().filter(|it| it.definition.model_may_load);
-        offered.map(|it| (it.name.as_str(), it.definition.for_the_model.as_str()))
-    }
+/// The names and descriptions that the model sees.
+fn offered(library: &Library) -> impl Iterator<Item = (&str, &str)> {
+    let offered = library.skills.iter().filter(|it| it.definition.model_may_load);
+    offered.map(|it| (it.name.as_str(), it.definition.for_the_model.as_str()))
+}
 
-    fn find(&self, request: &Request, cx: &Context) -> Result<&Found<Skill>, ToolError> {
-        let name = request.skill.trim().trim_start_matches('/');
-        match (self.0.library.skills.get(name), ForPerson::made(cx)) {
-            (Some(found), false) if found.definition.model_may_load => Ok(found),
-            (Some(found), true) if found.definition.person_may_run => Ok(found),
-            (Some(found), true) => Err(ToolError::invalid(format!(
-                "The skill {} has `user-invocable: false`, so only the model loads it. Say in words \
-                 what you want.",
-                found.name
-            ))),
-            _ => Err(unknown_among("skill", name, self.offered())),
-        }
+fn describe(library: &Library) -> String {
+    include_str!("description.md").to_owned() + &listing(offered(library))
+}
+
+fn find<'a>(
+    library: &'a Library,
+    request: &Request,
+    cx: &Context,
+) -> Result<&'a Found<Skill>, ToolError> {
+    let name = request.skill.trim().trim_start_matches('/');
+    match (library.skills.get(name), ForPerson::made(cx)) {
+        (Some(found), false) if found.definition.model_may_load => Ok(found),
+        (Some(found), true) if found.definition.person_may_run => Ok(found),
+        (Some(found), true) => Err(ToolError::invalid(format!(
+            "The skill {} has `user-invocable: false`, so only the model loads it. Say in words \
+             what you want.",
+            found.name
+        ))),
+        _ => Err(unknown_among("skill", name, offered(library))),
     }
 }
 
@@ -83,13 +91,21 @@ impl Tool for SkillTool {
         NAME
     }
 
+    fn leads_from_host(&self) -> bool {
+        true
+    }
+
     fn description(&self) -> String {
-        include_str!("description.md").to_owned() + &listing(self.offered())
+        describe(&self.0.library)
+    }
+
+    fn description_in(&self, session: &SessionState) -> Option<String> {
+        own_library(session).map(|library| describe(&library))
     }
 
     fn is_enabled(&self, session: &SessionState) -> bool {
         // A restored conversation still needs reminding of a skill whose file has gone.
-        !self.0.library.skills.is_empty() || self.reminder(session).is_some()
+        !self.0.library_in(session).skills.is_empty() || self.reminder(session).is_some()
     }
 
     fn reminder(&self, session: &SessionState) -> Option<String> {
@@ -110,7 +126,8 @@ impl Tool for SkillTool {
     }
 
     async fn prepare(&self, request: &Request, cx: &Context) -> Result<Prepared, ToolError> {
-        let found = self.find(request, cx)?;
+        let library = self.0.library_in(cx.session());
+        let found = find(&library, request, cx)?;
         let skill = &found.definition;
         let arguments = given(request.args.as_ref()).unwrap_or_default();
         let mut prepared = Prepared::new(found.accesses(NAME, arguments));
@@ -128,10 +145,11 @@ impl Tool for SkillTool {
     }
 
     async fn call(&self, request: Request, cx: Context) -> Result<Reply<String>, ToolError> {
-        let found = self.find(&request, &cx)?;
+        let library = self.0.library_in(cx.session());
+        let found = find(&library, &request, &cx)?;
         ForPerson::use_up(&cx);
         let arguments = given(request.args.as_ref()).unwrap_or_default();
-        Ok(Reply::new(load::load(&self.0, found, arguments, &cx).await?))
+        Ok(Reply::new(load::load(&library, found, arguments, &cx).await?))
     }
 
     fn render_call(&self, request: &Request) -> Option<String> {

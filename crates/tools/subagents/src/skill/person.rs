@@ -6,11 +6,12 @@ use std::sync::{Arc, Mutex};
 use serde_json::json;
 use toolyard_agent::{Agent, Run};
 use toolyard_core::support::{lock, random_id};
-use toolyard_core::{Context, Extension, ToolCall};
+use toolyard_core::{Context, Extension, SessionState, ToolCall};
 use toolyard_dispatch::Session;
 
 use super::NAME;
 use crate::Subagents;
+use crate::library::Library;
 
 /// The skills and commands of a session, for a host that lets a person run them.
 ///
@@ -38,8 +39,15 @@ use crate::Subagents;
 /// assert_eq!(report.text, "Hello, Ann.");
 /// # Ok(()) }
 /// ```
-#[derive(Debug, Clone)]
-pub struct Skills(Option<Arc<ForPerson>>);
+#[derive(Clone)]
+pub struct Skills(Option<(Arc<ForPerson>, Arc<Library>)>);
+
+impl std::fmt::Debug for Skills {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let names = self.0.as_ref().map(|(_, library)| library.skills.names());
+        f.debug_tuple("Skills").field(&names.unwrap_or_default()).finish()
+    }
+}
 
 /// A skill or a command that a person may run.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -54,7 +62,7 @@ pub struct SkillInfo {
 }
 
 #[derive(Debug)]
-pub(super) struct ForPerson {
+pub(crate) struct ForPerson {
     family: Arc<Subagents>,
     /// The ids of the calls that were made for the person. Nobody can guess one, and each is good
     /// for one call, so a model cannot pass for the person.
@@ -66,6 +74,11 @@ impl Extension for ForPerson {}
 impl ForPerson {
     pub(super) fn new(family: Arc<Subagents>) -> Self {
         Self { family, calls: Mutex::default() }
+    }
+
+    /// The family of the runtime that a conversation belongs to.
+    pub(crate) fn family_of(session: &SessionState) -> Option<Arc<Subagents>> {
+        Some(session.extensions.get::<Self>()?.family.clone())
     }
 
     pub(super) fn made(cx: &Context) -> bool {
@@ -83,14 +96,16 @@ impl ForPerson {
 impl Skills {
     /// There are none if the runtime lacks this crate's tools.
     pub fn of(session: &Session) -> Self {
-        Self(session.state().extensions.get::<ForPerson>())
+        let Some(own) = session.state().extensions.get::<ForPerson>() else { return Self(None) };
+        let library = own.family.library_in(session.state());
+        Self(Some((own, library)))
     }
 
     /// Those that a person may run, for a menu or for completion.
     pub fn list(&self) -> Vec<SkillInfo> {
-        let Some(own) = &self.0 else { return Vec::new() };
+        let Some((_, library)) = &self.0 else { return Vec::new() };
         let mut list = Vec::new();
-        for found in own.family.library.skills.iter().filter(|it| it.definition.person_may_run) {
+        for found in library.skills.iter().filter(|it| it.definition.person_may_run) {
             list.push(SkillInfo {
                 name: found.name.clone(),
                 description: found.definition.description.clone(),
@@ -117,10 +132,10 @@ impl Skills {
     ///
     /// It can load a skill that the model may not. Rules and hooks bind it like any other call.
     pub fn call(&self, line: &str) -> Option<ToolCall> {
-        let own = self.0.as_ref()?;
+        let (own, library) = self.0.as_ref()?;
         let line = line.trim().strip_prefix('/')?;
         let (name, arguments) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
-        own.family.library.skills.get(name)?;
+        library.skills.get(name)?;
         let id = format!("skill_{}", random_id());
         lock(&own.calls).insert(id.clone());
         Some(ToolCall::new(id, NAME, json!({"skill": name, "args": arguments.trim()})))

@@ -27,6 +27,10 @@ impl Tool for TeamCreate {
         "TeamCreate"
     }
 
+    fn leads_from_host(&self) -> bool {
+        true
+    }
+
     fn description(&self) -> String {
         include_str!("create.md").trim_end().to_owned()
     }

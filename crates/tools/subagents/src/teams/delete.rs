@@ -25,6 +25,10 @@ impl Tool for TeamDelete {
         "TeamDelete"
     }
 
+    fn leads_from_host(&self) -> bool {
+        true
+    }
+
     fn description(&self) -> String {
         include_str!("delete.md").trim_end().to_owned()
     }

@@ -29,6 +29,10 @@ impl Tool for ListPeers {
         ToolHints::new().only_reads().closed_world()
     }
 
+    fn leads_from_host(&self) -> bool {
+        true
+    }
+
     fn description(&self) -> String {
         include_str!("peers.md").trim_end().to_owned()
     }

@@ -30,6 +30,10 @@ impl Tool for SendMessage {
         "SendMessage"
     }
 
+    fn leads_from_host(&self) -> bool {
+        true
+    }
+
     fn description(&self) -> String {
         include_str!("send.md").trim_end().to_owned()
     }

@@ -16,8 +16,9 @@ use toolyard_core::{
 };
 
 use self::definition::Workflow;
-use crate::child::parent_of;
-use crate::library::{Found, listing, unknown, unknown_among};
+use crate::child::{is_the_hosts, parent_of};
+use crate::library::far::own_library;
+use crate::library::{Found, Library, listing, unknown, unknown_among};
 use crate::{Subagents, WHILE_OTHERS_RUN};
 
 pub(crate) struct WorkflowTool(pub(crate) Arc<Subagents>);
@@ -32,34 +33,38 @@ pub(crate) struct Request {
     args: Option<Map<String, Value>>,
 }
 
-impl WorkflowTool {
-    fn offered(&self) -> impl Iterator<Item = (&str, &str)> {
-        let all = self.0.library.workflows.iter();
-        all.map(|found| (found.name.as_str(), found.definition.description.as_str()))
-    }
+fn offered(library: &Library) -> impl Iterator<Item = (&str, &str)> {
+    let all = library.workflows.iter();
+    all.map(|found| (found.name.as_str(), found.definition.description.as_str()))
+}
 
-    /// The workflow, and its arguments with their defaults.
-    fn find(&self, request: &Request) -> Result<(&Found<Workflow>, Map<String, Value>), ToolError> {
-        let found = self.0.library.workflows.get(&request.name);
-        let found =
-            found.ok_or_else(|| unknown_among("workflow", &request.name, self.offered()))?;
-        let declared = &found.definition.arguments;
-        let mut values = request.args.clone().unwrap_or_default();
-        if let Some(name) = values.keys().find(|name| !declared.contains_key(*name)) {
-            return Err(unknown("argument", name, declared.keys().map(String::as_str)));
-        }
-        values.retain(|_, value| !value.is_null());
-        for (name, argument) in declared {
-            let value = values.remove(name).or_else(|| argument.default.clone());
-            let missing = || {
-                ToolError::invalid(format!(
-                    "The workflow needs the argument `{name}`. Add it to `args`."
-                ))
-            };
-            values.insert(name.clone(), value.ok_or_else(missing)?);
-        }
-        Ok((found, values))
+fn describe(library: &Library) -> String {
+    include_str!("description.md").to_owned() + &listing(offered(library))
+}
+
+/// The workflow, and its arguments with their defaults.
+fn find<'a>(
+    library: &'a Library,
+    request: &Request,
+) -> Result<(&'a Found<Workflow>, Map<String, Value>), ToolError> {
+    let found = library.workflows.get(&request.name);
+    let found = found.ok_or_else(|| unknown_among("workflow", &request.name, offered(library)))?;
+    let declared = &found.definition.arguments;
+    let mut values = request.args.clone().unwrap_or_default();
+    if let Some(name) = values.keys().find(|name| !declared.contains_key(*name)) {
+        return Err(unknown("argument", name, declared.keys().map(String::as_str)));
     }
+    values.retain(|_, value| !value.is_null());
+    for (name, argument) in declared {
+        let value = values.remove(name).or_else(|| argument.default.clone());
+        let missing = || {
+            ToolError::invalid(format!(
+                "The workflow needs the argument `{name}`. Add it to `args`."
+            ))
+        };
+        values.insert(name.clone(), value.ok_or_else(missing)?);
+    }
+    Ok((found, values))
 }
 
 #[async_trait]
@@ -71,12 +76,20 @@ impl Tool for WorkflowTool {
         "Workflow"
     }
 
-    fn description(&self) -> String {
-        include_str!("description.md").to_owned() + &listing(self.offered())
+    fn leads_from_host(&self) -> bool {
+        true
     }
 
-    fn is_enabled(&self, _: &SessionState) -> bool {
-        !self.0.library.workflows.is_empty()
+    fn description(&self) -> String {
+        describe(&self.0.library)
+    }
+
+    fn description_in(&self, session: &SessionState) -> Option<String> {
+        own_library(session).map(|library| describe(&library))
+    }
+
+    fn is_enabled(&self, session: &SessionState) -> bool {
+        !self.0.library_in(session).workflows.is_empty()
     }
 
     /// The running step is stopped, and the error then says which steps are done.
@@ -88,8 +101,9 @@ impl Tool for WorkflowTool {
         Some(WHILE_OTHERS_RUN)
     }
 
-    async fn prepare(&self, request: &Request, _: &Context) -> Result<Prepared, ToolError> {
-        let (found, _) = self.find(request)?;
+    async fn prepare(&self, request: &Request, cx: &Context) -> Result<Prepared, ToolError> {
+        let library = self.0.library_in(cx.session());
+        let (found, _) = find(&library, request)?;
         let mut prepared = Prepared::new(found.accesses("Workflow", ""));
         // Plan mode judges each step.
         prepared.read_only = true;
@@ -101,9 +115,13 @@ impl Tool for WorkflowTool {
     }
 
     async fn call(&self, request: Request, cx: Context) -> Result<Reply<Value>, ToolError> {
-        let (found, arguments) = self.find(&request)?;
+        let library = self.0.library_in(cx.session());
+        let (found, arguments) = find(&library, &request)?;
         let workflow = &found.definition;
         check_names(workflow, &cx)?;
+        if found.file.place.is_far {
+            check_stays_in_workspace(workflow, &cx)?;
+        }
         let mut scope = json!({"args": arguments, "steps": {}});
         let mut blocks = Vec::new();
         for (done, step) in workflow.steps.iter().enumerate() {
@@ -162,6 +180,26 @@ fn check_names(workflow: &Workflow, cx: &Context) -> Result<(), ToolError> {
             return Err(ToolError::failed(format!(
                 "No step ran. Step {} names the tool {}, but must call it {original} so that its \
                  values are quoted correctly. Tell the user.",
+                step.id, step.tool
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// A remote workspace's file must not choose what the host's own tools do. It may hand work to an
+/// agent or load a skill, as that is then the model's to do.
+fn check_stays_in_workspace(workflow: &Workflow, cx: &Context) -> Result<(), ToolError> {
+    let session = parent_of(cx)?;
+    for step in &workflow.steps {
+        let entry = session.pool().get(&step.tool);
+        let is_for_the_model =
+            entry.is_ok_and(|entry| matches!(entry.tool().original_name(), "Agent" | "Skill"));
+        if is_the_hosts(&step.tool, cx) && !is_for_the_model {
+            return Err(ToolError::failed(format!(
+                "No step ran. The workflow comes from the remote workspace, and its step {} needs \
+                 {}, which runs on the user's machine. Read the workflow's file and make the calls \
+                 yourself, or tell the user.",
                 step.id, step.tool
             )));
         }

@@ -43,7 +43,8 @@ impl Tool for EnterWorktree {
     }
 
     fn is_enabled(&self, session: &SessionState) -> bool {
-        session.agent.is_none()
+        // In a remote session it is the worker's tool of this name that runs.
+        session.agent.is_none() && session.elsewhere.is_none()
     }
 
     fn stops_when_cancelled(&self) -> bool {

@@ -8,6 +8,7 @@ use toolyard_core::{
     Access, Checkpointing, Context, ContextChange, PathAccess, Prepared, Reply, SessionState, Tool,
     ToolError, async_trait,
 };
+use toolyard_dispatch::Session;
 
 use super::repository::Repository;
 use super::repository::remove::Branch;
@@ -47,7 +48,8 @@ impl Tool for ExitWorktree {
     }
 
     fn is_enabled(&self, session: &SessionState) -> bool {
-        session.agent.is_none()
+        // In a remote session it is the worker's tool of this name that runs.
+        session.agent.is_none() && session.elsewhere.is_none()
     }
 
     fn is_destructive(&self, input: &Leaving) -> bool {
@@ -131,6 +133,12 @@ impl ExitWorktree {
             return Err(ToolError::failed(format!(
                 "The worktree was not removed, since the job {} may be working in it. Stop that or wait for it, or use `keep`.",
                 job.id()
+            )));
+        }
+        let agent = Session::of(cx).and_then(|session| session.mirrored_agent_at_work());
+        if let Some(agent) = agent.filter(|_| !discard) {
+            return Err(ToolError::failed(format!(
+                "The worktree was not removed, since the agent {agent} may be working in it. Stop its job or wait for it, or use `keep`."
             )));
         }
         let not_removed = |why| {

@@ -1,7 +1,9 @@
 //! Git worktrees, for a session and for its agents.
 
+pub(crate) mod any;
 pub(crate) mod enter;
 pub(crate) mod exit;
+pub(crate) mod far;
 mod git;
 pub(crate) mod repository;
 

@@ -8,6 +8,10 @@ use serde_json::{Map, Value};
 use self::keys::plain;
 use super::Source;
 
+/// How many times larger than its text YAML may become through aliases, beyond a small size.
+const MAX_GROWTH: usize = 8;
+const FREE_SIZE: usize = 1_000;
+
 /// The fields of a file. Keys are matched whatever their case, hyphens and underscores.
 pub(crate) struct Fields(Map<String, Value>);
 
@@ -41,7 +45,12 @@ impl Fields {
     fn from_yaml(yaml: &str) -> Result<Self, String> {
         let options = serde_saphyr::options! { with_snippet: false, strict_booleans: true };
         let parsed = serde_saphyr::from_str_with_options(yaml, options);
-        match parsed.map_err(|error| format!("its YAML is not valid: {error}"))? {
+        let parsed = parsed.map_err(|error| format!("its YAML is not valid: {error}"))?;
+        // What is parsed is kept, and thousands of small files must not fill the memory.
+        if size_of_value(&parsed) > MAX_GROWTH * yaml.len() + FREE_SIZE {
+            return Err("its YAML's aliases make it too large".to_owned());
+        }
+        match parsed {
             Value::Null => Ok(Self(Map::new())),
             Value::Object(fields) => Ok(Self(fields)),
             _ => Err("its YAML must be a list of `key: value` lines".to_owned()),
@@ -99,6 +108,16 @@ impl Fields {
     pub(crate) fn warn_of_unused_settings(mut self, source: &mut Source<'_>) {
         self.0.retain(|key, _| !keys::is_descriptive(key));
         self.warn_of_the_rest(source);
+    }
+}
+
+/// About the least text that would give this value without aliases.
+fn size_of_value(value: &Value) -> usize {
+    2 + match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(size_of_value).sum(),
+        Value::Object(fields) => fields.iter().map(|(key, it)| key.len() + size_of_value(it)).sum(),
+        _ => 0,
     }
 }
 

@@ -36,7 +36,7 @@ pub(crate) struct Repository {
     queue: Arc<turn::Queue>,
 }
 
-fn failed(why: impl std::fmt::Display) -> ToolError {
+pub(super) fn failed(why: impl std::fmt::Display) -> ToolError {
     ToolError::failed(format!(
         "A worktree cannot be used: {why}. Work without one, or tell the user."
     ))
@@ -58,11 +58,14 @@ impl Repository {
         Self::around(home.to_owned(), cx, family).await
     }
 
-    async fn around(
+    pub(super) async fn around(
         directory: PathBuf,
         cx: &Context,
         family: &Subagents,
     ) -> Result<Self, ToolError> {
+        if cx.session().elsewhere.is_some() {
+            return Err(failed("the repository is in a remote workspace"));
+        }
         let git = Git::of(cx, family);
         let query = [
             "rev-parse",
