@@ -76,6 +76,12 @@ pub(crate) fn add_workspace_tools(builder: RuntimeBuilder, settings: &Settings) 
         builder.gated_tool(settings.lsp().well_known_servers(), gate)
     };
 
+    #[cfg(all(feature = "agent", feature = "remote"))]
+    let builder = toolyard_agent::serve_workspace(builder);
+
+    #[cfg(all(feature = "subagents", feature = "remote"))]
+    let builder = settings.serve_definitions(builder);
+
     builder
 }
 

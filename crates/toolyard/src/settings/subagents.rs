@@ -6,6 +6,7 @@ use toolyard_subagents::{Origin, PluginParts, Subagents};
 
 use super::places::FOLDERS;
 use super::plugins::Plugin;
+use super::side::Side;
 use super::{Settings, Trust};
 
 impl Settings {
@@ -14,7 +15,7 @@ impl Settings {
     #[doc(hidden)] // `toolyard doctor` lists them.
     pub fn add_definitions(&self, family: Subagents) -> Subagents {
         // First, since each limit has the files that were read before it parsed again.
-        let mut family = self.limit(family);
+        let mut family = self.equip(self.limit(family));
         for plugin in &self.plugins {
             family = family.plugin(parts_of(plugin));
         }
@@ -32,9 +33,14 @@ impl Settings {
         family
     }
 
+    /// In a worker, the home folder is not the user's.
+    fn users_home(&self) -> Option<&Path> {
+        self.home().filter(|_| self.side != Side::Worker)
+    }
+
     fn project_and_origin(&self) -> Option<(&Path, Origin)> {
         // In the home directory, the project's files are the user's own.
-        let project = self.project().filter(|project| Some(*project) != self.home())?;
+        let project = self.project().filter(|project| Some(*project) != self.users_home())?;
         let is_trusted = self.trust == Trust::Trusted;
         Some((project, if is_trusted { Origin::Trusted } else { Origin::Untrusted }))
     }
@@ -43,7 +49,7 @@ impl Settings {
         let mut places = Vec::new();
         places.extend(self.project_and_origin().map(|(path, origin)| (path.to_owned(), origin)));
         places.extend(self.folders_above.iter().map(|it| (it.clone(), Origin::Untrusted)));
-        places.extend(self.home().map(|home| (home.to_owned(), Origin::Trusted)));
+        places.extend(self.users_home().map(|home| (home.to_owned(), Origin::Trusted)));
         if self.trust == Trust::Ignored {
             return places;
         }
@@ -56,7 +62,8 @@ impl Settings {
         places
     }
 
-    fn limit(&self, mut family: Subagents) -> Subagents {
+    /// Turns off what the settings forbid.
+    pub(super) fn limit(&self, mut family: Subagents) -> Subagents {
         if self.skill_commands_disabled {
             family = family.disable_skill_commands();
         }
@@ -66,6 +73,13 @@ impl Settings {
         if self.only_managed_rules {
             family = family.without_grants();
         }
+        let http = self.hook_limits.context(false);
+        family.limit_http_hooks(http.allowed_urls, http.allowed_variables)
+    }
+
+    /// Says how the family's servers and its git run on this machine.
+    #[allow(unused_mut, reason = "what is changed depends on the features")]
+    pub(crate) fn equip(&self, mut family: Subagents) -> Subagents {
         #[cfg(feature = "mcp")]
         if !family.has_mcp() {
             family = family.mcp(super::mcp::Connector(self.clone()));
@@ -74,8 +88,7 @@ impl Settings {
         if self.sandbox().backend().is_some() {
             family = family.beside_sandbox();
         }
-        let http = self.hook_limits.context(false);
-        family.limit_http_hooks(http.allowed_urls, http.allowed_variables)
+        family
     }
 }
 

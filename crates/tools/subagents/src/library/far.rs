@@ -3,6 +3,7 @@
 //! They belong to a session, since one runtime serves many workspaces. Nothing that the worker
 //! sends is trusted: no path in it is opened here, and the host decides what may grant anything.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -12,7 +13,7 @@ use toolyard_core::{ChildKind, Extension, Inherit, SessionState};
 use toolyard_dispatch::SessionBuilder;
 
 use super::files::MAX_FILE_BYTES;
-use super::source::{File, Kind, Order, Place};
+use super::source::{File, Kind, Order, Place, Switches};
 use super::{Library, Origin, PluginParts};
 use crate::Subagents;
 use crate::skill::person::ForPerson;
@@ -98,24 +99,33 @@ pub(crate) fn own_library(session: &SessionState) -> Option<Arc<Library>> {
 
 impl Definitions {
     /// On the host: gives them to a session, beside its runtime's, and returns their warnings.
-    /// `origin` is the host's trust in the project, and nothing gets more. It blocks.
+    /// `origin` is the host's trust in the project, and nothing gets more. What `limits` has
+    /// turned off is turned off for them too. It blocks.
     pub fn add_to_session(
         self,
         session: SessionBuilder,
         origin: Origin,
+        limits: &Subagents,
     ) -> (SessionBuilder, Vec<String>) {
         let Self { places, mut warnings } = self.bounded();
         let Some(family) = ForPerson::family_of(session.state()) else {
             return (session, Vec::new());
         };
-        if places.is_empty() {
+        let limits = &limits.library.switches;
+        if places.is_empty() && !limits.no_commands {
             return (session, warnings);
         }
         let mut library = Library::clone(&family.library);
+        library.take_on(limits);
+        // A workspace on the host's own machine may have the user's folder as its project's.
+        let hosts: HashSet<_> =
+            family.library.files.iter().map(|it| (&it.path, &it.text)).collect();
         let before = library.before_workspace.unwrap_or(library.places);
         for (number, place) in places.into_iter().enumerate() {
             for file in place.into_files(Order(before, number), origin) {
-                library.shelve(Arc::new(file));
+                if !hosts.contains(&(&file.path, &file.text)) {
+                    library.shelve(Arc::new(file));
+                }
             }
         }
         library.settle();
@@ -153,6 +163,21 @@ impl Definitions {
             self.warnings.insert(0, warning);
         }
         self
+    }
+}
+
+impl Library {
+    /// Skills' commands run in the workspace, so its settings may turn all of them off. Its other
+    /// limits bind only the files that come later, since the host's hooks may be guards.
+    fn take_on(&mut self, limits: &Switches) {
+        if limits.no_commands && !self.switches.no_commands {
+            self.switch(|switches| switches.no_commands = true);
+        }
+        let own = &mut self.switches;
+        own.no_hooks |= limits.no_hooks;
+        own.no_grants |= limits.no_grants;
+        own.hook_urls = own.hook_urls.take().or(limits.hook_urls.clone());
+        own.hook_variables = own.hook_variables.take().or(limits.hook_variables.clone());
     }
 }
 

@@ -9,6 +9,8 @@
 //! | The host's [`session`] | The host's, and the project's as the worker sends them | Rules, hooks, the mode |
 
 mod brief;
+#[cfg(feature = "subagents")]
+mod definitions;
 mod files;
 mod project;
 #[cfg(feature = "mcp")]

@@ -53,8 +53,14 @@ impl Furnisher for HostSettings {
         let Begun { builder, workspace, place, .. } = begun;
         let trust = self.trust_for(&builder);
         // Whatever else a session needs from its workspace joins these, in the one round trip.
-        let (files, report) =
-            tokio::join!(files::fetch(&workspace, &place.cwd, trust), workspace.ask(&SetUp));
+        let settings = async {
+            tokio::join!(files::fetch(&workspace, &place.cwd, trust), workspace.ask(&SetUp))
+        };
+        #[cfg(feature = "subagents")]
+        let ((files, report), definitions) =
+            tokio::join!(settings, self.0.fetch_definitions(&workspace, trust));
+        #[cfg(not(feature = "subagents"))]
+        let (files, report) = settings.await;
         let files = files.map_err(Error::settings)?;
         let mut report = report.unwrap_or_else(|_| Report {
             warnings: vec![NO_SETTINGS_THERE.to_owned()],
@@ -66,9 +72,11 @@ impl Furnisher for HostSettings {
         let reading = tokio::task::spawn_blocking(move || {
             let found = files::parse(&files, &place.cwd, trust)?;
             let settings = host.with_project(found, &place.cwd, trust, &report)?;
-            Ok::<_, SettingsProblem>((settings, report))
+            #[cfg(feature = "subagents")]
+            let builder = settings.add_far_definitions(builder, definitions, &mut report.warnings);
+            Ok::<_, SettingsProblem>((builder, settings, report))
         });
-        let (settings, report) =
+        let (builder, settings, report) =
             reading.await.map_err(Error::settings)?.map_err(Error::settings)?;
 
         let builder = self.0.apply_project(builder, &settings, &report);

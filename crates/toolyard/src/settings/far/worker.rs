@@ -38,6 +38,11 @@ pub(crate) fn runtime_for(
         .add_defaults(move |builder| crate::tools::add_workspace_tools(builder, &for_tools))
         .trust_project(brief.trusts_project)
         .rules(machines.rules);
+    #[cfg(feature = "subagents")]
+    {
+        let family = settings.equip(toolyard_subagents::Subagents::new());
+        builder = builder.add_defaults(|builder| family.add_to_worker(builder));
+    }
     builder = settings.apply_to_tools(builder);
     #[cfg(feature = "triggers")]
     if brief.delivers_files {
