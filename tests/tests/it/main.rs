@@ -11,6 +11,8 @@ mod layers;
 #[cfg(unix)]
 mod long_jobs;
 mod random_jobs;
+#[cfg(unix)]
+mod remote_agents;
 mod source;
 #[cfg(target_os = "linux")]
 mod undo;

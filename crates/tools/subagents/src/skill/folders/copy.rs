@@ -1,5 +1,6 @@
 //! Copying a folder of the host's into a remote workspace, among the session's stored results.
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Read, Write};
@@ -24,8 +25,9 @@ const MAX_PATH_BYTES: usize = 1_024;
 
 #[derive(Hash, Serialize, Deserialize)]
 pub(super) struct CopyFolder {
+    /// Where it is on the host.
     #[serde(with = "any_path")]
-    name: PathBuf,
+    original: PathBuf,
     files: Vec<FileCopy>,
 }
 
@@ -41,8 +43,28 @@ struct FileCopy {
 
 impl Service for CopyFolder {
     const NAME: &'static str = "copy_skill_folder";
-    /// Where the copy is.
+    /// Where the copy is, or the original's path if none is needed.
     type Answer = AnyPath;
+}
+
+impl CopyFolder {
+    fn name(&self) -> &OsStr {
+        self.original.file_name().unwrap_or("skill".as_ref())
+    }
+
+    /// Whether this machine has the same files at the same path, as with a shared home. It blocks.
+    fn is_here_already(&self) -> bool {
+        let is_same = |copy: &FileCopy| {
+            let Ok(file) = toolyard_disk::open_regular(&self.original.join(&copy.path)) else {
+                return false;
+            };
+            let mut content = Vec::new();
+            file.take(MAX_BYTES + 1).read_to_end(&mut content).is_ok()
+                && BASE64_STANDARD.encode(content) == copy.content
+        };
+        let is_real = self.original.canonicalize().is_ok_and(|real| real == self.original);
+        is_real && !self.files.is_empty() && self.files.iter().all(is_same)
+    }
 }
 
 pub(super) async fn has_one_file(folder: &Path) -> bool {
@@ -59,6 +81,10 @@ pub(super) async fn send(folder: &Path, session: &Session) -> Result<PathBuf, St
     let reading = spawn_blocking(move || read(&folder, &handle)).await;
     let question = reading.map_err(|crash| crash.to_string())??;
     match workspace.ask(&question).await {
+        Ok(AnyPath(same)) if same == question.original => {
+            let allowed = session.root().allow_to_workspace(&[super::rule_to_read(&same)]);
+            allowed.map(|()| same).map_err(|error| error.to_string())
+        }
         Ok(AnyPath(copy)) if copy.as_os_str().len() <= MAX_PATH_BYTES => Ok(copy),
         Ok(_) => Err("the path of its copy is too long".to_owned()),
         Err(error) => Err(format!("copying it failed ({})", clip_to_line(error.message(), 300))),
@@ -105,12 +131,15 @@ fn read(top: &Path, session: &Session) -> Result<CopyFolder, String> {
         let content = BASE64_STANDARD.encode(masked);
         files.push(FileCopy { path: within.to_owned(), content, is_program: is_program(&file) });
     }
-    Ok(CopyFolder { name: top.file_name().unwrap_or("skill".as_ref()).into(), files })
+    Ok(CopyFolder { original: top.to_owned(), files })
 }
 
 /// The worker's side.
 pub(super) async fn receive(question: CopyFolder, cx: Context) -> Result<AnyPath, ToolError> {
     cx.blocking(move |cx| {
+        if question.is_here_already() {
+            return Ok(AnyPath(question.original));
+        }
         let results = cx.session().state_dir.create_folder(StateDir::RESULTS)?;
         // Named after its content, so that loading a skill again takes no more room.
         let mut hasher = DefaultHasher::new();
@@ -128,13 +157,13 @@ pub(super) async fn receive(question: CopyFolder, cx: Context) -> Result<AnyPath
                 }
             }
         }
-        Ok(AnyPath(place.join(&question.name)))
+        Ok(AnyPath(place.join(question.name())))
     })
     .await
 }
 
 fn write(copy: &CopyFolder, place: &Path) -> io::Result<()> {
-    let top = place.join(&copy.name);
+    let top = place.join(copy.name());
     fs::create_dir_all(&top)?;
     for FileCopy { path, content, is_program } in &copy.files {
         let path = top.join(path);

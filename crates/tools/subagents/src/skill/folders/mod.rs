@@ -38,7 +38,7 @@ pub(super) async fn open(found: &Found<Skill>, session: &Session) -> Result<Open
     // The rules go to the root, because a sub-agent may read only what its parents may.
     let root = session.root();
     for folder in file.real_folder.iter().chain(&skill.plugin_folder) {
-        let rule = format!("Read({}/**)", literal::path(folder));
+        let rule = rule_to_read(folder);
         if file.place.is_far {
             root.allow_to_workspace(&[rule])?;
         } else {
@@ -48,6 +48,10 @@ pub(super) async fn open(found: &Found<Skill>, session: &Session) -> Result<Open
     // A command shares its folder with the others.
     let folder = (file.kind == Kind::Skill).then(|| file.folder());
     Ok(Opened { variables, heading: heading(found, folder, "") })
+}
+
+fn rule_to_read(folder: &Path) -> String {
+    format!("Read({}/**)", literal::path(folder))
 }
 
 /// A skill of the host's, in a remote session. Its folders are copied, and the model is told of any
