@@ -45,7 +45,7 @@ async fn busy(_: NoInput, cx: Context) -> Result<Reply<String>, ToolError> {
         JobEnd::new(true, lingering.call_id())
     })?;
     let moved = ContextChange::WorkingDirectory(cx.cwd().to_owned());
-    Ok(Reply::new("row\n".repeat(15_000)).with_change(moved).with_follow_up("note"))
+    Ok(Reply::new("row\n".repeat(600)).with_change(moved).with_follow_up("note"))
 }
 
 async fn scene() -> (Scene, Decoys) {

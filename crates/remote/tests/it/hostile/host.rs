@@ -64,6 +64,7 @@ pub(crate) async fn converse(workspace: &Workspace, cwd: &Path, decoys: &Decoys)
         .hook(on_pre_tool_use(|_| async { Ok(HookReply::none()) }))
         .hook(on_post_tool_use(|_| async { Ok(HookReply::none()) }))
         .deny("Read(*.pem)")
+        .result_limit(2_000)
         .secret(SECRET)
         .home("/nonexistent");
     let builder = runtime.build().unwrap().session_builder(cwd).stays_on_host("Guarded");
