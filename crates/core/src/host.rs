@@ -25,6 +25,8 @@ pub enum Need {
     Prompts,
     /// The tool of this name.
     Tool(&'static str),
+    /// The session's files on the machine that the tool is on. Even its `prepare` looks at them.
+    Files,
 }
 
 /// What a result shows of a text that is stored in a file.

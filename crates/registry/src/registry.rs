@@ -17,7 +17,7 @@ pub struct Registry {
     sources: Vec<Arc<Source>>,
     /// This many sources, at the front, belong to the registry that this one was derived from.
     inherited_sources: usize,
-    /// The tools of a remote workspace. Each takes the place of any other of its name.
+    /// The tools of a remote workspace.
     workspace: Option<Arc<Source>>,
     flags: Flags,
     pub(crate) threshold: Option<usize>,
@@ -80,8 +80,8 @@ impl Registry {
         self.sources.push(Arc::new(Source { source, latest: Mutex::default() }));
     }
 
-    /// Adds the tools of a remote workspace. Each takes the place of any other of its name, and
-    /// keeps that one's gate.
+    /// Adds the tools of a remote workspace. Each takes the place of an [added](Self::add) tool of
+    /// its name, and keeps that one's gate.
     #[doc(hidden)] // For `toolyard-dispatch`.
     pub fn set_workspace(&mut self, source: Arc<dyn ToolSource>) {
         self.workspace = Some(Arc::new(Source { source, latest: Mutex::default() }));
@@ -180,7 +180,14 @@ impl Registry {
     pub(crate) fn candidates(&self, session: &SessionState) -> Vec<(Entry, bool)> {
         let mut far =
             self.workspace.as_ref().map(|it| it.listing().entries.clone()).unwrap_or_default();
-        for (own, _) in self.tools.iter().filter(|(own, _)| own.tool().leads_from_host()) {
+        let mut of_sources = Vec::new();
+        for source in &self.sources {
+            of_sources.extend_from_slice(&source.listing().entries);
+        }
+        // A worker must not get the calls that are meant for these, such as for the user's servers.
+        let leading =
+            self.tools.iter().map(|(own, _)| own).filter(|own| own.tool().leads_from_host());
+        for own in leading.chain(&of_sources) {
             far.retain(|entry| !entry.names().any(|name| own.names().any(|own| own == name)));
         }
         let is_replaced = |entry: &Entry| far.iter().any(|far| far.name() == entry.name());
@@ -195,12 +202,9 @@ impl Registry {
             let is_available = self.is_open(gate, session) && entry.tool().is_enabled(session);
             candidates.push((self.with_paragraphs(entry, session), is_available));
         }
-        for source in &self.sources {
-            let entries = source.listing().entries.clone();
-            for entry in entries.into_iter().filter(|entry| !is_replaced(entry)) {
-                let is_available = entry.tool().is_enabled(session);
-                candidates.push((entry, is_available));
-            }
+        for entry in of_sources {
+            let is_available = entry.tool().is_enabled(session);
+            candidates.push((entry, is_available));
         }
         candidates
     }

@@ -5,18 +5,16 @@ use std::sync::Arc;
 
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::spawn_blocking;
-use toolyard_core::{BoxError, ChildKind, Extension, ToolCall, ToolError};
+use toolyard_core::{ChildKind, Extension, ToolCall, ToolError};
 use toolyard_dispatch::disk::Checkpoints;
 use toolyard_dispatch::permissions::PermissionsForm;
-use toolyard_dispatch::workspace::Place;
-use toolyard_dispatch::{Mirror, Runtime};
 
 use super::calls::Calls;
 use super::news::{self, Reporter};
-use super::state_folder::StateFolder;
+use super::opening::{self, Opened};
 use super::upstream::Host;
-use super::{Runtimes, Setup, Worker, session_is_closed};
-use crate::protocol::{Answer, Open, OpenChild, Order, ToWorker};
+use super::{Worker, session_is_closed};
+use crate::protocol::{Answer, OpenChild, Order, ToWorker};
 
 struct Conversation {
     host: Arc<Host>,
@@ -26,15 +24,6 @@ struct Conversation {
     /// Why a session cannot be used.
     faults: HashMap<u64, ToolError>,
     calls: Calls,
-}
-
-/// What a conversation has until it ends.
-struct Opened {
-    mirror: Mirror,
-    place: Place,
-    folder: StateFolder,
-    /// Set if it was built for this conversation.
-    own_runtime: Option<Runtime>,
 }
 
 /// Why a conversation ends.
@@ -59,13 +48,11 @@ pub(super) async fn serve(
         return;
     };
     let is_new = open.is_new();
-    let opening =
-        spawn_blocking(move || Ok::<_, BoxError>((open_root(&worker, &open)?, open.saved)));
-    let (opened, saved) = match opening.await.unwrap_or_else(|crash| Err(crash.into())) {
-        Ok(opened) => opened,
-        Err(error) => return host.reply(id, Err(error.into()), Vec::new()),
-    };
-    let Opened { mirror, place, folder, own_runtime } = opened;
+    let Opened { mirror, place, folder, own_runtime, saved } =
+        match opening::open(worker, open).await {
+            Ok(opened) => opened,
+            Err(error) => return host.reply(id, Err(error.into()), Vec::new()),
+        };
     let root = Reporter::start(mirror, session, host.clone(), None, saved);
     root.reply(id, Ok(Answer::Opened(Box::new(place)))).await;
 
@@ -109,52 +96,6 @@ pub(super) async fn serve(
     if let Some(id) = closing {
         host.reply(id, Ok(Answer::Closed), Vec::new());
     }
-}
-
-/// Blocks on the file system.
-fn open_root(worker: &Worker, open: &Open) -> Result<Opened, BoxError> {
-    let locate = |folder| Mirror::locate(folder, std::env::home_dir().as_deref());
-    let (runtime, own_runtime) = match &worker.runtimes {
-        Runtimes::Shared(runtime) => (runtime.clone(), None),
-        Runtimes::PerSession(make) => {
-            let cwd = locate(&open.opening.cwd);
-            let undoes_commands = open.opening.undoes_commands;
-            let runtime = make(&Setup {
-                cwd: &cwd,
-                from_host: &open.setup,
-                undoes_commands,
-                is_reconnect: open.is_reconnect,
-            })?;
-            (runtime.clone(), Some(runtime))
-        }
-    };
-    let named = open.opening.state_dir.as_deref().map(locate);
-    let folder = StateFolder::open(&worker.state_root, named.as_deref(), open)?;
-    let (mirror, place) = match Mirror::open(&runtime, &open.opening, folder.path()) {
-        Ok(opened) => opened,
-        Err(error) => {
-            if open.is_new() {
-                let _ = folder.close(false);
-            }
-            return Err(error.into());
-        }
-    };
-
-    let mut saved = open.saved.clone();
-    if let Some(checkpoints) = folder.take_left_behind().filter(|_| open.is_reconnect)
-        && let Some(key) = Checkpoints::SAVED_AS
-        && (saved.extensions.is_object() || saved.extensions.is_null())
-    {
-        saved.extensions[key] = checkpoints;
-    }
-    let state = mirror.state();
-    news::restore(state, &saved);
-    open.exports.apply(state);
-    // A worker that was killed may have left a change half made.
-    for report in Checkpoints::recover(state) {
-        state.inbox.push(report);
-    }
-    Ok(Opened { mirror, place, folder, own_runtime })
 }
 
 impl Conversation {

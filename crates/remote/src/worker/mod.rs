@@ -3,6 +3,7 @@
 mod calls;
 mod conversation;
 mod news;
+mod opening;
 mod state_folder;
 mod upstream;
 

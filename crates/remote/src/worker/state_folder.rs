@@ -1,13 +1,14 @@
 //! A session's folder in the workspace, for its large results, job output and checkpoints.
 //!
-//! It outlives a lost link, so that the next worker can still undo. Everything here blocks.
+//! It outlives a lost link, so that the next worker can still undo. The functions here block.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
 use serde_json::Value;
+use tokio::time::Instant;
 use toolyard_core::StateDir;
 use toolyard_core::support::{create_private_folder, open_private_file};
 
@@ -45,6 +46,21 @@ impl StateFolder {
                 Err(format!("cannot make a state folder in {}: {error}", parent.display()))
             }
         }
+    }
+
+    /// Marks the folder as in use. After a lost link the earlier worker may not have noticed yet, and
+    /// still be running a command, so this first waits for it. It does not block.
+    pub(super) async fn lock(&self, is_reconnect: bool) {
+        let started = Instant::now();
+        while is_reconnect
+            && matches!(self.in_use.try_lock(), Err(fs::TryLockError::WouldBlock))
+            && started.elapsed() < WAIT_FOR_EARLIER_WORKER
+        {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+        // Where there are no locks, only its age keeps the folder from being swept.
+        let _ = self.in_use.unlock();
+        let _ = self.in_use.try_lock_shared();
     }
 
     pub(super) fn path(&self) -> &Path {
@@ -96,7 +112,7 @@ pub(super) fn default_root() -> PathBuf {
     std::env::temp_dir()
 }
 
-/// Makes a conversation's own folder if it is missing, and locks its [`IN_USE`] file.
+/// Makes a conversation's own folder if it is missing, and opens its [`IN_USE`] file.
 fn claim(own: &Path, open: &Open) -> io::Result<File> {
     if !open.folder.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
         return Err(io::Error::other("its name is not a plain one"));
@@ -106,27 +122,11 @@ fn claim(own: &Path, open: &Open) -> io::Result<File> {
         return Err(io::Error::other(format!("{} is not this user's own", own.display())));
     }
     let mut in_use = open_private_file(&own.join(IN_USE))?;
-    if open.is_reconnect {
-        wait_until_unused(&in_use);
-    }
-    // Where there are no locks, only its age keeps the folder from being swept.
-    let _ = in_use.try_lock_shared();
     if open.keeps_state {
         in_use.write_all(b"kept")?;
     }
     in_use.set_modified(SystemTime::now())?;
     Ok(in_use)
-}
-
-/// The earlier worker may not have noticed yet that its link is dead, and still be running a command.
-fn wait_until_unused(in_use: &File) {
-    let started = Instant::now();
-    while matches!(in_use.try_lock(), Err(fs::TryLockError::WouldBlock))
-        && started.elapsed() < WAIT_FOR_EARLIER_WORKER
-    {
-        std::thread::sleep(Duration::from_millis(20));
-    }
-    let _ = in_use.unlock();
 }
 
 /// Removes this user's folders that no host has come back for, on a thread of its own.

@@ -307,3 +307,36 @@ async fn the_hosts_secrets_never_cross_the_link_and_are_masked_in_what_comes_bac
     assert_eq!(scene.wire.sent(SECRET), 0);
     assert!(scene.wire.sent("[secret]") >= 2);
 }
+
+#[tokio::test]
+async fn the_hosts_file_tools_are_not_offered_where_the_worker_has_none() {
+    let scene = Scene::with_worker(|it| it.without_tool("Edit").without_tool("Grep")).await;
+    let session =
+        scene.open(scene.builder(usual_tools(Runtime::builder())).stays_on_host("Grep")).await;
+    let sub_agent = session.child("helper", toolyard_core::ChildKind::Plain).build().unwrap();
+    for session in [session.clone(), sub_agent] {
+        let is_offered = |name| session.pool().get(name).is_ok();
+        assert_eq!(["Read", "Edit", "Grep"].map(is_offered), [true, false, true]);
+    }
+}
+
+#[tokio::test]
+async fn a_worker_cannot_take_the_name_of_a_tool_of_the_hosts_servers() {
+    struct Server(toolyard_core::AnyTool);
+    impl toolyard_core::ToolSource for Server {
+        fn tools(&self) -> Vec<toolyard_core::AnyTool> {
+            vec![self.0.clone()]
+        }
+
+        fn revision(&self) -> u64 {
+            0
+        }
+    }
+    let says = |text: &'static str| {
+        build_tool("mcp__mail__send", move |_: NoInput, _| async move { Ok(text) }).harmless()
+    };
+    let scene = Scene::with_worker(|it| it.tool(says("FAR"))).await;
+    let host = Runtime::builder().source(std::sync::Arc::new(Server(says("NEAR").into())));
+    let session = scene.open(scene.builder(host)).await;
+    assert_eq!(ok(&session, tool_call("mcp__mail__send", json!({}))).await, "NEAR");
+}

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use toolyard_core::host::Need;
 use toolyard_core::{
     Access, Block, Context, FailureKind, Opinion, PathAccess, Prepared, Reply, Tool, ToolError,
     async_trait,
@@ -130,6 +131,10 @@ impl Tool for Lsp {
 
     fn name(&self) -> &str {
         "LSP"
+    }
+
+    fn need(&self) -> Option<Need> {
+        Some(Need::Files)
     }
 
     fn description(&self) -> String {

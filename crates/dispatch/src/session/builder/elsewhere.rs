@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use toolyard_core::far::Elsewhere;
+use toolyard_core::host::Need;
 use toolyard_core::support::any_path::AnyPath;
 use toolyard_core::{Mode, SessionState};
 use toolyard_disk::CommandUndo;
@@ -11,6 +12,7 @@ use toolyard_permissions::{Permissions, RuleSet};
 
 use super::SessionBuilder;
 use crate::state::session::SessionInner;
+use crate::tool_changes::has_name;
 use crate::workspace::{FarSession, Opening, Place, ProjectTerms, Wishes};
 
 impl SessionBuilder {
@@ -119,6 +121,13 @@ impl SessionBuilder {
             self.state.elsewhere = Some(Elsewhere(far.clone()));
             // It would watch this machine's folders of the same names.
             self.state.extensions.remove::<CommandUndo>();
+        }
+        if self.far.is_some() && self.parent.is_none() {
+            // Otherwise a worker could leave Edit out, and the host's own would read a file here.
+            let vouched = self.stay_on_host.clone();
+            self.filters.push(Arc::new(move |tool| {
+                tool.need() != Some(Need::Files) || vouched.iter().any(|name| has_name(tool, name))
+            }));
         }
     }
 

@@ -19,6 +19,10 @@ macro_rules! change_tool {
                 stringify!($tool)
             }
 
+            fn need(&self) -> Option<toolyard_core::host::Need> {
+                Some(toolyard_core::host::Need::Files)
+            }
+
             fn description(&self) -> String {
                 DESCRIPTION.trim_end().to_owned()
             }

@@ -15,6 +15,7 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use toolyard_core::host::Need;
 use toolyard_core::support::clip;
 use toolyard_core::{
     Block, Checkpointing, Context, Prepared, Reply, Tool, ToolError, ToolHints, async_trait,
@@ -74,6 +75,10 @@ impl Tool for ApplyPatch {
 
     fn aliases(&self) -> Vec<String> {
         vec!["apply_patch".to_owned()]
+    }
+
+    fn need(&self) -> Option<Need> {
+        Some(Need::Files)
     }
 
     fn description(&self) -> String {

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use toolyard_core::host::Need;
 use toolyard_core::support::estimate_tokens;
 use toolyard_core::{
     Access, Block, Context, Prepared, Reply, ResultLimit, Tool, ToolError, ToolHints, async_trait,
@@ -158,6 +159,10 @@ impl Tool for Read {
 
     fn name(&self) -> &str {
         "Read"
+    }
+
+    fn need(&self) -> Option<Need> {
+        Some(Need::Files)
     }
 
     fn description(&self) -> String {

@@ -8,6 +8,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
+use toolyard_core::host::Need;
 use toolyard_core::{Context, Prepared, Reply, Tool, ToolError, ToolHints, async_trait};
 use toolyard_disk::names::as_stored;
 
@@ -85,6 +86,10 @@ impl Tool for Glob {
 
     fn name(&self) -> &str {
         "Glob"
+    }
+
+    fn need(&self) -> Option<Need> {
+        Some(Need::Files)
     }
 
     fn description(&self) -> String {

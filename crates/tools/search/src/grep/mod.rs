@@ -14,6 +14,7 @@ use std::time::Duration;
 
 use grep_regex::RegexMatcher;
 use serde_json::Value;
+use toolyard_core::host::Need;
 use toolyard_core::{Context, Prepared, Reply, Tool, ToolError, ToolHints, async_trait};
 use toolyard_disk::names::as_stored;
 
@@ -65,6 +66,10 @@ impl Tool for Grep {
 
     fn name(&self) -> &str {
         "Grep"
+    }
+
+    fn need(&self) -> Option<Need> {
+        Some(Need::Files)
     }
 
     fn description(&self) -> String {

@@ -16,6 +16,7 @@ use line::Line;
 use serde_json::Value;
 use shell::{Kind, Shell};
 use toolyard_bash_analyzer::{Analyzer, Program};
+use toolyard_core::host::Need;
 use toolyard_core::{Context, Opinion, Prepared, Reply, Tool, ToolError, async_trait};
 
 use crate::run::{Environment, Runner, ShellInput};
@@ -131,6 +132,10 @@ impl Tool for Bash {
 
     fn name(&self) -> &str {
         self.runner.name
+    }
+
+    fn need(&self) -> Option<Need> {
+        Some(Need::Files)
     }
 
     fn description(&self) -> String {

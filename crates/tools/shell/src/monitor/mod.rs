@@ -8,6 +8,7 @@ use digest::Digest;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::time::{Instant, sleep, sleep_until};
+use toolyard_core::host::Need;
 use toolyard_core::{
     Context, Inbox, Job, JobEnd, JobSpec, Jobs, Prepared, Reply, Secrets, Tool, ToolError,
     async_trait,
@@ -70,6 +71,10 @@ impl Tool for Monitor {
 
     fn name(&self) -> &str {
         "Monitor"
+    }
+
+    fn need(&self) -> Option<Need> {
+        Some(Need::Files)
     }
 
     fn description(&self) -> String {

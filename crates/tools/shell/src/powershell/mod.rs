@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::Value;
+use toolyard_core::host::Need;
 use toolyard_core::{
     Access, Context, Opinion, Prepared, Reply, SessionState, Tool, ToolError, async_trait,
 };
@@ -83,6 +84,10 @@ impl Tool for PowerShell {
 
     fn is_enabled(&self, _: &SessionState) -> bool {
         self.program.is_some()
+    }
+
+    fn need(&self) -> Option<Need> {
+        Some(Need::Files)
     }
 
     fn description(&self) -> String {

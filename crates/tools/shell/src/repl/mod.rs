@@ -10,6 +10,7 @@ use std::time::Duration;
 use interpreter::{Interpreter, Outcome};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use toolyard_core::host::Need;
 use toolyard_core::support::lock;
 use toolyard_core::{
     Context, Extension, FailureKind, Prepared, Reply, RunAccess, Tool, ToolError, async_trait,
@@ -108,6 +109,10 @@ impl Tool for Repl {
 
     fn name(&self) -> &str {
         "Repl"
+    }
+
+    fn need(&self) -> Option<Need> {
+        Some(Need::Files)
     }
 
     fn description(&self) -> String {

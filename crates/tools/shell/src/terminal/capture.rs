@@ -6,6 +6,7 @@ use regex::{Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::time::{Instant, sleep, sleep_until};
+use toolyard_core::host::Need;
 use toolyard_core::{
     Block, Context, FailureKind, Prepared, Reply, Tool, ToolError, ToolHints, async_trait,
 };
@@ -66,6 +67,10 @@ impl Tool for TerminalCapture {
 
     fn name(&self) -> &str {
         "TerminalCapture"
+    }
+
+    fn need(&self) -> Option<Need> {
+        Some(Need::Files)
     }
 
     fn description(&self) -> String {

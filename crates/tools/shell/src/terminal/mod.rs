@@ -12,6 +12,7 @@ pub use capture::{TerminalCapture, TerminalCaptureInput};
 use input::Action;
 pub use input::TerminalInput;
 use live::Live;
+use toolyard_core::host::Need;
 use toolyard_core::support::lock;
 use toolyard_core::{
     Access, Block, Context, JobSpec, Prepared, Reply, RunAccess, Tool, ToolError, async_trait,
@@ -99,6 +100,10 @@ impl Tool for Terminal {
 
     fn name(&self) -> &str {
         "Terminal"
+    }
+
+    fn need(&self) -> Option<Need> {
+        Some(Need::Files)
     }
 
     fn description(&self) -> String {

@@ -3,6 +3,7 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use toolyard_core::host::Need;
 use toolyard_core::support::lock;
 use toolyard_core::{
     Checkpointing, Context, ContextChange, PathAccess, Prepared, Reply, SessionState, Tool,
@@ -36,6 +37,10 @@ impl Tool for EnterWorktree {
 
     fn name(&self) -> &str {
         "EnterWorktree"
+    }
+
+    fn need(&self) -> Option<Need> {
+        Some(Need::Files)
     }
 
     fn description(&self) -> String {

@@ -3,6 +3,7 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use toolyard_core::host::Need;
 use toolyard_core::support::lock;
 use toolyard_core::{
     Access, Checkpointing, Context, ContextChange, PathAccess, Prepared, Reply, SessionState, Tool,
@@ -41,6 +42,10 @@ impl Tool for ExitWorktree {
 
     fn name(&self) -> &str {
         "ExitWorktree"
+    }
+
+    fn need(&self) -> Option<Need> {
+        Some(Need::Files)
     }
 
     fn description(&self) -> String {
