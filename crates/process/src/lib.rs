@@ -52,6 +52,7 @@ mod pipe;
 #[cfg(unix)]
 mod pty;
 mod signals;
+mod static_glibc;
 
 #[cfg(unix)]
 #[path = "unix/mod.rs"]
@@ -72,6 +73,8 @@ pub use output::Output;
 pub use pty::Pty;
 #[doc(hidden)] // For the binary and the worker.
 pub use signals::listen_for_end;
+#[doc(hidden)] // For the small worker.
+pub use static_glibc::use_built_in_lookups;
 #[cfg(unix)]
 #[doc(hidden)] // For toolyard-remote.
 pub use system::TerminalLoan;

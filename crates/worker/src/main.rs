@@ -33,6 +33,7 @@ fn work() -> ExitCode {
     if let Some(code) = toolyard_process::run_under_keeper() {
         return code;
     }
+    toolyard_process::use_built_in_lookups();
     if let Err(error) = serve() {
         let _ = writeln!(io::stderr(), "error: {error}");
         return ExitCode::FAILURE;

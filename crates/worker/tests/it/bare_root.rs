@@ -67,10 +67,11 @@ async fn commands_work_with_any_shell_and_leave_nothing_running() {
         assert!(failed.is_error() && failed.text().contains('3'), "{}", failed.text());
         assert_eq!(bash(&session, "pwd").await, "/app");
 
-        // In a process group of its own, which can be found only by its session.
-        let command = "/busybox timeout 1000 /busybox sleep 1000";
+        // It outlives its shell, and there is no `/proc` to find it in.
+        let command = "(trap '' TERM; exec /busybox sleep 1000 <&-) | : ";
         let late = call(&session, "Bash", json!({"command": command, "timeout": 300})).await;
         assert!(late.is_error(), "{}", late.text());
+        assert!(eventually(|| !marked(root).iter().any(|it| it.line.contains("sleep"))).await);
         let job =
             json!({"command": "/busybox setsid /busybox sleep 1000", "run_in_background": true});
         ok(&session, "Bash", job).await;
