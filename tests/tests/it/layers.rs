@@ -98,7 +98,13 @@ fn heavy_crates_come_only_with_a_feature_that_needs_them() {
 fn the_small_worker_has_no_http_client() {
     let compiled = compiled_for("toolyard-worker");
     assert!(compiled.contains("toolyard-shell"), "{compiled:?}");
-    for client in ["reqwest", "hyper", "h2", "rustls", "curl", "ureq", "toolyard-providers"] {
+    for client in ["reqwest", "h2", "rustls", "curl", "ureq", "toolyard-providers"] {
         assert!(!compiled.contains(client), "{client}");
+    }
+    // The sandbox's proxy reads `HTTPS_PROXY` with hyper-util. Without a version of HTTP among its
+    // features, hyper cannot make a request.
+    let tree = cargo("tree -e normal --prefix none -f {p}:{f} -p toolyard-worker");
+    for line in tree.lines().filter(|line| line.starts_with("hyper")) {
+        assert!(!line.contains("http1") && !line.contains("http2"), "{line}");
     }
 }
