@@ -21,6 +21,7 @@ type Identity = Option<(u64, u64)>;
 
 /// Asks which folder the project is.
 #[derive(Debug, Serialize, Deserialize)]
+#[allow(clippy::exhaustive_structs, reason = "hidden items are not promised")]
 pub struct IdentifyProject;
 
 impl Service for IdentifyProject {
