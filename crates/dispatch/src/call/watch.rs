@@ -129,7 +129,7 @@ pub(crate) async fn during<T>(
     outcome
 }
 
-pub(super) fn of_call(checked: &CheckedCall) -> WatchForm {
+pub(crate) fn of_call(checked: &CheckedCall) -> WatchForm {
     let call = checked.call();
     let directories = call.session().directories();
     let removes_elsewhere = changed_paths(&checked.prepared).any(|(access, path)| {

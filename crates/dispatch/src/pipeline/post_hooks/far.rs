@@ -61,6 +61,11 @@ impl Hold {
         for_hooks.stored
     }
 
+    /// Whether the worker keeps the call's files, and watches the others, until they are settled.
+    pub(super) fn is_held(&self) -> bool {
+        self.id.is_some()
+    }
+
     /// Makes what the hooks have changed a part of the call. Unless its output `stands`, the files
     /// with the whole of it are removed.
     pub(super) async fn settle(mut self, call: &Call, stands: bool) {

@@ -39,15 +39,16 @@ async fn run_hooks(ran: &mut Ran, mut hold: Option<Box<Hold>>) {
     mask(&mut ran.output, &call.session().state.secrets);
     let event = hook_call(&ran.checked);
     let occasion = if ran.output.is_ok() { Occasion::Success } else { Occasion::Failure };
+    let stored = match &mut hold {
+        Some(hold) => hold.receive(&call),
+        None => whole::read(&call).await,
+    };
+    let is_watched_already = hold.as_ref().is_some_and(|hold| hold.is_held());
     let hooks = async {
         let mut written = None;
         if call.session().all_hooks().has_any_for(&event, occasion, HookKinds::All) {
             written = formatters::read_files(ran).await;
         }
-        let stored = match &mut hold {
-            Some(hold) => hold.receive(&call),
-            None => whole::read(&call).await,
-        };
         let outcome = unless_cancelled(&call, outcome_of_hooks(ran, &event, stored)).await;
         // A hook that replaces the output may be hiding something that a diff would show.
         let stands = outcome.as_ref().is_some_and(|outcome| outcome.output.is_none());
@@ -60,7 +61,12 @@ async fn run_hooks(ran: &mut Ran, mut hold: Option<Box<Hold>>) {
         }
         outcome
     };
-    match watch::during_hooks(&ran.checked, &event, occasion, hooks).await {
+    let outcome = if is_watched_already {
+        hooks.await
+    } else {
+        watch::during_hooks(&ran.checked, &event, occasion, hooks).await
+    };
+    match outcome {
         Some(mut outcome) => {
             pass_on_remarks(&call, &mut outcome);
             if let Some(new) = outcome.output {

@@ -18,7 +18,7 @@ fn in_work(scene: &Scene, command: &str) -> String {
 
 #[tokio::test]
 async fn a_formatters_change_is_part_of_the_edit() {
-    for (side, expected_questions) in SIDES.into_iter().zip([[2, 2], [1, 3]]) {
+    for (side, expected_questions) in SIDES.into_iter().zip([2, 1]) {
         for undoes_commands in [false, true] {
             let scene =
                 if undoes_commands { scene_that_undoes_commands().await } else { scene().await };
@@ -29,7 +29,9 @@ async fn a_formatters_change_is_part_of_the_edit() {
             let first = run(&session, edit("a.py", "x = 1", "x   =   3")).await;
             assert_has(first.text(), "+x = 3");
             assert_eq!(first.changed, [scene.path("a.py")]);
-            assert_eq!(questions(&scene), expected_questions[usize::from(undoes_commands)]);
+            assert_eq!(questions(&scene), expected_questions);
+            // One checkpoint for the edit, and one for the formatter.
+            assert_eq!(session.mark().await, first.mark + 2);
 
             ok(&session, edit("a.py", "y = 2", "y  = 4")).await;
             assert_eq!(scene.read("a.py"), "x = 3\ny = 4\n");
