@@ -91,6 +91,23 @@ impl ProjectInstructions {
         Section::new(None, entries).files()
     }
 
+    /// The same for any session, with the files of a remote workspace's project.
+    #[doc(hidden)] // For `toolyard doctor`.
+    pub async fn files_on_both_sides(
+        &self,
+        session: &Session,
+    ) -> Vec<(String, Option<&'static str>)> {
+        let wanted = Arc::new(self.clone());
+        let mut reading =
+            Reading { session: session.handle(), wanted, room: room_in(None), sent: None };
+        let nothing = Told::default();
+        if let Some(inquiry) = reading.inquiry(&nothing, &session.state().ended) {
+            reading.sent = Some(inquiry.main_and(&nothing).await);
+        }
+        let main = reading.word(|news| news.main()).await.flatten();
+        main.map(|main| main.files()).unwrap_or_default()
+    }
+
     fn on_disk(&self, session: &Session, room: usize) -> OnDisk {
         let whose = Whose { users: true, projects: !self.is_user_only };
         OnDisk::new(Project::of(session), session, whose, room)

@@ -123,7 +123,7 @@ impl<'a> News<'a> {
         Some(format!("{SITUATION_START}{situation}"))
     }
 
-    fn main(&self) -> Option<Section> {
+    pub(super) fn main(&self) -> Option<Section> {
         Some(Section::new(None, self.files.main()?))
     }
 

@@ -101,7 +101,16 @@ impl Kept {
             Update::Rewind(earlier) => Some(earlier),
             _ => None,
         });
-        rewound.unwrap_or(self.saved.extensions)
+        rewound.unwrap_or_else(|| {
+            let Saved { mut extensions, missed } = self.saved;
+            // State that had not been restored yet would have taken the rewind that it missed.
+            if let Some(extensions) = extensions.as_object_mut()
+                && let Some(rewinds) = missed["rewinds"].as_object()
+            {
+                extensions.extend(rewinds.clone());
+            }
+            extensions
+        })
     }
 }
 

@@ -21,7 +21,8 @@ async fn the_projects_files_are_read_there_and_the_users_on_the_host() {
     let model = script([says("Done.")]);
     let session = scene.builder(scene.host(&model)).secret("s3cr3t-value-1234");
     let session = session.deny("Read(b.md)").deny("Read(~/.claude/closed.md)");
-    let _ = Agent::new(scene.open(session).await).unwrap().run("Go.").await;
+    let mut agent = Agent::new(scene.open(session).await).unwrap();
+    let _ = agent.run("Go.").await;
 
     let prompt = &model.requests()[0].system;
     let places = ["USER-RULE", "USER-IMPORT", "FAR-RULE", "FAR-IMPORT"].map(|it| prompt.find(it));
@@ -31,6 +32,8 @@ async fn the_projects_files_are_read_there_and_the_users_on_the_host() {
         lacks(prompt, hidden);
     }
     assert_eq!((scene.sent("USER-"), scene.sent(QUESTION)), (0, 1));
+    let files = ProjectInstructions::new().files_on_both_sides(agent.session()).await;
+    assert!(files.contains(&("b.md".to_owned(), Some("a rule restricts reading it"))), "{files:?}");
 }
 
 #[tokio::test]

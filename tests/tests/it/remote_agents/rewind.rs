@@ -1,4 +1,5 @@
 use toolyard::agent::{Rewind, Transcript};
+use toolyard::disk::Fingerprint;
 use toolyard::{Context, NoInput, Reply, SessionState, Tool, ToolError, async_trait};
 
 use super::*;
@@ -87,6 +88,66 @@ async fn a_transcript_can_be_rewound_by_a_later_host() {
     // The file counts as read, as it did then.
     let _ = agent.run("Other.").await;
     assert_eq!(scene.far_file("a.txt").unwrap(), "four");
+}
+
+#[tokio::test]
+async fn a_second_rewind_goes_back_to_where_the_first_left_the_far_shell() {
+    let scene = Scene::new().await;
+    scene.far("sub/a.txt", "");
+    let model = script([runs("cd sub"), says("In."), says("Idle."), runs("pwd"), says("Out.")]);
+    let mut agent = scene.agent(&model).await;
+    let _ = agent.run("First.").await;
+    // The next worker has no need of the shell's state until the last run.
+    scene.cut(agent.session()).await;
+    let _ = agent.rewind(0, Rewind::Everything).await.unwrap();
+    let _ = agent.run("Anew.").await;
+    let _ = agent.rewind(0, Rewind::Everything).await.unwrap();
+    let _ = agent.run("Where?").await;
+    has(last_message(&model, 4), "near/work\"");
+}
+
+/// Leaves what a worker does when it is killed between the two files of one change.
+fn leave_half_a_change(scene: &Scene) {
+    let state = PathBuf::from(scene.sh("echo \"$(dirname \"$PWD\")\"/states/*/"));
+    let [a, b] = ["a.txt", "b.txt"].map(|name| scene.root.join("away/work").join(name));
+    let [old, new] = [b"old", b"new"].map(|content| Fingerprint::of(content));
+    let stored = state.join("checkpoints/killed.txt");
+    let plan = json!([{"path": a, "before": old, "after": new}, {"path": b, "before": null, "after": new}]);
+    let header = json!({"version": 1, "call_id": "killed", "plan": plan});
+    let before = json!({"file": stored, "content": old, "size": 3});
+    let change = json!({"mark": 0, "call_id": "killed", "path": a, "before": before, "after": new, "created_parents": 0});
+    scene.far("a.txt", "new");
+    for (file, text) in [
+        (stored, format!("{}\nold", json!({"version": 1, "path": a}))),
+        (state.join("unfinished/killed.txt"), format!("{header}\n{change}\n")),
+    ] {
+        scene.put(file.to_str().unwrap(), &text);
+    }
+}
+
+#[tokio::test]
+async fn half_a_change_of_a_killed_worker_is_told_of_or_rewound() {
+    for is_rewound_at_once in [false, true] {
+        let scene = Scene::new().await;
+        let model = script([says("One."), says("Two.")]);
+        let mut agent = scene.agent(&model).await;
+        let _ = agent.run("First.").await;
+        leave_half_a_change(&scene);
+        scene.cut(agent.session()).await;
+
+        if is_rewound_at_once {
+            let _ = agent.rewind(0, Rewind::Everything).await.unwrap();
+            let _ = agent.run("Anew.").await;
+            lacks(last_message(&model, 1), "was killed");
+        } else {
+            let _ = agent.run("Second.").await;
+            has(last_message(&model, 1), "was killed while it changed files");
+            // It came before the second message.
+            assert!(agent.rewind(1, Rewind::Files).await.unwrap().restored.is_empty());
+            let _ = agent.rewind(0, Rewind::Files).await.unwrap();
+        }
+        assert_eq!(scene.far_file("a.txt").unwrap(), "old");
+    }
 }
 
 #[tokio::test]

@@ -175,7 +175,8 @@ fn mask(entry: &mut Entry, secrets: &Secrets) {
     }
     let name = entry.name_mut();
     secrets.mask(name);
-    *name = clip_to_line(name, MAX_NAME_CHARS);
+    // It may be shown in a terminal.
+    *name = clip_to_line(name, MAX_NAME_CHARS).replace(char::is_control, " ");
 }
 
 /// Each of a path's folders is looked at, so a huge one from the worker would take much memory.

@@ -24,6 +24,8 @@ const MAX_BYTES: usize = 16 << 20;
 const BYTES_OF_A_FILE: usize = 2_000;
 /// For a file's path, with its plugin's paths and options.
 const MAX_VALUE_BYTES: usize = 8_000;
+/// A file with longer ones counts several times.
+const USUAL_VALUE_BYTES: usize = 400;
 const MAX_WARNINGS: usize = 200;
 const MAX_WARNING_CHARS: usize = 1_000;
 
@@ -143,13 +145,15 @@ impl Definitions {
         let mut skipped = 0;
         for place in &mut self.places {
             skipped += place.files.len();
-            // Each definition gets its own copy of a plugin's values.
             let shared = place.size();
             place.files.retain(|file| {
-                bytes = bytes.saturating_add(shared + file.size());
-                // These are put in wherever a text names them.
+                // These are put in wherever its text names them, and into its hooks and warnings.
                 let values = shared + size_of_path(Some(&file.path));
-                bytes <= MAX_BYTES && values <= MAX_VALUE_BYTES
+                if values > MAX_VALUE_BYTES {
+                    return false;
+                }
+                bytes = bytes.saturating_add(file.size() * (1 + values / USUAL_VALUE_BYTES));
+                bytes <= MAX_BYTES
             });
             skipped -= place.files.len();
         }
