@@ -13,7 +13,7 @@ use tokio::time::{Instant, timeout};
 use toolyard_core::{
     Answer, ChildKind, Dialect, Forgotten, Mode, NoInput, ToolCall, Verdict, build_tool,
 };
-use toolyard_dispatch::hooks::{HookReply, on_post_tool_use, on_pre_tool_use};
+use toolyard_dispatch::hooks::{HookContext, HookReply, Hooks, on_post_tool_use, on_pre_tool_use};
 use toolyard_dispatch::{Runtime, Session};
 use toolyard_remote::Workspace;
 use toolyard_test::RecordingPrompter;
@@ -68,7 +68,7 @@ pub(crate) async fn converse(workspace: &Workspace, cwd: &Path, decoys: &Decoys)
         .secret(SECRET)
         .home("/nonexistent");
     let builder = runtime.build().unwrap().session_builder(cwd).stays_on_host("Guarded");
-    let builder = builder.prompter(RecordingPrompter::always(Answer::allow()));
+    let builder = builder.prompter(RecordingPrompter::always(Answer::allow())).hooks(&far_hooks());
 
     let talking = async {
         let Ok(session) = workspace.open(builder).await else { return 0 };
@@ -85,6 +85,16 @@ pub(crate) async fn converse(workspace: &Workspace, cwd: &Path, decoys: &Decoys)
     assert!(!has_run.load(Relaxed), "the worker has run a tool of the host's");
     assert_eq!(decoys.stamps(), untouched);
     successes
+}
+
+/// Their program does not exist, so that a paused clock has no process to wait for.
+fn far_hooks() -> Hooks {
+    let mut context = HookContext::default();
+    context.is_from_workspace = true;
+    let group =
+        json!([{"matcher": "Edit", "hooks": [{"command": "/nonexistent/hook", "args": []}]}]);
+    let config = json!({"PreToolUse": group, "PermissionRequest": group, "PostToolUse": group});
+    Hooks::from_json_with(&config, |_| Ok(()), &context).unwrap().0
 }
 
 async fn work(session: &Session) -> usize {
