@@ -31,6 +31,9 @@ struct Saved {
     /// Deny rules that last until the user's next message.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     denied_for_now: Vec<String>,
+    /// Allow rules that count only for a remote workspace's tools.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    allowed_by_workspace: Vec<String>,
     /// Set if a call moved the session, as entering a worktree does.
     moved_to: Option<PathBuf>,
     additional_directories: Vec<PathBuf>,
@@ -91,6 +94,7 @@ impl Snapshot {
         let remembered = controls.remembered.clone();
         let mode_before_plan = controls.mode_before_plan;
         let denied_for_now = controls.denied_for_now.clone();
+        let allowed_by_workspace = controls.allowed_by_workspace.clone();
         drop(controls);
         // JSON cannot hold a path that is not Unicode. Such a directory is not found on restoring,
         // and the model is told so.
@@ -105,6 +109,7 @@ impl Snapshot {
                 .map(|(verdict, rule)| SavedRule { verdict, rule })
                 .collect(),
             denied_for_now,
+            allowed_by_workspace,
             moved_to: (*cwd != permissions.project_dir).then(|| storable(cwd)),
             additional_directories: added.map(storable).collect(),
             pool: session.pool.save(),
@@ -142,6 +147,9 @@ impl Snapshot {
         }
         if !saved.denied_for_now.is_empty() {
             session.deny_until_next_message(&saved.denied_for_now)?;
+        }
+        if session.far.is_some() {
+            lock(&session.controls).allow_far_tools(&saved.allowed_by_workspace, true)?;
         }
         for find in &session.runtime.restored_hooks {
             let hooks = find(&session.state);

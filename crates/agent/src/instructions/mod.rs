@@ -27,7 +27,6 @@ use self::files::{Files, room_in};
 use self::news::News;
 use self::on_disk::{OnDisk, Whose};
 use self::project::Project;
-use self::section::Section;
 use self::told::Told;
 use crate::history::voice::is_blank_text;
 use crate::{Agent, AgentEvent};
@@ -79,24 +78,8 @@ impl ProjectInstructions {
     }
 
     /// The files that a run in this session starts with, each with the reason if it is left out.
-    /// It blocks. In a remote session it gives only the user's.
     #[doc(hidden)] // For `toolyard doctor`.
-    pub fn files(&self, session: &Session) -> Vec<(String, Option<&'static str>)> {
-        let room = room_in(None);
-        let entries = if session.is_remote() {
-            far::users_entries(session, room)
-        } else {
-            self.on_disk(session, room).main().unwrap_or_default()
-        };
-        Section::new(None, entries).files()
-    }
-
-    /// The same for any session, with the files of a remote workspace's project.
-    #[doc(hidden)] // For `toolyard doctor`.
-    pub async fn files_on_both_sides(
-        &self,
-        session: &Session,
-    ) -> Vec<(String, Option<&'static str>)> {
+    pub async fn files(&self, session: &Session) -> Vec<(String, Option<&'static str>)> {
         let wanted = Arc::new(self.clone());
         let mut reading =
             Reading { session: session.handle(), wanted, room: room_in(None), sent: None };

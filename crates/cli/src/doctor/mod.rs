@@ -99,7 +99,8 @@ async fn definition_rows(options: &Options, settings: &Settings) -> Result<Vec<R
         rows.push((loaded.kind, format!("{}: {}", loaded.names.join(", "), loaded.file.display())));
     }
     if rows.is_empty() {
-        rows.push(("none", "no skill, command or agent file was found".to_owned()));
+        let place = if options.workspace.is_remote() { " on the host" } else { "" };
+        rows.push(("none", format!("no skill, command or agent file was found{place}")));
     }
     let runtime = options.runtime_builder(settings, &Setup::default())?.build()?;
     rows.extend(runtime.warnings().iter().map(|warning| ("warning", warning.to_string())));
@@ -114,10 +115,8 @@ async fn instruction_rows(options: &Options, runtime: &Runtime) -> Result<Vec<Ro
     instructions_of(options, runtime.session(cwd)?).await
 }
 
-/// Of a remote session, only the user's own.
 async fn instructions_of(options: &Options, session: Session) -> Result<Vec<Row>, BoxError> {
-    let instructions = options.instructions();
-    let files = tokio::task::spawn_blocking(move || instructions.files(&session)).await?;
+    let files = options.instructions().files(&session).await;
     let row = |(name, left_out)| match left_out {
         Some(why) => ("warning", format!("{name} is left out of the instructions: {why}")),
         None => ("ok", format!("instructions: {name}")),

@@ -40,7 +40,7 @@ impl Session {
         lock(&self.inner.controls).allow_far_tools(rules, false)
     }
 
-    /// The same for rules that last as long as this session.
+    /// The same for rules that last, and that snapshots keep.
     pub fn allow_to_workspace(&self, rules: &[String]) -> Result<(), SetupError> {
         lock(&self.inner.controls).allow_far_tools(rules, true)
     }

@@ -25,7 +25,7 @@ pub(crate) struct Controls {
     /// Those of `granted` that came from a remote workspace.
     granted_by_workspace: Vec<String>,
     /// Lasting allow rules that came from a remote workspace.
-    allowed_by_workspace: Vec<String>,
+    pub(crate) allowed_by_workspace: Vec<String>,
     /// Deny rules that last until the user's next message.
     pub(crate) denied_for_now: Vec<String>,
     /// Hooks that were added during the conversation.

@@ -32,7 +32,7 @@ async fn the_projects_files_are_read_there_and_the_users_on_the_host() {
         lacks(prompt, hidden);
     }
     assert_eq!((scene.sent("USER-"), scene.sent(QUESTION)), (0, 1));
-    let files = ProjectInstructions::new().files_on_both_sides(agent.session()).await;
+    let files = ProjectInstructions::new().files(agent.session()).await;
     assert!(files.contains(&("b.md".to_owned(), Some("a rule restricts reading it"))), "{files:?}");
 }
 

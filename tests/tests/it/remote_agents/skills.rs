@@ -110,7 +110,9 @@ async fn a_far_skills_files_outside_the_project_are_read_without_asking() {
     assert!(call(&session, "Read", notes.clone()).await.is_error());
     load(&session, "demo").await;
     session.end_grants();
-    has(call(&session, "Read", notes).await.text(), "NOTES");
+    let later = scene.builder(scene.host(&script([]))).mode(Mode::Default);
+    let restored = scene.open(later.restore(session.snapshot())).await;
+    has(call(&restored, "Read", notes).await.text(), "NOTES");
 }
 
 #[tokio::test]

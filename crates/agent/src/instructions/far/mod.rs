@@ -214,7 +214,7 @@ impl Files for OnBothSides<'_> {
 }
 
 /// The user's own files on the host. It blocks.
-pub(super) fn users_entries(session: &Session, room: usize) -> Vec<Entry> {
+fn users_entries(session: &Session, room: usize) -> Vec<Entry> {
     let whose = Whose { users: true, projects: false };
     let files = OnDisk::new(Project::of_user(session), session, whose, room);
     let mut entries = files.main().unwrap_or_default();

@@ -182,6 +182,10 @@ fn rows_of(settings: &Settings) -> Vec<(String, String)> {
     }
     let is_the_workers = |kind: &str| ["folder", "env", "plugin", "lsp"].contains(&kind);
     rows.extend(settings.report().into_iter().filter(|(kind, _)| is_the_workers(kind)));
+    #[cfg(feature = "subagents")]
+    for loaded in settings.add_definitions(toolyard_subagents::Subagents::new()).loaded() {
+        rows.push((loaded.kind, format!("{}: {}", loaded.names.join(", "), loaded.file.display())));
+    }
     #[cfg(feature = "shell")]
     rows.push(match settings.sandbox().backend() {
         Some(backend) => ("on", format!("commands run under {backend}")),
