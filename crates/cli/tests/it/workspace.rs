@@ -93,12 +93,8 @@ fn an_interrupt_ends_the_wait_for_a_worker() {
         eventually(|| place.read("pid").ends_with('\n'));
         Command::new("kill").args(["-INT", &host.id().to_string()]).status().unwrap();
         assert_eq!(host.wait().unwrap().code(), Some(130));
-        let is_alive = || {
-            let state =
-                Command::new("ps").args(["-ostat=", "-p", place.read("pid").trim()]).output();
-            state.unwrap().stdout.first().is_some_and(|state| *state != b'Z')
-        };
-        eventually(|| !is_alive());
+        let stat = format!("/proc/{}/stat", place.read("pid").trim());
+        eventually(|| !std::fs::read_to_string(&stat).is_ok_and(|stat| !stat.contains(") Z ")));
     }
 }
 

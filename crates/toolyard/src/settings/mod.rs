@@ -161,6 +161,9 @@ impl Settings {
     /// Prepares to read the settings of this user and this machine, for a runtime whose sessions are
     /// in [remote workspaces](crate::remote). Each of those reads its own project's when it opens,
     /// with the loader's [`trust`](SettingsLoader::trust).
+    ///
+    /// A local session on that runtime has no project's settings, and if the files turn the sandbox
+    /// on, it runs no command.
     #[cfg(feature = "remote")]
     pub fn loader_for_workspaces() -> SettingsLoader {
         SettingsLoader::new(None)

@@ -14,6 +14,9 @@ use crate::settings::{SettingsFile, SettingsProblem, Trust};
 /// For all of them together. Parsed, a file takes many times its size.
 const MAX_MIB: u64 = 2;
 const MAX_FILES: usize = 256;
+/// Each entry may become a rule or a warning, with a copy of its file's path.
+const MAX_ENTRIES: usize = 20_000;
+const MAX_PATH_BYTES: usize = 1_024;
 
 fn names(file: &str) -> Vec<String> {
     FOLDERS.iter().map(|folder| format!("{folder}/{file}")).collect()
@@ -50,14 +53,21 @@ pub(super) fn parse(
         return Err(SettingsProblem::new(project, None, cause));
     }
     let mut found = Vec::new();
-    let mut total = 0;
+    let mut size = 0;
+    let mut entries = 0;
     for file in files {
         let path = file.folder.join(&file.name);
         let fault = |cause: String| SettingsProblem::new(&path, None, cause);
+        if path.as_os_str().len().max(project.as_os_str().len()) > MAX_PATH_BYTES {
+            return Err(fault(format!("its path is over {MAX_PATH_BYTES} bytes long")));
+        }
         let bytes = file.bytes().map_err(|why| fault(format!("it cannot be read: {why}")))?;
-        total += bytes.len() + path.as_os_str().len();
-        if total as u64 > MAX_MIB << 20 {
-            return Err(fault(format!("a workspace's settings may have {MAX_MIB} MiB in all")));
+        size += bytes.len();
+        entries += bytes.iter().filter(|byte| **byte == b',').count();
+        if size as u64 > MAX_MIB << 20 || entries > MAX_ENTRIES {
+            return Err(fault(format!(
+                "a workspace's settings may have {MAX_MIB} MiB and {MAX_ENTRIES} entries in all"
+            )));
         }
         let document = Document::parse(&path, &bytes)?;
         let source = if file.name.ends_with(LOCAL_FILE) { Source::Local } else { Source::Project };

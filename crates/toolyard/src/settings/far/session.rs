@@ -1,5 +1,6 @@
 //! On the host: what a far project's settings change for one session.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -199,10 +200,9 @@ impl Settings {
         problems.extend_from_slice(&project.warnings);
         problems.extend(report.problems.iter().map(SettingsProblem::from));
         let mut warnings = Vec::new();
-        let mut seen: std::collections::HashSet<_> =
-            self.warnings.iter().map(ToString::to_string).collect();
+        let mut seen: HashSet<_> = self.warnings.iter().map(ToString::to_string).collect();
         for warning in problems.iter().map(ToString::to_string).chain(report.warnings.clone()) {
-            if seen.insert(warning.clone()) {
+            if warnings.len() < MAX_REPORTED && seen.insert(warning.clone()) {
                 warnings.push(printable(&warning));
             }
         }

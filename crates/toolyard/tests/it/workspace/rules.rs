@@ -85,6 +85,7 @@ async fn a_faulty_or_huge_file_keeps_the_session_from_opening_on_any_worker() {
     for (content, expected) in [
         ("{\n\"permissions\": {\"deny\": [\"Read(\"]}}".to_owned(), "settings.json:2"),
         (long_keys, "too long"),
+        (json!({"a": vec![0; 30_000]}).to_string(), "20000 entries"),
         (" ".repeat(3 << 20), "2 MiB"),
     ] {
         let machine = Machine::with(PROJECT, content);
