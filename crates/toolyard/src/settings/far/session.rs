@@ -190,6 +190,7 @@ impl Settings {
     }
 
     /// Puts what a `project` has brought on a session of a runtime with these settings.
+    #[cfg_attr(not(feature = "shell"), expect(unused_mut))]
     fn apply_project(
         &self,
         mut builder: SessionBuilder,

@@ -14,11 +14,12 @@ use crate::settings::places::{self, SHARED_FILE};
 use crate::settings::side::Side;
 use crate::settings::store::FileStore;
 use crate::settings::{Settings, SettingsFile, SettingsProblem, merge};
-use crate::{BoxError, RuleStore, Runtime, RuntimeBuilder, RuntimeBuilderExt, ToolError};
+use crate::{BoxError, RuleStore, Runtime, RuntimeBuilder, ToolError};
 
 const PROGRAMS: [&str; 3] = ["bash", "pwsh", "git"];
 
 /// The runtime for one session, with what `add` gives it. It blocks.
+#[allow(unused_mut, reason = "what is changed depends on the features")]
 pub(crate) fn runtime_for(
     setup: &Setup<'_>,
     add: &dyn Fn(RuntimeBuilder, &Settings) -> RuntimeBuilder,
@@ -51,7 +52,7 @@ pub(crate) fn runtime_for(
     }
     #[cfg(feature = "undo")]
     if setup.undoes_commands {
-        builder = builder.undo_commands();
+        builder = crate::RuntimeBuilderExt::undo_commands(builder);
     }
 
     let settings = Arc::new(settings);
