@@ -91,7 +91,7 @@ pub use events::{Event, EventKind, EventSink, Events, event_channel};
 pub use lasting::LastingCalls;
 pub use milestone::Milestone;
 #[doc(hidden)] // For `toolyard-remote`.
-pub use mirror::{Mirror, MirroredCall};
+pub use mirror::{Mirror, call::MirroredCall};
 pub use outcome::Outcome;
 pub use runtime::Runtime;
 pub use runtime::builder::RuntimeBuilder;

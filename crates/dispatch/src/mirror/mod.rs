@@ -1,6 +1,6 @@
 //! The worker's side of a remote session: it prepares and runs the calls that its host decides on.
 
-mod call;
+pub(crate) mod call;
 mod hooks;
 mod services;
 mod tools;
@@ -12,12 +12,11 @@ use toolyard_core::support::lock;
 use toolyard_core::{Budget, ChildKind, ModelInfo, PathAccess, SessionState};
 use toolyard_permissions::PermissionsForm;
 
-pub use self::call::MirroredCall;
 use self::tools::Tools;
 use crate::error::SetupError;
 use crate::runtime::Runtime;
 use crate::session::Session;
-use crate::workspace::{ModelForm, Opening, Place};
+use crate::workspace::{ModelForm, Opening, Place, ToolForm};
 
 /// In a worker, the session that stands for one of the host's. Clones share it.
 #[derive(Debug, Clone)]
@@ -83,6 +82,11 @@ impl Mirror {
         let session = builder.model_info(model.into()).build()?;
         self.session.note_mirrored_agent(&session);
         Ok(Self { session, tools: self.tools.clone() })
+    }
+
+    /// The tools, at the first call and whenever they have changed since the last.
+    pub fn tools_if_changed(&self) -> Option<Vec<ToolForm>> {
+        self.tools.list_if_changed(self.session.root().state())
     }
 
     /// The session.

@@ -7,7 +7,6 @@ use toolyard_core::support::lock;
 use toolyard_core::{ChildKind, SessionState, ToolError};
 use toolyard_registry::{Entry, Registry};
 
-use super::Mirror;
 use crate::workspace::ToolForm;
 
 #[derive(Debug)]
@@ -39,7 +38,7 @@ impl Tools {
         })
     }
 
-    fn list_if_changed(&self, state: &SessionState) -> Option<Vec<ToolForm>> {
+    pub(super) fn list_if_changed(&self, state: &SessionState) -> Option<Vec<ToolForm>> {
         let mut listed = lock(&self.listed);
         let revisions = Some(Vec::from_iter(self.registry.revisions()));
         if listed.revisions == revisions {
@@ -60,12 +59,5 @@ impl Tools {
             listed.by_name.insert(entry.name().to_owned(), entry);
         }
         Some(forms)
-    }
-}
-
-impl Mirror {
-    /// The tools, at the first call and whenever they have changed since the last.
-    pub fn tools_if_changed(&self) -> Option<Vec<ToolForm>> {
-        self.tools.list_if_changed(self.session.root().state())
     }
 }

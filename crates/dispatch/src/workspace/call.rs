@@ -1,5 +1,6 @@
 //! What a worker says of one call.
 
+use std::any::Any;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,13 +12,38 @@ use toolyard_core::support::any_path;
 use toolyard_core::support::delta::Delta;
 use toolyard_core::{
     Access, Checkpointing, Equivalent, NoInput, Opinion, PersonsQuestion, Prepared, ToolError,
-    Undoable, build_tool,
+    Undoable, async_trait, build_tool,
 };
 use toolyard_permissions::Decision;
 
-use super::{FarCall, FarPayload, ForHooks};
+use super::changes::Changes;
+use super::hooks::ForHooks;
 
 const MAX_ALIASES: usize = 16;
+
+/// A call that a worker has prepared.
+#[async_trait]
+pub trait FarCall: Any + Send + Sync {
+    /// Why it must ask or be denied, under the session's permissions as they are now.
+    async fn objection(&self) -> Result<Option<Decision>, ToolError>;
+
+    /// What an approver is shown.
+    async fn for_approval(&self) -> Result<ForApproval, ToolError>;
+}
+
+/// The payload of a [`Prepared`](toolyard_core::Prepared) that came from a worker.
+pub struct FarPayload {
+    /// What the tool said beside its accesses. `None` for what a running call asks for.
+    pub facts: Option<Facts>,
+    /// The call in the worker.
+    pub call: Arc<dyn FarCall>,
+}
+
+impl std::fmt::Debug for FarPayload {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("FarPayload").finish_non_exhaustive()
+    }
+}
 
 /// The answer to preparing a call.
 #[derive(Debug, Serialize, Deserialize)]
@@ -183,16 +209,4 @@ pub struct Traces {
     /// What its post-hooks need.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub for_hooks: Option<Box<ForHooks>>,
-}
-
-/// What a call has changed, with its hooks, nested calls and sub-agents.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Changes {
-    /// The mark up to which this holds.
-    pub until: u64,
-    /// The real paths.
-    #[serde(with = "any_path::list")]
-    pub paths: Vec<PathBuf>,
-    /// Lines for the model.
-    pub remarks: Vec<String>,
 }

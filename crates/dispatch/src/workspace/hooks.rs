@@ -7,7 +7,7 @@ use toolyard_core::far::Service;
 use toolyard_core::support::any_path::{self, AnyPath};
 use toolyard_disk::Lineage;
 
-use super::Changes;
+use super::changes::Changes;
 
 /// What a call's post-hooks will need. It goes with the order to run, which saves a round trip.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

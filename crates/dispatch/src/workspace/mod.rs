@@ -7,13 +7,13 @@
 #![allow(clippy::exhaustive_structs, reason = "hidden items are not promised")]
 
 mod call;
+mod changes;
 mod files_read;
 pub(crate) mod hooks;
 mod opening;
 mod project;
 pub(crate) mod services;
 
-use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -22,9 +22,12 @@ use toolyard_core::far::FarSide;
 use toolyard_core::{
     AnyTool, CallResult, Progress, SessionState, ToolCall, ToolError, ToolSource, async_trait,
 };
-use toolyard_permissions::{Decision, Permissions};
+use toolyard_permissions::Permissions;
 
-pub use self::call::{Changes, Facts, ForApproval, MoreForm, PreparedForm, RanForm, Traces};
+pub use self::call::{
+    Facts, FarCall, FarPayload, ForApproval, MoreForm, PreparedForm, RanForm, Traces,
+};
+pub use self::changes::Changes;
 pub(crate) use self::files_read::AlwaysShow;
 pub use self::hooks::{AfterRun, ForHooks};
 pub use self::opening::{ModelForm, Opening, Place, ToolForm, Wishes};
@@ -64,30 +67,6 @@ pub trait FarSession: FarSide {
 
     /// Asks the worker to prepare a call whose turn has not come, and does not wait.
     fn prepare_ahead(&self, call_id: &str, tool: &AnyTool, input: Value);
-}
-
-/// A call that a worker has prepared.
-#[async_trait]
-pub trait FarCall: Any + Send + Sync {
-    /// Why it must ask or be denied, under the session's permissions as they are now.
-    async fn objection(&self) -> Result<Option<Decision>, ToolError>;
-
-    /// What an approver is shown.
-    async fn for_approval(&self) -> Result<ForApproval, ToolError>;
-}
-
-/// The payload of a [`Prepared`](toolyard_core::Prepared) that came from a worker.
-pub struct FarPayload {
-    /// What the tool said beside its accesses. `None` for what a running call asks for.
-    pub facts: Option<Facts>,
-    /// The call in the worker.
-    pub call: Arc<dyn FarCall>,
-}
-
-impl std::fmt::Debug for FarPayload {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("FarPayload").finish_non_exhaustive()
-    }
 }
 
 /// In a worker, one call's way back to the host.

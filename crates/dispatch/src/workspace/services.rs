@@ -6,7 +6,7 @@ use toolyard_core::support::any_path::AnyPath;
 use toolyard_disk::Lineage;
 use toolyard_disk::far::{FileDiffForm, UndoneForm};
 
-use super::Changes;
+use super::changes::Changes;
 
 /// For [`Session::mark`](crate::Session::mark).
 #[derive(Debug, Serialize, Deserialize)]
