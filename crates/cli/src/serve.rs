@@ -6,16 +6,19 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::pin::pin;
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::time::Duration;
 
 use toolyard::mcp::{HttpOptions, McpServer};
-use toolyard::remote::Workspace;
-use toolyard::{BoxError, Cancellation, Runtime, ToolSource};
+use toolyard::remote::{Project, Workspace};
+use toolyard::{BoxError, Cancellation, Runtime, Session, SessionBuilder, ToolSource};
 
 use crate::options::{Options, Setup, open};
 use crate::output::warn;
 use crate::signals;
 
 const TOKEN: &str = "TOOLYARD_TOKEN";
+/// Clients give up on a server that takes much longer to greet them.
+const WAIT_FOR_SERVERS: Duration = Duration::from_secs(15);
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -88,10 +91,7 @@ async fn serve_in(
         Ok(secret.iter().fold(session, |session, secret| session.secret(secret)))
     });
     if let Some(workspace) = workspace {
-        server = server.build_with(move |session| {
-            let workspace = workspace.clone();
-            async move { Ok(workspace.open(session).await?) }
-        });
+        server = server.build_with(move |session| open_for_client(workspace.clone(), session));
     }
     let Some(address) = args.http else { return Ok(server.serve_stdio(stop).await?) };
 
@@ -112,4 +112,16 @@ async fn serve_in(
     let _ = writeln!(io::stderr(), "{token_line}listening on {}", listening.url());
     listening.run(stop).await;
     Ok(())
+}
+
+/// A far project's servers start anew for each session, and its client lists the tools at once.
+async fn open_for_client(
+    workspace: Workspace,
+    session: SessionBuilder,
+) -> Result<Session, BoxError> {
+    let session = workspace.open(session).await?;
+    if let Some(project) = Project::of(&session) {
+        let _ = tokio::time::timeout(WAIT_FOR_SERVERS, project.settled()).await;
+    }
+    Ok(session)
 }

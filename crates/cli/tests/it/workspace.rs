@@ -161,9 +161,12 @@ fn a_projects_plugin_has_its_hooks_and_programs_run_there() {
 }
 
 #[test]
-fn serve_shows_a_far_file_each_time() {
+fn serve_has_a_far_servers_tools_at_once_and_shows_a_far_file_each_time() {
     let place = Place::new();
-    let mut server = place.command(&["serve", &workspace(&place), "--cwd=app"]).spawn().unwrap();
+    let slow = format!("sleep 0.5; exec {BINARY} serve");
+    place.write("far/app/.mcp.json", json!({"far": {"command": "sh", "args": ["-c", slow]}}));
+    let options = ["serve", &workspace(&place), "--cwd=app", "--trust"];
+    let mut server = place.command(&options).spawn().unwrap();
     let mut input = server.stdin.take().unwrap();
     let mut output = BufReader::new(server.stdout.take().unwrap()).lines();
     let mut request = |method: &str, params: Value| {
@@ -174,6 +177,8 @@ fn serve_shows_a_far_file_each_time() {
     let client = json!({"name": "test", "version": "1"});
     let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client});
     request("initialize", hello);
+    let tools = request("tools/list", json!({}));
+    assert!(tools.contains("mcp__far__Read"), "{tools}");
     for _ in 0..2 {
         let reply =
             request("tools/call", json!({"name": "Read", "arguments": {"file_path": "a.txt"}}));
