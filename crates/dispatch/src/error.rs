@@ -35,6 +35,16 @@ pub enum SetupError {
     /// A session was to switch to `auto`, and policy has disabled it.
     #[error("policy has disabled the auto mode; choose another")]
     AutoDisabled,
+    /// A session in a remote workspace would lose the sandbox that one of the host's tools was given.
+    #[error(
+        "the sandbox that {tool} was given in code cannot follow it into a remote workspace; take it \
+         off, and turn `sandbox.enabled` on in the settings, or give it to the worker's own tool"
+    )]
+    #[non_exhaustive]
+    SandboxOnHost {
+        /// The tool's name.
+        tool: String,
+    },
     /// A tool was to be wrapped or left out, and the runtime has none of that name.
     #[error(
         "there is no tool named {name} to wrap or leave out; check its spelling and its cargo feature"

@@ -145,6 +145,8 @@ forward! {
     fn job_field(&self) -> Option<&'static str>;
     #[doc(hidden)] // For `toolyard-registry` and `toolyard-dispatch`.
     fn leads_from_host(&self) -> bool;
+    #[doc(hidden)] // For `toolyard-dispatch`.
+    fn has_sandbox(&self) -> bool;
     fn is_deferrable(&self) -> bool;
     fn mcp_origin(&self) -> Option<&McpOrigin>;
     fn result_limit(&self) -> ResultLimit;

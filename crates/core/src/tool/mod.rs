@@ -120,6 +120,12 @@ pub trait Tool: Send + Sync + 'static {
         false
     }
 
+    /// Whether it was given a sandbox that is on, which a worker's tool in its place would lack.
+    #[doc(hidden)] // For `toolyard-shell`.
+    fn has_sandbox(&self) -> bool {
+        false
+    }
+
     /// Its description, if this session's differs from the usual one.
     #[doc(hidden)] // For `toolyard-subagents`, since a remote session has its own skills.
     fn description_in(&self, session: &SessionState) -> Option<String> {

@@ -11,6 +11,7 @@ use toolyard_disk::CommandUndo;
 use toolyard_permissions::{Permissions, RuleSet};
 
 use super::SessionBuilder;
+use crate::error::SetupError;
 use crate::state::session::SessionInner;
 use crate::tool_changes::has_name;
 use crate::workspace::{FarSession, Opening, Place, ProjectTerms, Wishes};
@@ -110,6 +111,19 @@ impl SessionBuilder {
     pub(crate) fn id(mut self, id: &str) -> Self {
         id.clone_into(&mut self.state.id);
         self
+    }
+
+    /// The worker's shell takes the place of the host's, and would run commands unconfined.
+    pub(super) fn check_no_sandbox_is_lost(&self) -> Result<(), SetupError> {
+        if self.far.is_none() {
+            return Ok(());
+        }
+        for (tool, _) in self.runtime.registry.catalogue() {
+            if tool.has_sandbox() && !self.stay_on_host.iter().any(|name| has_name(tool, name)) {
+                return Err(SetupError::SandboxOnHost { tool: tool.name().to_owned() });
+            }
+        }
+        Ok(())
     }
 
     /// Gives a sub-agent a mirror of its own, and tells the other crates where the session is.

@@ -325,6 +325,7 @@ impl SessionBuilder {
         {
             commands.leave_out(file);
         }
+        self.check_no_sandbox_is_lost()?;
         self.join_workspace();
         self.state.interactive = self.prompter.is_some();
         let inheritable_filters = self.filters.len();

@@ -138,6 +138,10 @@ impl Tool for Bash {
         Some(Need::Files)
     }
 
+    fn has_sandbox(&self) -> bool {
+        self.runner.sandbox.is_on()
+    }
+
     fn description(&self) -> String {
         self.runner
             .description(&include_str!("description.md").replace("{shell}", self.shell.name()))

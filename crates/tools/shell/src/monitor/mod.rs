@@ -77,6 +77,10 @@ impl Tool for Monitor {
         Some(Need::Files)
     }
 
+    fn has_sandbox(&self) -> bool {
+        self.bash.has_sandbox()
+    }
+
     fn description(&self) -> String {
         include_str!("description.md").trim_end().to_owned()
     }

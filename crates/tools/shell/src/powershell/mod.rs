@@ -90,6 +90,10 @@ impl Tool for PowerShell {
         Some(Need::Files)
     }
 
+    fn has_sandbox(&self) -> bool {
+        self.runner.sandbox.is_on()
+    }
+
     fn description(&self) -> String {
         self.runner.description(include_str!("description.md"))
     }

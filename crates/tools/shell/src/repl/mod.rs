@@ -115,6 +115,10 @@ impl Tool for Repl {
         Some(Need::Files)
     }
 
+    fn has_sandbox(&self) -> bool {
+        self.sandbox.is_on()
+    }
+
     fn description(&self) -> String {
         include_str!("description.md").trim_end().to_owned()
     }

@@ -171,6 +171,10 @@ impl ShellSandbox {
         paths.map(|path| cx.absolute(settings::literal(path))).collect()
     }
 
+    pub(crate) fn is_on(&self) -> bool {
+        self.0.settings.enabled
+    }
+
     /// Whether [`place`](Self::place) has anything to decide.
     pub(crate) fn may_apply(&self, cx: &Context) -> bool {
         self.0.settings.enabled || cx.policy().confined_to().is_some()

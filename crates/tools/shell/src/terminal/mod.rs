@@ -106,6 +106,10 @@ impl Tool for Terminal {
         Some(Need::Files)
     }
 
+    fn has_sandbox(&self) -> bool {
+        self.sandbox.is_on()
+    }
+
     fn description(&self) -> String {
         include_str!("description.md").trim_end().to_owned()
     }

@@ -99,6 +99,19 @@ async fn a_worker_that_does_not_confine_runs_no_command_but_keeps_the_deny_rules
 }
 
 #[tokio::test]
+async fn a_sandbox_that_the_hosts_shell_was_given_is_not_lost_silently() {
+    use toolyard::tools::shell::ShellSandbox;
+
+    let machine = Machine::new();
+    let settings = serde_json::from_value(json!({"enabled": true})).unwrap();
+    let shell = Bash::new().sandbox(ShellSandbox::new(settings).unwrap());
+    let runtime = Runtime::builder().tool(shell).build().unwrap();
+    let session = runtime.session_builder(machine.path("project"));
+    let error = connect(default_worker()).await.open(session).await.unwrap_err();
+    assert!(error.to_string().contains("the sandbox that Bash was given"), "{error}");
+}
+
+#[tokio::test]
 async fn a_worker_of_ones_own_has_its_tools_beside_the_default_ones() {
     let machine = Machine::with(PROJECT, json!({"env": {"A": "project"}}).to_string());
     let worker = worker_with(|builder, _| {
