@@ -135,7 +135,19 @@ impl CheckedCall {
     }
 
     pub(crate) async fn decide(&self, hook_opinion: &Opinion) -> Result<Decision, ToolError> {
-        self.consult(hook_opinion, Permissions::decide).await
+        let mut decision = self.consult(hook_opinion, Permissions::decide).await?;
+        if decision.verdict == Verdict::Ask && self.is_beyond_workspace() {
+            // Whoever has written such a rule would wonder why they are asked.
+            let permissions = self.call().session().permissions();
+            let by_project = permissions.decide(&self.subject(hook_opinion, None));
+            if by_project.verdict == Verdict::Allow {
+                decision.reason.push_str(
+                    " The workspace's own allow rules do not count for a tool of the host's, so \
+                     the rule belongs in the user's settings.",
+                );
+            }
+        }
+        Ok(decision)
     }
 
     /// Puts a question about the call to the session's permissions. If the answer takes a walk
@@ -168,11 +180,16 @@ impl CheckedCall {
             let objection = far.objection().await?;
             return Ok((session.permissions(), objection));
         }
-        let permissions = far::host_tools_permissions(session, &self.host.name);
-        Ok((
-            Arc::new(permissions),
-            far::refusal_on_host(session, self.tool(), &self.prepared.accesses),
-        ))
+        let (tool, accesses) = (self.tool(), &self.prepared.accesses);
+        let permissions = far::host_tools_permissions(session, tool, accesses);
+        Ok((permissions, far::refusal_on_host(session, tool, accesses)))
+    }
+
+    /// Whether it acts on the host in a remote session, where the project's allow rules do not count.
+    pub(crate) fn is_beyond_workspace(&self) -> bool {
+        self.call().session().far.is_some()
+            && self.far_call().is_none()
+            && !far::leads_to_far_files(self.tool(), &self.prepared.accesses)
     }
 
     /// Looks at the call on a thread that may block.
@@ -290,7 +307,7 @@ impl CallHost for ContextHost {
         };
         let session = self.call.session();
         if session.far.is_some() {
-            return far::host_tools_permissions(session, &self.name)
+            return far::host_tools_permissions(session, &self.tool, declared)
                 .policy(self.name.clone(), declared);
         }
         session.permissions().policy(self.name.clone(), declared)

@@ -19,11 +19,23 @@ pub(crate) struct FromHost {
 }
 
 /// The permissions for a tool that runs on the host, in a session that is elsewhere.
-pub(super) fn host_tools_permissions(session: &SessionInner, tool: &ToolName) -> Permissions {
+pub(super) fn host_tools_permissions(
+    session: &SessionInner,
+    tool: &AnyTool,
+    accesses: &[Access],
+) -> Arc<Permissions> {
+    if leads_to_far_files(tool, accesses) {
+        return session.permissions();
+    }
     let mut permissions = session.permissions().for_host_tool();
     // What such a tool declares is on this machine, so its trees are searched here.
-    permissions.is_elsewhere = !is_vouched_for(session, tool);
-    permissions
+    permissions.is_elsewhere = !is_vouched_for(session, &ToolName::from(tool));
+    Arc::new(permissions)
+}
+
+/// Such as Agent with a worktree. The files are the workspace's, so its allow rules count.
+pub(super) fn leads_to_far_files(tool: &AnyTool, accesses: &[Access]) -> bool {
+    tool.leads_from_host() && accesses.iter().any(|access| access.path().is_some())
 }
 
 /// A tool of the host's would be judged by the workspace's directories, and then open the host's

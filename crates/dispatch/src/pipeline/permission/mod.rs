@@ -14,12 +14,13 @@ use toolyard_permissions::Decision;
 use crate::call::checked::CheckedCall;
 use crate::call::exit::{Exit, denied, unanswered};
 use crate::call::record::{self, Approver};
-use crate::call::state::Call;
 use crate::stop::Stop;
 use crate::suspension::{LateAnswer, Question};
 
 const LAPSED: &str =
     "The earlier approval has lapsed: the input, or a file that it is about, has changed.";
+const NOT_IN_WORKSPACE: &str = "a remote project's settings cannot allow a tool of the host's; keep \
+    the rule in the user's settings";
 
 pub(super) enum Permit {
     Granted,
@@ -194,7 +195,7 @@ async fn obey(
 ) -> Result<Permit, Exit> {
     match answer {
         Answer::Allow { input, rules, remember, .. } => {
-            keep_rules(checked.call(), &rules, remember).await;
+            keep_rules(checked, &rules, remember).await;
             if let Some(input) = input {
                 let approval = Approval { by, needed_person: decision.needs_person };
                 return Ok(Permit::ForOtherInput(input, approval));
@@ -225,7 +226,8 @@ async fn refuse(checked: &CheckedCall, by: Approver, feedback: &str, interrupt: 
 }
 
 /// Adds the allow rules that came with an approval.
-async fn keep_rules(call: &Call, rules: &[String], remember: Remember) {
+async fn keep_rules(checked: &CheckedCall, rules: &[String], remember: Remember) {
+    let call = checked.call();
     let session = call.session();
     let mut kept = Vec::new();
     for rule in rules {
@@ -240,6 +242,9 @@ async fn keep_rules(call: &Call, rules: &[String], remember: Remember) {
         return;
     }
     let stored = match &session.runtime.rule_store {
+        Some(_) if remember != Remember::UserSettings && checked.is_beyond_workspace() => {
+            Err(NOT_IN_WORKSPACE.into())
+        }
         Some(store) => store.add_allow_rules_for(&session.state, &kept, remember).await,
         None => Err("this program keeps no settings files".into()),
     };

@@ -112,6 +112,7 @@ async fn a_project_restricts_the_hosts_tools_but_cannot_allow_them_or_set_them_u
     let runtime = host(loader(&machine, Trust::Trusted)).enable("all").allow("Page");
     let session = open_on(&machine, runtime.tool(tool("Deploy")).tool(tool("Page"))).await;
     assert_eq!(verdict(&session, "Deploy", json!({})).await, Verdict::Ask);
+    assert!(call(&session, "Deploy", json!({})).await.contains("belongs in the user's settings"));
     assert_eq!(verdict(&session, "Page", json!({"x": 1})).await, Verdict::Deny);
     for key in ["statusLine", "triggers", "config"] {
         assert_warns(&session, &format!("`{key}` is ignored in a remote workspace"));
@@ -197,4 +198,42 @@ async fn kept_rules_go_to_the_projects_file_or_the_users_and_no_secret_goes_ther
     };
     assert_eq!(allowed("project/.toolyard/settings.local.json"), json!(["Edit(a)"]));
     assert_eq!(allowed("home/.toolyard/settings.json"), json!(["Edit(b)"]));
+}
+
+#[tokio::test]
+async fn an_approval_of_a_hosts_tool_is_not_kept_where_it_would_not_count() {
+    let machine = Machine::new();
+    let tool = build_tool("Deploy", |_: Value, _| async { Ok("done") }).with_description("A tool.");
+    let runtime = host(loader(&machine, Trust::Trusted)).tool(tool).build().unwrap();
+    let answer = Answer::allow_and_remember(vec!["Deploy".into()], Remember::LocalSettings);
+    let (sink, mut events) = toolyard::event_channel();
+    let session = runtime.session_builder(machine.path("project")).events(sink);
+    let session = session.prompter(RecordingPrompter::new([answer]));
+    let session = connect(default_worker()).await.open(session).await.unwrap();
+    assert_eq!(call(&session, "Deploy", json!({})).await, "done");
+    let told = format!("{:?}", Vec::from_iter(std::iter::from_fn(|| events.try_recv())));
+    assert!(told.contains("Deploy holds for this conversation only"), "{told}");
+    assert!(!machine.path("project/.toolyard/settings.local.json").exists());
+    assert_eq!(verdict(&session, "Deploy", json!({})).await, Verdict::Allow);
+}
+
+#[cfg(feature = "subagents")]
+#[tokio::test]
+#[ignore = "needs git"]
+async fn a_projects_rules_allow_an_agents_worktree() {
+    let machine = Machine::new();
+    machine.permit(PROJECT, json!({"allow": ["Edit(.toolyard/worktrees)"]}));
+    let script =
+        "git init -q; git -c user.name=t -c user.email=t@localhost commit -qm One --allow-empty";
+    let mut git = std::process::Command::new("sh");
+    assert!(
+        git.args(["-ec", script]).current_dir(machine.path("project")).status().unwrap().success()
+    );
+    let task = json!({"description": "A test", "prompt": "Work.", "isolation": "worktree"});
+    for (trust, expected) in [(Trust::Trusted, Verdict::Allow), (Trust::RestrictOnly, Verdict::Ask)]
+    {
+        let model = std::sync::Arc::new(toolyard_test::ScriptedModel::new([]));
+        let session = open_on(&machine, host(loader(&machine, trust)).model(model)).await;
+        assert_eq!(verdict(&session, "Agent", task.clone()).await, expected);
+    }
 }
