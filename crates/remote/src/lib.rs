@@ -29,7 +29,7 @@ pub use endpoint::Endpoint;
 pub use error::Error;
 pub use host::Workspace;
 #[doc(hidden)]
-pub use host::{Begun, Furnisher, Furnishing};
+pub use host::{Attendant, Begun, Furnisher, Furnishing};
 #[doc(hidden)]
 pub use worker::Setup;
 pub use worker::Worker;

@@ -106,6 +106,12 @@ impl McpClientBuilder {
         self
     }
 
+    /// The elicitor, if one was set.
+    #[doc(hidden)] // For the facade, which has servers in remote workspaces too.
+    pub fn into_elicitor(self) -> Option<Arc<dyn Elicitor>> {
+        self.shared.elicitor
+    }
+
     /// Sets how long a call may run while its server keeps reporting progress: an hour by default.
     /// With zero, progress does not lengthen a call's timeout.
     pub fn progress_ceiling(mut self, ceiling: Duration) -> Self {

@@ -7,6 +7,7 @@
 //! ```
 
 mod ahead;
+mod attendant;
 mod calls;
 mod connection;
 mod conversation;
@@ -28,6 +29,7 @@ use toolyard_core::support::lock;
 use toolyard_dispatch::workspace::Place;
 use toolyard_dispatch::{Session, SessionBuilder};
 
+pub use self::attendant::Attendant;
 use self::connection::Connection;
 pub use self::furnishing::{Furnisher, Furnishing};
 use self::session::RemoteSession;

@@ -13,6 +13,7 @@ use toolyard_core::{
 };
 use toolyard_dispatch::workspace::{FarPayload, ToolForm};
 
+use super::Attendant;
 use super::kept::remote_session_of;
 use super::ticket::Ticket;
 
@@ -166,8 +167,9 @@ impl Tool for FarTool {
     }
 
     async fn call(&self, input: Value, cx: Context) -> Result<Reply<FarOutput>, ToolError> {
+        let running = Ticket::run_permitted(&self.form.name, &input, &cx);
         let Output { data, blocks, rendered, follow_ups, changes, meta, .. } =
-            Ticket::run_permitted(&self.form.name, &input, &cx).await?;
+            Attendant::beside(&cx, self.mcp_origin.is_some(), running).await?;
         let mut reply = Reply::new(FarOutput { data, rendered });
         reply.blocks = Some(blocks);
         reply.follow_ups = follow_ups;

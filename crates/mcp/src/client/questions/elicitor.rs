@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use toolyard_core::{BoxError, async_trait};
+use toolyard_core::{BoxError, Secrets, async_trait};
+
+use super::wire;
 
 /// Puts a server's questions to a person. MCP calls such a question an *elicitation*.
 ///
@@ -61,6 +63,23 @@ pub struct Elicitation {
     /// What it wants.
     #[serde(flatten)]
     pub mode: ElicitationMode,
+}
+
+impl Elicitation {
+    /// Makes a question that another process has passed on as safe to show as a server's own.
+    #[doc(hidden)] // For the facade, which has servers in remote workspaces too.
+    pub fn cleaned(mut self, secrets: &Secrets) -> Option<Self> {
+        let mask = |text: &mut String| secrets.mask(text);
+        self.message = wire::shown(&self.message, &mask);
+        match &mut self.mode {
+            ElicitationMode::Form { schema, fields } => {
+                fields.retain(|name| schema["properties"].get(name).is_some());
+                wire::clean_labels(schema, &mask);
+                schema.is_object().then_some(self)
+            }
+            ElicitationMode::Url { url } => wire::is_web_page(url).then_some(self),
+        }
+    }
 }
 
 /// What a server wants of a person.

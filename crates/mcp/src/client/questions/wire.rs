@@ -96,7 +96,7 @@ fn fields(params: &Value) -> Vec<String> {
 }
 
 /// Opening another kind of URL could start a program.
-fn is_web_page(url: &str) -> bool {
+pub(super) fn is_web_page(url: &str) -> bool {
     let Some((scheme, _)) = url.split_once("://") else { return false };
     let is_http = scheme.eq_ignore_ascii_case("http") || scheme.eq_ignore_ascii_case("https");
     is_http && !url.contains(|c: char| c.is_control() || c.is_whitespace())

@@ -56,6 +56,9 @@ pub(super) struct Brief {
     /// The administrator's `managed-mcp.json`, beside which no other server may start.
     #[serde(with = "any_path::optional")]
     pub(super) managed_servers: Option<PathBuf>,
+    /// The host has somebody to put the servers' questions to.
+    #[serde(default)]
+    pub(super) takes_questions: bool,
     /// The host has somewhere to put the files of SendUserFile.
     pub(super) delivers_files: bool,
 }
@@ -142,6 +145,7 @@ impl Settings {
         #[cfg(feature = "mcp")]
         {
             brief.servers = self.mcp_setup.names_so_far();
+            brief.takes_questions = self.elicitor().is_some();
             brief.managed_servers.clone_from(&self.mcp.managed_file);
         }
         #[cfg(feature = "triggers")]

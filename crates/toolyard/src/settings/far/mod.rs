@@ -14,6 +14,8 @@ mod definitions;
 mod files;
 mod project;
 #[cfg(feature = "mcp")]
+mod questions;
+#[cfg(feature = "mcp")]
 mod servers;
 mod services;
 mod session;

@@ -6,6 +6,7 @@ use std::time::Duration;
 use toolyard_mcp::{McpClient, ServerPattern, ServerState};
 
 use super::brief::Brief;
+use super::questions::Relay;
 use super::services::{Report, RunPrompt, Settle};
 use crate::settings::Settings;
 use crate::{RuntimeBuilder, Session, ToolError, ToolExt, ToolSource};
@@ -17,7 +18,7 @@ const RESOURCE_TOOLS: [(&str, &str); 2] = [
     ("ReadMcpResourceTool", "ReadWorkspaceMcpResourceTool"),
 ];
 
-/// Starts them, and does not wait. The client has no sign-in, and nobody to put questions to.
+/// Starts them, and does not wait. The client has no sign-in.
 pub(super) fn start(
     mut builder: RuntimeBuilder,
     settings: &Settings,
@@ -30,7 +31,13 @@ pub(super) fn start(
     report.warnings.extend_from_slice(servers.warnings());
     report.servers.extend(servers.names().map(str::to_owned));
 
-    let client = settings.nested_mcp_client(servers).cwd(&settings.working_directory).connect();
+    let mut client = settings.nested_mcp_client(servers).cwd(&settings.working_directory);
+    if brief.takes_questions {
+        let relay = Relay::default();
+        builder = relay.add_services(builder);
+        client = client.elicitor(relay);
+    }
+    let client = client.connect();
     builder = builder.source(Arc::new(client.clone()));
     if !brief.servers.is_empty() {
         for (name, here) in RESOURCE_TOOLS {

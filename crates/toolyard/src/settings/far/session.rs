@@ -81,6 +81,8 @@ impl Furnisher for HostSettings {
             reading.await.map_err(Error::settings)?.map_err(Error::settings)?;
 
         let builder = self.0.apply_project(builder, &settings, &report);
+        #[cfg(feature = "mcp")]
+        let builder = self.0.take_far_questions(builder, &report.servers);
         Ok(Project::new(settings, report, workspace).add_to(builder))
     }
 }

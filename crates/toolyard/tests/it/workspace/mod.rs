@@ -1,5 +1,7 @@
 //! Settings of sessions in a workspace, whose worker is in this process.
 
+#[cfg(feature = "mcp")]
+mod questions;
 mod rules;
 mod setup;
 
