@@ -83,7 +83,9 @@ pub(crate) fn matches(pattern: &str, name: &str) -> bool {
                 else {
                     return reached.contains(&true);
                 };
-                let vague = set[..end].iter().any(|&byte| byte == b'-' || !byte.is_ascii());
+                // To dash, `^` is one of the set.
+                let vague = rest[0] == b'^'
+                    || set[..end].iter().any(|&byte| byte == b'-' || !byte.is_ascii());
                 step(
                     &mut reached,
                     name,

@@ -36,7 +36,13 @@ async fn sh_stands_in_for_bash_and_lines_that_it_reads_otherwise_are_not_trusted
         ("[[ a > made ]]", ASKS),
         ("echo $'\\'; : >made #'", ASKS),
         ("echo a &>/dev/null false", ASKS),
+        ("echo a <<'EOF'\nrow (one)\nEOF", None),
+        ("echo <<E\nE\\\n\necho <<F\nE\n: >made\nF", ASKS),
+        ("echo $(echo <<E\nE)\necho <<F\nE\n: >made\n)\nF", ASKS),
     ];
     check(&session, &lines).await;
+    project.file("secret", "");
+    let session = project.session(Bash::new()).deny("Read(secret)").build().unwrap();
+    check(&session, &[("cat [^s]ecret", DENIED)]).await;
     assert_eq!(project.read("made"), None);
 }
