@@ -72,6 +72,8 @@ pub(crate) enum Order {
     Close {
         keeps_state: bool,
     },
+    /// The answer to [`ToHost::Probe`].
+    Probed,
 }
 
 impl Order {
@@ -164,6 +166,8 @@ pub(crate) enum ToHost {
         ticket: u64,
         progress: Progress,
     },
+    /// Asks to be told when all before it has arrived.
+    Probe,
     RenewTimeout {
         ticket: u64,
         ceiling: Duration,

@@ -94,7 +94,12 @@ impl Connection {
 
     /// From now on the session gets its news.
     pub(super) fn add_session(&self, number: u64, session: Weak<RemoteSession>) {
-        lock(&self.sessions).insert(number, session);
+        let mut sessions = lock(&self.sessions);
+        // Those that were never opened do not take themselves off the list.
+        if sessions.len() == sessions.capacity() {
+            sessions.retain(|_, session| session.strong_count() > 0);
+        }
+        sessions.insert(number, session);
     }
 
     pub(super) fn remove_session(&self, number: u64) {
@@ -151,6 +156,7 @@ impl Connection {
             }
             ToHost::News(news) => self.take_in_news(news, bytes),
             ToHost::Progress { ticket, progress } => self.calls.progress(ticket, progress),
+            ToHost::Probe => drop(self.tell(0, 0, Order::Probed)),
             ToHost::RenewTimeout { ticket, ceiling } => self.calls.renew_timeout(ticket, ceiling),
             ToHost::Request { id, ticket, request } => {
                 self.calls.take_request(self, id, ticket, request, bytes);

@@ -14,6 +14,7 @@ mod conversation;
 mod furnishing;
 mod jobs;
 mod kept;
+mod opening;
 mod session;
 mod ticket;
 mod tools;
@@ -110,7 +111,7 @@ impl Workspace {
     #[doc(hidden)] // For the facade's settings.
     pub async fn begin(&self, session: SessionBuilder, setup: Value) -> Result<Begun, Error> {
         let remote = RemoteSession::root(self.clone(), session.wishes(kept::SAVED_AS), setup);
-        let place = remote.open_root(&self.connection().await?).await?;
+        let place = remote.open_root(&self.connection().await?, &mut None).await?;
         let builder = session.elsewhere(remote.clone(), place.clone());
         Ok(Begun { builder, workspace: Elsewhere(remote), place })
     }

@@ -18,12 +18,12 @@ use super::ahead::Ahead;
 use super::connection::{Connection, Failure};
 use super::conversation::Conversation;
 use super::kept::{Kept, WorkspaceState};
+use super::opening::Opening;
 use super::ticket::Preparing;
 use super::tools::FarTools;
 use crate::Error;
 use crate::protocol::{Answer, News, Open, OpenChild, Order, Saved, Update};
 
-const OPENING_LIMIT: Duration = Duration::from_secs(100);
 /// A stopped job has ten seconds to end.
 const CLOSING_LIMIT: Duration = Duration::from_secs(30);
 
@@ -38,7 +38,9 @@ pub(super) struct RemoteSession {
     early_notices: Inbox,
     /// The worker that has the mirror, or had it last. Held while that is told anything.
     told: Mutex<Option<Told>>,
-    reopening: tokio::sync::Mutex<()>,
+    /// A call that is cancelled leaves its request here for the next. If that sent another, two
+    /// mirrors would share the state folder, and both would send their changes to one state.
+    reopening: tokio::sync::Mutex<Option<Opening>>,
     is_closed: AtomicBool,
     this: Weak<Self>,
 }
@@ -121,31 +123,52 @@ impl RemoteSession {
     }
 
     async fn reopen(&self) -> Result<Arc<Connection>, Failure> {
-        let _alone = self.reopening.lock().await;
+        let mut opening = self.reopening.lock().await;
         if let Some(connection) = self.open_connection() {
             return Ok(connection);
         }
         if self.is_closed.load(Relaxed) {
-            return Err(Failure::NotSent("the session has ended".to_owned()));
+            return Err(ended());
         }
         let unreachable =
             |error: Error| Failure::NotSent(format!("the workspace cannot be reached ({error})"));
-        match &self.kind {
+        let connection = match &self.kind {
             Kind::Root { .. } => {
                 let connection =
                     self.conversation.workspace.connection().await.map_err(unreachable)?;
-                self.open_root(&connection).await.map_err(unreachable)?;
-                Ok(connection)
+                self.open_root(&connection, &mut opening).await.map_err(unreachable)?;
+                connection
             }
             Kind::Child { parent, .. } => {
                 let connection = parent.connection().await?;
                 self.open_child(&connection)?;
-                Ok(connection)
+                connection
             }
+        };
+        // If it was closed meanwhile, there was no mirror to tell.
+        if self.is_closed.load(Relaxed) {
+            drop(self.send_close(&connection));
+            return Err(ended());
         }
+        Ok(connection)
     }
 
-    pub(super) async fn open_root(&self, connection: &Arc<Connection>) -> Result<Place, Error> {
+    /// Takes up the `earlier` request if that is still pending.
+    pub(super) async fn open_root(
+        &self,
+        connection: &Arc<Connection>,
+        earlier: &mut Option<Opening>,
+    ) -> Result<Place, Error> {
+        let opening = match earlier.take() {
+            Some(opening) if opening.is_pending_on(connection) => opening,
+            _ => self.start_opening(connection)?,
+        };
+        let place = earlier.insert(opening).wait().await?;
+        self.note_opened(connection);
+        Ok(place)
+    }
+
+    fn start_opening(&self, connection: &Arc<Connection>) -> Result<Opening, Error> {
         let Kind::Root { open, .. } = &self.kind else {
             return Err(Error::refused("a sub-agent is opened through its parent"));
         };
@@ -160,16 +183,7 @@ impl RemoteSession {
             open.opening.confined_to = None;
         }
         connection.add_session(self.number, self.this.clone());
-        let place =
-            match timeout(OPENING_LIMIT, connection.ask(self.number, Order::Open(open))).await {
-                Ok(Ok(Answer::Opened(place))) => *place,
-                Ok(Ok(_)) => return Err(Error::connect(connection.wrong_answer().why())),
-                Ok(Err(Failure::Refused(error))) => return Err(Error::refused(error.message())),
-                Ok(Err(failure)) => return Err(Error::connect(failure.why())),
-                Err(_) => return Err(Error::refused(&format!("it took over {OPENING_LIMIT:?}"))),
-            };
-        self.note_opened(connection);
-        Ok(place)
+        Opening::start(connection, self.number, open)
     }
 
     fn open_child(&self, connection: &Arc<Connection>) -> Result<(), Failure> {
@@ -196,7 +210,8 @@ impl RemoteSession {
         &self,
         connection: &Arc<Connection>,
     ) -> Result<Arc<Permissions>, Failure> {
-        let ended = || Failure::NotSent("the session has ended".to_owned());
+        // Held until the lock is free, because the end of the state closes the mirror.
+        let state = self.state().ok_or_else(ended)?;
         let mut told = lock(&self.told);
         let Some(told) = told.as_mut().filter(|told| Arc::ptr_eq(&told.connection, connection))
         else {
@@ -204,7 +219,7 @@ impl RemoteSession {
         };
         let now = self.permissions().ok_or_else(ended)?;
         if !told.permissions.as_ref().is_some_and(|then| now.is_same_as(then)) {
-            let form = PermissionsForm::new(&now, &self.state().ok_or_else(ended)?.secrets);
+            let form = PermissionsForm::new(&now, &state.secrets);
             connection.tell(self.number, 0, Order::Permit(Box::new(form)))?;
             told.permissions = Some(now.clone());
         }
@@ -289,24 +304,40 @@ impl RemoteSession {
 
     /// Tells the worker now to end the mirror. The future waits until it has.
     pub(super) fn close(&self) -> impl Future<Output = ()> + Send + use<> {
-        let connection = self.open_connection();
         let was_closed = self.is_closed.swap(true, Relaxed);
         self.ahead.clear();
-        let keeps_state = match &self.kind {
-            Kind::Root { open, made_its_folder } => open.keeps_state || !made_its_folder,
-            Kind::Child { .. } => true,
-        };
-        let closing = connection.filter(|_| !was_closed).and_then(|connection| {
-            let request = connection.new_request(self.number);
-            request.settle();
-            Some((request.send(Order::Close { keeps_state }).ok()?, request))
-        });
+        if let Ok(mut opening) = self.reopening.try_lock() {
+            *opening = None;
+        }
+        let connection = lock(&self.told).as_ref().map(|told| told.connection.clone());
+        let closing = connection.filter(|_| !was_closed).and_then(|it| self.send_close(&it));
         async move {
-            if let Some((closed, _request)) = closing {
+            if let Some(closed) = closing {
                 let _ = timeout(CLOSING_LIMIT, closed).await;
             }
         }
     }
+
+    fn send_close(
+        &self,
+        connection: &Arc<Connection>,
+    ) -> Option<impl Future<Output = ()> + Send + use<>> {
+        let keeps_state = match &self.kind {
+            Kind::Root { open, made_its_folder } => open.keeps_state || !made_its_folder,
+            Kind::Child { .. } => true,
+        };
+        let request = connection.new_request(self.number);
+        request.settle();
+        let closed = request.send(Order::Close { keeps_state }).ok()?;
+        Some(async move {
+            let _ = closed.await;
+            drop(request);
+        })
+    }
+}
+
+fn ended() -> Failure {
+    Failure::NotSent("the session has ended".to_owned())
 }
 
 impl Drop for RemoteSession {

@@ -17,8 +17,6 @@ use super::limits::Limits;
 use super::{Carrier, Lost, Reader, SendError, Writer};
 
 const HEARTBEAT: Duration = Duration::from_secs(2);
-/// With more than this queued, the link is congested.
-const CONGESTED: usize = 256 << 10;
 /// Short messages are joined up to this length while they wait, and then cost one write.
 const BATCH: usize = 64 << 10;
 /// How long what is queued gets when the link is finished.
@@ -110,11 +108,6 @@ impl Sender {
             self.0.work.notify_one();
         }
         Ok(())
-    }
-
-    /// Whether so much is queued that what can be spared should not be sent.
-    pub(crate) fn is_congested(&self) -> bool {
-        self.outgoing().queued > CONGESTED
     }
 
     /// Ends the link. `recv` then fails with `why`.

@@ -58,12 +58,10 @@ async fn messages_of_any_length_keep_their_order_through_a_narrow_stream() {
     for length in lengths {
         host.send(&"x".repeat(length)).unwrap();
     }
-    assert!(host.is_congested());
     for length in lengths {
         let (text, bytes) = worker.recv::<String>().await.unwrap();
         assert_eq!((text.len(), bytes), (length, length + 2));
     }
-    assert!(!host.is_congested());
 }
 
 #[tokio::test]

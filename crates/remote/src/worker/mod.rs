@@ -4,6 +4,7 @@ mod calls;
 mod conversation;
 mod news;
 mod opening;
+mod progress;
 mod state_folder;
 mod upstream;
 
@@ -126,7 +127,7 @@ impl Worker {
         state_folder::start_sweep(self.state_root.clone());
         let mut conversations = JoinSet::new();
         // By session. A sub-agent's messages go the way of its conversation's.
-        let mut routes = HashMap::new();
+        let mut routes: HashMap<u64, mpsc::UnboundedSender<_>> = HashMap::new();
 
         let ended = loop {
             let received = tokio::select! {
@@ -143,6 +144,7 @@ impl Worker {
             match &message.order {
                 Order::Open(_) => {
                     while conversations.try_join_next().is_some() {}
+                    routes.retain(|_, route| !route.is_closed());
                     let (route, messages) = mpsc::unbounded_channel();
                     routes.insert(message.session, route);
                     conversations.spawn(conversation::serve(self.clone(), host.clone(), messages));
@@ -171,9 +173,11 @@ fn pass_on(
     host: &Host,
 ) {
     let ToWorker { session, id, order } = message;
-    if let Order::Reply(reply) = order {
-        return host.take_reply(id, reply);
-    }
+    let order = match order {
+        Order::Reply(reply) => return host.take_reply(id, reply),
+        Order::Probed => return host.take_probes_answer(),
+        other => other,
+    };
     let is_request = order.is_request();
     let is_last = matches!(order, Order::Close { .. });
     let route = routes.get(&session);

@@ -75,7 +75,7 @@ fn open_mirror(
 
 fn restore(mirror: &Mirror, open: &Open, folder: &StateFolder) {
     let mut saved = open.saved.clone();
-    if let Some(checkpoints) = folder.take_left_behind().filter(|_| open.is_reconnect)
+    if let Some(checkpoints) = folder.take_over().filter(|_| open.is_reconnect)
         && let Some(key) = Checkpoints::SAVED_AS
         && (saved.extensions.is_object() || saved.extensions.is_null())
     {

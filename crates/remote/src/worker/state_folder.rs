@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 use serde_json::Value;
 use tokio::time::Instant;
 use toolyard_core::StateDir;
-use toolyard_core::support::{create_private_folder, open_private_file};
+use toolyard_core::support::{create_private_folder, open_private_file, random_id};
 
 use crate::protocol::Open;
 
@@ -20,6 +20,9 @@ const PREFIX: &str = "toolyard-workspace-";
 const IN_USE: &str = ".in-use";
 /// The checkpoints as they were when a worker lost its host, which may have missed the last.
 const LEFT_BEHIND: &str = "last-checkpoints.json";
+
+/// Names the worker that opened the folder last.
+const NEWEST: &str = ".newest";
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 const KEPT_AFTER_A_LOST_LINK: Duration = DAY.saturating_mul(7);
@@ -33,6 +36,8 @@ pub(super) struct StateFolder {
     /// conversations may share, this is a subfolder, and the rest is never removed.
     own: PathBuf,
     in_use: File,
+    /// This worker's name for [`NEWEST`].
+    name: String,
 }
 
 impl StateFolder {
@@ -41,7 +46,9 @@ impl StateFolder {
         let parent = named.unwrap_or(root);
         let own = parent.join(format!("{PREFIX}{}", open.folder));
         match claim(&own, open) {
-            Ok(in_use) => Ok(Self { path: named.unwrap_or(&own).to_owned(), own, in_use }),
+            Ok(in_use) => {
+                Ok(Self { path: named.unwrap_or(&own).to_owned(), own, in_use, name: random_id() })
+            }
             Err(error) => {
                 Err(format!("cannot make a state folder in {}: {error}", parent.display()))
             }
@@ -67,8 +74,10 @@ impl StateFolder {
         &self.path
     }
 
-    /// What [`leave`](Self::leave) was given.
-    pub(super) fn take_left_behind(&self) -> Option<Value> {
+    /// Returns what the last worker gave to [`leave`](Self::leave). One that has not left by now
+    /// leaves nothing, since its checkpoints would later take the place of newer ones.
+    pub(super) fn take_over(&self) -> Option<Value> {
+        let _ = fs::write(self.own.join(NEWEST), &self.name);
         let file = self.own.join(LEFT_BEHIND);
         let left = serde_json::from_slice(&fs::read(&file).ok()?).ok();
         // Read a second time, it would be older than what the host has.
@@ -77,7 +86,10 @@ impl StateFolder {
 
     /// For a worker that has lost its host.
     pub(super) fn leave(self, checkpoints: Option<Value>) -> io::Result<()> {
-        if let Some(checkpoints) = checkpoints {
+        let newest = fs::read_to_string(self.own.join(NEWEST));
+        if let Some(checkpoints) = checkpoints
+            && newest.is_ok_and(|newest| newest == self.name)
+        {
             fs::write(self.own.join(LEFT_BEHIND), checkpoints.to_string())?;
         }
         self.in_use.set_modified(SystemTime::now())

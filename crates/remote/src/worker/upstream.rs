@@ -11,6 +11,7 @@ use toolyard_core::support::lock;
 use toolyard_core::{CallResult, Progress, ToolCall, ToolError, async_trait};
 use toolyard_dispatch::workspace::{MoreForm, Upstream};
 
+use super::progress::Underway;
 use crate::link::{SendError, Sender};
 use crate::protocol::{Answer, News, Request, ToHost};
 
@@ -21,11 +22,17 @@ pub(super) struct Host {
     requests_made: AtomicU64,
     /// `None` once the host has gone.
     waiting: Mutex<Option<HashMap<u64, oneshot::Sender<Reply>>>>,
+    progress: Mutex<Underway>,
 }
 
 impl Host {
     pub(super) fn new(sender: Sender) -> Self {
-        Self { sender, requests_made: AtomicU64::new(0), waiting: Mutex::new(Some(HashMap::new())) }
+        Self {
+            sender,
+            requests_made: AtomicU64::new(0),
+            waiting: Mutex::new(Some(HashMap::new())),
+            progress: Mutex::default(),
+        }
     }
 
     pub(super) fn reply(&self, id: u64, answer: Result<Answer, ToolError>, news: Vec<News>) {
@@ -64,6 +71,10 @@ impl Host {
         if let Some(waiting) = lock(&self.waiting).as_mut().and_then(|all| all.remove(&id)) {
             let _ = waiting.send(reply);
         }
+    }
+
+    pub(super) fn take_probes_answer(&self) {
+        lock(&self.progress).take_answer(&self.sender);
     }
 
     pub(super) async fn hang_up(&self) {
@@ -139,9 +150,7 @@ impl std::fmt::Debug for CallUpstream {
 #[async_trait]
 impl Upstream for CallUpstream {
     fn progress(&self, progress: Progress) {
-        if !self.host.sender.is_congested() {
-            self.host.tell(&ToHost::Progress { ticket: self.ticket, progress });
-        }
+        lock(&self.host.progress).send(self.ticket, progress, &self.host.sender);
     }
 
     fn renew_timeout(&self, ceiling: Duration) {

@@ -219,3 +219,70 @@ async fn many_sessions_share_one_new_link() {
     futures_util::future::join_all(sessions.iter().map(|session| ok(session, bash("true")))).await;
     assert_eq!(scene.wire.connections.load(Relaxed), 2);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_is_cancelled_while_it_reconnects_leaves_one_mirror() {
+    let scene = Scene::new().await;
+    let session = scene.unrestricted().await;
+    ok(&session, write("a.txt", "one\n")).await;
+    *scene.wire.delay.lock().unwrap() = Duration::from_secs(1);
+    scene.wire.cut();
+    tokio::select! {
+        result = run(&session, read("a.txt")) => panic!("{result:?}"),
+        () = until(|| scene.wire.sent("\"is_reconnect\":true") > 0) => {}
+    }
+    ok(&session, write("b.txt", "one\n")).await;
+    assert_eq!(scene.wire.sent("\"is_reconnect\":true"), 1);
+    assert_eq!(session.undo_to(0).await.restored.len(), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_session_that_ends_while_it_reconnects_is_closed_there() {
+    let scene = Scene::new().await;
+    let session = scene.unrestricted().await;
+    *scene.wire.delay.lock().unwrap() = Duration::from_secs(1);
+    scene.wire.cut();
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    let ending = async {
+        until(|| scene.wire.sent("\"is_reconnect\":true") > 0).await;
+        session.shutdown().await;
+    };
+    tokio::join!(session.mark_before("a-call"), ending);
+    until(|| scene.state_folders().is_empty()).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_worker_that_ends_late_does_not_replace_newer_checkpoints() {
+    let scene = Scene::new().await;
+    let session = scene.unrestricted().await;
+    ok(&session, write("a.txt", "one\n")).await;
+    // The first worker goes on hearing heartbeats, as if it had been suspended.
+    let first = scene.wire.keep_worker_waiting();
+    ok(&session, write("b.txt", "one\n")).await;
+    first.cancel();
+    tokio::time::sleep(Duration::from_secs(60)).await;
+    let second = scene.wire.keep_worker_waiting();
+    ok(&session, read("a.txt")).await;
+    assert_eq!(session.undo_to(0).await.restored.len(), 2);
+    second.cancel();
+}
+
+#[tokio::test(start_paused = true)]
+async fn progress_does_not_pile_up_on_a_link_that_takes_all_at_once() {
+    let chatty = build_tool("Chatty", |_: NoInput, cx| async move {
+        for round in ["FIRST", "SECOND"] {
+            for _ in 0..1000 {
+                cx.progress(round.repeat(1000));
+                tokio::task::yield_now().await;
+            }
+            tokio::time::sleep(Duration::from_secs(10)).await;
+        }
+        Ok("done")
+    });
+    let scene = Scene::with_worker(|it| it.tool(chatty)).await;
+    let session = scene.unrestricted().await;
+    *scene.wire.delay.lock().unwrap() = Duration::from_secs(1);
+    ok(&session, tool_call("Chatty", json!({}))).await;
+    let sent = scene.wire.to_host.lock().unwrap().concat();
+    assert!(sent.contains("SECOND") && sent.len() < 1 << 20, "{}", sent.len());
+}

@@ -32,6 +32,8 @@ pub(crate) struct Wire {
     pub(crate) is_unreachable: AtomicBool,
     cut: Mutex<Cancellation>,
     silenced: Mutex<Cancellation>,
+    /// Until this is cancelled, a worker whose link is silenced still gets heartbeats.
+    waiting: Mutex<Option<Cancellation>>,
 }
 
 impl Wire {
@@ -43,6 +45,14 @@ impl Wire {
     /// The present link stays open, and carries nothing more.
     pub(crate) fn silence(&self) {
         std::mem::take(&mut *self.silenced.lock().unwrap()).cancel();
+    }
+
+    /// Only the host loses the present link. The worker does when the result is cancelled.
+    pub(crate) fn keep_worker_waiting(&self) -> Cancellation {
+        let until = Cancellation::new();
+        *self.waiting.lock().unwrap() = Some(until.clone());
+        self.silence();
+        until
     }
 
     pub(crate) fn tamper(&self, change: impl FnMut(Value) -> Vec<String> + Send + 'static) {
@@ -96,8 +106,9 @@ impl Wire {
                 }
             }
         };
+        let wire = self.clone();
         let writing = async move {
-            while let Some((arrives, line)) = arriving.recv().await {
+            while let Some(Some((arrives, line))) = silenced.run(arriving.recv()).await {
                 if arrives > Instant::now() {
                     tokio::time::sleep_until(arrives).await;
                 }
@@ -106,6 +117,11 @@ impl Wire {
                 }
             }
             if silenced.is_cancelled() {
+                let waiting = wire.waiting.lock().unwrap().clone().filter(|_| !is_to_host);
+                while waiting.as_ref().is_some_and(|until| !until.is_cancelled()) {
+                    let _ = to.write_all(b"\n").await;
+                    tokio::time::sleep(Duration::from_secs(1)).await;
+                }
                 std::future::pending::<()>().await;
             }
         };
@@ -151,11 +167,15 @@ impl Scene {
 
     /// The worker has the usual tools, and what `more` adds.
     pub(crate) async fn with_worker(more: impl FnOnce(RuntimeBuilder) -> RuntimeBuilder) -> Self {
+        Self::serving(more(usual_tools(Runtime::builder()))).await
+    }
+
+    pub(crate) async fn serving(runtime: RuntimeBuilder) -> Self {
         let root = tempfile::tempdir().unwrap();
         for folder in ["work", "home", "states"] {
             std::fs::create_dir(root.path().join(folder)).unwrap();
         }
-        let runtime = more(usual_tools(Runtime::builder())).home(root.path().join("home"));
+        let runtime = runtime.home(root.path().join("home"));
         let worker = Worker::new(runtime.build().unwrap()).state_root(root.path().join("states"));
         let wire = Arc::new(Wire::default());
         let workspace = Workspace::connect(wire.endpoint(worker)).await.unwrap();

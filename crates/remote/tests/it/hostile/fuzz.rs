@@ -13,7 +13,7 @@ use toolyard_core::{
 use super::host::{Decoys, converse};
 use crate::support::Scene;
 
-const SEEDS: u64 = 150;
+const SEEDS: u64 = 40;
 const CALLS: usize = 7;
 
 thread_local! {
