@@ -242,3 +242,19 @@ fn the_hosts_folder_of_the_same_name_is_left_alone() {
     assert_eq!(place.run(&[&["doctor"], &options[..]].concat()).code, Some(0));
     assert!(!place.path("../started").exists());
 }
+
+#[test]
+fn a_worker_is_sent_to_a_plain_shell_and_kept_there() {
+    let place = Place::new();
+    let plain_shell = workspace(&place).replace(&format!("{BINARY} worker"), "sh");
+    place.write("small-worker", format!("#!/bin/sh\nSENT=yes exec {BINARY} worker\n"));
+    let send = format!("--send-worker={}", place.path("small-worker").display());
+    for _ in 0..2 {
+        let ran = place
+            .exec(&[&plain_shell, &send, "--cwd=app", BYPASS], &[bash("echo $SENT; cat a.txt")]);
+        assert_eq!(ran.texts(), ["yes\nFAR"]);
+        assert_eq!(place.path("far/home/.cache/toolyard-workers").read_dir().unwrap().count(), 1);
+    }
+    let ran = place.run(&["exec", &plain_shell, "--send-worker=missing"]);
+    assert!(ran.code == Some(2) && ran.stderr.contains("missing"), "{ran:?}");
+}
