@@ -17,7 +17,7 @@ use crate::settings::Settings;
 use crate::{BoxError, Context, Mode, RuntimeBuilder, SessionBuilder, ToolError, async_trait};
 
 /// The host fetches only a call's questions, so any other is declined after this long.
-const FETCHED_WITHIN: Duration = Duration::from_secs(15);
+const HELD_WITHIN: Duration = Duration::from_secs(30);
 /// These requests end with their call.
 const NO_LIMIT: Duration = Duration::from_secs(365 * 24 * 3_600);
 const MAX_IN_A_CALL: usize = 50;
@@ -51,10 +51,17 @@ impl Service for AnswerQuestion {
     type Answer = ();
 }
 
+#[derive(PartialEq)]
+enum Stage {
+    New,
+    Fetched,
+    Held,
+}
+
 struct Open {
     number: u64,
     question: Elicitation,
-    is_fetched: bool,
+    stage: Stage,
     answer: Option<ElicitationAnswer>,
 }
 
@@ -77,24 +84,25 @@ impl Drop for Closing<'_> {
 impl Relay {
     pub(super) fn add_services(&self, builder: RuntimeBuilder) -> RuntimeBuilder {
         let [for_next, for_hold, for_answer] = [self.clone(), self.clone(), self.clone()];
-        let builder = builder.service(move |NextQuestion { call_id }, _| {
+        let builder = builder.service(move |NextQuestion { call_id }, cx: Context| {
             let relay = for_next.clone();
-            async move { relay.fetch(&call_id).await }
+            // A request whose call has ended must not take the next call's question.
+            async move {
+                let fetched = cx.cancellation().run(relay.fetch(&call_id)).await;
+                fetched.flatten().ok_or_else(ToolError::cancelled)
+            }
         });
-        let builder = builder.service(move |HoldQuestion(number), _| {
+        let builder = builder.service(move |HoldQuestion(number), cx: Context| {
             let relay = for_hold.clone();
             async move {
                 let _closing = Closing(&relay, number);
-                relay.until(number, |_| None::<()>).await;
+                relay.change(number, |open| open.stage = Stage::Held);
+                cx.cancellation().run(relay.until(number, |_| None::<()>)).await;
                 Ok(())
             }
         });
         builder.service(move |AnswerQuestion(number, answer), _| {
-            for_answer.open.send_modify(|open| {
-                if let Some(open) = open.iter_mut().find(|it| it.number == number) {
-                    open.answer = Some(answer);
-                }
-            });
+            for_answer.change(number, |open| open.answer = Some(answer));
             // The host lets go of the question when this returns, so the answer must be out by then.
             let relay = for_answer.clone();
             async move {
@@ -104,23 +112,32 @@ impl Relay {
         })
     }
 
-    async fn fetch(&self, call_id: &str) -> Result<(u64, Elicitation), ToolError> {
+    fn change(&self, number: u64, change: impl FnOnce(&mut Open)) {
+        self.open.send_modify(|open| {
+            if let Some(open) = open.iter_mut().find(|it| it.number == number) {
+                change(open);
+            }
+        });
+    }
+
+    async fn fetch(&self, call_id: &str) -> Option<(u64, Elicitation)> {
         let is_for_it = |open: &&mut Open| {
-            !open.is_fetched && open.question.call_id.as_ref().is_none_or(|id| id == call_id)
+            open.stage == Stage::New
+                && open.question.call_id.as_ref().is_none_or(|id| id == call_id)
         };
         let mut changes = self.open.subscribe();
         loop {
             let mut fetched = None;
             self.open.send_if_modified(|open| {
                 let Some(next) = open.iter_mut().find(is_for_it) else { return false };
-                next.is_fetched = true;
+                next.stage = Stage::Fetched;
                 fetched = Some((next.number, next.question.clone()));
                 true
             });
-            if let Some(fetched) = fetched {
-                return Ok(fetched);
+            if fetched.is_some() {
+                return fetched;
             }
-            changes.changed().await.map_err(|_| ToolError::cancelled())?;
+            changes.changed().await.ok()?;
         }
     }
 
@@ -144,13 +161,11 @@ impl Elicitor for Relay {
             return Err("it belongs to no call".into());
         }
         let number = self.asked.fetch_add(1, Relaxed);
-        let waiting = Open { number, question, is_fetched: false, answer: None };
+        let waiting = Open { number, question, stage: Stage::New, answer: None };
         self.open.send_modify(|open| open.push(waiting));
         let _closing = Closing(self, number);
-        let fetched = self.until(number, |open| open.is_fetched.then_some(()));
-        tokio::time::timeout(FETCHED_WITHIN, fetched)
-            .await
-            .map_err(|_| "the host has not asked")?;
+        let held = self.until(number, |open| (open.stage == Stage::Held).then_some(()));
+        tokio::time::timeout(HELD_WITHIN, held).await.map_err(|_| "the host has not taken it")?;
         let answer = self.until(number, |open| open.answer.clone()).await;
         answer.ok_or_else(|| "the host has given no answer".into())
     }
