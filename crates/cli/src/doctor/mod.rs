@@ -72,6 +72,11 @@ fn print_section(title: &str, rows: Vec<Row>, secrets: &Secrets) -> std::io::Res
     Ok(())
 }
 
+/// What a remote project has is in a section of its own.
+fn place(options: &Options) -> &'static str {
+    if options.workspace.is_remote() { " on the host" } else { "" }
+}
+
 fn error_rows(error: BoxError) -> Vec<Row> {
     vec![("error", error.to_string())]
 }
@@ -86,7 +91,7 @@ fn settings_rows(options: &Options, settings: &Settings) -> Vec<Row> {
     rows.extend(settings.report());
     rows.extend(options.report());
     if settings.files().is_empty() {
-        rows.push(("none", "no settings file was found".to_owned()));
+        rows.push(("none", format!("no settings file was found{}", place(options))));
     }
     rows.extend(options.warnings(settings).into_iter().map(|warning| ("warning", warning)));
     rows
@@ -99,8 +104,7 @@ async fn definition_rows(options: &Options, settings: &Settings) -> Result<Vec<R
         rows.push((loaded.kind, format!("{}: {}", loaded.names.join(", "), loaded.file.display())));
     }
     if rows.is_empty() {
-        let place = if options.workspace.is_remote() { " on the host" } else { "" };
-        rows.push(("none", format!("no skill, command or agent file was found{place}")));
+        rows.push(("none", format!("no skill, command or agent file was found{}", place(options))));
     }
     let runtime = options.runtime_builder(settings, &Setup::default())?.build()?;
     rows.extend(runtime.warnings().iter().map(|warning| ("warning", warning.to_string())));
@@ -175,7 +179,7 @@ async fn mcp_rows(options: &Options, settings: &Settings) -> Result<Vec<Row>, Bo
     rows.extend(registry.rejected().iter().map(|why| ("warning", format!("left out: {why}"))));
     registry.shutdown().await;
     if rows.is_empty() {
-        rows.push(("none", "no server is configured; see --mcp-config".to_owned()));
+        rows.push(("none", format!("no server is configured{}; see --mcp-config", place(options))));
     }
     Ok(rows)
 }

@@ -43,6 +43,7 @@ fn every_command_takes_folders_that_only_the_worker_has() {
     let doctor = run(&["doctor"]);
     assert_eq!(doctor.code, Some(0), "{doctor:?}");
     assert!(doctor.stdout.contains("Glob (project settings)"), "{doctor:?}");
+    assert!(doctor.stdout.contains("no settings file was found on the host"), "{doctor:?}");
 
     for command in ["exec", "serve", "tools", "doctor"] {
         let ran = place.run(&[command, options[0], "--cwd=missing"]);

@@ -190,7 +190,10 @@ fn rows_of(settings: &Settings) -> Vec<(String, String)> {
     #[cfg(feature = "shell")]
     rows.push(match settings.sandbox().backend() {
         Some(backend) => ("on", format!("commands run under {backend}")),
-        None => ("off", "commands are not confined".to_owned()),
+        None => (
+            "off",
+            "commands are not confined; that takes `sandbox.enabled` and a back end".to_owned(),
+        ),
     });
     for name in PROGRAMS {
         let path = std::env::var_os("PATH").unwrap_or_default();
