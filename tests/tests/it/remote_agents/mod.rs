@@ -6,6 +6,7 @@
 mod agents;
 mod instructions;
 mod rewind;
+mod rig;
 mod skills;
 
 use std::path::{Path, PathBuf};
