@@ -6,7 +6,7 @@ use std::sync::Arc;
 use toolyard_core::far::Elsewhere;
 use toolyard_core::host::Need;
 use toolyard_core::support::any_path::AnyPath;
-use toolyard_core::{Mode, SessionState};
+use toolyard_core::{AnyTool, Mode, SessionState};
 use toolyard_disk::CommandUndo;
 use toolyard_permissions::{Permissions, RuleSet};
 
@@ -88,6 +88,13 @@ impl SessionBuilder {
     #[doc(hidden)] // For `toolyard-remote` and the facade's settings.
     pub fn state(&self) -> &SessionState {
         &self.state
+    }
+
+    /// The runtime's tools, gated ones too, and those that the worker has listed so far.
+    #[doc(hidden)] // For `toolyard-subagents`.
+    pub fn known_tools(&self) -> Vec<AnyTool> {
+        let hosts = self.runtime.registry.catalogue().map(|(tool, _)| tool.clone());
+        hosts.chain(self.far.iter().flat_map(|far| far.tools().tools())).collect()
     }
 
     /// The mode that the runtime's sessions start in.

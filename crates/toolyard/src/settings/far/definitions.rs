@@ -88,7 +88,8 @@ impl Settings {
         });
         let origin = if self.trust == Trust::Trusted { Origin::Trusted } else { Origin::Untrusted };
         let limits = self.limit(Subagents::new());
-        let (session, own) = definitions.add_to_session(session, origin, &limits);
+        let (session, mut own) = definitions.add_to_session(session, origin, &limits);
+        own.extend(Definitions::tool_list_warnings(&session));
         warnings.extend(own.iter().map(|warning| printable(warning)));
         session
     }

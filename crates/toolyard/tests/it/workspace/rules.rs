@@ -237,3 +237,22 @@ async fn a_projects_rules_allow_an_agents_worktree() {
         assert_eq!(verdict(&session, "Agent", task.clone()).await, expected);
     }
 }
+
+#[cfg(feature = "subagents")]
+#[tokio::test]
+async fn a_far_agents_list_that_names_no_tool_on_either_side_gets_a_warning() {
+    let machine = Machine::new();
+    for tool in ["Bsah", "Ping", "TodoWrite"] {
+        let text =
+            format!("---\nname: {tool}\ndescription: Tests.\ndisallowedTools: {tool}\n---\nGo.");
+        machine.write(&format!("project/.claude/agents/{tool}.md"), text);
+    }
+    let worker = toolyard::remote::worker_with(|builder, _| {
+        builder.tool(build_tool("Ping", |_: NoInput, _| async { Ok(()) }).with_description("Ping."))
+    });
+    let runtime = host(loader(&machine, Trust::Trusted)).build().unwrap();
+    let session = runtime.session_builder(machine.path("project"));
+    let session = connect(worker).await.open(session).await.unwrap();
+    assert_warns(&session, "(Bsah), so it restricts nothing");
+    assert_eq!(session.warnings().len(), 1, "{:?}", session.warnings());
+}
