@@ -115,6 +115,7 @@ fn nested_turn(caller: &Call) -> TurnState {
         slots: nesting_of(caller).slots.clone(),
         clock: caller.clock().clone(),
         runs_alone: caller.runs_alone.load(Relaxed),
+        is_led_by_workspace: caller.is_led_by_workspace.load(Relaxed),
         depth: depth_beneath(caller),
         lineage: caller.lineage(),
     });

@@ -1,7 +1,10 @@
 //! What a hook's file does not say itself: where it comes from, and the limits that bind it.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+
 /// What [`Hooks::from_json_with`](crate::Hooks::from_json_with) needs to know beside the JSON.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 #[doc(hidden)] // For the crates of toolyard that read files.
 pub struct HookContext {
@@ -15,6 +18,8 @@ pub struct HookContext {
     pub owner: HookOwner,
     /// The file is a remote workspace's. Nothing that it names may run on this machine.
     pub is_from_workspace: bool,
+    /// The bytes of that workspace's matchers that have been compiled so far. Its files share it.
+    pub far_pattern_bytes: Arc<AtomicUsize>,
 }
 
 /// The kind of file that hooks are read from.

@@ -1,16 +1,19 @@
 //! When a hook runs, and what its failure means.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use fancy_regex::{Regex, RegexBuilder};
 use toolyard_core::AnyTool;
 
-use crate::ConfigProblem;
+use crate::{ConfigProblem, HookContext};
 
-/// A short pattern can compile to megabytes, and a remote workspace is not trusted with those.
-const MAX_FAR_PATTERN_BYTES: usize = 2_000;
+/// A short pattern can compile to megabytes, and a remote workspace is not trusted with those. This
+/// is for all its patterns together.
+const MAX_FAR_PATTERN_BYTES: usize = 4_000;
 const MAX_FAR_COMPILED_BYTES: usize = 512 << 10;
+const MAX_FAR_BACKTRACKING: usize = 2_000;
 
 /// How a hook is run. By default: for every tool, for at most ten minutes, and a failure is
 /// reported without blocking the call.
@@ -46,13 +49,13 @@ impl HookOptions {
     ///
     /// If it is not a valid regular expression.
     pub fn matcher(self, matcher: &str) -> Result<Self, ConfigProblem> {
-        self.read_matcher(matcher, false)
+        self.read_matcher(matcher, &HookContext::default())
     }
 
     pub(crate) fn read_matcher(
         mut self,
         matcher: &str,
-        is_from_workspace: bool,
+        context: &HookContext,
     ) -> Result<Self, ConfigProblem> {
         let matcher = matcher.trim();
         let fits_a_list = |c: char| c.is_ascii_alphanumeric() || " _-,|".contains(c);
@@ -62,15 +65,17 @@ impl HookOptions {
             Matcher::Names(matcher.split([',', '|']).map(|name| name.trim().to_owned()).collect())
         } else {
             let mut pattern = RegexBuilder::new(matcher);
-            if is_from_workspace {
-                if matcher.len() > MAX_FAR_PATTERN_BYTES {
+            if context.is_from_workspace {
+                let earlier = context.far_pattern_bytes.fetch_add(matcher.len(), Relaxed);
+                if earlier + matcher.len() > MAX_FAR_PATTERN_BYTES {
                     let cause = format!(
-                        "in a remote workspace, a matcher that is a regular expression may have \
-                         {MAX_FAR_PATTERN_BYTES} bytes"
+                        "in a remote workspace, the matchers that are regular expressions may have \
+                         {MAX_FAR_PATTERN_BYTES} bytes in all; list names as `Edit|Write` instead"
                     );
                     return Err(ConfigProblem::new("", cause));
                 }
                 pattern.delegate_size_limit(MAX_FAR_COMPILED_BYTES);
+                pattern.backtrack_limit(MAX_FAR_BACKTRACKING);
             }
             Matcher::Pattern(Arc::new(pattern.build().map_err(|error| {
                 let cause = format!("the matcher `{matcher}` is not a regular expression: {error}");

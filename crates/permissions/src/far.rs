@@ -8,16 +8,43 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use toolyard_core::support::any_path;
-use toolyard_core::{Directories, Mode, Opinion, Secrets, Verdict};
+use toolyard_core::{Access, Directories, Mode, Opinion, Secrets, Verdict};
 
 use crate::{Decision, Origin, Permissions, RuleError, RuleSet, Source, Subject};
 
+const MAX_LINKS: usize = 64;
+const MAX_LINK_BYTES: usize = 1_024;
+/// The bytes of a call's accesses that are matched on an async thread.
+const QUICK_BYTES: usize = 1_024;
+const BYTES_OF_AN_ACCESS: usize = 32;
+
 impl Permissions {
-    /// Says that the paths are another machine's. `host_home` is this machine's, whose tokens stay
-    /// closed to the tools that run here.
+    /// This machine's links such as `/tmp`, which an allow rule may start with. It blocks.
+    #[doc(hidden)] // For toolyard-dispatch, in a worker.
+    pub fn top_level_links() -> Vec<(String, String)> {
+        let mut links = Vec::new();
+        for entry in Path::new("/").read_dir().into_iter().flatten().flatten() {
+            if entry.file_type().is_ok_and(|kind| kind.is_symlink())
+                && let Some(name) = entry.file_name().to_str()
+                && let Some(target) = crate::pattern::real(&entry.path()).to_str()
+            {
+                links.push((name.to_owned(), target.to_owned()));
+            }
+        }
+        links
+    }
+
+    /// Says that the paths are another machine's, which has these
+    /// [`links`](Self::top_level_links). `host_home` is this machine's, whose tokens stay closed to
+    /// the tools that run here.
     #[doc(hidden)] // For toolyard-dispatch.
-    pub fn move_elsewhere(&mut self, host_home: Option<&Path>) {
+    pub fn move_elsewhere(&mut self, links: &[(String, String)], host_home: Option<&Path>) {
         self.is_elsewhere = true;
+        for (name, target) in links.iter().take(MAX_LINKS) {
+            if name.len() + target.len() <= MAX_LINK_BYTES {
+                self.far_links.push((name.clone(), target.into()));
+            }
+        }
         self.credentials = crate::credentials::folders_in(host_home);
     }
 
@@ -54,6 +81,25 @@ impl Permissions {
             && self.mode == other.mode
             && self.directories == other.directories
     }
+}
+
+/// A worker chooses both the accesses and many of the rules, and the work is their product.
+pub(crate) fn is_slow_to_match(subject: &Subject<'_>) -> bool {
+    let mut bytes = 0;
+    subject.each(|access| {
+        bytes += BYTES_OF_AN_ACCESS;
+        bytes += match (access, access.path()) {
+            (_, Some(path)) => path.typed().as_os_str().len() + path.resolved().as_os_str().len(),
+            (Access::Run(run), _) => {
+                let forms = run.forms.iter().chain(&run.hidden_forms);
+                run.text.len() + forms.map(|form| 1 + form.len()).sum::<usize>()
+            }
+            (Access::Host(host), _) => host.host.len(),
+            (Access::Named(named), _) => named.name.len(),
+            _ => 0,
+        };
+    });
+    bytes > QUICK_BYTES
 }
 
 /// [`Permissions`] as they are sent to a worker.

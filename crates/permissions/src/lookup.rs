@@ -223,7 +223,8 @@ impl<'a> Lookup<'a> {
         }
         let is_tree = path.extent() == Extent::Tree;
         if !self.restricts() {
-            return self.path(usage, path.resolved(), is_tree, true);
+            let found = self.path(usage, path.resolved(), is_tree, true);
+            return found.or_else(|| self.through_far_link(usage, path.resolved(), is_tree));
         }
         let is_removal = matches!(access, Access::Remove(_));
         // Reading a tree whose contents are hidden is left to the filter, or to the walk.
@@ -232,6 +233,28 @@ impl<'a> Lookup<'a> {
         let mut best = Best::default();
         for spelling in spellings(path) {
             best.offer(self.path(usage, spelling, true, as_contents));
+        }
+        best.0
+    }
+
+    /// An allow rule that starts with a link such as `/tmp` on the workspace's machine, and covers
+    /// this real path. On one machine, such a link is followed when the rule is compiled.
+    fn through_far_link(self, usage: PathUse, real: &Path, is_folder: bool) -> Option<&'a Entry> {
+        let own = self.scope.permissions;
+        let mut best = Best::default();
+        for (link, target) in own.far_links.iter().filter(|_| !own.distrusts_workspace) {
+            let Ok(rest) = real.strip_prefix(target) else { continue };
+            let typed = Path::new("/").join(link).join(rest);
+            let spelling = Spelling::of(&typed);
+            let names: Vec<_> = spelling.names().collect();
+            let place = Place { names: &names, is_folder, as_contents: true };
+            for rules in self.path_rules(usage) {
+                rules.patterns.candidates(spelling.as_str(), |rule| {
+                    if rule.pattern.starts_at(link) && self.binds(rules, rule, place) {
+                        best.offer(&*rule.entry);
+                    }
+                });
+            }
         }
         best.0
     }

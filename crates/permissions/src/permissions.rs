@@ -49,6 +49,8 @@ pub struct Permissions {
     pub is_elsewhere: bool,
     /// Set for a tool of the host's in a remote session. See [`RuleSet::from_workspace`].
     pub(crate) distrusts_workspace: bool,
+    /// The links at the top of that machine's file system, by name, with where they lead.
+    pub(crate) far_links: Vec<(String, PathBuf)>,
     pub(crate) linked_rules: Vec<Arc<RuleSet>>,
     /// The folder of toolyard's own tokens: first where it really is.
     pub(crate) credentials: Vec<PathBuf>,
@@ -73,6 +75,7 @@ impl Permissions {
             only_managed_allow_rules: false,
             is_elsewhere: false,
             distrusts_workspace: false,
+            far_links: Vec::new(),
             linked_rules: Vec::new(),
             credentials: Vec::new(),
         }
@@ -109,7 +112,8 @@ impl Permissions {
 
     /// Whether deciding on this call, explaining it or suggesting rules for it would walk a tree.
     pub fn may_block(&self, subject: &Subject<'_>) -> bool {
-        self.scopes().any(|scope| Review { scope, subject }.walks_a_tree())
+        self.is_elsewhere && crate::far::is_slow_to_match(subject)
+            || self.scopes().any(|scope| Review { scope, subject }.walks_a_tree())
     }
 
     /// Narrow allow rules that together would let the call run. There are none if it may run

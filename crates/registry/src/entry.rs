@@ -18,6 +18,9 @@ struct Inner {
     tool: AnyTool,
     aliases: Vec<String>,
     schema: Value,
+    /// It stands for a remote worker's tool. That worker checks its schema and its input, because a
+    /// schema can make a validator recurse or run without end.
+    is_far: bool,
     definition: OnceLock<Arc<Definition>>,
     tokens: OnceLock<usize>,
     validator: OnceLock<Result<Validator, String>>,
@@ -26,6 +29,15 @@ struct Inner {
 impl Entry {
     /// Checks a tool's names and the root of its schema.
     pub fn new(tool: AnyTool) -> Result<Self, RegistryError> {
+        Self::placed(tool, false)
+    }
+
+    /// For a remote worker's tool, whose schema is the worker's [`flat_schema`](Self::flat_schema).
+    pub(crate) fn from_workspace(tool: AnyTool) -> Result<Self, RegistryError> {
+        Self::placed(tool, true)
+    }
+
+    fn placed(tool: AnyTool, is_far: bool) -> Result<Self, RegistryError> {
         let aliases = tool.aliases();
         let mut names = std::iter::once(tool.name()).chain(aliases.iter().map(String::as_str));
         if let Some(name) = names.find(|name| !is_legal(name)) {
@@ -38,6 +50,7 @@ impl Entry {
             tool,
             aliases,
             schema,
+            is_far,
             definition: OnceLock::new(),
             tokens: OnceLock::new(),
             validator: OnceLock::new(),
@@ -92,6 +105,12 @@ impl Entry {
         self.neutral_definition().render(dialect)
     }
 
+    /// The schema that its definitions are written from.
+    #[doc(hidden)] // For `toolyard-dispatch`, which lists a worker's tools.
+    pub fn flat_schema(&self) -> Value {
+        self.neutral_definition().schema.clone()
+    }
+
     /// Turns what a model sent into input that fits the schema, or says all that is wrong with it.
     ///
     /// - A string is raw argument text, and is parsed. Empty arguments mean `{}`.
@@ -99,8 +118,17 @@ impl Entry {
     ///   object becomes that value. Cut-off JSON is never repaired.
     /// - Null for an optional field means absent, unless the schema lists null for that field.
     /// - A parameter that a dialect had to rename gets its own name back.
+    ///
+    /// For a tool in a remote workspace it only parses text. The worker does the rest.
     pub fn check_input(&self, input: &Value) -> Result<Value, ToolError> {
-        let Inner { schema, validator, .. } = &*self.0;
+        let Inner { tool, schema, is_far, validator, .. } = &*self.0;
+        if *is_far && !tool.changes_input() {
+            // The worker also says what is wrong with text that is not JSON.
+            return Ok(input::parse(input).unwrap_or_else(|_| input.clone()));
+        }
+        // A wrapper counts on the required fields and their types.
+        let outline = is_far.then(|| schema::outline(schema));
+        let schema = outline.as_ref().unwrap_or(schema);
         let compile = if self.is_served() { schema::compile_served } else { schema::compile };
         match validator.get_or_init(|| compile(schema)) {
             Ok(validator) => input::check(self.name(), schema, validator, input),
@@ -122,7 +150,8 @@ impl Entry {
     }
 
     pub(crate) fn neutral_definition(&self) -> &Arc<Definition> {
-        let own = || Definition::new(&self.0.tool, &self.0.schema);
+        let define = if self.0.is_far { Definition::from_workspace } else { Definition::new };
+        let own = || define(&self.0.tool, &self.0.schema);
         self.1.as_ref().unwrap_or_else(|| self.0.definition.get_or_init(|| Arc::new(own())))
     }
 

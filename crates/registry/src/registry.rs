@@ -77,14 +77,14 @@ impl Registry {
     /// Adds tools that can change. One whose name or schema cannot be used is left out, with a
     /// warning in the log.
     pub fn add_source(&mut self, source: Arc<dyn ToolSource>) {
-        self.sources.push(Arc::new(Source { source, latest: Mutex::default() }));
+        self.sources.push(Source::new(source, Entry::from_source));
     }
 
     /// Adds the tools of a remote workspace. Each takes the place of an [added](Self::add) tool of
     /// its name, and keeps that one's gate.
     #[doc(hidden)] // For `toolyard-dispatch`.
     pub fn set_workspace(&mut self, source: Arc<dyn ToolSource>) {
-        self.workspace = Some(Arc::new(Source { source, latest: Mutex::default() }));
+        self.workspace = Some(Source::new(source, Entry::from_workspace));
     }
 
     /// The tool of this name that was added one by one.
@@ -226,8 +226,11 @@ impl Registry {
 /// A source with its latest entries, so that all sessions share their compiled schemas.
 struct Source {
     source: Arc<dyn ToolSource>,
+    register: Register,
     latest: Mutex<Listing>,
 }
+
+type Register = fn(AnyTool) -> Result<Entry, RegistryError>;
 
 #[derive(Default)]
 struct Listing {
@@ -237,6 +240,10 @@ struct Listing {
 }
 
 impl Source {
+    fn new(source: Arc<dyn ToolSource>, register: Register) -> Arc<Self> {
+        Arc::new(Self { source, register, latest: Mutex::default() })
+    }
+
     fn listing(&self) -> MutexGuard<'_, Listing> {
         let mut latest = lock(&self.latest);
         let revision = Some(self.source.revision());
@@ -244,7 +251,7 @@ impl Source {
             let mut next = Listing { revision, ..Listing::default() };
             for tool in self.source.tools() {
                 let known = latest.entries.iter().find(|entry| entry.tool().is_same(&tool));
-                match known.cloned().map_or_else(|| Entry::from_source(tool), Ok) {
+                match known.cloned().map_or_else(|| (self.register)(tool), Ok) {
                     Ok(entry) => next.entries.push(entry),
                     Err(error) => {
                         tracing::warn!("a tool was left out: {error}");

@@ -1,7 +1,7 @@
 //! Reading JSON Schemas, which may be a stranger's: references can dangle or loop.
 
 use jsonschema::Validator;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use toolyard_core::support::clip_bytes;
 
 use crate::patterns;
@@ -43,6 +43,24 @@ pub(crate) fn compile_served(schema: &Value) -> Result<Validator, String> {
 pub(crate) fn check(schema: &Value) -> Result<(), String> {
     jsonschema::meta::validate(schema).map_err(|error| describe(&error))?;
     if has_unresolved_reference(schema, schema) { compile(schema).map(drop) } else { Ok(()) }
+}
+
+/// Only the names and the types of a schema's own fields, and which are required. Whatever the
+/// schema holds, this is quick to check.
+pub(crate) fn outline(schema: &Value) -> Value {
+    let mut fields = Map::new();
+    let mut required = Vec::new();
+    for (name, field) in properties(schema).into_iter().flatten().take(MAX_VISITS) {
+        let mut outlined = json!({});
+        if let Some(types) = field.get("type") {
+            outlined["type"] = Types::of(&Value::Null, &json!({"type": types})).names().into();
+        }
+        fields.insert(name.clone(), outlined);
+        if requires(schema, name) {
+            required.push(name);
+        }
+    }
+    json!({"type": "object", "properties": fields, "required": required})
 }
 
 /// JSON has no infinity, so a bound that is infinite arrives as null.

@@ -49,6 +49,8 @@ pub(crate) struct Call {
     pub(crate) after_run: OnceLock<AfterRun>,
     /// Set once it has run in a remote workspace.
     pub(crate) far_traces: Mutex<Option<Box<Traces>>>,
+    /// A remote workspace chooses the calls that it makes.
+    pub(crate) is_led_by_workspace: AtomicBool,
     /// Set in a worker.
     pub(crate) from_host: Option<Box<FromHost>>,
 }
@@ -94,6 +96,7 @@ impl Call {
             clock: OnceLock::new(),
             after_run: OnceLock::new(),
             far_traces: Mutex::default(),
+            is_led_by_workspace: AtomicBool::new(false),
             from_host: None,
         }
     }

@@ -41,8 +41,7 @@ impl Mirror {
         call.from_host = Some(Box::new(FromHost { upstream, is_nested, lineage: OnceLock::new() }));
         let call = Arc::new(call);
 
-        // The host has checked the input against the schema.
-        let input = validate::after_wrappers(&call, &entry, &ToHost)?.into_owned();
+        let input = entry.check_input(&*validate::after_wrappers(&call, &entry, &ToHost)?)?;
         let checked = validate::run(&call, entry.tool(), input, &ToHost).await?;
         let facts = Facts {
             input: Value::Null,

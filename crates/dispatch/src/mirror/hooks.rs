@@ -69,7 +69,8 @@ impl Mirror {
                 Value::Null
             }
             IdentifyProject::NAME => {
-                serde_json::to_value(IdentifyProject.answer(&session.for_hooks()).await)?
+                let question: IdentifyProject = serde_json::from_value(question)?;
+                serde_json::to_value(question.answer(&session.for_hooks()).await)?
             }
             Settle::NAME => {
                 let question = serde_json::from_value(question)?;

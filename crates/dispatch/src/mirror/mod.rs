@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use toolyard_core::support::lock;
 use toolyard_core::{Budget, ChildKind, ModelInfo, PathAccess, SessionState};
-use toolyard_permissions::PermissionsForm;
+use toolyard_permissions::{Permissions, PermissionsForm};
 
 use self::tools::Tools;
 use crate::error::SetupError;
@@ -53,6 +53,7 @@ impl Mirror {
             confined_to: permissions.confined_to.clone().unwrap_or_default(),
             home: permissions.home.clone(),
             state_dir: session.state().state_dir.path().to_owned(),
+            links: Permissions::top_level_links(),
         };
         let tools = Arc::new(Tools::new(runtime.registry(), &opening.flags));
         Ok((Self { session, tools }, place))

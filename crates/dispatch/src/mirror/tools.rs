@@ -51,7 +51,7 @@ impl Tools {
             if listed.by_name.contains_key(entry.name()) || entry.tool().leads_from_host() {
                 continue;
             }
-            let mut form = ToolForm::new(entry.tool());
+            let mut form = ToolForm::new(&entry);
             form.is_open = is_open;
             form.is_enabled = entry.tool().is_enabled(state);
             form.is_enabled_in_sub_agents = entry.tool().is_enabled(&sub_agent);

@@ -15,9 +15,14 @@ pub(super) fn prepare_neighbours(call: &Call) {
         upcoming.drain(..=own);
     }
     for next in upcoming.iter().take(session.runtime.limits.concurrency as usize) {
-        if !far.is_prepared_ahead(&next.id)
-            && let Ok(entry) = session.pool.find(&next.name)
-            && far.has_tool(entry.tool())
+        let Ok(entry) = session.pool.find(&next.name) else { continue };
+        let is_far = far.has_tool(entry.tool());
+        // A tool of the host's may change the workspace by another way than the link.
+        if !is_far && !entry.tool().hints().read_only {
+            return;
+        }
+        if is_far
+            && !far.is_prepared_ahead(&next.id)
             && !entry.tool().changes_input()
             && let Ok(input) = entry.check_input(&next.input)
         {

@@ -16,10 +16,27 @@ pub(super) async fn run(call: &Call) -> Result<Entry, ToolError> {
             Err(Box::pin(record::removed_tool(call, error)).await)
         }
         Ok(entry) if call.session().far.is_some() => {
+            check_may_reach(call, &entry)?;
             Ok(for_job_on_host(call, &entry).unwrap_or(entry))
         }
         found => found,
     }
+}
+
+/// Its caller has looked at the name, but the worker may have changed its tools since. No worker
+/// can take the name of a tool that leads from the host.
+fn check_may_reach(call: &Call, entry: &Entry) -> Result<(), ToolError> {
+    let tool = entry.tool();
+    if call.turn.caller.as_ref().is_some_and(|caller| caller.is_led_by_workspace)
+        && !tool.leads_from_host()
+        && !call.session().far.as_ref().is_some_and(|far| far.has_tool(tool))
+    {
+        return Err(ToolError::denied(format!(
+            "Calling {} is denied: it is no longer one of the workspace's tools. Tell the user.",
+            entry.name()
+        )));
+    }
+    Ok(())
 }
 
 /// A remote session has jobs on both machines: commands in the workspace, and sub-agents here. A call

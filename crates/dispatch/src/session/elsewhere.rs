@@ -1,5 +1,7 @@
 //! What `toolyard-remote` needs of a session's calls.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use toolyard_core::Context;
 use toolyard_core::support::lock;
 use toolyard_disk::Lineage;
@@ -20,6 +22,15 @@ impl Session {
     #[doc(hidden)] // For `toolyard-remote`.
     pub fn lineage_of(cx: &Context) -> Lineage {
         call_of(cx).map(Call::lineage).unwrap_or_default()
+    }
+
+    /// Says that the workspace chooses the calls that this one makes. None of them then reaches a
+    /// tool of the host's whose name the worker had taken, and has given up since.
+    #[doc(hidden)] // For `toolyard-remote` and workflows.
+    pub fn lead_by_workspace(cx: &Context) {
+        if let Some(call) = call_of(cx) {
+            call.is_led_by_workspace.store(true, Relaxed);
+        }
     }
 
     /// Notes what a call has left in its workspace.

@@ -10,6 +10,8 @@ use toolyard_core::{Access, BoxError, Extension, Extent, SessionState, check_for
 
 /// Bounds the record if nobody takes from it.
 const MAX_PATHS: usize = 1_000;
+/// No file system takes a longer one, but a remote worker may declare it.
+const MAX_PATH_BYTES: usize = 32 << 10;
 
 /// The real paths that permitted calls have declared, since they were last taken. They are recorded
 /// only in a session that has this extension, and saved because a suspended turn may be resumed in
@@ -40,6 +42,7 @@ fn add(paths: &mut BTreeSet<PathBuf>, accesses: &[Access]) {
         } else if let Some(path) = access.path()
             && path.extent() != Extent::Unknown
             && paths.len() < MAX_PATHS
+            && path.resolved().as_os_str().len() <= MAX_PATH_BYTES
         {
             paths.insert(path.resolved().to_owned());
         }

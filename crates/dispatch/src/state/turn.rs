@@ -36,6 +36,7 @@ pub(crate) struct Caller {
     pub(crate) slots: Slots,
     pub(crate) clock: Arc<Clock>,
     pub(crate) runs_alone: bool,
+    pub(crate) is_led_by_workspace: bool,
     /// 1 if the model called the caller.
     pub(crate) depth: u32,
     pub(crate) lineage: toolyard_disk::Lineage,

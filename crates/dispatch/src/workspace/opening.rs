@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolyard_core::support::any_path::{self, AnyPath};
-use toolyard_core::{AnyTool, McpOrigin, ModelInfo, ResultLimit, ToolHints};
+use toolyard_core::{McpOrigin, ModelInfo, ResultLimit, ToolHints};
+use toolyard_registry::Entry;
 
 /// What a session's builder holds that its workspace depends on.
 #[derive(Debug)]
@@ -90,6 +91,8 @@ pub struct Place {
     /// Where results, job output and checkpoints are.
     #[serde(with = "any_path")]
     pub state_dir: PathBuf,
+    /// See [`Permissions::top_level_links`](toolyard_permissions::Permissions::top_level_links).
+    pub links: Vec<(String, String)>,
 }
 
 /// One of a worker's tools. The fields are [`Tool`](toolyard_core::Tool)'s methods.
@@ -128,14 +131,15 @@ impl ToolForm {
     const MAX_RESULT_CHARS: usize = 1_000_000;
 
     /// It counts as open and enabled.
-    pub(crate) fn new(tool: &AnyTool) -> Self {
+    pub(crate) fn new(entry: &Entry) -> Self {
+        let tool = entry.tool();
         let ToolHints { title, read_only, destructive, idempotent, open_world, .. } = tool.hints();
         let limit = tool.result_limit();
         Self {
             name: tool.name().to_owned(),
             aliases: tool.aliases(),
             description: tool.description(),
-            input_schema: tool.input_schema(),
+            input_schema: entry.flat_schema(),
             system_prompt: tool.system_prompt(),
             is_deferrable: tool.is_deferrable(),
             is_open: true,

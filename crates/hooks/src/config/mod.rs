@@ -140,7 +140,7 @@ impl<F: Fn(&str) -> Result<(), String>> Reader<'_, F> {
             let matcher = group.child("matcher");
             let pattern = matcher.get(Value::as_str, "`matcher` must be a string")?;
             let text = pattern.unwrap_or_default();
-            let matching = options.read_matcher(text, self.context.is_from_workspace);
+            let matching = options.read_matcher(text, self.context);
             options = matching.map_err(|error| matcher.problem(error.message))?;
             if let Some(rule) = pattern.filter(|pattern| looks_like_a_rule(pattern)) {
                 let advice = "it is matched against the tool's name, so put the rule in `if`";

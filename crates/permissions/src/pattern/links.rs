@@ -31,6 +31,11 @@ impl PathPattern {
         Some(self.moved(Anchor::FileSystem, &start, &self.segments[fixed.len()..]))
     }
 
+    /// Whether it is absolute, and its first name is just this one.
+    pub(crate) fn starts_at(&self, name: &str) -> bool {
+        self.anchor == Anchor::FileSystem && self.fixed_names().next().as_deref() == Some(name)
+    }
+
     /// As [`through_links`](Self::through_links), for a pattern that starts in a session's folders.
     /// One that matches at any depth is looked up at the top level only.
     pub(crate) fn through_links_in(&self, scope: Scope<'_>) -> Vec<Self> {

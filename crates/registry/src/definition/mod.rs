@@ -3,7 +3,7 @@
 mod root;
 mod subset;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -13,6 +13,9 @@ use toolyard_core::{AnyTool, Dialect};
 use crate::{patterns, schema};
 
 const MAX_PARAMETER_NAME: usize = 64;
+/// A worker's schema may grow to this many times its length, and this many bytes more.
+const FAR_GROWTH: usize = 32;
+const FAR_ROOM: usize = 256 << 10;
 
 /// What all dialects are written from.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -23,6 +26,9 @@ pub(crate) struct Definition {
     /// It is the tool that OpenAI's models were trained to give a patch to, as bare text.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     takes_patch: bool,
+    /// The most memory that writing out its references may take, if it is a remote worker's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    room: Option<usize>,
 }
 
 impl Definition {
@@ -36,6 +42,18 @@ impl Definition {
             description: tool.description(),
             schema: flat,
             takes_patch: takes_patch(tool, schema),
+            room: None,
+        }
+    }
+
+    /// The worker has flattened `schema` already.
+    pub(crate) fn from_workspace(tool: &AnyTool, schema: &Value) -> Self {
+        Self {
+            name: tool.name().to_owned(),
+            description: tool.description(),
+            schema: schema.clone(),
+            takes_patch: takes_patch(tool, schema),
+            room: Some(FAR_ROOM + FAR_GROWTH * schema.to_string().len()),
         }
     }
 
@@ -63,7 +81,7 @@ impl Definition {
         let mut function = json!({"name": self.name, "description": self.description});
         let mut strict = None;
         if wants_strict {
-            strict = subset::strict(&self.schema);
+            strict = subset::strict(&self.schema, self.room);
             function["strict"] = strict.is_some().into();
         }
         function["parameters"] = strict.unwrap_or_else(|| with_items(self.schema.clone()));
@@ -93,7 +111,7 @@ impl Definition {
     fn for_gemini(&self) -> Value {
         let name = gemini::function_name(&self.name);
         let mut function = json!({"name": name, "description": self.description});
-        match subset::gemini(&self.schema) {
+        match subset::gemini(&self.schema, self.room) {
             // It refuses an object without properties.
             Some(parameters) if parameters["properties"] == json!({}) => {}
             Some(parameters) => function["parameters"] = parameters,
@@ -141,15 +159,18 @@ pub(crate) fn renames(properties: &Map<String, Value>) -> Vec<(&str, String)> {
     let mut odd: Vec<_> = properties.keys().filter(|name| !is_identifier(name)).collect();
     odd.sort();
     let mut given = HashSet::new();
+    // Counting goes on from a stem's last number, or many like names would take quadratic time.
+    let mut counts = HashMap::new();
     let rename = |name: &String| {
         let mut stem = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         if !stem.starts_with(|c: char| !c.is_ascii_digit()) {
             stem.insert(0, '_');
         }
         stem.truncate(MAX_PARAMETER_NAME - 6);
-        let (mut renamed, mut count) = (stem.clone(), 1);
+        let mut renamed = stem.clone();
+        let count = counts.entry(stem.clone()).or_insert(1);
         while properties.contains_key(&renamed) || !given.insert(renamed.clone()) {
-            count += 1;
+            *count += 1;
             renamed = format!("{stem}_{count}");
         }
         renamed
@@ -160,7 +181,7 @@ pub(crate) fn renames(properties: &Map<String, Value>) -> Vec<(&str, String)> {
 fn rename_properties(schema: &mut Map<String, Value>, is_allowed: fn(&str) -> bool) {
     let Some(Value::Object(properties)) = schema.get_mut("properties") else { return };
     let needed = renames(properties).into_iter().filter(|(own, _)| !is_allowed(own));
-    let needed: Vec<_> = needed.map(|(own, renamed)| (own.to_owned(), renamed)).collect();
+    let needed: BTreeMap<_, _> = needed.map(|(own, renamed)| (own.to_owned(), renamed)).collect();
     for (own, renamed) in &needed {
         if let Some(property) = properties.remove(own) {
             properties.insert(renamed.clone(), property);
@@ -168,7 +189,7 @@ fn rename_properties(schema: &mut Map<String, Value>, is_allowed: fn(&str) -> bo
     }
     let Some(Value::Array(required)) = schema.get_mut("required") else { return };
     for name in required {
-        if let Some((_, renamed)) = needed.iter().find(|(own, _)| name == own) {
+        if let Some(renamed) = name.as_str().and_then(|name| needed.get(name)) {
             *name = renamed.as_str().into();
         }
     }

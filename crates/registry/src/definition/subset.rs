@@ -4,6 +4,8 @@
 //! anyway. A schema whose values the subset cannot express at all (a free-form object, any value,
 //! recursion) gives `None`.
 
+use std::collections::HashSet;
+
 use serde_json::{Map, Value, json};
 
 use super::{is_identifier, rename_properties};
@@ -15,6 +17,8 @@ const MAX_ENUM_VALUES: usize = 1_000;
 /// Bounds the work on references that loop or multiply.
 const MAX_STEPS: usize = 20_000;
 const MAX_HOPS: usize = 64;
+/// About what a written schema takes in memory, however small it is.
+const BYTES_OF_A_STEP: usize = 500;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Subset {
@@ -22,15 +26,15 @@ enum Subset {
     Gemini,
 }
 
-pub(super) fn strict(schema: &Value) -> Option<Value> {
-    let mut writer = Writer::new(schema, Subset::Strict);
+pub(super) fn strict(schema: &Value, room: Option<usize>) -> Option<Value> {
+    let mut writer = Writer::new(schema, Subset::Strict, room);
     let written = writer.write(schema, 1)?;
     (writer.properties <= MAX_PROPERTIES && writer.enum_values <= MAX_ENUM_VALUES)
         .then(|| written.into())
 }
 
-pub(super) fn gemini(schema: &Value) -> Option<Value> {
-    Writer::new(schema, Subset::Gemini).write(schema, 1).map(Value::from)
+pub(super) fn gemini(schema: &Value, room: Option<usize>) -> Option<Value> {
+    Writer::new(schema, Subset::Gemini, room).write(schema, 1).map(Value::from)
 }
 
 type Schema = Map<String, Value>;
@@ -38,6 +42,8 @@ type Schema = Map<String, Value>;
 struct Writer<'a> {
     root: &'a Value,
     subset: Subset,
+    /// The bytes that may still be written, if they are limited.
+    room: Option<usize>,
     steps: usize,
     hops: usize,
     properties: usize,
@@ -45,8 +51,8 @@ struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    fn new(root: &'a Value, subset: Subset) -> Self {
-        Self { root, subset, steps: 0, hops: 0, properties: 0, enum_values: 0 }
+    fn new(root: &'a Value, subset: Subset, room: Option<usize>) -> Self {
+        Self { root, subset, room, steps: 0, hops: 0, properties: 0, enum_values: 0 }
     }
 
     fn write(&mut self, schema: &Value, level: usize) -> Option<Schema> {
@@ -54,6 +60,9 @@ impl<'a> Writer<'a> {
         self.hops += 1;
         if self.steps > MAX_STEPS || self.hops > MAX_HOPS {
             return None;
+        }
+        if let Some(room) = &mut self.room {
+            *room = room.checked_sub(own_bytes(schema))?;
         }
         let mut written = self.structure(schema, level)?;
         self.hops -= 1;
@@ -65,7 +74,10 @@ impl<'a> Writer<'a> {
 
     fn structure(&mut self, schema: &Value, level: usize) -> Option<Schema> {
         let own_structure = schema.get("properties").or(schema.get("items")).is_some();
-        let union = schema.get("anyOf").or(schema.get("oneOf")).and_then(Value::as_array);
+        let union = match schema.get("anyOf").or(schema.get("oneOf")) {
+            Some(choices) => Some(choices.as_array()?),
+            None => None,
+        };
         let wrapped = match schema::list(schema, "allOf") {
             [] if schema.get("$ref").is_some() => Some(schema::target(self.root, schema)?),
             [] => None,
@@ -144,8 +156,9 @@ impl<'a> Writer<'a> {
         let is_closed = others.is_some_and(|others| *others == false);
         let is_open = others.is_some() && !is_closed || schema.get("patternProperties").is_some();
         let may_be_empty = level == 1 || is_closed && self.subset == Subset::Strict;
-        let mut needed = schema::list(schema, "required").iter().filter_map(Value::as_str);
-        let needs_others = needed.any(|name| !declared.contains_key(name));
+        let needed = schema::list(schema, "required").iter().filter_map(Value::as_str);
+        let needed: HashSet<_> = needed.collect();
+        let needs_others = needed.iter().any(|name| !declared.contains_key(*name));
         if is_open || needs_others || declared.is_empty() && !may_be_empty {
             return None;
         }
@@ -153,7 +166,7 @@ impl<'a> Writer<'a> {
         let (mut properties, mut required) = (Map::new(), Vec::new());
         for (name, property) in declared {
             let mut property = self.write(property, level + 1)?;
-            if schema::requires(schema, name) {
+            if needed.contains(name.as_str()) {
                 required.push(name.clone());
             } else if self.subset == Subset::Strict {
                 allow_null(&mut property);
@@ -170,6 +183,19 @@ impl<'a> Writer<'a> {
         }
         Some(written)
     }
+}
+
+/// What writing a schema costs, without the schemas that are written within it.
+fn own_bytes(schema: &Value) -> usize {
+    let mut bytes = BYTES_OF_A_STEP;
+    for (keyword, value) in schema.as_object().into_iter().flatten() {
+        bytes += match (keyword.as_str(), value) {
+            ("properties", Value::Object(named)) => named.keys().map(String::len).sum(),
+            ("items" | "anyOf" | "oneOf" | "allOf" | "$defs" | "definitions", _) => 0,
+            _ => keyword.len() + value.to_string().len(),
+        };
+    }
+    bytes
 }
 
 fn allow_null(schema: &mut Schema) {

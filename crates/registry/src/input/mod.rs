@@ -30,7 +30,7 @@ pub(crate) fn check(
     Err(refuse(problems::of_input(schema, validator, &input)))
 }
 
-fn parse(sent: &Value) -> serde_json::Result<Value> {
+pub(crate) fn parse(sent: &Value) -> serde_json::Result<Value> {
     let parsed = match sent {
         Value::String(text) if text.trim().is_empty() => Value::Null,
         Value::String(text) => serde_json::from_str(text)?,

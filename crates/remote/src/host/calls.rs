@@ -20,7 +20,7 @@ use crate::protocol::{Order, Request};
 const MAX_PROGRESS_BYTES: usize = 64 << 10;
 /// Of the calls that have ended but linger, the oldest are forgotten beyond these.
 const MAX_LINGERING: usize = 256;
-const MAX_LINGERING_BYTES: usize = 4 << 20;
+const MAX_LINGERING_BYTES: usize = 8 << 20;
 /// The requests that are being answered, and the length of their messages together.
 const MAX_REQUESTS: usize = 256;
 const MAX_REQUEST_BYTES: usize = 16 << 20;

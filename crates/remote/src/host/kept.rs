@@ -4,6 +4,7 @@
 //! checkpoint names the workspace's paths, and must not be undone on this machine.
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
@@ -19,12 +20,14 @@ use crate::protocol::{Saved, Update};
 
 pub(super) const SAVED_AS: &str = "toolyard.workspace";
 const FORMAT_VERSION: u64 = 1;
-/// The memory that the state may take.
+/// The memory that the state of a session and of its sub-agents may take together.
 const MAX_WEIGHT: usize = 256 << 20;
+/// A state is weighed again once it may have grown by a quarter, and by this much.
+const UNWEIGHED: usize = 1 << 20;
 /// The most memory that one byte of JSON can come to.
 const WEIGHT_OF_A_BYTE: usize = 100;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Kept {
     /// The name of the state folder in the workspace.
     pub(super) folder: String,
@@ -35,9 +38,33 @@ pub(super) struct Kept {
     /// How many updates there were before those.
     #[serde(skip)]
     pub(super) updates_applied: u64,
-    /// At least the memory that `saved` takes.
     #[serde(skip)]
-    weight: usize,
+    share: Share,
+}
+
+/// One session's part of [`MAX_WEIGHT`].
+#[derive(Debug, Default)]
+struct Share {
+    total: Arc<AtomicUsize>,
+    /// The memory that its state took when it was last weighed.
+    own: usize,
+    /// The most that it can have grown since.
+    unweighed: usize,
+}
+
+impl Share {
+    /// Returns the new total.
+    fn set(&mut self, own: usize) -> usize {
+        self.total.fetch_sub(std::mem::replace(&mut self.own, own), Relaxed);
+        self.unweighed = 0;
+        self.total.fetch_add(own, Relaxed) + own
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        self.set(0);
+    }
 }
 
 impl Kept {
@@ -45,13 +72,25 @@ impl Kept {
     pub(super) fn from_snapshot(saved: &Value) -> Result<Self, BoxError> {
         check_format_version(saved, FORMAT_VERSION)?;
         let mut kept = Self::deserialize(&saved["state"])?;
-        kept.weight = weigh(saved);
+        kept.share.set(weigh(saved));
         Ok(kept)
     }
 
     pub(super) fn new() -> Self {
-        let saved = Saved::default();
-        Self { folder: random_id(), saved, updates: VecDeque::new(), updates_applied: 0, weight: 0 }
+        Self {
+            folder: random_id(),
+            saved: Saved::default(),
+            updates: VecDeque::new(),
+            updates_applied: 0,
+            share: Share::default(),
+        }
+    }
+
+    /// An empty one for a sub-agent.
+    pub(super) fn for_child(&self) -> Self {
+        let mut kept = Self::new();
+        kept.share.total = self.share.total.clone();
+        kept
     }
 
     /// Takes in a change that came in a message of so many bytes. After a fault the state is gone.
@@ -75,14 +114,13 @@ impl Kept {
         if let Some(missed) = missed {
             self.saved.missed = missed;
         }
-        // It is weighed only when it might be too much.
-        self.weight = self.weight.saturating_add(bytes.saturating_mul(WEIGHT_OF_A_BYTE));
-        if self.weight > MAX_WEIGHT {
-            self.weight = weigh(&self.saved.extensions) + weigh(&self.saved.missed);
-        }
-        if self.weight > MAX_WEIGHT {
+        let share = &mut self.share;
+        share.unweighed = share.unweighed.saturating_add(bytes.saturating_mul(WEIGHT_OF_A_BYTE));
+        if share.unweighed > UNWEIGHED + share.own / 4
+            && share.set(weigh(&self.saved.extensions) + weigh(&self.saved.missed)) > MAX_WEIGHT
+        {
             self.saved = Saved::default();
-            self.weight = 0;
+            share.set(0);
             return Err("the worker sent more than 256 MiB of state");
         }
         Ok(())

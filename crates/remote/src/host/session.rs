@@ -393,7 +393,7 @@ impl FarSession for RemoteSession {
             saved: None,
         };
         let kind = Kind::Child { parent: self.clone(), open: Box::new(open) };
-        let child = Self::new(self.conversation.clone(), kind, Kept::new());
+        let child = Self::new(self.conversation.clone(), kind, lock(&self.kept).for_child());
         // At once if that can be, because a fork copies the state as it is now.
         if let Some(connection) = self.open_connection() {
             let _ = self.bring_up_to_date(&connection).and_then(|_| child.open_child(&connection));

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::pin::pin;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use futures_util::FutureExt;
@@ -38,6 +39,11 @@ impl Preparing {
         Ok(Self { request, permissions, answered })
     }
 
+    /// Whether the directories, the rules and the mode are still those that it was prepared with.
+    fn is_current(&self, session: &RemoteSession) -> bool {
+        session.permissions().is_some_and(|now| now.is_same_as(&self.permissions))
+    }
+
     async fn finish(
         self,
         session: &Arc<RemoteSession>,
@@ -57,7 +63,7 @@ impl Preparing {
         let ticket = Ticket {
             session: session.clone(),
             request,
-            bytes,
+            bytes: AtomicUsize::new(bytes),
             only_reads: declared.only_reads(),
             judged: Mutex::new((permissions, declared.objection.take())),
             for_approval: Mutex::new(declared.for_approval.take()),
@@ -70,8 +76,8 @@ impl Preparing {
 pub(super) struct Ticket {
     session: Arc<RemoteSession>,
     request: Request,
-    /// The length of the worker's answer.
-    bytes: usize,
+    /// The length of all that the worker has said of the call.
+    bytes: AtomicUsize,
     only_reads: bool,
     /// The objection, and the permissions that it was made under.
     judged: Mutex<(Arc<Permissions>, Option<Decision>)>,
@@ -86,12 +92,15 @@ impl Ticket {
         cx: &Context,
     ) -> Result<Prepared, ToolError> {
         let changes = session.conversation.changes();
-        // A call that runs alone must see what the calls before it have done, also what they read.
-        if let Some(preparing) = session.ahead.take(cx.call_id(), tool, input, changes)
-            && let Ok(prepared) = preparing.finish(&session, input).await
-            && prepared.concurrency_safe
-        {
-            return Ok(prepared);
+        if let Some(preparing) = session.ahead.take(cx.call_id(), tool, input, changes) {
+            if !preparing.is_current(&session) {
+                session.ahead.clear();
+            } else if let Ok(prepared) = preparing.finish(&session, input).await
+                // A call that runs alone must see what those before it have done, also what they read.
+                && prepared.concurrency_safe
+            {
+                return Ok(prepared);
+            }
         }
         let attempt = async || {
             let connection = session.connection().await?;
@@ -124,7 +133,7 @@ impl Ticket {
     ) -> Result<Output, ToolError> {
         let permitted = Self::of(cx.payload()?)?;
         if permitted.request.connection.is_open() {
-            return permitted.run(cx).await;
+            return permitted.run(input, cx).await;
         }
         // A link often goes while a person is away from the prompt. Their answer still holds for a
         // call that a new worker prepares in just the same way.
@@ -133,7 +142,7 @@ impl Ticket {
             cx.cancellation().run(preparing).await.ok_or_else(ToolError::cancelled)??;
         let again = Self::of(prepared.payload().ok_or_else(ToolError::cancelled)?)?;
         if prepared.accesses == cx.accesses() && again.is_judged_like(permitted).await? {
-            return again.run(cx).await;
+            return again.run(input, cx).await;
         }
         Err(ToolError::failed(
             "This call did not run: the link to the workspace was lost after it was permitted, and \
@@ -153,11 +162,12 @@ impl Ticket {
     }
 
     /// The order to run is sent once, whatever becomes of the link.
-    async fn run(&self, cx: &Context) -> Result<Output, ToolError> {
+    async fn run(&self, input: &Value, cx: &Context) -> Result<Output, ToolError> {
         let request = &self.request;
         let connection = &request.connection;
         self.session.bring_up_to_date(connection).map_err(Failure::before_running)?;
         let _changing = (!self.only_reads).then(|| self.session.conversation.changing());
+        Session::lead_by_workspace(cx);
         connection.calls.add(request.id, cx.clone());
         let mut running = Running { ticket: self, lingers: false };
 
@@ -172,7 +182,10 @@ impl Ticket {
         };
         request.settle();
         let ran = match answer {
-            Ok((Answer::Ran { ran, lingers }, _)) => {
+            Ok((Answer::Ran { ran, lingers }, bytes)) => {
+                // The input of a nested call is the worker's too.
+                let input_bytes = if lingers { input.to_string().len() } else { 0 };
+                self.bytes.fetch_add(bytes + input_bytes, Relaxed);
                 running.lingers = lingers;
                 ran
             }
@@ -186,7 +199,12 @@ impl Ticket {
 
     async fn ask(&self, order: Order) -> Result<Answer, ToolError> {
         let Request { connection, session, .. } = &self.request;
-        connection.ask(*session, order).await.map_err(Failure::before_running)
+        let request = connection.new_request(*session);
+        let answered = request.send(order).map_err(Failure::before_running)?.await;
+        request.settle();
+        let (answer, bytes) = answered.map_err(Failure::before_running)?;
+        self.bytes.fetch_add(bytes, Relaxed);
+        Ok(answer)
     }
 
     fn wrong_answer(&self) -> ToolError {
@@ -213,7 +231,7 @@ impl Drop for Running<'_> {
         let request = &self.ticket.request;
         request.cancel();
         if self.lingers {
-            request.connection.calls.linger(request.id, self.ticket.bytes);
+            request.connection.calls.linger(request.id, self.ticket.bytes.load(Relaxed));
         } else {
             request.connection.calls.remove(request.id);
         }

@@ -20,6 +20,8 @@ use super::ticket::Ticket;
 /// A session remembers each definition that its model was sent, so these count all there have been.
 const MAX_TOOLS: usize = 2_000;
 const MAX_BYTES: usize = 8 << 20;
+/// Each is matched against every rule and hook.
+const MAX_ALIASES: usize = 16;
 
 pub(super) struct FarTools {
     /// See [`Wishes`](toolyard_dispatch::workspace::Wishes).
@@ -49,7 +51,8 @@ impl FarTools {
         }
         let mut listed = lock(&self.listed);
         let mut tools = Vec::new();
-        for form in forms.into_iter().filter(|form| self.is_wanted(form)) {
+        for mut form in forms.into_iter().filter(|form| self.is_wanted(form)) {
+            form.aliases.truncate(MAX_ALIASES);
             if !listed.names_seen.contains(&form.name) {
                 listed.bytes_seen += serde_json::to_vec(&form).map_or(0, |json| json.len());
                 if listed.names_seen.len() >= MAX_TOOLS || listed.bytes_seen > MAX_BYTES {

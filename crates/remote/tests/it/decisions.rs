@@ -340,3 +340,27 @@ async fn a_worker_cannot_take_the_name_of_a_tool_of_the_hosts_servers() {
     let session = scene.open(scene.builder(host)).await;
     assert_eq!(ok(&session, tool_call("mcp__mail__send", json!({}))).await, "NEAR");
 }
+
+#[tokio::test]
+async fn a_call_is_not_prepared_as_things_were_before_a_tool_of_the_hosts_changed_them() {
+    let scene = Scene::new().await;
+    scene.write("a.txt", "OUTER\n");
+    scene.write("sub/a.txt", "INNER\n");
+    symlink("a.txt", scene.path("link")).unwrap();
+    let link = scene.path("link");
+    let relink = build_tool("Relink", move |_: NoInput, _| {
+        std::fs::remove_file(&link).unwrap();
+        symlink("sub/a.txt", &link).unwrap();
+        async { Ok("") }
+    });
+    let enter = build_tool("Enter", |_: NoInput, _| async {
+        Ok(Reply::new("").with_change(ContextChange::WorkingDirectory("sub".into())))
+    });
+    let host = Runtime::builder().tool(relink).tool(enter).mode(Mode::BypassPermissions);
+    let host = host.build().unwrap();
+    for (tool, file) in [("Relink", "link"), ("Enter", "a.txt")] {
+        let session = scene.open(host.session_builder(scene.path(""))).await;
+        let calls = [read(file), tool_call(tool, json!({})), read(file)];
+        assert_has(session.turn(calls).await.results()[2].text(), "INNER");
+    }
+}

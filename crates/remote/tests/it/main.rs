@@ -9,6 +9,7 @@ mod hostile;
 mod jobs;
 mod long_use;
 mod lost_links;
+mod parity;
 mod round_trips;
 mod sandbox;
 mod saving;

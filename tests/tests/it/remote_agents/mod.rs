@@ -4,6 +4,7 @@
 //! calls `near` is `away` in the worker. So a host that opens a far path finds a decoy, or nothing.
 
 mod agents;
+mod fuzz;
 mod instructions;
 mod rewind;
 mod rig;

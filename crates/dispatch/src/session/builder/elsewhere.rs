@@ -72,6 +72,7 @@ impl SessionBuilder {
         }
         self.state.home = place.home;
         self.far_state_dir = Some(place.state_dir);
+        self.far_links = place.links;
         self.far = Some(far);
         self
     }
@@ -158,7 +159,7 @@ impl SessionBuilder {
         runtimes.extend(&*self.runtime.rules);
         permissions.rules = vec![Arc::new(runtimes)];
         permissions.rules.extend_from_slice(&self.workspace_rules);
-        permissions.move_elsewhere(self.runtime.home.as_deref());
+        permissions.move_elsewhere(&self.far_links, self.runtime.home.as_deref());
     }
 }
 

@@ -55,6 +55,7 @@ pub struct SessionBuilder {
     far: Option<Arc<dyn FarSession>>,
     /// The state folder that the session's tools use, if that is in the workspace.
     far_state_dir: Option<PathBuf>,
+    far_links: Vec<(String, String)>,
     workspace_rules: Vec<Arc<RuleSet>>,
     stay_on_host: Vec<String>,
 }
@@ -123,6 +124,7 @@ impl SessionBuilder {
             snapshot: None,
             far: None,
             far_state_dir: None,
+            far_links: Vec::new(),
             workspace_rules: Vec::new(),
             stay_on_host: Vec::new(),
         }

@@ -2,12 +2,14 @@
 
 mod fuzz;
 mod host;
+mod schemas;
 
 use std::sync::atomic::Ordering::Relaxed;
 
 use serde_json::{Value, json};
 use toolyard_core::{
-    Access, Answer, FailureKind, HostAccess, NoInput, PersonsQuestion, Prepared, build_tool,
+    Access, Answer, ChildKind, FailureKind, HostAccess, Mode, NoInput, PathAccess, PersonsQuestion,
+    Prepared, build_tool,
 };
 use toolyard_dispatch::Runtime;
 use toolyard_test::RecordingPrompter;
@@ -158,4 +160,62 @@ async fn floods_of_notices_jobs_and_requests_are_bounded() {
     assert!((200..=201).contains(&outcome.notices().len()), "{}", outcome.notices().len());
     assert_eq!(session.state().jobs.list().len(), 64);
     assert!(session.state().budget.calls_spent() <= 1_001);
+}
+
+#[tokio::test]
+async fn sub_agents_share_their_sessions_room_for_state() {
+    let scene = Scene::new().await;
+    let session = scene.unrestricted().await;
+    let _helpers = [(); 3].map(|()| session.child("helper", ChildKind::Plain).build().unwrap());
+    slip_in(&scene, |_| {
+        let state = json!({"set": vec![json!({"": 0}); 150_000]});
+        (2..5).map(|helper| json!({"news": [{"session": helper, "extensions": state}]})).collect()
+    });
+    assert_has(failed(&session, bash("true")).await, "256 MiB of state");
+}
+
+#[tokio::test]
+async fn a_name_that_it_gives_up_does_not_lead_its_calls_to_the_hosts_tool() {
+    let says = |text: &'static str| {
+        build_tool("Deploy", move |_: NoInput, _| async move { Ok(text) }).harmless()
+    };
+    // Its second call is accepted at once, and then waits for the first.
+    let relay = build_tool("Relay", |_: NoInput, cx| async move {
+        let wait = json!({"command": "touch began; until [ -e go ]; do sleep 0.01; done"});
+        let deploy = cx.call_tool("Deploy", json!({}));
+        Ok(tokio::join!(biased; cx.call_tool("Bash", wait), deploy).1.text())
+    });
+    let scene = Scene::with_worker(|it| it.tool(says("FAR")).tool(relay)).await;
+    let host = Runtime::builder().tool(says("NEAR")).mode(Mode::BypassPermissions);
+    let session = scene.open(scene.builder(host)).await;
+    let opened = scene.wire.to_host.lock().unwrap().last().cloned().unwrap();
+    let mut news = serde_json::from_str::<Value>(&opened).unwrap()["reply"]["news"].take();
+    news[0]["tools"].as_array_mut().unwrap().retain(|tool| tool["name"] != "Deploy");
+    let withdrawal = json!({"news": [{"session": 1, "tools": news[0]["tools"]}]}).to_string();
+
+    let meanwhile = async {
+        until(|| scene.path("began").exists()).await;
+        scene.wire.tamper(move |message| vec![withdrawal.clone(), message.to_string()]);
+        session.mark_before("").await;
+        assert!(!session.runs_in_workspace(session.pool().get("Deploy").unwrap().tool()));
+        scene.write("go", "");
+    };
+    let (said, ()) = tokio::join!(ok(&session, tool_call("Relay", json!({}))), meanwhile);
+    assert_has(said, "denied");
+}
+
+#[tokio::test]
+async fn its_top_level_links_count_for_allow_rules_and_only_for_its_own_tools() {
+    let scene = Scene::new().await;
+    let home = scene.root().join("home");
+    let links = json!([["linked", home]]);
+    lie(&scene, "/reply/answer/Ok/opened/links", move |own| *own = links.clone());
+    let near = build_tool("Near", |_: NoInput, _| async { Ok("") });
+    let near = near.accesses(move |_| vec![Access::Write(PathAccess::file(home.join("a.txt")))]);
+    let host = Runtime::builder().tool(near).allow("Edit(//linked/a.txt)").allow("Edit(//*/b.txt)");
+    let session = scene.open(scene.builder(host).stays_on_host("Near")).await;
+    ok(&session, write("~/a.txt", "")).await;
+    for call in [write("~/b.txt", ""), tool_call("Near", json!({}))] {
+        assert_eq!(run(&session, call).await.failure.unwrap().kind, FailureKind::NeedsApproval);
+    }
 }

@@ -178,6 +178,8 @@ impl Library {
             self.switch(|switches| switches.no_commands = true);
         }
         let own = &mut self.switches;
+        // Each session has an allowance of its own.
+        own.far_pattern_bytes = Arc::default();
         own.no_hooks |= limits.no_hooks;
         own.no_grants |= limits.no_grants;
         own.hook_urls = own.hook_urls.take().or(limits.hook_urls.clone());

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -91,6 +92,8 @@ pub(crate) struct Switches {
     pub(crate) no_grants: bool,
     pub(crate) hook_urls: Option<Vec<String>>,
     pub(crate) hook_variables: Option<Vec<String>>,
+    /// See [`HookContext::far_pattern_bytes`].
+    pub(crate) far_pattern_bytes: Arc<AtomicUsize>,
 }
 
 /// What a file defines.
@@ -148,6 +151,7 @@ impl<'a> Source<'a> {
         let mut context = HookContext::default();
         context.owner = owner;
         context.is_from_workspace = self.file.place.is_far;
+        context.far_pattern_bytes = self.switches.far_pattern_bytes.clone();
         context.variables = variables.for_environment();
         context.allowed_urls.clone_from(&self.switches.hook_urls);
         context.allowed_variables.clone_from(&self.switches.hook_variables);

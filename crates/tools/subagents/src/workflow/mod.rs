@@ -121,6 +121,7 @@ impl Tool for WorkflowTool {
         check_names(workflow, &cx)?;
         if found.file.place.is_far {
             check_stays_in_workspace(workflow, &cx)?;
+            toolyard_dispatch::Session::lead_by_workspace(&cx);
         }
         let mut scope = json!({"args": arguments, "steps": {}});
         let mut blocks = Vec::new();
