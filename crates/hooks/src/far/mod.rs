@@ -1,8 +1,8 @@
 //! Hooks in a session whose files are in a remote workspace.
 //!
 //! The host reads and matches every hook. A command or a request that the workspace has named is
-//! run by the worker, which is not trusted: [`reach`] says what such a hook may see and do, and
-//! [`heard`] and [`share`] bound what it says. The host's own commands run in a [`host_folder`].
+//! run by the worker, which is not trusted: `reach` says what such a hook may see and do, and
+//! `heard` and `share` bound what it says. The host's own commands run in a `host_folder`.
 
 pub(crate) mod exports;
 pub(crate) mod heard;
