@@ -113,7 +113,8 @@ async fn through_a_slow_link(tree: &Path) -> Result<(), BoxError> {
     let session = workspace.open(tools()?.session_builder(tree)).await?;
 
     // A file must have been read before it is edited.
-    session.turn([ToolCall::new("first", "Read", json!({"file_path": "edited.txt"}))]).await;
+    let first = ToolCall::new("first", "Read", json!({"file_path": "edited.txt"}));
+    let _ = session.turn([first]).await;
     let mut ours = Vec::new();
     for work in WORK {
         let mut times = Vec::new();
