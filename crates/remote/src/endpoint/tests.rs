@@ -71,7 +71,8 @@ async fn a_command_gets_time_to_end_and_what_it_leaves_is_ended() {
 fn a_command_gets_to_tidy_up_when_the_runtime_is_dropped() {
     let folder = tempfile::tempdir().unwrap();
     let done = folder.path().join("done");
-    let endpoint = worker(r#"trap : TERM; echo 1; cat; cat; sleep 0.2; : >"$DONE""#);
+    // Like a worker, it must outlive writing to a closed pipe: `sh` reports a child that is ended.
+    let endpoint = worker(r#"trap : TERM PIPE; echo 1; cat; cat; sleep 0.2; : >"$DONE""#);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     let link = runtime.block_on(async {
         let mut link = endpoint.env("DONE", &done).connect().await.unwrap();
