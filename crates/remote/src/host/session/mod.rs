@@ -1,4 +1,7 @@
-//! The host's handle on one mirror: opens it, opens it again after a lost link, and keeps it told.
+//! The host's handle on one mirror: keeps it told, takes in its news, and closes it.
+
+mod for_dispatch;
+mod reopening;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
@@ -6,23 +9,20 @@ use std::time::Duration;
 
 use serde_json::Value;
 use tokio::time::timeout;
-use toolyard_core::far::FarSide;
 use toolyard_core::support::lock;
-use toolyard_core::{AnyTool, ChildKind, Inbox, SessionState, ToolError, ToolSource, async_trait};
+use toolyard_core::{Inbox, SessionState};
 use toolyard_dispatch::hooks::far::Exports;
 use toolyard_dispatch::permissions::{Permissions, PermissionsForm};
-use toolyard_dispatch::workspace::{FarSession, LivePermissions, Place, Wishes};
+use toolyard_dispatch::workspace::{LivePermissions, Wishes};
 
 use super::Workspace;
 use super::ahead::Ahead;
 use super::connection::{Connection, Failure};
 use super::conversation::Conversation;
-use super::kept::{Kept, WorkspaceState};
+use super::kept::Kept;
 use super::opening::Opening;
-use super::ticket::Preparing;
 use super::tools::FarTools;
-use crate::Error;
-use crate::protocol::{Answer, News, Open, OpenChild, Order, Saved, Update};
+use crate::protocol::{News, Open, OpenChild, Order, Saved, Update};
 
 /// A stopped job has ten seconds to end.
 const CLOSING_LIMIT: Duration = Duration::from_secs(30);
@@ -107,101 +107,6 @@ impl RemoteSession {
             is_closed: AtomicBool::new(false),
             this: this.clone(),
         })
-    }
-
-    /// A link on which the mirror is open.
-    pub(super) async fn connection(&self) -> Result<Arc<Connection>, Failure> {
-        match self.open_connection() {
-            Some(connection) => Ok(connection),
-            None => Box::pin(self.reopen()).await,
-        }
-    }
-
-    fn open_connection(&self) -> Option<Arc<Connection>> {
-        let connection = lock(&self.told).as_ref()?.connection.clone();
-        (connection.is_open() && !self.is_closed.load(Relaxed)).then_some(connection)
-    }
-
-    async fn reopen(&self) -> Result<Arc<Connection>, Failure> {
-        let mut opening = self.reopening.lock().await;
-        if let Some(connection) = self.open_connection() {
-            return Ok(connection);
-        }
-        if self.is_closed.load(Relaxed) {
-            return Err(ended());
-        }
-        let unreachable =
-            |error: Error| Failure::NotSent(format!("the workspace cannot be reached ({error})"));
-        let connection = match &self.kind {
-            Kind::Root { .. } => {
-                let connection =
-                    self.conversation.workspace.connection().await.map_err(unreachable)?;
-                self.open_root(&connection, &mut opening).await.map_err(unreachable)?;
-                connection
-            }
-            Kind::Child { parent, .. } => {
-                let connection = parent.connection().await?;
-                self.open_child(&connection)?;
-                connection
-            }
-        };
-        // If it was closed meanwhile, there was no mirror to tell.
-        if self.is_closed.load(Relaxed) {
-            drop(self.send_close(&connection));
-            return Err(ended());
-        }
-        Ok(connection)
-    }
-
-    /// Takes up the `earlier` request if that is still pending.
-    pub(super) async fn open_root(
-        &self,
-        connection: &Arc<Connection>,
-        earlier: &mut Option<Opening>,
-    ) -> Result<Place, Error> {
-        let opening = match earlier.take() {
-            Some(opening) if opening.is_pending_on(connection) => opening,
-            _ => self.start_opening(connection)?,
-        };
-        let place = earlier.insert(opening).wait().await?;
-        self.note_opened(connection);
-        Ok(place)
-    }
-
-    fn start_opening(&self, connection: &Arc<Connection>) -> Result<Opening, Error> {
-        let Kind::Root { open, .. } = &self.kind else {
-            return Err(Error::refused("a sub-agent is opened through its parent"));
-        };
-        let mut open = open.clone();
-        open.saved = lock(&self.kept).saved.clone();
-        if let Some(state) = self.state() {
-            open.is_reconnect = true;
-            open.exports = Exports::of(&state);
-            open.opening.stored_bytes_left = state.budget.stored_bytes_left();
-            // They come with the permissions, and one that has gone must not stop the rest.
-            open.opening.additional.clear();
-            open.opening.confined_to = None;
-        }
-        connection.add_session(self.number, self.this.clone());
-        Opening::start(connection, self.number, open)
-    }
-
-    fn open_child(&self, connection: &Arc<Connection>) -> Result<(), Failure> {
-        let Kind::Child { open, .. } = &self.kind else { return Ok(()) };
-        let mut open = open.clone();
-        if lock(&self.told).is_some() {
-            open.saved = Some(lock(&self.kept).saved.clone());
-        }
-        connection.add_session(self.number, self.this.clone());
-        connection.tell(self.number, 0, Order::OpenChild(open))?;
-        self.note_opened(connection);
-        Ok(())
-    }
-
-    fn note_opened(&self, connection: &Arc<Connection>) {
-        let updates = lock(&self.kept).updates_applied;
-        *lock(&self.told) =
-            Some(Told { connection: connection.clone(), permissions: None, updates });
     }
 
     /// Sends what the mirror has not heard, so that the next request meets it. Returns the
@@ -346,101 +251,6 @@ impl Drop for RemoteSession {
         self.conversation.jobs.lose(self.number);
         if let Some(told) = lock(&self.told).as_ref() {
             told.connection.remove_session(self.number);
-        }
-    }
-}
-
-#[async_trait]
-impl FarSide for RemoteSession {
-    async fn ask(&self, service: &'static str, question: Value) -> Result<Value, ToolError> {
-        let asking = async {
-            let connection = self.connection().await?;
-            // Before the host's session is built, there are no permissions to send.
-            if self.attached.get().is_some() {
-                self.bring_up_to_date(&connection)?;
-            }
-            let _changing = self.conversation.changing();
-            match connection
-                .ask(self.number, Order::Ask { service: service.to_owned(), question })
-                .await?
-            {
-                Answer::Service(answer) => Ok(answer),
-                _ => Err(connection.wrong_answer()),
-            }
-        };
-        asking.await.map_err(|failure| match failure {
-            Failure::Refused(error) => error,
-            other => ToolError::failed(format!("The workspace gave no answer: {}.", other.why())),
-        })
-    }
-}
-
-impl FarSession for RemoteSession {
-    fn attach(self: Arc<Self>, state: &Arc<SessionState>, permissions: LivePermissions) {
-        self.attached.get_or_init(|| Attached { state: Arc::downgrade(state), permissions });
-        self.tell_model(self.early_notices.take());
-        state.extensions.insert(WorkspaceState::Live(self));
-    }
-
-    fn child(self: Arc<Self>, state: &SessionState) -> Arc<dyn FarSession> {
-        let agent = state.agent.as_ref();
-        let open = OpenChild {
-            parent: self.number,
-            name: agent.map(|agent| agent.name.clone()).unwrap_or_default(),
-            is_fork: agent.is_some_and(|agent| agent.kind == ChildKind::Fork),
-            model: (&state.model_info).into(),
-            pinned: state.env_policy.pinned(),
-            saved: None,
-        };
-        let kind = Kind::Child { parent: self.clone(), open: Box::new(open) };
-        let child = Self::new(self.conversation.clone(), kind, lock(&self.kept).for_child());
-        // At once if that can be, because a fork copies the state as it is now.
-        if let Some(connection) = self.open_connection() {
-            let _ = self.bring_up_to_date(&connection).and_then(|_| child.open_child(&connection));
-        }
-        child
-    }
-
-    fn tools(&self) -> Arc<dyn ToolSource> {
-        self.conversation.tools.clone()
-    }
-
-    fn has_tool(&self, tool: &AnyTool) -> bool {
-        self.conversation.tools.has(tool)
-    }
-
-    fn has_job(&self, id: &str) -> bool {
-        self.conversation.jobs.has(id)
-    }
-
-    fn mark(&self) -> u64 {
-        self.conversation.mark.load(Relaxed)
-    }
-
-    fn keep_in_sight(&self, calls: Vec<String>, has_lost_some: bool) {
-        self.update(Update::KeepInSight { calls, has_lost_some });
-    }
-
-    fn directories_changed(&self) {
-        self.bring_up_to_date_if_open();
-    }
-
-    fn is_prepared_ahead(&self, call_id: &str) -> bool {
-        self.ahead.has(call_id, self.conversation.changes())
-    }
-
-    fn prepare_ahead(&self, call_id: &str, tool: &AnyTool, input: Value) {
-        let Some(connection) = self.open_connection() else { return };
-        let changes = self.conversation.changes();
-        let name = tool.original_name();
-        let order = Order::Prepare {
-            call_id: call_id.to_owned(),
-            tool: name.to_owned(),
-            input: input.clone(),
-            is_nested: false,
-        };
-        if let Ok(preparing) = Preparing::start(self, &connection, order) {
-            self.ahead.add(call_id, name, input, changes, preparing);
         }
     }
 }
