@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use toolyard_core::support::delta::{Delta, LastSeen};
 use toolyard_core::support::lock;
-use toolyard_core::{Forgotten, SessionState, ToolError};
+use toolyard_core::{Forgotten, Job, JobEnd, SessionState, ToolError};
 use toolyard_dispatch::Mirror;
 use toolyard_dispatch::disk::{Checkpoints, FilesRead};
 
@@ -169,16 +169,9 @@ impl Reporter {
             told.insert(job.id().to_owned(), end.is_some());
             if end.is_none() {
                 let (reporter, job) = (self.clone(), job.clone());
-                tokio::spawn(async move {
-                    let end = job.wait().await;
-                    reporter.report_end(job.id(), job.description(), end).await;
-                });
+                tokio::spawn(async move { reporter.report_when_ended(&job).await });
             }
-            news.push(JobNews {
-                id: job.id().to_owned(),
-                description: job.description().to_owned(),
-                end: end.map(|end| (end.success, end.summary)),
-            });
+            news.push(news_of(job, end));
         }
         if told.len() > jobs.len() {
             told.retain(|id, _| jobs.iter().any(|job| job.id() == id));
@@ -187,19 +180,12 @@ impl Reporter {
     }
 
     /// A session that is ending has taken the job off its list, so the end is sent by itself too.
-    async fn report_end(self: &Arc<Self>, id: &str, description: &str, end: toolyard_core::JobEnd) {
+    async fn report_when_ended(self: &Arc<Self>, job: &Job) {
+        let end = job.wait().await;
         self.report().await;
         if self.mirror.state().ended.is_cancelled() {
-            let job = JobNews {
-                id: id.to_owned(),
-                description: description.to_owned(),
-                end: Some((end.success, end.summary)),
-            };
-            self.host.send_news(vec![News {
-                session: self.number,
-                jobs: vec![job],
-                ..News::default()
-            }]);
+            let jobs = vec![news_of(job, Some(end))];
+            self.host.send_news(vec![News { session: self.number, jobs, ..News::default() }]);
         }
     }
 
@@ -209,5 +195,13 @@ impl Reporter {
         {
             self.report().await;
         }
+    }
+}
+
+fn news_of(job: &Job, end: Option<JobEnd>) -> JobNews {
+    JobNews {
+        id: job.id().to_owned(),
+        description: job.description().to_owned(),
+        end: end.map(|end| (end.success, end.summary)),
     }
 }
