@@ -16,6 +16,7 @@ use toolyard_disk::CommandUndo;
 use toolyard_hooks::far::{Exports, IdentifyProject, RunEnvFile, RunHook};
 
 use super::Mirror;
+use super::services::answer;
 use crate::call::watch::Window;
 use crate::pipeline::post_hooks::in_worker;
 use crate::workspace::hooks::{CloseWindow, OpenWindow, Settle, StoreFile, WatchForm};
@@ -54,37 +55,45 @@ impl Mirror {
         cancellation: Cancellation,
     ) -> Result<Value, ToolError> {
         let session = self.session.inner();
-        Ok(match service {
+        match service {
             RunHook::NAME => {
-                let question = serde_json::from_value(question)?;
-                serde_json::to_value(self.run_hook(question, &cancellation).await?)?
+                answer(question, async |it: RunHook| self.run_hook(it, &cancellation).await).await
             }
             RunEnvFile::NAME => {
-                let question: RunEnvFile = serde_json::from_value(question)?;
-                let ran = cancellation.run(question.answer(&session.for_hooks())).await;
-                serde_json::to_value(ran.ok_or_else(ToolError::cancelled)?)?
+                let run = async |it: RunEnvFile| {
+                    let ran = cancellation.run(it.answer(&session.for_hooks())).await;
+                    ran.ok_or_else(ToolError::cancelled)
+                };
+                answer(question, run).await
             }
             Exports::NAME => {
-                Exports::deserialize(question)?.apply(self.state());
-                Value::Null
+                let apply = async |it: Exports| {
+                    it.apply(self.state());
+                    Ok(())
+                };
+                answer(question, apply).await
             }
             IdentifyProject::NAME => {
-                let question: IdentifyProject = serde_json::from_value(question)?;
-                serde_json::to_value(question.answer(&session.for_hooks()).await)?
+                let identify =
+                    async |it: IdentifyProject| Ok(it.answer(&session.for_hooks()).await);
+                answer(question, identify).await
             }
             Settle::NAME => {
-                let question = serde_json::from_value(question)?;
-                serde_json::to_value(in_worker::settle(session, question).await)?
+                answer(question, async |it: Settle| Ok(in_worker::settle(session, it).await)).await
             }
             OpenWindow::NAME => {
-                self.open_window(serde_json::from_value(question)?, &cancellation).await.into()
+                let open = async |it: OpenWindow| Ok(self.open_window(it, &cancellation).await);
+                answer(question, open).await
             }
             CloseWindow::NAME => {
-                self.close_window(serde_json::from_value(question)?).await;
-                Value::Null
+                let close = async |it: CloseWindow| {
+                    self.close_window(it).await;
+                    Ok(())
+                };
+                answer(question, close).await
             }
-            _ => serde_json::to_value(self.store_file(serde_json::from_value(question)?).await?)?,
-        })
+            _ => answer(question, async |it: StoreFile| self.store_file(it).await).await,
+        }
     }
 
     async fn run_hook(

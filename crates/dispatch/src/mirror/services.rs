@@ -82,7 +82,7 @@ impl Mirror {
     }
 }
 
-async fn answer<Q: Service>(
+pub(super) async fn answer<Q: Service>(
     question: Value,
     work: impl AsyncFnOnce(Q) -> Result<Q::Answer, ToolError>,
 ) -> Result<Value, ToolError> {
