@@ -124,7 +124,7 @@ async fn main() -> Result<(), BoxError> {
         }
     }
     let [rig, one, ten, many] = samples.map(median);
-    println!("no-op call, 100 rules: {one:.2} µs, rig {rig:.2} µs: {:.2}× (target 3×)", one / rig);
+    println!("no-op call, 100 rules: {one:.2} µs, rig {rig:.2} µs: {:.2}× (target 2×)", one / rig);
     println!("per call in a turn of 10: {ten:.2} µs, of 10,000: {many:.2} µs: {:.2}×", many / ten);
 
     let ends = (1..).zip(RUNNING_MS).map(|(n, ms)| WRITING * n + Duration::from_millis(ms));

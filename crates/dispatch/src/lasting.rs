@@ -37,7 +37,11 @@ impl LastingCalls {
             let lasting = session.extensions.get_or_default::<Self>();
             let counts = &mut *lock(&lasting.0);
             let by_tool = if is_watched { &mut counts.watched } else { &mut counts.calls };
-            *by_tool.entry(tool.to_owned()).or_default() += 1;
+            if let Some(count) = by_tool.get_mut(tool) {
+                *count += 1;
+            } else {
+                by_tool.insert(tool.to_owned(), 1);
+            }
         }
     }
 

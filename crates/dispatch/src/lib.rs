@@ -52,7 +52,7 @@
 //   state                           what the calls of a session or a turn share
 //   call                            one call, and the seam by which a tool gets back in
 //   pipeline                        the seven stages; start reading here
-//   scheduler                       runs a turn's calls through the pipeline
+//   running, scheduler              runs a turn's calls through the pipeline
 //   nested                          the other side of that seam
 //   streaming, turn, snapshot,      what a host holds
 //   session, runtime
@@ -70,6 +70,7 @@ mod mirror;
 mod nested;
 mod outcome;
 mod pipeline;
+mod running;
 mod runtime;
 mod scheduler;
 mod session;

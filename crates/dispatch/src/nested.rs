@@ -1,5 +1,6 @@
 //! A running tool's way back into the pipeline: to call another tool, or to ask for more.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -67,8 +68,8 @@ async fn run_in_own_turn(
     let in_the_door = at_the_door.await;
     let id = request.id.clone();
     let turn = TurnGuard::new(nested_turn(&caller));
-    let calls = stream::iter([(Queued::new(turn.state(), request), in_the_door)]);
-    let mut outcome = scheduler::run(turn.state().clone(), calls, Vec::new(), &Nested).await;
+    let calls = pin!(stream::iter([(Queued::new(turn.state(), request), Some(in_the_door))]));
+    let mut outcome = scheduler::run(turn.state(), calls, Vec::new(), &Nested).await;
     turn.finished();
 
     // The result goes to the caller, so the model may never see it.

@@ -3,10 +3,10 @@
 //! It starts each call's pipeline in order, drives them all, and gathers their results. What may
 //! overlap is decided for each call by `pipeline::admission`.
 
-use std::pin::pin;
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 
-use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, Stream, StreamExt};
 use tokio::time::Instant;
 use toolyard_core::{BudgetLimit, CallResult, ToolCall};
@@ -16,6 +16,7 @@ use crate::call::state::Call;
 use crate::outcome::Outcome;
 use crate::pipeline;
 use crate::pipeline::map::bound::{Finished, apply_turn_limit};
+use crate::running::Running;
 use crate::state::slots::{Door, InTheDoor};
 use crate::state::turn::TurnState;
 use crate::stop::Stop;
@@ -35,26 +36,26 @@ impl Queued {
     }
 }
 
+/// A call that may start. It stands in its turn's door, unless no other call could follow it.
+pub(crate) type Next = (Queued, Option<InTheDoor>);
+
 /// Gives out each call when the one before it has left the door.
-pub(crate) fn in_order(
-    calls: impl Stream<Item = Queued>,
-) -> impl Stream<Item = (Queued, InTheDoor)> {
+pub(crate) fn in_order(calls: impl Stream<Item = Queued>) -> impl Stream<Item = Next> {
     let door = Door::default();
-    calls.then(move |call| door.clone().step_in().map(|in_the_door| (call, in_the_door)))
+    calls.then(move |call| door.clone().step_in().map(|in_the_door| (call, Some(in_the_door))))
 }
 
 /// Runs a turn to its end. `earlier_notices` are those from before a suspension.
 pub(crate) async fn run(
-    turn: Arc<TurnState>,
-    calls: impl Stream<Item = (Queued, InTheDoor)>,
+    turn: &TurnState,
+    mut calls: Pin<&mut (dyn Stream<Item = Next> + Send)>,
     earlier_notices: Vec<String>,
     reentry: &'static dyn Reentry,
 ) -> Outcome {
     // Declared first, so that it is dropped after the running calls.
-    let mut delivery = Delivery { turn: &turn, has_outcome: false };
-    let mut calls = pin!(calls);
-    let mut interruption = pin!(interruption(&turn).fuse());
-    let mut running = FuturesUnordered::new();
+    let mut delivery = Delivery { turn, has_outcome: false };
+    let mut interruption = pin!(interruption(turn).fuse());
+    let mut running = Running::default();
     // In call order, with `None` for each call that is still running.
     let mut finished: Vec<Option<Finished>> = Vec::new();
     let mut more_calls = true;
@@ -62,20 +63,20 @@ pub(crate) async fn run(
         tokio::select! {
             biased;
             stop = &mut interruption => turn.signals.cancel(stop),
-            Some((index, call)) = running.next() => finished[index] = Some(call),
+            (index, call) = poll_fn(|cx| running.poll_finished(cx)) => finished[index] = Some(call),
             next = calls.next(), if more_calls => match next {
                 Some((Queued::Call(call), door)) => {
-                    let index: usize = finished.len();
-                    let stages = Box::pin(pipeline::run(call, door, reentry));
-                    running.push(stages.map(move |call| (index, call)));
+                    running.add(finished.len(), Box::pin(pipeline::run(call, door, reentry)));
                     finished.push(None);
                 }
-                Some((Queued::Done(result), _)) => finished.push(Some(Finished::from(*result))),
+                Some((Queued::Done(result), _)) => finished.push(Some(Finished::from(result))),
                 None => more_calls = false,
             },
         }
     }
-    let outcome = conclude(&turn, finished.into_iter().flatten().collect(), earlier_notices).await;
+    // Unlike `flatten`, this keeps the list's memory.
+    let finished = finished.into_iter().map_while(|call| call).collect();
+    let outcome = conclude(turn, finished, earlier_notices).await;
     delivery.outcome_is_ready();
     outcome
 }
@@ -102,9 +103,10 @@ impl Drop for Delivery<'_> {
 
 /// Waits for whatever ends the turn from outside.
 async fn interruption(turn: &TurnState) -> Stop {
+    let deadline = pin!(deadline(turn));
     match &turn.options.cancellation {
-        Some(cancellation) => cancellation.run(deadline(turn)).await.unwrap_or(Stop::Cancelled),
-        None => deadline(turn).await,
+        Some(cancellation) => Box::pin(cancellation.run(deadline)).await.unwrap_or(Stop::Cancelled),
+        None => deadline.await,
     }
 }
 
@@ -118,7 +120,7 @@ async fn deadline(turn: &TurnState) -> Stop {
     };
     // A timer rounds up. For a deadline that has passed, that would be time enough to start a call.
     if at > Instant::now() {
-        tokio::time::sleep_until(at).await;
+        Box::pin(tokio::time::sleep_until(at)).await;
     }
     stop
 }
@@ -147,13 +149,13 @@ async fn conclude(turn: &TurnState, mut calls: Vec<Finished>, mut notices: Vec<S
     if stop == Stop::Suspended {
         suspension = Some(Suspension::new(calls.iter_mut().map(save).collect(), notices.clone()));
     }
-    let results = calls.into_iter().map(|call| call.result).collect();
+    let results = calls.into_iter().map(|call| *call.result).collect();
     Outcome { results, notices, warnings: turn.take_warnings(), stop, suspension }
 }
 
 fn save(call: &mut Finished) -> SavedCall {
     match call.waiting.take() {
         Some(waiting) => *waiting,
-        None => SavedCall::Finished { result: Box::new(call.result.clone()) },
+        None => SavedCall::Finished { result: call.result.clone() },
     }
 }

@@ -1,5 +1,7 @@
 //! A turn whose calls arrive while it runs.
 
+use std::pin::pin;
+
 use futures_util::{StreamExt, stream};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
@@ -27,7 +29,8 @@ impl StreamingTurn {
         let (calls, mut arriving) = mpsc::unbounded_channel();
         let later = stream::poll_fn(move |cx| arriving.poll_recv(cx));
         let all = scheduler::in_order(stream::iter(first).chain(later));
-        let running = scheduler::run(turn.state().clone(), all, notices, &Nested);
+        let state = turn.state().clone();
+        let running = async move { scheduler::run(&state, pin!(all), notices, &Nested).await };
         Self { turn, calls, scheduler: tokio::spawn(running.in_current_span()) }
     }
 

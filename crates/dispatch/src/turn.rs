@@ -2,10 +2,10 @@
 
 use std::any::Any;
 use std::collections::HashMap;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 
-use futures_util::stream;
+use futures_util::{StreamExt, stream};
 use tokio::time::Instant;
 use toolyard_core::support::lock;
 use toolyard_core::{Answer, Cancellation, Conversation, ToolCall, TurnValues};
@@ -180,8 +180,12 @@ impl IntoFuture for Turn {
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(async {
             let (turn, queue, notices) = self.begin(Cascade::Off);
-            let calls = scheduler::in_order(stream::iter(queue));
-            let outcome = scheduler::run(turn.state().clone(), calls, notices, &Nested).await;
+            let calls = pin!(if queue.len() > 1 {
+                scheduler::in_order(stream::iter(queue)).boxed().left_stream()
+            } else {
+                stream::iter(queue).map(|call| (call, None)).right_stream()
+            });
+            let outcome = scheduler::run(turn.state(), calls, notices, &Nested).await;
             turn.finished();
             outcome
         })

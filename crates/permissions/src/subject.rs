@@ -81,7 +81,11 @@ impl ToolName {
 impl From<&AnyTool> for ToolName {
     fn from(tool: &AnyTool) -> Self {
         // The original name comes first, since it may say which server the tool is from.
-        let mut name = Self::new(tool.original_name()).with_aliases(tool.aliases());
+        let mut name = Self::new(tool.original_name());
+        let aliases = tool.aliases();
+        if !aliases.is_empty() {
+            name = name.with_aliases(aliases);
+        }
         if tool.name() != tool.original_name() {
             let names = Arc::make_mut(&mut name.0);
             names.original = Some(std::mem::replace(&mut names.name, tool.name().to_owned()));

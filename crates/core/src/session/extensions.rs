@@ -219,7 +219,7 @@ pub struct Extensions {
 
 #[derive(Default)]
 struct Table {
-    live: HashMap<TypeId, Arc<dyn Erased>>,
+    live: BTreeMap<TypeId, Arc<dyn Erased>>,
     /// Saved state that has not been restored yet, which happens when its type is first asked for.
     /// If this program lacks the type, the state stays here and is copied into the next snapshot.
     dormant: BTreeMap<String, Value>,
@@ -260,6 +260,9 @@ impl Table {
     /// Restores a type's dormant state, if it has any.
     fn wake<T: Extension>(&mut self) -> Option<Arc<T>> {
         let key = T::SAVED_AS?;
+        if self.dormant.is_empty() {
+            return None;
+        }
         let is_stale = self.stale.remove(key);
         let rewound = self.rewound.remove(key);
         let saved = self.dormant.remove(key)?;

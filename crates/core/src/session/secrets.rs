@@ -98,6 +98,17 @@ impl Secrets {
         SecretFilter { secrets: self.current(), held: Vec::new() }
     }
 
+    /// Whether there is nothing to mask. Asking is quicker than masking.
+    #[doc(hidden)] // For `toolyard-dispatch`.
+    pub fn is_empty(&self) -> bool {
+        let known = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        if known.followed.is_empty() {
+            return known.own.is_empty();
+        }
+        drop(known);
+        self.current().is_empty()
+    }
+
     fn current(&self) -> Arc<[String]> {
         let Known { mut own, followed } = self.known();
         for other in followed {

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures_core::future::BoxFuture;
 use serde_json::Value;
 
 use super::parsed::{Output, ParsedCall};
@@ -18,7 +19,7 @@ pub struct WrappedCall {
     input: Value,
     cx: Context,
     /// Where `run` leaves the tool's own output, without its data.
-    original: Arc<Mutex<Option<Output>>>,
+    original: Arc<Mutex<Option<Box<Output>>>>,
 }
 
 impl WrappedCall {
@@ -51,7 +52,7 @@ impl std::fmt::Debug for WrappedCall {
     }
 }
 
-type Running = Pin<Box<dyn Future<Output = Result<Output, ToolError>> + Send>>;
+type Running = Pin<Box<dyn Future<Output = Result<Box<Output>, ToolError>> + Send>>;
 
 /// A wrapper's closure, without its types.
 #[derive(Clone)]
@@ -92,15 +93,15 @@ impl ParsedCall for Surrounded {
         self.inner.timeout()
     }
 
-    async fn prepare(&self, cx: &Context) -> Result<Prepared, ToolError> {
+    async fn prepare(&self, cx: &Context) -> Result<Arc<Prepared>, ToolError> {
         self.inner.prepare(cx).await
     }
 
-    async fn check_permissions(&self, cx: &Context) -> Opinion {
-        self.inner.check_permissions(cx).await
+    fn check_permissions<'a>(&'a self, cx: &'a Context) -> BoxFuture<'a, Opinion> {
+        self.inner.check_permissions(cx)
     }
 
-    async fn call(self: Box<Self>, cx: Context) -> Result<Output, ToolError> {
+    async fn call(self: Box<Self>, cx: Context) -> Result<Box<Output>, ToolError> {
         let Self { wrapper, inner, input } = *self;
         let original = Arc::new(Mutex::new(None));
         let call = WrappedCall { inner, input, cx: cx.clone(), original: original.clone() };

@@ -4,12 +4,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures_core::future::BoxFuture;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
 use crate::{Block, Context, ContextChange, Opinion, Prepared, Reply, Tool, ToolError};
 
 /// A tool together with one parsed input. The methods are those of [`Tool`].
+///
+/// Large results are on the heap, because each future that passes one on would copy it.
 #[async_trait]
 pub trait ParsedCall: Send + Sync {
     /// The call as plain text.
@@ -17,11 +20,11 @@ pub trait ParsedCall: Send + Sync {
     /// How long it may run.
     fn timeout(&self) -> Option<Duration>;
     /// Validates and prepares the call, and resolves its paths.
-    async fn prepare(&self, cx: &Context) -> Result<Prepared, ToolError>;
+    async fn prepare(&self, cx: &Context) -> Result<Arc<Prepared>, ToolError>;
     /// The tool's own opinion.
-    async fn check_permissions(&self, cx: &Context) -> Opinion;
+    fn check_permissions<'a>(&'a self, cx: &'a Context) -> BoxFuture<'a, Opinion>;
     /// Runs the call.
-    async fn call(self: Box<Self>, cx: Context) -> Result<Output, ToolError>;
+    async fn call(self: Box<Self>, cx: Context) -> Result<Box<Output>, ToolError>;
 }
 
 /// A [`Reply`] with its data turned into JSON and blocks.
@@ -46,7 +49,7 @@ impl Output {
     pub(super) fn new<T: Serialize>(
         reply: Reply<T>,
         rendered: Option<String>,
-    ) -> Result<Self, ToolError> {
+    ) -> Result<Box<Self>, ToolError> {
         let data = serde_json::to_value(&reply.data).map_err(|error| {
             ToolError::failed("The tool ran, but its output is not JSON. Tell the user.")
                 .with_source(error)
@@ -57,7 +60,7 @@ impl Output {
             other => vec![Block::text(other.to_string())],
         });
         let Reply { follow_ups, changes, meta, .. } = reply;
-        Ok(Self { data, blocks, rendered, follow_ups, changes, meta })
+        Ok(Box::new(Self { data, blocks, rendered, follow_ups, changes, meta }))
     }
 }
 
@@ -76,21 +79,24 @@ impl<T: Tool> ParsedCall for Typed<T> {
         self.tool.timeout(&self.input)
     }
 
-    async fn prepare(&self, cx: &Context) -> Result<Prepared, ToolError> {
+    async fn prepare(&self, cx: &Context) -> Result<Arc<Prepared>, ToolError> {
         let Self { tool, input } = self;
         tool.validate_input(input, cx).await?;
         let mut prepared = tool.prepare(input, cx).await?;
         prepared.read_only |= tool.is_read_only(input);
         prepared.concurrency_safe |= tool.is_concurrency_safe(input);
         prepared.destructive |= tool.is_destructive(input);
-        prepared.resolve_paths(cx).await
+        if prepared.has_pending_paths() {
+            prepared = Box::pin(prepared.resolve_paths(cx)).await?;
+        }
+        Ok(Arc::new(prepared))
     }
 
-    async fn check_permissions(&self, cx: &Context) -> Opinion {
-        self.tool.check_permissions(&self.input, cx).await
+    fn check_permissions<'a>(&'a self, cx: &'a Context) -> BoxFuture<'a, Opinion> {
+        self.tool.check_permissions(&self.input, cx)
     }
 
-    async fn call(self: Box<Self>, cx: Context) -> Result<Output, ToolError> {
+    async fn call(self: Box<Self>, cx: Context) -> Result<Box<Output>, ToolError> {
         let Self { tool, input } = *self;
         let mut reply = tool.call(input, cx).await?;
         if reply.blocks.is_none() {

@@ -133,13 +133,18 @@ impl Prepared {
         if accesses == self.accesses.len() { how } else { Checkpointing::Watched }
     }
 
-    /// Follows the links in each path. Only a call with such a path costs a blocking thread.
-    pub(crate) async fn resolve_paths(mut self, cx: &Context) -> Result<Self, ToolError> {
+    /// Whether some path has not been resolved yet.
+    pub(crate) fn has_pending_paths(&mut self) -> bool {
         let mut pending = false;
         for access in &mut self.accesses {
             access.each_path(&mut |path| pending |= path.is_pending());
         }
-        if !pending {
+        pending
+    }
+
+    /// Follows the links in each path. Only a call with such a path costs a blocking thread.
+    pub(crate) async fn resolve_paths(mut self, cx: &Context) -> Result<Self, ToolError> {
+        if !self.has_pending_paths() {
             return Ok(self);
         }
         cx.blocking(move |cx| {

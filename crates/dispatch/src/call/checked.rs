@@ -41,9 +41,16 @@ pub(crate) struct CheckedCall {
     pub(crate) parsed: Option<Box<dyn ParsedCall>>,
 }
 
-impl CheckedCall {
-    /// Has the tool parse, validate and prepare an input that has passed its schema.
-    pub(crate) async fn new(
+/// A call whose tool has taken its input, and has not yet said what it will touch.
+pub(crate) struct UnpreparedCall {
+    host: Arc<ContextHost>,
+    parsed: Box<dyn ParsedCall>,
+    cx: Context,
+}
+
+impl UnpreparedCall {
+    /// Has the tool parse and normalise an input that has passed its schema.
+    pub(crate) fn new(
         call: &Arc<Call>,
         tool: &AnyTool,
         mut input: Value,
@@ -51,18 +58,25 @@ impl CheckedCall {
     ) -> Result<Self, ToolError> {
         let parsed = tool.parse(&input)?;
         let host = ContextHost::new(call, tool, parsed.render(), reentry);
-
         let cx = host::context(host.clone(), None);
         tool.normalize_input(&mut input, &cx);
         host.normalized_input.get_or_init(|| input);
-        let prepared = Arc::new(parsed.prepare(&cx).await?);
-        host.prepared.get_or_init(|| prepared.clone());
-
-        let cx = host::context(host.clone(), Some(prepared.clone()));
-        let tool_opinion = parsed.check_permissions(&cx).await;
-        Ok(Self { host, prepared, tool_opinion, parsed: Some(parsed) })
+        Ok(Self { host, parsed, cx })
     }
 
+    /// Has the tool validate and prepare the input, and give its own opinion.
+    pub(crate) async fn prepare(self) -> Result<CheckedCall, ToolError> {
+        let Self { host, parsed, mut cx } = self;
+        let prepared = parsed.prepare(&cx).await?;
+        host.prepared.get_or_init(|| prepared.clone());
+
+        cx = host::context(host.clone(), Some(prepared.clone()));
+        let tool_opinion = parsed.check_permissions(&cx).await;
+        Ok(CheckedCall { host, prepared, tool_opinion, parsed: Some(parsed) })
+    }
+}
+
+impl CheckedCall {
     pub(crate) fn call(&self) -> &Arc<Call> {
         &self.host.call
     }
@@ -158,8 +172,25 @@ impl CheckedCall {
         question: fn(&Permissions, &Subject<'_>) -> T,
     ) -> Result<T, ToolError> {
         let session = self.call().session();
+        if session.far.is_none() {
+            let permissions = session.permissions();
+            let subject = self.subject(hook_opinion, None);
+            if !permissions.may_block(&subject) {
+                return Ok(question(&permissions, &subject));
+            }
+        }
+        Box::pin(self.consult_slowly(hook_opinion, question)).await
+    }
+
+    /// The same, where the answer takes a word with the worker or a walk through a folder.
+    async fn consult_slowly<T: Send + 'static>(
+        &self,
+        hook_opinion: &Opinion,
+        question: fn(&Permissions, &Subject<'_>) -> T,
+    ) -> Result<T, ToolError> {
+        let session = self.call().session();
         let (permissions, objection) = match &session.far {
-            Some(_) => Box::pin(self.in_remote_session()).await?,
+            Some(_) => self.in_remote_session().await?,
             None => (session.permissions(), None),
         };
         let subject = self.subject(hook_opinion, objection);

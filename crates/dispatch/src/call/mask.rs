@@ -4,7 +4,10 @@ use serde_json::{Map, Value};
 use toolyard_core::host::Output;
 use toolyard_core::{Block, Secrets, ToolError};
 
-pub(crate) fn mask(output: &mut Result<Output, ToolError>, secrets: &Secrets) {
+pub(crate) fn mask(output: &mut Result<Box<Output>, ToolError>, secrets: &Secrets) {
+    if secrets.is_empty() {
+        return;
+    }
     match output {
         Ok(output) => mask_output(output, secrets),
         Err(error) => mask_error(error, secrets),

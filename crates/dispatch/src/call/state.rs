@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
 
 use toolyard_core::host::Excerpt;
 use toolyard_core::support::lock;
@@ -112,6 +113,12 @@ impl Call {
         })
     }
 
+    /// Waits until the call has used up `limit`, and returns how long it was allowed in all. The
+    /// clock and the timer are made at the first poll, which a call that never waits is spared.
+    pub(crate) async fn out_of_time(&self, limit: Duration) -> Duration {
+        Box::pin(self.clock().elapse(limit)).await
+    }
+
     /// The mark among the checkpoints at which the call began. Asking fixes it.
     pub(crate) fn began(&self) -> u64 {
         *self.began.get_or_init(|| self.session().mark())
@@ -148,7 +155,8 @@ impl Call {
 
     /// Fails if the call must not start any more.
     pub(crate) fn check_wanted(&self) -> Result<(), ToolError> {
-        if self.cancellation.is_cancelled() || self.turn.signals.stop().is_some() {
+        // The session's end reaches the call's own signal.
+        if self.cancellation.is_cancelled() || self.turn.signals.is_halted() {
             return Err(self.turn.signals.cut_short("did not run"));
         }
         if !self.running.load(Relaxed)

@@ -1,5 +1,6 @@
 //! Has the working directories watched while a tool, its hooks or its jobs may change them.
 
+use std::pin::pin;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -64,7 +65,7 @@ pub(crate) fn needs_watching(prepared: &Prepared) -> bool {
 ///
 /// # Errors
 /// If the call is cancelled meanwhile, or the directories cannot be read in time.
-pub(crate) async fn before_tool(checked: &CheckedCall) -> Result<Option<Window>, ToolError> {
+pub(crate) async fn before_tool(checked: &CheckedCall) -> Result<Option<Box<Window>>, ToolError> {
     let call = checked.call();
     let session = &call.session().state;
     if !needs_watching(&checked.prepared) || call.session().far.is_some() {
@@ -73,10 +74,16 @@ pub(crate) async fn before_tool(checked: &CheckedCall) -> Result<Option<Window>,
     if session.extensions.get::<CommandUndo>().is_none() {
         return Ok(None);
     }
+    Box::pin(open_for_tool(checked)).await
+}
+
+async fn open_for_tool(checked: &CheckedCall) -> Result<Option<Box<Window>>, ToolError> {
+    let call = checked.call();
     // These are from calls that were not watched, such as a command that only reads.
-    session.jobs.take_newly_driven();
-    match call.cancellation.run(Box::pin(Window::open(call.session(), of_call(checked)))).await {
-        Some(Some(window)) => Ok(Some(window)),
+    call.session().state.jobs.take_newly_driven();
+    let opening = pin!(Window::open(call.session(), of_call(checked)));
+    match call.cancellation.run(opening).await {
+        Some(Some(window)) => Ok(Some(Box::new(window))),
         Some(None) => Err(ToolError::failed(
             "This call did not run, because the working directories could not be read in time, so \
              it could not have been undone. Try it once more, and then tell the user.",

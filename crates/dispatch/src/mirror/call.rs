@@ -97,7 +97,8 @@ impl MirroredCall {
         if session.mark() != lineage.began() {
             traces.changes = Some(Box::pin(changes::gather(session, lineage)).await);
         }
-        RanForm { output: ran.output.map(Into::into).map_err(Into::into), traces }
+        let output = ran.output.map(|output| (*output).into());
+        RanForm { output: output.map_err(Into::into), traces }
     }
 }
 

@@ -20,12 +20,12 @@ use crate::stop::Stop;
 pub(super) struct Admission<'a> {
     call: &'a Call,
     door: Option<InTheDoor>,
-    slot: Option<Slot>,
+    slot: Option<Slot<'a>>,
 }
 
 impl<'a> Admission<'a> {
-    pub(super) fn new(call: &'a Call, door: InTheDoor) -> Self {
-        Self { call, door: Some(door), slot: None }
+    pub(super) fn new(call: &'a Call, door: Option<InTheDoor>) -> Self {
+        Self { call, door, slot: None }
     }
 
     /// Waits for at least one place, and charges the call to the budget.

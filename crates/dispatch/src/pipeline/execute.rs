@@ -24,7 +24,7 @@ const GRACE: Duration = Duration::from_secs(10);
 /// A call that has run.
 pub(crate) struct Ran {
     pub(super) checked: CheckedCall,
-    pub(crate) output: Result<Output, ToolError>,
+    pub(crate) output: Result<Box<Output>, ToolError>,
     pub(super) duration: Duration,
 }
 
@@ -64,7 +64,10 @@ pub(crate) async fn run(mut checked: CheckedCall) -> Ran {
     Ran { checked, output, duration }
 }
 
-async fn run_tool(checked: &CheckedCall, parsed: Box<dyn ParsedCall>) -> Result<Output, ToolError> {
+async fn run_tool(
+    checked: &CheckedCall,
+    parsed: Box<dyn ParsedCall>,
+) -> Result<Box<Output>, ToolError> {
     lost_worktree::check(checked).await?;
     let call = checked.call();
     let limit = time_limit(checked, &*parsed);
@@ -85,11 +88,10 @@ async fn run_tool(checked: &CheckedCall, parsed: Box<dyn ParsedCall>) -> Result<
             Err(own) if call.cancellation.is_cancelled() => Err(explain(cancelled(), &own)),
             output => output,
         },
-        () = call.cancellation.cancelled() => wind_down(checked, tool, cancelled()).await,
-        // The async block puts off making the clock until the tool has had to wait.
-        allowed = async { call.clock().elapse(limit).await } => {
+        () = call.cancellation.cancelled() => Box::pin(wind_down(checked, tool, cancelled())).await,
+        allowed = call.out_of_time(limit) => {
             call.cancellation.cancel();
-            wind_down(checked, tool, timed_out(allowed)).await
+            Box::pin(wind_down(checked, tool, timed_out(allowed))).await
         }
     }
 }
@@ -110,9 +112,9 @@ fn time_limit(checked: &CheckedCall, parsed: &dyn ParsedCall) -> Duration {
 /// Gives a tool that watches its signal time to return. If it succeeds after all, that stands.
 async fn wind_down(
     checked: &CheckedCall,
-    tool: impl Future<Output = Result<Output, ToolError>>,
+    tool: impl Future<Output = Result<Box<Output>, ToolError>>,
     why: ToolError,
-) -> Result<Output, ToolError> {
+) -> Result<Box<Output>, ToolError> {
     if !checked.tool().stops_when_cancelled() {
         return Err(why);
     }

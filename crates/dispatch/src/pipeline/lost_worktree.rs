@@ -11,7 +11,8 @@ use toolyard_core::{Access, ToolError};
 use crate::call::checked::CheckedCall;
 
 pub(super) async fn check(checked: &CheckedCall) -> Result<(), ToolError> {
-    if checked.call().session().far.is_some() {
+    let writes = checked.prepared.accesses.iter().any(|access| matches!(access, Access::Write(_)));
+    if !writes || checked.call().session().far.is_some() {
         return Ok(());
     }
     let directories = checked.call().session().directories();
@@ -35,5 +36,5 @@ pub(super) async fn check(checked: &CheckedCall) -> Result<(), ToolError> {
         ))),
         _ => Ok(()),
     };
-    checked.blocking(look).await?
+    Box::pin(checked.blocking(look)).await?
 }

@@ -16,8 +16,8 @@
 //! A call that leaves stages 1 to 4 with an [`Exit`] goes straight to stage 7. This file puts the
 //! stages in order. [`admission`] holds all the scheduling that is done for one call.
 //!
-//! Several futures below are boxed or pinned. They are large, and would otherwise be copied for
-//! every call, even one that never reaches them.
+//! Futures that few calls reach are boxed. A future has room for all that it may await, so they
+//! would otherwise be allocated and copied for every call.
 
 mod admission;
 mod ahead;
@@ -46,7 +46,7 @@ use tracing::Instrument;
 use self::admission::Admission;
 use self::execute::Ran;
 use self::map::bound::Finished;
-use self::permission::{EarlierAnswer, Permit};
+use self::permission::{EarlierAnswer, HooksSay, Permit};
 use crate::call::checked::{CheckedCall, Reentry};
 use crate::call::exit::{Exit, crashed, skipped};
 use crate::call::record;
@@ -60,7 +60,7 @@ const MAX_REWRITES: usize = 8;
 /// Takes a call through every stage. Whatever goes wrong, it ends with a result.
 pub(crate) async fn run(
     call: Arc<Call>,
-    door: InTheDoor,
+    door: Option<InTheDoor>,
     reentry: &'static dyn Reentry,
 ) -> Finished {
     let span = span_for(&call);
@@ -98,7 +98,7 @@ async fn approve_and_execute(
     let approving = AssertUnwindSafe(Box::pin(approve(call, admission, reentry))).catch_unwind();
     let approving = async {
         match &call.turn.options.overtaken {
-            Some(overtaken) => overtaken.run(approving).await,
+            Some(overtaken) => Box::pin(overtaken.run(approving)).await,
             None => Some(approving.await),
         }
     };
@@ -147,15 +147,10 @@ async fn approve(
 
     let mut earlier = call.late_answer.as_deref().map(EarlierAnswer::WhileSuspended);
     for _ in 0..MAX_REWRITES {
-        let mut hooks = pre_hooks::run(&checked).await?;
-        if let Some(input) = hooks.input.take() {
-            let again = Box::pin(validate_in_place(call, admission, &entry, &input, reentry));
-            checked = again.await.map_err(pre_hooks::blame_for_input)?;
-            pre_hooks::recheck_changed_input(&checked, &mut hooks).await;
-            // An approver who wrote an input has not approved the hook's version of it.
-            if let Some(EarlierAnswer::WroteThisInput(_)) = earlier {
-                earlier = None;
-            }
+        let mut hooks = HooksSay::default();
+        if call.session().has_hooks() {
+            let hearing = hear_hooks(&mut checked, &mut earlier, admission, &entry, reentry);
+            hooks = Box::pin(hearing).await?;
         }
         if let Some(reason) = &reason_to_ask {
             checked.require_person(reason);
@@ -163,7 +158,8 @@ async fn approve(
         match permission::run(&checked, &hooks, earlier).await? {
             Permit::Granted => return Ok(checked),
             Permit::ForOtherInput(input, approval) => {
-                checked = validate_in_place(call, admission, &entry, &input, reentry).await?;
+                let again = Box::pin(validate_in_place(call, admission, &entry, &input, reentry));
+                checked = again.await?;
                 earlier = Some(EarlierAnswer::WroteThisInput(approval));
             }
         }
@@ -171,6 +167,27 @@ async fn approve(
     Err(Exit::Refused(ToolError::denied(
         "Permission denied: hooks and approvers kept changing this call's input. Tell the user.",
     )))
+}
+
+/// Stage 3. If a hook changes the input, `checked` becomes the call with the new one.
+async fn hear_hooks(
+    checked: &mut CheckedCall,
+    earlier: &mut Option<EarlierAnswer<'_>>,
+    admission: &mut Admission<'_>,
+    entry: &Entry,
+    reentry: &'static dyn Reentry,
+) -> Result<HooksSay, Exit> {
+    let mut hooks = pre_hooks::run(checked).await?;
+    if let Some(input) = hooks.input.take() {
+        let again = validate_in_place(checked.call(), admission, entry, &input, reentry).await;
+        *checked = again.map_err(pre_hooks::blame_for_input)?;
+        pre_hooks::recheck_changed_input(checked, &mut hooks).await;
+        // An approver who wrote an input has not approved the hook's version of it.
+        if let Some(EarlierAnswer::WroteThisInput(_)) = earlier {
+            *earlier = None;
+        }
+    }
+    Ok(HooksSay { opinion: hooks.opinion, defer: hooks.defer })
 }
 
 /// Fails if a deny rule matches the input before wrappers changed it. If an ask rule does, returns
@@ -201,13 +218,13 @@ async fn validate_in_place(
     input: &Value,
     reentry: &'static dyn Reentry,
 ) -> Result<CheckedCall, Exit> {
-    let prepare = |input| validate::run(call, entry.tool(), input, reentry);
-    let mut checked = prepare(entry.check_input(input)?).await;
+    let mut checked = validate::run(call, entry.tool(), entry.check_input(input)?, reentry).await;
     let is_safe = checked.as_ref().is_ok_and(|checked| checked.prepared.concurrency_safe);
     if !is_safe {
         let had_to_wait = admission.wait_until_alone().await?;
         if had_to_wait {
-            checked = prepare(entry.check_input(input)?).await;
+            let again = validate::run(call, entry.tool(), entry.check_input(input)?, reentry);
+            checked = Box::pin(again).await;
         }
     }
     let checked = checked?;

@@ -11,13 +11,10 @@ use crate::call::{far_shell, record, watch};
 
 pub(super) async fn run(checked: &CheckedCall) -> Result<HookOutcome, ToolError> {
     let call = checked.call();
-    if call.session().all_hooks().is_empty() {
-        return Ok(HookOutcome::default());
-    }
     if let Some(facts) = checked.far_facts() {
         far_shell::note(call.session(), facts.shell_dir.as_deref());
     }
-    let mut outcome = Box::pin(run_hooks(checked)).await;
+    let mut outcome = run_hooks(checked).await;
     pass_on_remarks(call, &mut outcome);
     if outcome.input.is_some() {
         // A hook cannot rescue a call that a deny rule matches by changing its input.
@@ -44,7 +41,7 @@ pub(super) async fn recheck_changed_input(checked: &CheckedCall, outcome: &mut H
     if !has_own_hooks && !session.all_hooks().has_any_from_workspace() {
         return;
     }
-    let again = Box::pin(run_hooks(checked)).await;
+    let again = run_hooks(checked).await;
     // The second look can only make the opinion stricter.
     let objects = again.opinion.verdict > Some(Verdict::Allow);
     if objects && again.opinion.verdict > outcome.opinion.verdict {

@@ -69,7 +69,7 @@ fn masked_base64(file: &Path, secrets: &Secrets) -> Result<String, ToolError> {
     Ok(BASE64_STANDARD.encode(masked))
 }
 
-fn rename(output: &mut Result<Output, ToolError>, here: &str, there: &str) {
+fn rename(output: &mut Result<Box<Output>, ToolError>, here: &str, there: &str) {
     match output {
         Ok(done) => {
             for block in &mut done.blocks {

@@ -8,7 +8,7 @@ use toolyard_core::{AnyTool, FailureKind, Opinion, ToolError};
 use toolyard_permissions::{Decision, Layer};
 use toolyard_registry::Entry;
 
-use crate::call::checked::{CheckedCall, Reentry, early_context};
+use crate::call::checked::{CheckedCall, Reentry, UnpreparedCall, early_context};
 use crate::call::state::Call;
 
 /// The input that was sent, as the tool's wrappers want it.
@@ -57,11 +57,11 @@ pub(crate) async fn run(
     reentry: &'static dyn Reentry,
 ) -> Result<CheckedCall, ToolError> {
     let limit = call.session().runtime.limits.timeout;
+    let unprepared = UnpreparedCall::new(call, tool, input, reentry)?;
     tokio::select! {
         biased;
-        checked = CheckedCall::new(call, tool, input, reentry) => checked,
-        // The async block puts off making the clock until the tool has had to wait.
-        _ = async { call.clock().elapse(limit).await } => {
+        checked = unprepared.prepare() => checked,
+        _ = call.out_of_time(limit) => {
             let message = "This call timed out while its input was being checked. Try another way.";
             Err(ToolError::new(FailureKind::TimedOut, message))
         }

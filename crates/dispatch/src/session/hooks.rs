@@ -73,7 +73,7 @@ impl Session {
     /// Gives later hooks the conversation so far, also those that run at the session's end.
     #[doc(hidden)] // For `toolyard-agent`.
     pub fn show_hooks(&self, history: &[Arc<Message>]) {
-        if !self.inner.all_hooks().is_empty() {
+        if self.inner.has_hooks() {
             *lock(&self.inner.course.history) = Some(history.into());
         }
     }

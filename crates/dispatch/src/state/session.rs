@@ -92,6 +92,16 @@ impl SessionInner {
         hooks
     }
 
+    /// Whether [`all_hooks`](Self::all_hooks) has any.
+    pub(crate) fn has_hooks(&self) -> bool {
+        !self.hooks.is_empty() || self.has_added_hooks()
+    }
+
+    fn has_added_hooks(&self) -> bool {
+        let has_own = !lock(&self.controls).added_hooks.is_empty();
+        has_own || self.parent.as_ref().is_some_and(|parent| parent.has_added_hooks())
+    }
+
     /// The session as the hooks round its conversation see it.
     pub(crate) fn for_hooks(&self) -> HookSession {
         let permissions = self.permissions();
@@ -149,9 +159,16 @@ impl SessionInner {
     pub(crate) fn refresh_pool(&self) {
         let keep = |tool: &AnyTool| keeps(tool, &self.permissions(), &self.filters);
         self.pool.refresh(&self.state, &keep, self.pool_is_stale.swap(false, Relaxed));
-        let permissions = self.permissions();
-        let filters = self.filters.clone();
-        self.pool.filter_stand_ins(move |tool| keeps(tool, &permissions, &filters));
+    }
+
+    /// Has the pool ask this session which stand-ins the model may hear of.
+    pub(crate) fn filter_stand_ins(self: &Arc<Self>) {
+        // The session owns the pool, so a strong reference would keep both for ever.
+        let session = Arc::downgrade(self);
+        self.pool.filter_stand_ins(move |tool| match session.upgrade() {
+            Some(session) => keeps(tool, &session.permissions(), &session.filters),
+            None => false,
+        });
     }
 
     /// The decision on any call of a tool, if a deny rule is what took it out of the pool.

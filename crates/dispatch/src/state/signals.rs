@@ -1,25 +1,31 @@
 //! Stopping a turn or one of its calls, and telling the model why.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use toolyard_core::support::lock;
-use toolyard_core::{Cancellation, FailureKind, ToolCall, ToolError};
+use toolyard_core::{Cancellation, FailureKind, SessionState, ToolCall, ToolError};
 
 use crate::stop::Stop;
 
 /// The part of a turn that its session can reach, in order to cancel it.
 #[derive(Debug)]
 pub(crate) struct Signals {
-    session_ended: Cancellation,
-    whole_turn: Cancellation,
-    /// Each call's own signal, by id.
-    calls: Mutex<HashMap<String, Cancellation>>,
+    session: Arc<SessionState>,
+    calls: Mutex<Calls>,
     stop: OnceLock<Stop>,
     /// The call whose failure cancelled the others.
     failed_call: OnceLock<FailedCall>,
     reply_broke_off: AtomicBool,
+}
+
+#[derive(Debug, Default)]
+struct Calls {
+    /// Each call's own signal, by id.
+    signals: BTreeMap<String, Cancellation>,
+    /// A call that is added from now on is cancelled from its start.
+    cancels_new_ones: bool,
 }
 
 #[derive(Debug)]
@@ -29,10 +35,9 @@ struct FailedCall {
 }
 
 impl Signals {
-    pub(crate) fn new(session_ended: &Cancellation) -> Self {
+    pub(crate) fn new(session: Arc<SessionState>) -> Self {
         Self {
-            session_ended: session_ended.clone(),
-            whole_turn: session_ended.child(),
+            session,
             calls: Mutex::default(),
             stop: OnceLock::new(),
             failed_call: OnceLock::new(),
@@ -43,25 +48,25 @@ impl Signals {
     /// The signal for a new call, or `None` if an earlier call has its id.
     pub(crate) fn add_call(&self, id: &str) -> Option<Cancellation> {
         let mut calls = lock(&self.calls);
-        if calls.contains_key(id) {
+        if calls.signals.contains_key(id) {
             return None;
         }
-        let cancellation = self.whole_turn.child();
-        if self.failed_call.get().is_some() {
+        let cancellation = self.session.ended.child();
+        if calls.cancels_new_ones {
             cancellation.cancel();
         }
-        calls.insert(id.to_owned(), cancellation.clone());
+        calls.signals.insert(id.to_owned(), cancellation.clone());
         Some(cancellation)
     }
 
     pub(crate) fn call_ids(&self) -> Vec<String> {
-        lock(&self.calls).keys().cloned().collect()
+        lock(&self.calls).signals.keys().cloned().collect()
     }
 
     /// Says whether the turn has such a call.
     pub(crate) fn cancel_call(&self, id: &str) -> bool {
         let calls = lock(&self.calls);
-        let Some(call) = calls.get(id) else { return false };
+        let Some(call) = calls.signals.get(id) else { return false };
         call.cancel();
         true
     }
@@ -71,10 +76,18 @@ impl Signals {
         self.stop.get_or_init(|| stop);
     }
 
+    pub(crate) fn is_halted(&self) -> bool {
+        self.stop.get().is_some()
+    }
+
     /// Starts no more calls, and cancels the running ones.
     pub(crate) fn cancel(&self, stop: Stop) {
         self.halt(stop);
-        self.whole_turn.cancel();
+        let mut calls = lock(&self.calls);
+        calls.cancels_new_ones = true;
+        for call in calls.signals.values() {
+            call.cancel();
+        }
     }
 
     /// Cancels the turn because the model's reply, which held its calls, broke off.
@@ -85,10 +98,11 @@ impl Signals {
 
     /// Cancels every call but the failed one, whose post-hooks have yet to run.
     pub(crate) fn cancel_siblings_of(&self, failed: &ToolCall) {
-        let calls = lock(&self.calls);
+        let mut calls = lock(&self.calls);
+        calls.cancels_new_ones = true;
         self.failed_call
             .get_or_init(|| FailedCall { id: failed.id.clone(), tool: failed.name.clone() });
-        for (id, call) in calls.iter() {
+        for (id, call) in &calls.signals {
             if *id != failed.id {
                 call.cancel();
             }
@@ -105,7 +119,7 @@ impl Signals {
     pub(crate) fn stop(&self) -> Option<Stop> {
         match self.stop.get() {
             Some(stop) => Some(stop.clone()),
-            None => self.session_ended.is_cancelled().then_some(Stop::Cancelled),
+            None => self.session.ended.is_cancelled().then_some(Stop::Cancelled),
         }
     }
 

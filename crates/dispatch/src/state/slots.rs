@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use tokio::sync::{Mutex, OwnedMutexGuard, OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{Mutex, OwnedMutexGuard, Semaphore, SemaphorePermit};
 use tokio::task::coop::unconstrained;
 
 /// Keeps calls in order. One call stands in the door at a time, until it has its permission.
@@ -44,9 +44,9 @@ pub(crate) struct Slots {
 
 /// A call's place or places, given back when dropped.
 #[derive(Debug)]
-pub(crate) struct Slot {
+pub(crate) struct Slot<'a> {
     // `None` only if the semaphore were closed, which nothing does.
-    permit: Option<OwnedSemaphorePermit>,
+    permit: Option<SemaphorePermit<'a>>,
     alone: bool,
 }
 
@@ -57,20 +57,20 @@ impl Slots {
 
     /// Takes every place if they are all free, and otherwise waits for one. A call that turns out
     /// to need them all then does not have to be prepared twice.
-    pub(crate) async fn enter(&self) -> Slot {
-        match self.places.clone().try_acquire_many_owned(self.count) {
+    pub(crate) async fn enter(&self) -> Slot<'_> {
+        match self.places.try_acquire_many(self.count) {
             Ok(permit) => Slot { permit: Some(permit), alone: true },
-            Err(_) => Slot { permit: self.places.clone().acquire_owned().await.ok(), alone: false },
+            Err(_) => Slot { permit: self.places.acquire().await.ok(), alone: false },
         }
     }
 
-    pub(crate) async fn enter_alone(&self) -> Slot {
-        let permit = self.places.clone().acquire_many_owned(self.count).await.ok();
+    pub(crate) async fn enter_alone(&self) -> Slot<'_> {
+        let permit = self.places.acquire_many(self.count).await.ok();
         Slot { permit, alone: true }
     }
 }
 
-impl Slot {
+impl Slot<'_> {
     pub(crate) fn is_alone(&self) -> bool {
         self.alone
     }

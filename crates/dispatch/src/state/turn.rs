@@ -73,7 +73,7 @@ pub(crate) struct TurnState {
 impl TurnState {
     pub(crate) fn new(session: Arc<SessionInner>, options: TurnOptions) -> Self {
         Self {
-            signals: Arc::new(Signals::new(&session.state.ended)),
+            signals: Arc::new(Signals::new(session.state.clone())),
             session,
             options,
             cascade: Cascade::Off,

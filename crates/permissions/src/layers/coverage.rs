@@ -42,7 +42,7 @@ impl<'a> Review<'a> {
         }
         match tally.rule.0 {
             Some(entry) => {
-                let reason = format!("The {} covers it.", Cited(entry));
+                let reason = ["The ", Cited(entry).as_str(), " covers it."].concat();
                 Decision::new(Layer::AllowRules, Verdict::Allow, reason).by_rule(entry)
             }
             None if self.subject.is_auto_allowed() => by_mode("The sandbox confines it fully."),

@@ -52,12 +52,19 @@ pub(super) struct Cited<'a>(pub(super) &'a Entry);
 
 impl fmt::Display for Cited<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let sort = match self.0.verdict {
+        f.write_str(self.as_str())
+    }
+}
+
+impl Cited<'_> {
+    pub(super) fn as_str(&self) -> &str {
+        let Entry { verdict, text, origin, cited, .. } = self.0;
+        let sort = match verdict {
             Verdict::Allow => "allow",
             Verdict::Ask => "ask",
             _ => "deny",
         };
-        write!(f, "{sort} rule `{}` from {}", brief(&self.0.text), self.0.origin.source)
+        cited.get_or_init(|| format!("{sort} rule `{}` from {}", brief(text), origin.source))
     }
 }
 

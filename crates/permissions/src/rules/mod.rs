@@ -7,7 +7,7 @@ pub(crate) mod rule;
 pub(crate) mod table;
 
 use std::borrow::Borrow;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use toolyard_core::Verdict;
 
@@ -54,6 +54,8 @@ pub(crate) struct Entry {
     pub(crate) text: String,
     pub(crate) origin: Arc<Origin>,
     pub(crate) position: usize,
+    /// How a reason names it, once it has decided a call.
+    pub(crate) cited: OnceLock<String>,
 }
 
 impl RuleSet {
@@ -159,7 +161,8 @@ impl RuleSet {
             _ => Arc::new(origin.clone()),
         };
         let position = self.entries.len();
-        let entry = Arc::new(Entry { verdict, text: rule.to_string(), origin, position });
+        let cited = OnceLock::new();
+        let entry = Arc::new(Entry { verdict, text: rule.to_string(), origin, position, cited });
         let table = match verdict {
             Verdict::Allow => &mut self.allow,
             Verdict::Ask => &mut self.ask,

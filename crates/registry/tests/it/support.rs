@@ -127,7 +127,7 @@ pub(crate) async fn tool_search(
     pool: &Pool,
     session: &Arc<SessionState>,
     query: &str,
-) -> Result<Output, ToolError> {
+) -> Result<Box<Output>, ToolError> {
     let entry = pool.find("ToolSearch")?;
     let call = entry.tool().parse(&entry.check_input(&json!({"query": query}))?)?;
     call.call(host::context(Arc::new(OnlySession(session.clone())), None)).await

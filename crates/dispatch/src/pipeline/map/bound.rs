@@ -13,7 +13,8 @@ const SMALLEST_CUT_CHARS: usize = 500;
 /// What a call leaves for its turn.
 #[derive(Debug)]
 pub(crate) struct Finished {
-    pub(crate) result: CallResult,
+    /// In a box, because each future that passes it on would copy it.
+    pub(crate) result: Box<CallResult>,
     pub(crate) notices: Vec<String>,
     /// Set if the call can still run when the turn is resumed.
     pub(crate) waiting: Option<Box<SavedCall>>,
@@ -21,8 +22,8 @@ pub(crate) struct Finished {
     cut_note: Option<String>,
 }
 
-impl From<CallResult> for Finished {
-    fn from(result: CallResult) -> Self {
+impl From<Box<CallResult>> for Finished {
+    fn from(result: Box<CallResult>) -> Self {
         Self { result, notices: Vec::new(), waiting: None, cut_note: None }
     }
 }

@@ -50,8 +50,11 @@ pub(super) async fn run(call: &Call, ran: Result<Ran, Exit>) -> Finished {
 
     mask(&mut output, &session.state.secrets);
     let mut result = match output {
-        Ok(output) => success(call, output).await,
-        Err(error) => failure(call, error),
+        Ok(mut output) => {
+            pass_on_effects(call, &mut output).await;
+            success(call, *output)
+        }
+        Err(error) => Box::new(failure(call, error)),
     };
     result.duration = duration;
     result.files = lock(&call.files).iter().map(|file| file.path.clone()).collect();
@@ -75,16 +78,22 @@ pub(super) async fn run(call: &Call, ran: Result<Ran, Exit>) -> Finished {
     finished
 }
 
-async fn success(call: &Call, output: Output) -> CallResult {
-    call.add_notices(output.follow_ups);
-    for change in output.changes {
-        if let Err(why) = apply(call, &change).await {
+/// Acts on the tool's follow-ups, and on its changes to the session.
+async fn pass_on_effects(call: &Call, output: &mut Output) {
+    if !output.follow_ups.is_empty() {
+        call.add_notices(output.follow_ups.drain(..));
+    }
+    for change in &output.changes {
+        if let Err(why) = apply(call, change).await {
             let refusal = format!("{}'s change {change:?} was refused: {why}.", call.request.name);
             call.add_notices([refusal.clone()]);
             call.warn(refusal);
         }
     }
-    let mut result = CallResult::for_call(&call.request);
+}
+
+fn success(call: &Call, output: Output) -> Box<CallResult> {
+    let mut result = Box::new(CallResult::for_call(&call.request));
     result.content = acceptable(output.blocks, &call.session().state.model_info);
     result.data = output.data;
     result.rendered = output.rendered;

@@ -7,8 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use serde_json::Value;
 use toolyard_core::support::lock;
-use toolyard_core::{Answer, PermissionRequest, Remember, ToolError, Verdict};
-use toolyard_hooks::HookOutcome;
+use toolyard_core::{Answer, Opinion, PermissionRequest, Remember, ToolError, Verdict};
 use toolyard_permissions::Decision;
 
 use crate::call::checked::CheckedCall;
@@ -22,10 +21,18 @@ const LAPSED: &str =
 const NOT_IN_WORKSPACE: &str = "a remote project's settings cannot allow a tool of the host's; keep \
     the rule in the user's settings";
 
+/// What the pre-hooks want for a call.
+#[derive(Default)]
+pub(super) struct HooksSay {
+    pub(super) opinion: Opinion,
+    /// If the call needs an answer, it is given later.
+    pub(super) defer: bool,
+}
+
 pub(super) enum Permit {
     Granted,
     /// The approver changed the input, which must be checked again.
-    ForOtherInput(Value, Approval),
+    ForOtherInput(Box<Value>, Approval),
 }
 
 /// Who approved a changed input, and whether they had been told that it needs a person.
@@ -44,12 +51,12 @@ pub(super) enum EarlierAnswer<'a> {
 
 pub(super) async fn run(
     checked: &CheckedCall,
-    hooks: &HookOutcome,
+    hooks: &HooksSay,
     earlier: Option<EarlierAnswer<'_>>,
 ) -> Result<Permit, Exit> {
     let decision = checked.decide(&hooks.opinion).await?;
     if decision.verdict == Verdict::Deny {
-        return Err(record::denial(checked, &decision).await.into());
+        return Err(Box::pin(record::denial(checked, &decision)).await.into());
     }
     record::decision(checked, &decision).await?;
     if decision.verdict == Verdict::Allow && earlier.is_none() {
@@ -61,7 +68,7 @@ pub(super) async fn run(
 /// Decides on what a tool asks for while it runs. By then its input cannot change, and it cannot
 /// be suspended.
 pub(crate) async fn permit_more(more: &CheckedCall) -> Result<(), ToolError> {
-    match run(more, &HookOutcome::default(), None).await {
+    match run(more, &HooksSay::default(), None).await {
         Ok(Permit::Granted) => Ok(()),
         Err(Exit::Refused(error)) => Err(error),
         _ => Err(denied("The approver wants other input, and the call has already begun.")),
@@ -72,7 +79,7 @@ pub(crate) async fn permit_more(more: &CheckedCall) -> Result<(), ToolError> {
 async fn find_answer(
     checked: &CheckedCall,
     decision: &Decision,
-    hooks: &HookOutcome,
+    hooks: &HooksSay,
     earlier: Option<EarlierAnswer<'_>>,
 ) -> Result<Permit, Exit> {
     if let Some(earlier) = earlier
@@ -108,7 +115,7 @@ async fn find_answer(
 async fn queue_for_person(
     checked: &CheckedCall,
     decision: &Decision,
-    hooks: &HookOutcome,
+    hooks: &HooksSay,
     request: PermissionRequest,
 ) -> Result<Permit, Exit> {
     let call = checked.call();
@@ -198,7 +205,7 @@ async fn obey(
             keep_rules(checked, &rules, remember).await;
             if let Some(input) = input {
                 let approval = Approval { by, needed_person: decision.needs_person };
-                return Ok(Permit::ForOtherInput(input, approval));
+                return Ok(Permit::ForOtherInput(Box::new(input), approval));
             }
             record::answer(checked, Verdict::Allow, by, "Approved.").await?;
             Ok(Permit::Granted)

@@ -27,7 +27,7 @@ const GRACE: Duration = Duration::from_secs(2);
 
 /// `hold` is set if the call has run in a remote workspace.
 pub(super) async fn run(ran: &mut Ran, hold: Option<Box<Hold>>) {
-    if !ran.checked.call().session().all_hooks().is_empty() {
+    if ran.checked.call().session().has_hooks() {
         // The first hook may have been added while the call ran.
         let hold = hold.or_else(|| expect_hooks(&ran.checked));
         Box::pin(run_hooks(ran, hold)).await;

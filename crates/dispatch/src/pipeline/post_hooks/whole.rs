@@ -42,9 +42,9 @@ pub(super) async fn read(call: &Call) -> Option<StoredOutput> {
 /// The output with the stored text in place of its excerpt, or `None` if it has no excerpt.
 pub(super) fn output(
     call: &Call,
-    shown: &Result<Output, ToolError>,
+    shown: &Result<Box<Output>, ToolError>,
     stored: StoredOutput,
-) -> Option<Result<Output, ToolError>> {
+) -> Option<Result<Box<Output>, ToolError>> {
     let StoredOutput { path, text, rendered, excerpts, is_partial } = stored;
     let restorer = |stored: String, excerpt: Option<&String>| {
         let excerpt = excerpt.map(|excerpt| call.masked(excerpt));

@@ -362,6 +362,7 @@ impl SessionBuilder {
             far: self.far,
             stay_on_host: self.stay_on_host,
         });
+        inner.filter_stand_ins();
         elsewhere::attach(&inner);
         let session = Session { inner: inner.clone(), _owner: Some(Arc::new(Owner(inner))) };
         if let Some(snapshot) = self.snapshot {
