@@ -152,6 +152,13 @@ impl PathAccess {
         }
     }
 
+    /// Resolves a path that the caller knows to have no link in it. It touches no file.
+    #[doc(hidden)] // For `toolyard-fs`.
+    pub fn resolve_without_links(&mut self, cx: &Context) {
+        let typed = normalize(&absolute(&self.given, cx.cwd(), cx.home()));
+        self.located = Some(Located { resolved: typed.clone(), typed });
+    }
+
     /// Like [`resolve`](Self::resolve), and also finds what the session's confined commands have
     /// made privately, such as in `/tmp`, under the name that they used.
     #[doc(hidden)] // For the tools that resolve a path on a blocking thread of their own.

@@ -108,6 +108,12 @@ impl FilesRead {
         lock(&self.0).always_show = true;
     }
 
+    /// Whether [`always_show`](Self::always_show) is on, so that no view is compared with another.
+    #[doc(hidden)] // For the Read tool.
+    pub fn always_shows(&self) -> bool {
+        lock(&self.0).always_show
+    }
+
     /// Checks that the model knows this content.
     ///
     /// # Errors

@@ -28,6 +28,7 @@ mod error;
 pub mod far;
 mod files_read;
 mod fingerprint;
+mod glance;
 mod lock;
 mod locked;
 #[doc(hidden)]
@@ -52,6 +53,8 @@ pub use checkpoints::{Checkpoint, Checkpoints, ForcedUndo, Undone};
 pub use error::{Error, ErrorKind};
 pub use files_read::FilesRead;
 pub use fingerprint::{Fingerprint, FingerprintBuilder};
+#[doc(hidden)] // For `toolyard-fs`.
+pub use glance::is_known_real;
 pub use locked::LockedFile;
 pub use place::open_regular;
 #[doc(hidden)] // For project instructions and settings files.

@@ -85,10 +85,16 @@ pub fn may_be_named(path: &Path, cx: &Context) -> bool {
     cx.policy().check(&Access::Read(access)) != Verdict::Deny
 }
 
+/// Whether a name or a path may stand for other bytes than its own. If not, and if it exists,
+/// [`as_stored`] leaves it as it is.
+pub fn may_be_escaped(text: &str) -> bool {
+    ["\\x", "\\n", "\\r", "\u{fffd}"].iter().any(|mark| text.contains(mark))
+}
+
 /// Up to two names in `folder` that `part` may stand for. None means that it is taken as written.
 fn meant_by(part: &OsStr, folder: &Path) -> Vec<OsString> {
     let Some(text) = part.to_str() else { return Vec::new() };
-    if ["\\x", "\\n", "\\r", "\u{fffd}"].iter().any(|mark| text.contains(mark)) {
+    if may_be_escaped(text) {
         let entries = folder.read_dir().into_iter().flatten().flatten();
         let names = entries.map(|entry| entry.file_name());
         return names.filter(|name| is_shown_as(name, part)).take(2).collect();

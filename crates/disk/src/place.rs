@@ -45,6 +45,13 @@ impl Place {
             }
         }
         let name = names.pop().ok_or(ErrorKind::Directory)?.to_owned();
+        // If this fails, going folder by folder finds out why.
+        #[cfg(target_os = "linux")]
+        if let Some(parent) = real_path.parent()
+            && let Ok(dir) = Dir::without_links(parent)
+        {
+            return Ok(Self { dir, missing: Vec::new(), name });
+        }
         let mut place = Self { dir: Dir::root(&root)?, missing: Vec::new(), name };
         for folder in names {
             if !place.missing.is_empty() || !place.descend(folder)? {

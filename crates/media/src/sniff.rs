@@ -88,7 +88,12 @@ fn is_pdf(start: &[u8]) -> bool {
 
 fn is_binary(window: &[u8]) -> bool {
     // Bell, backspace, white space and escape occur in logs and manual pages.
-    let controls = window.iter().filter(|byte| matches!(byte, 1..=6 | 14..=26 | 28..=31)).count();
+    let is_control = |byte: u8| (byte < 32) & !(7..=13).contains(&byte) & (byte != 27);
+    let mut controls = 0;
+    // With no branch and a count that fits in a byte, the compiler looks at many bytes at once.
+    for chunk in window.chunks(128) {
+        controls += usize::from(chunk.iter().map(|&byte| u8::from(is_control(byte))).sum::<u8>());
+    }
     window.contains(&0) || controls > 8 && controls * 20 > window.len()
 }
 

@@ -27,6 +27,13 @@ impl Dir {
         Ok(Self(fs::open(root, SEARCH | PINNED | OFlags::DIRECTORY, Mode::empty())?))
     }
 
+    /// Opens a folder in one step, and fails if there is a link anywhere in its path.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn without_links(path: &Path) -> io::Result<Self> {
+        let flags = SEARCH | PINNED | OFlags::DIRECTORY;
+        Ok(Self(fs::openat2(fs::CWD, path, flags, Mode::empty(), fs::ResolveFlags::NO_SYMLINKS)?))
+    }
+
     pub(crate) fn child(&self, name: &OsStr) -> io::Result<Self> {
         Ok(Self(fs::openat(&self.0, name, SEARCH | PINNED | OFlags::DIRECTORY, Mode::empty())?))
     }

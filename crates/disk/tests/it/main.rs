@@ -5,6 +5,7 @@
 mod changes;
 mod failures;
 mod full_disk;
+mod glance;
 mod killed;
 mod long_list;
 mod replacing;

@@ -5,8 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use toolyard_core::{Access, Context, PathAccess, ToolError};
-use toolyard_disk::names::{as_stored, escaped, is_spelt_as, may_be_named};
-use toolyard_disk::{ErrorKind, open_regular, read_within_limit};
+use toolyard_disk::names::{as_stored, escaped, is_spelt_as, may_be_escaped, may_be_named};
+use toolyard_disk::{ErrorKind, is_known_real, open_regular, read_within_limit};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::text::straighten;
@@ -23,8 +23,25 @@ pub(crate) enum LastLink {
 
 /// Resolves the path. Its errors tell nothing of a file's content, so they may precede permission.
 pub(crate) async fn resolve(given: &str, cx: &Context) -> Result<PathAccess, ToolError> {
+    if let Some(path) = locate_at_once(given, cx) {
+        return Ok(path);
+    }
     let given = given.to_owned();
     cx.blocking(move |cx| locate(&given, LastLink::Followed, cx)).await
+}
+
+/// What [`locate`] would return, for a file in the working directories that the kernel knows under
+/// this very name. That is the usual case, and it saves a hand-off to a thread.
+fn locate_at_once(given: &str, cx: &Context) -> Option<PathAccess> {
+    let absolute = cx.absolute(given);
+    if given.is_empty() || may_be_escaped(absolute.to_str()?) || !is_known_real(&absolute) {
+        return None;
+    }
+    let mut path = PathAccess::file(given);
+    path.resolve_without_links(cx);
+    let real = path.resolved();
+    // Elsewhere, the name may stand for a private file of the session's commands.
+    (cx.directories().contains(real) && !names_a_descriptor(real)).then_some(path)
 }
 
 /// The real path that permission was given for, after [`resolve`].
@@ -39,7 +56,11 @@ pub(crate) fn approved<'a>(given: &str, cx: &'a Context) -> Result<&'a Path, Too
 
 /// What to tell the model if [`resolve`] found the file under its name's other Unicode form.
 pub(crate) fn other_form_note(given: &str, cx: &Context) -> Option<String> {
-    let stored = cx.absolute(cx.accesses().iter().find_map(Access::path)?.given());
+    let declared = cx.accesses().iter().find_map(Access::path)?.given();
+    if declared.as_os_str() == given {
+        return None;
+    }
+    let stored = cx.absolute(declared);
     let typed = cx.absolute(given);
     let is_other_form = stored != typed && stored.to_str()?.nfc().eq(typed.to_str()?.nfc());
     is_other_form.then(|| {

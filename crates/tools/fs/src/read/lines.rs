@@ -62,24 +62,33 @@ impl Pager {
             || self.number == self.span.last && self.line_chars > MAX_LINE_CHARS + 1
     }
 
-    pub(super) fn push(&mut self, mut text: &str) {
+    pub(super) fn push(&mut self, text: &str) {
         let endings = memchr::memchr_iter(b'\n', text.as_bytes()).count();
         if self.number > self.span.last || self.number + endings < self.span.first {
             self.number += endings;
             self.started = text.bytes().last().map_or(self.started, |last| last != b'\n');
             return;
         }
-        while let Some((line, rest)) = text.split_once('\n') {
-            self.extend(line);
-            self.end_line(true);
-            text = rest;
+        let mut start = 0;
+        for end in memchr::memchr_iter(b'\n', text.as_bytes()) {
+            let piece = &text[start..end];
+            start = end + 1;
+            // Most lines arrive in one piece and are shown whole, so they need not be collected.
+            if !self.started && self.span.column == 1 && piece.len() <= MAX_LINE_CHARS {
+                self.end_line(without_cr(piece));
+            } else {
+                self.extend(piece);
+                let line = std::mem::take(&mut self.line);
+                self.end_line(without_cr(&line));
+            }
         }
-        self.extend(text);
+        self.extend(&text[start..]);
     }
 
     pub(super) fn finish(mut self) -> Page {
         if self.started {
-            self.end_line(false);
+            let line = std::mem::take(&mut self.line);
+            self.end_line(&line);
         }
         Page { seen: self.number - 1, ..self.page }
     }
@@ -99,17 +108,20 @@ impl Pager {
         }
     }
 
-    fn end_line(&mut self, at_line_feed: bool) {
+    fn end_line(&mut self, line: &str) {
         if self.is_wanted() {
             self.page.overflowed = self.page.text.len() > self.max_bytes;
         }
         if self.is_wanted() {
-            let line = self.line.strip_suffix('\r').filter(|_| at_line_feed).unwrap_or(&self.line);
             let shown = first_chars(line, MAX_LINE_CHARS);
             let page = &mut self.page;
             let number = self.number;
-            let separator = if page.lines == 0 { "" } else { "\n" };
-            let _ = write!(page.text, "{separator}{number:>6}\t{shown}");
+            if page.lines > 0 {
+                page.text.push('\n');
+            }
+            push_number(&mut page.text, number);
+            page.text.push('\t');
+            page.text.push_str(shown);
             if shown.len() < line.len() {
                 let column = self.span.column.saturating_add(MAX_LINE_CHARS);
                 let _ = write!(page.text, "… {LINE_CUT}{number}, limit=1, column={column}]");
@@ -117,10 +129,25 @@ impl Pager {
             page.lines += 1;
             page.reached_column |= !shown.is_empty();
         }
-        self.line.clear();
         self.number += 1;
         self.started = false;
         self.skipped_chars = 0;
         self.line_chars = 0;
+    }
+}
+
+fn without_cr(line: &str) -> &str {
+    line.strip_suffix('\r').unwrap_or(line)
+}
+
+/// Writes what `{number:>6}` would. The formatter takes longer than all else that is done for a line.
+fn push_number(text: &mut String, number: usize) {
+    if !(1..1_000_000).contains(&number) {
+        let _ = write!(text, "{number:>6}");
+        return;
+    }
+    for place in [100_000, 10_000, 1_000, 100, 10, 1] {
+        let digit = (number / place % 10) as u8;
+        text.push(if number < place { ' ' } else { char::from(b'0' + digit) });
     }
 }

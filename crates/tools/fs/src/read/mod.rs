@@ -197,6 +197,8 @@ impl Tool for Read {
                 let path = target::approved(&input.file_path, cx)?;
                 let shown = load::show(&Request { path, input: &input, limits, cx })?;
                 let view = match shown.blocks.as_slice() {
+                    // The view only serves to recognise a repeated read.
+                    _ if cx.extension::<FilesRead>().always_shows() => Fingerprint::of(&[]),
                     [Block::Text { text, .. }] => Fingerprint::of(text.as_bytes()),
                     blocks => Fingerprint::of(&serde_json::to_vec(blocks)?),
                 };

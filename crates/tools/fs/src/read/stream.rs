@@ -36,7 +36,7 @@ impl<'a, R: Read> Stream<'a, R> {
             assumed: Assumed::ASCII,
             hasher,
         };
-        stream.advance()?;
+        stream.top_up()?;
         Ok(stream)
     }
 
@@ -54,8 +54,11 @@ impl<'a, R: Read> Stream<'a, R> {
 
     /// Moves to the next block; false at the end.
     pub(super) fn advance(&mut self) -> Result<bool, ToolError> {
+        let was_last = self.block.len() < SNIFF_LEN;
         self.block.clear();
-        self.top_up()?;
+        if !was_last {
+            self.top_up()?;
+        }
         Ok(!self.block.is_empty())
     }
 

@@ -31,6 +31,16 @@ async fn a_range_says_how_to_go_on() {
 }
 
 #[tokio::test]
+async fn line_numbers_are_aligned_until_they_need_more_room() {
+    let project = Project::new();
+    project.file("a", "x\n".repeat(1_000_001));
+    for first in [9, 99, 999, 9_999, 99_999, 999_999] {
+        let shown = project.read("a", json!({"offset": first, "limit": 2})).await.unwrap();
+        assert!(shown.starts_with(&format!("{first:>6}\tx\n{:>6}\tx\n", first + 1)), "{shown}");
+    }
+}
+
+#[tokio::test]
 async fn a_range_of_an_enormous_file_is_read_without_the_rest() {
     let project = Project::new();
     project.file("a", "line\n".repeat(20_000));
