@@ -41,15 +41,15 @@ fn main() -> Outcome {
         )?);
     }
     let figures = [
-        ("start-up", "ms"),
-        ("peak memory", "MiB"),
-        ("private memory", "MiB"),
-        ("read 10 KB", "ms"),
+        ("start-up", "ms", " (target 0.05×)"),
+        ("peak memory", "MiB", " (target 0.25×)"),
+        ("private memory", "MiB", ""),
+        ("read 10 KB", "ms", " (target 0.25×)"),
     ];
-    for (index, (name, unit)) in figures.into_iter().enumerate() {
+    for (index, (name, unit, target)) in figures.into_iter().enumerate() {
         let [ours, node] = [&our_rounds, &node_rounds]
             .map(|all| median(all.iter().map(|round| round[index]).collect()));
-        println!("{name}: {ours:.3} {unit}, Node {node:.3} {unit}: {:.3}×", ours / node);
+        println!("{name}: {ours:.3} {unit}, Node {node:.3} {unit}: {:.3}×{target}", ours / node);
     }
     Ok(())
 }

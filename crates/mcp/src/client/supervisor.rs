@@ -170,7 +170,7 @@ impl Supervisor {
                 let (process, (stdout, stdin)) = Process::start(program, &self.server.shared)
                     .map_err(|error| Fault::Lost(error.to_string()))?;
                 self.process = Some(process);
-                let pipes = Pipes::new(stdout, stdin, MAX_MESSAGE_BYTES);
+                let pipes = Pipes::new(stdout, stdin, MAX_MESSAGE_BYTES, |_| None);
                 Connection::open(pipes, probe, &self.server).await?
             }
             #[cfg(feature = "client-http")]

@@ -22,6 +22,9 @@ pub(crate) struct Pipes<Role: ServiceRole, Output: AsyncWrite> {
     sent: SentSinceAnswer,
 }
 
+/// Reads the usual lines sooner than rmcp does, and gives `None` for the others.
+type Shortcut<Role> = fn(&[u8]) -> Option<RxJsonRpcMessage<Role>>;
+
 enum Received<Role: ServiceRole> {
     Message(RxJsonRpcMessage<Role>),
     /// The peer gets this error.
@@ -40,10 +43,11 @@ impl<Role: ServiceRole, Output: AsyncWrite + Send + Unpin + 'static> Pipes<Role,
         input: impl AsyncRead + Send + Unpin + 'static,
         output: Output,
         max_line: usize,
+        shortcut: Shortcut<Role>,
     ) -> Self {
         let lines = Lines { input: BufReader::new(input), max_line };
         Self {
-            input: stream::try_unfold(lines, Lines::next)
+            input: stream::try_unfold(lines, move |lines| lines.next(shortcut))
                 .map_ok(|received| stream::iter(received).map(Ok))
                 .try_flatten()
                 .boxed(),
@@ -120,7 +124,10 @@ struct Lines<Input> {
 }
 
 impl<Input: AsyncRead + Unpin> Lines<Input> {
-    async fn next<Role: ServiceRole>(mut self) -> io::Result<Option<(Vec<Received<Role>>, Self)>> {
+    async fn next<Role: ServiceRole>(
+        mut self,
+        shortcut: Shortcut<Role>,
+    ) -> io::Result<Option<(Vec<Received<Role>>, Self)>> {
         let line = self.read().await?;
         if line.is_empty() {
             return Ok(None);
@@ -129,7 +136,7 @@ impl<Input: AsyncRead + Unpin> Lines<Input> {
             let end = self.skip_to_end(&line).await?;
             Vec::from_iter(too_long(&line, &end, self.max_line).and_then(Received::of))
         } else {
-            aside_if_large(line.len(), move || Received::in_line(&line)).await?
+            aside_if_large(line.len(), move || Received::in_line(&line, shortcut)).await?
         };
         Ok(Some((received, self)))
     }
@@ -160,8 +167,8 @@ impl<Input: AsyncRead + Unpin> Lines<Input> {
 }
 
 impl<Role: ServiceRole> Received<Role> {
-    fn in_line(line: &[u8]) -> Vec<Self> {
-        if let Ok(message) = serde_json::from_slice(line) {
+    fn in_line(line: &[u8], shortcut: Shortcut<Role>) -> Vec<Self> {
+        if let Some(message) = shortcut(line).or_else(|| serde_json::from_slice(line).ok()) {
             return vec![Self::Message(message)];
         }
         let mut mended = mend::<Role>(line);

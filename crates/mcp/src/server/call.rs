@@ -1,5 +1,6 @@
 //! `tools/call`: one request is one turn.
 
+use std::pin::pin;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rmcp::model::{
@@ -29,7 +30,7 @@ pub(super) async fn run(
     mut request: CallToolRequestParams,
     context: &RequestContext<RoleServer>,
 ) -> Result<CallToolResponse, ErrorData> {
-    let starting = guest.session.run_hooks_into_inbox(Milestone::start());
+    let starting = pin!(guest.session.run_hooks_into_inbox(Milestone::start()));
     if context.ct.run_until_cancelled(guest.left.run(starting)).await.is_none() {
         return Err(internal(CANCELLED));
     }
@@ -49,7 +50,8 @@ pub(super) async fn run(
     let has_rounds = is_stateless(context);
     let mut running = Running::new(guest, context, &call.id);
     if can_ask && !has_rounds {
-        let waiting = context.ct.run_until_cancelled(guest.line.wait(&guest.session, &call));
+        let in_line = Box::pin(guest.line.wait(&guest.session, &call));
+        let waiting = context.ct.run_until_cancelled(in_line);
         let front = waiting.await.ok_or_else(|| internal(CANCELLED))?;
         running.send_forms(front);
     }
@@ -58,9 +60,9 @@ pub(super) async fn run(
     if let Some(suspension) = outcome.suspension().filter(|_| can_ask && has_rounds) {
         return guest.parked.add(call, suspension.clone()).map(Into::into);
     }
-    if let Err(unknown) = guest.session.pool().get(&call.name)
+    if outcome.results().iter().all(|result| result.is_error())
+        && let Err(unknown) = guest.session.pool().get(&call.name)
         && unknown.kind() == FailureKind::Invalid
-        && outcome.results().iter().all(|result| result.is_error())
     {
         return Err(ErrorData::invalid_params(unknown.to_string(), None));
     }

@@ -109,7 +109,9 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        call::run(self.guest().await?, request, &context).await
+        // rmcp copies this future ten times over, so the large part goes in a box.
+        let guest = self.guest().await?;
+        Box::pin(call::run(guest, request, &context)).await
     }
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {

@@ -8,6 +8,7 @@ mod handler;
 #[cfg(feature = "server-http")]
 pub(crate) mod http;
 mod line;
+mod plain_call;
 mod running;
 #[cfg(unix)]
 mod sockets;
@@ -99,7 +100,7 @@ impl McpServer {
     ) -> io::Result<()> {
         let guests = Guests::new(self.sessions.clone());
         let _ending = guests.stop.cancel_on_drop();
-        let pipes = Pipes::new(input, output, DEFAULT_MAX_LINE_LENGTH);
+        let pipes = Pipes::new(input, output, DEFAULT_MAX_LINE_LENGTH, plain_call::read);
         let serving = async {
             match Handler::new(guests.clone(), Arc::default()).serve(pipes).await {
                 Ok(running) => running.waiting().await.map(drop).map_err(io::Error::other),

@@ -71,32 +71,21 @@ impl<'a> Running<'a> {
         }
     }
 
-    async fn drive(&mut self, mut turn: Turn) -> Outcome {
+    async fn drive(&mut self, turn: Turn) -> Outcome {
         let guest = self.guest;
-        let cancelled = &self.context.ct;
-        let cancellation = Cancellation::new();
+        let context = self.context;
+        // Events hold copies of input and result, so they are made only if they are needed.
+        if self.asks.is_none() && context.meta.get_progress_token().is_none() {
+            return run(turn, guest, context).await;
+        }
         let finished = Cancellation::new();
         let (sink, events) = event_channel();
-        // Events hold copies of input and result, so they are made only if they are needed.
-        if self.asks.is_some() || self.context.meta.get_progress_token().is_some() {
-            turn = turn.also_events(sink);
-        }
-        let mut turn = turn.cancellation(cancellation.clone()).into_future();
         let running = async {
             let _finished = finished.cancel_on_drop();
-            let outcome = match cancelled.run_until_cancelled(&mut turn).await {
-                Some(outcome) => outcome,
-                None => {
-                    cancellation.cancel();
-                    turn.await
-                }
-            };
-            // The server never learns when the model has answered its user, which is when grants end.
-            guest.session.end_only_grants();
-            outcome
+            run(turn.also_events(sink), guest, context).await
         };
         // Side by side, so that a client that does not read never stops the turn.
-        tokio::join!(running, self.attend(events, &finished)).0
+        tokio::join!(running, Box::pin(self.attend(events, &finished))).0
     }
 
     async fn attend(&mut self, mut events: Events, finished: &Cancellation) {
@@ -164,4 +153,20 @@ impl<'a> Running<'a> {
             }
         }
     }
+}
+
+/// Runs a turn to its end, and cancels it if the client cancels the request.
+async fn run(turn: Turn, guest: &Guest, context: &RequestContext<RoleServer>) -> Outcome {
+    let cancellation = Cancellation::new();
+    let mut turn = turn.cancellation(cancellation.clone()).into_future();
+    let outcome = match context.ct.run_until_cancelled(&mut turn).await {
+        Some(outcome) => outcome,
+        None => {
+            cancellation.cancel();
+            turn.await
+        }
+    };
+    // The server never learns when the model has answered its user, which is when grants end.
+    guest.session.end_only_grants();
+    outcome
 }
