@@ -17,7 +17,8 @@
 //! stages in order. [`admission`] holds all the scheduling that is done for one call.
 //!
 //! Futures that few calls reach are boxed. A future has room for all that it may await, so they
-//! would otherwise be allocated and copied for every call.
+//! would otherwise be allocated and copied for every call. Stages 1 to 4 and stage 5 are boxed too:
+//! allocators are much quicker with pieces of under a kilobyte.
 
 mod admission;
 mod ahead;
@@ -113,7 +114,7 @@ async fn approve_and_execute(
 
     TouchedPaths::record(&call.session().state, &checked.prepared.accesses);
     let hold = post_hooks::expect_hooks(&checked);
-    let mut ran = execute::run(checked).await;
+    let mut ran = Box::pin(execute::run(checked)).await;
     post_hooks::run(&mut ran, hold).await;
     if call.session().far.is_some() && !lock(&call.files).is_empty() {
         Box::pin(stored_files::run(&mut ran)).await;
