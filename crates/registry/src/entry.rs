@@ -1,11 +1,11 @@
 use std::sync::{Arc, OnceLock};
 
-use jsonschema::Validator;
 use serde_json::Value;
 use toolyard_core::support::{clip_bytes, estimate_tokens};
 use toolyard_core::{AnyTool, Dialect, ToolError};
 
 use crate::definition::Definition;
+use crate::validator::Validator;
 use crate::{RegistryError, input, patterns, schema};
 
 const MAX_NAME: usize = 64;
@@ -23,7 +23,7 @@ struct Inner {
     is_far: bool,
     definition: OnceLock<Arc<Definition>>,
     tokens: OnceLock<usize>,
-    validator: OnceLock<Result<Validator, String>>,
+    compiled: OnceLock<Result<input::Compiled, String>>,
 }
 
 impl Entry {
@@ -53,7 +53,7 @@ impl Entry {
             is_far,
             definition: OnceLock::new(),
             tokens: OnceLock::new(),
-            validator: OnceLock::new(),
+            compiled: OnceLock::new(),
         };
         Ok(Self(Arc::new(inner), None))
     }
@@ -121,7 +121,7 @@ impl Entry {
     ///
     /// For a tool in a remote workspace it only parses text. The worker does the rest.
     pub fn check_input(&self, input: &Value) -> Result<Value, ToolError> {
-        let Inner { tool, schema, is_far, validator, .. } = &*self.0;
+        let Inner { tool, schema, is_far, compiled, .. } = &*self.0;
         if *is_far && !tool.changes_input() {
             // The worker also says what is wrong with text that is not JSON.
             return Ok(input::parse(input).unwrap_or_else(|_| input.clone()));
@@ -129,9 +129,9 @@ impl Entry {
         // A wrapper counts on the required fields and their types.
         let outline = is_far.then(|| schema::outline(schema));
         let schema = outline.as_ref().unwrap_or(schema);
-        let compile = if self.is_served() { schema::compile_served } else { schema::compile };
-        match validator.get_or_init(|| compile(schema)) {
-            Ok(validator) => input::check(self.name(), schema, validator, input),
+        let compile = if self.is_served() { schema::compile_served } else { Validator::new };
+        match compiled.get_or_init(|| Ok(input::Compiled::new(schema, compile(schema)?))) {
+            Ok(compiled) => input::check(self.name(), schema, compiled, input),
             Err(reason) => Err(ToolError::failed(format!(
                 "{} cannot be called, because its input schema is faulty: {reason}. Use another \
                  tool, and tell the user.",

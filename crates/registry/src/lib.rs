@@ -44,6 +44,7 @@ mod pool;
 mod registry;
 mod schema;
 mod search;
+mod validator;
 
 pub use entry::Entry;
 pub use error::{RegistryError, RestoreError};

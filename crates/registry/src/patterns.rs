@@ -7,12 +7,11 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use jsonschema::paths::Location;
-use jsonschema::{Keyword, ValidationError};
 use regex::bytes::{Regex, RegexBuilder};
 use serde_json::{Map, Value, json};
 
 use crate::schema;
+use crate::validator::Pattern;
 
 type Fields = Map<String, Value>;
 
@@ -37,38 +36,20 @@ fn plain(pattern: &str) -> Option<Regex> {
     if has_flags || has_set_operator || !COMMON_SYNTAX.as_ref()?.is_match(pattern.as_bytes()) {
         return None;
     }
-    // This is the draft that demands JavaScript's strict syntax of a pattern.
-    if !jsonschema::draft7::meta::is_valid(&json!({"pattern": pattern})) {
+    if !jsonschema_regex::is_valid_ecma_regex(pattern) {
         return None;
     }
     RegexBuilder::new(pattern).unicode(false).size_limit(MAX_COMPILED_BYTES).build().ok()
 }
 
-/// Takes the place of the validator's own `pattern`.
-pub(crate) fn keyword<'a>(
-    _: &'a Fields,
-    pattern: &'a Value,
-    _: Location,
-) -> Result<Box<dyn for<'i> Keyword<'i>>, ValidationError<'a>> {
-    Ok(Box::new(Pattern(pattern.as_str().and_then(plain))))
-}
-
-struct Pattern(Option<Regex>);
-
-impl<'i> Keyword<'i> for Pattern {
-    fn validate(&self, value: &'i Value) -> Result<(), ValidationError<'i>> {
-        match &self.0 {
-            Some(regex) if !self.is_valid(value) => {
-                Err(ValidationError::custom(format!("does not match \"{regex}\"")))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn is_valid(&self, value: &'i Value) -> bool {
-        let (Some(regex), Some(text)) = (&self.0, value.as_str()) else { return true };
-        !dialects_agree(regex.as_str(), text) || regex.is_match(text.as_bytes())
-    }
+/// Reads a `pattern` so that it refuses only what every dialect refuses.
+pub(crate) fn lenient(source: &str) -> Result<Pattern, String> {
+    let regex = plain(source);
+    let matches = move |text: &str| {
+        let Some(regex) = &regex else { return Some(true) };
+        Some(!dialects_agree(regex.as_str(), text) || regex.is_match(text.as_bytes()))
+    };
+    Ok(Pattern::new(source, Box::new(matches)))
 }
 
 /// Whether a plain pattern gives the same verdict on this text in every dialect.
@@ -163,8 +144,7 @@ fn remove_odd_name_patterns(fields: &mut Fields) {
     let count = patterns.len();
     patterns.retain(|pattern, _| {
         // The validator compiles these itself, within limits of its own.
-        plain(pattern).is_some()
-            && schema::compile(&json!({"patternProperties": {pattern: false}})).is_ok()
+        plain(pattern).is_some() && Pattern::javascript(pattern).is_ok()
     });
     if patterns.len() < count {
         // The names that they matched would count as additional.

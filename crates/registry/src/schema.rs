@@ -1,10 +1,10 @@
 //! Reading JSON Schemas, which may be a stranger's: references can dangle or loop.
 
-use jsonschema::Validator;
+use referencing::Draft;
 use serde_json::{Map, Value, json};
-use toolyard_core::support::clip_bytes;
 
 use crate::patterns;
+use crate::validator::{self, Validator};
 
 pub(crate) const COMBINATORS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 
@@ -20,29 +20,22 @@ pub(crate) fn with_object_root(mut schema: Value) -> Result<Value, String> {
     root.insert("type".into(), "object".into());
     // Any other meta-schema would have to be fetched.
     let draft = root.get("$schema").and_then(Value::as_str).unwrap_or_default();
-    if jsonschema::Draft::from_schema_uri(draft) == jsonschema::Draft::Unknown {
+    if Draft::from_schema_uri(draft) == Draft::Unknown {
         root.remove("$schema");
     }
     schema.sort_all_objects();
     Ok(schema)
 }
 
-pub(crate) fn compile(schema: &Value) -> Result<Validator, String> {
-    let options = jsonschema::options().offline().should_validate_formats(false);
-    options.build(schema).map_err(|error| describe(&error))
-}
-
 /// Compiles an MCP server's schema, whose patterns may be in any dialect.
 pub(crate) fn compile_served(schema: &Value) -> Result<Validator, String> {
-    let options = jsonschema::options().offline().should_validate_formats(false);
-    let options = options.with_keyword("pattern", patterns::keyword);
-    options.build(&patterns::for_checking(schema)).map_err(|error| describe(&error))
+    Validator::with_patterns(&patterns::for_checking(schema), patterns::lenient)
 }
 
 /// Finds faults in a schema, compiling it only if it has an unusual reference.
 pub(crate) fn check(schema: &Value) -> Result<(), String> {
-    jsonschema::meta::validate(schema).map_err(|error| describe(&error))?;
-    if has_unresolved_reference(schema, schema) { compile(schema).map(drop) } else { Ok(()) }
+    validator::check_schema(schema)?;
+    if has_unresolved_reference(schema, schema) { Validator::new(schema).map(drop) } else { Ok(()) }
 }
 
 /// Only the names and the types of a schema's own fields, and which are required. Whatever the
@@ -70,14 +63,6 @@ pub(crate) fn remove_null_bounds(schema: &mut Value) {
     each_subschema(schema, &mut |fields| {
         fields.retain(|keyword, value| !(value.is_null() && is_bound(keyword)));
     });
-}
-
-fn describe(error: &jsonschema::ValidationError<'_>) -> String {
-    let what = clip_bytes(&error.to_string(), 200);
-    match error.instance_path().as_str() {
-        "" => what,
-        place => format!("at {place}, {what}"),
-    }
 }
 
 fn has_unresolved_reference(root: &Value, schema: &Value) -> bool {
@@ -166,6 +151,7 @@ pub(crate) fn each_subschema(schema: &mut Value, visit: &mut impl FnMut(&mut Map
 pub(crate) struct Types(u8);
 
 impl Types {
+    pub(crate) const NONE: Self = Self(0);
     pub(crate) const NULL: Self = Self(1);
     pub(crate) const INTEGER: Self = Self(2);
     pub(crate) const FRACTION: Self = Self(4);
@@ -183,6 +169,20 @@ impl Types {
     /// The types that at least one of the schemas does not rule out.
     pub(crate) fn of_any(root: &Value, schemas: &[&Value]) -> Self {
         Self::union(schemas.iter().map(|schema| Self::of(root, schema)))
+    }
+
+    /// The types that the value of a `type` keyword names, if it names nothing else.
+    pub(crate) fn listed(value: &Value) -> Option<Self> {
+        let names = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        let mut all = 0;
+        for name in names {
+            let types = Self::named(name.as_str()?);
+            if types == Self::NONE {
+                return None;
+            }
+            all |= types.0;
+        }
+        Some(Self(all))
     }
 
     pub(crate) fn of_value(value: &Value) -> Self {
@@ -217,7 +217,7 @@ impl Types {
             "string" => Self::STRING,
             "array" => Self::ARRAY,
             "object" => Self::OBJECT,
-            _ => Self(0),
+            _ => Self::NONE,
         }
     }
 

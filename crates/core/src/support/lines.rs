@@ -4,7 +4,8 @@
 use std::iter::Take;
 use std::time::{Duration, Instant};
 
-use similar::{Algorithm, DiffOp};
+use similar::DiffOp;
+use similar::algorithms::{Capture, Compact, Replace, myers};
 
 /// The most lines of each text that are compared at once.
 pub const STRETCH_LINES: usize = 50_000;
@@ -54,6 +55,15 @@ pub fn compare<'a, Lines: Iterator<Item = &'a str>>(
     })
 }
 
+/// How the old pieces become the new ones. Past the deadline the answer is coarse, but still right.
+pub fn operations(old: &[&str], new: &[&str], deadline: Instant) -> Vec<DiffOp> {
+    // `similar`'s shortcuts would compile all six of its algorithms, in each crate that calls them.
+    let mut found = Compact::new(Replace::new(Capture::new()), old, new);
+    let Ok(()) =
+        myers::diff_deadline(&mut found, old, 0..old.len(), new, 0..new.len(), Some(deadline));
+    found.into_inner().into_inner().into_ops()
+}
+
 /// The whole lines that both texts end with, but for the first few.
 fn shared_end<'a>(old: &'a str, new: &str) -> &'a str {
     let backwards = old.bytes().rev().zip(new.bytes().rev());
@@ -94,13 +104,8 @@ fn next_stretch<'a, Lines: Iterator<Item = &'a str>>(
         return None;
     }
     let now = Instant::now();
-    let deadline = Some(deadline.clamp(now + LEAST_TIME, now + MOST_TIME));
-    let mut ops = similar::capture_diff_slices_deadline(
-        Algorithm::Myers,
-        &old.waiting,
-        &new.waiting,
-        deadline,
-    );
+    let deadline = deadline.clamp(now + LEAST_TIME, now + MOST_TIME);
+    let mut ops = operations(&old.waiting, &new.waiting, deadline);
 
     // What follows the last equal lines may match lines that have not been looked at yet.
     if old_goes_on || new_goes_on {

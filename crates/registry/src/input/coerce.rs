@@ -8,6 +8,31 @@ use crate::schema::{self, Types};
 /// Above this, a float no longer names one integer.
 const MAX_EXACT: f64 = 9_007_199_254_740_991.0;
 
+/// The types of a schema's own fields, which tell at a glance that most input needs no adjusting.
+pub(super) struct FieldTypes(Vec<(String, Types)>);
+
+impl FieldTypes {
+    pub(super) fn of(root: &Value) -> Self {
+        let parts = schema::parts(root, &[root]);
+        let mut fields = Vec::new();
+        for (name, _) in parts.iter().filter_map(|part| schema::properties(part)).flatten() {
+            fields.push((name.clone(), Types::of_any(root, &field_schemas(&parts, name))));
+        }
+        fields.sort_unstable_by(|left, right| left.0.cmp(&right.0));
+        Self(fields)
+    }
+
+    /// Whether the input has only known fields, each with a plain value of a type that it allows.
+    pub(super) fn fit_already(&self, input: &Value) -> bool {
+        let Some(fields) = input.as_object() else { return false };
+        fields.iter().all(|(name, value)| {
+            let is_plain = value.is_string() || value.is_number() || value.is_boolean();
+            let found = self.0.binary_search_by(|field| field.0.cmp(name));
+            is_plain && found.is_ok_and(|index| self.0[index].1.has(Types::of_value(value)))
+        })
+    }
+}
+
 /// Adjusts `value`, which is meant to fit at least one of `schemas`.
 pub(super) fn fit(value: &mut Value, root: &Value, schemas: &[&Value]) {
     if schemas.is_empty() {
@@ -60,6 +85,9 @@ fn fit_fields(fields: &mut Map<String, Value>, root: &Value, parts: &[&Value]) {
         }
     }
     fields.retain(|name, value| {
+        if value.is_boolean() || value.is_i64() {
+            return true;
+        }
         let schemas = field_schemas(parts, name);
         fit(value, root, &schemas);
         !value.is_null() || !is_declared(name) || {

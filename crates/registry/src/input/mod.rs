@@ -4,14 +4,27 @@ mod coerce;
 mod problems;
 mod shape;
 
-use jsonschema::Validator;
 use serde_json::{Map, Value};
 use toolyard_core::ToolError;
+
+use crate::validator::Validator;
+
+/// What is worked out once for a schema.
+pub(crate) struct Compiled {
+    validator: Validator,
+    field_types: coerce::FieldTypes,
+}
+
+impl Compiled {
+    pub(crate) fn new(schema: &Value, validator: Validator) -> Self {
+        Self { validator, field_types: coerce::FieldTypes::of(schema) }
+    }
+}
 
 pub(crate) fn check(
     tool: &str,
     schema: &Value,
-    validator: &Validator,
+    compiled: &Compiled,
     sent: &Value,
 ) -> Result<Value, ToolError> {
     let refuse = |problems: Vec<String>| {
@@ -23,7 +36,10 @@ pub(crate) fn check(
     };
     let text = sent.as_str().unwrap_or_default();
     let mut input = parse(sent).map_err(|error| refuse(vec![problems::of_text(text, &error)]))?;
-    coerce::fit(&mut input, schema, &[schema]);
+    let Compiled { validator, field_types } = compiled;
+    if !field_types.fit_already(&input) {
+        coerce::fit(&mut input, schema, &[schema]);
+    }
     if validator.is_valid(&input) {
         return Ok(input);
     }

@@ -1,14 +1,12 @@
 //! What is wrong with an input, in words that a model can act on.
 
-use jsonschema::error::ValidationErrorKind as Kind;
-use jsonschema::paths::LocationSegment;
-use jsonschema::{ValidationError, Validator};
 use serde_json::Value;
 use toolyard_core::support::{clip_bytes, json};
 
 use super::{coerce, shape};
 use crate::nearest::nearest;
 use crate::schema;
+use crate::validator::{Fault, Kind, Step, Validator};
 
 const MAX_PROBLEMS: usize = 30;
 const MAX_CHOICES: usize = 6;
@@ -33,8 +31,11 @@ pub(super) fn of_text(text: &str, error: &serde_json::Error) -> String {
 
 pub(super) fn of_input(root: &Value, validator: &Validator, input: &Value) -> Vec<String> {
     let mut report = Report { root, input, problems: Vec::new() };
-    validator.iter_errors(input).for_each(|error| report.add(&error));
+    validator.faults(input).iter().for_each(|fault| report.add(fault));
     let mut problems = report.problems;
+    if problems.is_empty() {
+        problems.push("The input does not fit the schema.".into());
+    }
     problems.sort();
     problems.dedup();
     if problems.len() > MAX_PROBLEMS {
@@ -70,53 +71,41 @@ impl Place<'_> {
 }
 
 impl<'a> Report<'a> {
-    fn add(&mut self, error: &ValidationError<'_>) {
+    fn add(&mut self, fault: &Fault) {
         if self.problems.len() > MAX_PROBLEMS {
             return;
         }
-        let place = self.locate(error);
-        let problem = match error.kind() {
-            Kind::AdditionalProperties { unexpected }
-            | Kind::UnevaluatedProperties { unexpected } => {
-                let unexpected = unexpected.iter().take(MAX_PROBLEMS + 1);
-                return unexpected.for_each(|name| self.add_unknown(&place, name));
-            }
-            Kind::Required { property } => {
-                format!("`{}` is required.", place.field(property.as_str().unwrap_or_default()))
-            }
-            Kind::AnyOf { context } | Kind::OneOfNotValid { context } => {
-                match closest_choice(error, context) {
-                    Some(errors) => return errors.iter().for_each(|inner| self.add(inner)),
-                    None if place.value.is_object() => self.misfit(&place, context),
-                    None => self.mismatch(&place),
-                }
-            }
-            Kind::Type { .. } | Kind::Enum { .. } | Kind::Constant { .. } => self.mismatch(&place),
-            Kind::Custom { message, .. } => {
-                let rule = clip_bytes(message, 300);
+        let place = self.locate(fault);
+        let problem = match &fault.kind {
+            Kind::Unknown(name) => self.unknown(&place, name),
+            Kind::Missing(name) => format!("`{}` is required.", place.field(name)),
+            Kind::NoChoice(choices) => match closest_choice(fault, choices) {
+                Some(faults) => return faults.iter().for_each(|inner| self.add(inner)),
+                None if place.value.is_object() => self.misfit(&place, choices),
+                None => self.mismatch(&place),
+            },
+            Kind::Mismatch(_) | Kind::NotConstant(_) => self.mismatch(&place),
+            Kind::Other(rule) => {
+                let rule = clip_bytes(rule, 300);
                 format!("{} {rule}; it is {}.", place.name(), quoted(place.value))
-            }
-            _ => {
-                let rule = error.masked_with(place.name()).to_string();
-                format!("{}; it is {}.", clip_bytes(&rule, 300), quoted(place.value))
             }
         };
         self.problems.push(problem);
     }
 
-    fn add_unknown(&mut self, place: &Place<'_>, name: &str) {
+    fn unknown(&self, place: &Place<'_>, name: &str) -> String {
         let parts = schema::parts(self.root, &place.schemas);
         let declared = parts.iter().filter_map(|part| schema::properties(part)).flatten();
         let unused = declared.map(|(known, _)| &**known).filter(|k| place.value.get(k).is_none());
         let hint = did_you_mean(nearest(name, unused));
-        self.problems.push(format!("`{}` is not a known field.{hint}", place.field(name)));
+        format!("`{}` is not a known field.{hint}", place.field(name))
     }
 
     /// An object's faults against each choice of a union.
-    fn misfit(&self, place: &Place<'_>, choices: &[Vec<ValidationError<'static>>]) -> String {
-        let faults = choices.iter().take(MAX_CHOICES).map(|errors| {
+    fn misfit(&self, place: &Place<'_>, choices: &[Vec<Fault>]) -> String {
+        let faults = choices.iter().take(MAX_CHOICES).map(|faults| {
             let mut report = Report { problems: Vec::new(), ..*self };
-            errors.iter().for_each(|error| report.add(error));
+            faults.iter().for_each(|fault| report.add(fault));
             format!("({})", clip_bytes(&report.problems.join(" "), 200))
         });
         let mut faults: Vec<_> = faults.collect();
@@ -141,24 +130,21 @@ impl<'a> Report<'a> {
         format!("{} must be {wanted}, not {}.{hint}", place.name(), quoted(place.value))
     }
 
-    fn locate(&self, error: &ValidationError<'_>) -> Place<'a> {
+    fn locate(&self, fault: &Fault) -> Place<'a> {
         let mut place = Place { path: String::new(), value: self.input, schemas: vec![self.root] };
-        for segment in error.instance_path().segments() {
+        for step in &fault.path {
             let parts = schema::parts(self.root, &place.schemas);
-            place = match segment {
-                LocationSegment::Index(index) if place.value.is_array() => Place {
+            place = match step {
+                Step::Item(index) => Place {
                     path: format!("{}[{index}]", place.path),
                     value: &place.value[index],
-                    schemas: coerce::item_schemas(&parts, index),
+                    schemas: coerce::item_schemas(&parts, *index),
                 },
-                _ => {
-                    let name = match segment {
-                        LocationSegment::Property(name) => name.into_owned(),
-                        LocationSegment::Index(index) => index.to_string(),
-                    };
-                    let schemas = coerce::field_schemas(&parts, &name);
-                    Place { path: place.field(&name), value: &place.value[&name], schemas }
-                }
+                Step::Field(name) => Place {
+                    path: place.field(name),
+                    value: &place.value[name],
+                    schemas: coerce::field_schemas(&parts, name),
+                },
             };
         }
         place
@@ -166,16 +152,13 @@ impl<'a> Report<'a> {
 }
 
 /// The faults of the one choice that the value was evidently meant for, if there is one.
-fn closest_choice<'e>(
-    union: &ValidationError<'_>,
-    choices: &'e [Vec<ValidationError<'static>>],
-) -> Option<&'e [ValidationError<'static>]> {
-    let rules_out = |error: &ValidationError<'_>| match error.kind() {
-        Kind::Constant { .. } => true,
-        Kind::Type { .. } | Kind::Enum { .. } => error.instance_path() == union.instance_path(),
+fn closest_choice<'f>(union: &Fault, choices: &'f [Vec<Fault>]) -> Option<&'f [Fault]> {
+    let rules_out = |fault: &Fault| match fault.kind {
+        Kind::NotConstant(_) => true,
+        Kind::Mismatch(_) => fault.path == union.path,
         _ => false,
     };
-    let mut plausible = choices.iter().filter(|errors| !errors.iter().any(rules_out));
+    let mut plausible = choices.iter().filter(|faults| !faults.iter().any(rules_out));
     plausible.next().filter(|_| plausible.next().is_none()).map(Vec::as_slice)
 }
 

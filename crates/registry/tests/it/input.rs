@@ -145,6 +145,34 @@ fn other_faults_name_their_place() {
 }
 
 #[test]
+fn each_kind_of_rule_says_what_it_wants() {
+    for (schema, sent, problem) in [
+        (json!({"exclusiveMinimum": 0}), json!(0), "`x` must be greater than 0; it is 0."),
+        (json!({"multipleOf": 0.1}), json!(0.25), "`x` is not a multiple of 0.1; it is 0.25."),
+        (json!({"maxLength": 1}), json!("éé"), r#"`x` is longer than 1 character; it is "éé"."#),
+        (json!({"minItems": 2}), json!([1]), "`x` has less than 2 items; it is [1]."),
+        (json!({"uniqueItems": true}), json!([1, 1]), "`x` has the same item twice; it is [1,1]."),
+        (json!({"items": false}), json!([1]), "`x[0]` is not allowed; it is 1."),
+        (json!({"not": {"const": 1}}), json!(1), r#"`x` must not fit {"const":1}; it is 1."#),
+        (json!({"dependentRequired": {"a": ["b"]}}), json!({"a": 1}), "`x.b` is required."),
+        (json!({"unevaluatedProperties": false}), json!({"a": 1}), "`x.a` is not a known field."),
+        (
+            json!({"contains": {"const": 1}}),
+            json!([2]),
+            r#"`x` must have at least 1 item fitting {"const":1}; it is [2]."#,
+        ),
+        (
+            json!({"propertyNames": {"pattern": "^b"}}),
+            json!({"a": 1}),
+            r#"`x` has the name "a", which does not match "^b"; it is {"a":1}."#,
+        ),
+    ] {
+        let entry = entry(object(json!({"x": schema}), &[]));
+        assert_eq!(problems(&entry, json!({"x": sent})), [problem]);
+    }
+}
+
+#[test]
 fn a_union_at_the_root_says_what_each_form_needs() {
     let either = entry(json!({"properties": {"a": {}, "b": {}},
                               "anyOf": [{"required": ["a"]}, {"required": ["b"]}]}));

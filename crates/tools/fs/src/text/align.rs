@@ -2,12 +2,11 @@
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
-use std::hash::Hash;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use similar::{Algorithm, DiffOp, DiffTag};
-use toolyard_core::support::lines::Stretch;
+use similar::{DiffOp, DiffTag};
+use toolyard_core::support::lines::{self, Stretch};
 
 use super::quotes::opens_after;
 use super::straighten;
@@ -17,9 +16,10 @@ pub(super) const DIFF_TIME: Duration = Duration::from_secs(5);
 /// Above this many pairs, the lines of a changed block are paired in order.
 const MAX_COMPARISONS: usize = 2500;
 
-fn compare<T: Ord + Hash>(old: &[T], new: &[T]) -> Vec<DiffOp> {
-    let deadline = Some(Instant::now() + DIFF_TIME);
-    similar::capture_diff_slices_deadline(Algorithm::Myers, old, new, deadline)
+fn compare(old: &[String], new: &[String]) -> Vec<DiffOp> {
+    let old: Vec<_> = old.iter().map(String::as_str).collect();
+    let new: Vec<_> = new.iter().map(String::as_str).collect();
+    lines::operations(&old, &new, Instant::now() + DIFF_TIME)
 }
 
 /// The byte ranges in which two parts of a line differ, word by word. With `loose`, a curly quote
