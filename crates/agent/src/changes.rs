@@ -5,6 +5,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use toolyard_core::support::spawn_blocking;
 use toolyard_core::{Block, Forgotten, Message, Role, ToolResult};
 use toolyard_disk::Checkpoints;
 
@@ -90,7 +91,7 @@ impl Agent {
         let session = self.session.handle();
         let recover = move || Checkpoints::recover(session.state());
         // If it fails, the next change to a file is refused with the same words.
-        tokio::task::spawn_blocking(recover).await.unwrap_or_default()
+        spawn_blocking(recover).await.unwrap_or_default()
     }
 
     /// A worker recovers by itself when the session is opened there, and tells the inbox.

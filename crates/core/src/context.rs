@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::host::{CallHost, Excerpt};
+use crate::support::spawn_blocking;
 use crate::{
     Access, CallResult, Cancellation, Conversation, Extension, PathAccess, Policy, Prepared,
     SessionState, StateDir, ToolCall, ToolError, TurnValues,
@@ -244,7 +245,7 @@ impl Context {
         work: impl FnOnce(&Self) -> Result<T, ToolError> + Send + 'static,
     ) -> Result<T, ToolError> {
         let cx = self.clone();
-        tokio::task::spawn_blocking(move || work(&cx)).await.map_err(|crash| {
+        spawn_blocking(move || work(&cx)).await.map_err(|crash| {
             ToolError::failed("The tool crashed. Try another way, and tell the user.")
                 .with_source(crash)
         })?

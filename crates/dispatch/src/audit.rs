@@ -9,7 +9,7 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 use serde_json::Value;
 
 use crate::error::SetupError;
-use toolyard_core::support::lock;
+use toolyard_core::support::{lock, spawn_blocking};
 
 const FORMAT_VERSION: u32 = 1;
 /// How long to wait for another process to finish its line.
@@ -47,7 +47,7 @@ impl AuditLog {
         record["version"] = FORMAT_VERSION.into();
         record["time_ms"] = u64::try_from(now.as_millis()).unwrap_or(u64::MAX).into();
         let file = self.0.clone();
-        tokio::task::spawn_blocking(move || lock(&file).append(&record)).await?
+        spawn_blocking(move || lock(&file).append(&record)).await?
     }
 }
 

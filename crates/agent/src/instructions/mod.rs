@@ -17,7 +17,7 @@ mod told;
 
 use std::sync::Arc;
 
-use tokio::task::spawn_blocking;
+use toolyard_core::support::spawn_blocking;
 use toolyard_core::{Block, Cancellation, ChildKind, Extension, Inherit, Message, Role};
 use toolyard_dispatch::{Session, TouchedPaths};
 

@@ -1,6 +1,7 @@
 //! Small helpers that toolyard's own crates share. They are not promised.
 
 pub mod any_path;
+mod blocking;
 pub mod delta;
 pub mod diff;
 pub mod json;
@@ -12,6 +13,7 @@ use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use crate::path::normalize;
+pub use blocking::{Blocking, spawn_blocking};
 pub use output_file::OutputFile;
 pub use text::{
     clip, clip_bytes, clip_to_line, clip_with_mark, ends_lines_with_cr, estimate_tokens,

@@ -5,9 +5,8 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use tokio::task::spawn_blocking;
-
 use crate::far::StoreResult;
+use crate::support::spawn_blocking;
 use crate::{Budget, SessionState, StateDir};
 
 /// A private file whose bytes are charged to the session's budget. No method blocks.

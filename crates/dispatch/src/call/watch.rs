@@ -4,8 +4,8 @@ use std::pin::pin;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use tokio::task::spawn_blocking;
 use tokio::time::timeout;
+use toolyard_core::support::spawn_blocking;
 use toolyard_core::{Access, Checkpointing, Job, PathAccess, Prepared, SessionState, ToolError};
 use toolyard_disk::{Checkpoints, CommandUndo, RunningCall, Watch};
 use toolyard_hooks::{HookCall, HookKinds, Occasion};

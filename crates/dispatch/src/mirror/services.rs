@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 use toolyard_core::far::{Service, StoreResult};
-use toolyard_core::support::OutputFile;
 use toolyard_core::support::any_path::AnyPath;
+use toolyard_core::support::{OutputFile, spawn_blocking};
 use toolyard_core::{Cancellation, Context, NoInput, ToolCall, ToolError, build_tool};
 
 use super::Mirror;
@@ -52,7 +52,7 @@ impl Mirror {
                 let read = async |it: ProjectFiles| {
                     let read =
                         move || it.read(&permissions.project_dir, permissions.home.as_deref());
-                    Ok(tokio::task::spawn_blocking(read).await?)
+                    Ok(spawn_blocking(read).await?)
                 };
                 answer(question, read).await
             }

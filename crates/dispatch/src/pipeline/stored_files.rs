@@ -9,9 +9,8 @@ use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
-use tokio::task::spawn_blocking;
 use toolyard_core::host::Output;
-use toolyard_core::support::{clip_bytes, lock};
+use toolyard_core::support::{clip_bytes, lock, spawn_blocking};
 use toolyard_core::{Block, Secrets, ToolError};
 
 use super::execute::Ran;

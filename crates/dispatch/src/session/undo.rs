@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use tokio::task::{JoinError, spawn_blocking};
+use tokio::task::JoinError;
+use toolyard_core::support::spawn_blocking;
 use toolyard_core::{SessionState, ToolError};
 use toolyard_disk::{Checkpoint, Checkpoints, CommandUndo, FileDiff, Undone};
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use toolyard_core::support::lock;
+use toolyard_core::support::{lock, spawn_blocking};
 use toolyard_core::{BoxError, ContextChange, Directories, Mode, Verdict};
 use toolyard_permissions::{Origin, Source};
 
@@ -123,8 +123,7 @@ impl SessionInner {
             ContextChange::WorkingDirectory(path) => {
                 let path = self.directories().cwd.join(path);
                 let session = self.clone();
-                let real =
-                    tokio::task::spawn_blocking(move || session.real_directory(&path)).await??;
+                let real = spawn_blocking(move || session.real_directory(&path)).await??;
                 if let Some(roots) = &self.permissions().confined_to
                     && !roots.iter().any(|root| real.starts_with(root))
                 {

@@ -10,8 +10,7 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use tokio::task::spawn_blocking;
-use toolyard_core::support::{clip_to_line, lock};
+use toolyard_core::support::{clip_to_line, lock, spawn_blocking};
 use toolyard_core::{ChildKind, EnvPolicy, Extension, Inherit, SessionState};
 use toolyard_process::Command;
 

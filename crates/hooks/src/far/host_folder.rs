@@ -9,9 +9,8 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
-use tokio::task::spawn_blocking;
 use toolyard_core::far::{Elsewhere, Service};
-use toolyard_core::support::{any_path, random_id};
+use toolyard_core::support::{any_path, random_id, spawn_blocking};
 use toolyard_core::{ChildKind, Extension, Inherit};
 
 use crate::HookSession;

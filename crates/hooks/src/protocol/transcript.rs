@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
-use toolyard_core::support::lock;
+use toolyard_core::support::{lock, spawn_blocking};
 use toolyard_core::{Extension, Message, SessionState};
 
 use crate::HookSession;
@@ -23,7 +23,7 @@ impl Extension for Written {}
 /// Brings the file up to date. It is empty if the host has not given the conversation.
 pub(crate) async fn path(session: &HookSession) -> String {
     let session = session.clone();
-    let updated = tokio::task::spawn_blocking(move || update(&session)).await;
+    let updated = spawn_blocking(move || update(&session)).await;
     match updated.unwrap_or_else(|crash| Err(crash.into())) {
         Ok(path) => path.to_string_lossy().into_owned(),
         Err(error) => {

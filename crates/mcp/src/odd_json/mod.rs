@@ -12,7 +12,7 @@ use rmcp::model::{ErrorCode, RequestId};
 use rmcp::service::{RxJsonRpcMessage, ServiceRole};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use toolyard_core::support::{clip_bytes, json};
+use toolyard_core::support::{clip_bytes, json, spawn_blocking};
 
 pub(crate) use self::pipes::Pipes;
 
@@ -37,7 +37,7 @@ pub(crate) async fn aside_if_large<T: Send + 'static>(
     if size < LARGE_BYTES {
         return Ok(read());
     }
-    Ok(tokio::task::spawn_blocking(read).await?)
+    Ok(spawn_blocking(read).await?)
 }
 
 /// What to make of the body of a request to our server. `None` if it can be left to rmcp.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rmcp::ErrorData;
 use tokio::sync::{oneshot, watch};
-use toolyard_core::support::lock;
+use toolyard_core::support::{lock, spawn_blocking};
 use toolyard_core::{AnyTool, Cancellation};
 use toolyard_dispatch::{ConversationAccess, Milestone, Session};
 
@@ -37,7 +37,7 @@ impl Guests {
     pub(super) async fn admit(&self, may_ask: bool) -> Result<Arc<Guest>, ErrorData> {
         let open = self.open.subscribe();
         let describe = self.sessions.describe.clone();
-        let described = tokio::task::spawn_blocking(move || describe()).await.map_err(internal)?;
+        let described = spawn_blocking(move || describe()).await.map_err(internal)?;
         let mut builder = described.map_err(internal)?.extension(ConversationAccess::Never);
         let askers = Askers::default();
         if may_ask {

@@ -21,6 +21,7 @@ use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
 use rmcp::transport::async_rw::DEFAULT_MAX_LINE_LENGTH;
 use tokio::io::{AsyncRead, AsyncWrite};
+use toolyard_core::support::spawn_blocking;
 use toolyard_core::{BoxError, Cancellation};
 use toolyard_dispatch::{Session, SessionBuilder};
 
@@ -42,7 +43,7 @@ impl Sessions {
         describe: impl Fn() -> Result<SessionBuilder, BoxError> + Send + Sync + 'static,
     ) -> Self {
         let build = |session: SessionBuilder| -> Building {
-            Box::pin(async { Ok(tokio::task::spawn_blocking(|| session.build()).await??) })
+            Box::pin(async { Ok(spawn_blocking(|| session.build()).await??) })
         };
         Self { describe: Arc::new(describe), build: Arc::new(build) }
     }

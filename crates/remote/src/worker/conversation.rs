@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use tokio::sync::mpsc::UnboundedReceiver;
-use tokio::task::spawn_blocking;
+use toolyard_core::support::spawn_blocking;
 use toolyard_core::{ChildKind, Extension, ToolCall, ToolError};
 use toolyard_dispatch::disk::Checkpoints;
 use toolyard_dispatch::permissions::PermissionsForm;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use toolyard_core::support::delta::{Delta, LastSeen};
-use toolyard_core::support::lock;
+use toolyard_core::support::{lock, spawn_blocking};
 use toolyard_core::{Forgotten, Job, JobEnd, SessionState, ToolError};
 use toolyard_dispatch::Mirror;
 use toolyard_dispatch::disk::{Checkpoints, FilesRead};
@@ -108,7 +108,7 @@ impl Reporter {
         // An undo may have the checkpoints for long. Otherwise a thread would only cost time.
         if checkpoints.is_some_and(|checkpoints| checkpoints.is_busy()) {
             let this = self.clone();
-            let _ = tokio::task::spawn_blocking(move || this.with_news_now(send)).await;
+            let _ = spawn_blocking(move || this.with_news_now(send)).await;
         } else {
             self.with_news_now(send);
         }

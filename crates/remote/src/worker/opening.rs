@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use tokio::task::spawn_blocking;
+use toolyard_core::support::spawn_blocking;
 use toolyard_core::{BoxError, Extension};
 use toolyard_dispatch::disk::Checkpoints;
 use toolyard_dispatch::workspace::Place;

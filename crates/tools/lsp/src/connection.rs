@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::timeout;
-use toolyard_core::support::lock;
+use toolyard_core::support::{lock, spawn_blocking};
 use toolyard_core::{Cancellation, SecretFilter};
 use toolyard_process::{Child, Event};
 
@@ -215,7 +215,7 @@ impl Shared {
             hear(event);
         }
         if let Some(guard) = guard {
-            let _ = tokio::task::spawn_blocking(move || drop(guard)).await;
+            let _ = spawn_blocking(move || drop(guard)).await;
         }
         let why = match String::from_utf8_lossy(&last_words).trim() {
             "" => why,

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
-use toolyard_core::support::lock;
+use toolyard_core::support::{lock, spawn_blocking};
 use toolyard_core::{ChildKind, Extension, Inherit, async_trait};
 
 use crate::server::{Server, Wanted};
@@ -59,7 +59,7 @@ async fn watch_root(server: Weak<Server>) {
     loop {
         tokio::time::sleep(ROOT_CHECK_INTERVAL).await;
         let Some(server) = server.upgrade().filter(|it| it.connection.is_alive()) else { return };
-        let _ = tokio::task::spawn_blocking(move || server.end_if_its_root_is_lost()).await;
+        let _ = spawn_blocking(move || server.end_if_its_root_is_lost()).await;
     }
 }
 

@@ -6,7 +6,7 @@ use reqwest::header::{ACCEPT, HeaderMap, RETRY_AFTER};
 use reqwest::{Response, StatusCode};
 use serde_json::Value;
 use toolyard_core::BoxError;
-use toolyard_core::support::clip_to_line;
+use toolyard_core::support::{clip_to_line, spawn_blocking};
 use toolyard_net::http::root_cause;
 use url::Url;
 
@@ -56,7 +56,7 @@ impl Service {
         url.query_pairs_mut().extend_pairs(query);
         let network = self.network.clone();
         let endpoint = self.url.clone();
-        let client = tokio::task::spawn_blocking(move || network.client(&endpoint)).await??;
+        let client = spawn_blocking(move || network.client(&endpoint)).await??;
         let request =
             client.get(url).header(ACCEPT, "application/json").headers(self.headers.clone());
         let response = request.send().await.map_err(|error| root_cause(&error.without_url()))?;

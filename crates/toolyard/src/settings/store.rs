@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use jsonc_parser::cst::CstRootNode;
+use toolyard_core::support::spawn_blocking;
 use toolyard_core::{BoxError, PathAccess, Remember, RuleStore, async_trait};
 
 use super::SettingsProblem;
@@ -23,7 +24,7 @@ impl RuleStore for FileStore {
             return Ok(());
         }
         let (store, rules) = (self.clone(), rules.to_vec());
-        tokio::task::spawn_blocking(move || {
+        spawn_blocking(move || {
             let path = store.file_for(remember)?;
             toolyard_disk::update(&path, |old| with_rules(&path, old, &rules))
         })

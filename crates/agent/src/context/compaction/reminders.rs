@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use toolyard_core::support::{clip_to_line, estimate_tokens, fair_share};
+use toolyard_core::support::{clip_to_line, estimate_tokens, fair_share, spawn_blocking};
 use toolyard_core::{Block, Message, Mode};
 use toolyard_dispatch::Session;
 use toolyard_dispatch::registry::Entry;
@@ -27,7 +27,7 @@ impl Reminders {
         });
         let session = session.handle();
         let collect = move || Self::collect_now(&session, from_workspace);
-        let collected = tokio::task::spawn_blocking(collect).await;
+        let collected = spawn_blocking(collect).await;
         collected.unwrap_or_else(|crash| {
             tracing::warn!("a tool's reminder crashed, so the model gets none: {crash}");
             Self::default()

@@ -3,8 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use tokio::task::spawn_blocking;
-use toolyard_core::support::{clip_bytes, clip_to_line, lock};
+use toolyard_core::support::{clip_bytes, clip_to_line, lock, spawn_blocking};
 use toolyard_core::{Block, CallResult};
 use toolyard_disk::{Checkpoints, FilesRead, Lineage};
 

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use tokio::task::spawn_blocking;
 use toolyard_core::support::diff::Bounded;
+use toolyard_core::support::spawn_blocking;
 use toolyard_core::{Cancellation, Checkpointing, Policy, Secrets, SessionState};
 use toolyard_disk::{BeforeHooks, Lineage, Rewritten};
 

@@ -5,8 +5,7 @@ use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-use tokio::task::spawn_blocking;
-use toolyard_core::support::lock;
+use toolyard_core::support::{lock, spawn_blocking};
 use toolyard_core::{Extension, async_trait};
 
 use super::formatters::{self, Written};

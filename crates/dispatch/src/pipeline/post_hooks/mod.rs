@@ -9,7 +9,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use serde_json::Value;
-use toolyard_core::support::lock;
+use toolyard_core::support::{lock, spawn_blocking};
 use toolyard_core::{Block, Forgotten, ToolError};
 use toolyard_hooks::{HookCall, HookKinds, HookOutcome, Occasion};
 
@@ -126,7 +126,7 @@ async fn discard_original(call: &Call) {
     let files = std::mem::take(&mut *lock(&call.files));
     for file in files {
         let path = file.path.clone();
-        if let Ok(Err(error)) = tokio::task::spawn_blocking(|| std::fs::remove_file(path)).await {
+        if let Ok(Err(error)) = spawn_blocking(|| std::fs::remove_file(path)).await {
             call.warn(not_removed(&file.path, &error));
         }
     }

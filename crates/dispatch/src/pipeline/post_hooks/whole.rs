@@ -9,7 +9,7 @@ use std::path::Path;
 
 use serde_json::Value;
 use toolyard_core::host::Output;
-use toolyard_core::support::lock;
+use toolyard_core::support::{lock, spawn_blocking};
 use toolyard_core::{Block, ToolError};
 
 use crate::call::state::{Call, ResultFile};
@@ -36,7 +36,7 @@ pub(super) async fn read(call: &Call) -> Option<StoredOutput> {
             excerpts: excerpt.map(|excerpt| (excerpt.in_text, excerpt.in_data)),
         })
     };
-    tokio::task::spawn_blocking(read).await.ok()?
+    spawn_blocking(read).await.ok()?
 }
 
 /// The output with the stored text in place of its excerpt, or `None` if it has no excerpt.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Map, Value, json};
-use toolyard_core::support::{clip_bytes, clip_to_line};
+use toolyard_core::support::{clip_bytes, clip_to_line, spawn_blocking};
 use toolyard_core::{Block, Message, Role, SessionState};
 
 use super::McpClient;
@@ -141,7 +141,7 @@ impl McpClient {
         let values = arguments::read(&prompt, given)?;
         let result = get(server, &prompt, values, session).await?;
         let session = session.clone();
-        let converting = tokio::task::spawn_blocking(move || blocks(&prompt, &result, &session));
+        let converting = spawn_blocking(move || blocks(&prompt, &result, &session));
         converting.await.map_err(|crash| crash.to_string())?
     }
 

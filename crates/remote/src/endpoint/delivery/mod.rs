@@ -10,7 +10,7 @@ use std::io::{self, Read, Seek};
 use std::path::PathBuf;
 
 use tokio::io::{AsyncReadExt, AsyncSeekExt};
-use toolyard_core::support::random_id;
+use toolyard_core::support::{random_id, spawn_blocking};
 
 use self::machine::Machine;
 use super::attempt::Attempt;
@@ -55,7 +55,7 @@ impl Parcel {
             .ok_or_else(|| wrong("the worker's arguments must be UTF-8, with no NUL"))?;
         let path = PathBuf::from(path);
         let unreadable = format!("cannot read the worker to be sent, {}", path.display());
-        let read = tokio::task::spawn_blocking(move || Self::read(path, arguments)).await;
+        let read = spawn_blocking(move || Self::read(path, arguments)).await;
         read.unwrap_or_else(|error| Err(error.into()))
             .map_err(|error| wrong(&format!("{unreadable}: {error}")))
     }

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use toolyard_core::support::spawn_blocking;
 use toolyard_core::{Context, ToolError};
 use toolyard_process::{Child, Command};
 
@@ -120,7 +121,7 @@ impl Running {
         let Some(confined) = self.confined.clone().filter(|_| self.may_hold_placeholders) else {
             return false;
         };
-        tokio::task::spawn_blocking(move || confined.guard.has_survivors()).await.unwrap_or(false)
+        spawn_blocking(move || confined.guard.has_survivors()).await.unwrap_or(false)
     }
 
     /// Ends all that it started, and waits until that is gone.
@@ -132,7 +133,7 @@ impl Running {
     pub(super) async fn take_sandbox_down(&mut self) {
         if let Some(confined) = self.confined.take() {
             // It can fail only if the runtime is ending, which drops the guard too.
-            let _ = tokio::task::spawn_blocking(move || drop(confined)).await;
+            let _ = spawn_blocking(move || drop(confined)).await;
         }
     }
 }

@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::runtime::Handle;
-use tokio::task::{JoinSet, spawn_blocking};
-use toolyard_core::support::lock;
+use tokio::task::JoinSet;
+use toolyard_core::support::{lock, spawn_blocking};
 use toolyard_core::{
     Access, Cancellation, ChildKind, Context, Extension, Inbox, Inherit, Jobs, async_trait,
 };

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use toolyard_core::support::spawn_blocking;
 use toolyard_sandbox::{HostRefusal, Obstacle, Obstacles};
 
 use super::enclosure::{Enclosure, is_beneath};
@@ -52,7 +53,7 @@ impl Witness {
         let command = command.to_owned();
         let output = output.to_owned();
         let work_out = move || self.work_out(&command, &output, failed);
-        tokio::task::spawn_blocking(work_out).await.unwrap_or_default()
+        spawn_blocking(work_out).await.unwrap_or_default()
     }
 
     /// What is known to have been refused since the last call, for a program whose failures cannot be seen.
@@ -64,7 +65,7 @@ impl Witness {
             self.how_to_finish(&left_behind, false)
                 .or_else(|| self.advise(obstacles.iter().map(|it| self.describe(it)).collect()))
         };
-        tokio::task::spawn_blocking(work_out).await.unwrap_or_default()
+        spawn_blocking(work_out).await.unwrap_or_default()
     }
 
     fn work_out(&self, command: &str, output: &str, failed: bool) -> Account {

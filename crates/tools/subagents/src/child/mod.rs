@@ -10,7 +10,7 @@ use std::sync::Arc;
 pub(crate) use outcome::Outcome;
 pub(crate) use running::Child;
 use toolyard_agent::{Agent, AgentEvent, End};
-use toolyard_core::support::clip_to_line;
+use toolyard_core::support::{clip_to_line, spawn_blocking};
 use toolyard_core::{
     Block, Cancellation, ChildKind, Context, Job, JobSpec, Message, Model, Role, ToolError,
     TurnValues,
@@ -214,8 +214,7 @@ async fn open(
         let connected = connected.map_err(|error| failed(error.to_string()).with_source(error))?;
         session = session.source(source.insert(connected).clone());
     }
-    let built =
-        tokio::task::spawn_blocking(|| session.build().map_err(|error| error.to_string())).await;
+    let built = spawn_blocking(|| session.build().map_err(|error| error.to_string())).await;
     let built = built.unwrap_or_else(|crash| Err(crash.to_string()));
     if let (Err(_), Some(source)) = (&built, source) {
         source.shutdown().await;

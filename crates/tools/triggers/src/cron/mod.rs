@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 pub use manage::{CronDelete, CronDeleteInput, CronList, CronListInput};
 pub use store::Schedule;
-use toolyard_core::support::lock;
+use toolyard_core::support::{lock, spawn_blocking};
 use toolyard_core::{BoxError, Inbox, SessionState};
 
 use self::pattern::Pattern;
@@ -151,7 +151,7 @@ impl Ticker {
         loop {
             let ticker = self.clone();
             let minute = self.cron.now().as_second().div_euclid(60);
-            let fault = tokio::task::spawn_blocking(move || ticker.tick()).await.ok().flatten();
+            let fault = spawn_blocking(move || ticker.tick()).await.ok().flatten();
             if fault != reported {
                 if let Some(fault) = &fault {
                     self.inbox.push(fault);

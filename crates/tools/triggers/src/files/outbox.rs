@@ -1,6 +1,7 @@
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
+use toolyard_core::support::spawn_blocking;
 use toolyard_core::{BoxError, async_trait};
 
 use crate::{FileDelivery, UserFile};
@@ -45,7 +46,7 @@ impl Outbox {
 impl FileDelivery for Outbox {
     async fn deliver(&self, file: UserFile) -> Result<String, BoxError> {
         let outbox = self.clone();
-        match tokio::task::spawn_blocking(move || outbox.put(&file)).await? {
+        match spawn_blocking(move || outbox.put(&file)).await? {
             Ok(path) => Ok(path.display().to_string()),
             Err(error) => Err(format!("the outbox {} failed: {error}", self.0.display()).into()),
         }

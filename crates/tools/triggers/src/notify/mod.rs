@@ -10,7 +10,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
-use toolyard_core::support::lock;
+use toolyard_core::support::{lock, spawn_blocking};
 use toolyard_core::{
     Access, BoxError, ChildKind, Context, Extension, Inherit, NamedAccess, Opinion, Prepared,
     Reply, SessionState, Tool, ToolError, ToolHints, async_trait,
@@ -56,7 +56,7 @@ impl Notifier for Bell {
         let title = notification.title.map(|title| title + ": ").unwrap_or_default();
         // The model's text must not be able to command the terminal.
         let text = (title + &notification.message).replace(char::is_control, " ");
-        Ok(tokio::task::spawn_blocking(move || writeln!(std::io::stderr(), "\x07{text}")).await??)
+        Ok(spawn_blocking(move || writeln!(std::io::stderr(), "\x07{text}")).await??)
     }
 }
 

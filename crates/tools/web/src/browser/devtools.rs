@@ -9,7 +9,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::{mpsc, oneshot};
 use toolyard_core::ToolError;
-use toolyard_core::support::{json, lock};
+use toolyard_core::support::{json, lock, spawn_blocking};
 
 const MAX_MESSAGE_BYTES: u64 = 128 << 20;
 
@@ -114,7 +114,7 @@ async fn read(output: &mut BufReader<ChildStdout>) -> Option<Value> {
     if bytes.len() < 64 * 1024 {
         Some(parse(bytes))
     } else {
-        tokio::task::spawn_blocking(|| parse(bytes)).await.ok()
+        spawn_blocking(|| parse(bytes)).await.ok()
     }
 }
 

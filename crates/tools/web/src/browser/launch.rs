@@ -8,6 +8,7 @@ use tempfile::TempDir;
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
+use toolyard_core::support::spawn_blocking;
 use toolyard_process::{Child, Command, Event};
 
 /// Chromium reads DevTools commands from descriptor 3 and answers on 4.
@@ -56,7 +57,7 @@ impl Process {
         program: &Path,
         env: Vec<(OsString, OsString)>,
     ) -> io::Result<(Self, ChildStdin, ChildStdout)> {
-        let (profile, is_root) = tokio::task::spawn_blocking(new_profile).await??;
+        let (profile, is_root) = spawn_blocking(new_profile).await??;
         let mut data_flag = OsString::from("--user-data-dir=");
         data_flag.push(profile.path());
         let is_desktop = |name: &OsString| {
@@ -116,7 +117,7 @@ async fn supervise(
             }
         }
     }
-    let _ = tokio::task::spawn_blocking(move || drop(profile)).await;
+    let _ = spawn_blocking(move || drop(profile)).await;
     String::from_utf8_lossy(&log).trim().to_owned()
 }
 

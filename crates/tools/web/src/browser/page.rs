@@ -8,7 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::timeout;
-use toolyard_core::support::clip_to_line;
+use toolyard_core::support::{clip_to_line, spawn_blocking};
 use toolyard_core::{Context, Policy, ToolError};
 use toolyard_net::{Destination, Proxy};
 use url::Url;
@@ -128,7 +128,7 @@ impl Page {
         let host = target.host().trim_matches(['[', ']']).to_owned();
         let port = target.url().port_or_known_default().unwrap_or_default();
         let destination = Destination { host, port, is_tunnel: target.url().scheme() == "https" };
-        tokio::task::spawn_blocking(move || gate.connection(&destination)).await??;
+        spawn_blocking(move || gate.connection(&destination)).await??;
         let outcome = self.call("Page.navigate", json!({"url": target.url().as_str()})).await?;
         if let Some(error) = outcome["errorText"].as_str().filter(|error| !error.is_empty()) {
             let notes = Some(self.take_notes().join("\n")).filter(|notes| !notes.is_empty());

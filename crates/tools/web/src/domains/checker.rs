@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use toolyard_core::support::spawn_blocking;
 use toolyard_core::{BoxError, async_trait};
 use toolyard_media::{Kind, sniff};
 
@@ -80,7 +81,7 @@ impl DomainChecker for Blocklist {
     async fn check(&self, request: &DomainCheck) -> Result<bool, BoxError> {
         let list = self.clone();
         let host = request.domain.clone();
-        Ok(!tokio::task::spawn_blocking(move || list.lists(&host)).await??)
+        Ok(!spawn_blocking(move || list.lists(&host)).await??)
     }
 }
 

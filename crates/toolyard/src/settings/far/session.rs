@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::Value;
+use toolyard_core::support::spawn_blocking;
 use toolyard_dispatch::workspace::ProjectTerms;
 use toolyard_permissions::{RuleSet, Source};
 use toolyard_remote::{Begun, Error, Furnisher};
@@ -70,7 +71,7 @@ impl Furnisher for HostSettings {
         report.bound();
 
         let host = self.0.clone();
-        let reading = tokio::task::spawn_blocking(move || {
+        let reading = spawn_blocking(move || {
             let found = files::parse(&files, &place.cwd, trust)?;
             let settings = host.with_project(found, &place.cwd, trust, &report)?;
             #[cfg(feature = "subagents")]

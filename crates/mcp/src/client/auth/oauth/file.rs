@@ -7,8 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use tokio::task::spawn_blocking;
-use toolyard_core::support::{CREDENTIALS, open_private_file};
+use toolyard_core::support::{CREDENTIALS, open_private_file, spawn_blocking};
 use toolyard_core::{BoxError, async_trait};
 
 use super::TokenStore;

@@ -6,6 +6,7 @@ use std::time::Duration;
 use reqwest::header::{HeaderName, HeaderValue, LOCATION, USER_AGENT};
 use reqwest::{StatusCode, Url};
 use tokio::time::timeout;
+use toolyard_core::support::spawn_blocking;
 use toolyard_net::http::{self as clients, is_loopback, root_cause};
 use toolyard_net::{AddressClass, classify};
 
@@ -153,7 +154,7 @@ fn may_reach(chosen: &[AddressClass], target: AddressClass) -> bool {
 
 async fn addresses_of(url: &Url) -> Vec<SocketAddr> {
     let url = url.clone();
-    let found = tokio::task::spawn_blocking(move || url.socket_addrs(|| None)).await;
+    let found = spawn_blocking(move || url.socket_addrs(|| None)).await;
     found.ok().and_then(Result::ok).unwrap_or_default()
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use toolyard_core::far::Service;
-use toolyard_core::support::any_path;
+use toolyard_core::support::{any_path, spawn_blocking};
 use toolyard_core::{Context, ToolError, Verdict};
 use toolyard_dispatch::{RuntimeBuilder, Session};
 use toolyard_permissions::literal;
@@ -146,5 +146,5 @@ async fn make_folder(folder: PathBuf) -> Result<(), ToolError> {
             ))
         })
     };
-    tokio::task::spawn_blocking(make).await.map_err(|_| ToolError::cancelled())?
+    spawn_blocking(make).await.map_err(|_| ToolError::cancelled())?
 }

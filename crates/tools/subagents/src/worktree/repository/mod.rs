@@ -12,7 +12,7 @@ mod work;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use toolyard_core::support::WORKTREES;
+use toolyard_core::support::{WORKTREES, spawn_blocking};
 use toolyard_core::{Access, Cancellation, Context, PathAccess, ToolError};
 
 use super::Worktree;
@@ -160,6 +160,6 @@ async fn unless<T>(
 async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> std::io::Result<T> + Send + 'static,
 ) -> Result<T, String> {
-    let done = tokio::task::spawn_blocking(work).await.map_err(|crash| crash.to_string())?;
+    let done = spawn_blocking(work).await.map_err(|crash| crash.to_string())?;
     done.map_err(|error| error.to_string())
 }
