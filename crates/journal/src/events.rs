@@ -22,6 +22,7 @@ mod linux {
     use rustix::io::Errno;
 
     use super::Watch;
+    use crate::{Watches, shows_every_write};
 
     /// `CLOSE_WRITE` is what shows a write through a memory map.
     const WANTED: WatchFlags = WatchFlags::ATTRIB
@@ -35,56 +36,31 @@ mod linux {
         .union(WatchFlags::EXCL_UNLINK)
         .union(WatchFlags::ONLYDIR);
 
-    /// The file systems that nothing but this kernel can change, by their numbers in `statfs(2)`.
-    /// FAT is left out because it ignores case, so only a listing shows that a name has gone.
-    const LOCAL_FILE_SYSTEMS: [u32; 9] = [
-        0xef53,      // ext2, ext3 and ext4
-        0x5846_5342, // XFS
-        0x9123_683e, // Btrfs
-        0x0102_1994, // tmpfs
-        0x8584_58f6, // ramfs
-        0x794c_7630, // overlayfs
-        0xf2f5_2010, // F2FS
-        0x2fc1_2fc1, // ZFS
-        0xca45_1a4e, // bcachefs
-    ];
-
     /// A busy writer could otherwise keep a reader here for ever.
     const MAX_EVENTS_AT_ONCE: usize = 100_000;
 
-    /// The default has no queue, and so watches nothing.
-    #[derive(Debug, Default)]
+    #[derive(Debug)]
     pub(crate) struct Events {
         queue: Option<OwnedFd>,
         folders: HashMap<Watch, PathBuf>,
-        max_watches: usize,
+        watches: Watches,
         is_local: HashMap<u64, bool>,
     }
 
     impl Events {
-        pub(crate) fn new() -> Self {
-            let limit = std::fs::read_to_string("/proc/sys/fs/inotify/max_user_watches");
-            let limit = limit.ok().and_then(|text| text.trim().parse().ok()).unwrap_or(8192);
-            Self {
-                queue: inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok(),
-                // The user's editor needs watches too.
-                max_watches: limit / 4,
-                ..Self::default()
-            }
+        pub(crate) fn new(watches: Watches) -> Self {
+            let queue = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok();
+            Self { queue, folders: HashMap::new(), watches, is_local: HashMap::new() }
         }
 
         /// `None` if the folder will give no events. A folder that was moved keeps its number.
         pub(crate) fn watch(&mut self, folder: &Path, device: u64) -> Option<Watch> {
             let queue = self.queue.as_ref()?;
-            let is_local = || {
-                let found = rustix::fs::statfs(folder);
-                found.is_ok_and(|found| LOCAL_FILE_SYSTEMS.contains(&(found.f_type as u32)))
-            };
-            if !*self.is_local.entry(device).or_insert_with(is_local) {
+            if !*self.is_local.entry(device).or_insert_with(|| shows_every_write(folder)) {
                 return None;
             }
             let watch = inotify::add_watch(queue, folder, WANTED).ok()?;
-            if !self.folders.contains_key(&watch) && self.folders.len() >= self.max_watches {
+            if !self.folders.contains_key(&watch) && !self.watches.take_one() {
                 let _ = inotify::remove_watch(queue, watch);
                 return None;
             }
@@ -98,6 +74,7 @@ mod linux {
                 && self.folders.get(&watch).is_some_and(|watched| watched == folder)
             {
                 self.folders.remove(&watch);
+                self.watches.give_back(1);
                 let _ = inotify::remove_watch(queue, watch);
             }
         }
@@ -123,9 +100,16 @@ mod linux {
                 } else if event.events().contains(ReadFlags::IGNORED) {
                     // The kernel has ended the watch, so whatever is there now needs a new one.
                     named.extend(self.folders.remove(&event.wd()));
+                    self.watches.give_back(1);
                 }
             }
             None
+        }
+    }
+
+    impl Drop for Events {
+        fn drop(&mut self) {
+            self.watches.give_back(self.folders.len());
         }
     }
 }
@@ -136,12 +120,13 @@ mod none {
     use std::path::{Path, PathBuf};
 
     use super::Watch;
+    use crate::Watches;
 
-    #[derive(Debug, Default)]
+    #[derive(Debug)]
     pub(crate) struct Events {}
 
     impl Events {
-        pub(crate) fn new() -> Self {
+        pub(crate) fn new(_: Watches) -> Self {
             Self {}
         }
 

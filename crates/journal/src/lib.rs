@@ -21,8 +21,8 @@
 //!
 //! On Linux it reads the kernel's events (inotify), so asking costs only as much as has changed.
 //! Where there are none to be had it lists the folders again, which is slower and as right: on
-//! other systems, on network file systems, when the queue of events has overflowed, and beyond a
-//! quarter of the user's watches. Everything here blocks on the file system.
+//! other systems, on network file systems, when the queue of events has overflowed, and beyond its
+//! share of the user's [`Watches`]. Everything here blocks on the file system.
 //!
 //! # What events do not show
 //!
@@ -33,18 +33,22 @@
 //! Such a change is reported when its folder is next listed.
 
 mod events;
+mod file_systems;
 mod listing;
 mod stamp;
+mod watches;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use self::events::{Events, Watch};
+pub use self::file_systems::shows_every_write;
 use self::listing::{Depth, Look};
 pub use self::stamp::{Kind, Stamp};
+pub use self::watches::Watches;
 
-/// A journal remembers so many files and folders. Folders beyond them are not entered.
+/// A journal remembers so many files and folders, unless it is given a limit. Folders beyond them are not entered.
 pub const MAX_ENTRIES: usize = 500_000;
 
 /// How closely a journal follows a folder.
@@ -87,13 +91,14 @@ pub struct Journal {
     root_stamp: Option<Stamp>,
     /// Those that were entered.
     folders: HashMap<PathBuf, Folder>,
-    /// Those that give no events, and so are listed again each time.
+    /// Those that give no events or could not be read, and so are listed again each time.
     unwatched: BTreeSet<PathBuf>,
     /// The files with several names. A write through another name gives no event here.
     linked: BTreeSet<PathBuf>,
     /// The folders that were not entered for lack of room.
     beyond_limit: BTreeSet<PathBuf>,
     entry_count: usize,
+    max_entries: usize,
     events: Events,
 }
 
@@ -106,20 +111,26 @@ struct Folder {
     /// Its own, when it was last listed.
     listed_as: Option<Stamp>,
     watch: Option<Watch>,
+    /// The last try to list it failed, so its entries may be out of date.
+    is_unread: bool,
 }
 
 impl Journal {
     /// Lists the tree at a real path. It follows no link, and passes over what it may not read.
     pub fn open(root: &Path, scope: &mut Scope<'_>) -> Self {
-        Self::with_events(root, scope, Events::new())
+        // The user's editor needs watches too.
+        let watches = Watches::new(Watches::users_limit() / 4);
+        Self::open_within(root, scope, watches, MAX_ENTRIES)
     }
 
-    /// As [`open`](Self::open), but it uses no events, and so takes none of the user's watches.
-    pub fn open_unwatched(root: &Path, scope: &mut Scope<'_>) -> Self {
-        Self::with_events(root, scope, Events::default())
-    }
-
-    fn with_events(root: &Path, scope: &mut Scope<'_>, events: Events) -> Self {
+    /// As [`open`](Self::open), with limits in place of a quarter of the user's watches and
+    /// [`MAX_ENTRIES`].
+    pub fn open_within(
+        root: &Path,
+        scope: &mut Scope<'_>,
+        watches: Watches,
+        max_entries: usize,
+    ) -> Self {
         let mut journal = Self {
             root: root.to_owned(),
             root_stamp: None,
@@ -128,7 +139,8 @@ impl Journal {
             linked: BTreeSet::new(),
             beyond_limit: BTreeSet::new(),
             entry_count: 0,
-            events,
+            max_entries,
+            events: Events::new(watches),
         };
         Look { journal: &mut journal, scope, changes: None }.at_root(Depth::Deep);
         journal
@@ -148,8 +160,35 @@ impl Journal {
             None => look.at_root(Depth::Deep),
         }
         look.at_linked();
-        let changes = look.changes.unwrap_or_default().into_values();
-        changes.filter(|change| change.before.is_some() || change.after.is_some()).collect()
+        look.into_changes()
+    }
+
+    /// Asks the scope about every folder again, and enters or leaves those for which its answer is
+    /// new. Their entries are returned as created or removed.
+    pub fn rescope(&mut self, scope: &mut Scope<'_>) -> Vec<Change> {
+        let folders = self.entries().filter(|(_, stamp)| stamp.kind == Kind::Folder);
+        let folders: BTreeSet<_> = folders.map(|(path, _)| path).collect();
+        let mut look = Look { journal: self, scope, changes: Some(BTreeMap::new()) };
+        for folder in folders {
+            // A folder above it may just have been left.
+            if look.journal.stamp(&folder).is_some()
+                && (look.scope)(&folder) != look.journal.detail(&folder)
+            {
+                look.leave(&folder);
+                look.enter(&folder);
+            }
+        }
+        look.into_changes()
+    }
+
+    /// Whether it follows a folder file by file, and could read it when it last looked.
+    pub fn knows(&self, folder: &Path) -> bool {
+        self.folders.get(folder).is_some_and(|it| it.outline_of.is_none() && !it.is_unread)
+    }
+
+    /// How many files and folders it remembers.
+    pub fn entry_count(&self) -> usize {
+        self.entry_count
     }
 
     /// What was at a path when the journal last looked. Of an outline it knows only the folders.
@@ -186,7 +225,7 @@ impl Journal {
         }
     }
 
-    /// The folders that it has not entered because of [`MAX_ENTRIES`].
+    /// The folders that it has not entered because of its limit on entries.
     pub fn beyond_limit(&self) -> impl Iterator<Item = &Path> {
         self.beyond_limit.iter().map(PathBuf::as_path)
     }

@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use crate::{Change, Detail, Folder, Journal, Kind, MAX_ENTRIES, Scope, Stamp};
+use crate::{Change, Detail, Folder, Journal, Kind, Scope, Stamp};
 
 /// Whether to list a folder again that seems to be the same one as before.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,6 +23,11 @@ pub(crate) struct Look<'a, 'scope> {
 }
 
 impl Look<'_, '_> {
+    pub(crate) fn into_changes(self) -> Vec<Change> {
+        let changes = self.changes.unwrap_or_default().into_values();
+        changes.filter(|change| change.before.is_some() || change.after.is_some()).collect()
+    }
+
     pub(crate) fn at_root(&mut self, depth: Depth) {
         let root = self.journal.root.clone();
         self.at(&root, depth);
@@ -185,6 +190,8 @@ impl Look<'_, '_> {
 
     fn list(&mut self, path: &Path, depth: Depth) {
         let Some(own) = Stamp::at(path).filter(|own| own.kind == Kind::Folder) else { return };
+        let was_unread = self.journal.folders.get(path).is_some_and(|folder| folder.is_unread);
+        let depth = if was_unread { Depth::Deep } else { depth };
         // The watch comes first, so that no change falls between it and the listing.
         if depth == Depth::Deep {
             self.watch(path, own);
@@ -203,11 +210,18 @@ impl Look<'_, '_> {
         // A folder that is already followed may grow past the limit, since its entries are known.
         let room = match earlier {
             Some(_) => usize::MAX,
-            None => MAX_ENTRIES.saturating_sub(self.journal.entry_count),
+            None => self.journal.max_entries.saturating_sub(self.journal.entry_count),
         };
-        // If it cannot be read, its entries are taken to be as they were.
-        let Ok(entries) = read_entries(path, outline_of.is_some(), room) else { return };
-        if entries.len() > room && path != self.journal.root {
+        let entries = read_entries(path, outline_of.is_some(), room);
+        if let Some(folder) = self.journal.folders.get_mut(path) {
+            folder.is_unread = entries.is_err();
+        }
+        // Until it can be read, its entries are taken to be as they were.
+        let Ok(entries) = entries else {
+            self.journal.unwatched.insert(path.to_owned());
+            return;
+        };
+        if entries.len() > room {
             self.leave(path);
             self.journal.beyond_limit.insert(path.to_owned());
             return;
@@ -317,7 +331,7 @@ mod tests {
         let [old, new] = ["a", "A"].map(|name| folder.path().join(name));
         std::fs::write(&old, "text")?;
         let scope = &mut |_: &Path| Detail::Files;
-        let mut journal = Journal::open_unwatched(folder.path(), scope);
+        let mut journal = Journal::open_within(folder.path(), scope, crate::Watches::new(0), 10);
         std::fs::rename(&old, &new)?;
 
         let mut look = Look { journal: &mut journal, scope, changes: Some(BTreeMap::new()) };

@@ -1,6 +1,6 @@
 //! What the file system says about an entry, without opening it.
 
-use std::fs::Metadata;
+use std::fs::{File, Metadata};
 use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -52,6 +52,12 @@ impl Stamp {
     pub fn at(path: &Path) -> Option<Self> {
         let now = SystemTime::now();
         Some(Self::of(&path.symlink_metadata().ok()?, now))
+    }
+
+    /// The stamp of a file that is open.
+    pub fn of_open(file: &File) -> Option<Self> {
+        let now = SystemTime::now();
+        Some(Self::of(&file.metadata().ok()?, now))
     }
 
     /// `now` is a time from just before the metadata was read.

@@ -217,6 +217,7 @@ fn build_runtime(
         // The models behind this API are trained to change files with patches.
         builder = builder.enable("apply-patch");
     }
+    let builder = builder.extension(toolyard::tools::search::Index::new());
     Ok(builder.default_tools().settings(settings).undo_commands().model(model).build()?)
 }
 

@@ -41,6 +41,7 @@ impl Options {
         setup: &Setup,
     ) -> Result<RuntimeBuilder, BoxError> {
         let mut builder = Runtime::builder().default_tools().settings(settings);
+        builder = builder.extension(toolyard::tools::search::Index::new());
         builder = self.allow.iter().fold(builder, |builder, rule| builder.allow(rule));
         builder = self.ask.iter().fold(builder, |builder, rule| builder.ask(rule));
         builder = self.deny.iter().fold(builder, |builder, rule| builder.deny(rule));

@@ -7,7 +7,7 @@ use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use toolyard_journal::{Detail, Journal};
+use toolyard_journal::{Detail, Journal, MAX_ENTRIES, Watches};
 
 fn scratch() -> (tempfile::TempDir, PathBuf) {
     let folder = tempfile::tempdir().unwrap();
@@ -25,7 +25,8 @@ fn by_name(folder: &Path) -> Detail {
 }
 
 fn both_ways(root: &Path) -> [Journal; 2] {
-    [Journal::open(root, &mut by_name), Journal::open_unwatched(root, &mut by_name)]
+    let none = Watches::new(0);
+    [Journal::open(root, &mut by_name), Journal::open_within(root, &mut by_name, none, MAX_ENTRIES)]
 }
 
 fn changed(journal: &mut Journal) -> BTreeSet<PathBuf> {

@@ -13,7 +13,7 @@ mod platform {
 
     use rustix::fs::{AtFlags, CWD, Mode, OFlags, openat, statat};
 
-    use crate::page::Age;
+    use crate::page::{Age, age_of};
 
     /// Keeps the latest folder open, which spares the system a long path lookup for each file.
     #[derive(Default)]
@@ -33,7 +33,9 @@ mod platform {
         pub(crate) fn age(&mut self, path: &Path) -> io::Result<Age> {
             let (folder, name) = self.locate(path);
             let status = statat(folder, name, AtFlags::empty())?;
-            Ok(-(Age::from(status.st_mtime) * 1_000_000_000 + Age::from(status.st_mtime_nsec)))
+            Ok(age_of(
+                i128::from(status.st_mtime) * 1_000_000_000 + i128::from(status.st_mtime_nsec),
+            ))
         }
 
         fn locate<'a>(&mut self, path: &'a Path) -> (BorrowedFd<'_>, &'a OsStr) {
@@ -60,7 +62,7 @@ mod platform {
     use std::path::Path;
     use std::time::UNIX_EPOCH;
 
-    use crate::page::Age;
+    use crate::page::{Age, age_of};
 
     #[derive(Default)]
     pub(crate) struct Files {}
@@ -72,7 +74,7 @@ mod platform {
 
         pub(crate) fn age(&mut self, path: &Path) -> io::Result<Age> {
             let since = path.metadata()?.modified()?.duration_since(UNIX_EPOCH);
-            Ok(-(since.unwrap_or_default().as_nanos() as Age))
+            Ok(age_of(since.unwrap_or_default().as_nanos() as i128))
         }
     }
 }

@@ -8,7 +8,7 @@ use ignore::WalkBuilder;
 use crate::root::Root;
 
 const VERSION_CONTROL: [&str; 6] = [".git", ".svn", ".hg", ".bzr", ".jj", ".sl"];
-const IGNORE_FILES: [&str; 3] = [".gitignore", ".ignore", RIPGREP_IGNORE];
+pub(crate) const IGNORE_FILES: [&str; 3] = [".gitignore", ".ignore", RIPGREP_IGNORE];
 const RIPGREP_IGNORE: &str = ".rgignore";
 /// A name that only a rule against everything in a folder would match.
 const ANY_NAME: &str = "0nameless0";

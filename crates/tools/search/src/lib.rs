@@ -2,7 +2,8 @@
 //!
 //! Both walk a tree in process and in parallel, on ripgrep's crates. They declare a read of that
 //! tree, leave out each file that the session's policy hides, and give the host a [`SearchOutput`]: one
-//! page of [`Hit`]s, with notes on whatever was cut or could not be searched.
+//! page of [`Hit`]s, with notes on whatever was cut or could not be searched. With an [`Index`], they
+//! give the same answers in a large tree much sooner.
 //!
 //! ```
 //! use std::time::Duration;
@@ -18,20 +19,25 @@
 //! assert_eq!(toolyard_search::tools().len(), 2);
 //! ```
 
+mod candidates;
 mod files;
 mod found;
+mod gate;
 mod glob;
 mod grep;
 mod ignores;
+mod index;
 mod names;
 mod page;
 mod root;
+mod source;
 mod tally;
 mod walk;
 
 pub use found::{Hit, SearchOutput};
 pub use glob::{Glob, GlobInput};
 pub use grep::{Grep, GrepInput};
+pub use index::{Index, IndexStatus};
 
 /// The search tools, with their default limits.
 pub fn tools() -> Vec<toolyard_core::AnyTool> {

@@ -10,7 +10,12 @@ use crate::Hit;
 use toolyard_core::support::lock;
 
 /// Files sort by this, then by path. The newest file has the lowest.
-pub(crate) type Age = i128;
+pub(crate) type Age = i64;
+
+/// The age of a file that was modified so many nanoseconds after 1970.
+pub(crate) fn age_of(modified: i128) -> Age {
+    -(modified.clamp((-Age::MAX).into(), Age::MAX.into()) as Age)
+}
 
 /// Giving every file this age sorts them by path.
 pub(crate) const AGELESS: Age = 0;
@@ -68,6 +73,11 @@ impl Page {
     pub(crate) fn wants(&self, age: Age, path: &Path) -> bool {
         let beats = |last: &(Age, PathBuf)| (age, path) < (last.0, last.1.as_path());
         !self.is_full() || lock(&self.kept).files.keys().next_back().is_none_or(beats)
+    }
+
+    /// The last file that counts, once the page is full.
+    pub(crate) fn last(&self) -> Option<(Age, PathBuf)> {
+        lock(&self.kept).files.keys().next_back().filter(|_| self.is_full()).cloned()
     }
 
     pub(crate) fn add(&self, age: Age, path: &Path, mut file: FileHits) {

@@ -21,7 +21,7 @@ pub(crate) struct Root {
     /// With `..` after a link, the typed spelling would name another file.
     show_typed: bool,
     policy: Arc<dyn Policy>,
-    /// The first few paths that were left out only because a rule asks first.
+    /// The paths that were left out only because a rule asks first.
     unasked: Mutex<BTreeSet<PathBuf>>,
 }
 
@@ -74,21 +74,31 @@ impl Root {
 
     /// The part of a walked path beneath the root.
     pub(crate) fn relative<'a>(&self, path: &'a Path) -> &'a Path {
-        path.strip_prefix(&self.path).unwrap_or(path)
+        beneath(path, &self.path).unwrap_or(path)
     }
 
-    /// Whether the policy hides a path under either of its spellings.
+    /// Whether the policy hides a path. One that the model could ask for is noted.
     pub(crate) fn hides(&self, path: &Path, is_dir: bool) -> bool {
-        let hidden = self.policy.hides(path, is_dir)
-            || self.as_typed(path).is_some_and(|typed| self.policy.hides(&typed, is_dir));
+        let hidden = self.hides_a_spelling(path, is_dir);
         if hidden && self.asks_first(path) {
-            let mut unasked = lock(&self.unasked);
-            unasked.insert(path.to_owned());
-            if unasked.len() > MAX_NAMED + 1 {
-                unasked.pop_last();
-            }
+            lock(&self.unasked).insert(path.to_owned());
         }
         hidden
+    }
+
+    /// Whether a walk from here could get to a file and read it.
+    pub(crate) fn may_read(&self, file: &Path) -> bool {
+        let mut folders = file.ancestors().skip(1).take_while(|folder| *folder != self.path);
+        !self.hides_a_spelling(file, false) && !folders.any(|it| self.hides_a_spelling(it, true))
+    }
+
+    fn hides_a_spelling(&self, path: &Path, is_dir: bool) -> bool {
+        self.policy.hides(path, is_dir)
+            || self.as_typed(path).is_some_and(|typed| self.policy.hides(&typed, is_dir))
+    }
+
+    pub(crate) fn retain_unasked(&self, matters: impl Fn(&Path) -> bool) {
+        lock(&self.unasked).retain(|path| matters(path));
     }
 
     fn asks_first(&self, path: &Path) -> bool {
@@ -123,6 +133,20 @@ impl Root {
         typed.extend(path.strip_prefix(&self.path).ok()?);
         Some(typed)
     }
+}
+
+/// The part of a real path that is beneath a real folder.
+pub(crate) fn beneath<'a>(path: &'a Path, folder: &Path) -> Option<&'a Path> {
+    // This is asked for every file, and comparing bytes is many times quicker than comparing parts.
+    #[cfg(unix)]
+    {
+        use std::os::unix::ffi::OsStrExt;
+        let rest = path.as_os_str().as_bytes().strip_prefix(folder.as_os_str().as_bytes());
+        if let Some([b'/', rest @ ..]) = rest {
+            return Some(Path::new(std::ffi::OsStr::from_bytes(rest)));
+        }
+    }
+    path.strip_prefix(folder).ok()
 }
 
 impl std::fmt::Display for Root {

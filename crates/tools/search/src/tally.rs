@@ -1,6 +1,6 @@
 //! What a search passed over, so that an empty or partial result is never mistaken for a full one.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -27,28 +27,25 @@ impl Counter {
 
 /// The files and folders that could not be searched.
 #[derive(Default)]
-pub(crate) struct Problems {
-    count: Counter,
-    first: Mutex<BTreeSet<(PathBuf, String)>>,
-}
+pub(crate) struct Problems(Mutex<BTreeMap<PathBuf, String>>);
 
 impl Problems {
     pub(crate) fn record(&self, path: &Path, error: &io::Error) {
         if error.kind() == io::ErrorKind::NotFound {
             return; // It has vanished, so nothing in it was missed.
         }
-        self.count.add_one();
-        let mut first = lock(&self.first);
-        first.insert((path.to_owned(), error.to_string()));
-        if first.len() > MAX_NAMED {
-            first.pop_last();
-        }
+        lock(&self.0).entry(path.to_owned()).or_insert_with(|| error.to_string());
+    }
+
+    pub(crate) fn retain(&self, matters: impl Fn(&Path) -> bool) {
+        lock(&self.0).retain(|path, _| matters(path));
     }
 
     pub(crate) fn note(&self, root: &Root) -> Option<String> {
-        let describe = |(path, cause): &(PathBuf, String)| format!("{}: {cause}", root.show(path));
-        let named: Vec<_> = lock(&self.first).iter().map(describe).collect();
-        let count = self.count.get();
+        let problems = lock(&self.0);
+        let describe = |(path, cause): (&PathBuf, &String)| format!("{}: {cause}", root.show(path));
+        let named: Vec<_> = problems.iter().take(MAX_NAMED).map(describe).collect();
+        let count = problems.len();
         (count > 0).then(|| {
             format!(
                 "The search is incomplete: {} could not be read in full ({}{}).",

@@ -1,19 +1,21 @@
 //! The parallel walk that both tools share.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use ignore::{DirEntry, WalkState};
-use toolyard_core::support::lock;
+use ignore::WalkState;
 use toolyard_core::{Cancellation, Context, FailureKind, ToolError};
 
-use crate::SearchOutput;
-use crate::ignores::{Ignores, has_endless_ignore_file, is_version_control};
+use crate::gate::{Gate, Reach};
+use crate::grep::Pattern;
+use crate::ignores::Ignores;
+use crate::index::{Candidate, Index, Selection};
+use crate::page::Page;
 use crate::root::Root;
-use crate::tally::Problems;
+use crate::tally::{Counter, Problems};
+use crate::{SearchOutput, candidates};
 
 /// What the host has chosen for a tool.
 #[derive(Clone, Copy, Debug)]
@@ -49,6 +51,8 @@ impl Settings {
                 ignores: Ignores::choose(self.ignore_files, &root, cx.home()),
                 root: Arc::new(root),
                 problems: Problems::default(),
+                index: cx.session().extensions.get(),
+                files_met: Counter::default(),
                 cancellation,
                 started: Instant::now(),
                 time_limit: self.time_limit,
@@ -59,13 +63,13 @@ impl Settings {
     }
 }
 
-/// How far a pattern can reach.
-#[derive(Clone, Default)]
-pub(crate) struct Reach {
-    /// The most path components beneath the root.
-    pub(crate) depth: Option<usize>,
-    /// Folders of these names are entered even if they are ignored.
-    pub(crate) named: Vec<String>,
+/// What a walk is for.
+pub(crate) struct Wanted<'a> {
+    pub(crate) reach: Reach,
+    pub(crate) page: &'a Page,
+    pub(crate) is_newest_first: bool,
+    /// What a file must hold. `None` if only its name matters.
+    pub(crate) text: Option<&'a Pattern>,
 }
 
 /// What one thread does with the entries that it meets.
@@ -80,13 +84,26 @@ pub(crate) trait Visitor: Send {
 
     /// Takes a symbolic link. The walk follows none.
     fn link(&mut self, _path: &Path) {}
+
+    /// With an index, this and the next two do the work of [`file`](Self::file). This one says, from
+    /// its name and the policy, whether a file counts.
+    fn selects(&mut self, path: &Path) -> bool;
+
+    /// Takes a selected file that cannot hold the text.
+    fn passes_over(&mut self, _is_binary: bool) {}
+
+    /// Takes any other selected file, if it could be on the page.
+    fn candidate(&mut self, file: &Candidate);
 }
 
 /// One search of one root.
 pub(crate) struct Walk {
     pub(crate) root: Arc<Root>,
     pub(crate) problems: Problems,
-    ignores: Ignores,
+    pub(crate) ignores: Ignores,
+    index: Option<Arc<Index>>,
+    /// Counts only as far as it takes to tell whether the tree is worth an index.
+    files_met: Counter,
     cancellation: Cancellation,
     started: Instant,
     time_limit: Duration,
@@ -103,11 +120,26 @@ impl Walk {
     }
 
     /// Visits everything beneath the root, with one visitor for each thread.
-    pub(crate) fn visit<V: Visitor>(&self, reach: Reach, visitor: impl Fn() -> V) {
-        let gate = Arc::new(Gate { root: self.root.clone(), reach, detours: Mutex::default() });
-        self.pass(std::slice::from_ref(&self.root.path), self.ignores, &gate, &visitor);
-        let detours = std::mem::take(&mut *lock(&gate.detours));
-        self.pass(&Vec::from_iter(detours), Ignores::Off, &gate, &visitor);
+    pub(crate) fn visit<V: Visitor>(&self, wanted: &Wanted<'_>, visitor: impl Fn() -> V) {
+        let gate = Arc::new(Gate::new(self.root.clone(), wanted.reach.clone()));
+        let index = self.index.as_deref();
+        if let Some(selection) = index.and_then(|it| it.select(self, &gate, wanted, &visitor)) {
+            let Selection { files, links, folders, .. } = selection;
+            candidates::visit(self, wanted.page, &files, &visitor);
+            let mut own = visitor();
+            links.iter().take_while(|_| !self.is_stopped()).for_each(|link| own.link(link));
+            self.pass(&folders, self.ignores, &gate, &visitor);
+        } else {
+            self.pass(std::slice::from_ref(&self.root.path), self.ignores, &gate, &visitor);
+            if let Some(index) = index.filter(|_| !self.seems_small()) {
+                index.note_scan(self, wanted);
+            }
+        }
+        self.pass(&gate.take_detours(), Ignores::Off, &gate, &visitor);
+    }
+
+    fn seems_small(&self) -> bool {
+        self.index.as_ref().is_some_and(|it| self.files_met.get() < it.files_of_a_large_tree())
     }
 
     fn pass<V: Visitor>(
@@ -134,7 +166,12 @@ impl Walk {
                     return WalkState::Continue;
                 };
                 match entry.file_type() {
-                    Some(kind) if kind.is_file() => visitor.file(entry.path()),
+                    Some(kind) if kind.is_file() => {
+                        if self.seems_small() {
+                            self.files_met.add_one();
+                        }
+                        visitor.file(entry.path());
+                    }
                     Some(kind) if kind.is_symlink() => visitor.link(entry.path()),
                     Some(kind) if !kind.is_dir() => {}
                     _ if !visitor.enters(entry.path()) => return WalkState::Skip,
@@ -193,51 +230,6 @@ impl Walk {
         match self.ignores {
             Ignores::Off => "",
             _ => " Ignored files are left out unless `path` names them or their folder.",
-        }
-    }
-}
-
-/// Decides which folders are opened.
-struct Gate {
-    root: Arc<Root>,
-    reach: Reach,
-    /// Folders that the first pass has not entered and the second, without ignore files, must.
-    detours: Mutex<BTreeSet<PathBuf>>,
-}
-
-impl Gate {
-    fn admits(&self, entry: &DirEntry, ignores: Ignores) -> bool {
-        let named = || self.reach.named.iter().any(|name| entry.file_name() == name.as_str());
-        if is_version_control(entry.file_name()) && !named() {
-            return false;
-        }
-        if !entry.file_type().is_some_and(|kind| kind.is_dir()) {
-            return true;
-        }
-        if !self.may_enter(entry.path()) {
-            return false;
-        }
-        if ignores != Ignores::Off && has_endless_ignore_file(entry.path()) {
-            lock(&self.detours).insert(entry.path().to_owned());
-            return false;
-        }
-        lock(&self.detours).remove(entry.path());
-        true
-    }
-
-    fn may_enter(&self, folder: &Path) -> bool {
-        let within = |depth| self.root.relative(folder).components().count() < depth;
-        self.reach.depth.is_none_or(within) && !self.root.hides(folder, true)
-    }
-
-    /// Notes the named folders in `parent`. Those that are not ignored are then struck off again.
-    fn expect_named_in(&self, parent: &Path) {
-        for folder in self.reach.named.iter().map(|name| parent.join(name)) {
-            // Asking by name would also find another letter case, where that is ignored.
-            let is_real = || folder.canonicalize().is_ok_and(|real| real == folder);
-            if folder.is_dir() && is_real() && self.may_enter(&folder) {
-                lock(&self.detours).insert(folder);
-            }
         }
     }
 }

@@ -15,11 +15,12 @@ use toolyard_disk::names::as_stored;
 use self::pattern::Pattern;
 use crate::files::Files;
 use crate::found::Style;
+use crate::index::Candidate;
 use crate::names::Globs;
 use crate::page::Page;
 use crate::root::Root;
 use crate::tally::Counter;
-use crate::walk::{Settings, Visitor, Walk};
+use crate::walk::{Settings, Visitor, Walk, Wanted};
 use crate::{Hit, SearchOutput};
 
 /// Lists the files that fit a pattern, newest first.
@@ -168,13 +169,8 @@ fn list(
     };
     let page = &Page::new(0, limit, usize::MAX);
     let total = &Counter::default();
-    walk.visit(pattern.reach.clone(), || Lister {
-        walk,
-        glob,
-        page,
-        total,
-        files: Files::default(),
-    });
+    let wanted = Wanted { reach: pattern.reach.clone(), page, is_newest_first: true, text: None };
+    walk.visit(&wanted, || Lister { walk, glob, page, total, files: Files::default() });
 
     let hits = page.take(|path| root.show(path), |_, _| Vec::new());
     let mut found = SearchOutput { hits, has_more: page.is_full(), notes: Vec::new() };
@@ -227,6 +223,18 @@ impl Visitor for Lister<'_> {
         if self.fits(path) {
             self.add(path);
         }
+    }
+
+    fn selects(&mut self, path: &Path) -> bool {
+        let fits = self.fits(path);
+        if fits {
+            self.total.add_one();
+        }
+        fits
+    }
+
+    fn candidate(&mut self, file: &Candidate) {
+        self.page.add(file.age, &file.path, Hit::default().into());
     }
 
     fn link(&mut self, path: &Path) {

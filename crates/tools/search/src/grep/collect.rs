@@ -11,9 +11,9 @@ use toolyard_media::Encoding;
 
 use super::GrepInput;
 use super::input::Mode;
-use super::source::non_utf8_encoding;
 use crate::Hit;
 use crate::page::FileHits;
+use crate::source::non_utf8_encoding;
 
 /// A longer line is shown as a window of this many characters.
 const WINDOW: usize = 500;

@@ -7,7 +7,7 @@ use toolyard_core::ToolError;
 
 use super::GrepInput;
 use crate::names::Globs;
-use crate::root::Root;
+use crate::root::{Root, beneath};
 
 pub(super) struct Filter {
     include: Selection,
@@ -46,7 +46,7 @@ impl Filter {
 
 /// Models write a glob from `path`, from the working directory or in full; each is accepted.
 fn fits(globs: &Globs, root: &Root, path: &Path) -> bool {
-    let from = |start: &Path| path.strip_prefix(start).is_ok_and(|rest| globs.matches(rest));
+    let from = |start: &Path| beneath(path, start).is_some_and(|rest| globs.matches(rest));
     !globs.is_empty()
         && (from(&root.path) || root.path != root.cwd && from(&root.cwd) || from(Path::new("/")))
 }

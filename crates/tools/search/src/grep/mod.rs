@@ -7,12 +7,10 @@ mod input;
 mod regex;
 mod scan;
 mod search;
-mod source;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use grep_regex::RegexMatcher;
 use serde_json::Value;
 use toolyard_core::host::Need;
 use toolyard_core::{Context, Prepared, Reply, Tool, ToolError, ToolHints, async_trait};
@@ -26,6 +24,7 @@ use crate::root::Root;
 use crate::walk::Settings;
 
 pub use input::GrepInput;
+pub(crate) use regex::Pattern;
 
 /// Searches the content of files with a regular expression.
 #[derive(Clone, Debug, Default)]
@@ -36,7 +35,7 @@ pub struct Grep {
 /// What `prepare` works out for `call`.
 struct Plan {
     root: PathBuf,
-    matcher: RegexMatcher,
+    pattern: Pattern,
     filter: Filter,
 }
 
@@ -97,9 +96,9 @@ impl Tool for Grep {
         let input = input.clone();
         cx.blocking(move |cx| {
             let root = as_stored(&input.root(), cx)?;
-            let matcher = regex::compile(&input)?;
+            let pattern = regex::compile(&input)?;
             let filter = Filter::new(&input)?;
-            Ok(Root::declare(&root).with_payload(Plan { root, matcher, filter }))
+            Ok(Root::declare(&root).with_payload(Plan { root, pattern, filter }))
         })
         .await
     }
@@ -111,8 +110,8 @@ impl Tool for Grep {
         };
         let prepared = cx.clone();
         let found = self.settings.run(&cx, cx.payload::<Plan>()?.root.clone(), move |walk| {
-            let Plan { matcher, filter, .. } = prepared.payload()?;
-            Search::new(&walk, &input, matcher, filter).run()
+            let Plan { pattern, filter, .. } = prepared.payload()?;
+            Search::new(&walk, &input, pattern, filter).run()
         });
         Ok(found.await?.into_reply(style))
     }

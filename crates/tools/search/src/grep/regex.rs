@@ -1,14 +1,35 @@
 //! Compiles Grep's pattern.
 
 use grep_regex::{ErrorKind, RegexMatcher, RegexMatcherBuilder};
+use regex_syntax::ParserBuilder;
+use regex_syntax::hir::Hir;
 use toolyard_core::ToolError;
 
 use super::GrepInput;
 
-pub(super) fn compile(input: &GrepInput) -> Result<RegexMatcher, ToolError> {
+pub(crate) struct Pattern {
+    pub(super) matcher: RegexMatcher,
+    /// What the matcher was compiled from.
+    text: String,
+    ignores_case: bool,
+    pub(crate) spans_lines: bool,
+}
+
+impl Pattern {
+    /// Reads it as the matcher did, which also puts it in a group.
+    pub(crate) fn parse(&self) -> Option<Hir> {
+        let mut parser = ParserBuilder::new();
+        parser.utf8(false).case_insensitive(self.ignores_case).multi_line(true).crlf(true);
+        parser.dot_matches_new_line(self.spans_lines);
+        parser.build().parse(&format!("(?:{})", self.text)).ok()
+    }
+}
+
+pub(super) fn compile(input: &GrepInput) -> Result<Pattern, ToolError> {
     let multiline = input.multiline == Some(true);
+    let ignores_case = input.ignore_case == Some(true);
     let mut builder = RegexMatcherBuilder::new();
-    builder.case_insensitive(input.ignore_case == Some(true)).multi_line(true);
+    builder.case_insensitive(ignores_case).multi_line(true);
     // `$` also matches before CRLF, while lines still end at LF alone.
     builder.crlf(true).line_terminator((!multiline).then_some(b'\n'));
     builder.dot_matches_new_line(multiline);
@@ -24,8 +45,14 @@ pub(super) fn compile(input: &GrepInput) -> Result<RegexMatcher, ToolError> {
             ),
         })
     })?;
-    let tolerant = multiline.then(|| builder.build(&allow_crlf(&input.pattern)).ok()).flatten();
-    Ok(tolerant.unwrap_or(matcher))
+    let pattern = |matcher, text| Pattern { matcher, text, ignores_case, spans_lines: multiline };
+    if multiline {
+        let tolerant = allow_crlf(&input.pattern);
+        if let Ok(matcher) = builder.build(&tolerant) {
+            return Ok(pattern(matcher, tolerant));
+        }
+    }
+    Ok(pattern(matcher, input.pattern.clone()))
 }
 
 /// Lets each line break in a pattern match CRLF as well, since Read shows the two alike.

@@ -1,6 +1,6 @@
 //! Searches one file.
 
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Mutex;
@@ -8,17 +8,17 @@ use std::sync::Mutex;
 use grep_regex::RegexMatcher;
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder};
 use toolyard_core::support::lock;
+use toolyard_journal::Stamp;
 
 use super::GrepInput;
 use super::collect::Collector;
 use super::input::Mode;
-use super::source::{CrAsLf, Stoppable, Transcoded, foreign_encoding, has_cr_lines, read_start};
 use crate::files::Files;
+use crate::index::Parts;
 use crate::page::FileHits;
+use crate::source::{START_LEN, Start, Stoppable};
 use crate::walk::Walk;
 
-/// As in ripgrep, a NUL byte this early makes a file binary as a whole.
-const START_LEN: usize = 64 * 1024;
 /// The most memory for one line and its context or, in a multiline search, for one file.
 const MAX_HELD_BYTES: usize = 256 << 20;
 /// How much of that each thread may hold by itself.
@@ -56,6 +56,7 @@ pub(super) struct Scanner<'a> {
     searcher: Searcher,
     large: &'a LargeBuffer,
     start: Vec<u8>,
+    part: Vec<u8>,
 }
 
 impl<'a> Scanner<'a> {
@@ -68,7 +69,16 @@ impl<'a> Scanner<'a> {
         let searcher = searcher(input, THREAD_BYTES);
         let files = Files::default();
         let matcher = matcher.clone();
-        Self { files, walk, input, matcher, searcher, large, start: vec![0; START_LEN] }
+        Self {
+            files,
+            walk,
+            input,
+            matcher,
+            searcher,
+            large,
+            start: vec![0; START_LEN],
+            part: Vec::new(),
+        }
     }
 
     /// Counts a file's results up to `enough`, and keeps those in the range `keep`.
@@ -97,28 +107,41 @@ impl<'a> Scanner<'a> {
         results: &mut FileHits,
     ) -> io::Result<()> {
         let mut file = self.files.open(path)?;
-        let start = read_start(&mut file, &mut self.start)?;
-        let is_whole = start.len() < START_LEN;
-        let encoding = foreign_encoding(start, is_whole, self.input.pattern.is_ascii());
-        let start = start.strip_prefix(b"\xef\xbb\xbf").unwrap_or(start);
-        let cr_lines = has_cr_lines(start, is_whole, encoding);
+        let start = Start::read(&mut file, &mut self.start)?;
+        let conversion = start.conversion(self.input.pattern.is_ascii());
 
         let is_named = path.as_os_str() == self.walk.root.path.as_os_str();
         let binary = if is_named { BinaryDetection::none() } else { BinaryDetection::quit(0) };
         let searcher = large.unwrap_or(&mut self.searcher);
         searcher.set_binary_detection(binary);
         let matcher = &self.matcher;
-        let mut sink = Collector::new(self.input, matcher, start, keep, enough, results);
-        let bytes = Stoppable(start.chain(file), self.walk);
-        let mut text: Box<dyn Read> = match encoding {
-            Some(encoding) => Box::new(Transcoded::new(bytes, encoding)),
-            None if is_whole && !cr_lines => return searcher.search_slice(matcher, start, sink),
-            None => Box::new(bytes),
-        };
-        if cr_lines {
-            text = Box::new(CrAsLf(text));
+        let sink = Collector::new(self.input, matcher, start.text(), keep, enough, results);
+        if start.is_whole() && conversion.is_none() {
+            return searcher.search_slice(matcher, start.text(), sink);
         }
-        searcher.search_reader(matcher, text, &mut sink)
+        let text = conversion.apply(Stoppable(start.text().chain(file), self.walk));
+        searcher.search_reader(matcher, text, sink)
+    }
+
+    /// Whether a file is certain to have no match, from reading only the parts where one could be.
+    pub(super) fn rules_out(&mut self, path: &Path, parts: &Parts) -> bool {
+        let Ok(mut file) = self.files.open(path) else { return false };
+        for place in &parts.places {
+            self.part.resize(place.len(), 0);
+            let mut results = FileHits::default();
+            let sink = Collector::new(self.input, &self.matcher, &[], 0..0, 1, &mut results);
+            let outcome = file
+                .seek(io::SeekFrom::Start(place.start.into()))
+                .and_then(|_| file.read_exact(&mut self.part))
+                .and_then(|()| self.searcher.search_slice(&self.matcher, &self.part, sink));
+            if outcome.is_err() || results.len > 0 {
+                return false;
+            }
+        }
+        // If it was written just now, its lines may have moved to other parts.
+        let is_as_indexed =
+            |now: Stamp| now.is_same_entry(&parts.stamp) && now.touched == parts.stamp.touched;
+        Stamp::of_open(&file).is_some_and(is_as_indexed)
     }
 }
 

@@ -1,8 +1,8 @@
 //! Searches a tree for one page of results.
 
+use std::ops::Range;
 use std::path::Path;
 
-use grep_regex::RegexMatcher;
 use toolyard_core::ToolError;
 
 use super::collect::MAX_PAGE_BYTES;
@@ -10,11 +10,14 @@ use super::filter::Filter;
 use super::forms::other_forms;
 use super::input::Mode;
 use super::scan::{LargeBuffer, Scanner};
-use super::{GrepInput, regex};
+use super::{GrepInput, Pattern, regex};
+use crate::files::Files;
 use crate::found::counted;
+use crate::gate::Reach;
+use crate::index::Candidate;
 use crate::page::{AGELESS, Age, Page};
 use crate::tally::Counter;
-use crate::walk::{Reach, Visitor, Walk};
+use crate::walk::{Visitor, Walk, Wanted};
 use crate::{Hit, SearchOutput};
 
 /// Beyond this offset, lines are only counted at first, and the page's files are read again.
@@ -23,7 +26,7 @@ const MAX_SKIPPED_LINES_HELD: usize = 10_000;
 pub(super) struct Search<'a> {
     walk: &'a Walk,
     input: &'a GrepInput,
-    matcher: &'a RegexMatcher,
+    pattern: &'a Pattern,
     filter: &'a Filter,
     page: Page,
     large: LargeBuffer,
@@ -35,14 +38,14 @@ impl<'a> Search<'a> {
     pub(super) fn new(
         walk: &'a Walk,
         input: &'a GrepInput,
-        matcher: &'a RegexMatcher,
+        pattern: &'a Pattern,
         filter: &'a Filter,
     ) -> Self {
         let page = Page::new(input.offset(), input.limit(), MAX_PAGE_BYTES);
         Self {
             walk,
             input,
-            matcher,
+            pattern,
             filter,
             page,
             large: LargeBuffer::new(input),
@@ -54,7 +57,10 @@ impl<'a> Search<'a> {
     pub(super) fn run(&self) -> Result<SearchOutput, ToolError> {
         let root = &self.walk.root;
         let is_folder = root.is_folder()?.ok_or_else(|| ToolError::failed(root.missing()))?;
-        let (hits, total) = self.find(is_folder);
+        self.fill_page(is_folder);
+        self.forget_what_is_past_the_page();
+        let total = self.page.len();
+        let hits = self.take_page();
         let offset = self.input.offset();
         let next = offset.saturating_add(hits.len());
         let has_more = next < total;
@@ -74,31 +80,59 @@ impl<'a> Search<'a> {
         })
     }
 
-    /// The page's hits, and how many results there are at least.
-    fn find(&self, is_folder: bool) -> (Vec<Hit>, usize) {
-        let root = &self.walk.root;
-        let worker = || {
-            let scanner = Scanner::new(self.walk, self.input, self.matcher, &self.large);
-            Worker { search: self, scanner }
-        };
-        let mut own = worker();
-        if is_folder {
-            self.walk.visit(Reach::default(), worker);
-        } else {
-            own.read(&root.path, None);
+    fn worker(&self) -> Worker<'_> {
+        let scanner = Scanner::new(self.walk, self.input, &self.pattern.matcher, &self.large);
+        Worker { search: self, scanner }
+    }
+
+    fn is_newest_first(&self) -> bool {
+        self.input.mode() == Mode::FilesWithMatches
+    }
+
+    fn fill_page(&self, is_folder: bool) {
+        if !is_folder {
+            return self.worker().read(&self.walk.root.path, None);
         }
-        let rescan = |path: &Path, range: std::ops::Range<usize>| {
-            own.scanner.scan(path, range.clone(), range.end).hits
+        let wanted = Wanted {
+            reach: Reach::default(),
+            page: &self.page,
+            is_newest_first: self.is_newest_first(),
+            text: Some(self.pattern),
         };
-        (self.page.take(|path| root.show(path), rescan), self.page.len())
+        self.walk.visit(&wanted, || self.worker());
+    }
+
+    /// Whether a file past a full page was looked at depends on the order in which the threads
+    /// happened to work. So that the notes do not, such a file is left for a later page to mention.
+    fn forget_what_is_past_the_page(&self) {
+        let Some((last_age, last_path)) = self.page.last() else { return };
+        let matters = |path: &Path| {
+            let age = match self.is_newest_first() {
+                true if path.is_dir() => return true,
+                true => Files::default().age(path).unwrap_or(Age::MIN),
+                false => AGELESS,
+            };
+            (age, path) <= (last_age, last_path.as_path())
+        };
+        self.walk.problems.retain(matters);
+        self.walk.root.retain_unasked(matters);
+    }
+
+    fn take_page(&self) -> Vec<Hit> {
+        let mut scanner = self.worker().scanner;
+        let rescan =
+            |path: &Path, range: Range<usize>| scanner.scan(path, range.clone(), range.end).hits;
+        self.page.take(|path| self.walk.root.show(path), rescan)
     }
 
     /// Searches again for text that looks like the pattern, but is in another Unicode form.
     fn other_form_hint(&self, is_folder: bool) -> Option<String> {
         other_forms(&self.input.pattern).into_iter().find_map(|(name, pattern)| {
             let input = self.input.first_file_with(&pattern);
-            let matcher = regex::compile(&input).ok()?;
-            let (hits, _) = Search::new(self.walk, &input, &matcher, self.filter).find(is_folder);
+            let compiled = regex::compile(&input).ok()?;
+            let search = Search::new(self.walk, &input, &compiled, self.filter);
+            search.fill_page(is_folder);
+            let hits = search.take_page();
             Some(format!(
                 "\nThe text is in {} in another Unicode form ({name}). To find that, use the \
                  pattern `{pattern}`.",
@@ -147,7 +181,7 @@ struct Worker<'a> {
 
 impl Worker<'_> {
     fn age(&mut self, path: &Path) -> Option<Age> {
-        if self.search.input.mode() != Mode::FilesWithMatches {
+        if !self.search.is_newest_first() {
             return Some(AGELESS);
         }
         let walk = self.search.walk;
@@ -185,9 +219,9 @@ impl Worker<'_> {
 
 impl Visitor for Worker<'_> {
     fn enters(&mut self, folder: &Path) -> bool {
-        let Search { walk, input, filter, page, .. } = self.search;
-        let in_path_order = input.mode() != Mode::FilesWithMatches;
-        filter.enters(&walk.root, folder) && (!in_path_order || page.wants(AGELESS, folder))
+        let Search { walk, filter, page, .. } = self.search;
+        filter.enters(&walk.root, folder)
+            && (self.search.is_newest_first() || page.wants(AGELESS, folder))
     }
 
     /// Until the page is full only matching files are dated. After that every file is, and most
@@ -206,6 +240,23 @@ impl Visitor for Worker<'_> {
         }
         if !walk.root.hides(path, false) {
             self.read(path, age);
+        }
+    }
+
+    fn selects(&mut self, path: &Path) -> bool {
+        let Search { walk, filter, .. } = self.search;
+        filter.passes(&walk.root, path) && !walk.root.hides(path, false)
+    }
+
+    fn passes_over(&mut self, is_binary: bool) {
+        let Search { searched, binary, .. } = self.search;
+        if is_binary { binary } else { searched }.add_one();
+    }
+
+    fn candidate(&mut self, file: &Candidate) {
+        match &file.parts {
+            Some(parts) if self.scanner.rules_out(&file.path, parts) => self.passes_over(false),
+            _ => self.read(&file.path, Some(file.age)),
         }
     }
 }

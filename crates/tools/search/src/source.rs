@@ -7,28 +7,88 @@ use toolyard_media::{Decoder, Encoding, Kind, SNIFF_LEN, sniff};
 
 use crate::walk::Walk;
 
-/// Fills as much of `buffer` as the file has.
-pub(super) fn read_start<'a>(file: &mut impl Read, buffer: &'a mut [u8]) -> io::Result<&'a [u8]> {
-    let mut len = 0;
-    while len < buffer.len() {
-        match file.read(&mut buffer[len..]) {
-            Ok(0) => break,
-            Ok(read) => len += read,
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Err(error) => return Err(error),
+/// As in ripgrep, a NUL byte this early makes a file binary as a whole.
+pub(crate) const START_LEN: usize = 64 * 1024;
+const UTF_8_MARK: &[u8] = b"\xef\xbb\xbf";
+
+/// The first bytes of a file, which decide how it is read.
+pub(crate) struct Start<'a>(&'a [u8]);
+
+impl<'a> Start<'a> {
+    /// Fills as much of `buffer`, which has [`START_LEN`] bytes, as the file has.
+    pub(crate) fn read(file: &mut impl Read, buffer: &'a mut [u8]) -> io::Result<Self> {
+        let mut len = 0;
+        while len < buffer.len() {
+            match file.read(&mut buffer[len..]) {
+                Ok(0) => break,
+                Ok(read) => len += read,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+            }
         }
+        Ok(Self(&buffer[..len]))
     }
-    Ok(&buffer[..len])
+
+    pub(crate) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub(crate) fn is_whole(&self) -> bool {
+        self.len() < START_LEN
+    }
+
+    /// Without UTF-8's byte order mark.
+    pub(crate) fn text(&self) -> &'a [u8] {
+        self.0.strip_prefix(UTF_8_MARK).unwrap_or(self.0)
+    }
+
+    pub(crate) fn mark_len(&self) -> usize {
+        self.len() - self.text().len()
+    }
+
+    /// Whether the searcher, given these bytes as they are, meets a NUL before any line. Of a longer
+    /// file it takes the first three bytes by themselves, to look for a byte order mark.
+    pub(crate) fn is_binary(&self) -> bool {
+        let has_early_line = self.text().iter().take(3).any(|&byte| byte == b'\n');
+        self.text().contains(&0) && (self.is_whole() || !has_early_line)
+    }
+
+    pub(crate) fn conversion(&self, ascii_pattern: bool) -> Conversion {
+        let encoding = foreign_encoding(self.0, self.is_whole(), ascii_pattern);
+        Conversion { encoding, has_cr_lines: has_cr_lines(self.text(), self.is_whole(), encoding) }
+    }
+}
+
+/// What is done to a file's bytes before they are searched.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Conversion {
+    encoding: Option<Encoding>,
+    has_cr_lines: bool,
+}
+
+impl Conversion {
+    pub(crate) fn is_none(self) -> bool {
+        self.encoding.is_none() && !self.has_cr_lines
+    }
+
+    /// Whether it leaves a file alone that is all ASCII.
+    pub(crate) fn keeps_ascii(self) -> bool {
+        self.encoding.is_none_or(|encoding| encoding == Encoding::UTF_8) && !self.has_cr_lines
+    }
+
+    pub(crate) fn apply<'a>(self, bytes: impl Read + 'a) -> Box<dyn Read + 'a> {
+        let text: Box<dyn Read> = match self.encoding {
+            Some(encoding) => Box::new(Transcoded::new(bytes, encoding)),
+            None => Box::new(bytes),
+        };
+        if self.has_cr_lines { Box::new(CrAsLf(text)) } else { text }
+    }
 }
 
 /// The encoding to convert from, where the bytes as they are could not match.
 ///
 /// An ASCII pattern is matched against the bytes of a legacy file, as ripgrep does.
-pub(super) fn foreign_encoding(
-    start: &[u8],
-    is_whole: bool,
-    ascii_pattern: bool,
-) -> Option<Encoding> {
+fn foreign_encoding(start: &[u8], is_whole: bool, ascii_pattern: bool) -> Option<Encoding> {
     let maybe_utf16 = matches!(start, [0xfe | 0xff | 0, ..] | [_, 0, ..]);
     if ascii_pattern && !maybe_utf16 {
         return None;
@@ -38,7 +98,7 @@ pub(super) fn foreign_encoding(
         .or((!is_whole && !ascii_pattern && start.is_ascii()).then_some(Encoding::UTF_8))
 }
 
-pub(super) fn non_utf8_encoding(text: &[u8]) -> Option<Encoding> {
+pub(crate) fn non_utf8_encoding(text: &[u8]) -> Option<Encoding> {
     match sniff(text) {
         Kind::Text { encoding, .. } if encoding.name() != Encoding::UTF_8.name() => Some(encoding),
         _ => None,
@@ -46,7 +106,7 @@ pub(super) fn non_utf8_encoding(text: &[u8]) -> Option<Encoding> {
 }
 
 /// Whether CR ends this file's lines. Read decides that in the same way, from the same start.
-pub(super) fn has_cr_lines(start: &[u8], is_whole: bool, encoding: Option<Encoding>) -> bool {
+fn has_cr_lines(start: &[u8], is_whole: bool, encoding: Option<Encoding>) -> bool {
     // Most files are settled here, without decoding.
     if encoding.is_none() && start.contains(&b'\n') || !start.contains(&b'\r') {
         return false;
@@ -57,7 +117,7 @@ pub(super) fn has_cr_lines(start: &[u8], is_whole: bool, encoding: Option<Encodi
 }
 
 /// Gives LF for each CR.
-pub(super) struct CrAsLf<R>(pub(super) R);
+struct CrAsLf<R>(R);
 
 impl<R: Read> Read for CrAsLf<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
@@ -72,7 +132,7 @@ impl<R: Read> Read for CrAsLf<R> {
 }
 
 /// Ends early once the walk is stopped, so that a huge file does not hold it up.
-pub(super) struct Stoppable<'a, R>(pub(super) R, pub(super) &'a Walk);
+pub(crate) struct Stoppable<'a, R>(pub(crate) R, pub(crate) &'a Walk);
 
 impl<R: Read> Read for Stoppable<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
@@ -84,7 +144,7 @@ impl<R: Read> Read for Stoppable<'_, R> {
 }
 
 /// Gives UTF-8. Content that starts as ASCII is judged where it first goes beyond that.
-pub(super) struct Transcoded<R> {
+struct Transcoded<R> {
     bytes: R,
     decoder: Option<Decoder>,
     undecided: bool,
@@ -93,7 +153,7 @@ pub(super) struct Transcoded<R> {
 }
 
 impl<R> Transcoded<R> {
-    pub(super) fn new(bytes: R, encoding: Encoding) -> Self {
+    fn new(bytes: R, encoding: Encoding) -> Self {
         let undecided = encoding == Encoding::UTF_8;
         Self { bytes, decoder: Some(encoding.decoder()), undecided, text: String::new(), given: 0 }
     }

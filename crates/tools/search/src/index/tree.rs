@@ -1,0 +1,232 @@
+//! The index of one tree, and how it is kept in step with the disk.
+
+use std::collections::BTreeMap;
+use std::ops::Bound;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use toolyard_journal::{Change, Journal, Kind, Stamp, Watches};
+
+use super::content::{Chunk, Content};
+use super::rules::{Rules, Subject, Unfollowed, is_source};
+use super::signatures::{Signature, Signatures, Slot};
+use crate::ignores::is_version_control;
+use crate::page::{Age, age_of};
+
+/// About what a file or folder takes, here and in the journal, with a path of the usual length.
+pub(super) const BYTES_PER_ENTRY: usize = 400;
+/// A search takes in so many new paths itself. More are left to the builder, while it scans.
+const MAX_NEW_PER_SEARCH: usize = 5_000;
+
+pub(super) struct Entry {
+    /// How many parts its path has.
+    pub(super) depth: usize,
+    pub(super) is_version_control: bool,
+    pub(super) kind: EntryKind,
+}
+
+pub(super) enum EntryKind {
+    /// Its content is `None` until the builder has read it.
+    File {
+        age: Age,
+        content: Option<Content<Slot>>,
+    },
+    Link,
+    Folder {
+        is_ignored: bool,
+    },
+}
+
+pub(super) struct Tree {
+    subject: Subject,
+    pub(super) journal: Journal,
+    /// What a walk would meet, and the ignored folders. A folder is followed by all that is in it.
+    ///
+    /// A file that changes gets a new key, so the address of a key stands for one version of it.
+    entries: BTreeMap<Arc<Path>, Entry>,
+    pub(super) signatures: Signatures,
+    unfollowed: Unfollowed,
+    /// The entries cannot be trusted until [`relist`](Self::relist) has run.
+    pub(super) is_stale: bool,
+    /// Another folder has taken the root's place, or none has.
+    pub(super) is_lost: bool,
+}
+
+impl Tree {
+    /// It starts stale.
+    pub(super) fn open(subject: Subject, watches: Watches, max_entries: usize) -> Self {
+        let mut rules = Rules::new(&subject);
+        let scope = &mut |folder: &Path| rules.detail(folder);
+        let journal = Journal::open_within(&subject.root, scope, watches, max_entries);
+        Self {
+            subject,
+            journal,
+            entries: BTreeMap::new(),
+            signatures: Signatures::default(),
+            unfollowed: Unfollowed::default(),
+            is_stale: true,
+            is_lost: false,
+        }
+    }
+
+    pub(super) fn listing_bytes(&self) -> usize {
+        self.journal.entry_count() * BYTES_PER_ENTRY
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.listing_bytes() + self.signatures.bytes()
+    }
+
+    /// Whether the entries of a folder are known, as are those of the folders that lead to it.
+    pub(super) fn knows(&self, folder: &Path) -> bool {
+        let kind = self.entries.get(folder).map(|entry| &entry.kind);
+        let mut way = folder.ancestors().take_while(|step| step.starts_with(&self.subject.root));
+        matches!(kind, Some(EntryKind::Folder { is_ignored: false }))
+            && way.all(|step| self.journal.knows(step))
+    }
+
+    pub(super) fn beneath(&self, folder: &Path) -> impl Iterator<Item = (&Arc<Path>, &Entry)> {
+        let depth = folder.components().count();
+        let after = self.entries.range::<Path, _>((Bound::Excluded(folder), Bound::Unbounded));
+        after.take_while(move |(_, entry)| entry.depth > depth)
+    }
+
+    /// Takes in every change up to now, or else becomes stale.
+    pub(super) fn catch_up(&mut self) {
+        let subject = self.subject.clone();
+        let mut rules = Rules::new(&subject);
+        let changes = self.journal.changes(&mut |folder| rules.detail(folder));
+        let were_listed = self.forget(&changes);
+        let touches_rules = |change: &Change| change.path.file_name().is_some_and(is_source);
+        self.is_stale |= self.is_lost
+            || changes.iter().any(touches_rules)
+            || changes.iter().filter(|it| it.before.is_none()).count() > MAX_NEW_PER_SEARCH
+            || !self.unfollowed.is_unchanged(&subject);
+        if self.is_stale {
+            return;
+        }
+        for (change, was_listed) in changes.into_iter().zip(were_listed) {
+            let Some(stamp) = change.after else { continue };
+            // Most changes are edits, for which no ignore file need be read.
+            let is_edit = stamp.kind == Kind::File
+                && change.before.is_some_and(|before| before.kind == Kind::File);
+            let is_ignored = match is_edit {
+                true => !was_listed,
+                false => rules.ignores(&change.path, stamp.kind == Kind::Folder),
+            };
+            self.add(&change.path, stamp, is_ignored);
+        }
+        self.is_stale = !rules.agrees_with(&self.journal);
+    }
+
+    /// Applies the ignore files to everything anew. Files that have not changed keep their signatures.
+    pub(super) fn relist(&mut self) {
+        let subject = self.subject.clone();
+        let mut rules = Rules::new(&subject);
+        let changes = self.journal.changes(&mut |folder| rules.detail(folder));
+        self.forget(&changes);
+        let changes = self.journal.rescope(&mut |folder| rules.detail(folder));
+        self.forget(&changes);
+
+        let mut listed: Vec<_> = self.journal.entries().collect();
+        listed.extend(self.journal.stamp(&subject.root).map(|stamp| (subject.root.clone(), stamp)));
+        // These are read before the rules are, so that a change in between is noticed next time.
+        self.unfollowed = Unfollowed::read(&subject, with_unfollowed_sources(&listed));
+        let mut rules = Rules::new(&subject);
+        for (path, stamp) in listed {
+            let is_ignored = rules.ignores(&path, stamp.kind == Kind::Folder);
+            if is_ignored || stamp.kind != Kind::File || !self.entries.contains_key(path.as_path())
+            {
+                self.remove(&path);
+                self.add(&path, stamp, is_ignored);
+            }
+        }
+        self.is_stale = self.is_lost || !rules.agrees_with(&self.journal);
+    }
+
+    /// Removes the entries that have changed, and says for each change whether there was one.
+    fn forget(&mut self, changes: &[Change]) -> Vec<bool> {
+        self.is_lost |= changes.iter().any(|change| change.path == self.subject.root);
+        changes.iter().map(|change| self.remove(&change.path)).collect()
+    }
+
+    fn remove(&mut self, path: &Path) -> bool {
+        let Some(entry) = self.entries.remove(path) else { return false };
+        if let EntryKind::File { content: Some(Content::Text(chunks)), .. } = entry.kind {
+            chunks.iter().for_each(|chunk| self.signatures.remove(chunk.signature));
+        }
+        true
+    }
+
+    fn add(&mut self, path: &Path, stamp: Stamp, is_ignored: bool) {
+        let kind = match stamp.kind {
+            Kind::Folder => EntryKind::Folder { is_ignored },
+            _ if is_ignored => return,
+            Kind::File => EntryKind::File { age: age_of(stamp.modified.into()), content: None },
+            Kind::Link => EntryKind::Link,
+            _ => return,
+        };
+        let is_version_control = path.file_name().is_some_and(is_version_control);
+        let entry = Entry { depth: path.components().count(), is_version_control, kind };
+        self.entries.insert(path.into(), entry);
+    }
+
+    /// Keeps what was read from the file with this key, unless the file has changed since. `read` is
+    /// the stamp of what was opened. Returns false if it would take the tree past `max_bytes`.
+    pub(super) fn store(
+        &mut self,
+        key: &Arc<Path>,
+        read: Option<Stamp>,
+        content: Content<Signature>,
+        max_bytes: usize,
+    ) -> bool {
+        let is_current = self.entries.get_key_value(key).is_some_and(|it| Arc::ptr_eq(it.0, key));
+        // A folder may have been swapped for another and back, which leaves nothing to report.
+        let is_another =
+            |read: Stamp| self.journal.stamp(key).is_none_or(|it| !it.is_same_entry(&read));
+        if !is_current || read.is_some_and(is_another) {
+            return true;
+        }
+        let stored = match content {
+            Content::Binary => Content::Binary,
+            Content::Unusual => Content::Unusual,
+            Content::Text(chunks) => match self.store_chunks(&chunks, max_bytes) {
+                Some(stored) => Content::Text(stored),
+                None => return false,
+            },
+        };
+        if let Some(Entry { kind: EntryKind::File { content, .. }, .. }) = self.entries.get_mut(key)
+        {
+            *content = Some(stored);
+        }
+        true
+    }
+
+    fn store_chunks(
+        &mut self,
+        chunks: &[Chunk<Signature>],
+        max_bytes: usize,
+    ) -> Option<Box<[Chunk<Slot>]>> {
+        let max_bytes = max_bytes.saturating_sub(self.listing_bytes());
+        let mut stored: Vec<Chunk<Slot>> = Vec::with_capacity(chunks.len());
+        for chunk in chunks {
+            let Some(slot) = self.signatures.insert(&chunk.signature, max_bytes) else {
+                stored.iter().for_each(|chunk| self.signatures.remove(chunk.signature));
+                return None;
+            };
+            stored.push(Chunk { signature: slot, place: chunk.place.clone() });
+        }
+        Some(stored.into())
+    }
+}
+
+fn with_unfollowed_sources(listed: &[(PathBuf, Stamp)]) -> Vec<PathBuf> {
+    let mut folders = Vec::new();
+    for (path, stamp) in listed {
+        let Some(name) = path.file_name().filter(|name| is_source(name)) else { continue };
+        if is_version_control(name) || stamp.kind == Kind::Link {
+            folders.extend(path.parent().map(Path::to_owned));
+        }
+    }
+    folders
+}

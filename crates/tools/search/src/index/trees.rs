@@ -1,0 +1,150 @@
+//! Decides which trees get an index, and finds the one for a search.
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+
+use toolyard_core::support::lock;
+use toolyard_journal::{Watches, shows_every_write};
+
+use super::builder::{Limits, Shared};
+use super::need::Need;
+use super::rules::{Subject, global_excludes_depend_on_cwd};
+use super::select::{Selection, Selector};
+use super::{Index, IndexStatus};
+use crate::gate::Gate;
+use crate::ignores::Ignores;
+use crate::tally::Counter;
+use crate::walk::{Visitor, Walk, Wanted};
+
+/// Each takes a thread, and one of the 128 queues of events that a user has by default.
+const MAX_TREES: usize = 8;
+const MAX_REMEMBERED_SCANS: usize = 64;
+
+#[derive(Default)]
+pub(super) struct Trees {
+    /// The one that was used last is at the end.
+    trees: Mutex<Vec<Arc<Shared>>>,
+    /// The roots of the latest scans of large trees.
+    scanned: Mutex<VecDeque<PathBuf>>,
+    bytes: Arc<AtomicUsize>,
+    watches: OnceLock<Watches>,
+    searches: Counter,
+}
+
+impl Trees {
+    pub(super) fn status(&self) -> IndexStatus {
+        let trees = self.live();
+        IndexStatus {
+            trees: trees.len(),
+            is_building: trees.iter().any(|tree| tree.is_building()),
+            bytes: self.bytes.load(Ordering::Relaxed),
+            searches: self.searches.get(),
+        }
+    }
+
+    fn live(&self) -> MutexGuard<'_, Vec<Arc<Shared>>> {
+        let mut trees = lock(&self.trees);
+        trees.retain(|tree| !tree.is_ended());
+        trees
+    }
+}
+
+impl Drop for Trees {
+    fn drop(&mut self) {
+        self.live().iter().for_each(|tree| tree.end());
+    }
+}
+
+impl Index {
+    /// Does in memory what it can of a walk; `None` if the walk has to be made on disk.
+    pub(crate) fn select<V: Visitor>(
+        &self,
+        walk: &Walk,
+        gate: &Gate,
+        wanted: &Wanted<'_>,
+        visitor: impl FnOnce() -> V,
+    ) -> Option<Selection> {
+        let subject = subject_of(walk);
+        let shared = {
+            let mut trees = self.trees.live();
+            let at = trees.iter().position(|tree| covers(&tree.subject, &subject))?;
+            trees[at..].rotate_left(1);
+            trees.last()?.clone()
+        };
+        let need = match wanted.text {
+            Some(text) => Some(Need::of(&text.parse()?)),
+            None => None,
+        };
+        let visitor = &mut visitor();
+        let selection = shared.with_fresh(|tree| {
+            let sieve = need.as_ref().map(|need| tree.signatures.sieve(need));
+            let selection = Selection::default();
+            let selector = Selector { tree, walk, gate, wanted, sieve, visitor, selection };
+            tree.knows(&walk.root.path).then(|| selector.run())
+        })?;
+        if selection.has_unread {
+            shared.read_for(&walk.root);
+        }
+        self.trees.searches.add_one();
+        Some(selection)
+    }
+
+    pub(crate) fn files_of_a_large_tree(&self) -> usize {
+        self.settings.min_files
+    }
+
+    /// Notes that a large tree was walked on disk, and starts on it if that was not the first time.
+    pub(crate) fn note_scan(&self, walk: &Walk, wanted: &Wanted<'_>) {
+        let subject = subject_of(walk);
+        if !self.was_scanned_before(&subject) || !shows_every_write(&subject.root) {
+            return;
+        }
+        // Files are read only for Grep.
+        let reader = wanted.text.map(|_| walk.root.clone());
+        let mut trees = self.trees.live();
+        if let Some(tree) = trees.iter().find(|tree| covers(&tree.subject, &subject)) {
+            reader.inspect(|reader| tree.read_for(reader));
+            return;
+        }
+        trees.extract_if(.., |tree| covers(&subject, &tree.subject)).for_each(|tree| tree.end());
+        if trees.len() >= MAX_TREES {
+            trees.remove(0).end();
+        }
+        trees.extend(Shared::start(subject, self.limits(), reader));
+    }
+
+    fn was_scanned_before(&self, subject: &Subject) -> bool {
+        let mut scanned = lock(&self.trees.scanned);
+        let overlaps = |it: &PathBuf| it.starts_with(&subject.root) || subject.root.starts_with(it);
+        let was_scanned = scanned.iter().any(overlaps);
+        scanned.truncate(MAX_REMEMBERED_SCANS - 1);
+        scanned.push_front(subject.root.clone());
+        was_scanned
+    }
+
+    fn limits(&self) -> Limits {
+        // Undo takes up to a quarter, and the user's editor needs watches too.
+        let count = || self.settings.max_watches.unwrap_or_else(|| Watches::users_limit() / 8);
+        Limits {
+            budget: self.settings.budget,
+            used: self.trees.bytes.clone(),
+            watches: self.trees.watches.get_or_init(|| Watches::new(count())).clone(),
+            idle_time: self.settings.idle_time,
+        }
+    }
+}
+
+fn subject_of(walk: &Walk) -> Subject {
+    Subject { root: walk.root.path.clone(), ignores: walk.ignores, cwd: walk.root.cwd.clone() }
+}
+
+/// Whether the index of `outer` lists just what a walk of `inner` would meet there.
+fn covers(outer: &Subject, inner: &Subject) -> bool {
+    inner.root.starts_with(&outer.root)
+        && outer.ignores == inner.ignores
+        && (outer.cwd == inner.cwd
+            || outer.ignores != Ignores::LocalAndGlobal
+            || !global_excludes_depend_on_cwd())
+}
