@@ -36,5 +36,13 @@ pub fn default_worker() -> Worker {
 pub fn worker_with(
     add: impl Fn(RuntimeBuilder, &Settings) -> RuntimeBuilder + Send + Sync + 'static,
 ) -> Worker {
+    // Each session has a runtime of its own, and all of them share this.
+    #[cfg(feature = "search")]
+    let add = {
+        let index = toolyard_search::Index::new();
+        move |builder: RuntimeBuilder, settings: &Settings| {
+            add(builder.extension(index.clone()), settings)
+        }
+    };
     Worker::with_setup(move |setup| crate::settings::far::runtime_for(setup, &add))
 }

@@ -3,6 +3,8 @@
 
 mod glob;
 mod grep;
+#[cfg(any(target_os = "linux", target_os = "macos"))]
+mod index;
 mod paging;
 mod project;
 mod unicode;

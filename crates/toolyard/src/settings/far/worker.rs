@@ -50,10 +50,6 @@ pub(crate) fn runtime_for(
         let gate = crate::registry::Gate::flag("notify");
         builder = builder.gated_tool(toolyard_triggers::SendUserFile::for_worker(), gate);
     }
-    #[cfg(feature = "search")]
-    {
-        builder = builder.extension(toolyard_search::Index::new());
-    }
     #[cfg(feature = "undo")]
     if setup.undoes_commands {
         builder = crate::RuntimeBuilderExt::undo_commands(builder);
