@@ -29,6 +29,7 @@
 //! - A write through a memory map, until it is unmapped.
 //! - A write through a hard link that the journal has never seen: one that was made outside the
 //!   tree after the file was listed, or was made and removed between two calls.
+//! - A file system that is mounted on a folder after it was listed.
 //!
 //! Such a change is reported when its folder is next listed.
 
@@ -201,10 +202,14 @@ impl Journal {
 
     /// Each entry of the folders that it follows file by file, in no order.
     pub fn entries(&self) -> impl Iterator<Item = (PathBuf, Stamp)> {
-        let detailed = self.folders.iter().filter(|(_, folder)| folder.outline_of.is_none());
-        detailed.flat_map(|(path, folder)| {
-            folder.entries.iter().map(move |(name, stamp)| (path.join(name), *stamp))
-        })
+        self.folders.keys().flat_map(|folder| self.entries_of(folder))
+    }
+
+    /// Each entry of one such folder, in no order.
+    pub fn entries_of(&self, folder: &Path) -> impl Iterator<Item = (PathBuf, Stamp)> {
+        let detailed = self.folders.get(folder).filter(|it| it.outline_of.is_none());
+        let entries = detailed.into_iter().flat_map(|it| &it.entries);
+        entries.map(|(name, stamp)| (folder.join(name), *stamp))
     }
 
     /// How closely it follows the entries of a folder.

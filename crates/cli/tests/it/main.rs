@@ -15,6 +15,7 @@ mod policy;
 mod programs;
 mod run;
 mod sdk_types;
+mod search;
 mod setups;
 mod sign_in;
 mod state;

@@ -1,19 +1,17 @@
 //! Visits the files that the index has picked, in parallel, and only as many as the page needs.
 
-use std::num::NonZero;
 use std::sync::Mutex;
 
 use toolyard_core::support::lock;
 
 use crate::index::Candidate;
 use crate::page::Page;
+use crate::threads::{in_parallel, thread_count};
 use crate::walk::{Visitor, Walk};
 
 const FIRST_ROUND: usize = 256;
 /// How many files a thread takes at a time.
 const BATCH: usize = 16;
-/// As for a walk on disk.
-const MAX_THREADS: usize = 12;
 
 /// `files` come in the order of their paths.
 ///
@@ -29,7 +27,7 @@ pub(crate) fn visit<V: Visitor>(
     let mut visitors = Vec::new();
     let mut left = files.as_mut_slice();
     let mut round_len = FIRST_ROUND;
-    let threads = std::thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS);
+    let threads = thread_count();
     while !left.is_empty() && !walk.is_stopped() {
         if round_len < left.len() {
             left.select_nth_unstable_by_key(round_len, |file| (file.age, file.position));
@@ -50,7 +48,7 @@ pub(crate) fn visit<V: Visitor>(
 fn visit_round<V: Visitor>(walk: &Walk, page: &Page, files: &[&Candidate], visitors: &mut [V]) {
     let batches = Mutex::new(files.chunks(BATCH));
     let next_batch = || lock(&batches).next();
-    let work = |visitor: &mut V| {
+    in_parallel(visitors, |visitor| {
         while let Some(batch) = next_batch()
             && !walk.is_stopped()
         {
@@ -58,13 +56,5 @@ fn visit_round<V: Visitor>(walk: &Walk, page: &Page, files: &[&Candidate], visit
                 visitor.candidate(file);
             }
         }
-    };
-    let [own, others @ ..] = visitors else { return };
-    std::thread::scope(|scope| {
-        for visitor in others {
-            // If the system gives no thread, this one does the rest.
-            let _ = std::thread::Builder::new().spawn_scoped(scope, || work(visitor));
-        }
-        work(own);
     });
 }

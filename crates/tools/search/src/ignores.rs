@@ -1,18 +1,29 @@
-//! Which ignore files apply to a walk.
+//! Which ignore files apply to a path. They rank as they do for ripgrep.
 
+use std::collections::HashMap;
 use std::ffi::OsStr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use ignore::WalkBuilder;
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use crate::root::Root;
 
 const VERSION_CONTROL: [&str; 6] = [".git", ".svn", ".hg", ".bzr", ".jj", ".sl"];
-pub(crate) const IGNORE_FILES: [&str; 3] = [".gitignore", ".ignore", RIPGREP_IGNORE];
-const RIPGREP_IGNORE: &str = ".rgignore";
+/// The entries of a folder that have a say in what is ignored.
+pub(crate) const SOURCES: [&str; 5] = [".rgignore", ".ignore", ".gitignore", ".git", ".jj"];
 /// A name that only a rule against everything in a folder would match.
 const ANY_NAME: &str = "0nameless0";
 
+pub(crate) fn is_version_control(name: &OsStr) -> bool {
+    VERSION_CONTROL.iter().any(|folder| name == *folder)
+}
+
+pub(crate) fn is_source(name: &OsStr) -> bool {
+    SOURCES.iter().any(|source| name == *source)
+}
+
+/// Which ignore files a search obeys.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Ignores {
     Off,
@@ -29,42 +40,148 @@ impl Ignores {
         let own_home = std::env::home_dir().as_deref().and_then(real);
         let is_own = own_home.is_some() && home.and_then(real) == own_home;
         let ignores = if is_own { Self::LocalAndGlobal } else { Self::Local };
-        if !enabled || root.path.ancestors().any(has_endless_ignore_file) || ignores.cover(root) {
-            return Self::Off;
-        }
-        ignores
-    }
-
-    pub(crate) fn walker(self, start: &Path, cwd: &Path) -> WalkBuilder {
-        let mut walker = WalkBuilder::new(start);
-        walker.standard_filters(self != Self::Off).hidden(false).current_dir(cwd);
-        walker.git_global(self == Self::LocalAndGlobal);
-        if self != Self::Off {
-            walker.add_custom_ignore_filename(RIPGREP_IGNORE);
-        }
-        walker
+        if !enabled || ignores.cover(root) { Self::Off } else { ignores }
     }
 
     /// Whether the model has named a folder that is ignored, or whose whole content is.
     fn cover(self, root: &Root) -> bool {
-        let is_top = |folder: &&Path| {
-            *folder == root.cwd || folder.join(".git").exists() || folder.join(".jj").exists()
+        let is_top = |folder: &Path| {
+            folder == root.cwd || folder.join(".git").exists() || folder.join(".jj").exists()
         };
-        let top = root.path.ancestors().find(is_top).filter(|top| *top != root.path);
-        let Some((top, Ok(beneath))) = top.map(|top| (top, root.path.strip_prefix(top))) else {
+        let Some(depth) = root.path.ancestors().position(is_top).filter(|depth| *depth > 0) else {
             return false;
         };
-        let mut matchers = self.walker(top, &root.cwd).build_matchers();
-        matchers.iter_mut().any(|rules| rules.matched(beneath.join(ANY_NAME), false).is_ignore())
+        let mut rules = RuleCache::new(self, &root.cwd);
+        root.path.ancestors().take(depth).any(|folder| rules.ignores(folder, true, &on_disk))
+            || rules.ignores(&root.path.join(ANY_NAME), false, &on_disk)
     }
 }
 
-pub(crate) fn is_version_control(name: &OsStr) -> bool {
-    VERSION_CONTROL.iter().any(|folder| name == *folder)
+/// The rules for the entries of one folder.
+#[derive(Clone)]
+pub(crate) struct Rules(Option<Arc<Layer>>);
+
+/// The rules that one folder adds. The outermost layer has the user's global excludes.
+struct Layer {
+    outer: Option<Arc<Layer>>,
+    /// For each kind of file, from the one that wins: `.rgignore`, `.ignore`, `.gitignore`, the
+    /// repository's excludes, and the global ones.
+    files: [Gitignore; 5],
+    is_repository: bool,
+    is_in_repository: bool,
 }
 
-/// An ignore file that is a pipe or a device would be read for ever.
-pub(crate) fn has_endless_ignore_file(folder: &Path) -> bool {
-    let mut found = IGNORE_FILES.iter().flat_map(|name| folder.join(name).metadata());
-    found.any(|file| !file.is_file() && !file.is_dir())
+impl Rules {
+    /// They ignore nothing, here or further down.
+    pub(crate) const OFF: Self = Self(None);
+
+    fn outermost(ignores: Ignores, cwd: &Path) -> Self {
+        let mut files = std::array::from_fn(|_| Gitignore::empty());
+        match ignores {
+            Ignores::Off => return Self::OFF,
+            Ignores::Local => {}
+            Ignores::LocalAndGlobal => files[4] = read(cwd, global_excludes_file()),
+        }
+        let layer = Layer { outer: None, files, is_repository: false, is_in_repository: false };
+        Self(Some(Arc::new(layer)))
+    }
+
+    /// The rules in one of the folders that these are for. `has` says which [`SOURCES`] it may have.
+    pub(crate) fn enter(&self, folder: &Path, has: impl Fn(&str) -> bool) -> Self {
+        let Some(outer) = &self.0 else { return Self::OFF };
+        let found =
+            SOURCES.map(|name| has(name).then(|| folder.join(name)).filter(|it| it.exists()));
+        if found.iter().all(Option::is_none) {
+            return self.clone();
+        }
+        let [for_ripgrep, for_all, for_git, git, jujutsu] = found;
+        let is_repository = git.is_some() || jujutsu.is_some();
+        let is_in_repository = is_repository || outer.is_in_repository;
+        let for_git = for_git.filter(|_| is_in_repository);
+        let excludes = git.and_then(|_| excludes_file(folder));
+        let files = [for_ripgrep, for_all, for_git, excludes, None].map(|file| read(folder, file));
+        let outer = Some(outer.clone());
+        Self(Some(Arc::new(Layer { outer, files, is_repository, is_in_repository })))
+    }
+
+    pub(crate) fn ignore(&self, path: &Path, is_folder: bool) -> bool {
+        let Some(innermost) = self.0.as_deref() else { return false };
+        let kinds = if innermost.is_in_repository { 0..5 } else { 0..2 };
+        for kind in kinds {
+            for layer in std::iter::successors(Some(innermost), |layer| layer.outer.as_deref()) {
+                let found = layer.files[kind].matched(path, is_folder);
+                if !found.is_none() {
+                    return found.is_ignore();
+                }
+                // The files of a repository do not reach into another one inside it.
+                if layer.is_repository && matches!(kind, 2 | 3) {
+                    break;
+                }
+            }
+        }
+        false
+    }
+}
+
+/// A faulty line hides nothing. Nor does a pipe or a device, which would be read for ever.
+fn read(start: &Path, file: Option<PathBuf>) -> Gitignore {
+    let Some(file) = file.filter(|file| file.is_file()) else { return Gitignore::empty() };
+    let mut builder = GitignoreBuilder::new(start);
+    builder.add(file);
+    builder.build().unwrap_or_else(|_| Gitignore::empty())
+}
+
+pub(crate) fn global_excludes_file() -> Option<PathBuf> {
+    ignore::gitignore::gitconfig_excludes_path()
+}
+
+/// A worktree's `.git` is a file, which leads to the folder that it shares with the others.
+pub(crate) fn excludes_file(repository: &Path) -> Option<PathBuf> {
+    let first_line = |file: &Path| {
+        let text = file.is_file().then(|| std::fs::read_to_string(file))?.ok()?;
+        Some(text.lines().next()?.to_owned())
+    };
+    let mut git = repository.join(".git");
+    if let Some(line) = first_line(&git) {
+        let own = repository.join(line.strip_prefix("gitdir: ")?);
+        git = own.join(first_line(&own.join("commondir"))?);
+    }
+    Some(git.join("info/exclude"))
+}
+
+/// Says whether a folder may have an entry of some name, which spares looking for most of them.
+pub(crate) type MayHave<'a> = dyn Fn(&Path, &str) -> bool + 'a;
+
+/// For when nothing is known about the folders.
+pub(crate) fn on_disk(_: &Path, _: &str) -> bool {
+    true
+}
+
+/// Finds the rules for any folder. It reads each ignore file once, so it must not be kept for long.
+pub(crate) struct RuleCache<'a> {
+    ignores: Ignores,
+    /// Where the global excludes start from.
+    cwd: &'a Path,
+    folders: HashMap<PathBuf, Rules>,
+}
+
+impl<'a> RuleCache<'a> {
+    pub(crate) fn new(ignores: Ignores, cwd: &'a Path) -> Self {
+        Self { ignores, cwd, folders: HashMap::new() }
+    }
+
+    /// The rules for a path and the other entries of its folder.
+    pub(crate) fn around(&mut self, path: &Path, may_have: &MayHave<'_>) -> Rules {
+        let Some(folder) = path.parent() else { return Rules::outermost(self.ignores, self.cwd) };
+        if let Some(rules) = self.folders.get(folder) {
+            return rules.clone();
+        }
+        let rules = self.around(folder, may_have).enter(folder, |name| may_have(folder, name));
+        self.folders.insert(folder.to_owned(), rules.clone());
+        rules
+    }
+
+    pub(crate) fn ignores(&mut self, path: &Path, is_folder: bool, may_have: &MayHave<'_>) -> bool {
+        self.around(path, may_have).ignore(path, is_folder)
+    }
 }

@@ -22,7 +22,6 @@
 mod candidates;
 mod files;
 mod found;
-mod gate;
 mod glob;
 mod grep;
 mod ignores;
@@ -32,6 +31,8 @@ mod page;
 mod root;
 mod source;
 mod tally;
+mod threads;
+mod traverse;
 mod walk;
 
 pub use found::{Hit, SearchOutput};

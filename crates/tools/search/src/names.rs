@@ -7,6 +7,7 @@ use regex::{Regex, RegexBuilder};
 use unicode_normalization::UnicodeNormalization;
 
 /// Globs of which a path has to match one.
+#[derive(Clone)]
 pub(crate) struct Globs(Option<Regex>);
 
 impl Globs {
@@ -33,7 +34,8 @@ impl Globs {
 
     pub(crate) fn matches(&self, path: &Path) -> bool {
         let Some(regex) = &self.0 else { return false };
-        let mut text = path.to_string_lossy();
+        // The first is several times quicker, and this is asked for every file.
+        let mut text = path.to_str().map_or_else(|| path.to_string_lossy(), Into::into);
         if MAIN_SEPARATOR != '/' {
             text = text.replace(MAIN_SEPARATOR, "/").into();
         }
@@ -71,5 +73,11 @@ fn expression(glob: &str) -> Result<String, String> {
         }
     }
     bytes.extend(rest.bytes());
-    String::from_utf8(bytes).map_err(|error| error.to_string())
+    let expression = String::from_utf8(bytes).map_err(|error| error.to_string())?;
+    // This is how it writes a leading `**/`. Without the anchor, a path is tried from its end, where
+    // most fail at once.
+    Ok(match expression.strip_prefix("^(?:/?|.*/)") {
+        Some(rest) => format!("(?:^|/){rest}"),
+        None => expression,
+    })
 }

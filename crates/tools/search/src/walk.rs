@@ -1,20 +1,20 @@
-//! The parallel walk that both tools share.
+//! What both tools share of a search: its limits, its walk with or without an index, and its notes.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use ignore::WalkState;
 use toolyard_core::{Cancellation, Context, FailureKind, ToolError};
 
-use crate::gate::{Gate, Reach};
 use crate::grep::Pattern;
-use crate::ignores::Ignores;
+use crate::ignores::{Ignores, RuleCache, Rules, on_disk};
 use crate::index::{Candidate, Index, Selection};
 use crate::page::Page;
 use crate::root::Root;
-use crate::tally::{Counter, Problems};
+use crate::tally::Problems;
+use crate::traverse::traverse;
 use crate::{SearchOutput, candidates};
 
 /// What the host has chosen for a tool.
@@ -52,7 +52,6 @@ impl Settings {
                 root: Arc::new(root),
                 problems: Problems::default(),
                 index: cx.session().extensions.get(),
-                files_met: Counter::default(),
                 cancellation,
                 started: Instant::now(),
                 time_limit: self.time_limit,
@@ -60,6 +59,29 @@ impl Settings {
             })
         })
         .await
+    }
+}
+
+/// How far a pattern can reach.
+#[derive(Clone, Default)]
+pub(crate) struct Reach {
+    /// The most path components beneath the root.
+    pub(crate) depth: Option<usize>,
+    /// Folders of these names are entered even if they are ignored.
+    pub(crate) named: Vec<String>,
+}
+
+impl Reach {
+    pub(crate) fn names(&self, name: &OsStr) -> bool {
+        self.named.iter().any(|named| name == named.as_str())
+    }
+
+    /// Whether a folder is entered. In one that is ignored, no ignore file then counts.
+    pub(crate) fn admits(&self, root: &Root, folder: &Path, is_ignored: bool) -> bool {
+        let within = |depth| root.relative(folder).components().count() < depth;
+        (!is_ignored || folder.file_name().is_some_and(|name| self.names(name)))
+            && self.depth.is_none_or(within)
+            && !root.hides(folder, true)
     }
 }
 
@@ -79,14 +101,17 @@ pub(crate) trait Visitor: Send {
         true
     }
 
-    /// Takes a regular file, which the policy has not been asked about yet.
+    /// Whether a file or link could matter, by its path alone.
+    fn passes(&mut self, path: &Path) -> bool;
+
+    /// Takes a regular file that passes, which the policy has not been asked about yet.
     fn file(&mut self, path: &Path);
 
-    /// Takes a symbolic link. The walk follows none.
+    /// Takes a symbolic link that passes. The walk follows none.
     fn link(&mut self, _path: &Path) {}
 
-    /// With an index, this and the next two do the work of [`file`](Self::file). This one says, from
-    /// its name and the policy, whether a file counts.
+    /// With an index, this and the next two do the work of [`file`](Self::file). This one says
+    /// whether the policy lets a file count.
     fn selects(&mut self, path: &Path) -> bool;
 
     /// Takes a selected file that cannot hold the text.
@@ -102,8 +127,6 @@ pub(crate) struct Walk {
     pub(crate) problems: Problems,
     pub(crate) ignores: Ignores,
     index: Option<Arc<Index>>,
-    /// Counts only as far as it takes to tell whether the tree is worth an index.
-    files_met: Counter,
     cancellation: Cancellation,
     started: Instant,
     time_limit: Duration,
@@ -121,76 +144,26 @@ impl Walk {
 
     /// Visits everything beneath the root, with one visitor for each thread.
     pub(crate) fn visit<V: Visitor>(&self, wanted: &Wanted<'_>, visitor: impl Fn() -> V) {
-        let gate = Arc::new(Gate::new(self.root.clone(), wanted.reach.clone()));
+        let mut rules = RuleCache::new(self.ignores, &self.root.cwd);
         let index = self.index.as_deref();
-        if let Some(selection) = index.and_then(|it| it.select(self, &gate, wanted, &visitor)) {
-            let Selection { files, links, folders, .. } = selection;
-            candidates::visit(self, wanted.page, &files, &visitor);
-            let mut own = visitor();
-            links.iter().take_while(|_| !self.is_stopped()).for_each(|link| own.link(link));
-            self.pass(&folders, self.ignores, &gate, &visitor);
-        } else {
-            self.pass(std::slice::from_ref(&self.root.path), self.ignores, &gate, &visitor);
-            if let Some(index) = index.filter(|_| !self.seems_small()) {
-                index.note_scan(self, wanted);
+        let Some(selection) = index.and_then(|index| index.select(self, wanted, &visitor)) else {
+            let start = (self.root.path.clone(), rules.around(&self.root.path, &on_disk));
+            let entries = traverse(self, &wanted.reach, vec![start], &visitor);
+            if let Some(index) = index {
+                index.note_scan(self, wanted, entries);
             }
+            return;
+        };
+        let Selection { files, links, folders, ignored_folders, .. } = selection;
+        candidates::visit(self, wanted.page, &files, &visitor);
+        let mut own = visitor();
+        links.iter().take_while(|_| !self.is_stopped()).for_each(|link| own.link(link));
+        let mut starts: Vec<_> = ignored_folders.into_iter().map(|it| (it, Rules::OFF)).collect();
+        for folder in folders {
+            let rules = rules.around(&folder, &on_disk);
+            starts.push((folder, rules));
         }
-        self.pass(&gate.take_detours(), Ignores::Off, &gate, &visitor);
-    }
-
-    fn seems_small(&self) -> bool {
-        self.index.as_ref().is_some_and(|it| self.files_met.get() < it.files_of_a_large_tree())
-    }
-
-    fn pass<V: Visitor>(
-        &self,
-        starts: &[PathBuf],
-        ignores: Ignores,
-        gate: &Arc<Gate>,
-        visitor: &impl Fn() -> V,
-    ) {
-        let [first, others @ ..] = starts else { return };
-        let mut walker = ignores.walker(first, &self.root.cwd);
-        for start in others {
-            walker.add(start);
-        }
-        let filter = gate.clone();
-        walker.filter_entry(move |entry| filter.admits(entry, ignores));
-        walker.build_parallel().run(|| {
-            let mut visitor = visitor();
-            Box::new(move |entry| {
-                if self.is_stopped() {
-                    return WalkState::Quit;
-                }
-                let Ok(entry) = entry.map_err(|error| self.record(&self.root.path, &error)) else {
-                    return WalkState::Continue;
-                };
-                match entry.file_type() {
-                    Some(kind) if kind.is_file() => {
-                        if self.seems_small() {
-                            self.files_met.add_one();
-                        }
-                        visitor.file(entry.path());
-                    }
-                    Some(kind) if kind.is_symlink() => visitor.link(entry.path()),
-                    Some(kind) if !kind.is_dir() => {}
-                    _ if !visitor.enters(entry.path()) => return WalkState::Skip,
-                    _ if ignores != Ignores::Off => gate.expect_named_in(entry.path()),
-                    _ => {}
-                }
-                WalkState::Continue
-            })
-        });
-    }
-
-    /// A faulty line in an ignore file hides nothing, so only failures to read count.
-    fn record(&self, path: &Path, error: &ignore::Error) {
-        match error {
-            ignore::Error::WithPath { path, err } => self.record(path, err),
-            ignore::Error::WithDepth { err, .. } => self.record(path, err),
-            ignore::Error::Io(error) => self.problems.record(path, error),
-            _ => {}
-        }
+        traverse(self, &wanted.reach, starts, &visitor);
     }
 
     /// Adds the notes on what was missed. `nothing` explains an empty result of a complete search.

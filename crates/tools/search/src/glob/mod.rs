@@ -170,7 +170,13 @@ fn list(
     let page = &Page::new(0, limit, usize::MAX);
     let total = &Counter::default();
     let wanted = Wanted { reach: pattern.reach.clone(), page, is_newest_first: true, text: None };
-    walk.visit(&wanted, || Lister { walk, glob, page, total, files: Files::default() });
+    walk.visit(&wanted, || Lister {
+        walk,
+        glob: glob.clone(),
+        page,
+        total,
+        files: Files::default(),
+    });
 
     let hits = page.take(|path| root.show(path), |_, _| Vec::new());
     let mut found = SearchOutput { hits, has_more: page.is_full(), notes: Vec::new() };
@@ -194,17 +200,14 @@ fn list(
 
 struct Lister<'a> {
     walk: &'a Walk,
-    glob: &'a Globs,
+    /// A copy, since threads that share one contend for its cache.
+    glob: Globs,
     page: &'a Page,
     total: &'a Counter,
     files: Files,
 }
 
 impl Lister<'_> {
-    fn fits(&self, path: &Path) -> bool {
-        self.glob.matches(self.walk.root.relative(path)) && !self.walk.root.hides(path, false)
-    }
-
     fn add(&mut self, path: &Path) {
         match self.files.age(path) {
             Ok(age) => {
@@ -219,18 +222,22 @@ impl Lister<'_> {
 }
 
 impl Visitor for Lister<'_> {
+    fn passes(&mut self, path: &Path) -> bool {
+        self.glob.matches(self.walk.root.relative(path))
+    }
+
     fn file(&mut self, path: &Path) {
-        if self.fits(path) {
+        if !self.walk.root.hides(path, false) {
             self.add(path);
         }
     }
 
     fn selects(&mut self, path: &Path) -> bool {
-        let fits = self.fits(path);
-        if fits {
+        let is_shown = !self.walk.root.hides(path, false);
+        if is_shown {
             self.total.add_one();
         }
-        fits
+        is_shown
     }
 
     fn candidate(&mut self, file: &Candidate) {
@@ -239,7 +246,9 @@ impl Visitor for Lister<'_> {
 
     fn link(&mut self, path: &Path) {
         let readable = |target: &Path| target.is_file() && !self.walk.root.hides(target, false);
-        if self.fits(path) && path.canonicalize().is_ok_and(|target| readable(&target)) {
+        if !self.walk.root.hides(path, false)
+            && path.canonicalize().is_ok_and(|target| readable(&target))
+        {
             self.add(path);
         }
     }

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use toolyard_core::ToolError;
 use toolyard_disk::names::forms;
 
-use crate::gate::Reach;
 use crate::names::Globs;
+use crate::walk::Reach;
 
 const SPECIAL: [char; 5] = ['*', '?', '[', '{', '\\'];
 

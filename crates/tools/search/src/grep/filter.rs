@@ -9,6 +9,7 @@ use super::GrepInput;
 use crate::names::Globs;
 use crate::root::{Root, beneath};
 
+#[derive(Clone)]
 pub(super) struct Filter {
     include: Selection,
     exclude: Selection,
@@ -16,6 +17,7 @@ pub(super) struct Filter {
 }
 
 /// Globs that are read as the lines of a `.gitignore` are.
+#[derive(Clone)]
 struct Selection {
     is_empty: bool,
     files: Globs,

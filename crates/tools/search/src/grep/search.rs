@@ -13,11 +13,10 @@ use super::scan::{LargeBuffer, Scanner};
 use super::{GrepInput, Pattern, regex};
 use crate::files::Files;
 use crate::found::counted;
-use crate::gate::Reach;
 use crate::index::Candidate;
 use crate::page::{AGELESS, Age, Page};
 use crate::tally::Counter;
-use crate::walk::{Visitor, Walk, Wanted};
+use crate::walk::{Reach, Visitor, Walk, Wanted};
 use crate::{Hit, SearchOutput};
 
 /// Beyond this offset, lines are only counted at first, and the page's files are read again.
@@ -82,7 +81,7 @@ impl<'a> Search<'a> {
 
     fn worker(&self) -> Worker<'_> {
         let scanner = Scanner::new(self.walk, self.input, &self.pattern.matcher, &self.large);
-        Worker { search: self, scanner }
+        Worker { search: self, scanner, filter: self.filter.clone() }
     }
 
     fn is_newest_first(&self) -> bool {
@@ -177,6 +176,8 @@ impl<'a> Search<'a> {
 struct Worker<'a> {
     search: &'a Search<'a>,
     scanner: Scanner<'a>,
+    /// A copy, since threads that share one contend for its caches.
+    filter: Filter,
 }
 
 impl Worker<'_> {
@@ -219,18 +220,19 @@ impl Worker<'_> {
 
 impl Visitor for Worker<'_> {
     fn enters(&mut self, folder: &Path) -> bool {
-        let Search { walk, filter, page, .. } = self.search;
-        filter.enters(&walk.root, folder)
+        let Search { walk, page, .. } = self.search;
+        self.filter.enters(&walk.root, folder)
             && (self.search.is_newest_first() || page.wants(AGELESS, folder))
+    }
+
+    fn passes(&mut self, path: &Path) -> bool {
+        self.filter.passes(&self.search.walk.root, path)
     }
 
     /// Until the page is full only matching files are dated. After that every file is, and most
     /// then need not be read. So neither a rare nor a common pattern pays for both.
     fn file(&mut self, path: &Path) {
-        let Search { walk, filter, page, .. } = self.search;
-        if !filter.passes(&walk.root, path) {
-            return;
-        }
+        let Search { walk, page, .. } = self.search;
         let mut age = None;
         if page.is_full() {
             age = self.age(path);
@@ -244,8 +246,7 @@ impl Visitor for Worker<'_> {
     }
 
     fn selects(&mut self, path: &Path) -> bool {
-        let Search { walk, filter, .. } = self.search;
-        filter.passes(&walk.root, path) && !walk.root.hides(path, false)
+        !self.search.walk.root.hides(path, false)
     }
 
     fn passes_over(&mut self, is_binary: bool) {

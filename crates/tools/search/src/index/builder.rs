@@ -9,7 +9,7 @@ use toolyard_core::support::lock;
 use toolyard_journal::{Stamp, Watches};
 
 use super::content::{Content, MAX_FILE_LEN, Signer};
-use super::rules::Subject;
+use super::subject::Subject;
 use super::tree::{BYTES_PER_ENTRY, EntryKind, Tree};
 use crate::files::Files;
 use crate::root::Root;
@@ -17,7 +17,6 @@ use crate::root::Root;
 /// How long a search waits for another to have finished with the tree, before it scans instead.
 const PATIENCE: Duration = Duration::from_millis(200);
 const POLL: Duration = Duration::from_micros(250);
-const MAX_TRIES_TO_LIST: usize = 3;
 
 /// What the trees of one index share.
 #[derive(Clone)]
@@ -182,14 +181,9 @@ impl Shared {
             let max_entries = self.room_to_fill() / 2 / BYTES_PER_ENTRY;
             Tree::open(self.subject.clone(), self.limits.watches.clone(), max_entries)
         });
-        // It stays stale if ignore files are being made or removed just now.
-        for _ in 0..MAX_TRIES_TO_LIST {
-            if tree.is_stale && !tree.is_lost {
-                tree.relist();
-            }
-        }
+        tree.relist();
         self.account(tree.bytes());
-        if tree.is_stale || !tree.journal.knows(&self.subject.root) {
+        if tree.is_lost || !tree.journal.knows(&self.subject.root) {
             return self.end();
         }
         *lock(&self.tree) = Some(tree);

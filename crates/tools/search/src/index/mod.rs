@@ -4,7 +4,7 @@
 //! |-|-|
 //! | `trees` | Which trees have an index |
 //! | `builder` | A tree's own thread |
-//! | `tree`, `rules` | A tree's files, kept in step with the journal and the ignore files |
+//! | `tree`, `subject` | A tree's files, kept in step with the journal and the ignore files |
 //! | `content`, `grams`, `signatures` | What is kept of a file's text |
 //! | `need` | What a pattern needs of a text |
 //! | `select` | The files that one search must look at |
@@ -13,9 +13,9 @@ mod builder;
 mod content;
 mod grams;
 mod need;
-mod rules;
 mod select;
 mod signatures;
+mod subject;
 mod tree;
 mod trees;
 
@@ -93,7 +93,7 @@ impl Index {
         self
     }
 
-    /// Sets how many files make a tree large. The default is 3,000.
+    /// Sets how many files and folders make a tree large. The default is 3,000.
     #[must_use]
     pub fn min_files(mut self, count: usize) -> Self {
         self.settings.min_files = count;

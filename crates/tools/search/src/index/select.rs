@@ -9,7 +9,6 @@ use toolyard_journal::Stamp;
 use super::content::{Chunk, Content};
 use super::signatures::{Sieve, Slot};
 use super::tree::{EntryKind, Tree};
-use crate::gate::Gate;
 use crate::page::{AGELESS, Age};
 use crate::walk::{Visitor, Walk, Wanted};
 
@@ -38,6 +37,8 @@ pub(crate) struct Selection {
     pub(crate) links: Vec<Arc<Path>>,
     /// The folders whose entries the index does not know.
     pub(crate) folders: Vec<PathBuf>,
+    /// The ignored folders that the pattern names.
+    pub(crate) ignored_folders: Vec<PathBuf>,
     /// Some of the files have no signature yet.
     pub(super) has_unread: bool,
 }
@@ -45,7 +46,6 @@ pub(crate) struct Selection {
 pub(super) struct Selector<'a, V> {
     pub(super) tree: &'a Tree,
     pub(super) walk: &'a Walk,
-    pub(super) gate: &'a Gate,
     pub(super) wanted: &'a Wanted<'a>,
     /// `None` if the search is by name alone.
     pub(super) sieve: Option<Sieve<'a>>,
@@ -55,6 +55,7 @@ pub(super) struct Selector<'a, V> {
 
 impl<V: Visitor> Selector<'_, V> {
     pub(super) fn run(mut self) -> Selection {
+        let reach = &self.wanted.reach;
         let root = &self.walk.root.path;
         // What lies deeper than this is inside a folder that was not entered.
         let mut max_depth = if self.visitor.enters(root) { usize::MAX } else { 0 };
@@ -63,27 +64,38 @@ impl<V: Visitor> Selector<'_, V> {
                 continue;
             }
             max_depth = entry.depth;
-            if entry.is_version_control && !self.gate.names(path) {
+            if entry.is_version_control && !path.file_name().is_some_and(|name| reach.names(name)) {
                 continue;
             }
             match &entry.kind {
+                EntryKind::File { .. } | EntryKind::Link if !self.visitor.passes(path) => {}
                 EntryKind::File { age, content } => self.file(path, *age, content.as_ref()),
                 EntryKind::Link => self.selection.links.push(path.clone()),
-                EntryKind::Folder { is_ignored: true } => self.gate.expect_if_named(path),
                 EntryKind::Folder { .. } if self.walk.is_stopped() => break,
-                EntryKind::Folder { .. } if !self.tree.journal.knows(path) => {
-                    if self.gate.admits_folder(path, self.walk.ignores) {
-                        self.selection.folders.push(path.to_path_buf());
-                    }
-                }
-                EntryKind::Folder { .. } => {
-                    if self.gate.may_enter(path) && self.visitor.enters(path) {
+                EntryKind::Folder { is_ignored } => {
+                    if self.enters(path, *is_ignored) {
                         max_depth = usize::MAX;
                     }
                 }
             }
         }
         self.selection
+    }
+
+    /// Whether to go on inside a folder. One that the index does not know is left for the disk.
+    fn enters(&mut self, folder: &Path, is_ignored: bool) -> bool {
+        if !self.wanted.reach.admits(&self.walk.root, folder, is_ignored) {
+            return false;
+        }
+        if is_ignored {
+            self.selection.ignored_folders.push(folder.to_owned());
+            return false;
+        }
+        if !self.tree.journal.knows(folder) {
+            self.selection.folders.push(folder.to_owned());
+            return false;
+        }
+        self.visitor.enters(folder)
     }
 
     fn file(&mut self, path: &Arc<Path>, age: Age, content: Option<&Content<Slot>>) {

@@ -8,9 +8,9 @@ use std::sync::Arc;
 use toolyard_journal::{Change, Journal, Kind, Stamp, Watches};
 
 use super::content::{Chunk, Content};
-use super::rules::{Rules, Subject, Unfollowed, is_source};
 use super::signatures::{Signature, Signatures, Slot};
-use crate::ignores::is_version_control;
+use super::subject::{Subject, Unfollowed};
+use crate::ignores::{RuleCache, is_source, is_version_control};
 use crate::page::{Age, age_of};
 
 /// About what a file or folder takes, here and in the journal, with a path of the usual length.
@@ -55,9 +55,8 @@ pub(super) struct Tree {
 impl Tree {
     /// It starts stale.
     pub(super) fn open(subject: Subject, watches: Watches, max_entries: usize) -> Self {
-        let mut rules = Rules::new(&subject);
-        let scope = &mut |folder: &Path| rules.detail(folder);
-        let journal = Journal::open_within(&subject.root, scope, watches, max_entries);
+        let journal =
+            Journal::open_within(&subject.root, &mut subject.scope(), watches, max_entries);
         Self {
             subject,
             journal,
@@ -94,8 +93,7 @@ impl Tree {
     /// Takes in every change up to now, or else becomes stale.
     pub(super) fn catch_up(&mut self) {
         let subject = self.subject.clone();
-        let mut rules = Rules::new(&subject);
-        let changes = self.journal.changes(&mut |folder| rules.detail(folder));
+        let changes = self.journal.changes(&mut subject.scope());
         let were_listed = self.forget(&changes);
         let touches_rules = |change: &Change| change.path.file_name().is_some_and(is_source);
         self.is_stale |= self.is_lost
@@ -105,6 +103,7 @@ impl Tree {
         if self.is_stale {
             return;
         }
+        let mut rules = subject.rules();
         for (change, was_listed) in changes.into_iter().zip(were_listed) {
             let Some(stamp) = change.after else { continue };
             // Most changes are edits, for which no ignore file need be read.
@@ -112,36 +111,58 @@ impl Tree {
                 && change.before.is_some_and(|before| before.kind == Kind::File);
             let is_ignored = match is_edit {
                 true => !was_listed,
-                false => rules.ignores(&change.path, stamp.kind == Kind::Folder),
+                false => self.is_ignored(&mut rules, &change.path, stamp),
             };
             self.add(&change.path, stamp, is_ignored);
         }
-        self.is_stale = !rules.agrees_with(&self.journal);
     }
 
     /// Applies the ignore files to everything anew. Files that have not changed keep their signatures.
     pub(super) fn relist(&mut self) {
         let subject = self.subject.clone();
-        let mut rules = Rules::new(&subject);
-        let changes = self.journal.changes(&mut |folder| rules.detail(folder));
+        let changes = self.journal.changes(&mut subject.scope());
         self.forget(&changes);
-        let changes = self.journal.rescope(&mut |folder| rules.detail(folder));
+        let changes = self.journal.rescope(&mut subject.scope());
         self.forget(&changes);
 
-        let mut listed: Vec<_> = self.journal.entries().collect();
-        listed.extend(self.journal.stamp(&subject.root).map(|stamp| (subject.root.clone(), stamp)));
         // These are read before the rules are, so that a change in between is noticed next time.
-        self.unfollowed = Unfollowed::read(&subject, with_unfollowed_sources(&listed));
-        let mut rules = Rules::new(&subject);
-        for (path, stamp) in listed {
-            let is_ignored = rules.ignores(&path, stamp.kind == Kind::Folder);
+        self.unfollowed = Unfollowed::read(&subject, self.with_unfollowed_sources());
+        let mut rules = subject.rules();
+        let mut pending =
+            Vec::from_iter(self.journal.stamp(&subject.root).map(|it| (subject.root.clone(), it)));
+        // Added in their own order, the entries lie in that order in memory, and are quicker to walk.
+        while let Some((path, stamp)) = pending.pop() {
+            let mut inside: Vec<_> = self.journal.entries_of(&path).collect();
+            inside.sort_unstable_by(|(one, _), (other, _)| other.as_os_str().cmp(one.as_os_str()));
+            pending.extend(inside);
+            let is_ignored = self.is_ignored(&mut rules, &path, stamp);
             if is_ignored || stamp.kind != Kind::File || !self.entries.contains_key(path.as_path())
             {
                 self.remove(&path);
                 self.add(&path, stamp, is_ignored);
             }
         }
-        self.is_stale = self.is_lost || !rules.agrees_with(&self.journal);
+        self.is_stale = self.is_lost;
+    }
+
+    fn with_unfollowed_sources(&self) -> Vec<PathBuf> {
+        let mut folders = Vec::new();
+        for (path, stamp) in self.journal.entries() {
+            let Some(name) = path.file_name().filter(|name| is_source(name)) else { continue };
+            if is_version_control(name) || stamp.kind == Kind::Link {
+                folders.extend(path.parent().map(Path::to_owned));
+            }
+        }
+        folders
+    }
+
+    /// Only the ignore files that the journal knows count. One that has come since might go again
+    /// before the journal next looks, and so never be reported.
+    fn is_ignored(&self, rules: &mut RuleCache<'_>, path: &Path, stamp: Stamp) -> bool {
+        let may_have = |folder: &Path, name: &str| {
+            !self.journal.knows(folder) || self.journal.stamp(&folder.join(name)).is_some()
+        };
+        path != self.subject.root && rules.ignores(path, stamp.kind == Kind::Folder, &may_have)
     }
 
     /// Removes the entries that have changed, and says for each change whether there was one.
@@ -218,15 +239,4 @@ impl Tree {
         }
         Some(stored.into())
     }
-}
-
-fn with_unfollowed_sources(listed: &[(PathBuf, Stamp)]) -> Vec<PathBuf> {
-    let mut folders = Vec::new();
-    for (path, stamp) in listed {
-        let Some(name) = path.file_name().filter(|name| is_source(name)) else { continue };
-        if is_version_control(name) || stamp.kind == Kind::Link {
-            folders.extend(path.parent().map(Path::to_owned));
-        }
-    }
-    folders
 }

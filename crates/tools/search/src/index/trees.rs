@@ -10,11 +10,9 @@ use toolyard_journal::{Watches, shows_every_write};
 
 use super::builder::{Limits, Shared};
 use super::need::Need;
-use super::rules::{Subject, global_excludes_depend_on_cwd};
 use super::select::{Selection, Selector};
+use super::subject::Subject;
 use super::{Index, IndexStatus};
-use crate::gate::Gate;
-use crate::ignores::Ignores;
 use crate::tally::Counter;
 use crate::walk::{Visitor, Walk, Wanted};
 
@@ -62,14 +60,13 @@ impl Index {
     pub(crate) fn select<V: Visitor>(
         &self,
         walk: &Walk,
-        gate: &Gate,
         wanted: &Wanted<'_>,
         visitor: impl FnOnce() -> V,
     ) -> Option<Selection> {
-        let subject = subject_of(walk);
+        let subject = Subject::of(walk);
         let shared = {
             let mut trees = self.trees.live();
-            let at = trees.iter().position(|tree| covers(&tree.subject, &subject))?;
+            let at = trees.iter().position(|tree| tree.subject.covers(&subject))?;
             trees[at..].rotate_left(1);
             trees.last()?.clone()
         };
@@ -81,7 +78,7 @@ impl Index {
         let selection = shared.with_fresh(|tree| {
             let sieve = need.as_ref().map(|need| tree.signatures.sieve(need));
             let selection = Selection::default();
-            let selector = Selector { tree, walk, gate, wanted, sieve, visitor, selection };
+            let selector = Selector { tree, walk, wanted, sieve, visitor, selection };
             tree.knows(&walk.root.path).then(|| selector.run())
         })?;
         if selection.has_unread {
@@ -91,24 +88,23 @@ impl Index {
         Some(selection)
     }
 
-    pub(crate) fn files_of_a_large_tree(&self) -> usize {
-        self.settings.min_files
-    }
-
-    /// Notes that a large tree was walked on disk, and starts on it if that was not the first time.
-    pub(crate) fn note_scan(&self, walk: &Walk, wanted: &Wanted<'_>) {
-        let subject = subject_of(walk);
+    /// Notes that a tree was walked on disk, and starts on it if it is large and was walked before.
+    pub(crate) fn note_scan(&self, walk: &Walk, wanted: &Wanted<'_>, entries: usize) {
+        if entries < self.settings.min_files {
+            return;
+        }
+        let subject = Subject::of(walk);
         if !self.was_scanned_before(&subject) || !shows_every_write(&subject.root) {
             return;
         }
         // Files are read only for Grep.
         let reader = wanted.text.map(|_| walk.root.clone());
         let mut trees = self.trees.live();
-        if let Some(tree) = trees.iter().find(|tree| covers(&tree.subject, &subject)) {
+        if let Some(tree) = trees.iter().find(|tree| tree.subject.covers(&subject)) {
             reader.inspect(|reader| tree.read_for(reader));
             return;
         }
-        trees.extract_if(.., |tree| covers(&subject, &tree.subject)).for_each(|tree| tree.end());
+        trees.extract_if(.., |tree| subject.covers(&tree.subject)).for_each(|tree| tree.end());
         if trees.len() >= MAX_TREES {
             trees.remove(0).end();
         }
@@ -134,17 +130,4 @@ impl Index {
             idle_time: self.settings.idle_time,
         }
     }
-}
-
-fn subject_of(walk: &Walk) -> Subject {
-    Subject { root: walk.root.path.clone(), ignores: walk.ignores, cwd: walk.root.cwd.clone() }
-}
-
-/// Whether the index of `outer` lists just what a walk of `inner` would meet there.
-fn covers(outer: &Subject, inner: &Subject) -> bool {
-    inner.root.starts_with(&outer.root)
-        && outer.ignores == inner.ignores
-        && (outer.cwd == inner.cwd
-            || outer.ignores != Ignores::LocalAndGlobal
-            || !global_excludes_depend_on_cwd())
 }

@@ -3,9 +3,13 @@
 
 mod glob;
 mod grep;
+#[cfg(unix)]
+mod ignore_files;
 #[cfg(any(target_os = "linux", target_os = "macos"))]
 mod index;
 mod paging;
 mod project;
+#[cfg(unix)]
+mod random_files;
 mod unicode;
 mod walking;

@@ -4,7 +4,6 @@ mod changes;
 mod lifetime;
 mod patterns;
 mod random;
-mod random_files;
 
 use std::path::Path;
 use std::time::{Duration, Instant};

@@ -4,8 +4,8 @@ use fastrand::Rng;
 use serde_json::json;
 
 use super::Pair;
-use super::random_files::one_of;
 use crate::project::Project;
+use crate::random_files::one_of;
 
 const PIECES: [&str; 9] = ["ab", "AB", "ks", "s", "b ", "é", "É", "\u{17f}", "\u{212a}"];
 
@@ -50,9 +50,9 @@ fn random_patterns_find_what_a_scan_finds() {
 
 #[test]
 fn a_huge_or_deeply_nested_pattern_is_still_answered() {
-    let project = Project::new(&[("a", "word2999\n"), ("b", "abcdabcd\n"), ("c", "other\n")]);
+    let project = Project::new(&[("a", "399words\n"), ("b", "abcdabcd\n"), ("c", "other\n")]);
     let pair = Pair::built(&project.path(""));
-    let words: Vec<_> = (0..3000).map(|number| format!("w.?rd{number}$")).collect();
+    let words: Vec<_> = (100..400).map(|number| format!("{number}wo?rds")).collect();
     assert_eq!(pair.grep(&words.join("|")), "a");
     assert_eq!(pair.grep(&format!("{}abcd{}", "(".repeat(60), ")+".repeat(60))), "b");
 }

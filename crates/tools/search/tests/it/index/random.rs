@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 use toolyard_dispatch::{Runtime, RuntimeBuilder};
 use toolyard_search::{Glob, Grep, Index};
 
-use super::random_files::{WORDS, add_file, change, folder, one_of, overflow};
 use super::{Pair, any_size};
 use crate::project::{Project, tools};
+use crate::random_files::{WORDS, add_file, change, folder, one_of, overflow};
 
 const ROUNDS: usize = 25;
 const PATTERNS: [&str; 12] = [

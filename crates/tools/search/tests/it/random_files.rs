@@ -8,7 +8,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use fastrand::Rng;
 
-pub(super) const WORDS: [&str; 10] = [
+pub(crate) const WORDS: [&str; 10] = [
     "alpha",
     "Alpha_beta",
     "GAMMA",
@@ -26,11 +26,11 @@ const IGNORE_FILES: [&str; 5] =
     [".gitignore", ".gitignore", ".ignore", ".rgignore", ".git/info/exclude"];
 const RULES: [&str; 9] = ["*.log", "build/", "/a", "!x.rs", "*.rs", "b/*", "!b", "!*.log", "a.d/"];
 
-pub(super) fn one_of<T: Copy>(random: &mut Rng, choices: &[T]) -> T {
+pub(crate) fn one_of<T: Copy>(random: &mut Rng, choices: &[T]) -> T {
     choices[random.usize(..choices.len())]
 }
 
-pub(super) fn folder(random: &mut Rng) -> PathBuf {
+pub(crate) fn folder(random: &mut Rng) -> PathBuf {
     (0..random.usize(0..3)).map(|_| one_of(random, &FOLDERS)).collect()
 }
 
@@ -84,7 +84,7 @@ fn overwrite_keeping_size_and_time(path: &Path, word: &str) -> io::Result<()> {
 }
 
 /// Makes more events than the kernel's queue holds, so that those of the next changes are lost.
-pub(super) fn overflow(root: &Path) {
+pub(crate) fn overflow(root: &Path) {
     let Ok(limit) = fs::read_to_string("/proc/sys/fs/inotify/max_queued_events") else { return };
     let files = ["noise0", "noise1"].map(|name| File::create(root.join(name)).unwrap());
     // The kernel merges an event with an equal one just before it.
@@ -93,19 +93,15 @@ pub(super) fn overflow(root: &Path) {
     }
 }
 
-pub(super) fn add_file(root: &Path, random: &mut Rng) -> io::Result<()> {
+pub(crate) fn add_file(root: &Path, random: &mut Rng) -> io::Result<()> {
     write(&root.join(file(random)), &content(random))
 }
 
 /// Many steps make no sense for the tree as it is, and fail.
-pub(super) fn change(root: &Path, random: &mut Rng) -> io::Result<()> {
+pub(crate) fn change(root: &Path, random: &mut Rng) -> io::Result<()> {
     let path = root.join(file(random));
     let other = root.join(file(random));
     let some_folder = |random: &mut Rng| root.join(folder(random)).join(one_of(random, &FOLDERS));
-    let place_for_rules = match random.u8(..4) {
-        0 => root.parent().unwrap().to_owned(),
-        _ => root.join(folder(random)),
-    };
     match random.u8(..24) {
         0..=7 => add_file(root, random),
         8 | 9 => File::options().append(true).open(path)?.write_all(text(random).as_bytes()),
@@ -117,12 +113,24 @@ pub(super) fn change(root: &Path, random: &mut Rng) -> io::Result<()> {
         18 => fs::remove_dir_all(some_folder(random)),
         19 => symlink(other, path),
         20 => fs::hard_link(other, path),
-        21 => {
-            let rules = [one_of(random, &RULES), one_of(random, &RULES)].join("\n");
-            write(&place_for_rules.join(one_of(random, &IGNORE_FILES)), rules.as_bytes())
+        _ => change_rules(root, random),
+    }
+}
+
+/// Changes what is ignored, from inside the tree or from the folder above it.
+pub(crate) fn change_rules(root: &Path, random: &mut Rng) -> io::Result<()> {
+    let place = match random.u8(..4) {
+        0 => root.parent().unwrap().to_owned(),
+        _ => root.join(folder(random)),
+    };
+    let file = place.join(one_of(random, &IGNORE_FILES));
+    let repository = place.join(one_of(random, &[".git", ".git", ".jj"]));
+    match random.u8(..8) {
+        0..=3 => {
+            write(&file, [one_of(random, &RULES), one_of(random, &RULES)].join("\n").as_bytes())
         }
-        22 => fs::remove_file(place_for_rules.join(one_of(random, &IGNORE_FILES))),
-        _ if random.bool() => fs::remove_dir_all(place_for_rules.join(".git")),
-        _ => fs::create_dir(place_for_rules.join(".git")),
+        4 | 5 => fs::remove_file(file),
+        6 => fs::remove_dir_all(repository),
+        _ => fs::create_dir(repository),
     }
 }
