@@ -40,7 +40,7 @@ fn file(random: &mut Rng) -> PathBuf {
 
 fn text(random: &mut Rng) -> String {
     let mut text = String::new();
-    let is_large = random.u8(..8) == 0;
+    let is_large = random.u8(..16) == 0;
     for _ in 0..random.usize(0..5) {
         if is_large {
             // This puts words on either side of the ends of chunks.

@@ -22,12 +22,12 @@ fn project() -> Project {
 #[test]
 fn a_large_tree_is_indexed_after_its_second_search_and_a_small_one_never() {
     let project = project();
-    let small = Pair::new(&project.path(""), &Index::new().min_files(101), tools);
+    let small = Pair::new(&project.path(""), &Index::new().min_files(111), tools);
     small.build();
     small.build();
     assert_eq!(small.index.status().trees, 0);
 
-    let large = Pair::new(&project.path(""), &Index::new().min_files(100), tools);
+    let large = Pair::new(&project.path(""), &Index::new().min_files(110), tools);
     large.grep("file7");
     assert_eq!(large.index.status().trees, 0);
     large.grep("file7");

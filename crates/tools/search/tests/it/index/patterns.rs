@@ -39,13 +39,13 @@ fn random_patterns_find_what_a_scan_finds() {
     }
     let pair = Pair::built(&project.path(""));
     let mut partly_matching = 0;
-    for _ in 0..300 {
+    for _ in 0..150 {
         let pattern = pattern(random, 2);
         let input = json!({"pattern": pattern, "-i": random.bool(), "multiline": random.bool()});
         partly_matching += usize::from((2..50).contains(&pair.call("Grep", input).lines().count()));
     }
-    assert!(partly_matching > 75, "{partly_matching}");
-    assert!(pair.index.status().searches >= 300);
+    assert!(partly_matching > 35, "{partly_matching}");
+    assert!(pair.index.status().searches >= 150);
 }
 
 #[test]

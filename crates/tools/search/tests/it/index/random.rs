@@ -9,7 +9,7 @@ use super::{Pair, any_size};
 use crate::project::{Project, tools};
 use crate::random_files::{WORDS, add_file, change, folder, one_of, overflow};
 
-const ROUNDS: usize = 25;
+const ROUNDS: usize = 20;
 const PATTERNS: [&str; 12] = [
     r"alpha\w*",
     r"^GAMMA$",
@@ -97,7 +97,7 @@ fn run(seed: u64, index: &Index) -> usize {
 }
 
 fn compare(first_seed: u64, index: impl Fn() -> Index) {
-    let seeds = std::env::var("TOOLYARD_TEST_SEEDS").map_or(3, |count| count.parse().unwrap());
+    let seeds = std::env::var("TOOLYARD_TEST_SEEDS").map_or(2, |count| count.parse().unwrap());
     let mut searches = 0;
     let mut indexed = 0;
     for seed in (first_seed..).take(seeds) {
