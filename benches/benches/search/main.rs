@@ -101,21 +101,35 @@ fn with_index() -> Result<()> {
     Ok(())
 }
 
-fn main() -> Result<()> {
+fn without_index() -> Result<()> {
     let bench = Bench::new(Runtime::builder())?;
     println!("{}", bench.rg(&["--version"])?.lines().next().unwrap_or_default());
-    if !is_asked("matches") && !is_asked("indexed") {
+    if !is_asked("matches") {
         bench.race_without_index()?;
         print_memory("self", "VmHWM:", "peak memory");
         let far_page = json!({"pattern": ".", "output_mode": "content", "offset": 5_000_000});
         bench.call("Grep", far_page)?;
         print_memory("self", "VmHWM:", "the same after a page five million lines in");
     }
-    if !is_asked("plain") {
-        with_index()?;
-    }
-    if !is_asked("times") && !is_asked("indexed") {
+    if !is_asked("times") {
         bench.check_patterns("without an index")?;
+    }
+    Ok(())
+}
+
+fn main() -> Result<()> {
+    if is_asked("plain") {
+        return without_index();
+    }
+    if is_asked("indexed") {
+        return with_index();
+    }
+    // Each has a process of its own, so that its memory is its own too.
+    for way in ["plain", "indexed"] {
+        let mut own = Command::new(std::env::current_exe()?);
+        if !own.args(std::env::args_os().skip(1)).arg(way).status()?.success() {
+            return Err(format!("the {way} searches failed").into());
+        }
     }
     Ok(())
 }

@@ -142,6 +142,8 @@ impl Tree {
                 self.add(&path, stamp, is_ignored);
             }
         }
+        // Built in one go, the map's nodes are full, where adding in order leaves them half empty.
+        self.entries = std::mem::take(&mut self.entries).into_iter().collect();
         self.is_stale = self.is_lost;
     }
 
