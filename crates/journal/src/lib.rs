@@ -28,8 +28,10 @@
 //!
 //! - A write through a memory map, until it is unmapped.
 //! - A write through a hard link that the journal has never seen: one that was made outside the
-//!   tree after the file was listed, or was made and removed between two calls.
+//!   folders that it follows after the file was listed, or was made and removed between two calls.
 //! - A file system that is mounted on a folder after it was listed.
+//! - A write that goes round a mount: to the source of a file that is mounted by itself, or to a
+//!   layer of an overlay. A folder that is mounted twice in the tree is followed at one place only.
 //!
 //! Such a change is reported when its folder is next listed.
 
@@ -49,8 +51,11 @@ use self::listing::{Depth, Look};
 pub use self::stamp::{Kind, Stamp};
 pub use self::watches::Watches;
 
-/// A journal remembers so many files and folders, unless it is given a limit. Folders beyond them are not entered.
+/// A journal remembers so many files and folders, unless it is given a limit. Folders beyond them
+/// are not entered.
 pub const MAX_ENTRIES: usize = 500_000;
+/// Nor are folders that lie deeper than this beneath the root. Each level takes room on the stack.
+const MAX_DEPTH: usize = 200;
 
 /// How closely a journal follows a folder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,7 +101,7 @@ pub struct Journal {
     unwatched: BTreeSet<PathBuf>,
     /// The files with several names. A write through another name gives no event here.
     linked: BTreeSet<PathBuf>,
-    /// The folders that were not entered for lack of room.
+    /// The folders that were not entered for lack of room, or for their depth.
     beyond_limit: BTreeSet<PathBuf>,
     entry_count: usize,
     max_entries: usize,
@@ -192,6 +197,12 @@ impl Journal {
         self.entry_count
     }
 
+    /// How many of those give no events, so that each call of [`changes`](Self::changes) looks at them.
+    pub fn unwatched_count(&self) -> usize {
+        let folders = self.unwatched.iter().filter_map(|path| self.folders.get(path));
+        self.linked.len() + folders.map(|folder| folder.entries.len()).sum::<usize>()
+    }
+
     /// What was at a path when the journal last looked. Of an outline it knows only the folders.
     pub fn stamp(&self, path: &Path) -> Option<Stamp> {
         if path == self.root {
@@ -230,7 +241,8 @@ impl Journal {
         }
     }
 
-    /// The folders that it has not entered because of its limit on entries.
+    /// The folders that it has not entered because of its limit on entries, or because they lie
+    /// more than 200 levels deep.
     pub fn beyond_limit(&self) -> impl Iterator<Item = &Path> {
         self.beyond_limit.iter().map(PathBuf::as_path)
     }

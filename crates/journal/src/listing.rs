@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use crate::{Change, Detail, Folder, Journal, Kind, Scope, Stamp};
+use crate::{Change, Detail, Folder, Journal, Kind, MAX_DEPTH, Scope, Stamp};
 
 /// Whether to list a folder again that seems to be the same one as before.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -170,6 +170,10 @@ impl Look<'_, '_> {
                 Detail::Nothing => return,
             },
         };
+        if path.components().count() > self.journal.root.components().count() + MAX_DEPTH {
+            self.journal.beyond_limit.insert(path.to_owned());
+            return;
+        }
         self.journal.folders.insert(path.to_owned(), Folder { outline_of, ..Folder::default() });
         self.list(path, Depth::Deep);
     }

@@ -15,7 +15,8 @@ const CHANGED_INSIDE: &str =
 const CLOSED: &str = "may not be as it was inside: the call changed something there and then took \
                       away the permission to look.";
 const BEYOND_LIMIT: &str = "was not watched, so any change in it stays: its working directory has \
-                            more than 500,000 files. Other folders there may be left out too.";
+                            more than 500,000 files, or 200 levels of folders. Other folders there \
+                            may be left out too.";
 /// The sandbox marks with this mode what it puts in the place of a protected path that is missing.
 const PLACEHOLDER_MODE: u32 = 0o1700;
 

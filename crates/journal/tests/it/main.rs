@@ -169,3 +169,13 @@ fn a_root_that_is_removed_and_made_again_is_still_followed() {
         assert!(changed(journal).contains(&root.join("new")));
     }
 }
+
+#[test]
+fn folders_that_are_nested_very_deeply_are_left_out() {
+    let (_folder, root) = scratch();
+    let level = |depth| root.join(PathBuf::from_iter(vec!["d"; depth]));
+    fs::create_dir_all(level(300)).unwrap();
+    for journal in both_ways(&root) {
+        assert_eq!(Vec::from_iter(journal.beyond_limit()), [level(201)]);
+    }
+}

@@ -87,11 +87,26 @@ impl Shared {
         self.ask(|work| work.reader = Some(reader.clone()));
     }
 
-    /// Lends a search the tree as it is on disk now; `None` if it must scan.
-    pub(super) fn with_fresh<T>(&self, search: impl FnOnce(&Tree) -> Option<T>) -> Option<T> {
-        lock(&self.work).last_used = Instant::now();
+    /// Whether a folder inside this tree would be better off with an index of its own, as an ignored
+    /// worktree is. While the tree is busy, that is left for a later search to find out.
+    pub(super) fn is_useless_for(&self, folder: &Path) -> bool {
+        let Ok(guard) = self.tree.try_lock() else { return false };
+        let Some(tree) = guard.as_ref().filter(|tree| !tree.is_stale) else { return false };
+        folder != self.subject.root && !(tree.knows(folder) && tree.beats_a_scan(folder, true))
+    }
+
+    /// Lends a search of `folder` the tree as it is on disk now; `None` if it must scan.
+    pub(super) fn with_fresh<T>(
+        &self,
+        folder: &Path,
+        reads_files: bool,
+        search: impl FnOnce(&Tree) -> T,
+    ) -> Option<T> {
         let mut guard = self.lock_patiently()?;
-        let tree = guard.as_mut().filter(|tree| !tree.is_stale)?;
+        let tree = guard.as_mut()?;
+        if tree.is_stale || !tree.beats_a_scan(folder, reads_files) {
+            return None;
+        }
         tree.catch_up();
         self.account(tree.bytes());
         if tree.is_stale {
@@ -102,7 +117,11 @@ impl Shared {
             // Its listing has grown. Starting again divides the budget anew.
             self.end();
         }
-        search(tree)
+        if !tree.knows(folder) {
+            return None;
+        }
+        lock(&self.work).last_used = Instant::now();
+        Some(search(tree))
     }
 
     fn lock_patiently(&self) -> Option<MutexGuard<'_, Option<Tree>>> {

@@ -17,6 +17,8 @@ use crate::page::{Age, age_of};
 pub(super) const BYTES_PER_ENTRY: usize = 400;
 /// A search takes in so many new paths itself. More are left to the builder, while it scans.
 const MAX_NEW_PER_SEARCH: usize = 5_000;
+/// Looking at so many entries for lack of events takes too little time to matter.
+const MAX_CHEAP_SWEEP: usize = 1_000;
 
 pub(super) struct Entry {
     /// How many parts its path has.
@@ -90,14 +92,22 @@ impl Tree {
         after.take_while(move |(_, entry)| entry.depth > depth)
     }
 
+    /// Whether it is quicker to catch up than to scan a folder. Without events, catching up looks at
+    /// the whole tree, however small the folder is.
+    pub(super) fn beats_a_scan(&self, folder: &Path, reads_files: bool) -> bool {
+        let swept = self.journal.unwatched_count();
+        // Reading a file takes several times as long as looking at it, and listing its name less.
+        let break_even = if reads_files { swept / 4 } else { swept * 2 };
+        swept <= MAX_CHEAP_SWEEP || self.beneath(folder).nth(break_even).is_some()
+    }
+
     /// Takes in every change up to now, or else becomes stale.
     pub(super) fn catch_up(&mut self) {
         let subject = self.subject.clone();
         let changes = self.journal.changes(&mut subject.scope());
         let were_listed = self.forget(&changes);
-        let touches_rules = |change: &Change| change.path.file_name().is_some_and(is_source);
         self.is_stale |= self.is_lost
-            || changes.iter().any(touches_rules)
+            || changes.iter().any(may_alter_rules)
             || changes.iter().filter(|it| it.before.is_none()).count() > MAX_NEW_PER_SEARCH
             || !self.unfollowed.is_unchanged(&subject);
         if self.is_stale {
@@ -241,4 +251,13 @@ impl Tree {
         }
         Some(stored.into())
     }
+}
+
+/// A folder's new mode or owner counts too, since it decides which ignore files can be read.
+fn may_alter_rules(change: &Change) -> bool {
+    let is_same_folder = match (change.before, change.after) {
+        (Some(before), Some(after)) => after.kind == Kind::Folder && after.is_same_entry(&before),
+        _ => false,
+    };
+    is_same_folder || change.path.file_name().is_some_and(is_source)
 }

@@ -63,23 +63,16 @@ impl Index {
         wanted: &Wanted<'_>,
         visitor: impl FnOnce() -> V,
     ) -> Option<Selection> {
-        let subject = Subject::of(walk);
-        let shared = {
-            let mut trees = self.trees.live();
-            let at = trees.iter().position(|tree| tree.subject.covers(&subject))?;
-            trees[at..].rotate_left(1);
-            trees.last()?.clone()
-        };
+        let shared = nearest(&mut self.trees.live(), &Subject::of(walk))?;
         let need = match wanted.text {
             Some(text) => Some(Need::of(&text.parse()?)),
             None => None,
         };
         let visitor = &mut visitor();
-        let selection = shared.with_fresh(|tree| {
+        let selection = shared.with_fresh(&walk.root.path, need.is_some(), |tree| {
             let sieve = need.as_ref().map(|need| tree.signatures.sieve(need));
             let selection = Selection::default();
-            let selector = Selector { tree, walk, wanted, sieve, visitor, selection };
-            tree.knows(&walk.root.path).then(|| selector.run())
+            Selector { tree, walk, wanted, sieve, visitor, selection }.run()
         })?;
         if selection.has_unread {
             shared.read_for(&walk.root);
@@ -100,11 +93,16 @@ impl Index {
         // Files are read only for Grep.
         let reader = wanted.text.map(|_| walk.root.clone());
         let mut trees = self.trees.live();
-        if let Some(tree) = trees.iter().find(|tree| tree.subject.covers(&subject)) {
+        if let Some(tree) = nearest(&mut trees, &subject)
+            && !tree.is_useless_for(&subject.root)
+        {
             reader.inspect(|reader| tree.read_for(reader));
             return;
         }
-        trees.extract_if(.., |tree| subject.covers(&tree.subject)).for_each(|tree| tree.end());
+        // A look round the home folder must not cost a project its index.
+        if subject.root.starts_with(&walk.root.cwd) {
+            trees.extract_if(.., |tree| subject.covers(&tree.subject)).for_each(|tree| tree.end());
+        }
         if trees.len() >= MAX_TREES {
             trees.remove(0).end();
         }
@@ -113,8 +111,7 @@ impl Index {
 
     fn was_scanned_before(&self, subject: &Subject) -> bool {
         let mut scanned = lock(&self.trees.scanned);
-        let overlaps = |it: &PathBuf| it.starts_with(&subject.root) || subject.root.starts_with(it);
-        let was_scanned = scanned.iter().any(overlaps);
+        let was_scanned = scanned.iter().any(|root| subject.root.starts_with(root));
         scanned.truncate(MAX_REMEMBERED_SCANS - 1);
         scanned.push_front(subject.root.clone());
         was_scanned
@@ -130,4 +127,12 @@ impl Index {
             idle_time: self.settings.idle_time,
         }
     }
+}
+
+/// The innermost of the trees that cover a subject. It is moved to the end, as the one used last.
+fn nearest(trees: &mut [Arc<Shared>], subject: &Subject) -> Option<Arc<Shared>> {
+    let covering = trees.iter().enumerate().filter(|(_, tree)| tree.subject.covers(subject));
+    let (at, _) = covering.max_by_key(|(_, tree)| tree.subject.root.components().count())?;
+    trees[at..].rotate_left(1);
+    trees.last().cloned()
 }

@@ -1,8 +1,8 @@
 //! Random changes to a tree, with few enough names and words that they often meet.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::{FileExt, symlink};
+use std::os::unix::fs::{FileExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -115,6 +115,16 @@ pub(crate) fn change(root: &Path, random: &mut Rng) -> io::Result<()> {
         20 => fs::hard_link(other, path),
         _ => change_rules(root, random),
     }
+}
+
+/// Closes a file or a folder, wholly or in part, or opens it again.
+pub(crate) fn change_mode(root: &Path, random: &mut Rng) -> io::Result<()> {
+    let path = match random.bool() {
+        true => root.join(file(random)),
+        false => root.join(one_of(random, &FOLDERS)),
+    };
+    let mode = one_of(random, &[0o000, 0o300, 0o600, 0o700, 0o700, 0o700, 0o700]);
+    fs::set_permissions(path, Permissions::from_mode(mode))
 }
 
 /// Changes what is ignored, from inside the tree or from the folder above it.

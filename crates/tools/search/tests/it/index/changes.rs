@@ -1,13 +1,13 @@
 //! Changes that random steps do not make.
 
-use std::fs;
-use std::os::unix::fs::symlink;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 use std::process::Command;
 
 use serde_json::json;
 
-use super::{Pair, any_size};
+use super::{Pair, any_size, as_anyone};
 use crate::project::{Project, assert_starts, tools};
 
 fn git(folder: &Path, arguments: &str) {
@@ -82,6 +82,33 @@ fn an_unreadable_folder_is_reported() {
     nest.args(["-c", script, &"d".repeat(200)]).current_dir(project.path(""));
     assert!(nest.status().unwrap().success());
     assert_starts(&pair.grep_now_and_later("x"), "a\n\nThe search is incomplete: 1 path");
+}
+
+#[test]
+fn an_ignore_file_counts_again_when_its_folder_is_opened_again() {
+    as_anyone(|| {
+        let project = Project::new(&[("sub/.ignore", "a"), ("sub/a", "x"), ("sub/b", "x")]);
+        let set_mode = |mode| {
+            fs::set_permissions(project.path("sub"), Permissions::from_mode(mode)).unwrap();
+        };
+        // A file that was written a moment before it was listed counts as changed in any case.
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        let pair = Pair::built(&project.path(""));
+        set_mode(0o000);
+        project.write(".ignore", "other", 0);
+        assert_starts(&pair.grep_now_and_later("x"), "Nothing turned up");
+        set_mode(0o700);
+        assert_eq!(pair.grep_now_and_later("x"), "sub/b");
+    });
+}
+
+#[test]
+fn folders_that_a_runaway_script_has_nested_are_searched() {
+    let project = Project::of(&["a"]);
+    let pair = Pair::built(&project.path(""));
+    let deep = format!("{}file", "d/".repeat(450));
+    project.write(&deep, "needle", 0);
+    assert_eq!(pair.grep_now_and_later("needle"), deep);
 }
 
 #[test]

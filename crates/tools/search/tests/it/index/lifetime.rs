@@ -49,6 +49,50 @@ fn sessions_in_one_tree_share_its_index() {
 }
 
 #[test]
+fn an_ignored_worktree_gets_an_index_of_its_own() {
+    let project = project();
+    project.write(".ignore", "/3", 0);
+    let index = any_size();
+    let [outer, inner] = ["", "3"].map(|cwd| Pair::new(&project.path(cwd), &index, tools));
+    outer.build();
+    inner.build();
+    let before = index.status().searches;
+
+    assert_eq!(inner.grep("file31"), "31");
+    assert_eq!(outer.grep("file41"), "4/41");
+    assert_eq!((index.status().trees, index.status().searches), (2, before + 2));
+}
+
+#[test]
+fn searches_above_the_working_directory_leave_it_its_index() {
+    let project = project();
+    let pair = Pair::new(&project.path("3"), &any_size(), || tools().allow("Read"));
+    pair.build();
+    for trees in [1, 2] {
+        let found = pair.call("Grep", json!({"pattern": "file41", "path": project.path("")}));
+        assert_eq!(found, project.path("4/41").to_str().unwrap());
+        assert_eq!(pair.index.status().trees, trees);
+    }
+}
+
+#[test]
+fn without_watches_a_search_that_is_quicker_than_catching_up_is_a_scan() {
+    let project = project();
+    (0..1_000).for_each(|number| project.write(&format!("many/{number}"), "", 0));
+    let pair = Pair::new(&project.path(""), &Index::new().min_files(500).max_watches(0), tools);
+    pair.build();
+    let uses_index = |tool, input| {
+        let before = pair.index.status().searches;
+        pair.call(tool, input);
+        pair.index.status().searches > before
+    };
+
+    assert!(uses_index("Grep", json!({"pattern": "file31"})));
+    assert!(!uses_index("Grep", json!({"pattern": "file31", "path": "3"})));
+    assert!(!uses_index("Glob", json!({"pattern": "**/31"})));
+}
+
+#[test]
 fn files_are_read_only_for_a_grep_that_may_read_them() {
     let project = project();
     let index = any_size();

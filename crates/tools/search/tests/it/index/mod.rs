@@ -94,3 +94,17 @@ fn wait_until(mut is_done: impl FnMut() -> bool) {
         std::thread::sleep(Duration::from_millis(1));
     }
 }
+
+/// Runs a test on a thread that permissions bind, even if it is root's. So they do those it starts.
+fn as_anyone<T: Send>(test: impl FnOnce() -> T + Send) -> T {
+    let bound = || {
+        #[cfg(target_os = "linux")]
+        {
+            let mut sets = rustix::thread::capabilities(None).unwrap();
+            sets.effective = rustix::thread::CapabilitySet::empty();
+            rustix::thread::set_capabilities(None, sets).unwrap();
+        }
+        test()
+    };
+    std::thread::scope(|scope| scope.spawn(bound).join().unwrap())
+}

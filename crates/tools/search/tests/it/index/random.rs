@@ -1,13 +1,15 @@
 //! Random changes and searches. `TOOLYARD_TEST_SEEDS` asks for more of them than the usual few.
 
+use std::process::Command;
+
 use fastrand::Rng;
 use serde_json::{Value, json};
 use toolyard_dispatch::{Runtime, RuntimeBuilder};
 use toolyard_search::{Glob, Grep, Index};
 
-use super::{Pair, any_size};
+use super::{Pair, any_size, as_anyone};
 use crate::project::{Project, tools};
-use crate::random_files::{WORDS, add_file, change, folder, one_of, overflow};
+use crate::random_files::{WORDS, add_file, change, change_mode, folder, one_of, overflow};
 
 const ROUNDS: usize = 20;
 const PATTERNS: [&str; 12] = [
@@ -80,6 +82,7 @@ fn run(seed: u64, index: &Index) -> usize {
         for _ in 0..random.usize(1..8) {
             let _ = change(root, random);
         }
+        let _ = change_mode(root, random);
         for _ in 0..6 {
             let pair = &pairs[one_of(random, &[0, 0, 1, 1, 2])];
             match random.u8(..4) {
@@ -93,6 +96,8 @@ fn run(seed: u64, index: &Index) -> usize {
             }
         }
     }
+    // What is closed could not be removed.
+    assert!(Command::new("chmod").args(["-R", "u+rwx"]).arg(root).status().unwrap().success());
     searches
 }
 
@@ -102,7 +107,7 @@ fn compare(first_seed: u64, index: impl Fn() -> Index) {
     let mut indexed = 0;
     for seed in (first_seed..).take(seeds) {
         let index = index();
-        searches += run(seed, &index);
+        searches += as_anyone(|| run(seed, &index));
         indexed += index.status().searches;
     }
     assert!(indexed > searches / 2, "only {indexed} of {searches} searches used the index");
