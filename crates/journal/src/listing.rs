@@ -90,12 +90,8 @@ impl Look<'_, '_> {
         let mut paths = self.journal.linked.clone();
         // Linking to a file gives no event for its first name, so that has to be sought.
         let changed = self.changes.iter().flat_map(BTreeMap::values);
-        let newly_linked = changed.filter_map(|change| {
-            let after = change.after.filter(|after| after.has_other_names)?;
-            let was_known = |before: Stamp| before.has_other_names && before.is_same_entry(&after);
-            (!change.before.is_some_and(was_known)).then_some(after.inode)
-        });
-        let inodes: HashSet<_> = newly_linked.collect();
+        let linked = changed.filter_map(|change| change.after).filter(|it| it.has_other_names);
+        let inodes: HashSet<_> = linked.map(|stamp| stamp.inode).collect();
         if !inodes.is_empty() {
             for (path, folder) in &self.journal.folders {
                 let found = folder.entries.iter().filter(|(_, it)| inodes.contains(&it.inode));

@@ -179,3 +179,18 @@ fn folders_that_are_nested_very_deeply_are_left_out() {
         assert_eq!(Vec::from_iter(journal.beyond_limit()), [level(201)]);
     }
 }
+
+#[test]
+fn a_write_through_a_name_in_a_folder_that_was_entered_later_is_reported() {
+    let (_folder, root) = scratch();
+    let [first, second] = ["first", "hidden/second"].map(|name| root.join(name));
+    fs::create_dir(root.join("hidden")).unwrap();
+    fs::write(&first, "old").unwrap();
+    let mut journal = Journal::open(&root, &mut by_name);
+    fs::hard_link(&first, &second).unwrap();
+    journal.rescope(&mut |_| Detail::Files);
+
+    fs::write(&second, "new").unwrap();
+
+    assert_eq!(changed(&mut journal), [first, second].into());
+}

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, TryLockError};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use toolyard_core::support::lock;
 use toolyard_journal::{Stamp, Watches};
@@ -17,6 +17,9 @@ use crate::root::Root;
 /// How long a search waits for another to have finished with the tree, before it scans instead.
 const PATIENCE: Duration = Duration::from_millis(200);
 const POLL: Duration = Duration::from_micros(250);
+/// A file longer than this is left unread until nobody has written to it for [`QUIET`].
+const MAX_BUSY_LEN: u64 = 1 << 20;
+const QUIET: Duration = Duration::from_secs(60);
 
 /// What the trees of one index share.
 #[derive(Clone)]
@@ -223,6 +226,9 @@ impl Shared {
             }
             let file = files.open(&path).ok();
             let stamp = file.as_ref().and_then(Stamp::of_open);
+            if stamp.is_some_and(is_large_and_busy) {
+                continue;
+            }
             let content = match file.zip(stamp) {
                 Some((file, stamp)) if stamp.size <= MAX_FILE_LEN => signer.sign(&file),
                 _ => Content::Unusual,
@@ -244,4 +250,11 @@ impl Shared {
             entries.filter(|(_, it)| matches!(it.kind, EntryKind::File { content: None, .. }));
         unread.map(|(path, _)| path.clone()).collect()
     }
+}
+
+/// A growing log would be read anew after every search, which takes far longer than searching it.
+fn is_large_and_busy(stamp: Stamp) -> bool {
+    let modified = Duration::from_nanos(stamp.modified.try_into().unwrap_or(0));
+    stamp.size > MAX_BUSY_LEN
+        && UNIX_EPOCH.elapsed().is_ok_and(|now| now.abs_diff(modified) < QUIET)
 }

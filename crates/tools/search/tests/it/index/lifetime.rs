@@ -66,7 +66,7 @@ fn an_ignored_worktree_gets_an_index_of_its_own() {
 #[test]
 fn searches_above_the_working_directory_leave_it_its_index() {
     let project = project();
-    let pair = Pair::new(&project.path("3"), &any_size(), || tools().allow("Read"));
+    let pair = Pair::new(&project.path("3"), &any_size(), || tools().allow("Read(//**)"));
     pair.build();
     for trees in [1, 2] {
         let found = pair.call("Grep", json!({"pattern": "file41", "path": project.path("")}));
@@ -107,6 +107,19 @@ fn files_are_read_only_for_a_grep_that_may_read_them() {
     assert_eq!(index.status().bytes, names_only);
     allowed.build();
     assert!(index.status().bytes > names_only + 100_000);
+}
+
+#[test]
+fn a_large_file_is_read_once_it_is_no_longer_being_written() {
+    let project = Project::of(&[]);
+    let log = "a line of a log\n".repeat(70_000);
+    std::fs::write(project.path("log"), &log).unwrap();
+    let pair = Pair::built(&project.path(""));
+    let while_busy = pair.index.status().bytes;
+
+    project.write("log", &log, 0);
+    assert_eq!(pair.grep_now_and_later("line"), "log");
+    assert!(pair.index.status().bytes > while_busy);
 }
 
 #[test]
