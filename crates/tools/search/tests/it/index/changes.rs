@@ -1,7 +1,7 @@
 //! Changes that random steps do not make.
 
 use std::fs::{self, Permissions};
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::{FileExt, PermissionsExt, symlink};
 use std::path::Path;
 use std::process::Command;
 
@@ -152,4 +152,20 @@ fn a_write_through_a_new_hard_link_outside_the_tree_is_not_seen() {
     assert_starts(&super::call(&pair.indexed, "Grep", &input).text(), "No matches in 1 file");
     project.write("root/a", "needle", 0);
     assert_eq!(pair.grep("needle"), "a");
+}
+
+#[test]
+fn a_write_while_the_builder_reads_the_file_is_seen() {
+    let project = Project::of(&["large"]);
+    let pair = Pair::built(&project.path(""));
+    for pause in [0, 2, 10] {
+        project.write("large", "filler\n".repeat(140_000), 0);
+        // This sets the builder going, and the next search takes in the write before it is done.
+        super::call(&pair.indexed, "Grep", &json!({"pattern": "filler"}));
+        std::thread::sleep(std::time::Duration::from_millis(pause));
+        let file = fs::File::options().write(true).open(project.path("large")).unwrap();
+        file.write_all_at(b"needle", 0).unwrap();
+        drop(file);
+        assert_eq!(pair.grep_now_and_later("needle"), "large");
+    }
 }

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use serde_json::json;
 
 use super::Pair;
-use crate::project::Project;
+use crate::project::{Project, assert_starts};
 use crate::random_files::one_of;
 
 const PIECES: [&str; 9] = ["ab", "AB", "ks", "s", "b ", "é", "É", "\u{17f}", "\u{212a}"];
@@ -66,4 +66,26 @@ fn a_match_across_two_chunks_is_found() {
     assert_eq!(pair.call("Grep", input), "large");
     let input = json!({"pattern": "closing", "output_mode": "content"});
     assert_eq!(pair.call("Grep", input), "large:20002:closing");
+}
+
+#[test]
+fn a_repeated_part_may_be_longer_than_its_least() {
+    let project = Project::new(&[("a", "abxxxxxxcd\n"), ("b", "abxxxcd\n")]);
+    let pair = Pair::built(&project.path(""));
+    assert_eq!(pair.grep("abx+cd"), "a\nb");
+    assert_eq!(pair.grep("abx{2,3}cd"), "b");
+}
+
+#[test]
+fn large_files_are_searched_as_a_scan_searches_them() {
+    let project = Project::of(&[]);
+    let filler = "filler\n".repeat(10_000);
+    let utf_16 = format!("\u{feff}{filler}converted\n{filler}");
+    project.write("a", format!("{}astride\n{filler}", ".".repeat(64 * 1024 - 3)), 0);
+    project.write("b", Vec::from_iter(utf_16.encode_utf16().flat_map(u16::to_le_bytes)), 0);
+    project.write("c", format!("{filler}\0"), 0);
+    let pair = Pair::built(&project.path(""));
+    assert_eq!(pair.grep("astride"), "a");
+    assert_eq!(pair.grep("converted"), "b");
+    assert_starts(&pair.grep("nowhere"), "No matches in 2 files. Left out: 1 binary file");
 }
