@@ -204,10 +204,10 @@ impl Shared {
             Tree::open(self.subject.clone(), self.limits.watches.clone(), max_entries)
         });
         tree.relist();
-        self.account(tree.bytes());
         if tree.is_lost || !tree.journal.knows(&self.subject.root) {
             return self.end();
         }
+        self.account(tree.bytes());
         *lock(&self.tree) = Some(tree);
     }
 
