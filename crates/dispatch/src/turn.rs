@@ -180,6 +180,7 @@ impl IntoFuture for Turn {
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(async {
             let (turn, queue, notices) = self.begin(Cascade::Off);
+            // A single call has no order to keep, so it is spared the door.
             let calls = pin!(if queue.len() > 1 {
                 scheduler::in_order(stream::iter(queue)).boxed().left_stream()
             } else {
