@@ -10,6 +10,8 @@ use crate::validator::{Fault, Kind, Step, Validator};
 
 const MAX_PROBLEMS: usize = 30;
 const MAX_CHOICES: usize = 6;
+/// How many unions one report may look into. Further ones are only said not to fit.
+const MAX_UNIONS: usize = 300;
 const MAX_QUOTED: usize = 80;
 
 pub(super) fn of_text(text: &str, error: &serde_json::Error) -> String {
@@ -30,7 +32,7 @@ pub(super) fn of_text(text: &str, error: &serde_json::Error) -> String {
 }
 
 pub(super) fn of_input(root: &Value, validator: &Validator, input: &Value) -> Vec<String> {
-    let mut report = Report { root, input, problems: Vec::new() };
+    let mut report = Report { root, validator, input, problems: Vec::new(), unions: 0 };
     validator.faults(input).iter().for_each(|fault| report.add(fault));
     let mut problems = report.problems;
     if problems.is_empty() {
@@ -47,8 +49,10 @@ pub(super) fn of_input(root: &Value, validator: &Validator, input: &Value) -> Ve
 
 struct Report<'a> {
     root: &'a Value,
+    validator: &'a Validator,
     input: &'a Value,
     problems: Vec<String>,
+    unions: usize,
 }
 
 /// A place in the input.
@@ -79,12 +83,16 @@ impl<'a> Report<'a> {
         let problem = match &fault.kind {
             Kind::Unknown(name) => self.unknown(&place, name),
             Kind::Missing(name) => format!("`{}` is required.", place.field(name)),
-            Kind::NoChoice(choices) => match closest_choice(fault, choices) {
-                Some(faults) => return faults.iter().for_each(|inner| self.add(inner)),
-                None if place.value.is_object() => self.misfit(&place, choices),
-                None => self.mismatch(&place),
-            },
-            Kind::Mismatch(_) | Kind::NotConstant(_) => self.mismatch(&place),
+            Kind::NoChoice(_) if self.unions < MAX_UNIONS => {
+                self.unions += 1;
+                let choices = self.validator.faults_of_choices(fault, self.input);
+                match closest_choice(fault, &choices) {
+                    Some(faults) => return faults.iter().for_each(|inner| self.add(inner)),
+                    None if place.value.is_object() => self.misfit(&place, &choices),
+                    None => self.mismatch(&place),
+                }
+            }
+            Kind::NoChoice(_) | Kind::Mismatch(_) | Kind::NotConstant(_) => self.mismatch(&place),
             Kind::Other(rule) => {
                 let rule = clip_bytes(rule, 300);
                 format!("{} {rule}; it is {}.", place.name(), quoted(place.value))
@@ -102,13 +110,14 @@ impl<'a> Report<'a> {
     }
 
     /// An object's faults against each choice of a union.
-    fn misfit(&self, place: &Place<'_>, choices: &[Vec<Fault>]) -> String {
-        let faults = choices.iter().take(MAX_CHOICES).map(|faults| {
+    fn misfit(&mut self, place: &Place<'_>, choices: &[Vec<Fault>]) -> String {
+        let mut faults = Vec::new();
+        for choice in choices.iter().take(MAX_CHOICES) {
             let mut report = Report { problems: Vec::new(), ..*self };
-            faults.iter().for_each(|fault| report.add(fault));
-            format!("({})", clip_bytes(&report.problems.join(" "), 200))
-        });
-        let mut faults: Vec<_> = faults.collect();
+            choice.iter().for_each(|fault| report.add(fault));
+            self.unions = report.unions;
+            faults.push(format!("({})", clip_bytes(&report.problems.join(" "), 200)));
+        }
         faults.dedup();
         format!("{} fits none of its forms: {}", place.name(), faults.join(" or "))
     }

@@ -85,7 +85,12 @@ pub(super) fn compile(schema: &Value, options: Options) -> Result<Validator, Str
 }
 
 pub(super) fn describe(error: referencing::Error) -> String {
-    clip_bytes(&error.to_string(), 200)
+    match error {
+        referencing::Error::Unretrievable { uri, .. } => {
+            format!("it refers to {}, and no other document is fetched", clip_bytes(&uri, 150))
+        }
+        other => clip_bytes(&other.to_string(), 200),
+    }
 }
 
 fn find_anchor_names<'r>(value: &'r Value, names: &mut BTreeSet<&'r str>) {

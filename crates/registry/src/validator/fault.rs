@@ -1,7 +1,8 @@
 //! What a check can find wrong.
 
 use serde_json::Value;
-use toolyard_core::support::clip_bytes;
+
+use super::rule::{NodeId, Scope};
 
 pub(crate) struct Fault {
     /// The way from the whole value to the part that is at fault.
@@ -21,8 +22,8 @@ pub(crate) enum Kind {
     Unknown(String),
     /// The object lacks this field.
     Missing(String),
-    /// The value fits no choice of a union. These are its faults against each.
-    NoChoice(Vec<Vec<Fault>>),
+    /// The value fits no choice of a union.
+    NoChoice(Choices),
     /// It breaks the rule of a `type` or an `enum`.
     Mismatch(String),
     /// It breaks the rule of a `const`.
@@ -31,24 +32,27 @@ pub(crate) enum Kind {
     Other(String),
 }
 
+/// The choices of a union. A value's faults against them are listed only on request, because unions
+/// within unions multiply those, and nearly all are about choices that were not meant.
+pub(crate) struct Choices {
+    pub(super) nodes: Vec<NodeId>,
+    pub(super) scope: Scope,
+}
+
 impl Kind {
     pub(super) fn rule(&self) -> String {
         match self {
             Self::Unknown(name) => format!("may not have the field {name:?}"),
             Self::Missing(name) => format!("lacks the field {name:?}"),
-            Self::NoChoice(choices) => {
-                let first_faults = choices.iter().filter_map(|faults| faults.first());
-                let rules: Vec<_> = first_faults.map(|fault| fault.kind.rule()).collect();
-                format!("fits none of its forms: {}", clip_bytes(&rules.join("; "), 200))
-            }
+            Self::NoChoice(_) => "fits none of its forms".into(),
             Self::Mismatch(rule) | Self::NotConstant(rule) | Self::Other(rule) => rule.clone(),
         }
     }
 }
 
 impl Fault {
-    /// For a person, with the place as a JSON pointer.
-    pub(super) fn describe(&self, whole: &Value) -> String {
+    /// Its place as a JSON pointer.
+    pub(super) fn pointer(&self) -> String {
         let mut pointer = String::new();
         for step in &self.path {
             pointer.push('/');
@@ -57,9 +61,18 @@ impl Fault {
                 Step::Item(index) => pointer.push_str(&index.to_string()),
             }
         }
-        let part = whole.pointer(&pointer).unwrap_or(whole);
-        let what = format!("{} {}", clip_bytes(&part.to_string(), 80), self.kind.rule());
-        let what = clip_bytes(&what, 200);
-        if pointer.is_empty() { what } else { format!("at {pointer}, {what}") }
+        pointer
+    }
+
+    /// The part of the whole value that is at fault.
+    pub(super) fn part_of<'a>(&self, whole: &'a Value) -> &'a Value {
+        let mut part = whole;
+        for step in &self.path {
+            part = match step {
+                Step::Field(name) => &part[name],
+                Step::Item(index) => &part[index],
+            };
+        }
+        part
     }
 }

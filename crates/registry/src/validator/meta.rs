@@ -1,12 +1,14 @@
 //! Checks a schema against the meta-schema of its draft.
 
+use std::cmp::Reverse;
 use std::sync::OnceLock;
 
 use referencing::{Draft, meta};
 use serde_json::{Map, Value};
+use toolyard_core::support::clip_bytes;
 
 use super::compile::{Options, compile};
-use super::{Pattern, Validator};
+use super::{Fault, Pattern, Validator};
 
 /// Says what is wrong with a schema, without following its references.
 pub(crate) fn check(schema: &Value) -> Result<(), String> {
@@ -19,13 +21,32 @@ pub(crate) fn check(schema: &Value) -> Result<(), String> {
 
     let validator = validator_of(draft)?;
     if !validator.is_valid(own) {
-        let first = validator.faults(own).into_iter().next();
-        return Err(first.map_or_else(|| "it is not a schema".into(), |fault| fault.describe(own)));
+        let Some(first) = validator.faults(own).into_iter().next() else {
+            return Err("it is not a schema".into());
+        };
+        return Err(describe(&innermost(first, validator, own), own));
     }
     for part in foreign {
         check(part).map_err(|reason| format!("in the part for {}: {reason}", part["$schema"]))?;
     }
     Ok(())
+}
+
+/// Goes into each union, by the choice that got furthest into the schema.
+fn innermost(mut fault: Fault, validator: &Validator, schema: &Value) -> Fault {
+    loop {
+        let within = validator.faults_of_choices(&fault, schema).into_iter().flatten();
+        match within.min_by_key(|inner| Reverse(inner.path.len())) {
+            Some(inner) => fault = inner,
+            None => return fault,
+        }
+    }
+}
+
+fn describe(fault: &Fault, schema: &Value) -> String {
+    let part = clip_bytes(&fault.part_of(schema).to_string(), 80);
+    let what = clip_bytes(&format!("{part} {}", fault.kind.rule()), 200);
+    if fault.path.is_empty() { what } else { format!("at {}, {what}", fault.pointer()) }
 }
 
 fn validator_of(draft: Draft) -> Result<&'static Validator, String> {

@@ -62,11 +62,16 @@ impl Validator {
 
     /// What is wrong with a value that is not valid.
     pub(crate) fn faults(&self, value: &Value) -> Vec<Fault> {
+        Run::new(self).faults_of(ROOT, value)
+    }
+
+    /// For a fault of the kind [`Kind::NoChoice`], the faults against each choice. Otherwise none.
+    pub(crate) fn faults_of_choices(&self, fault: &Fault, whole: &Value) -> Vec<Vec<Fault>> {
+        let Kind::NoChoice(choices) = &fault.kind else { return Vec::new() };
+        let part = fault.part_of(whole);
         let mut run = Run::new(self);
-        let faults = run.faults_of(ROOT, value);
-        match run.gave_up {
-            Some(reason) => vec![reason],
-            None => faults,
-        }
+        run.scope.clone_from(&choices.scope);
+        run.path.clone_from(&fault.path);
+        choices.nodes.iter().map(|&choice| run.faults_of(choice, part)).collect()
     }
 }

@@ -10,6 +10,9 @@ pub(super) type NodeId = usize;
 /// The `$dynamicAnchor`s of one schema resource. Its `$recursiveAnchor` has the empty name.
 pub(super) type Anchors = Vec<(String, NodeId)>;
 
+/// Which of the validator's anchors are those of the resources entered so far, outermost first.
+pub(super) type Scope = Vec<usize>;
+
 /// One subschema. A value fits if it passes every rule.
 pub(super) struct Node {
     pub(super) rules: Vec<Rule>,

@@ -1,16 +1,19 @@
 //! One check of one value. The same code gives a quick verdict, or lists the faults.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value;
 
-use super::rule::{NodeId, Rule};
+use super::fault::Choices;
+use super::rule::{NodeId, Rule, Scope};
 use super::{Fault, Kind, Step, Validator};
 
 /// How deep subschemas may nest during a check, which the stack must hold.
 const MAX_DEPTH: usize = 1024;
 /// References can multiply one fault without end.
-const MAX_FAULTS: usize = 10_000;
+const MAX_FAULTS: usize = 1000;
+/// Each scope has verdicts of its own, and the scopes too can multiply without end.
+const MAX_SCOPES: usize = 1000;
 /// Verdicts are remembered once so many references have been followed. Ordinary input needs no
 /// such memory, but references that fork and meet again would take exponential time without it.
 const REMEMBER_AFTER: usize = 256;
@@ -19,24 +22,25 @@ const REMEMBER_AFTER: usize = 256;
 /// an `unevaluatedProperties` or `unevaluatedItems` will ask.
 pub(super) type Seen<'s> = Option<&'s mut [bool]>;
 
-/// A node, a value's address, the scope, and whether the members seen were asked for.
-type Question = (NodeId, *const Value, Vec<usize>, bool);
+/// A node, a value's address, and whether the members seen were asked for.
+type Question = (NodeId, *const Value, bool);
+
+/// Whether the value fits, and the members seen.
+type Answer = (bool, Vec<bool>);
 
 pub(super) struct Run<'v> {
     pub(super) validator: &'v Validator,
-    /// The anchors of the resources that have been entered, outermost first.
-    pub(super) scope: Vec<usize>,
+    pub(super) scope: Scope,
     pub(super) depth: usize,
     /// Why no verdict can be given. The value is then refused, even under a `not`.
     pub(super) gave_up: Option<Fault>,
     /// `None` while only a verdict is wanted.
     faults: Option<Vec<Fault>>,
-    faults_left: usize,
     /// It is kept up only while faults are listed.
     pub(super) path: Vec<Step>,
     following: Vec<(NodeId, *const Value)>,
     followed: usize,
-    verdicts: Option<HashMap<Question, (bool, Vec<bool>)>>,
+    verdicts: BTreeMap<Scope, HashMap<Question, Answer>>,
 }
 
 impl<'v> Run<'v> {
@@ -47,23 +51,27 @@ impl<'v> Run<'v> {
             depth: 0,
             gave_up: None,
             faults: None,
-            faults_left: MAX_FAULTS,
             path: Vec::new(),
             following: Vec::new(),
             followed: 0,
-            verdicts: None,
+            verdicts: BTreeMap::new(),
         }
     }
 
     pub(super) fn faults_of(&mut self, id: NodeId, value: &Value) -> Vec<Fault> {
-        let outer = self.faults.replace(Vec::new());
+        self.faults = Some(Vec::new());
         self.node(id, value, None);
-        std::mem::replace(&mut self.faults, outer).unwrap_or_default()
+        let faults = self.faults.take().unwrap_or_default();
+        match self.gave_up.take() {
+            Some(reason) => vec![reason],
+            None => faults,
+        }
     }
 
     /// Whether to go on after a fault, to find the others.
     pub(super) fn is_listing(&self) -> bool {
-        self.faults.is_some() && self.faults_left > 0 && self.gave_up.is_none()
+        let has_room = self.faults.as_ref().is_some_and(|faults| faults.len() < MAX_FAULTS);
+        has_room && self.gave_up.is_none()
     }
 
     /// Notes a fault at the current place, and returns the verdict `false`.
@@ -76,7 +84,6 @@ impl<'v> Run<'v> {
 
     fn note(&mut self, kind: Kind) {
         self.faults.get_or_insert_default().push(Fault { path: self.path.clone(), kind });
-        self.faults_left = self.faults_left.saturating_sub(1);
     }
 
     pub(super) fn give_up(&mut self, reason: &str) -> bool {
@@ -196,7 +203,7 @@ impl<'v> Run<'v> {
                 break;
             }
         }
-        fits || self.no_choice(choices, value)
+        fits || self.no_choice(choices)
     }
 
     fn one_of(&mut self, choices: &[NodeId], value: &Value, mut seen: Seen<'_>) -> bool {
@@ -205,19 +212,16 @@ impl<'v> Run<'v> {
             fitting += usize::from(self.tries(choice, value, seen.as_deref_mut()));
         }
         match fitting {
-            0 => self.no_choice(choices, value),
+            0 => self.no_choice(choices),
             1 => true,
             _ => self.fail(&|| Kind::Other("must fit only one of its forms, and fits more".into())),
         }
     }
 
-    fn no_choice(&mut self, choices: &[NodeId], value: &Value) -> bool {
+    fn no_choice(&mut self, choices: &[NodeId]) -> bool {
         if self.is_listing() {
-            let mut each = Vec::new();
-            for &choice in choices {
-                each.push(self.faults_of(choice, value));
-            }
-            self.note(Kind::NoChoice(each));
+            let choices = Choices { nodes: choices.to_vec(), scope: self.scope.clone() };
+            self.note(Kind::NoChoice(choices));
         }
         false
     }
@@ -247,8 +251,14 @@ impl<'v> Run<'v> {
     }
 
     fn remembered(&mut self, target: NodeId, value: &Value, seen: Seen<'_>) -> bool {
-        let question = (target, std::ptr::from_ref(value), self.scope.clone(), seen.is_some());
-        if let Some((fits, looked_at)) = self.verdicts.get_or_insert_default().get(&question) {
+        if self.verdicts.len() > MAX_SCOPES {
+            return self
+                .give_up("cannot be checked, because its schema has too many dynamic anchors");
+        }
+        let question = (target, std::ptr::from_ref(value), seen.is_some());
+        if let Some(verdicts) = self.verdicts.get(&self.scope)
+            && let Some((fits, looked_at)) = verdicts.get(&question)
+        {
             merge(seen, looked_at);
             return *fits;
         }
@@ -258,7 +268,7 @@ impl<'v> Run<'v> {
         merge(seen, &own);
         // A target with no reference of its own cannot multiply the work.
         if self.followed > followed_before {
-            self.verdicts.get_or_insert_default().insert(question, (fits, own));
+            self.verdicts.entry(self.scope.clone()).or_default().insert(question, (fits, own));
         }
         fits
     }

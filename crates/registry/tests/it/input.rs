@@ -172,6 +172,47 @@ fn each_kind_of_rule_says_what_it_wants() {
     }
 }
 
+/// A tool whose field `x` is a tree. Each node has one of twenty forms, told apart by `kind`.
+fn tree() -> Entry {
+    let node = json!({"$ref": "#/$defs/node"});
+    let form = |kind| {
+        let kind = json!({"const": format!("kind{kind}")});
+        let children = json!({"type": "array", "items": node});
+        object(json!({"kind": kind, "size": {"type": "integer"}, "children": children}), &["kind"])
+    };
+    let forms: Vec<_> = (0..20).map(form).collect();
+    entry(json!({"properties": {"x": node}, "$defs": {"node": {"oneOf": forms}}}))
+}
+
+#[test]
+fn a_fault_deep_within_unions_is_named() {
+    let mut sent = json!({"kind": "kind3", "size": "big"});
+    for _ in 0..12 {
+        sent = json!({"kind": "kind19", "children": [sent]});
+    }
+    let place = format!("x{}.size", ".children[0]".repeat(12));
+    let problem = format!(r#"`{place}` must be integer, not "big"."#);
+    assert_eq!(problems(&tree(), json!({"x": sent})), [problem]);
+}
+
+#[test]
+fn unions_that_fit_at_no_depth_are_not_explained_every_way() {
+    let mut sent = json!({"kind": "other"});
+    for _ in 0..20 {
+        sent = json!({"kind": "other", "children": [sent]});
+    }
+    let found = problems(&tree(), json!({"x": sent}));
+    assert!(found[0].starts_with("`x` fits none of its forms: ("), "{found:?}");
+}
+
+#[test]
+fn many_faults_against_one_choice_do_not_hide_which_was_meant() {
+    let list = json!({"type": "array", "items": {"type": "string"}});
+    let entry = entry(object(json!({"x": {"anyOf": [list, {"type": "null"}]}}), &[]));
+    let found = problems(&entry, json!({"x": vec![1; 20_000]}));
+    assert_eq!(found[0], "`x[0]` must be string, not 1.");
+}
+
 #[test]
 fn a_union_at_the_root_says_what_each_form_needs() {
     let either = entry(json!({"properties": {"a": {}, "b": {}},

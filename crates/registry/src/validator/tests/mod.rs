@@ -5,7 +5,7 @@ mod random;
 
 use serde_json::{Value, json};
 
-use super::{Step, Validator};
+use super::{Fault, Validator};
 use random::{DRAFTS, Random};
 
 /// Compares the two on one schema, and returns how many of the values fit it.
@@ -24,7 +24,7 @@ fn compare(schema: &Value, values: &[Value]) -> Option<usize> {
         fitting += usize::from(fits);
 
         // Wherever they find a fault, we name that place or one within it.
-        let places: Vec<_> = faults.iter().map(|fault| pointer(&fault.path)).collect();
+        let places: Vec<_> = faults.iter().map(Fault::pointer).collect();
         for error in theirs.iter_errors(value) {
             let place = error.instance_path().as_str();
             // They also call a member unevaluated if it failed the keyword that evaluates it.
@@ -34,14 +34,6 @@ fn compare(schema: &Value, values: &[Value]) -> Option<usize> {
         }
     }
     Some(fitting)
-}
-
-fn pointer(path: &[Step]) -> String {
-    let step = |step: &Step| match step {
-        Step::Field(name) => format!("/{}", name.replace('~', "~0").replace('/', "~1")),
-        Step::Item(index) => format!("/{index}"),
-    };
-    path.iter().map(step).collect()
 }
 
 #[test]
@@ -90,6 +82,14 @@ fn a_faulty_schema_says_where_and_why() {
         reason(json!({"$ref": "#/parts/a", "parts": {"a": {"required": true}}})),
         "`required` must be an array of strings, not true"
     );
+    assert_eq!(
+        reason(json!({"$schema": DRAFTS[2], "items": {"items": [{"minLength": -1}]}})),
+        "at /items/items/0/minLength, -1 is less than the minimum of 0"
+    );
+    assert_eq!(
+        reason(json!({"$ref": "urn:other"})),
+        "it refers to urn:other, and no other document is fetched"
+    );
     assert_eq!(reason(json!({"pattern": "("})), r#""(" is not a regular expression"#);
 }
 
@@ -115,6 +115,24 @@ fn references_that_fork_and_meet_again_are_not_followed_every_way() {
         assert!(!validator.is_valid(&json!({})));
         assert!(!validator.faults(&json!({})).is_empty());
     }
+}
+
+#[test]
+fn dynamic_anchors_are_not_entered_in_every_order() {
+    let both = |level| ["a", "b"].map(|side| json!({"$ref": format!("urn:{side}{level}")}));
+    let mut schema = json!({"allOf": both(0)});
+    for level in 0..=40 {
+        for side in ["a", "b"] {
+            let id = format!("urn:{side}{level}");
+            schema["$defs"][&id] = json!({"$id": id, "$dynamicAnchor": "node"});
+            if level < 40 {
+                schema["$defs"][&id]["allOf"] = json!(both(level + 1));
+            }
+        }
+    }
+    let validator = Validator::new(&schema).unwrap();
+    assert!(!validator.is_valid(&json!(1)));
+    assert!(validator.faults(&json!(1))[0].kind.rule().contains("too many dynamic anchors"));
 }
 
 #[test]
