@@ -192,6 +192,12 @@ impl Journal {
         self.folders.get(folder).is_some_and(|it| it.outline_of.is_none() && !it.is_unread)
     }
 
+    /// Whether it has entered a folder, but could not read it when it last looked.
+    pub fn has_failed_to_read(&self, folder: &Path) -> bool {
+        // That set is usually empty, which makes this quick to ask of every folder.
+        self.unwatched.contains(folder) && self.folders.get(folder).is_some_and(|it| it.is_unread)
+    }
+
     /// How many files and folders it remembers.
     pub fn entry_count(&self) -> usize {
         self.entry_count

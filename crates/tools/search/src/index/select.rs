@@ -72,8 +72,8 @@ impl<V: Visitor> Selector<'_, V> {
                 EntryKind::File { age, content } => self.file(path, *age, content.as_ref()),
                 EntryKind::Link => self.selection.links.push(path.clone()),
                 EntryKind::Folder { .. } if self.walk.is_stopped() => break,
-                EntryKind::Folder { is_ignored } => {
-                    if self.enters(path, *is_ignored) {
+                EntryKind::Folder { is_ignored, is_followed } => {
+                    if self.enters(path, *is_ignored, *is_followed) {
                         max_depth = usize::MAX;
                     }
                 }
@@ -83,7 +83,7 @@ impl<V: Visitor> Selector<'_, V> {
     }
 
     /// Whether to go on inside a folder. One that the index does not know is left for the disk.
-    fn enters(&mut self, folder: &Path, is_ignored: bool) -> bool {
+    fn enters(&mut self, folder: &Path, is_ignored: bool, is_followed: bool) -> bool {
         if !self.wanted.reach.admits(&self.walk.root, folder, is_ignored) {
             return false;
         }
@@ -91,7 +91,7 @@ impl<V: Visitor> Selector<'_, V> {
             self.selection.ignored_folders.push(folder.to_owned());
             return false;
         }
-        if !self.tree.journal.knows(folder) {
+        if !is_followed || self.tree.journal.has_failed_to_read(folder) {
             self.selection.folders.push(folder.to_owned());
             return false;
         }

@@ -20,7 +20,7 @@ impl Signature {
         // A Bloom filter does best with about half its bits set. Lengths go up in steps of a
         // quarter, so that few blocks are part empty.
         let mut len = SHORTEST;
-        while len < weight + weight / 4 && len < LONGEST {
+        while len < weight + weight / 6 && len < LONGEST {
             len = (len + len / 4).next_multiple_of(64);
         }
         let mut words = vec![0; len / 64];

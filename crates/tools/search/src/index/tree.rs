@@ -5,7 +5,7 @@ use std::ops::Bound;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use toolyard_journal::{Change, Journal, Kind, Stamp, Watches};
+use toolyard_journal::{Change, Detail, Journal, Kind, Stamp, Watches};
 
 use super::content::{Chunk, Content};
 use super::signatures::{Signature, Signatures, Slot};
@@ -36,6 +36,8 @@ pub(super) enum EntryKind {
     Link,
     Folder {
         is_ignored: bool,
+        /// The journal has entered it.
+        is_followed: bool,
     },
 }
 
@@ -82,7 +84,7 @@ impl Tree {
     pub(super) fn knows(&self, folder: &Path) -> bool {
         let kind = self.entries.get(folder).map(|entry| &entry.kind);
         let mut way = folder.ancestors().take_while(|step| step.starts_with(&self.subject.root));
-        matches!(kind, Some(EntryKind::Folder { is_ignored: false }))
+        matches!(kind, Some(EntryKind::Folder { is_ignored: false, .. }))
             && way.all(|step| self.journal.knows(step))
     }
 
@@ -193,7 +195,10 @@ impl Tree {
 
     fn add(&mut self, path: &Path, stamp: Stamp, is_ignored: bool) {
         let kind = match stamp.kind {
-            Kind::Folder => EntryKind::Folder { is_ignored },
+            Kind::Folder => {
+                let is_followed = self.journal.detail(path) == Detail::Files;
+                EntryKind::Folder { is_ignored, is_followed }
+            }
             _ if is_ignored => return,
             Kind::File => EntryKind::File { age: age_of(stamp.modified.into()), content: None },
             Kind::Link => EntryKind::Link,
