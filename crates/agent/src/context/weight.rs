@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use serde_json::json;
-use toolyard_core::support::{estimate_tokens, last_chars, spawn_blocking};
+use toolyard_core::support::{estimate_tokens, last_chars};
 use toolyard_core::wire::Protocol;
 use toolyard_core::{Block, Message, ModelRequest};
 
@@ -164,7 +164,7 @@ async fn pages_in(data: &str) -> Option<u64> {
         let file = base64::engine::general_purpose::STANDARD.decode(data).ok()?;
         Some(toolyard_media::Pdf::open(&file).ok()?.page_count() as u64)
     };
-    spawn_blocking(count).await.ok()?
+    toolyard_core::support::spawn_blocking(count).await.ok()?
 }
 
 #[cfg(not(feature = "pdf"))]
