@@ -61,11 +61,36 @@ impl Ignores {
 #[derive(Clone)]
 pub(crate) struct Rules(Option<Arc<Layer>>);
 
+/// The kinds of ignore file. Of two that have a rule for a path, the earlier kind wins.
+#[derive(Clone, Copy)]
+enum Kind {
+    Rgignore,
+    Ignore,
+    Gitignore,
+    RepositoryExcludes,
+    GlobalExcludes,
+}
+
+impl Kind {
+    const OUTSIDE_A_REPOSITORY: &[Self] = &[Self::Rgignore, Self::Ignore];
+    const ALL: &[Self] = &[
+        Self::Rgignore,
+        Self::Ignore,
+        Self::Gitignore,
+        Self::RepositoryExcludes,
+        Self::GlobalExcludes,
+    ];
+
+    /// The files of a repository do not reach into another one inside it.
+    fn belongs_to_a_repository(self) -> bool {
+        matches!(self, Self::Gitignore | Self::RepositoryExcludes)
+    }
+}
+
 /// The rules that one folder adds. The outermost layer has the user's global excludes.
 struct Layer {
     outer: Option<Arc<Layer>>,
-    /// For each kind of file, from the one that wins: `.rgignore`, `.ignore`, `.gitignore`, the
-    /// repository's excludes, and the global ones.
+    /// One for each [`Kind`].
     files: [Gitignore; 5],
     is_repository: bool,
     is_in_repository: bool,
@@ -80,7 +105,9 @@ impl Rules {
         match ignores {
             Ignores::Off => return Self::OFF,
             Ignores::Local => {}
-            Ignores::LocalAndGlobal => files[4] = read(cwd, global_excludes_file()),
+            Ignores::LocalAndGlobal => {
+                files[Kind::GlobalExcludes as usize] = read(cwd, global_excludes_file())
+            }
         }
         let layer = Layer { outer: None, files, is_repository: false, is_in_repository: false };
         Self(Some(Arc::new(layer)))
@@ -106,15 +133,14 @@ impl Rules {
 
     pub(crate) fn ignore(&self, path: &Path, is_folder: bool) -> bool {
         let Some(innermost) = self.0.as_deref() else { return false };
-        let kinds = if innermost.is_in_repository { 0..5 } else { 0..2 };
-        for kind in kinds {
+        let kinds = if innermost.is_in_repository { Kind::ALL } else { Kind::OUTSIDE_A_REPOSITORY };
+        for &kind in kinds {
             for layer in std::iter::successors(Some(innermost), |layer| layer.outer.as_deref()) {
-                let found = layer.files[kind].matched(path, is_folder);
+                let found = layer.files[kind as usize].matched(path, is_folder);
                 if !found.is_none() {
                     return found.is_ignore();
                 }
-                // The files of a repository do not reach into another one inside it.
-                if layer.is_repository && matches!(kind, 2 | 3) {
+                if layer.is_repository && kind.belongs_to_a_repository() {
                     break;
                 }
             }
