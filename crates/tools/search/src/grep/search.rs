@@ -79,9 +79,18 @@ impl<'a> Search<'a> {
         })
     }
 
+    fn scanner(&self) -> Scanner<'_> {
+        Scanner::new(self.walk, self.input, &self.pattern.matcher, &self.large)
+    }
+
     fn worker(&self) -> Worker<'_> {
-        let scanner = Scanner::new(self.walk, self.input, &self.pattern.matcher, &self.large);
-        Worker { search: self, scanner, filter: self.filter.clone() }
+        Worker { search: self, scanner: self.scanner(), filter: self.filter.clone() }
+    }
+
+    /// Counts a file for the note that explains an empty result.
+    fn count_file(&self, is_binary: bool) {
+        let counter = if is_binary { &self.binary } else { &self.searched };
+        counter.add_one();
     }
 
     fn is_newest_first(&self) -> bool {
@@ -118,7 +127,7 @@ impl<'a> Search<'a> {
     }
 
     fn take_page(&self) -> Vec<Hit> {
-        let mut scanner = self.worker().scanner;
+        let mut scanner = self.scanner();
         let rescan =
             |path: &Path, range: Range<usize>| scanner.scan(path, range.clone(), range.end).hits;
         self.page.take(|path| self.walk.root.show(path), rescan)
@@ -196,7 +205,7 @@ impl Worker<'_> {
     }
 
     fn read(&mut self, path: &Path, age: Option<Age>) {
-        let Search { input, page, searched, binary, .. } = self.search;
+        let Search { input, page, .. } = self.search;
         let (kept, enough) = match input.mode() {
             Mode::FilesWithMatches => (0, 1),
             Mode::Count => (0, usize::MAX),
@@ -204,7 +213,7 @@ impl Worker<'_> {
             Mode::Content => (page.needed(), page.needed()),
         };
         let results = self.scanner.scan(path, 0..kept, enough);
-        if results.is_binary { binary } else { searched }.add_one();
+        self.search.count_file(results.is_binary);
         if results.len > 0
             && let Some(age) = age.or_else(|| self.age(path))
         {
@@ -250,8 +259,7 @@ impl Visitor for Worker<'_> {
     }
 
     fn passes_over(&mut self, is_binary: bool) {
-        let Search { searched, binary, .. } = self.search;
-        if is_binary { binary } else { searched }.add_one();
+        self.search.count_file(is_binary);
     }
 
     fn candidate(&mut self, file: &Candidate) {
